@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(shunt VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SHUNT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SHUNT_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SHUNT_WITH_CUDA "Build the CUDA plugin if the toolkit is found" ON)
+option(SHUNT_WITH_OPENCL "Build the OpenCL plugin if OpenCL and CLBlast are found" ON)
+option(SHUNT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(SHUNT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+add_subdirectory(core)
+add_subdirectory(plugins)
+add_subdirectory(planner)
+add_subdirectory(backends)
+add_subdirectory(runtime)
+add_subdirectory(frontends)
+
+include(cmake/Install.cmake)
+
+if(SHUNT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()
+if(SHUNT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,8 @@
+add_subdirectory(cpu)
+add_subdirectory(source)
+if(SHUNT_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()
+if(SHUNT_HAS_OPENCL)
+  add_subdirectory(opencl)
+endif()

@@ -1,0 +1,59 @@
+#include "backends/cpu/host_facts.hpp"
+
+#include <oneapi/tbb/version.h>
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <shunt/plugin_kit.hpp>
+
+namespace shunt::cpu {
+namespace {
+
+std::string architecture() {
+  utsname system{};
+  uname(&system);
+  return system.machine;
+}
+
+std::string model_name() {
+  std::ifstream file("/proc/cpuinfo");
+  std::string part;
+  // The blank line ends the first core. Reading all of them is slow on a large machine.
+  for (std::string line; std::getline(file, line) && !line.empty();) {
+    const size_t colon = line.find(": ");
+    if (colon == std::string::npos) continue;
+    if (line.starts_with("model name")) return line.substr(colon + 2);
+    if (line.starts_with("CPU part")) part = " " + line.substr(colon + 2);
+  }
+  return architecture() + part;
+}
+
+uint32_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(getpid(), sizeof cores, &cores) == 0) return static_cast<uint32_t>(CPU_COUNT(&cores));
+  return static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+}  // namespace
+
+void describe_host(shunt_device_info& info) {
+  plugin::write_text(info.name, model_name());
+  plugin::write_text(info.driver, std::string("oneTBB ") + TBB_runtime_version() + ", OpenBLAS");
+  plugin::write_text(info.capability, architecture());
+  info.memory_bytes =
+      static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  info.compute_units = usable_cores();
+  info.flags = SHUNT_DEVICE_FLOAT64 | SHUNT_DEVICE_IS_HOST_CPU;
+}
+
+std::string host_fingerprint() {
+  std::string text = model_name() + "\n" + std::to_string(usable_cores()) + " cores\n";
+  for (const char* variable :
+       {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_CORETYPE"}) {
+    text += plugin::setting_line(variable);
+  }
+  return text;
+}
+
+}  // namespace shunt::cpu

@@ -1,0 +1,10 @@
+# The CUDA libraries are opened at run time: together they take longer to load than most programs run.
+shunt_add_layer(shunt_cuda_compiler compiler.cpp)
+target_include_directories(shunt_cuda_compiler SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(shunt_cuda_compiler PUBLIC shunt_backend_source ${CMAKE_DL_LIBS})
+cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH toolkit_libraries)
+target_compile_definitions(shunt_cuda_compiler PUBLIC
+  SHUNT_CUDA_MAJOR="${CUDAToolkit_VERSION_MAJOR}" SHUNT_CUDA_LIBRARY_DIR="${toolkit_libraries}")
+
+shunt_add_plugin(shunt_cuda backend.cpp blas.cpp device.cpp driver.cpp)
+target_link_libraries(shunt_cuda PRIVATE shunt_cuda_compiler)

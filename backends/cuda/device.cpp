@@ -1,0 +1,245 @@
+#include "backends/cuda/device.hpp"
+
+#include <bit>
+
+#include "backends/cuda/blas.hpp"
+#include "backends/cuda/compiler.hpp"
+#include "backends/source/gemm_warm_up.hpp"
+#include "backends/source/launches.hpp"
+#include "backends/source/printer.hpp"
+#include "backends/source/program_store.hpp"
+
+namespace shunt::cuda {
+namespace {
+
+CUdeviceptr address_of(shunt_buffer* buffer) { return reinterpret_cast<CUdeviceptr>(buffer); }
+
+class Toolchain {
+ public:
+  using Program = std::shared_ptr<CUmod_st>;
+
+  Toolchain(const shunt_host& host, const Context& context, int capability)
+      : host_(host), context_(context), capability_(capability) {}
+
+  const plugin::KernelCache& cache() { return tools().cache; }
+
+  Program load(const std::string& binary) {
+    const Context::Scope current(context_);
+    CUmodule module = nullptr;
+    check(driver().cuModuleLoadData(&module, binary.c_str()), "load a kernel");
+    return {module, [this](CUmodule loaded) {
+              const Context::Scope again(context_);
+              driver().cuModuleUnload(loaded);
+            }};
+  }
+
+  std::pair<Program, std::string> compile(const std::string& source) {
+    const std::string binary = tools().compiler.compile(source);
+    return {load(binary), binary};
+  }
+
+ private:
+  struct Tools {
+    Compiler compiler;
+    plugin::KernelCache cache;
+  };
+
+  // A program that only multiplies matrices never loads NVRTC.
+  const Tools& tools() {
+    const std::lock_guard lock(mutex_);
+    if (!tools_) {
+      const Compiler compiler(capability_);
+      tools_ = std::make_unique<Tools>(Tools{
+          compiler, {host_, compiler.options(), "sm_" + std::to_string(capability_), compiler.version()}});
+    }
+    return *tools_;
+  }
+
+  const shunt_host& host_;
+  const Context& context_;
+  int capability_;
+  std::mutex mutex_;
+  std::unique_ptr<Tools> tools_;
+};
+
+struct Card {
+  Card(const shunt_host& host, CUdevice card)
+      : context(card),
+        limits{.compute_units = attribute_of(card, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)},
+        widest_pitch(static_cast<uint64_t>(attribute_of(card, CU_DEVICE_ATTRIBUTE_MAX_PITCH))),
+        toolchain(host, context, capability_of(card)) {}
+
+  Context context;
+  source::LaunchLimits limits;
+  uint64_t widest_pitch;
+  Toolchain toolchain;
+  source::ProgramStore<Toolchain> programs{toolchain};
+  Blas blas{context};
+};
+
+class Event : public plugin::Event {
+ public:
+  explicit Event(const Context& context) : context_(context) {
+    const Context::Scope current(context_);
+    check(driver().cuEventCreate(&handle_, CU_EVENT_DISABLE_TIMING), "create an event");
+  }
+  ~Event() override { driver().cuEventDestroy(handle_); }
+
+  static CUevent handle_of(plugin::Event& event) { return static_cast<Event&>(event).handle_; }
+
+  bool done() override {
+    const Context::Scope current(context_);
+    const CUresult result = driver().cuEventQuery(handle_);
+    if (result != CUDA_ERROR_NOT_READY) check(result, "finish a kernel or a copy");
+    return result == CUDA_SUCCESS;
+  }
+
+ private:
+  const Context& context_;
+  CUevent handle_ = nullptr;
+};
+
+class Queue : public plugin::Queue {
+ public:
+  Queue(plugin::Device& device, Card& card) : device_(device), card_(card) {
+    const Context::Scope current(card_.context);
+    // A blocking stream would wait for the program's own CUDA work.
+    check(driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
+  }
+  ~Queue() override {
+    const Context::Scope current(card_.context);
+    driver().cuStreamSynchronize(stream_);
+    driver().cuStreamDestroy(stream_);
+    if (partials_ != nullptr) device_.release(partials_);
+  }
+
+  void upload(const shunt_copy& copy) override { transfer(copy, true); }
+  void download(const shunt_copy& copy) override { transfer(copy, false); }
+
+  void launch(const shunt_kernel& kernel) override {
+    const Context::Scope current(card_.context);
+    if (kernel.program != nullptr) {
+      launch_fused(kernel);
+    } else {
+      card_.blas.multiply(stream_, plugin::Gemm(kernel));
+    }
+  }
+
+  void record(plugin::Event& event) override {
+    const Context::Scope current(card_.context);
+    check(driver().cuEventRecord(Event::handle_of(event), stream_), "record an event");
+  }
+
+  void wait(plugin::Event& event) override {
+    const Context::Scope current(card_.context);
+    check(driver().cuStreamWaitEvent(stream_, Event::handle_of(event), 0), "wait for an event");
+  }
+
+ private:
+  void transfer(const shunt_copy& copy, bool up) {
+    const Context::Scope current(card_.context);
+    const char* action = up ? "upload" : "download";
+    const CUdeviceptr address = address_of(copy.buffer) + copy.buffer_offset;
+    if (copy.rows > 1 && std::max(copy.buffer_pitch, copy.host_pitch) <= card_.widest_pitch) {
+      // The driver reads only the address that each side's memory type calls for.
+      const CUDA_MEMCPY2D rectangle{.srcMemoryType = up ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+                                    .srcHost = copy.host,
+                                    .srcDevice = address,
+                                    .srcPitch = up ? copy.host_pitch : copy.buffer_pitch,
+                                    .dstMemoryType = up ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
+                                    .dstHost = copy.host,
+                                    .dstDevice = address,
+                                    .dstPitch = up ? copy.buffer_pitch : copy.host_pitch,
+                                    .WidthInBytes = copy.row_bytes,
+                                    .Height = copy.rows};
+      check(driver().cuMemcpy2DAsync(&rectangle, stream_), action);
+      return;
+    }
+    for (uint64_t row = 0; row < copy.rows; ++row) {
+      char* host = static_cast<char*>(copy.host) + (row * copy.host_pitch);
+      const CUdeviceptr there = address + (row * copy.buffer_pitch);
+      check(up ? driver().cuMemcpyHtoDAsync(there, host, copy.row_bytes, stream_)
+               : driver().cuMemcpyDtoHAsync(host, there, copy.row_bytes, stream_),
+            action);
+    }
+  }
+
+  void launch_fused(const shunt_kernel& kernel) {
+    CUmodule module = card_.programs.find(source_of(kernel), true).program->get();
+    if (kernel.program->reduction != SHUNT_REDUCE_NONE && partials_ == nullptr) {
+      partials_ = device_.allocate(source::partials_bytes);
+    }
+    for (source::Launch& launch : source::launches_for(kernel, card_.limits, partials_)) {
+      CUfunction function = nullptr;
+      check(driver().cuModuleGetFunction(&function, module, launch.function), "find a kernel");
+      std::vector<void*> arguments;
+      arguments.reserve(launch.parameters.size());
+      for (source::Parameter& parameter : launch.parameters) arguments.push_back(&parameter.value);
+      check(driver().cuLaunchKernel(function, static_cast<unsigned>(launch.groups), 1, 1,
+                                    static_cast<unsigned>(card_.limits.group_threads), 1, 1, 0, stream_,
+                                    arguments.data(), nullptr),
+            "launch a kernel");
+    }
+  }
+
+  plugin::Device& device_;
+  Card& card_;
+  CUstream stream_ = nullptr;
+  shunt_buffer* partials_ = nullptr;
+};
+
+class Device : public plugin::Device {
+ public:
+  Device(const shunt_host& host, int index) : card_(host, card_at(index)) {}
+
+  bool supports(const shunt_kernel& kernel) override {
+    if (plugin::is_operation(kernel, SHUNT_OPERATION_FUSED)) return source::can_print(*kernel.program);
+    if (!plugin::is_operation(kernel, SHUNT_OPERATION_GEMM)) return false;
+    const plugin::Gemm gemm(kernel);
+    return gemm.is_real() && gemm.fits_int32();
+  }
+
+  shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
+    if (kernel.program != nullptr) return card_.programs.find(source_of(kernel), may_be_slow).readiness;
+    return warm_up_.prepare(*this, kernel.outputs[0].dtype, may_be_slow);
+  }
+
+  shunt_buffer* allocate(size_t bytes) override {
+    const Context::Scope current(card_.context);
+    CUdeviceptr address = 0;
+    check(driver().cuMemAlloc(&address, bytes), "allocate device memory");
+    return std::bit_cast<shunt_buffer*>(address);
+  }
+
+  void release(shunt_buffer* buffer) noexcept override {
+    const Context::Scope current(card_.context);
+    driver().cuMemFree(address_of(buffer));
+  }
+
+  void* allocate_pinned(size_t bytes) override {
+    const Context::Scope current(card_.context);
+    void* memory = nullptr;
+    check(driver().cuMemHostAlloc(&memory, bytes, 0), "pin host memory");
+    return memory;
+  }
+
+  void release_pinned(void* memory) noexcept override {
+    const Context::Scope current(card_.context);
+    driver().cuMemFreeHost(memory);
+  }
+
+  std::unique_ptr<plugin::Queue> create_queue() override { return std::make_unique<Queue>(*this, card_); }
+  std::unique_ptr<plugin::Event> create_event() override { return std::make_unique<Event>(card_.context); }
+
+ private:
+  Card card_;
+  source::GemmWarmUp warm_up_;
+};
+
+}  // namespace
+
+std::unique_ptr<plugin::Device> open_device(const shunt_host& host, int index) {
+  return std::make_unique<Device>(host, index);
+}
+
+}  // namespace shunt::cuda

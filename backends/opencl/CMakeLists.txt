@@ -1,0 +1,5 @@
+shunt_add_plugin(shunt_opencl backend.cpp blas.cpp compiler.cpp device.cpp fingerprint.cpp)
+shunt_expose_folder(shunt_opencl PRIVATE)
+target_include_directories(shunt_opencl SYSTEM PRIVATE ${SHUNT_CLBLAST_INCLUDE_DIR})
+target_compile_definitions(shunt_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(shunt_opencl PRIVATE shunt_backend_source OpenCL::OpenCL ${CMAKE_DL_LIBS})

@@ -1,0 +1,84 @@
+#include "backends/opencl/compiler.hpp"
+
+#include "backends/source/printer.hpp"
+
+namespace shunt::opencl {
+namespace {
+
+constexpr const char* prelude = R"(#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+typedef uchar u8;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+#define KERNEL __kernel
+#define GLOBAL __global
+#define LOCAL __local
+#define RESTRICT restrict
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define THREAD ((i64)get_local_id(0))
+#define THREADS ((i64)get_local_size(0))
+#define GROUP ((i64)get_group_id(0))
+#define GROUPS ((i64)get_num_groups(0))
+)";
+
+// Some compilers print their warnings on the program's standard error. By default OpenCL lets a float32
+// division be 2.5 units in the last place off.
+std::string options_for(cl_device_id device) {
+  const auto config = property_of<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+  return (config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0 ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
+                                                             : "-w";
+}
+
+/// Empty if the driver gives none.
+std::string binary_of(cl_program program) {
+  size_t bytes = 0;
+  if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, nullptr) != CL_SUCCESS)
+    return "";
+  std::string binary(bytes, '\0');
+  char* place = binary.data();
+  const cl_int result =
+      clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place), nullptr);
+  return result == CL_SUCCESS ? binary : "";
+}
+
+}  // namespace
+
+std::string source_of(const shunt_kernel& kernel) { return prelude + source::print_program(kernel); }
+
+Compiler::Compiler(const shunt_host& host, cl_context context, cl_device_id device)
+    : context_(context),
+      device_(device),
+      options_(options_for(device)),
+      cache_(host, options_, text_of(device, CL_DEVICE_NAME),
+             text_of(device, CL_DEVICE_VERSION) + " " + text_of(device, CL_DRIVER_VERSION)) {}
+
+Compiler::Program Compiler::load(const std::string& binary) const {
+  const size_t bytes = binary.size();
+  const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
+  Program program =
+      create("load a kernel", clCreateProgramWithBinary, context_, 1U, &device_, &bytes, &data, nullptr);
+  build(program.get());
+  return program;
+}
+
+std::pair<Compiler::Program, std::string> Compiler::compile(const std::string& source) const {
+  const char* text = source.c_str();
+  Program program = create("create a program", clCreateProgramWithSource, context_, 1U, &text, nullptr);
+  build(program.get());
+  std::string binary = binary_of(program.get());
+  return {std::move(program), std::move(binary)};
+}
+
+void Compiler::build(cl_program program) const {
+  if (clBuildProgram(program, 1, &device_, options_.c_str(), nullptr, nullptr) == CL_SUCCESS) return;
+  size_t bytes = 0;
+  clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &bytes);
+  std::string log(bytes, '\0');
+  clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, bytes, log.data(), nullptr);
+  throw plugin::Failure(SHUNT_BAD_KERNEL, "cannot build a kernel: " + log);
+}
+
+}  // namespace shunt::opencl

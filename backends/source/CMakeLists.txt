@@ -1,0 +1,2 @@
+shunt_add_layer(shunt_backend_source launches.cpp parameters.cpp printer.cpp)
+target_link_libraries(shunt_backend_source PUBLIC shunt::plugin)

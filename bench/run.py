@@ -1,0 +1,234 @@
+"""Runs each benchmark beside its peers, checks the results, and prints a table. See docs/benchmarks.md."""
+
+import argparse
+import ctypes.util
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+WORKLOADS = Path(__file__).with_name("workloads.py")
+LARGEST_ERROR = 1e-10
+SAMPLES = 11
+# Long enough for shunt to decide by itself to start a device, and for that to happen.
+WARM_UP_SECONDS = 3
+PEER_WARM_UP_SECONDS = 1
+
+Command = list[object]
+
+
+@dataclass
+class Row:
+    work: str
+    result: str
+    target: str = ""
+    met: bool | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1e3:.1f} ms" if seconds < 0.1 else f"{seconds * 1e3:.0f} ms"
+
+
+class Bench:
+    def __init__(self, tree: Path, scratch: Path) -> None:
+        self.shunt = tree / "bin/shunt"
+        self.programs = tree / "bench"
+        self.scratch = scratch
+        # A forced core type would slow the CPU peers down.
+        self.environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("SHUNT_") and name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+        } | {"SHUNT_CACHE_DIR": str(scratch / "cache")}
+
+    def output_of(self, command: Command, **variables: str) -> str:
+        words = [str(word) for word in command]
+        done = subprocess.run(
+            words, env=self.environment | variables, capture_output=True, text=True, check=False
+        )
+        if done.returncode != 0:
+            sys.exit(f"{' '.join(words)} ended with status {done.returncode}:\n{done.stderr}")
+        return done.stdout
+
+    def measure(self, command: Command, **variables: str) -> dict[str, Any]:
+        result: dict[str, Any] = json.loads(self.output_of(command, **variables).splitlines()[-1])
+        if not result["error"] < LARGEST_ERROR:
+            sys.exit(f"{command} gave a wrong result: the error is {result['error']}")
+        result["median"] = statistics.median(result["seconds"] or [result["first"]])
+        return result
+
+    def under_shunt(self, command: Command, *flags: str) -> dict[str, Any]:
+        """`command` still lacks its last two arguments: the warm-up and the number of samples."""
+        report = self.scratch / "report.json"
+        start: Command = [self.shunt, "run", *flags]
+        result = self.measure([*start, f"--report={report}", "--", *command, WARM_UP_SECONDS, SAMPLES])
+        result["report"] = json.loads(report.read_text())
+        with tempfile.TemporaryDirectory(dir=self.scratch) as empty:
+            result["first_with_no_profile"] = self.measure(
+                [*start, "--", *command, 0, 0], SHUNT_CACHE_DIR=empty
+            )["first"]
+        return result
+
+
+def compare(
+    work: str, ours: dict[str, Any], peer_name: str, peer: dict[str, Any] | None, target: float | None
+) -> Row:
+    device = ours["report"]["operations"][0]["device"]
+    text = f"{ms(ours['median'])} on {device} (first call {ms(ours['first'])}, with no profile {ms(ours['first_with_no_profile'])})"
+    if peer is None:
+        return Row(work, f"{text}; {peer_name} skipped: it is not here", details={"shunt": ours})
+    ratio = peer["median"] / ours["median"]
+    text = f"{ratio:.2f}x {peer_name}: {text} against {ms(peer['median'])} (first call {ms(peer['first'])})"
+    details = {"shunt": ours, "peer": peer, "ratio": ratio}
+    return (
+        Row(work, text, f"{target}x", ratio >= target, details)
+        if target
+        else Row(work, text, details=details)
+    )
+
+
+def best_nvblas(bench: Bench, command: Command, size: int) -> dict[str, Any] | None:
+    library = ctypes.util.find_library("nvblas")
+    if library is None:
+        return None
+    results = []
+    for tile in sorted({size // 2, size, 8192}):
+        for pinning in ("", "NVBLAS_AUTOPIN_MEM_ENABLED"):
+            setting = f"NVBLAS_TILE_DIM {tile}\n{pinning}\n"
+            file = bench.scratch / "nvblas.conf"
+            file.write_text(f"NVBLAS_CPU_BLAS_LIB libopenblas.so.0\nNVBLAS_GPU_LIST ALL\n{setting}")
+            result = bench.measure(
+                [*command, PEER_WARM_UP_SECONDS, 5], LD_PRELOAD=library, NVBLAS_CONFIG_FILE=str(file)
+            )
+            results.append(result | {"setting": setting})
+    return min(results, key=lambda result: result["median"])
+
+
+def dgemm(bench: Bench, has_cuda: bool) -> Iterator[Row]:
+    for size, target in ((2048, 2.5), (4096, 3), (8192, 4)):
+        command: Command = [bench.programs / "bench_dgemm", size]
+        ours = bench.under_shunt(command)
+        yield compare(
+            f"C dgemm_ {size}",
+            ours,
+            "NVBLAS",
+            best_nvblas(bench, command, size) if has_cuda else None,
+            target,
+        )
+        yield compare(f"C dgemm_ {size}", ours, "OpenBLAS", bench.measure([*command, 0, 3]), None)
+
+
+def cupy(bench: Bench, has_cuda: bool, size: int, *names: str) -> dict[str, Any] | None:
+    if not has_cuda or importlib.util.find_spec("cupy") is None:
+        return None
+    results = [
+        bench.measure([sys.executable, WORKLOADS, name, size, PEER_WARM_UP_SECONDS, 5]) for name in names
+    ]
+    return min(results, key=lambda result: result["median"])
+
+
+def numpy_matmul(bench: Bench, has_cuda: bool) -> Iterator[Row]:
+    size = 8192
+    command: Command = [sys.executable, WORKLOADS, "numpy_matmul", size]
+    ours = bench.under_shunt(command)
+    yield compare(
+        f"NumPy a @ b {size}", ours, "NumPy", bench.measure([*command, 0, 3]), 18 if has_cuda else None
+    )
+    yield compare(f"NumPy a @ b {size}", ours, "CuPy", cupy(bench, has_cuda, size, "cupy_matmul"), 4)
+
+
+def black_scholes(bench: Bench, has_cuda: bool) -> Iterator[Row]:
+    size = 2**26
+    command: Command = [bench.programs / "bench_black_scholes", size]
+    peer = cupy(bench, has_cuda, size, "cupy_black_scholes", "cupy_fused_black_scholes")
+    yield compare("Black-Scholes 2^26, automatic", bench.under_shunt(command), "CuPy", peer, 4)
+    if has_cuda:
+        yield compare(
+            "Black-Scholes 2^26, forced", bench.under_shunt(command, "--force", "cuda"), "CuPy", peer, 4
+        )
+
+
+def small_calls(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
+    command: Command = [bench.programs / "bench_dgemm", 4, 0.05, 9, 100_000]
+    starts: dict[str, Command] = {
+        "alone": [],
+        "run": [bench.shunt, "run", "--"],
+        "run --report": [bench.shunt, "run", "--report", "--"],
+    }
+    rounds = [{name: bench.measure(start + command) for name, start in starts.items()} for _ in range(5)]
+    nanoseconds = {name: 1e9 * statistics.median(each[name]["median"] for each in rounds) for name in starts}
+    for name in ("run", "run --report"):
+        added = nanoseconds[name] - nanoseconds["alone"]
+        text = f"{added:.1f} ns added to {nanoseconds['alone']:.1f} ns"
+        yield Row(f"4 x 4 dgemm_, shunt {name}", text, "25 ns", added <= 25, nanoseconds)
+
+    def wall_time(words: Command) -> float:
+        began = time.perf_counter()
+        bench.output_of(words)
+        return time.perf_counter() - began
+
+    programs: dict[str, Command] = {
+        "small calls": [bench.programs / "bench_dgemm", 4, 0, 1, 1000],
+        "no call": ["true"],
+    }
+    for name, program in programs.items():
+        pairs = [(wall_time(program), wall_time(starts["run"] + program)) for _ in range(51)]
+        alone, with_shunt = (statistics.median(times) for times in zip(*pairs, strict=True))
+        added = with_shunt - alone
+        yield Row(f"Whole process, {name}", f"{ms(added)} added to {ms(alone)}", "10 ms", added < 0.01)
+    threads = rounds[0]["run"]["threads"] - rounds[0]["alone"]["threads"]
+    driver = rounds[0]["run"]["driver_loaded"]
+    text = f"{threads} threads added, {'a' if driver else 'no'} driver loaded"
+    yield Row("Whole process, small calls", text, "none", threads == 0 and not driver)
+
+
+def calibration(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as empty:
+        began = time.perf_counter()
+        bench.output_of([bench.shunt, "tune", "--quick"], SHUNT_CACHE_DIR=empty)
+        seconds = time.perf_counter() - began
+    yield Row("shunt tune --quick, whole process", ms(seconds), "3 s", seconds <= 3)
+
+
+BENCHMARKS: dict[str, Callable[[Bench, bool], Iterator[Row]]] = {
+    function.__name__: function for function in (dgemm, numpy_matmul, black_scholes, small_calls, calibration)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tree", type=Path, help="a build tree, or one made by ./dev bundle")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--json", type=Path, help="a file for every sample and report")
+    arguments = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.tree.resolve(), Path(scratch))
+        devices = json.loads(bench.output_of([bench.shunt, "tune", "--quick", "--json"]))["devices"]
+        for device in devices:
+            if device["used"]:
+                print(
+                    f"{device['id']}: {device['name']}, {device['compute_units']} units, {device['driver']}"
+                )
+        has_cuda = any(device["id"] == "cuda:0" for device in devices)
+        rows = []
+        for name in arguments.only:
+            for row in BENCHMARKS[name](bench, has_cuda):
+                verdict = "" if row.met is None else f"  [{row.target}: {'met' if row.met else 'MISSED'}]"
+                print(f"{row.work:34} {row.result}{verdict}", flush=True)
+                rows.append(asdict(row))
+    if arguments.json:
+        arguments.json.write_text(json.dumps({"devices": devices, "rows": rows}, indent=1))
+
+
+if __name__ == "__main__":
+    main()

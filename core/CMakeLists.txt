@@ -1,0 +1,17 @@
+shunt_add_layer(shunt_core
+  dtype.cpp
+  expressions.cpp
+  fused_program.cpp
+  fusion.cpp
+  kernel.cpp
+  log.cpp
+  node.cpp
+  opcodes.cpp
+  operations.cpp
+  options.cpp
+  shape.cpp
+  snapshot.cpp
+  strides.cpp
+  text.cpp)
+target_include_directories(shunt_core PUBLIC abi)
+target_link_libraries(shunt_core PUBLIC fmt::fmt)

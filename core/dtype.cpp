@@ -1,0 +1,24 @@
+#include <shunt/dtype.hpp>
+
+namespace shunt {
+
+const char* name_of(DType dtype) {
+  switch (dtype) {
+    case boolean: return "bool";
+    case int32: return "int32";
+    case int64: return "int64";
+    case float32: return "float32";
+    case float64: return "float64";
+  }
+  return "unknown";
+}
+
+DType result_type(DType left, DType right) {
+  if (left == boolean) return right;
+  if (right == boolean) return left;
+  // float32 cannot hold every int32.
+  if (is_floating(left) != is_floating(right)) return float64;
+  return bytes_of(left) >= bytes_of(right) ? left : right;
+}
+
+}  // namespace shunt

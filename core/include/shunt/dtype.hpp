@@ -1,0 +1,40 @@
+#pragma once
+
+#include <shunt/kernel.h>
+
+#include <concepts>
+#include <shunt/export.hpp>
+
+namespace shunt {
+
+enum class DType : shunt_dtype {
+  boolean = SHUNT_BOOL,
+  int32 = SHUNT_INT32,
+  int64 = SHUNT_INT64,
+  float32 = SHUNT_FLOAT32,
+  float64 = SHUNT_FLOAT64,
+};
+using enum DType;
+
+/// The name that NumPy gives the type: "bool", "int32", ...
+SHUNT_API const char* name_of(DType dtype);
+
+/// The type of a sum of two arrays: the array API standard's rule, and NumPy's where the kinds differ.
+SHUNT_API DType result_type(DType left, DType right);
+
+inline size_t bytes_of(DType dtype) { return shunt_dtype_bytes(static_cast<shunt_dtype>(dtype)); }
+constexpr bool is_floating(DType dtype) { return dtype == float32 || dtype == float64; }
+
+/// A C++ type that an array can hold.
+template <class T>
+concept Element = std::same_as<T, bool> || std::same_as<T, float> || std::same_as<T, double> ||
+                  (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
+
+template <Element T>
+constexpr DType dtype_of() {
+  if constexpr (std::same_as<T, bool>) return boolean;
+  if constexpr (std::floating_point<T>) return sizeof(T) == 4 ? float32 : float64;
+  return sizeof(T) == 4 ? int32 : int64;
+}
+
+}  // namespace shunt

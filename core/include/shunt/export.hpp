@@ -1,0 +1,3 @@
+#pragma once
+
+#define SHUNT_API __attribute__((visibility("default")))

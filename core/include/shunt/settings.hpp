@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+namespace shunt {
+
+/// Each member takes the same text as its environment variable. Empty means the default.
+struct Settings {
+  std::string devices;       ///< SHUNT_DEVICES: the devices that may be used, such as "cpu,cuda:1"
+  std::string force;         ///< SHUNT_FORCE: the devices that get every operation they support
+  std::string memory_limit;  ///< SHUNT_MEMORY_LIMIT: for each device but the CPU, "0.8", "80%" or "8G"
+  std::string plugin_path;   ///< SHUNT_PLUGIN_PATH: more folders of plugins, with colons between them
+  std::string cache_dir;     ///< SHUNT_CACHE_DIR: the folder for profiles and compiled kernels
+  std::string report;        ///< SHUNT_REPORT: a file that gets the report, as JSON, at exit
+  std::string log;           ///< SHUNT_LOG: "off", "error", "warning", "info" or "debug"
+};
+
+}  // namespace shunt

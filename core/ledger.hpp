@@ -1,0 +1,96 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <climits>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+// The preload includes this header, so it needs nothing but libc.
+namespace shunt {
+
+/// `shunt run` sets this to the folder in which each process keeps its ledger.
+inline constexpr const char* ledger_folder_variable = "SHUNT_LEDGER_DIR";
+
+/// The counters behind the report. They lie in shared memory, so they outlive `_exit` and signals, and a
+/// forked child adds to its parent's. All zeros is an empty ledger.
+struct Ledger {
+  enum class Kind : uint32_t { operation, device, failover };
+
+  struct Key {
+    Kind kind;
+    uint32_t shard;  ///< lets threads count the same thing without sharing a cache line
+    char name[16];
+    char dtype[16];
+    char device[40];
+    char reason[172];
+  };
+
+  struct alignas(64) Row {
+    std::atomic<uint64_t> calls;
+    std::atomic<uint64_t> nanoseconds;
+    std::atomic<uint64_t> predicted_nanoseconds;
+    std::atomic<uint64_t> rival_nanoseconds;  ///< what the device named in the reason would have needed
+    std::atomic<uint64_t> bytes_in;
+    std::atomic<uint64_t> bytes_out;
+    std::atomic<uint64_t> peak_bytes;
+    std::atomic<uint64_t> kernels_compiled;
+    std::atomic<bool> has_key;
+    Key key;
+  };
+
+  static constexpr uint32_t capacity = 512;
+  std::atomic<uint32_t> claimed;
+  Row rows[capacity];
+
+  /// Text that is too long is cut.
+  static Key make_key(Kind kind, const char* name, const char* dtype, const char* device,
+                      const char* reason) {
+    Key key{.kind = kind};
+    std::memcpy(key.name, name, strnlen(name, sizeof key.name - 1));
+    std::memcpy(key.dtype, dtype, strnlen(dtype, sizeof key.dtype - 1));
+    std::memcpy(key.device, device, strnlen(device, sizeof key.device - 1));
+    std::memcpy(key.reason, reason, strnlen(reason, sizeof key.reason - 1));
+    return key;
+  }
+
+  /// Null if the ledger is full. A race may give one key two rows, which the reader adds up.
+  Row* row_for(const Key& key) {
+    for (uint32_t i = 0; i < claimed && i < capacity; ++i) {
+      if (rows[i].has_key && std::memcmp(&rows[i].key, &key, sizeof key) == 0) return &rows[i];
+    }
+    if (claimed >= capacity) return nullptr;
+    const uint32_t index = claimed++;
+    if (index >= capacity) return nullptr;
+    rows[index].key = key;
+    rows[index].has_key = true;
+    return &rows[index];
+  }
+
+  /// A new ledger: a file in the folder that `shunt run` named, or else anonymous memory. Null if neither
+  /// works.
+  static Ledger* create() {
+    int file = -1;
+    if (const char* folder = std::getenv(ledger_folder_variable)) {
+      char path[PATH_MAX];
+      std::snprintf(path, sizeof path, "%s/XXXXXX", folder);
+      file = mkostemp(path, O_CLOEXEC);
+      // Without its blocks, a write to the mapping on a full disk would kill the program.
+      if (file >= 0 && posix_fallocate(file, 0, sizeof(Ledger)) != 0) {
+        close(file);
+        file = -1;
+      }
+    }
+    const int flags = file >= 0 ? MAP_SHARED : MAP_SHARED | MAP_ANONYMOUS;
+    void* memory = mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, flags, file, 0);
+    if (file >= 0) close(file);
+    return memory == MAP_FAILED ? nullptr : static_cast<Ledger*>(memory);
+  }
+};
+
+}  // namespace shunt

@@ -1,0 +1,160 @@
+#include "core/options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <shunt/error.hpp>
+#include <sstream>
+
+namespace shunt {
+namespace {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+[[noreturn]] void refuse(const std::string& setting, const std::string& text, std::string_view expected) {
+  throw Error(fmt::format("{}=\"{}\": expected {}", setting, text, expected));
+}
+
+/// Without spaces and in lower case, whatever the program's locale is.
+std::string normalised(const std::string& text) {
+  std::string result;
+  for (const char c : text) {
+    if (c == ' ' || c == '\t' || c == '\r' || c == '\n') continue;
+    result += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return result;
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) {
+    if (!part.empty()) parts.push_back(part);
+  }
+  return parts;
+}
+
+// The program may change its working directory later, and a shell leaves `~` alone inside quotes.
+std::string absolute_path(std::string path) {
+  if (path.empty()) return path;
+  if (path == "~" || path.starts_with("~/")) path = environment("HOME") + path.substr(1);
+  std::error_code failure;
+  const std::filesystem::path result = std::filesystem::absolute(path, failure);
+  return failure ? path : result.string();
+}
+
+std::string default_cache_dir() {
+  if (const std::string xdg = environment("XDG_CACHE_HOME"); xdg.starts_with('/')) return xdg + "/shunt";
+  const std::string home = environment("HOME");
+  return home.empty() ? "" : home + "/.cache/shunt";
+}
+
+std::optional<double> bytes_in_unit(std::string_view unit) {
+  if (unit.empty() || unit == "b") return 1;
+  const size_t power = std::string_view("kmgt").find(unit[0]);
+  unit.remove_prefix(1);
+  if (power == std::string_view::npos || !(unit.empty() || unit == "b" || unit == "ib")) return std::nullopt;
+  return std::pow(1024.0, static_cast<double>(power + 1));
+}
+
+MemoryLimit parse_memory_limit(const std::string& given) {
+  const std::string text = normalised(given);
+  if (text.empty()) return {};
+  double number = 0;
+  const auto [rest, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const std::string_view unit(rest);
+  if (failure == std::errc{} && std::isfinite(number) && number > 0) {
+    if (unit == "%" && number <= 100) return {.fraction = number / 100};
+    if (unit.empty() && number <= 1) return {.fraction = number};
+    // A bare 80 is more likely a percentage without its sign than a limit of 80 bytes.
+    const bool ambiguous = unit.empty() && number < 1024 * 1024;
+    if (const auto scale = bytes_in_unit(unit); scale && !ambiguous && number * *scale < 0x1p62) {
+      return {.bytes = static_cast<size_t>(number * *scale)};
+    }
+  }
+  refuse("SHUNT_MEMORY_LIMIT", given, "a fraction (0.8), a percentage (80%) or a size (8G)");
+}
+
+LogLevel parse_log_level(const std::string& given) {
+  const std::string text = normalised(given);
+  if (text.empty() || text == "warn") return LogLevel::warning;
+  constexpr std::array names{"off", "error", "warning", "info", "debug"};
+  const auto* found = std::ranges::find(names, text);
+  if (found == names.end()) refuse("SHUNT_LOG", given, "off, error, warning, info or debug");
+  return static_cast<LogLevel>(found - names.begin());
+}
+
+std::optional<DevicePattern> parse_pattern(const std::string& text) {
+  const size_t colon = text.find(':');
+  DevicePattern pattern{.plugin = text.substr(0, colon)};
+  if (pattern.plugin.empty()) return std::nullopt;
+  if (colon == std::string::npos) return pattern;
+  int index = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, failure] = std::from_chars(text.data() + colon + 1, end, index);
+  if (failure != std::errc{} || rest != end || index < 0) return std::nullopt;
+  pattern.index = index;
+  return pattern;
+}
+
+}  // namespace
+
+bool DeviceList::names(const std::string& plugin) const {
+  return std::ranges::find(patterns, plugin, &DevicePattern::plugin) != patterns.end();
+}
+
+bool DeviceList::names(const std::string& plugin, int index) const {
+  return std::ranges::any_of(patterns, [&](const DevicePattern& pattern) {
+    return pattern.plugin == plugin && pattern.index.value_or(index) == index;
+  });
+}
+
+size_t MemoryLimit::of(size_t device_bytes) const {
+  return std::min(device_bytes,
+                  bytes.value_or(static_cast<size_t>(fraction * static_cast<double>(device_bytes))));
+}
+
+DeviceList parse_device_list(const std::string& setting, const std::string& text) {
+  DeviceList list{.source = fmt::format("{}=\"{}\"", setting, text)};
+  for (const std::string& part : split(normalised(text), ',')) {
+    const std::optional<DevicePattern> pattern = parse_pattern(part);
+    if (!pattern)
+      refuse(setting, text, "devices with commas between them, such as cpu, cuda or cuda:1,opencl:0");
+    list.patterns.push_back(*pattern);
+  }
+  return list;
+}
+
+Settings settings_from_environment() {
+  return {.devices = environment("SHUNT_DEVICES"),
+          .force = environment("SHUNT_FORCE"),
+          .memory_limit = environment("SHUNT_MEMORY_LIMIT"),
+          .plugin_path = environment("SHUNT_PLUGIN_PATH"),
+          .cache_dir = environment("SHUNT_CACHE_DIR"),
+          .report = environment("SHUNT_REPORT"),
+          .log = environment("SHUNT_LOG")};
+}
+
+Options parse_settings(const Settings& settings) {
+  Options options{
+      .devices = parse_device_list("SHUNT_DEVICES", settings.devices),
+      .force = parse_device_list("SHUNT_FORCE", settings.force),
+      .memory_limit = parse_memory_limit(settings.memory_limit),
+      .cache_dir = settings.cache_dir.empty() ? default_cache_dir() : absolute_path(settings.cache_dir),
+      .report = absolute_path(settings.report),
+      .log = parse_log_level(settings.log)};
+  for (const std::string& folder : split(settings.plugin_path, ':')) {
+    options.plugin_folders.push_back(absolute_path(folder));
+  }
+  return options;
+}
+
+}  // namespace shunt

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <shunt/settings.hpp>
+#include <string>
+#include <vector>
+
+#include "core/log.hpp"
+
+namespace shunt {
+
+/// `cuda` or `cuda:1`.
+struct DevicePattern {
+  std::string plugin;
+  std::optional<int> index;
+};
+
+struct DeviceList {
+  std::string source;  ///< how to name it in a message: SHUNT_FORCE="cuda"
+  std::vector<DevicePattern> patterns;
+
+  [[nodiscard]] bool empty() const { return patterns.empty(); }
+  [[nodiscard]] bool names(const std::string& plugin) const;
+  [[nodiscard]] bool names(const std::string& plugin, int index) const;
+};
+
+struct MemoryLimit {
+  double fraction = 0.9;  ///< the driver and the device's libraries need the rest
+  std::optional<size_t> bytes;
+
+  [[nodiscard]] size_t of(size_t device_bytes) const;
+};
+
+/// Settings, checked and parsed.
+struct Options {
+  DeviceList devices;
+  DeviceList force;
+  MemoryLimit memory_limit;
+  std::vector<std::string> plugin_folders;
+  std::string cache_dir;  ///< empty if there is no place for one
+  std::string report;
+  LogLevel log = LogLevel::warning;
+};
+
+Settings settings_from_environment();
+
+/// Throws an Error that names the setting and what it takes. Paths come back absolute.
+Options parse_settings(const Settings& settings);
+
+DeviceList parse_device_list(const std::string& setting, const std::string& text);
+
+}  // namespace shunt

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace shunt {
+
+using Seconds = double;
+
+}  // namespace shunt

@@ -1,0 +1,26 @@
+add_subdirectory(array)
+add_subdirectory(blas)
+add_subdirectory(cli)
+
+# The one library that users link and that the preload opens. It takes these layers whole, because nothing
+# inside it calls their public functions.
+add_library(shunt SHARED)
+add_library(shunt::shunt ALIAS shunt)
+foreach(layer shunt_array shunt_blas shunt_runtime shunt_core)
+  target_sources(shunt PRIVATE $<TARGET_OBJECTS:${layer}>)
+  target_link_libraries(shunt PRIVATE ${layer})
+endforeach()
+target_compile_features(shunt PUBLIC cxx_std_20)
+target_include_directories(shunt INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/abi>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/array/include>
+  $<INSTALL_INTERFACE:include>)
+# Its threads and exit handlers would not survive unloading.
+target_link_options(shunt PRIVATE LINKER:--no-undefined,-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(shunt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX)
+
+# All that `shunt run` needs at run time.
+add_custom_target(shunt_programs DEPENDS shunt shunt_cli shunt_preload
+  $<TARGET_NAME_IF_EXISTS:shunt_cuda> $<TARGET_NAME_IF_EXISTS:shunt_opencl>)

@@ -1,0 +1,67 @@
+#include "frontends/array/access.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+#include <shunt/error.hpp>
+
+namespace shunt {
+namespace {
+
+int kind_of(DType dtype) {
+  if (dtype == boolean) return 0;
+  return is_floating(dtype) ? 2 : 1;
+}
+
+}  // namespace
+
+Array ArrayAccess::wrap(Expression expression) {
+  Array array;
+  array.expression_ = std::make_shared<const Expression>(std::move(expression));
+  return array;
+}
+
+const Expression& ArrayAccess::unwrap(const Array& array) {
+  if (!array.expression_)
+    throw Error("this Array holds nothing: it was never assigned, or it was moved from");
+  return *array.expression_;
+}
+
+Expression ArrayAccess::constant(std::string_view function, const Shape& shape, Scalar scalar, DType dtype) {
+  const bool is_real = is_floating(scalar.own_type_);
+  const auto as_unsigned = static_cast<uint64_t>(scalar.value_.integer);
+  double real =
+      scalar.beyond_int64_ ? static_cast<double>(as_unsigned) : static_cast<double>(scalar.value_.integer);
+  if (is_real) real = scalar.value_.real;
+  if (is_floating(dtype)) return expression::constant(dtype, shape, {.real = real});
+  if (dtype == boolean) return expression::constant(dtype, shape, {.integer = real != 0 ? 1 : 0});
+
+  const double bound = dtype == int32 ? 0x1p31 : 0x1p63;
+  const bool is_any_int64 = dtype == int64 && !is_real && !scalar.beyond_int64_;
+  if (!is_any_int64 && !(real >= -bound && real < bound && std::trunc(real) == real)) {
+    throw Error(fmt::format("{}: {} does not fit in {}", function, real, name_of(dtype)));
+  }
+  return expression::constant(dtype, shape,
+                              {.integer = is_real ? static_cast<int64_t>(real) : scalar.value_.integer});
+}
+
+Expression ArrayAccess::operand(std::string_view function, const Argument& x, const Argument& other) {
+  if (const auto* array = std::get_if<Array>(&x.value_)) return unwrap(*array);
+  const Scalar scalar = std::get<Scalar>(x.value_);
+  if (const auto* number = std::get_if<Scalar>(&other.value_)) {
+    return constant(function, {}, scalar, result_type(scalar.own_type_, number->own_type_));
+  }
+  DType dtype = std::get<Array>(other.value_).dtype();
+  // Cutting 0.5 down to an integer would be a silently wrong answer. NumPy widens too.
+  if (kind_of(scalar.own_type_) > kind_of(dtype)) dtype = is_floating(scalar.own_type_) ? float64 : int64;
+  return constant(function, {}, scalar, dtype);
+}
+
+std::vector<int64_t> ArrayAccess::axes(const Axes& axes, const Array& of) {
+  std::vector<int64_t> all(of.shape().size());
+  std::iota(all.begin(), all.end(), 0);
+  return axes.axes_.value_or(all);
+}
+
+}  // namespace shunt

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <shunt/functions.hpp>
+
+#include "core/expressions.hpp"
+
+namespace shunt {
+
+/// Converts between the public types and the graph's.
+struct ArrayAccess {
+  static Array wrap(Expression expression);
+  static const Expression& unwrap(const Array& array);
+
+  /// Throws, in the name of `function`, if `dtype` cannot hold the value.
+  static Expression constant(std::string_view function, const Shape& shape, Scalar scalar, DType dtype);
+  static DType own_type(Scalar scalar) { return scalar.own_type_; }
+
+  /// `x` as an expression. If it is a number, its type follows from `other`.
+  static Expression operand(std::string_view function, const Argument& x, const Argument& other);
+
+  static std::vector<int64_t> axes(const Axes& axes, const Array& of);
+};
+
+}  // namespace shunt

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include "core/shape.hpp"
+#include "frontends/array/access.hpp"
+#include "runtime/copy_crew.hpp"
+#include "runtime/process.hpp"
+#include "runtime/runtime.hpp"
+
+namespace shunt {
+namespace {
+
+// Runs on the main thread before `main`, whichever thread goes on to use arrays.
+[[gnu::constructor]] void watch_from_the_start() { process::watch(); }
+
+void check_count(std::string_view function, size_t count, const Shape& shape) {
+  check_shape(function, shape);
+  if (static_cast<size_t>(element_count(shape)) == count) return;
+  throw Error(fmt::format("{}: the shape {} has {} elements, but {} were given", function, to_string(shape),
+                          element_count(shape), count));
+}
+
+}  // namespace
+
+const Shape& Array::shape() const { return ArrayAccess::unwrap(*this).shape; }
+DType Array::dtype() const { return ArrayAccess::unwrap(*this).dtype(); }
+int64_t Array::size() const { return element_count(shape()); }
+
+void Array::check_read(const char* function, DType asked, size_t count) const {
+  if (asked != dtype()) {
+    throw Error(fmt::format("{}: the array holds {}, but {} was asked for", function, name_of(dtype()),
+                            name_of(asked)));
+  }
+  if (count != static_cast<size_t>(size())) {
+    throw Error(fmt::format("{}: the array of shape {} has {} elements, but there is room for exactly {}",
+                            function, to_string(shape()), size(), count));
+  }
+}
+
+void Array::read(void* destination) const { Runtime::instance().read(expression_->node, destination); }
+
+Array detail::copy_array(DType dtype, const void* data, size_t count, const Shape& shape) {
+  check_count("asarray", count, shape);
+  HostCopy copy = HostCopy::allocate(count * bytes_of(dtype));
+  CopyCrew::instance().copy(copy.data, data, count * bytes_of(dtype));
+  return ArrayAccess::wrap(expression::data(dtype, shape, Storage::on_host(std::move(copy))));
+}
+
+Array detail::borrow_array(DType dtype, const void* data, size_t count, const Shape& shape) {
+  check_count("borrow", count, shape);
+  return ArrayAccess::wrap(expression::data(dtype, shape, Storage::on_host(HostCopy::of_user(data))));
+}
+
+Array full(const Shape& shape, Scalar value) { return full(shape, value, ArrayAccess::own_type(value)); }
+
+Array full(const Shape& shape, Scalar value, DType dtype) {
+  check_shape("full", shape);
+  return ArrayAccess::wrap(ArrayAccess::constant("full", shape, value, dtype));
+}
+
+void eval(std::span<const Array> arrays) {
+  std::vector<NodePtr> roots;
+  for (const Array& array : arrays) roots.push_back(ArrayAccess::unwrap(array).node);
+  Runtime::instance().evaluate(roots);
+}
+
+}  // namespace shunt

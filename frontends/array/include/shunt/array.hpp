@@ -1,0 +1,163 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <memory>
+#include <ranges>
+#include <shunt/dtype.hpp>
+#include <shunt/shape.hpp>
+#include <span>
+#include <vector>
+
+namespace shunt {
+
+struct Expression;
+
+/// An immutable, row-major array. Functions of arrays only record what to compute; it runs when a result is
+/// read or passed to `eval`. Copies are cheap, and any thread may use one.
+class SHUNT_API Array {
+ public:
+  /// Holds nothing. Any use but assignment throws.
+  Array() = default;
+
+  [[nodiscard]] const Shape& shape() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] int64_t ndim() const { return static_cast<int64_t>(shape().size()); }
+  [[nodiscard]] int64_t size() const;
+
+  /// In each of the reads, `T` must be the array's own type.
+  template <Element T>
+  [[nodiscard]] std::vector<T> to_vector() const {
+    check_read("to_vector", dtype_of<T>(), static_cast<size_t>(size()));
+    if constexpr (std::same_as<T, bool>) {
+      std::vector<unsigned char> bytes(static_cast<size_t>(size()));
+      read(bytes.data());
+      return {bytes.begin(), bytes.end()};
+    } else {
+      std::vector<T> values(static_cast<size_t>(size()));
+      read(values.data());
+      return values;
+    }
+  }
+
+  /// The only element.
+  template <Element T>
+  [[nodiscard]] T item() const {
+    check_read("item", dtype_of<T>(), 1);
+    T value{};
+    read(&value);
+    return value;
+  }
+
+  /// `destination` is a span, vector or array with exactly `size()` elements. It may be memory that this
+  /// array's own expression borrows.
+  template <std::ranges::contiguous_range Range>
+    requires Element<std::remove_reference_t<std::ranges::range_reference_t<Range>>>
+  void copy_to(Range&& destination) const {
+    check_read("copy_to", dtype_of<std::ranges::range_value_t<Range>>(), std::ranges::size(destination));
+    read(std::ranges::data(destination));
+  }
+
+ private:
+  friend struct ArrayAccess;
+
+  void check_read(const char* function, DType asked, size_t count) const;
+  void read(void* destination) const;
+
+  std::shared_ptr<const Expression> expression_;
+};
+
+/// A C++ number beside an array. It takes the array's type if it is of the same kind or a lower one
+/// (bool, then integer, then floating-point).
+class Scalar {
+ public:
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Scalar(T value) {
+    if constexpr (std::floating_point<T>) {
+      own_type_ = sizeof(T) == 4 ? float32 : float64;
+      value_.real = static_cast<double>(value);
+    } else {
+      constexpr DType integer_type = sizeof(T) + (std::unsigned_integral<T> ? 1 : 0) <= 4 ? int32 : int64;
+      own_type_ = std::same_as<T, bool> ? boolean : integer_type;
+      value_.integer = static_cast<int64_t>(value);
+      beyond_int64_ = std::unsigned_integral<T> && value_.integer < 0;
+    }
+  }
+
+ private:
+  friend struct ArrayAccess;
+
+  DType own_type_;
+  shunt_scalar value_{};
+  bool beyond_int64_ = false;
+};
+
+namespace detail {
+
+SHUNT_API Array copy_array(DType dtype, const void* data, size_t count, const Shape& shape);
+SHUNT_API Array borrow_array(DType dtype, const void* data, size_t count, const Shape& shape);
+
+template <class Range>
+concept ElementRange = std::ranges::sized_range<Range> && Element<std::ranges::range_value_t<Range>>;
+
+}  // namespace detail
+
+/// Copies the elements. The shape must have as many.
+template <detail::ElementRange Range>
+Array asarray(const Range& values, const Shape& shape) {
+  using T = std::ranges::range_value_t<Range>;
+  const size_t count = std::ranges::size(values);
+  if constexpr (std::ranges::contiguous_range<const Range>) {
+    return detail::copy_array(dtype_of<T>(), std::ranges::data(values), count, shape);
+  } else {
+    const auto gathered = std::make_unique<T[]>(count);
+    std::ranges::copy(values, gathered.get());
+    return detail::copy_array(dtype_of<T>(), gathered.get(), count, shape);
+  }
+}
+
+template <detail::ElementRange Range>
+Array asarray(const Range& values) {
+  return asarray(values, Shape(std::ranges::size(values)));
+}
+
+template <Element T>
+Array asarray(std::initializer_list<T> values, const Shape& shape) {
+  return detail::copy_array(dtype_of<T>(), values.begin(), values.size(), shape);
+}
+
+template <Element T>
+Array asarray(std::initializer_list<T> values) {
+  return asarray(values, Shape(values.size()));
+}
+
+/// Copies nothing. The memory must stay alive and unchanged while this array, or any computed from it, is
+/// still to be used. After changing the memory, borrow it again.
+template <detail::ElementRange Range>
+  requires std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range>
+Array borrow(Range&& values, const Shape& shape) {
+  return detail::borrow_array(dtype_of<std::ranges::range_value_t<Range>>(), std::ranges::data(values),
+                              std::ranges::size(values), shape);
+}
+
+template <detail::ElementRange Range>
+  requires std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range>
+Array borrow(Range&& values) {
+  return borrow(values, Shape(std::ranges::size(values)));
+}
+
+/// Has the type of the C++ value, and takes no memory.
+SHUNT_API Array full(const Shape& shape, Scalar value);
+SHUNT_API Array full(const Shape& shape, Scalar value, DType dtype);
+
+/// Computes the arrays and waits for that. Each stays on the device that computed it.
+SHUNT_API void eval(std::span<const Array> arrays);
+
+template <std::same_as<Array>... More>
+void eval(const Array& first, const More&... more) {
+  const Array all[] = {first, more...};
+  eval(std::span<const Array>(all));
+}
+
+}  // namespace shunt

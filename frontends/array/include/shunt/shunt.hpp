@@ -1,0 +1,8 @@
+// NumPy-like arrays whose work is fused and placed on the machine's devices. See docs/arrays.md.
+#pragma once
+
+#include <shunt/array.hpp>
+#include <shunt/error.hpp>
+#include <shunt/functions.hpp>
+#include <shunt/report.hpp>
+#include <shunt/runtime.hpp>

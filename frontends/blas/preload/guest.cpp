@@ -1,0 +1,133 @@
+#include "frontends/blas/preload/guest.hpp"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cerrno>
+#include <ctime>
+
+#include "frontends/blas/preload/counts.hpp"
+
+// What C++ uses for the destructors of thread-local objects, taken from libc directly.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" int __cxa_thread_atexit_impl(void (*function)(void*), void* argument, void* library);
+extern "C" void* __dso_handle;
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace shunt::blas {
+namespace {
+
+// Loading takes a few milliseconds. It is paid once the program has spent ten times that in calls that could
+// be planned, or for one call of about 1000 cubed.
+constexpr uint64_t nanoseconds_worth_loading = 50'000'000;
+constexpr uint64_t multiplications_worth_loading = 1'000'000'000;
+
+enum class State { absent, loaded, failed, forked };
+
+std::atomic<State> state;
+std::atomic<const Door*> door;
+std::atomic<uint64_t> nanoseconds_spent;
+pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+thread_local bool holds_lock_for_fork = false;
+bool forced = false;
+pid_t process_that_reports = 0;
+
+bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && value[std::strspn(value, " \t,")] != '\0';
+}
+
+uint64_t nanoseconds_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (static_cast<uint64_t>(now.tv_sec) * 1'000'000'000) + static_cast<uint64_t>(now.tv_nsec);
+}
+
+void load_runtime() {
+  pthread_mutex_lock(&loading);
+  if (state == State::absent) {
+    void* library = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    door = static_cast<const Door*>(library == nullptr ? nullptr : dlsym(library, door_symbol));
+    if (door == nullptr) std::fprintf(stderr, "shunt: %s. The program goes on unaccelerated.\n", dlerror());
+    state = door == nullptr ? State::failed : State::loaded;
+  }
+  pthread_mutex_unlock(&loading);
+}
+
+/// Null if the runtime is not there, or not working.
+const Door* opened_door() {
+  if (state != State::loaded) return nullptr;
+  if (door.load()->open(ledger, nanoseconds_spent)) return door;
+  state = State::failed;
+  return nullptr;
+}
+
+// A child made in the middle of `dlopen` inherits a broken loader. The wait is bounded, because before
+// glibc 2.36 a library that registers a fork handler as it loads would wait for this fork in turn.
+void before_fork() {
+  timespec deadline{};
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += 2;
+  holds_lock_for_fork = pthread_mutex_timedlock(&loading, &deadline) == 0;
+}
+
+void after_fork_in_parent() {
+  if (holds_lock_for_fork) pthread_mutex_unlock(&loading);
+}
+
+void after_fork_in_child() {
+  if (!holds_lock_for_fork || state == State::loaded) state = State::forked;
+  pthread_mutex_init(&loading, nullptr);
+}
+
+// This runs when the main thread calls `exit`, before any library's exit handlers.
+void at_exit(void* /*unused*/) {
+  if (process_that_reports == getpid()) {
+    load_runtime();  // which writes the report
+    opened_door();
+  }
+  if (state == State::loaded) door.load()->begin_exit();
+}
+
+[[gnu::constructor]] void watch_for_exit() {
+  if (gettid() == getpid()) __cxa_thread_atexit_impl(at_exit, nullptr, static_cast<void*>(&__dso_handle));
+}
+
+Kept reason_for_keeping() {
+  if (state == State::absent) return Kept::early;
+  return state == State::forked ? Kept::forked : Kept::unaccelerated;
+}
+
+}  // namespace
+
+void settle_in() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    forced = is_set("SHUNT_FORCE");
+    if (is_set("SHUNT_REPORT")) process_that_reports = getpid();
+    if (is_set("SHUNT_REPORT") || is_set(ledger_folder_variable)) ledger = Ledger::create();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  });
+}
+
+bool is_forced() { return forced; }
+
+void make_large_call(Original& original, const GemmCall& call) {
+  const int callers_errno = errno;
+  if (state == State::absent && (forced || nanoseconds_spent >= nanoseconds_worth_loading ||
+                                 call.multiplications() >= multiplications_worth_loading)) {
+    load_runtime();
+  }
+  const Door* runtime = opened_door();
+  if (runtime == nullptr || !runtime->gemm(original, call)) {
+    const Kept reason = reason_for_keeping();
+    const uint64_t began = nanoseconds_now();
+    original.run(original, call);
+    const uint64_t spent = nanoseconds_now() - began;
+    nanoseconds_spent += spent;
+    count_call(call.dtype, reason, spent);
+  }
+  errno = callers_errno;
+}
+
+}  // namespace shunt::blas

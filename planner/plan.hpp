@@ -1,0 +1,46 @@
+#pragma once
+
+#include <bitset>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "planner/profile.hpp"
+
+namespace shunt {
+
+/// Indices into a problem's devices.
+using DeviceSet = std::bitset<64>;
+
+struct Problem {
+  struct Device {
+    const DeviceProfile* profile;
+    double free_bytes = 0;  ///< not read for a device that works in host memory
+    double caution = 1;     ///< it must be this many times faster to be chosen
+  };
+  struct Location {
+    bool on_host = false;
+    DeviceSet on_devices;
+  };
+
+  const KernelGraph& graph;
+  std::vector<Device> devices;      ///< the first works in host memory, and takes what no other can
+  std::vector<DeviceSet> allowed;   ///< for each kernel
+  std::vector<Location> locations;  ///< for each value
+  bool results_to_host = true;
+};
+
+struct Plan {
+  struct Step {
+    size_t device = 0;
+    Seconds seconds = 0;     ///< transfers included
+    bool downloads = false;  ///< whether the output goes to the host as it is computed
+  };
+
+  std::vector<Step> steps;  ///< for each kernel
+  Seconds seconds = 0;
+};
+
+/// The placement that gets the results to where they are wanted soonest, as far as the search finds.
+Plan make_plan(const Problem& problem);
+
+}  // namespace shunt

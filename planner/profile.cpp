@@ -1,0 +1,37 @@
+#include "planner/profile.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace shunt {
+
+void RateCurve::observe(double work, Seconds seconds) {
+  if (!(work > 0 && seconds > 0)) return;
+  constexpr double same_size = 1.4;
+  constexpr double weight_of_slower = 0.25;
+  const auto near = std::ranges::lower_bound(points_, work / same_size, {}, &Point::work);
+  if (near == points_.end() || near->work > work * same_size) {
+    points_.insert(near, {work, seconds});
+    return;
+  }
+  const Seconds scaled = seconds * near->work / work;
+  near->seconds =
+      std::min(scaled, std::lerp(near->seconds, std::min(scaled, 4 * near->seconds), weight_of_slower));
+}
+
+Seconds RateCurve::predict(double work) const {
+  const auto above = std::ranges::lower_bound(points_, work, {}, &Point::work);
+  if (above == points_.begin()) return above->seconds * work / above->work;
+  const Point& below = *(above - 1);
+  if (above == points_.end()) return below.seconds * work / below.work;
+  const double share = std::log(work / below.work) / std::log(above->work / below.work);
+  return below.seconds * std::pow(above->seconds / below.seconds, share);
+}
+
+const RateCurve* DeviceProfile::curve_for(const std::string& operation, DType dtype) const {
+  // Integer arithmetic is not measured; it runs at about the speed of float32.
+  const auto found = rates.find({operation, is_floating(dtype) ? dtype : float32});
+  return found == rates.end() || found->second.points().empty() ? nullptr : &found->second;
+}
+
+}  // namespace shunt

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <shunt/dtype.hpp>
+#include <string>
+#include <vector>
+
+#include "core/seconds.hpp"
+
+namespace shunt {
+
+/// How long an operation takes by its size, from a few measured points.
+class RateCurve {
+ public:
+  struct Point {
+    double work;
+    Seconds seconds;
+  };
+
+  /// Adds a point, or corrects the one of about the same size. A faster timing is believed at once and a
+  /// slower one only in part, because noise only ever adds time.
+  void observe(double work, Seconds seconds);
+
+  /// Outside the measured sizes, the nearest rate holds. The curve must have a point.
+  [[nodiscard]] Seconds predict(double work) const;
+
+  /// By increasing size.
+  [[nodiscard]] const std::vector<Point>& points() const { return points_; }
+
+ private:
+  std::vector<Point> points_;
+};
+
+/// Pageable host memory to a device and back, through the staging ring.
+struct LinkProfile {
+  Seconds latency = 0;
+  double upload_bytes_per_second = 0;
+  double download_bytes_per_second = 0;
+  double both_bytes_per_second = 0;  ///< the sum of the two directions when they run at once
+  bool bypasses_cache = false;       ///< whether uploads are faster when staging skips the CPU's caches
+  bool provisional = false;          ///< measured while the program was using the host's cores
+};
+
+struct DeviceProfile {
+  using RateKey = std::pair<std::string, DType>;
+
+  Seconds start = 0;
+  Seconds launch_latency = 0;
+  double memory_bytes_per_second = 0;
+  std::map<std::string, Seconds> preparation;  ///< by operation: compiling a kernel or loading a library
+  std::map<RateKey, RateCurve> rates;
+  std::optional<LinkProfile> link;  ///< absent for a device that works in host memory
+
+  /// Null if the device was not measured for this.
+  [[nodiscard]] const RateCurve* curve_for(const std::string& operation, DType dtype) const;
+};
+
+}  // namespace shunt

@@ -1,0 +1,13 @@
+# All that a backend gets, ours or anyone's: two C headers and the C++ helper.
+add_library(shunt_plugin INTERFACE)
+add_library(shunt::plugin ALIAS shunt_plugin)
+set_target_properties(shunt_plugin PROPERTIES EXPORT_NAME plugin)
+target_compile_features(shunt_plugin INTERFACE cxx_std_20)
+target_include_directories(shunt_plugin INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/abi>
+  $<INSTALL_INTERFACE:include>)
+
+shunt_add_layer(shunt_plugins loader.cpp open_device.cpp plugin.cpp)
+target_link_libraries(shunt_plugins PUBLIC shunt_core shunt::plugin PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+target_compile_definitions(shunt_plugins PRIVATE BOOST_DLL_USE_STD_FS)

@@ -1,0 +1,139 @@
+// Pieces that many backends need. All are optional.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <fstream>
+#include <shunt/plugin.hpp>
+#include <sstream>
+
+namespace shunt::plugin {
+
+inline bool is_operation(const shunt_kernel& kernel, std::string_view name) {
+  return kernel.operation == name;
+}
+
+/// A gemm kernel in the terms of row-major BLAS: c (m x n) = alpha * a (m x k) * b (k x n) + beta * c.
+struct Gemm {
+  struct Matrix {
+    shunt_buffer* buffer;
+    int64_t offset;  ///< in elements
+    bool transposed = false;
+    int64_t leading = 0;
+
+    // The stride of an axis of extent 1 means nothing, but BLAS checks it.
+    explicit Matrix(const shunt_tensor& tensor) : buffer(tensor.buffer), offset(tensor.offset) {
+      const int64_t columns = tensor.shape[1];
+      transposed = columns > 1 && tensor.strides[1] != 1;
+      const int64_t row_pitch = tensor.shape[0] > 1 ? tensor.strides[0] : columns;
+      leading = transposed ? tensor.strides[1] : row_pitch;
+    }
+
+    /// For backends whose buffers are addresses.
+    template <class T>
+    [[nodiscard]] T* data() const {
+      return reinterpret_cast<T*>(buffer) + offset;
+    }
+  };
+
+  explicit Gemm(const shunt_kernel& kernel)
+      : dtype(kernel.outputs[0].dtype),
+        m(kernel.outputs[0].shape[0]),
+        n(kernel.outputs[0].shape[1]),
+        k(kernel.inputs[0].shape[1]),
+        alpha(kernel.scalars[0].real),
+        beta(kernel.scalars[1].real),
+        a(kernel.inputs[0]),
+        b(kernel.inputs[1]),
+        c(kernel.outputs[0]) {}
+
+  [[nodiscard]] bool is_real() const { return dtype == SHUNT_FLOAT32 || dtype == SHUNT_FLOAT64; }
+  [[nodiscard]] bool fits_int32() const {
+    return std::max({m, n, k, a.leading, b.leading, c.leading}) <= INT32_MAX;
+  }
+
+  shunt_dtype dtype;
+  int64_t m, n, k;
+  double alpha, beta;
+  Matrix a, b, c;
+};
+
+/// A device whose buffers are host addresses and whose commands block. Add `supports` and `run`.
+class HostDevice : public Device {
+ public:
+  virtual void run(const shunt_kernel& kernel) = 0;
+
+  shunt_buffer* allocate(size_t bytes) override { return static_cast<shunt_buffer*>(::operator new(bytes)); }
+  void release(shunt_buffer* buffer) noexcept override { ::operator delete(buffer); }
+  std::unique_ptr<Queue> create_queue() override { return std::make_unique<BlockingQueue>(*this); }
+
+ private:
+  class BlockingQueue : public Queue {
+   public:
+    explicit BlockingQueue(HostDevice& device) : device_(device) {}
+    void upload(const shunt_copy& copy) override {
+      for (uint64_t i = 0; i < copy.rows; ++i)
+        std::memcpy(buffer_row(copy, i), host_row(copy, i), copy.row_bytes);
+    }
+    void download(const shunt_copy& copy) override {
+      for (uint64_t i = 0; i < copy.rows; ++i)
+        std::memcpy(host_row(copy, i), buffer_row(copy, i), copy.row_bytes);
+    }
+    void launch(const shunt_kernel& kernel) override { device_.run(kernel); }
+
+   private:
+    static char* host_row(const shunt_copy& copy, uint64_t row) {
+      return static_cast<char*>(copy.host) + (row * copy.host_pitch);
+    }
+    static char* buffer_row(const shunt_copy& copy, uint64_t row) {
+      return reinterpret_cast<char*>(copy.buffer) + copy.buffer_offset + (row * copy.buffer_pitch);
+    }
+
+    HostDevice& device_;
+  };
+};
+
+/// A library that is too slow to load, or too often absent, to link. It stays loaded.
+class Library {
+ public:
+  /// Throws a Failure with `status` that ends in `advice` if the library does not load.
+  Library(const std::string& name, shunt_status status, const std::string& advice, int flags = 0)
+      : name_(name), status_(status), handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | flags)) {
+    if (handle_ != nullptr) return;
+    const std::string cause = dlerror();
+    const bool absent = cause.starts_with(name + ": cannot open");
+    throw Failure(status, (absent ? name + " not found" : cause) + ". " + advice);
+  }
+
+  template <class Function>
+  Function* find(const char* symbol) const {
+    void* address = dlsym(handle_, symbol);
+    if (address == nullptr) throw Failure(status_, name_ + " is too old: it has no " + symbol);
+    return reinterpret_cast<Function*>(address);
+  }
+
+ private:
+  std::string name_;
+  shunt_status status_;
+  void* handle_;
+};
+
+/// A data member that holds the function `name` of the Library member `library`. The name is expanded first,
+/// because headers rename functions to their newest versions.
+#define SHUNT_IMPORT(library, name) SHUNT_IMPORT_EXPANDED(library, name)
+#define SHUNT_IMPORT_EXPANDED(library, name) decltype(&::name) name = (library).find<decltype(::name)>(#name)
+
+/// For fingerprints. Empty if the file cannot be read.
+inline std::string contents_of(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+/// For fingerprints: a line with the variable and its value, or nothing if it is not set.
+inline std::string setting_line(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? "" : std::string(variable) + "=" + value + "\n";
+}
+
+}  // namespace shunt::plugin

@@ -1,0 +1,81 @@
+#include "plugins/loader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/dll/shared_library.hpp>
+#include <filesystem>
+#include <set>
+
+namespace shunt {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// libshunt_cuda.so is "cuda" even when it does not load.
+std::string name_from_file(const fs::path& file) {
+  const std::string stem = file.stem().string();
+  constexpr std::string_view prefix = "libshunt_";
+  return stem.starts_with(prefix) ? stem.substr(prefix.size()) : file.string();
+}
+
+/// Boost wraps the loader's words, which are the useful part, in its own.
+std::string loader_message(const std::string& what) {
+  constexpr std::string_view opening = "dlerror: ";
+  const size_t begin = what.find(opening);
+  const size_t end = what.rfind("): ");
+  if (begin == std::string::npos || end == std::string::npos || end < begin) return what;
+  return what.substr(begin + opening.size(), end - begin - opening.size());
+}
+
+Plugin load_plugin(const fs::path& file, const shunt_host& host) {
+  // Drivers leave threads and exit handlers behind, so the library is never unloaded.
+  const auto mode = static_cast<boost::dll::load_mode::type>(RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  boost::dll::shared_library library;
+  try {
+    library.load(file, mode);
+  } catch (const std::system_error& failure) {
+    throw Error(loader_message(failure.what()));
+  }
+  if (!library.has("shunt_plugin_entry"))
+    throw Error(fmt::format("{} has no shunt_plugin_entry", file.string()));
+  return Plugin(library.get<decltype(shunt_plugin_entry)>("shunt_plugin_entry")(&host));
+}
+
+std::set<fs::path> libraries_in(const std::string& folder, std::vector<Rejection>& rejected) {
+  std::set<fs::path> files;
+  std::error_code failure;
+  for (fs::directory_iterator it(folder, failure), end; !failure && it != end; it.increment(failure)) {
+    if (it->path().extension() == ".so") files.insert(it->path());
+  }
+  if (failure) rejected.push_back({folder, "cannot read this folder of plugins: " + failure.message()});
+  return files;
+}
+
+}  // namespace
+
+LoadedPlugins load_plugins(const std::vector<std::string>& folders, const shunt_host& host) {
+  LoadedPlugins loaded;
+  std::set<std::string> names{"cpu", "original"};
+  std::set<fs::path> seen;
+  for (const std::string& folder : folders) {
+    for (const fs::path& file : libraries_in(folder, loaded.rejected)) {
+      std::error_code dangling;
+      if (!seen.insert(fs::weakly_canonical(file, dangling)).second) continue;
+      try {
+        const Plugin plugin = load_plugin(file, host);
+        if (names.insert(plugin.name()).second) {
+          loaded.plugins.push_back(plugin);
+        } else {
+          loaded.rejected.push_back(
+              {file.string(), fmt::format("the name {} is already taken", plugin.name())});
+        }
+      } catch (const std::exception& failure) {
+        loaded.rejected.push_back({name_from_file(file), failure.what()});
+      }
+    }
+  }
+  return loaded;
+}
+
+}  // namespace shunt

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plugins/plugin.hpp"
+
+namespace shunt {
+
+struct Rejection {
+  std::string plugin;
+  std::string reason;
+};
+
+struct LoadedPlugins {
+  std::vector<Plugin> plugins;
+  std::vector<Rejection> rejected;
+};
+
+/// Loads every `.so` file in the folders. Of two plugins with one name, the first wins.
+LoadedPlugins load_plugins(const std::vector<std::string>& folders, const shunt_host& host);
+
+}  // namespace shunt

@@ -1,0 +1,81 @@
+#include "plugins/plugin.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace shunt {
+namespace {
+
+template <size_t Capacity>
+std::string text_of(const char (&field)[Capacity]) {
+  return {field, strnlen(field, Capacity)};
+}
+
+bool is_valid_name(const char* name) {
+  const std::string_view text = name == nullptr ? "" : name;
+  return !text.empty() && text.size() <= 32 &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string_view::npos;
+}
+
+template <class... Functions>
+bool all_present(Functions*... functions) {
+  return ((functions != nullptr) && ...);
+}
+
+}  // namespace
+
+Plugin::Plugin(const shunt_plugin* table) {
+  if (table == nullptr) throw Error("shunt_plugin_entry returned no table");
+  if (table->abi_major != SHUNT_ABI_MAJOR) {
+    throw Error(
+        fmt::format("it was built for ABI {}, and this shunt has ABI {}", table->abi_major, SHUNT_ABI_MAJOR));
+  }
+  if (table->size < SHUNT_PLUGIN_MINIMUM_SIZE) {
+    throw Error(
+        fmt::format("its table has {} bytes, and the least is {}", table->size, SHUNT_PLUGIN_MINIMUM_SIZE));
+  }
+  std::memcpy(&table_, table, std::min(table->size, sizeof table_));
+  const shunt_plugin& t = table_;
+  if (!is_valid_name(t.name)) throw Error("its name is not 1 to 32 lower-case letters, digits, '_' or '-'");
+  if (!all_present(t.version, t.fingerprint, t.count_devices, t.describe, t.open, t.close, t.supports,
+                   t.allocate, t.release, t.create_queue, t.destroy_queue, t.create_event, t.destroy_event,
+                   t.record, t.wait, t.poll, t.upload, t.download, t.launch)) {
+    throw Error("a required member of its table is null");
+  }
+  if ((t.allocate_pinned == nullptr) != (t.release_pinned == nullptr)) {
+    throw Error("its table has only one of allocate_pinned and release_pinned");
+  }
+}
+
+std::string Plugin::fingerprint() const {
+  std::string text(16384, '\0');
+  call_checked(table_.fingerprint, text.data(), text.size());
+  text.resize(strnlen(text.data(), text.size()));
+  return fmt::format("{} {}\n{}", table_.name, table_.version, text);
+}
+
+std::vector<DeviceFacts> Plugin::enumerate() const {
+  int32_t count = 0;
+  call_checked(table_.count_devices, &count);
+  if (count <= 0) throw DeviceError(SHUNT_FAILED, "it found no device");
+  std::vector<DeviceFacts> devices;
+  devices.reserve(static_cast<size_t>(count));
+  for (int index = 0; index < count; ++index) devices.push_back(describe(index));
+  return devices;
+}
+
+DeviceFacts Plugin::describe(int index) const {
+  shunt_device_info info{.size = sizeof info};
+  call_checked(table_.describe, index, &info);
+  return {text_of(info.name),
+          text_of(info.driver),
+          text_of(info.capability),
+          text_of(info.address),
+          info.memory_bytes,
+          info.compute_units,
+          info.flags};
+}
+
+}  // namespace shunt

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <shunt/plugin.h>
+
+#include <shunt/error.hpp>
+#include <string>
+#include <vector>
+
+namespace shunt {
+
+/// A call into a plugin failed.
+class DeviceError : public Error {
+ public:
+  DeviceError(shunt_status status, const std::string& message) : Error(message), status_(status) {}
+  [[nodiscard]] shunt_status status() const { return status_; }
+
+ private:
+  shunt_status status_;
+};
+
+/// Calls a function of a plugin's table, and turns a failure into a DeviceError.
+template <class Function, class... Arguments>
+void call_checked(Function* function, Arguments... arguments) {
+  shunt_message message;
+  message.text[0] = '\0';
+  const shunt_status status = function(arguments..., &message);
+  if (status == SHUNT_OK) return;
+  message.text[sizeof message.text - 1] = '\0';
+  throw DeviceError(status, message.text[0] == '\0' ? "it failed and gave no reason" : message.text);
+}
+
+struct DeviceFacts {
+  std::string name;
+  std::string driver;
+  std::string capability;
+  std::string address;
+  uint64_t memory_bytes = 0;
+  uint32_t compute_units = 0;
+  uint32_t flags = 0;
+
+  [[nodiscard]] bool has(uint32_t flag) const { return (flags & flag) != 0; }
+  bool operator==(const DeviceFacts&) const = default;
+};
+
+/// A plugin's table, checked, and brought to the size that this version of shunt knows.
+class Plugin {
+ public:
+  /// Throws an Error that says why the table cannot be used.
+  explicit Plugin(const shunt_plugin* table);
+
+  [[nodiscard]] const shunt_plugin& table() const { return table_; }
+  [[nodiscard]] std::string name() const { return table_.name; }
+  [[nodiscard]] std::string fingerprint() const;
+  /// Starts the driver.
+  [[nodiscard]] std::vector<DeviceFacts> enumerate() const;
+  [[nodiscard]] DeviceFacts describe(int index) const;
+
+ private:
+  shunt_plugin table_{};
+};
+
+}  // namespace shunt

@@ -1,0 +1,31 @@
+shunt_add_layer(shunt_runtime
+  api.cpp
+  calibration.cpp
+  copy_crew.cpp
+  device.cpp
+  executor.cpp
+  files.cpp
+  inventory.cpp
+  kernel_cache.cpp
+  memory_copy.cpp
+  pipeline.cpp
+  placement.cpp
+  platform.cpp
+  pool.cpp
+  process.cpp
+  profile_json.cpp
+  purchases.cpp
+  recorder.cpp
+  report.cpp
+  runtime.cpp
+  selection.cpp
+  signals.cpp
+  storage.cpp
+  survey.cpp
+  tiling.cpp)
+target_link_libraries(shunt_runtime
+  PUBLIC shunt_core shunt_planner shunt_plugins Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::xxhash
+  INTERFACE $<LINK_ONLY:shunt_backend_cpu>)
+set_source_files_properties(selection.cpp PROPERTIES
+  COMPILE_DEFINITIONS "SHUNT_PLUGINS_LEFT_OUT=\"${SHUNT_PLUGINS_LEFT_OUT}\"")

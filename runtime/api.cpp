@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <shunt/runtime.hpp>
+
+#include "core/operations.hpp"
+#include "runtime/process.hpp"
+#include "runtime/runtime.hpp"
+#include "runtime/selection.hpp"
+
+namespace shunt {
+namespace {
+
+Inventory& discovered_inventory() {
+  Inventory& inventory = Runtime::instance().inventory();
+  if (const process::DeviceWork work; work) {
+    for (const auto& platform : inventory.platforms()) platform->discover();
+  }
+  return inventory;
+}
+
+DeviceInfo::Measured summary_of(const DeviceProfile& profile) {
+  const LinkProfile link = profile.link.value_or(LinkProfile{});
+  const auto compile = profile.preparation.find(fused_operation.name);
+  DeviceInfo::Measured measured{.start_seconds = profile.link ? profile.start : 0,
+                                .launch_seconds = profile.launch_latency,
+                                .compile_seconds = compile == profile.preparation.end() ? 0 : compile->second,
+                                .memory_bytes_per_second = profile.memory_bytes_per_second,
+                                .link_latency_seconds = link.latency,
+                                .upload_bytes_per_second = link.upload_bytes_per_second,
+                                .download_bytes_per_second = link.download_bytes_per_second};
+  for (const auto& [key, curve] : profile.rates) {
+    double highest = 0;
+    for (const auto& [work, seconds] : curve.points()) {
+      const double flops = key.first == gemm_operation.name ? square_gemm_flops(work, key.second) : work;
+      highest = std::max(highest, flops / seconds);
+    }
+    measured.rates.push_back({key.first, name_of(key.second), highest});
+  }
+  return measured;
+}
+
+}  // namespace
+
+Settings settings() { return Runtime::instance().settings(); }
+
+void configure(const Settings& settings) { Runtime::instance(&settings).configure(settings); }
+
+std::vector<DeviceInfo> devices() {
+  Inventory& inventory = discovered_inventory();
+  std::vector<DeviceInfo> all;
+  for (const Device* device : inventory.devices()) {
+    const DeviceFacts facts = device->facts();
+    all.push_back({device->id(), facts.name, facts.memory_bytes, facts.compute_units, facts.capability,
+                   facts.has(SHUNT_DEVICE_FLOAT64), facts.has(SHUNT_DEVICE_FLOAT16),
+                   facts.has(SHUNT_DEVICE_BFLOAT16), facts.driver,
+                   why_unused(inventory, *Runtime::instance().options(), *device)});
+    if (const auto profile = device->profile()) all.back().measured = summary_of(*profile);
+  }
+  return all;
+}
+
+std::vector<RejectedPlugin> rejected_plugins() {
+  std::vector<RejectedPlugin> all;
+  for (const auto& [plugin, reason] : discovered_inventory().rejected()) all.push_back({plugin, reason});
+  return all;
+}
+
+void tune(bool quick) {
+  const process::DeviceWork work;
+  if (!work) throw Error("tune: devices cannot be used in a forked child, or while the program exits");
+  Runtime& runtime = Runtime::instance();
+  runtime.survey().tune(*runtime.options(), quick);
+}
+
+Report report() { return Runtime::instance().report(); }
+
+}  // namespace shunt

@@ -1,0 +1,222 @@
+#include "runtime/calibration.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "core/expressions.hpp"
+#include "core/fusion.hpp"
+#include "core/operations.hpp"
+#include "runtime/copy_crew.hpp"
+#include "runtime/kernel_cache.hpp"
+#include "runtime/stopwatch.hpp"
+#include "runtime/storage.hpp"
+
+namespace shunt {
+namespace {
+
+namespace ex = expression;
+
+constexpr size_t mebibyte = size_t{1} << 20;
+
+Seconds fastest_of(const Effort& effort, const std::function<void()>& run) {
+  Seconds fastest = std::numeric_limits<Seconds>::infinity();
+  for (int i = 0; i <= effort.repeats; ++i) {
+    effort.checkpoint();
+    const Stopwatch stopwatch;
+    run();
+    fastest = std::min(fastest, stopwatch.elapsed());
+    // On a slow device one more run would cost more than the noise that it removes.
+    if (i > 0 && fastest > 4 * effort.longest_run) break;
+  }
+  return fastest;
+}
+
+void run_once(Device& device, const Stage& stage, bool uploads_bypass_cache = false) {
+  size_t committed = 0;
+  device.run_stages({&stage, 1}, committed, uploads_bypass_cache);
+}
+
+/// A power of two such that two buffers of this size fit the device with room to spare.
+size_t buffer_bytes(const Device& device, const Effort& effort, size_t wanted) {
+  const size_t room = std::min<size_t>(device.facts().memory_bytes, effort.limit_bytes) / 4;
+  return std::min(wanted, std::bit_floor(std::max<size_t>(room, 4096)));
+}
+
+shunt_buffer* buffer_of(const Pool::Block& block) { return static_cast<shunt_buffer*>(block.get()); }
+
+Expression operand(DType dtype, const Shape& shape) {
+  return ex::data(dtype, shape, std::make_shared<Storage>());
+}
+
+Expression binary(shunt_opcode opcode, const Expression& a, const Expression& b) {
+  return ex::elementwise("calibration", opcode, {a, b});
+}
+
+Expression bandwidth_bound(DType dtype, int64_t elements) {
+  const Expression x = operand(dtype, {elements});
+  return binary(SHUNT_OP_ADD, x, x);
+}
+
+// A mix of cheap and costly steps, as in a real formula.
+Expression compute_bound(DType dtype, int64_t elements) {
+  const Expression x = operand(dtype, {elements});
+  Expression y = x;
+  for (const shunt_opcode opcode : {SHUNT_OP_EXP, SHUNT_OP_LOG, SHUNT_OP_SQRT, SHUNT_OP_ERF}) {
+    y = ex::elementwise("calibration", opcode, {y});
+    y = binary(SHUNT_OP_DIVIDE, binary(SHUNT_OP_ADD, binary(SHUNT_OP_MULTIPLY, y, y), x), x);
+  }
+  return y;
+}
+
+Expression square_product(DType dtype, int64_t side) {
+  return ex::matmul(operand(dtype, {side, side}), operand(dtype, {side, side}));
+}
+
+/// Times kernels that read one buffer and write another.
+class KernelBench {
+ public:
+  KernelBench(Device& device, const Effort& effort)
+      : device_(device),
+        effort_(effort),
+        bytes_(buffer_bytes(device, effort, (device.on_host() ? 32 : 128) * mebibyte)),
+        input_(allocate()),
+        output_(allocate()) {}
+
+  [[nodiscard]] int64_t capacity(DType dtype) const { return static_cast<int64_t>(bytes_ / bytes_of(dtype)); }
+
+  // Zeros multiply faster than real data, and leftover bits may be subnormal, which is slower.
+  template <class T>
+  void fill() {
+    std::vector<T> pattern(std::min(bytes_, 4 * mebibyte) / sizeof(T));
+    for (size_t i = 0; i < pattern.size(); ++i)
+      pattern[i] = T{0.5} + (static_cast<T>(i * 7919 % 1021) / 1021);
+    const size_t pattern_bytes = pattern.size() * sizeof(T);
+    auto* source = reinterpret_cast<std::byte*>(pattern.data());
+    if (device_.on_host()) {
+      for (size_t at = 0; at < bytes_; at += pattern_bytes) {
+        std::copy_n(source, pattern_bytes, static_cast<std::byte*>(input_.get()) + at);
+      }
+      return;
+    }
+    // With a pitch of 0, every row of the buffer comes from the same host memory.
+    Stage stage;
+    const auto length = static_cast<int64_t>(pattern_bytes);
+    add_transfers(stage.uploads, {source, {length, 0}, buffer_of(input_), 1},
+                  {0, length, static_cast<int64_t>(bytes_) / length, length});
+    run_once(device_, stage);
+  }
+
+  /// Nothing if the device cannot run it.
+  std::optional<RateCurve::Point> time(const Expression& expression) {
+    const KernelGraph graph = fuse({&expression.node, 1});
+    const Kernel& kernel = graph.kernels.front();
+    if (!device_.supports(graph, kernel)) return std::nullopt;
+    try {
+      const KernelCacheHidden hidden;
+      device_.prepare(graph, kernel, true);
+    } catch (const DeviceError& failure) {
+      if (failure.status() != SHUNT_BAD_KERNEL) throw;
+      device_.note_failure(failure, &kernel);
+      return std::nullopt;
+    }
+    const std::vector<Binding> inputs(kernel.inputs.size(), {buffer_of(input_), {}});
+    const Stage stage{.kernel = std::make_unique<KernelCall>(graph, kernel, Box::whole(kernel.extents),
+                                                             inputs, Binding{buffer_of(output_), {}})};
+    const auto run = [&] {
+      device_.on_host() ? device_.run_on_host(*stage.kernel) : run_once(device_, stage);
+    };
+    return RateCurve::Point{kernel.operation->work(kernel), fastest_of(effort_, run)};
+  }
+
+ private:
+  Pool::Block allocate() {
+    return device_.on_host() ? allocate_on_host_once(bytes_)
+                             : device_.pool().take(bytes_, effort_.limit_bytes);
+  }
+
+  Device& device_;
+  const Effort& effort_;
+  size_t bytes_;
+  Pool::Block input_;
+  Pool::Block output_;
+};
+
+struct Sweep {
+  const Operation& operation;
+  Expression (*make)(DType dtype, int64_t size);
+  int64_t first_size;
+  int64_t growth;
+  bool size_is_a_side;
+};
+
+void measure_rates(KernelBench& bench, const Sweep& sweep, DType dtype, const Effort& effort,
+                   DeviceProfile& profile) {
+  for (int64_t size = sweep.first_size; (sweep.size_is_a_side ? size * size : size) <= bench.capacity(dtype);
+       size *= sweep.growth) {
+    const std::optional<RateCurve::Point> point = bench.time(sweep.make(dtype, size));
+    if (!point) return;
+    profile.rates[{sweep.operation.name, dtype}].observe(point->work, point->seconds);
+    // The smallest kernel does next to no work.
+    if (profile.launch_latency == 0 || point->seconds < profile.launch_latency)
+      profile.launch_latency = point->seconds;
+    if (point->seconds > effort.longest_run && size > sweep.first_size * sweep.growth) return;
+  }
+}
+
+}  // namespace
+
+DeviceProfile measure_device(Device& device, const Effort& effort) {
+  DeviceProfile profile;
+  KernelBench bench(device, effort);
+  for (const DType dtype : {float64, float32}) {
+    dtype == float64 ? bench.fill<double>() : bench.fill<float>();
+    measure_rates(bench, {gemm_operation, square_product, 32, 2, true}, dtype, effort, profile);
+    measure_rates(bench, {fused_operation, compute_bound, 16, 4, false}, dtype, effort, profile);
+  }
+  if (const auto point = bench.time(bandwidth_bound(float32, bench.capacity(float32)))) {
+    const double bytes = 2.0 * static_cast<double>(bench.capacity(float32)) * sizeof(float);
+    profile.memory_bytes_per_second =
+        bytes / std::max(point->seconds - profile.launch_latency, point->seconds / 2);
+  }
+  device.report_one_off_costs(profile);
+  return profile;
+}
+
+LinkProfile measure_link(Device& device, const Effort& effort) {
+  size_t bytes = buffer_bytes(device, effort, 128 * mebibyte);
+  const Pool::Block host = allocate_on_host_once(2 * bytes);
+  const Pool::Block buffer = device.pool().take(2 * bytes, effort.limit_bytes);
+  const Route route{static_cast<std::byte*>(host.get()), {}, buffer_of(buffer), 1};
+  // Uploads read the first half of the memory and downloads write the second. Neither waits for the other.
+  const auto time = [&](size_t up, size_t down, bool bypasses_cache) {
+    const auto run_of = [](size_t offset, size_t length) {
+      return Region{static_cast<int64_t>(offset), static_cast<int64_t>(length), 1,
+                    static_cast<int64_t>(length)};
+    };
+    std::array<Stage, 2> stages;
+    if (down > 0) add_transfers(stages[0].downloads, route, run_of(bytes, down));
+    if (up > 0) add_transfers(stages[1].uploads, route, run_of(0, up));
+    size_t committed = 0;
+    return fastest_of(effort, [&] { device.run_stages(stages, committed, bypasses_cache); });
+  };
+
+  LinkProfile link{.latency = (time(8, 0, false) + time(0, 8, false)) / 2};
+  const size_t sample = std::min(bytes, 2 * Pipeline::slot_bytes);
+  if (time(0, sample, false) > effort.longest_run / 2) bytes = sample;  // a slow link needs no more
+  CopyCrew& crew = CopyCrew::instance();
+  crew.finish(crew.start_touching(route.host, 2 * bytes));
+
+  const auto rate = [&](size_t up, size_t down, bool bypasses_cache) {
+    return static_cast<double>(up + down) / time(up, down, bypasses_cache);
+  };
+  const double through_cache = rate(bytes, bytes, false);
+  const double past_cache = rate(bytes, bytes, true);
+  link.bypasses_cache = past_cache > through_cache;
+  link.both_bytes_per_second = std::max(through_cache, past_cache);
+  link.upload_bytes_per_second = rate(bytes, 0, link.bypasses_cache);
+  link.download_bytes_per_second = rate(0, bytes, false);
+  return link;
+}
+
+}  // namespace shunt

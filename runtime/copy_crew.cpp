@@ -1,0 +1,141 @@
+#include "runtime/copy_crew.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+#include "runtime/process.hpp"
+#include "runtime/signals.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt {
+namespace {
+
+constexpr size_t part_bytes = size_t{128} << 10;
+constexpr size_t most_parts_alone = 2;
+// Memory is saturated well before this.
+constexpr int most_threads = 24;
+// Longer than the gap between two slots of a transfer. Waking a sleeping core takes about as long.
+constexpr Seconds patience = 500e-6;
+
+int usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+bool CopyCrew::Job::run_a_part() {
+  const size_t part = taken_.fetch_add(1, std::memory_order_relaxed);
+  if (part >= parts_) return false;
+  run_(part);
+  finished_.fetch_add(1, std::memory_order_release);
+  return true;
+}
+
+CopyCrew& CopyCrew::instance() {
+  static auto* const crew = new CopyCrew;  // its threads outlive static destructors
+  return *crew;
+}
+
+CopyCrew::JobPtr CopyCrew::start_copy(MemoryCopy copy) {
+  if (copy.to_pitch == copy.row_bytes && copy.from_pitch == copy.row_bytes) {
+    copy.row_bytes = copy.bytes();
+    copy.rows = 1;
+  }
+  return start((copy.bytes() + part_bytes - 1) / part_bytes, [copy](size_t part) {
+    copy_part(copy, part * part_bytes, std::min(copy.bytes(), (part + 1) * part_bytes));
+  });
+}
+
+CopyCrew::JobPtr CopyCrew::start_touching(std::byte* memory, size_t bytes) {
+  const size_t lead = reinterpret_cast<uintptr_t>(memory) % huge_page_bytes;
+  return start((lead + bytes + huge_page_bytes - 1) / huge_page_bytes, [=](size_t part) {
+    const size_t begin = std::max(part * huge_page_bytes, lead) - lead;
+    touch_pages(memory + begin, std::min(bytes, ((part + 1) * huge_page_bytes) - lead) - begin);
+  });
+}
+
+CopyCrew::JobPtr CopyCrew::start(size_t parts, std::function<void(size_t)> run) {
+  auto job = std::make_shared<Job>();
+  job->parts_ = parts;
+  job->run_ = std::move(run);
+  // A forked child has none of the threads, and may have inherited their lock.
+  if (parts <= most_parts_alone || process::in_forked_child()) {
+    while (job->run_a_part()) continue;
+    return job;
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    if (!hired_) hire();
+    jobs_.push_back(job);
+    has_jobs_ = true;
+  }
+  posted_.notify_all();
+  return job;
+}
+
+void CopyCrew::hire() {
+  hired_ = true;
+  const SignalsBlocked blocked;
+  try {
+    for (int i = 1; i < std::min(usable_cores(), most_threads); ++i) std::thread([this] { work(); }).detach();
+  } catch (const std::system_error&) {
+    return;  // with fewer threads, callers do more of the work
+  }
+}
+
+CopyCrew::JobPtr CopyCrew::oldest_open_job() {
+  // Sleeping on this lock would cost more than the copy of a part.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  while (has_jobs_ && !lock.try_lock()) std::this_thread::yield();
+  if (!lock) return nullptr;
+  while (!jobs_.empty() && jobs_.front()->taken_ >= jobs_.front()->parts_) jobs_.pop_front();
+  has_jobs_ = !jobs_.empty();
+  return jobs_.empty() ? nullptr : jobs_.front();
+}
+
+void CopyCrew::work() {
+  for (Stopwatch idle;;) {
+    if (const JobPtr job = oldest_open_job()) {
+      while (job->run_a_part()) continue;
+      idle = {};
+    } else if (idle.elapsed() < patience) {
+      std::this_thread::yield();
+    } else {
+      std::unique_lock lock(mutex_);
+      posted_.wait(lock, [this] { return !jobs_.empty(); });
+      idle = {};
+    }
+  }
+}
+
+bool CopyCrew::help() {
+  const JobPtr job = oldest_open_job();
+  if (job) job->run_a_part();
+  return job != nullptr;
+}
+
+void CopyCrew::finish(const JobPtr& job) {
+  while (!job->done()) {
+    if (!job->run_a_part()) std::this_thread::yield();
+  }
+}
+
+void CopyCrew::copy(void* to, const void* from, size_t bytes) {
+  auto* target = static_cast<std::byte*>(to);
+  const auto* source = static_cast<const std::byte*>(from);
+  const bool overlaps = std::less<>{}(target, source + bytes) && std::less<>{}(source, target + bytes);
+  if (overlaps || bytes < 2 * huge_page_bytes) {
+    if (bytes > 0) std::memmove(to, from, bytes);
+    return;
+  }
+  if (looks_untouched(target, bytes)) finish(start_touching(target, bytes));
+  finish(start_copy({target, bytes, source, bytes, bytes, 1, true}));
+}
+
+}  // namespace shunt

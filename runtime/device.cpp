@@ -1,0 +1,146 @@
+#include "runtime/device.hpp"
+
+#include <fmt/core.h>
+
+#include "core/log.hpp"
+#include "core/operations.hpp"
+#include "core/text.hpp"
+#include "runtime/process.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt {
+
+struct Device::Session {
+  Session(const Device& device, size_t memory_bytes)
+      : backend(device.plugin_, device.index_),
+        // The program, or another one, may want the card too.
+        pool({[this](size_t bytes) -> void* { return backend.allocate(bytes); },
+              [this, &device](void* block) {
+                const process::DeviceWork work;
+                if (work && !device.lost()) backend.release(static_cast<shunt_buffer*>(block));
+              }},
+             memory_bytes / 4) {
+    if (!device.on_host()) pipeline = std::make_unique<Pipeline>(backend);
+  }
+
+  OpenDevice backend;
+  Pool pool;
+  std::mutex pipeline_mutex;
+  std::unique_ptr<Pipeline> pipeline;
+};
+
+Device::Device(const Plugin& plugin, int index, std::string id, Memory memory)
+    : plugin_(plugin), index_(index), id_(std::move(id)), memory_(memory) {}
+
+Device::~Device() = default;
+
+DeviceFacts Device::facts() const {
+  const std::lock_guard lock(mutex_);
+  return facts_;
+}
+
+void Device::set_facts(DeviceFacts facts) {
+  const std::lock_guard lock(mutex_);
+  facts_ = std::move(facts);
+}
+
+std::shared_ptr<const DeviceProfile> Device::profile() const {
+  const std::lock_guard lock(mutex_);
+  return profile_;
+}
+
+void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
+  const std::lock_guard lock(mutex_);
+  profile_ = std::move(profile);
+}
+
+void Device::observe(const Operation& operation, DType dtype, double work, Seconds seconds) {
+  const std::lock_guard lock(mutex_);
+  if (!profile_) return;
+  auto corrected = std::make_shared<DeviceProfile>(*profile_);
+  corrected->rates[{operation.name, dtype}].observe(work, seconds);
+  profile_ = std::move(corrected);
+}
+
+// The first start on a machine reads large libraries from disk, often while the CPU is busy.
+void Device::report_one_off_costs(DeviceProfile& profile) const {
+  const auto lower = [](Seconds& known, Seconds seen) { known = known > 0 ? std::min(known, seen) : seen; };
+  const std::lock_guard lock(mutex_);
+  if (running_) lower(profile.start, start_seconds_);
+  for (const auto& [operation, seconds] : first_preparation_) lower(profile.preparation[operation], seconds);
+}
+
+void Device::start(Seconds driver_seconds) {
+  if (running_) return;
+  const std::lock_guard starting(start_mutex_);
+  if (running_) return;
+  const Stopwatch stopwatch;
+  const auto open = [&] { session_ = std::make_unique<Session>(*this, facts().memory_bytes); };
+  if (on_host()) {
+    open();
+  } else {
+    process::start_driver(open);
+    log_line(LogLevel::info,
+             fmt::format("{} started in {:.3f} s", id_, driver_seconds + stopwatch.elapsed()));
+  }
+  const std::lock_guard lock(mutex_);
+  start_seconds_ = driver_seconds + stopwatch.elapsed();
+  running_ = true;
+}
+
+void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
+  if (failure.status() == SHUNT_BAD_KERNEL && kernel != nullptr) {
+    const std::lock_guard lock(mutex_);
+    refused_.insert(kernel->signature());
+  } else if (failure.status() != SHUNT_OUT_OF_MEMORY || !running_) {
+    if (!lost_.exchange(true)) warned_ = false;
+  }
+  log_line(warned_.exchange(true) ? LogLevel::info : LogLevel::warning,
+           fmt::format("{}: {}. {} on the CPU instead.", id_, without_full_stop(failure.what()),
+                       lost_ ? "All its work runs" : "That work runs"));
+}
+
+bool Device::supports(const KernelGraph& graph, const Kernel& kernel) const {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!refused_.empty() && refused_.contains(kernel.signature())) return false;
+  }
+  return session_->backend.supports(KernelCall(graph, kernel).get());
+}
+
+shunt_readiness Device::prepare(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow) {
+  const KernelCall call(graph, kernel);
+  if (on_host() && session_->backend.prepare(call.get(), false) != SHUNT_NOT_READY) return SHUNT_READY;
+  const process::Loading loading;
+  const Stopwatch stopwatch;
+  shunt_readiness readiness = session_->backend.prepare(call.get(), false);
+  if (readiness != SHUNT_NOT_READY || !may_be_slow) return readiness;
+
+  readiness = session_->backend.prepare(call.get(), true);
+  log_line(LogLevel::debug,
+           fmt::format("{} prepared {} in {:.3f} s", id_, kernel.operation->name, stopwatch.elapsed()));
+  const std::lock_guard lock(mutex_);
+  if (first_preparation_.emplace(kernel.operation->name, stopwatch.elapsed()).second)
+    process::renew_exit_handler();
+  return readiness;
+}
+
+void Device::run_on_host(const KernelCall& call) const {
+  session_->backend.launch(session_->backend.create_queue(), call.get());
+}
+
+Pool& Device::pool() const { return session_->pool; }
+
+void Device::run_stages(std::span<const Stage> stages, size_t& committed) {
+  const std::shared_ptr<const DeviceProfile> measured = profile();
+  run_stages(stages, committed, measured && measured->link.value_or(LinkProfile{}).bypasses_cache);
+}
+
+void Device::run_stages(std::span<const Stage> stages, size_t& committed, bool uploads_bypass_cache) {
+  const std::lock_guard lock(session_->pipeline_mutex);
+  committed = 0;
+  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  session_->pipeline->run(stages, uploads_bypass_cache, committed);
+}
+
+}  // namespace shunt

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "planner/profile.hpp"
+#include "runtime/pipeline.hpp"
+#include "runtime/pool.hpp"
+
+namespace shunt {
+
+/// One device, from being known by name to running. Any thread may use it.
+class Device {
+ public:
+  enum class Memory {
+    host,  ///< `cpu` and `original`: they block, work in host memory, and may write the user's
+    own,
+  };
+
+  Device(const Plugin& plugin, int index, std::string id, Memory memory);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] std::string plugin_name() const { return plugin_.name(); }
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] bool on_host() const { return memory_ == Memory::host; }
+
+  [[nodiscard]] DeviceFacts facts() const;
+  void set_facts(DeviceFacts facts);
+
+  /// Null until it is measured.
+  [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;
+  void set_profile(std::shared_ptr<const DeviceProfile> profile);
+  /// Corrects the profile with one timing.
+  void observe(const Operation& operation, DType dtype, double work, Seconds seconds);
+  /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
+  void report_one_off_costs(DeviceProfile& profile) const;
+
+  /// Does nothing if it is running. The plugin's driver has started, which took `driver_seconds`.
+  void start(Seconds driver_seconds);
+  [[nodiscard]] bool running() const { return running_; }
+
+  /// Takes the consequence of a failure: the device is lost, or it refuses this kernel from now on, or
+  /// neither. Warns the first time.
+  void note_failure(const DeviceError& failure, const Kernel* kernel);
+  [[nodiscard]] bool lost() const { return lost_; }
+
+  // The rest needs a running device.
+
+  [[nodiscard]] bool supports(const KernelGraph& graph, const Kernel& kernel) const;
+  shunt_readiness prepare(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow);
+
+  /// For a device that works in host memory. Any number of threads may call it at once.
+  void run_on_host(const KernelCall& call) const;
+
+  [[nodiscard]] Pool& pool() const;
+  /// See Pipeline::run.
+  void run_stages(std::span<const Stage> stages, size_t& committed);
+  void run_stages(std::span<const Stage> stages, size_t& committed, bool uploads_bypass_cache);
+
+ private:
+  struct Session;
+
+  Plugin plugin_;
+  int index_;
+  std::string id_;
+  Memory memory_;
+
+  mutable std::mutex mutex_;
+  DeviceFacts facts_;
+  std::shared_ptr<const DeviceProfile> profile_;
+  std::set<size_t> refused_;
+  Seconds start_seconds_ = 0;
+  std::map<std::string, Seconds> first_preparation_;
+
+  std::mutex start_mutex_;
+  std::unique_ptr<Session> session_;
+  std::atomic<bool> running_ = false;
+  std::atomic<bool> lost_ = false;
+  std::atomic<bool> warned_ = false;
+};
+
+}  // namespace shunt

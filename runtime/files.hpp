@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace shunt {
+
+/// Nothing if the file cannot be read or is not a regular one.
+std::optional<std::string> read_file(const std::string& path);
+
+/// Replaces the file in one step, so that no reader sees part of it. Makes its folders, private to the user.
+bool write_cache_file(const std::string& path, std::string_view contents);
+
+/// 32 hexadecimal digits.
+std::string digest_of(std::string_view bytes);
+
+/// Excludes other processes, but not other threads. The system releases it when a process dies, and a forked
+/// child does not inherit it.
+class ProcessLock {
+ public:
+  /// Does not wait.
+  explicit ProcessLock(std::string path);
+  ProcessLock(const ProcessLock&) = delete;
+  ProcessLock& operator=(const ProcessLock&) = delete;
+  ~ProcessLock();
+
+  enum class State { held, busy, unavailable };
+  [[nodiscard]] State state() const { return state_; }
+
+ private:
+  std::string path_;
+  State state_ = State::unavailable;
+};
+
+}  // namespace shunt

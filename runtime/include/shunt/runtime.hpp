@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <shunt/export.hpp>
+#include <shunt/settings.hpp>
+#include <string>
+#include <vector>
+
+namespace shunt {
+
+/// The settings in force. At first they are those of the environment.
+SHUNT_API Settings settings();
+
+/// Replaces the settings for the whole process, or throws an Error that names the bad one and changes
+/// nothing. `cache_dir` and `plugin_path` can change only until the plugins are loaded, so set them first.
+SHUNT_API void configure(const Settings& settings);
+
+struct DeviceInfo {
+  struct Rate {
+    std::string operation;
+    std::string dtype;
+    double flops_per_second = 0;  ///< at the size where it is highest
+  };
+  /// A figure is 0 where it does not apply.
+  struct Measured {
+    double start_seconds = 0;
+    double launch_seconds = 0;
+    double compile_seconds = 0;
+    double memory_bytes_per_second = 0;
+    double link_latency_seconds = 0;
+    double upload_bytes_per_second = 0;
+    double download_bytes_per_second = 0;
+    std::vector<Rate> rates;
+  };
+
+  std::string id;  ///< "cpu", "cuda:0"
+  std::string name;
+  uint64_t memory_bytes = 0;
+  uint32_t compute_units = 0;
+  std::string compute_capability;
+  bool has_float64 = false;
+  bool has_float16 = false;
+  bool has_bfloat16 = false;
+  std::string driver;
+  std::string why_unused;  ///< empty if shunt may use it
+  std::optional<Measured> measured;
+};
+
+struct RejectedPlugin {
+  std::string plugin;
+  std::string reason;
+};
+
+/// Every device of every plugin. This starts the drivers, but measures nothing.
+SHUNT_API std::vector<DeviceInfo> devices();
+
+/// The plugins that did not load or found no device. This starts the drivers too.
+SHUNT_API std::vector<RejectedPlugin> rejected_plugins();
+
+/// Measures the usable devices now and stores the profile, as `shunt tune` does.
+SHUNT_API void tune(bool quick = true);
+
+}  // namespace shunt

@@ -1,0 +1,77 @@
+#include "runtime/inventory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "runtime/kernel_cache.hpp"
+#include "runtime/process.hpp"
+
+// The CPU backend is linked in, and is known here only by its entry, like any plugin.
+extern "C" const shunt_plugin* shunt_cpu_entry(const shunt_host* host);
+
+namespace shunt {
+
+Inventory::Inventory(const Options& options)
+    : cache_dir_(options.cache_dir), plugin_folders_(options.plugin_folders) {
+  platforms_.push_back(
+      std::make_unique<Platform>(Plugin(shunt_cpu_entry(&host_services(cache_dir_))), Device::Memory::host));
+  cpu_ = platforms_.front()->devices().front();
+}
+
+void Inventory::relocate(const Options& options) {
+  const std::lock_guard lock(mutex_);
+  if (loaded_) return;
+  cache_dir_ = options.cache_dir;
+  plugin_folders_ = options.plugin_folders;
+}
+
+void Inventory::load() {
+  const process::Loading loading;
+  const std::lock_guard lock(mutex_);
+  if (loaded_) return;
+  platforms_.front()->attach(cache_dir_, "");
+  const DeviceFacts cpu = cpu_->facts();
+
+  std::vector<std::string> folders = plugin_folders_;
+  const std::string own = process::library_folder() + "/shunt/plugins";
+  if (std::error_code absent; std::filesystem::exists(own, absent)) folders.push_back(own);
+  LoadedPlugins found = load_plugins(folders, host_services(cache_dir_));
+  not_loaded_ = std::move(found.rejected);
+  for (const auto& [plugin, reason] : not_loaded_)
+    log_line(LogLevel::info, fmt::format("{}: skipped, {}", plugin, reason));
+  for (const Plugin& plugin : found.plugins) {
+    platforms_.push_back(std::make_unique<Platform>(plugin, Device::Memory::own));
+    // A link is as fast as the cores that fill its slots.
+    platforms_.back()->attach(cache_dir_, fmt::format("{}, {} cores", cpu.name, cpu.compute_units));
+  }
+  loaded_ = true;
+}
+
+const std::vector<std::unique_ptr<Platform>>& Inventory::platforms() {
+  if (!loaded_) load();
+  return platforms_;
+}
+
+Platform& Inventory::platform_of(const Device& device) {
+  return **std::ranges::find(platforms(), device.plugin_name(), &Platform::name);
+}
+
+std::vector<Device*> Inventory::devices() {
+  std::vector<Device*> all;
+  for (const auto& platform : platforms()) std::ranges::copy(platform->devices(), std::back_inserter(all));
+  return all;
+}
+
+std::vector<Rejection> Inventory::rejected() {
+  std::vector<Rejection> all;
+  for (const auto& platform : platforms()) {
+    if (const std::optional<std::string> reason = platform->rejection())
+      all.push_back({platform->name(), *reason});
+  }
+  all.insert(all.end(), not_loaded_.begin(), not_loaded_.end());
+  return all;
+}
+
+}  // namespace shunt

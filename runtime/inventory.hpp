@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/options.hpp"
+#include "runtime/platform.hpp"
+
+namespace shunt {
+
+/// The CPU and the plugins. Only `cpu()` is free: the others load the plugins, though they start no driver.
+class Inventory {
+ public:
+  explicit Inventory(const Options& options);
+
+  [[nodiscard]] Device& cpu() const { return *cpu_; }
+  [[nodiscard]] const std::string& cache_dir() const { return cache_dir_; }
+  /// Held by a process that measures devices or changes their profiles.
+  [[nodiscard]] std::string lock_path() const {
+    return cache_dir_.empty() ? "" : cache_dir_ + "/profiles/lock";
+  }
+  [[nodiscard]] bool is_loaded() const { return loaded_; }
+
+  /// Has no effect once the plugins are loaded.
+  void relocate(const Options& options);
+
+  /// The CPU's comes first.
+  const std::vector<std::unique_ptr<Platform>>& platforms();
+  Platform& platform_of(const Device& device);
+  /// Those known so far.
+  std::vector<Device*> devices();
+  std::vector<Rejection> rejected();
+
+ private:
+  void load();
+
+  std::string cache_dir_;
+  std::vector<std::string> plugin_folders_;
+  std::vector<std::unique_ptr<Platform>> platforms_;
+  Device* cpu_;
+  std::vector<Rejection> not_loaded_;
+  std::mutex mutex_;
+  std::atomic<bool> loaded_ = false;
+};
+
+}  // namespace shunt

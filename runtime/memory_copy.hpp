@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+
+namespace shunt {
+
+/// `rows` runs of `row_bytes` in host memory. The source and the destination do not overlap.
+struct MemoryCopy {
+  std::byte* to;
+  size_t to_pitch;
+  const std::byte* from;
+  size_t from_pitch;
+  size_t row_bytes;
+  size_t rows;
+  bool bypasses_cache;  ///< saves reading the destination first, if no core is about to use it
+
+  [[nodiscard]] size_t bytes() const { return row_bytes * rows; }
+};
+
+/// Copies the bytes from `begin` to `end`, counted as if the rows had no gaps.
+void copy_part(const MemoryCopy& copy, size_t begin, size_t end);
+
+/// The size of a huge page. If two threads touch the same new one, both clear a page and one is thrown away.
+inline constexpr size_t huge_page_bytes = size_t{2} << 20;
+
+/// Whether some of this memory has never been written, judging by a few of its pages.
+bool looks_untouched(std::byte* memory, size_t bytes);
+
+/// Has the system back this memory now, where it can. No byte changes.
+void touch_pages(std::byte* memory, size_t bytes);
+
+}  // namespace shunt

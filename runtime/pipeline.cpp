@@ -1,0 +1,252 @@
+#include "runtime/pipeline.hpp"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "runtime/copy_crew.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt {
+namespace {
+
+constexpr size_t ring_slots = Pipeline::slots_each_way;
+
+struct HostRows {
+  std::byte* data;
+  size_t pitch;
+};
+
+HostRows host_rows(const Transfer& transfer) {
+  const auto& [route, region] = transfer;
+  return {route.host + (static_cast<size_t>(route.layout.place(region.offset)) * route.element_bytes),
+          static_cast<size_t>(route.layout.place(region.pitch)) * route.element_bytes};
+}
+
+/// In a slot the rows have no gaps.
+shunt_copy device_copy(const Transfer& transfer, std::byte* slot) {
+  const auto& [route, region] = transfer;
+  const bool one_run = region.rows == 1 || region.pitch == region.width;
+  const size_t run_bytes = one_run ? transfer.bytes() : transfer.row_bytes();
+  return {.size = sizeof(shunt_copy),
+          .host = slot,
+          .buffer = route.buffer,
+          .buffer_offset = static_cast<size_t>(region.offset) * route.element_bytes,
+          .row_bytes = run_bytes,
+          .rows = transfer.bytes() / run_bytes,
+          .host_pitch = run_bytes,
+          .buffer_pitch = one_run ? run_bytes : static_cast<size_t>(region.pitch) * route.element_bytes};
+}
+
+/// Spins while the wait is short enough for a sleep to show, and then leaves the core to others.
+void pause_after(const Stopwatch& idle) {
+  if (idle.elapsed() < 2e-3) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+}  // namespace
+
+void add_transfers(std::vector<Transfer>& transfers, const Route& route, Region region) {
+  const int64_t row_length = route.layout.row_length;
+  if (!route.layout.dense() && region.rows == 1 && region.width > row_length) {
+    region = {region.offset, row_length, region.width / row_length, row_length};
+  }
+  const auto capacity = static_cast<int64_t>(Pipeline::slot_bytes / route.element_bytes);
+  const int64_t rows_in_slot = std::max<int64_t>(1, capacity / region.width);
+  for (int64_t row = 0; row < region.rows; row += rows_in_slot) {
+    for (int64_t column = 0; column < region.width; column += capacity) {
+      transfers.push_back(
+          {route,
+           {region.offset + (row * region.pitch) + column, std::min(capacity, region.width - column),
+            std::min(rows_in_slot, region.rows - row), region.pitch}});
+    }
+  }
+}
+
+/// One pass over the stages. An upload goes staging, sent, freed; a download goes requested, unstaging,
+/// committed. Each counter below says how many transfers have got that far.
+class Pipeline::Run {
+ public:
+  Run(Pipeline& pipeline, std::span<const Stage> stages, bool uploads_bypass_cache)
+      : owner_(pipeline),
+        device_(pipeline.device_),
+        stages_(stages),
+        uploads_bypass_cache_(uploads_bypass_cache) {
+    for (size_t stage = 0; stage < stages.size(); ++stage) {
+      for (const Transfer& upload : stages[stage].uploads) uploads_.push_back(&upload);
+      uploads_until_.push_back(uploads_.size());
+      for (const Transfer& download : stages[stage].downloads) downloads_.push_back({&download, stage});
+    }
+    while (owner_.computed_.size() < stages.size()) owner_.computed_.push_back(device_.create_event());
+  }
+
+  void to_the_end() {
+    for (Stopwatch idle; !finished();) {
+      bool progress = false;
+      for (const auto step :
+           {&Run::send, &Run::launch, &Run::request, &Run::unstage, &Run::stage, &Run::retire}) {
+        progress = (this->*step)() || progress;
+      }
+      if (progress || crew_.help()) {
+        idle = {};
+      } else {
+        pause_after(idle);
+      }
+    }
+  }
+
+  /// Waits for the copies in host memory that have begun, and says how many downloads are now committed.
+  size_t settle() {
+    for (const CopyCrew::JobPtr& job : jobs_) crew_.finish(job);
+    return unstaging_;
+  }
+
+ private:
+  struct Download {
+    const Transfer* transfer;
+    size_t stage;
+  };
+
+  [[nodiscard]] std::byte* slot(bool up, size_t transfer) const {
+    return static_cast<std::byte*>(owner_.slots_.get()) +
+           (((up ? 0 : ring_slots) + (transfer % ring_slots)) * slot_bytes);
+  }
+
+  [[nodiscard]] bool finished() const {
+    return launched_ == stages_.size() && freed_ == uploads_.size() && committed_ == downloads_.size() &&
+           device_.done(owner_.computed_[launched_ - 1]);
+  }
+
+  CopyCrew::JobPtr track(CopyCrew::JobPtr job) {
+    std::erase_if(jobs_, [](const CopyCrew::JobPtr& earlier) { return earlier->done(); });
+    jobs_.push_back(job);
+    return job;
+  }
+
+  bool stage() {
+    if (staging_ == uploads_.size() || staging_ - freed_ == ring_slots) return false;
+    const Transfer& transfer = *uploads_[staging_];
+    const HostRows from = host_rows(transfer);
+    staging_jobs_[staging_ % ring_slots] = track(crew_.start_copy(
+        {slot(true, staging_), transfer.row_bytes(), from.data, from.pitch, transfer.row_bytes(),
+         static_cast<size_t>(transfer.region.rows), uploads_bypass_cache_}));
+    ++staging_;
+    return true;
+  }
+
+  bool send() {
+    if (sent_ == staging_ || !staging_jobs_[sent_ % ring_slots]->done()) return false;
+    device_.upload(owner_.up_.queue, device_copy(*uploads_[sent_], slot(true, sent_)));
+    device_.record(owner_.up_.queue, owner_.up_.events[sent_ % ring_slots]);
+    ++sent_;
+    return true;
+  }
+
+  bool launch() {
+    if (launched_ == stages_.size() || sent_ < uploads_until_[launched_]) return false;
+    const Stage& next = stages_[launched_];
+    if (!next.uploads.empty()) device_.wait(owner_.compute_, owner_.up_.events[(sent_ - 1) % ring_slots]);
+    if (next.kernel) device_.launch(owner_.compute_, next.kernel->get());
+    device_.record(owner_.compute_, owner_.computed_[launched_]);
+    if (!next.untouched.empty()) track(crew_.start_touching(next.untouched.data(), next.untouched.size()));
+    ++launched_;
+    return true;
+  }
+
+  bool request() {
+    if (requested_ == downloads_.size() || requested_ - committed_ == ring_slots) return false;
+    const auto& [transfer, its_stage] = downloads_[requested_];
+    if (its_stage >= launched_) return false;
+    if (requested_ == 0 || downloads_[requested_ - 1].stage != its_stage) {
+      device_.wait(owner_.down_.queue, owner_.computed_[its_stage]);
+    }
+    device_.download(owner_.down_.queue, device_copy(*transfer, slot(false, requested_)));
+    device_.record(owner_.down_.queue, owner_.down_.events[requested_ % ring_slots]);
+    ++requested_;
+    return true;
+  }
+
+  bool unstage() {
+    if (unstaging_ == requested_ || !device_.done(owner_.down_.events[unstaging_ % ring_slots])) return false;
+    const Transfer& transfer = *downloads_[unstaging_].transfer;
+    // Some drivers complete a copy even though the kernel before it failed.
+    if (!device_.done(owner_.computed_[downloads_[unstaging_].stage])) return false;
+    const HostRows to = host_rows(transfer);
+    const bool too_large_for_caches = transfer.bytes() >= slot_bytes / 8;
+    unstaging_jobs_[unstaging_ % ring_slots] = track(crew_.start_copy(
+        {to.data, to.pitch, slot(false, unstaging_), transfer.row_bytes(), transfer.row_bytes(),
+         static_cast<size_t>(transfer.region.rows), too_large_for_caches}));
+    ++unstaging_;
+    return true;
+  }
+
+  bool retire() {
+    const size_t before = freed_ + committed_;
+    if (freed_ < sent_ && device_.done(owner_.up_.events[freed_ % ring_slots])) ++freed_;
+    if (committed_ < unstaging_ && unstaging_jobs_[committed_ % ring_slots]->done()) ++committed_;
+    return freed_ + committed_ > before;
+  }
+
+  Pipeline& owner_;
+  const OpenDevice& device_;
+  CopyCrew& crew_ = CopyCrew::instance();
+  std::span<const Stage> stages_;
+  bool uploads_bypass_cache_;
+  std::vector<const Transfer*> uploads_;
+  std::vector<size_t> uploads_until_;
+  std::vector<Download> downloads_;
+  std::vector<CopyCrew::JobPtr> jobs_;
+  std::array<CopyCrew::JobPtr, ring_slots> staging_jobs_;
+  std::array<CopyCrew::JobPtr, ring_slots> unstaging_jobs_;
+  size_t staging_ = 0;
+  size_t sent_ = 0;
+  size_t freed_ = 0;
+  size_t launched_ = 0;
+  size_t requested_ = 0;
+  size_t unstaging_ = 0;
+  size_t committed_ = 0;
+};
+
+Pipeline::Pipeline(const OpenDevice& device)
+    : device_(device),
+      slots_(device.allocate_pinned(2 * ring_slots * slot_bytes)),
+      up_(make_ring()),
+      down_(make_ring()),
+      compute_(device.create_queue()) {}
+
+Pipeline::Ring Pipeline::make_ring() const {
+  Ring ring{device_.create_queue()};
+  for (size_t slot = 0; slot < ring_slots; ++slot) ring.events.push_back(device_.create_event());
+  return ring;
+}
+
+void Pipeline::run(std::span<const Stage> stages, bool uploads_bypass_cache, size_t& committed) {
+  committed = 0;
+  Run pass(*this, stages, uploads_bypass_cache);
+  try {
+    pass.to_the_end();
+  } catch (...) {
+    committed = pass.settle();
+    drain();
+    throw;
+  }
+  committed = pass.settle();
+}
+
+// What is still queued uses buffers and slots that the next run will get.
+void Pipeline::drain() noexcept {
+  const OpenDevice::Event& event = up_.events.front();
+  for (const OpenDevice::Queue* queue : {&up_.queue, &compute_, &down_.queue}) {
+    try {
+      device_.record(*queue, event);
+      for (const Stopwatch idle; !device_.done(event);) pause_after(idle);
+    } catch (const std::exception&) {
+      continue;  // a queue that fails has stopped
+    }
+  }
+}
+
+}  // namespace shunt

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "plugins/open_device.hpp"
+
+namespace shunt {
+
+/// A value's host memory and its dense buffer on a device.
+struct Route {
+  std::byte* host = nullptr;
+  Layout layout;
+  shunt_buffer* buffer = nullptr;
+  size_t element_bytes = 1;
+};
+
+/// A part of a value that fits one slot of the ring.
+struct Transfer {
+  Route route;
+  Region region;
+
+  [[nodiscard]] size_t row_bytes() const { return static_cast<size_t>(region.width) * route.element_bytes; }
+  [[nodiscard]] size_t bytes() const { return row_bytes() * static_cast<size_t>(region.rows); }
+};
+
+/// Appends `region` in parts that fit a slot.
+void add_transfers(std::vector<Transfer>& transfers, const Route& route, Region region);
+
+/// Each of the three parts waits for the one before it, and may be absent.
+struct Stage {
+  std::vector<Transfer> uploads;
+  std::unique_ptr<KernelCall> kernel;
+  std::vector<Transfer> downloads;
+  std::span<std::byte> untouched;  ///< host memory to back with pages before the downloads reach it
+};
+
+/// Moves pageable memory to and from one device through a ring of pinned slots, while the device computes.
+class Pipeline {
+ public:
+  // Large enough that the link is seldom idle between slots, small enough that a ring fits a server's L3.
+  static constexpr size_t slot_bytes = size_t{8} << 20;
+  static constexpr size_t slots_each_way = 4;
+
+  explicit Pipeline(const OpenDevice& device);
+
+  /// Returns when all is done, and serves one thread at a time. Downloads reach host memory whole and in
+  /// order: if this throws, exactly the first `committed` of them have, and no other ever will.
+  void run(std::span<const Stage> stages, bool uploads_bypass_cache, size_t& committed);
+
+ private:
+  class Run;
+
+  struct Ring {
+    OpenDevice::Queue queue;
+    std::vector<OpenDevice::Event> events;  ///< for each slot, the device's copy out of it or into it
+  };
+
+  [[nodiscard]] Ring make_ring() const;
+  void drain() noexcept;
+
+  const OpenDevice& device_;
+  OpenDevice::PinnedMemory slots_;
+  Ring up_;
+  Ring down_;
+  OpenDevice::Queue compute_;
+  std::vector<OpenDevice::Event> computed_;  ///< for each stage
+};
+
+}  // namespace shunt

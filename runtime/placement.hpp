@@ -1,0 +1,48 @@
+#pragma once
+
+#include "planner/plan.hpp"
+#include "runtime/purchases.hpp"
+#include "runtime/survey.hpp"
+
+namespace shunt {
+
+struct PlacedStep {
+  Device* device;
+  bool downloads;
+  Recorder::Run run;  ///< why, and what is expected; the executor adds the time
+};
+
+using Placement = std::vector<PlacedStep>;
+
+/// Puts the planner's question together from the real machine, and pays for what its answer needs.
+class Placer {
+ public:
+  struct Question {
+    const KernelGraph& graph;
+    const Options& options;
+    Device& home;  ///< where the work runs unless somewhere else is clearly better
+    bool results_to_host;
+  };
+
+  Placer(Inventory& inventory, Survey& survey, Recorder& recorder)
+      : inventory_(inventory), survey_(survey), recorder_(recorder), purchases_(inventory, recorder) {}
+
+  Placement place(const Question& question);
+
+  static Placement all_at_home(const KernelGraph& graph, Device& home, const Recorder::Run& run);
+
+ private:
+  class Candidates;
+
+  Placement place_forced(const Question& question, const DeviceList& list);
+  Placement place_by_measurement(const Question& question);
+  std::string why_nothing_is_faster(const Question& question, const Candidates& candidates, size_t kernel);
+  bool is_ready(Device& device, const KernelGraph& graph, const Kernel& kernel);
+
+  Inventory& inventory_;
+  Survey& survey_;
+  Recorder& recorder_;
+  Purchases purchases_;
+};
+
+}  // namespace shunt

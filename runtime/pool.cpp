@@ -1,0 +1,109 @@
+#include "runtime/pool.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "plugins/plugin.hpp"
+#include "runtime/memory_copy.hpp"
+
+namespace shunt {
+namespace {
+
+// Many tiny blocks would make the search of the cache slow.
+constexpr size_t most_cached_blocks = 256;
+
+void* allocate_pages(size_t bytes) {
+  const bool huge = bytes >= 2 * huge_page_bytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? huge_page_bytes : 64, std::max<size_t>(bytes, 1)) != 0) {
+    throw DeviceError(SHUNT_OUT_OF_MEMORY, fmt::format("cannot allocate {} bytes of host memory", bytes));
+  }
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+Pool& host_pool() {
+  static auto* const pool = [] {
+    const auto memory =
+        static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    return new Pool({allocate_pages, std::free}, std::min(memory / 16, size_t{2} << 30));
+  }();
+  return *pool;
+}
+
+}  // namespace
+
+Pool::~Pool() { shrink_cache_to(0); }
+
+// Sixteen sizes for each power of two waste at most 6%, and let nearly equal requests share blocks.
+size_t Pool::block_bytes(size_t bytes) {
+  const size_t step = std::max<size_t>(512, std::bit_floor(bytes) / 16);
+  return (bytes + step - 1) / step * step;
+}
+
+Pool::Block Pool::take(size_t bytes, size_t limit_bytes) {
+  bytes = block_bytes(bytes);
+  void* memory = nullptr;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(cache_.rbegin(), cache_.rend(), bytes, &Cached::bytes);
+    if (found != cache_.rend() && bytes_in_use_ + bytes <= limit_bytes) {
+      memory = found->memory;
+      cached_bytes_ -= bytes;
+      cache_.erase(std::next(found).base());
+    } else {
+      memory = allocate(bytes, limit_bytes);
+    }
+    bytes_in_use_ += bytes;
+  }
+  return {memory, [this, bytes](void* block) { give_back(block, bytes); }};
+}
+
+void* Pool::allocate(size_t bytes, size_t limit_bytes) {
+  if (bytes_in_use_ + bytes > limit_bytes) {
+    throw DeviceError(SHUNT_OUT_OF_MEMORY,
+                      fmt::format("{} more bytes would pass its memory limit of {}", bytes, limit_bytes));
+  }
+  shrink_cache_to(limit_bytes - bytes_in_use_ - bytes);
+  try {
+    return source_.allocate(bytes);
+  } catch (const DeviceError& failure) {
+    if (failure.status() != SHUNT_OUT_OF_MEMORY || cache_.empty()) throw;
+  }
+  shrink_cache_to(0);
+  return source_.allocate(bytes);
+}
+
+void Pool::give_back(void* memory, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  bytes_in_use_ -= bytes;
+  cache_.push_back({bytes, memory});
+  cached_bytes_ += bytes;
+  shrink_cache_to(most_cached_bytes_);
+}
+
+void Pool::shrink_cache_to(size_t bytes) {
+  while (cached_bytes_ > bytes || cache_.size() > most_cached_blocks) {
+    source_.release(cache_.front().memory);
+    cached_bytes_ -= cache_.front().bytes;
+    cache_.pop_front();
+  }
+}
+
+size_t Pool::bytes_in_use() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_in_use_;
+}
+
+Pool::Block allocate_on_host(size_t bytes) {
+  constexpr size_t malloc_reuses_below = size_t{128} << 10;
+  return bytes < malloc_reuses_below ? allocate_on_host_once(bytes) : host_pool().take(bytes);
+}
+
+Pool::Block allocate_on_host_once(size_t bytes) { return {allocate_pages(bytes), std::free}; }
+
+}  // namespace shunt

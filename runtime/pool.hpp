@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+namespace shunt {
+
+/// Keeps freed blocks for reuse, because allocating on a device, or touching new host pages, is slower than
+/// most kernels. It must outlive its blocks.
+class Pool {
+ public:
+  struct Source {
+    std::function<void*(size_t bytes)> allocate;  ///< throws DeviceError
+    std::function<void(void* block)> release;
+  };
+  using Block = std::shared_ptr<void>;
+
+  Pool(Source source, size_t most_cached_bytes)
+      : source_(std::move(source)), most_cached_bytes_(most_cached_bytes) {}
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  /// Blocks in use and cached ones together stay within `limit_bytes`, or this throws a DeviceError.
+  Block take(size_t bytes, size_t limit_bytes = SIZE_MAX);
+
+  [[nodiscard]] size_t bytes_in_use() const;
+
+  /// The size of the block that serves a request.
+  static size_t block_bytes(size_t bytes);
+
+ private:
+  struct Cached {
+    size_t bytes;
+    void* memory;
+  };
+
+  void* allocate(size_t bytes, size_t limit_bytes);
+  void give_back(void* memory, size_t bytes);
+  void shrink_cache_to(size_t bytes);
+
+  Source source_;
+  size_t most_cached_bytes_;
+  mutable std::mutex mutex_;
+  std::deque<Cached> cache_;  ///< oldest first
+  size_t cached_bytes_ = 0;
+  size_t bytes_in_use_ = 0;
+};
+
+/// Host memory for a value, from the process's pool. Throws Error if there is none.
+Pool::Block allocate_on_host(size_t bytes);
+
+/// The same, but it goes back to the system when it is freed.
+Pool::Block allocate_on_host_once(size_t bytes);
+
+}  // namespace shunt

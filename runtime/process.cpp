@@ -1,0 +1,175 @@
+#include "runtime/process.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <filesystem>
+#include <thread>
+
+#include "core/log.hpp"
+#include "runtime/signals.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt::process {
+namespace {
+
+// A driver that hangs must not hang the program's fork or exit with it.
+constexpr std::chrono::seconds longest_wait{30};
+
+struct State {
+  std::mutex mutex;
+  std::condition_variable changed;
+  int working = 0;
+  int loading = 0;
+  int forking = 0;
+  Stopwatch since_exit;
+};
+
+State& state() {
+  static auto* const instance = new State;  // still needed while static destructors run
+  return *instance;
+}
+
+std::atomic<bool> forked;
+std::atomic<bool> exiting;
+thread_local int loads_on_this_thread = 0;
+thread_local int work_on_this_thread = 0;
+
+bool begin_work() {
+  if (forked) return false;
+  const std::lock_guard lock(state().mutex);
+  if (exiting) return false;
+  ++state().working;
+  return true;
+}
+
+void count_down(int State::* counter) {
+  if (forked) return;
+  const std::lock_guard lock(state().mutex);
+  --(state().*counter);
+  state().changed.notify_all();
+}
+
+void before_fork() {
+  if (forked) return;
+  std::unique_lock lock(state().mutex);
+  ++state().forking;
+  // A driver may fork a tool of its own while it starts.
+  if (loads_on_this_thread == 0)
+    state().changed.wait_for(lock, longest_wait, [] { return state().loading == 0; });
+}
+
+// `exit` destroys its thread's thread-local objects before it runs any handler, so this comes even before the
+// handlers of a library that is being loaded at that moment.
+struct MainThreadExit {
+  ~MainThreadExit() { begin_exit(); }
+};
+
+void watch_main_thread() {
+  if (gettid() != getpid()) return;
+  thread_local const MainThreadExit hook;
+}
+
+}  // namespace
+
+void watch() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    pthread_atfork(before_fork, [] { count_down(&State::forking); }, [] { forked = true; });
+    renew_exit_handler();
+  });
+  watch_main_thread();
+}
+
+bool in_forked_child() { return forked; }
+bool is_exiting() { return exiting; }
+Seconds time_spent_exiting() { return exiting ? state().since_exit.elapsed() : 0; }
+
+void begin_exit() {
+  if (forked) return;
+  std::unique_lock lock(state().mutex);
+  if (exiting) return;
+  state().since_exit = {};
+  exiting = true;
+  // A signal handler may call exit in the middle of this thread's own work.
+  state().changed.wait_for(lock, longest_wait, [] { return state().working <= work_on_this_thread; });
+}
+
+void renew_exit_handler() {
+  if (!exiting) std::atexit(begin_exit);
+}
+
+DeviceWork::DeviceWork() : allowed_(begin_work()) {
+  if (allowed_) ++work_on_this_thread;
+}
+
+DeviceWork::~DeviceWork() {
+  if (!allowed_) return;
+  --work_on_this_thread;
+  count_down(&State::working);
+}
+
+Loading::Loading() : counted_(loads_on_this_thread++ == 0 && !forked) {
+  if (!counted_) return;
+  std::unique_lock lock(state().mutex);
+  state().changed.wait(lock, [] { return state().forking == 0; });
+  ++state().loading;
+}
+
+Loading::~Loading() {
+  --loads_on_this_thread;
+  if (counted_) count_down(&State::loading);
+}
+
+void start_driver(const std::function<void()>& start) {
+  const Loading loading;
+  const SignalsBlocked blocked;
+  const HandlersKept handlers;
+  start();
+  renew_exit_handler();
+}
+
+std::shared_future<void> in_background(std::function<void()> task) {
+  const auto ended = std::make_shared<std::promise<void>>();
+  const auto run = [ended, task = std::move(task)] {
+    try {
+      task();
+    } catch (const std::exception& failure) {
+      log_line(LogLevel::info, std::string("background work stopped: ") + failure.what());
+    }
+    ended->set_value();
+    count_down(&State::working);
+  };
+  std::shared_future<void> future = ended->get_future();
+  if (!begin_work()) {
+    ended->set_value();
+    return future;
+  }
+  try {
+    const SignalsBlocked blocked;
+    std::thread(run).detach();
+  } catch (const std::system_error&) {
+    ended->set_value();
+    count_down(&State::working);
+  }
+  return future;
+}
+
+std::string library_folder() {
+  namespace fs = std::filesystem;
+  Dl_info symbol{};
+  link_map* self = nullptr;
+  dladdr1(&forked, &symbol, reinterpret_cast<void**>(&self), RTLD_DL_LINKMAP);
+  std::error_code ignored;
+  // A program that contains the runtime lies in a folder beside `lib`.
+  if (self == nullptr || self->l_name[0] == '\0') {
+    return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib";
+  }
+  return fs::weakly_canonical(self->l_name, ignored).parent_path();
+}
+
+}  // namespace shunt::process

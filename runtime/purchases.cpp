@@ -1,0 +1,105 @@
+#include "runtime/purchases.hpp"
+
+#include "core/operations.hpp"
+#include "runtime/files.hpp"
+#include "runtime/process.hpp"
+
+namespace shunt {
+namespace {
+
+struct Quote {
+  size_t account = 0;
+  Seconds price = 0;
+};
+
+// Every kernel that would gain from a device pays into the one account for starting it.
+Quote quote_for(const KernelGraph& graph, const Order& order) {
+  std::set<std::pair<const Device*, size_t>> kernels;
+  std::set<const Device*> stopped;
+  Quote quote;
+  size_t devices_account = 0;
+  for (const auto& [device, index] : order.items) {
+    const std::shared_ptr<const DeviceProfile> profile = device->profile();
+    if (!profile) continue;
+    if (!device->running() && stopped.insert(device).second) {
+      quote.price += profile->start;
+      devices_account += std::hash<std::string>{}(device->id());
+    }
+    const Kernel& kernel = graph.kernels[index];
+    if (!kernels.emplace(device, kernel.signature()).second) continue;
+    const auto preparation = profile->preparation.find(kernel.operation->name);
+    if (preparation != profile->preparation.end()) quote.price += preparation->second;
+    quote.account += kernel.signature() ^ std::hash<std::string>{}(device->id());
+  }
+  if (!stopped.empty()) quote.account = devices_account;
+  return quote;
+}
+
+/// The background must not keep the program's arrays alive.
+KernelGraph without_data(KernelGraph graph) {
+  for (Value& value : graph.values) value = {value.dtype, value.elements};
+  return graph;
+}
+
+bool ends_within(const std::shared_future<void>& task, Seconds seconds) {
+  return task.wait_for(std::chrono::duration<Seconds>(seconds)) == std::future_status::ready;
+}
+
+}  // namespace
+
+Purchases::~Purchases() {
+  if (task_.valid()) task_.wait();
+}
+
+Purchases::Outcome Purchases::consider(const KernelGraph& graph, const Order& order, Seconds saving) {
+  std::unique_lock lock(mutex_);
+  if (!task_.valid() || ends_within(task_, 0)) {
+    constexpr size_t most_accounts = 4096;
+    if (accounts_.size() > most_accounts) accounts_.clear();
+    const Quote quote = quote_for(graph, order);
+    if (!accounts_[quote.account].worth_buying(saving, quote.price)) return Outcome::not_yet_worth_it;
+    accounts_.erase(quote.account);
+    task_ = process::in_background([this, kernels = without_data(graph), order] { buy(kernels, order); });
+    task_price_ = quote.price;
+    task_age_ = {};
+  }
+  const bool waits = worth_waiting(saving, task_price_, task_age_.elapsed());
+  const std::shared_future<void> task = task_;
+  lock.unlock();
+  // A driver that hangs must not hold up the call for good.
+  constexpr double patience = 3;
+  return waits && ends_within(task, patience * saving) ? Outcome::done : Outcome::under_way;
+}
+
+void Purchases::buy(const KernelGraph& graph, const Order& order) {
+  std::set<Device*> started;
+  for (const auto& [device, index] : order.items) {
+    const Kernel& kernel = graph.kernels[index];
+    if (device->lost() || process::is_exiting()) continue;
+    try {
+      if (!device->running()) {
+        inventory_.platform_of(*device).start(*device);
+        started.insert(device);
+      }
+      if (!process::is_exiting() && device->supports(graph, kernel) &&
+          device->prepare(graph, kernel, true) == SHUNT_JUST_COMPILED) {
+        recorder_.add_to_device(*device, {.kernels_compiled = 1});
+      }
+    } catch (const DeviceError& failure) {
+      device->note_failure(failure, &kernel);
+      recorder_.add_failover(kernel, *device, failure);
+    }
+  }
+  for (Device* device : started) {
+    const ProcessLock lock(inventory_.lock_path());
+    Platform& platform = inventory_.platform_of(*device);
+    if (lock.state() != ProcessLock::State::held || !device->profile()) continue;
+    platform.reload();
+    auto profile = std::make_shared<DeviceProfile>(*device->profile());
+    device->report_one_off_costs(*profile);
+    device->set_profile(std::move(profile));
+    platform.save();
+  }
+}
+
+}  // namespace shunt

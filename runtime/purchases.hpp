@@ -1,0 +1,48 @@
+#pragma once
+
+#include <future>
+#include <unordered_map>
+
+#include "planner/rent_or_buy.hpp"
+#include "runtime/inventory.hpp"
+#include "runtime/recorder.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt {
+
+/// The one-off work without which a plan cannot run: devices to start, kernels to prepare.
+struct Order {
+  struct Item {
+    Device* device;
+    size_t kernel;
+  };
+  std::vector<Item> items;
+};
+
+/// Pays for orders in the background, one at a time, once the savings that they would have brought cover
+/// them.
+class Purchases {
+ public:
+  enum class Outcome { not_yet_worth_it, under_way, done };
+
+  Purchases(Inventory& inventory, Recorder& recorder) : inventory_(inventory), recorder_(recorder) {}
+  Purchases(const Purchases&) = delete;
+  Purchases& operator=(const Purchases&) = delete;
+  ~Purchases();
+
+  /// Waits only if `saving`, which is this call's alone, covers the wait. After `done`, plan again.
+  Outcome consider(const KernelGraph& graph, const Order& order, Seconds saving);
+
+ private:
+  void buy(const KernelGraph& graph, const Order& order);
+
+  Inventory& inventory_;
+  Recorder& recorder_;
+  std::mutex mutex_;
+  std::unordered_map<size_t, RentOrBuy> accounts_;
+  std::shared_future<void> task_;
+  Seconds task_price_ = 0;
+  Stopwatch task_age_;
+};
+
+}  // namespace shunt

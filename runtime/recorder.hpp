@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/ledger.hpp"
+#include "runtime/device.hpp"
+
+namespace shunt {
+
+/// Writes what happened into this process's ledger. It takes no lock.
+class Recorder {
+ public:
+  struct Run {
+    std::string reason;
+    uint64_t calls = 1;
+    Seconds seconds = 0;
+    Seconds predicted_seconds = 0;
+    Seconds rival_seconds =
+        0;  ///< if not 0, the reason is the name of the device that would have needed this
+  };
+  struct Traffic {
+    size_t bytes_in = 0;
+    size_t bytes_out = 0;
+    size_t bytes_in_use = 0;
+    size_t kernels_compiled = 0;
+  };
+
+  Recorder() = default;
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
+
+  void add_run(const Kernel& kernel, const Device& device, const Run& run);
+  void add_to_device(const Device& device, const Traffic& traffic);
+  void add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure);
+
+  /// Null if there was no memory for one.
+  [[nodiscard]] const Ledger* ledger() const { return ledger_; }
+
+ private:
+  Ledger::Row* row(Ledger::Kind kind, const Kernel* kernel, const Device& device, const char* reason);
+
+  Ledger* ledger_ = Ledger::create();
+};
+
+}  // namespace shunt

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <shunt/report.hpp>
+
+#include "runtime/executor.hpp"
+
+namespace shunt {
+
+/// The one path from a graph to its values: fuse, plan, execute. Any thread may use it. It must outlive the
+/// nodes that it has computed.
+class Runtime {
+ public:
+  /// How a door that stands in for a library's routine has its graph run.
+  struct Call {
+    Device& home;
+    HostCopy output;                             ///< may be the memory of the value that the kernel updates
+    std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
+  };
+
+  /// Throws an Error that names a bad setting.
+  explicit Runtime(const Settings& settings);
+
+  /// The process's own, made from the environment unless `first_settings` is given. It is never destroyed.
+  static Runtime& instance(const Settings* first_settings = nullptr);
+
+  void configure(const Settings& settings);
+  [[nodiscard]] Settings settings() const;
+  [[nodiscard]] std::shared_ptr<const Options> options() const;
+
+  /// Computes the values, and leaves each where it was computed.
+  void evaluate(std::span<const NodePtr> roots);
+  /// Computes the value, and copies it to `destination`.
+  void read(const NodePtr& root, void* destination);
+  void run_call(const NodePtr& root, const Call& call);
+
+  Inventory& inventory() { return inventory_; }
+  Survey& survey() { return survey_; }
+
+  /// Includes a door's own counters in the report.
+  void add_ledger(const Ledger* ledger) { door_ledger_ = ledger; }
+  [[nodiscard]] Report report() const;
+
+ private:
+  struct Goal {
+    Device& home;
+    bool results_to_host;
+    std::function<std::optional<HostCopy>(const Placement&)> destination_for;
+    std::optional<Recorder::Run> stays_at_home;
+  };
+
+  /// Returns whether the result went to a destination.
+  bool run(const KernelGraph& graph, const Goal& goal);
+
+  mutable std::mutex mutex_;
+  Settings settings_;
+  std::shared_ptr<const Options> options_;
+  Recorder recorder_;
+  std::atomic<const Ledger*> door_ledger_ = nullptr;
+  Inventory inventory_;
+  Survey survey_{inventory_};
+  Placer placer_{inventory_, survey_, recorder_};
+};
+
+}  // namespace shunt

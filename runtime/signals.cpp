@@ -1,0 +1,43 @@
+#include "runtime/signals.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace shunt {
+
+SignalsBlocked::SignalsBlocked() {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+}
+
+SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+HandlersKept::HandlersKept() {
+  for (int signal = 1; signal < standard_signals; ++signal) sigaction(signal, nullptr, &before_[signal]);
+  const auto note = [](dl_phdr_info* library, size_t /*size*/, void* addresses) {
+    static_cast<std::vector<size_t>*>(addresses)->push_back(library->dlpi_addr);
+    return 0;
+  };
+  dl_iterate_phdr(note, &libraries_before_);
+}
+
+HandlersKept::~HandlersKept() {
+  for (int signal = 1; signal < standard_signals; ++signal) {
+    struct sigaction now{};
+    if (sigaction(signal, nullptr, &now) != 0 || now.sa_handler == before_[signal].sa_handler) continue;
+    Dl_info symbol{};
+    link_map* library = nullptr;
+    if (dladdr1(reinterpret_cast<void*>(now.sa_handler), &symbol, reinterpret_cast<void**>(&library),
+                RTLD_DL_LINKMAP) != 0 &&
+        std::ranges::find(libraries_before_, library->l_addr) == libraries_before_.end()) {
+      sigaction(signal, &before_[signal], nullptr);
+    }
+  }
+}
+
+}  // namespace shunt

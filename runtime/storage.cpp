@@ -1,0 +1,49 @@
+#include "runtime/storage.hpp"
+
+#include <algorithm>
+
+namespace shunt {
+
+HostCopy HostCopy::allocate(size_t bytes) {
+  Pool::Block block = allocate_on_host(bytes);
+  return {static_cast<std::byte*>(block.get()), {}, std::move(block)};
+}
+
+HostCopy HostCopy::of_user(const void* data, Layout layout) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), layout, nullptr};
+}
+
+std::shared_ptr<Storage> Storage::on_host(HostCopy copy) {
+  auto storage = std::make_shared<Storage>();
+  storage->add(std::move(copy));
+  return storage;
+}
+
+std::optional<HostCopy> Storage::host_copy() const {
+  const std::lock_guard lock(mutex_);
+  return host_;
+}
+
+std::vector<Storage::DeviceCopy> Storage::device_copies() const {
+  const std::lock_guard lock(mutex_);
+  return devices_;
+}
+
+Pool::Block Storage::copy_on(const Device& device) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(devices_, &device, &DeviceCopy::device);
+  return found == devices_.end() ? nullptr : found->block;
+}
+
+void Storage::add(HostCopy copy) {
+  const std::lock_guard lock(mutex_);
+  if (!host_) host_ = std::move(copy);
+}
+
+void Storage::add(DeviceCopy copy) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::find(devices_, copy.device, &DeviceCopy::device) == devices_.end())
+    devices_.push_back(std::move(copy));
+}
+
+}  // namespace shunt

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "core/kernel.hpp"
+#include "runtime/pool.hpp"
+
+namespace shunt {
+
+class Device;
+
+struct HostCopy {
+  std::byte* data = nullptr;
+  Layout layout;
+  Pool::Block owner;  ///< null if the memory is the user's
+
+  static HostCopy allocate(size_t bytes);
+  /// shunt does not write an input's memory, so it may be const.
+  static HostCopy of_user(const void* data, Layout layout = {});
+};
+
+/// The copies of one value. Values are immutable, so a copy is either whole or absent.
+class Storage {
+ public:
+  struct DeviceCopy {
+    Device* device;
+    Pool::Block block;
+  };
+
+  static std::shared_ptr<Storage> on_host(HostCopy copy);
+
+  [[nodiscard]] std::optional<HostCopy> host_copy() const;
+  [[nodiscard]] std::vector<DeviceCopy> device_copies() const;
+  /// Null if the device has no copy.
+  [[nodiscard]] Pool::Block copy_on(const Device& device) const;
+
+  /// If another thread has added one first, that one stays.
+  void add(HostCopy copy);
+  void add(DeviceCopy copy);
+
+ private:
+  mutable std::mutex mutex_;
+  std::optional<HostCopy> host_;
+  std::vector<DeviceCopy> devices_;
+};
+
+}  // namespace shunt

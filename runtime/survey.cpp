@@ -1,0 +1,191 @@
+#include "runtime/survey.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "runtime/files.hpp"
+#include "runtime/process.hpp"
+#include "runtime/selection.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt {
+namespace {
+
+// About what a driver takes to start: a program with less work than this cannot gain from one.
+constexpr Seconds enough_work = 0.5;
+// The CPU backend seldom beats a program's own BLAS, so finding out may take only a few percent of the time.
+constexpr Seconds enough_work_to_try_cpu = 3;
+// A call this long loses little by waiting for the first measurements, and may gain most of its time.
+constexpr Seconds worth_waiting_for = 20;
+// Without this, a short program would start the driver in every run and never store a profile.
+constexpr Seconds grace_at_exit = 2;
+
+bool is_fully_measured(const Device& device) {
+  const std::shared_ptr<const DeviceProfile> profile = device.profile();
+  return profile && !profile->link.value_or(LinkProfile{}).provisional;
+}
+
+std::unique_ptr<ProcessLock> wait_for_lock(const Inventory& inventory) {
+  while (true) {
+    auto lock = std::make_unique<ProcessLock>(inventory.lock_path());
+    if (lock->state() != ProcessLock::State::busy) return lock;
+    if (process::is_exiting()) throw Error("the program ended while another was measuring");
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+Effort effort_for(const Device& device, const Options& options) {
+  return {.limit_bytes = device.on_host() ? SIZE_MAX : options.memory_limit.of(device.facts().memory_bytes)};
+}
+
+}  // namespace
+
+Survey::~Survey() {
+  if (task_.valid()) task_.wait();
+}
+
+bool Survey::is_running() {
+  const std::lock_guard lock(task_mutex_);
+  return task_.valid() && task_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
+bool Survey::has_gaps(const Options& options) {
+  const auto unknown = [&](const auto& platform) {
+    return may_use(options, *platform) && platform->devices().empty();
+  };
+  const auto unmeasured = [](const Device* device) {
+    return !device->on_host() && !is_fully_measured(*device);
+  };
+  return std::ranges::any_of(inventory_.platforms(), unknown) ||
+         std::ranges::any_of(usable_devices(inventory_, options), unmeasured);
+}
+
+void Survey::advance(const Options& options, Seconds upcoming, bool cpu_is_home) {
+  const Seconds work = work_seen_ + upcoming;
+  const auto measure_what_is_due = [&] {
+    for (Device* device : usable_devices(inventory_, options)) {
+      const bool due = device->on_host() ? work >= (cpu_is_home ? enough_work : enough_work_to_try_cpu)
+                                         : device->running() && device->profile();
+      if (due && !is_fully_measured(*device)) measure_on_quiet_host(*device, options);
+    }
+  };
+  measure_what_is_due();
+  if (work < enough_work) return;
+
+  std::unique_lock lock(task_mutex_);
+  if (!launched_.exchange(true) && has_gaps(options)) {
+    task_ = process::in_background([this, options, earlier = task_] {
+      if (earlier.valid()) earlier.wait();
+      fill_gaps(options);
+    });
+  }
+  const std::shared_future<void> task = task_;
+  lock.unlock();
+  if (upcoming >= worth_waiting_for && task.valid()) {
+    task.wait_for(std::chrono::duration<Seconds>(upcoming / 4));
+    measure_what_is_due();
+  }
+}
+
+void Survey::measure(Device& device, const Effort& effort, bool host_is_quiet) {
+  const Stopwatch stopwatch;
+  inventory_.platform_of(device).start(device);
+  auto profile = std::make_shared<DeviceProfile>(measure_device(device, effort));
+  if (!device.on_host()) {
+    LinkProfile link = measure_link(device, effort);
+    link.provisional = !host_is_quiet;
+    profile->link = link;
+  }
+  device.set_profile(std::move(profile));
+  log_line(LogLevel::info, fmt::format("{} measured in {:.3f} s", device.id(), stopwatch.elapsed()));
+}
+
+void Survey::measure_on_quiet_host(Device& device, const Options& options) {
+  const std::unique_lock alone(foreground_mutex_, std::try_to_lock);
+  const process::DeviceWork work;
+  if (!alone || !work || tried_in_foreground_.contains(&device)) return;
+  const ProcessLock lock(inventory_.lock_path());
+  if (lock.state() == ProcessLock::State::busy) return;
+  tried_in_foreground_.insert(&device);
+  Platform& platform = inventory_.platform_of(device);
+  platform.reload();
+  if (is_fully_measured(device)) return;
+  try {
+    if (const std::shared_ptr<const DeviceProfile> partial = device.profile()) {
+      auto profile = std::make_shared<DeviceProfile>(*partial);
+      profile->link = measure_link(device, effort_for(device, options));
+      device.set_profile(std::move(profile));
+    } else {
+      measure(device, effort_for(device, options), true);
+    }
+    platform.save();
+  } catch (const DeviceError& failure) {
+    device.note_failure(failure, nullptr);
+  }
+}
+
+void Survey::fill_gaps(const Options& options) {
+  const std::unique_ptr<ProcessLock> lock = wait_for_lock(inventory_);
+  const Seconds grace = lock->state() == ProcessLock::State::held ? grace_at_exit : 0;
+  const auto checkpoint = [grace] {
+    if (process::time_spent_exiting() > grace)
+      throw Error("the program ended before its devices were measured");
+  };
+  const auto measure_usable = [&](bool portable_too) {
+    for (Device* device : usable_devices(inventory_, options)) {
+      if (device->on_host() || is_fully_measured(*device)) continue;
+      if (!portable_too && device->facts().has(SHUNT_DEVICE_PORTABLE_API)) continue;
+      checkpoint();
+      Platform& platform = inventory_.platform_of(*device);
+      try {
+        platform.start(*device);
+        if (device->profile()) continue;  // only its link is left, for the next call
+        Effort effort = effort_for(*device, options);
+        effort.checkpoint = checkpoint;
+        measure(*device, effort, false);
+        platform.save();
+      } catch (const DeviceError& failure) {
+        device->note_failure(failure, nullptr);
+      }
+    }
+  };
+  // A card is put to work before the next driver is looked at. One behind a portable API waits until it is
+  // known that no other plugin has it.
+  for (const auto& platform : std::span(inventory_.platforms()).subspan(1)) {
+    if (!may_use(options, *platform)) continue;
+    checkpoint();
+    platform->reload();
+    if (platform->devices().empty()) platform->discover();
+    measure_usable(false);
+  }
+  measure_usable(true);
+}
+
+void Survey::tune(const Options& options, bool quick) {
+  const std::unique_ptr<ProcessLock> lock = wait_for_lock(inventory_);
+  for (const auto& platform : inventory_.platforms()) {
+    if (may_use(options, *platform)) platform->discover();
+  }
+  std::string failures;
+  for (Device* device : usable_devices(inventory_, options)) {
+    Effort effort = effort_for(*device, options);
+    if (!quick) {
+      effort.repeats = 10;
+      effort.longest_run = 50e-3;
+    }
+    try {
+      measure(*device, effort, true);
+      if (inventory_.platform_of(*device).save()) continue;
+      failures += fmt::format(
+          "\n  {}: cannot store its profile in \"{}\". Set SHUNT_CACHE_DIR to a folder that you can write",
+          device->id(), inventory_.cache_dir());
+    } catch (const DeviceError& failure) {
+      failures += fmt::format("\n  {}: {}", device->id(), failure.what());
+    }
+  }
+  if (!failures.empty()) throw Error("some devices were not tuned:" + failures);
+}
+
+}  // namespace shunt

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <future>
+
+#include "runtime/calibration.hpp"
+#include "runtime/inventory.hpp"
+
+namespace shunt {
+
+/// Decides when devices are found and measured, and stores the results. One process measures at a time.
+///
+/// Drivers start and devices are timed in the background. What needs the host's cores to itself, the CPU and
+/// the links, is timed in the calling thread just before a call, when the program's own BLAS is idle.
+class Survey {
+ public:
+  explicit Survey(Inventory& inventory) : inventory_(inventory) {}
+  Survey(const Survey&) = delete;
+  Survey& operator=(const Survey&) = delete;
+  ~Survey();
+
+  /// Counts time that the host spent on work that a device could have taken.
+  void add_work(Seconds seconds) { work_seen_ += seconds; }
+
+  /// Does or begins what the work so far, and a call that would take `upcoming` on the host, pay for.
+  void advance(const Options& options, Seconds upcoming, bool cpu_is_home);
+
+  /// Other settings may bring other devices into use.
+  void reconsider() { launched_ = false; }
+
+  [[nodiscard]] bool is_running();
+  /// Whether a plugin that may be used has devices that are unknown or not fully measured.
+  [[nodiscard]] bool has_gaps(const Options& options);
+
+  /// Measures every usable device now, whatever is stored. Throws Error if that cannot be done or stored.
+  void tune(const Options& options, bool quick);
+
+ private:
+  void fill_gaps(const Options& options);
+  void measure(Device& device, const Effort& effort, bool host_is_quiet);
+  void measure_on_quiet_host(Device& device, const Options& options);
+
+  Inventory& inventory_;
+  std::atomic<Seconds> work_seen_ = 0;
+  std::atomic<bool> launched_ = false;
+  std::mutex task_mutex_;
+  std::shared_future<void> task_;
+  std::mutex foreground_mutex_;
+  std::set<const Device*> tried_in_foreground_;
+};
+
+}  // namespace shunt

@@ -1,0 +1,141 @@
+#include "runtime/tiling.hpp"
+
+#include <algorithm>
+
+#include "core/operations.hpp"
+#include "planner/cost_model.hpp"
+#include "runtime/memory_copy.hpp"
+
+namespace shunt {
+namespace {
+
+// Below this, a transfer of rows is slower than one of the whole value.
+constexpr size_t shortest_row_bytes = 1024;
+
+/// Follows how much of one input has been uploaded.
+class InputStream {
+ public:
+  InputStream(const KernelGraph& graph, const Kernel& kernel, size_t value, const Route& route)
+      : route_(route), elements_(graph.values[value].elements), whole_(Box::whole(kernel.extents)) {
+    if (std::ranges::count(kernel.inputs, value, &Operand::value) != 1) return;
+    const Strides& strides = std::ranges::find(kernel.inputs, value, &Operand::value)->strides;
+    const std::optional<Region> read = footprint(whole_, strides);
+    if (read && read->rows == 1 && read->width == elements_) strides_ = &strides;
+  }
+
+  void add_uploads(std::vector<Transfer>& uploads, const Box& tile) {
+    if (complete_) return;
+    if (!axis_) axis_ = axis_cut_by(tile);
+    if (axis_ && tile.end(*axis_) <= uploaded_) return;
+    std::optional<Region> fresh;
+    if (axis_) fresh = footprint(whole_.slab(*axis_, uploaded_, tile.end(*axis_)), *strides_);
+    if (fresh && (uploaded_ > 0 || is_efficient(*fresh))) {
+      add_transfers(uploads, route_, *fresh);
+      uploaded_ = tile.end(*axis_);
+    } else {
+      add_transfers(uploads, route_, {0, elements_, 1, elements_});
+      complete_ = true;
+    }
+  }
+
+ private:
+  [[nodiscard]] std::optional<size_t> axis_cut_by(const Box& tile) const {
+    for (size_t axis = 0; strides_ != nullptr && axis < strides_->size(); ++axis) {
+      if ((*strides_)[axis] != 0 && tile.end(axis) < whole_.extents[axis]) return axis;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_efficient(const Region& region) const {
+    return region.rows == 1 || static_cast<size_t>(region.width) * route_.element_bytes >= shortest_row_bytes;
+  }
+
+  Route route_;
+  int64_t elements_;
+  Box whole_;
+  const Strides* strides_ = nullptr;  ///< null unless one operand reads each element of the value
+  std::optional<size_t> axis_;
+  int64_t uploaded_ = 0;
+  bool complete_ = false;
+};
+
+/// The output seen as a matrix whose rows are its first axis. A tile cuts no axis of it but the first two.
+Region output_region(const Kernel& kernel, const Box& tile) {
+  if (kernel.kept_rank() == 0) return {0, 1, 1, 1};
+  const Strides strides = kernel.output_strides();
+  const int64_t width = kernel.kept_rank() > 1 ? tile.extents[1] * strides[1] : 1;
+  return {tile.offset(strides), width, tile.extents[0], strides[0]};
+}
+
+bool finishes_its_output(const Kernel& kernel, const Box& tile) {
+  for (size_t axis = kernel.kept_rank(); axis < kernel.extents.size(); ++axis) {
+    if (tile.end(axis) < kernel.extents[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+// A program's new result is usually memory that it has never touched. Faulting that in from many threads in
+// the order of the copy is several times slower than giving each thread whole pages beforehand.
+void add_first_touches(std::span<Stage> stages, const Route& output, size_t bytes) {
+  if (output.host == nullptr || !output.layout.dense() || bytes < 2 * huge_page_bytes ||
+      !looks_untouched(output.host, bytes)) {
+    return;
+  }
+  size_t touched = 0;
+  for (Stage& stage : stages) {
+    if (stage.downloads.empty()) continue;
+    const Region& last = stage.downloads.back().region;
+    const auto end =
+        static_cast<size_t>(last.offset + ((last.rows - 1) * last.pitch) + last.width) * output.element_bytes;
+    if (end <= touched) continue;
+    stage.untouched = {output.host + touched, end - touched};
+    touched = end;
+  }
+}
+
+std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, const KernelRoutes& routes) {
+  std::vector<InputStream> streams;
+  for (const auto& [value, route] : routes.inputs) {
+    if (route.host != nullptr) streams.emplace_back(graph, kernel, value, route);
+  }
+  std::vector<Binding> inputs;
+  inputs.reserve(kernel.inputs.size());
+  for (const Operand& input : kernel.inputs) inputs.push_back({routes.inputs.at(input.value).buffer, {}});
+
+  const bool transfers = !streams.empty() || routes.output.host != nullptr;
+  std::vector<Stage> stages;
+  for (const Box& tile : transfers ? kernel.operation->cut(graph, kernel, tile_bytes)
+                                   : std::vector{Box::whole(kernel.extents)}) {
+    Stage& stage = stages.emplace_back();
+    for (InputStream& stream : streams) stream.add_uploads(stage.uploads, tile);
+    if (routes.updated) add_transfers(stage.uploads, *routes.updated, output_region(kernel, tile));
+    stage.kernel =
+        std::make_unique<KernelCall>(graph, kernel, tile, inputs, Binding{routes.output.buffer, {}});
+    if (routes.output.host != nullptr && finishes_its_output(kernel, tile)) {
+      add_transfers(stage.downloads, routes.output, output_region(kernel, tile));
+    }
+  }
+  add_first_touches(stages, routes.output, graph.values[kernel.output].bytes());
+  return stages;
+}
+
+std::vector<Box> uncommitted_tiles(const Kernel& kernel, std::span<const Stage> stages, size_t committed) {
+  const Box whole = Box::whole(kernel.extents);
+  if (committed == 0) return {whole};
+  std::vector<Box> tiles;
+  size_t index = 0;
+  for (const Stage& stage : stages) {
+    for (const Transfer& download : stage.downloads) {
+      if (index++ < committed) continue;
+      const int64_t row = download.region.offset / kernel.extents[1];
+      const int64_t column = download.region.offset % kernel.extents[1];
+      tiles.push_back(
+          whole.slab(0, row, row + download.region.rows).slab(1, column, column + download.region.width));
+    }
+  }
+  return tiles;
+}
+
+}  // namespace shunt
