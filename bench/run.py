@@ -83,7 +83,8 @@ def compare(
     work: str, ours: dict[str, Any], peer_name: str, peer: dict[str, Any] | None, target: float | None
 ) -> Row:
     device = ours["report"]["operations"][0]["device"]
-    text = f"{ms(ours['median'])} on {device} (first call {ms(ours['first'])}, with no profile {ms(ours['first_with_no_profile'])})"
+    cold = f"first call {ms(ours['first'])}, with no profile {ms(ours['first_with_no_profile'])}"
+    text = f"{ms(ours['median'])} on {device} ({cold})"
     if peer is None:
         return Row(work, f"{text}; {peer_name} skipped: it is not here", details={"shunt": ours})
     ratio = peer["median"] / ours["median"]

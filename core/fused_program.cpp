@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -12,6 +13,8 @@ namespace {
 
 // OpenCL promises only 1024 bytes of kernel arguments; the rest of them describe the output and the loop.
 constexpr size_t most_argument_words = 100;
+// So that the last term taken in is not cut off from its own scalars, and left a kernel of its own.
+constexpr size_t words_kept_for_scalars = 4;
 // Compile time grows faster than the length of a kernel.
 constexpr size_t most_steps = 256;
 
@@ -49,8 +52,7 @@ class Builder {
   }
 
   Kernel finish() && {
-    for (auto it = uses_.rbegin(); it != uses_.rend(); ++it) {
-      auto& [read, use] = *it;
+    for (auto& [read, use] : std::views::reverse(uses_)) {
       if (use.kind == Use::Kind::view) {
         use.step = use.operands[0]->step;
       } else {
@@ -112,10 +114,9 @@ class Builder {
     const std::vector<size_t>& inputs = entries_[read.first].inputs;
     size_t words = argument_words_ - words_for_input();
     for (const size_t input : inputs) words += is_constant(input) ? 1 : words_for_input();
-    if (!only_used_inside(read.first) || words > most_argument_words ||
-        step_count_ + inputs.size() > most_steps) {
-      return;
-    }
+    const bool adds_an_input = words >= argument_words_ + words_for_input();
+    const size_t room = most_argument_words - (adds_an_input ? words_kept_for_scalars : 0);
+    if (!only_used_inside(read.first) || words > room || step_count_ + inputs.size() > most_steps) return;
     count_as_consumer(read.first);
     argument_words_ -= words_for_input();
     use.kind = Use::Kind::step;

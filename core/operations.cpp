@@ -66,7 +66,7 @@ std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t tile_b
   // Narrow panels slow the product, and across the rows of a matrix they also slow the copy.
   const bool across_rows = axis == 1 || kernel.inputs[0].strides[0] == 1;
   const int64_t narrowest = across_rows ? 512 : 256;
-  const int64_t most = kernel.extents[1 - axis] >= 2 * 512 ? 16 : most_tiles;
+  const int64_t most = kernel.extents[1 - axis] >= 1024 ? 16 : most_tiles;
   return part_ends(extent, part_count(bytes, tile_bytes, std::min(most, extent / narrowest)), 128);
 }
 

@@ -6,7 +6,7 @@
 namespace shunt {
 
 void RateCurve::observe(double work, Seconds seconds) {
-  if (!(work > 0 && seconds > 0)) return;
+  if (work <= 0 || seconds <= 0) return;
   constexpr double same_size = 1.4;
   constexpr double weight_of_slower = 0.25;
   const auto near = std::ranges::lower_bound(points_, work / same_size, {}, &Point::work);

@@ -21,7 +21,7 @@ std::string name_from_file(const fs::path& file) {
 
 /// Boost wraps the loader's words, which are the useful part, in its own.
 std::string loader_message(const std::string& what) {
-  constexpr std::string_view opening = "dlerror: ";
+  constexpr std::string_view opening = "dlerror system message: ";
   const size_t begin = what.find(opening);
   const size_t end = what.rfind("): ");
   if (begin == std::string::npos || end == std::string::npos || end < begin) return what;

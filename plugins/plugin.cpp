@@ -8,9 +8,12 @@
 namespace shunt {
 namespace {
 
+// The text must come back unchanged from a stored profile, and must not drive the user's terminal.
 template <size_t Capacity>
 std::string text_of(const char (&field)[Capacity]) {
-  return {field, strnlen(field, Capacity)};
+  std::string text(field, strnlen(field, Capacity));
+  std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
 }
 
 bool is_valid_name(const char* name) {

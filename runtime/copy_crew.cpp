@@ -38,7 +38,11 @@ bool CopyCrew::Job::run_a_part() {
 }
 
 CopyCrew& CopyCrew::instance() {
-  static auto* const crew = new CopyCrew;  // its threads outlive static destructors
+  // Its threads outlive static destructors.
+  static auto* const crew = [] {
+    process::watch();
+    return new CopyCrew;
+  }();
   return *crew;
 }
 
@@ -126,7 +130,7 @@ void CopyCrew::finish(const JobPtr& job) {
   }
 }
 
-void CopyCrew::copy(void* to, const void* from, size_t bytes) {
+void copy_in_host_memory(void* to, const void* from, size_t bytes) {
   auto* target = static_cast<std::byte*>(to);
   const auto* source = static_cast<const std::byte*>(from);
   const bool overlaps = std::less<>{}(target, source + bytes) && std::less<>{}(source, target + bytes);
@@ -134,8 +138,9 @@ void CopyCrew::copy(void* to, const void* from, size_t bytes) {
     if (bytes > 0) std::memmove(to, from, bytes);
     return;
   }
-  if (looks_untouched(target, bytes)) finish(start_touching(target, bytes));
-  finish(start_copy({target, bytes, source, bytes, bytes, 1, true}));
+  CopyCrew& crew = CopyCrew::instance();
+  if (looks_untouched(target, bytes)) crew.finish(crew.start_touching(target, bytes));
+  crew.finish(crew.start_copy({target, bytes, source, bytes, bytes, 1, true}));
 }
 
 }  // namespace shunt

@@ -42,9 +42,6 @@ class CopyCrew {
   bool help();
   void finish(const JobPtr& job);
 
-  /// Copies contiguous bytes, which may overlap, and returns when that is done.
-  void copy(void* to, const void* from, size_t bytes);
-
  private:
   JobPtr start(size_t parts, std::function<void(size_t)> run);
   JobPtr oldest_open_job();
@@ -57,5 +54,8 @@ class CopyCrew {
   std::atomic<bool> has_jobs_ = false;
   bool hired_ = false;
 };
+
+/// Like memmove, but the crew does it if it is large.
+void copy_in_host_memory(void* to, const void* from, size_t bytes);
 
 }  // namespace shunt

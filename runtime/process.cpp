@@ -27,6 +27,7 @@ struct State {
   int loading = 0;
   int forking = 0;
   Stopwatch since_exit;
+  std::vector<size_t> libraries_before_plugins = loaded_libraries();
 };
 
 State& state() {
@@ -69,12 +70,12 @@ struct MainThreadExit {
   ~MainThreadExit() { begin_exit(); }
 };
 
+}  // namespace
+
 void watch_main_thread() {
   if (gettid() != getpid()) return;
   thread_local const MainThreadExit hook;
 }
-
-}  // namespace
 
 void watch() {
   static std::once_flag once;
@@ -128,7 +129,7 @@ Loading::~Loading() {
 void start_driver(const std::function<void()>& start) {
   const Loading loading;
   const SignalsBlocked blocked;
-  const HandlersKept handlers;
+  const HandlersKept handlers(state().libraries_before_plugins);
   start();
   renew_exit_handler();
 }

@@ -12,6 +12,9 @@ namespace shunt::process {
 /// Installs the fork and exit handlers, once.
 void watch();
 
+/// Makes `begin_exit` the first thing that the main thread's `exit` does. On other threads it does nothing.
+void watch_main_thread();
+
 /// Drivers are unusable in a child forked after `watch`, and unreliable once exit has begun.
 bool in_forked_child();
 bool is_exiting();

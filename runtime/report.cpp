@@ -62,7 +62,8 @@ class Merger {
              totals.rival_seconds > 0 ? comparison(reason, totals.rival_seconds, totals.seconds) : reason});
       }
     }
-    std::ranges::stable_sort(report.operations, std::greater<>{}, &Report::Operation::calls);
+    std::ranges::sort(report.operations, std::greater<>{},
+                      [](const Report::Operation& row) { return std::tie(row.calls, row.seconds); });
     return report;
   }
 

@@ -137,7 +137,7 @@ void Runtime::read(const NodePtr& root, void* destination) {
 
   const std::shared_ptr<Storage> storage = root->state().storage;
   if (const std::optional<HostCopy> copy = storage->host_copy()) {
-    CopyCrew::instance().copy(destination, copy->data, result.bytes());
+    copy_in_host_memory(destination, copy->data, result.bytes());
   } else if (!Executor::download(result, *storage, target, recorder_)) {
     throw Executor::value_is_lost(*storage);
   }

@@ -17,13 +17,19 @@ SignalsBlocked::SignalsBlocked() {
 
 SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
-HandlersKept::HandlersKept() {
-  for (int signal = 1; signal < standard_signals; ++signal) sigaction(signal, nullptr, &before_[signal]);
+std::vector<size_t> loaded_libraries() {
+  std::vector<size_t> loaded;
   const auto note = [](dl_phdr_info* library, size_t /*size*/, void* addresses) {
     static_cast<std::vector<size_t>*>(addresses)->push_back(library->dlpi_addr);
     return 0;
   };
-  dl_iterate_phdr(note, &libraries_before_);
+  dl_iterate_phdr(note, &loaded);
+  return loaded;
+}
+
+HandlersKept::HandlersKept(const std::vector<size_t>& programs_libraries)
+    : programs_libraries_(programs_libraries) {
+  for (int signal = 1; signal < standard_signals; ++signal) sigaction(signal, nullptr, &before_[signal]);
 }
 
 HandlersKept::~HandlersKept() {
@@ -34,7 +40,7 @@ HandlersKept::~HandlersKept() {
     link_map* library = nullptr;
     if (dladdr1(reinterpret_cast<void*>(now.sa_handler), &symbol, reinterpret_cast<void**>(&library),
                 RTLD_DL_LINKMAP) != 0 &&
-        std::ranges::find(libraries_before_, library->l_addr) == libraries_before_.end()) {
+        std::ranges::find(programs_libraries_, library->l_addr) == programs_libraries_.end()) {
       sigaction(signal, &before_[signal], nullptr);
     }
   }

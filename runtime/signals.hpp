@@ -18,11 +18,14 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+/// The addresses of the libraries that are loaded now.
+std::vector<size_t> loaded_libraries();
+
 /// Drivers that embed LLVM take over SIGINT, SIGFPE and others as they start. This gives back every handler
-/// that was replaced from a library loaded during its life.
+/// that was replaced, during its life, from a library that is not among `programs_libraries`.
 class HandlersKept {
  public:
-  HandlersKept();
+  explicit HandlersKept(const std::vector<size_t>& programs_libraries);
   HandlersKept(const HandlersKept&) = delete;
   HandlersKept& operator=(const HandlersKept&) = delete;
   ~HandlersKept();
@@ -30,7 +33,7 @@ class HandlersKept {
  private:
   static constexpr int standard_signals = 32;
   std::array<struct sigaction, standard_signals> before_{};
-  std::vector<size_t> libraries_before_;
+  const std::vector<size_t>& programs_libraries_;
 };
 
 }  // namespace shunt

@@ -26,16 +26,18 @@ class InputStream {
   void add_uploads(std::vector<Transfer>& uploads, const Box& tile) {
     if (complete_) return;
     if (!axis_) axis_ = axis_cut_by(tile);
-    if (axis_ && tile.end(*axis_) <= uploaded_) return;
-    std::optional<Region> fresh;
-    if (axis_) fresh = footprint(whole_.slab(*axis_, uploaded_, tile.end(*axis_)), *strides_);
-    if (fresh && (uploaded_ > 0 || is_efficient(*fresh))) {
-      add_transfers(uploads, route_, *fresh);
-      uploaded_ = tile.end(*axis_);
-    } else {
-      add_transfers(uploads, route_, {0, elements_, 1, elements_});
-      complete_ = true;
+    if (axis_) {
+      const int64_t end = tile.end(*axis_);
+      if (end <= uploaded_) return;
+      const std::optional<Region> fresh = footprint(whole_.slab(*axis_, uploaded_, end), *strides_);
+      if (fresh && (uploaded_ > 0 || is_efficient(*fresh))) {
+        add_transfers(uploads, route_, *fresh);
+        uploaded_ = end;
+        return;
+      }
     }
+    add_transfers(uploads, route_, {0, elements_, 1, elements_});
+    complete_ = true;
   }
 
  private:

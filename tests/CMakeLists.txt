@@ -1,0 +1,51 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(Python3 COMPONENTS Interpreter)
+
+# The tests find all that they need relative to this folder, so the tree can be moved to another machine.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_library(shunt_test_main STATIC main.cpp)
+shunt_expose_folder(shunt_test_main PUBLIC)
+target_link_libraries(shunt_test_main PUBLIC GTest::gmock)
+
+function(shunt_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  add_executable(${name}_tests ${arg_SOURCES})
+  target_link_libraries(${name}_tests PRIVATE shunt_test_main ${arg_LIBRARIES})
+  # Optimising the tests' own code would only slow the build.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 1200)
+endfunction()
+
+shunt_add_tests(core LIBRARIES shunt_core
+  SOURCES core/fusion_test.cpp core/operations_test.cpp core/options_test.cpp)
+shunt_add_tests(planner LIBRARIES shunt_planner SOURCES planner/plan_test.cpp planner/profile_test.cpp)
+add_subdirectory(plugins)
+shunt_add_tests(plugins LIBRARIES shunt_plugins SOURCES plugins/loader_test.cpp)
+if(SHUNT_HAS_CUDA)
+  shunt_add_tests(nvrtc LIBRARIES shunt_cuda_compiler shunt_core SOURCES backends/nvrtc_test.cpp)
+endif()
+shunt_add_tests(runtime LIBRARIES shunt_runtime LABELS threads
+  SOURCES runtime/caches_test.cpp runtime/executor_test.cpp runtime/memory_test.cpp runtime/placement_test.cpp)
+shunt_add_tests(array LIBRARIES shunt::shunt
+  SOURCES frontends/array/api_test.cpp frontends/array/elementwise_test.cpp frontends/array/matmul_test.cpp
+          frontends/array/reduction_test.cpp frontends/array/values_test.cpp)
+set_tests_properties(array PROPERTIES ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0")  # PoCL and LLVM leak
+
+add_subdirectory(frontends/blas)
+if(Python3_FOUND)
+  foreach(door blas cli)
+    add_test(NAME ${door} COMMAND Python3::Interpreter -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/frontends/${door})
+    set_tests_properties(${door} PROPERTIES ENVIRONMENT SHUNT_TEST_TREE=${PROJECT_BINARY_DIR} LABELS processes TIMEOUT 1200)
+  endforeach()
+else()
+  message(WARNING "Without Python, `shunt run` and the preload are not tested. `./dev test` installs it.")
+endif()
+
+add_test(NAME package COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+set_tests_properties(package PROPERTIES LABELS processes)
+# Never built here. It puts the outside project's sources into the compilation database for the linter.
+add_library(shunt_package_sources OBJECT EXCLUDE_FROM_ALL package/plugin.cpp package/user.cpp)
+target_link_libraries(shunt_package_sources PRIVATE shunt::shunt shunt::plugin)

@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/parallel_for.h>
 
+#include <cmath>
 #include <functional>
 #include <limits>
 
@@ -65,7 +66,7 @@ struct Max {
   using Total = T;
   static constexpr T identity = std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity()
                                                                      : std::numeric_limits<T>::lowest();
-  static T combine(T a, T b) { return a > b || a != a ? a : b; }
+  static T combine(T a, T b) { return a > b || std::isnan(a) ? a : b; }
 };
 
 /// A task reduces a span of the reduced axes for a group of outputs. How the work is cut depends only on the

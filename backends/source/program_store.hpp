@@ -49,7 +49,7 @@ class ProgramStore {
     }
   }
 
-  Program* keep(const std::string& source, Program program) {
+  Program* keep(const std::string& source, Program&& program) {
     const std::lock_guard lock(mutex_);
     return &programs_.try_emplace(source, std::move(program)).first->second;
   }

@@ -39,7 +39,8 @@ Expression ArrayAccess::constant(std::string_view function, const Shape& shape, 
 
   const double bound = dtype == int32 ? 0x1p31 : 0x1p63;
   const bool is_any_int64 = dtype == int64 && !is_real && !scalar.beyond_int64_;
-  if (!is_any_int64 && !(real >= -bound && real < bound && std::trunc(real) == real)) {
+  const bool fits = real >= -bound && real < bound && std::trunc(real) == real;
+  if (!is_any_int64 && !fits) {
     throw Error(fmt::format("{}: {} does not fit in {}", function, real, name_of(dtype)));
   }
   return expression::constant(dtype, shape,

@@ -10,7 +10,7 @@ namespace shunt {
 namespace {
 
 // Runs on the main thread before `main`, whichever thread goes on to use arrays.
-[[gnu::constructor]] void watch_from_the_start() { process::watch(); }
+[[gnu::constructor]] void watch_from_the_start() { process::watch_main_thread(); }
 
 void check_count(std::string_view function, size_t count, const Shape& shape) {
   check_shape(function, shape);
@@ -41,7 +41,7 @@ void Array::read(void* destination) const { Runtime::instance().read(expression_
 Array detail::copy_array(DType dtype, const void* data, size_t count, const Shape& shape) {
   check_count("asarray", count, shape);
   HostCopy copy = HostCopy::allocate(count * bytes_of(dtype));
-  CopyCrew::instance().copy(copy.data, data, count * bytes_of(dtype));
+  copy_in_host_memory(copy.data, data, count * bytes_of(dtype));
   return ArrayAccess::wrap(expression::data(dtype, shape, Storage::on_host(std::move(copy))));
 }
 

@@ -65,7 +65,7 @@ enum {
   SHUNT_DEVICE_PORTABLE_API = 16 /* if another plugin shows the same `address`, use that one */
 };
 
-/* shunt sets `size` and zeroes the rest. Text ends with a zero. */
+/* shunt sets `size` and zeroes the rest. Text is ASCII and ends with a zero. */
 typedef struct shunt_device_info {
   size_t size;
   char name[128];

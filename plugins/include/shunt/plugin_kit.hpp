@@ -121,6 +121,7 @@ class Library {
 /// A data member that holds the function `name` of the Library member `library`. The name is expanded first,
 /// because headers rename functions to their newest versions.
 #define SHUNT_IMPORT(library, name) SHUNT_IMPORT_EXPANDED(library, name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
 #define SHUNT_IMPORT_EXPANDED(library, name) decltype(&::name) name = (library).find<decltype(::name)>(#name)
 
 /// For fingerprints. Empty if the file cannot be read.

@@ -1,0 +1,73 @@
+#include "tests/frontends/array/every_device.hpp"
+
+namespace shunt::test {
+namespace {
+
+using testing::ElementsAre;
+
+class Matmul : public OnEveryDevice {};
+RUN_ON_EVERY_DEVICE(Matmul);
+
+template <class T>
+void check_product(size_t m, size_t n, size_t k, bool transpose_a, bool transpose_b) {
+  SCOPED_TRACE(to_string({m, n, k, transpose_a, transpose_b}));
+  const auto a = random_values<T>(m * k, 1, 9, 1);
+  const auto b = random_values<T>(k * n, 1, 9, 2);
+  const auto expected = [&, a = a.data(), b = b.data()](size_t index) {
+    const size_t row = index / n;
+    const size_t column = index % n;
+    long double total = 0;
+    for (size_t i = 0; i < k; ++i) {
+      total += static_cast<long double>(a[transpose_a ? (i * m) + row : (row * k) + i]) *
+               b[transpose_b ? (column * k) + i : (i * n) + column];
+    }
+    return total;
+  };
+  const Array left = transpose_a ? matrix_transpose(borrow(a, {k, m})) : borrow(a, {m, k});
+  const Array right = transpose_b ? matrix_transpose(borrow(b, {n, k})) : borrow(b, {k, n});
+  // Far tighter than TF32 could meet.
+  EXPECT_TRUE(has_elements<T>(matmul(left, right), expected, 16));
+}
+
+TEST_P(Matmul, AgreesWithPlainLoopsForEveryTranspose) {
+  for (const int transposes : {0, 1, 2, 3}) {
+    for (const auto& [m, n, k] : {std::tuple{67, 45, 129}, {1, 9, 5}, {9, 1, 5}, {5, 9, 1}, {1, 1, 33}}) {
+      check_product<float>(m, n, k, (transposes & 1) != 0, (transposes & 2) != 0);
+      check_product<double>(m, n, k, (transposes & 1) != 0, (transposes & 2) != 0);
+    }
+  }
+}
+
+TEST_P(Matmul, IsRightAcrossTileBorders) {
+  check_product<double>(1283, 1157, 7, false, false);
+  check_product<double>(1157, 1283, 7, true, true);
+  check_product<float>(300'007, 9, 3, false, true);
+}
+
+TEST_P(Matmul, MultipliesIntegersExactly) {
+  check_product<int32_t>(13, 7, 100, false, false);
+  check_product<int64_t>(13, 7, 100, true, false);
+}
+
+TEST_P(Matmul, TakesVectorsAndBatches) {
+  const Array matrix = asarray({1.0, 2.0, 3.0, 4.0}, {2, 2});
+  const Array vector = asarray({1.0, 10.0});
+  const Array batch = asarray({1.0, 0.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0}, {2, 2, 2});
+  EXPECT_EQ(matmul(matrix, vector).shape(), Shape(2));
+  EXPECT_THAT(matmul(matrix, vector).to_vector<double>(), ElementsAre(21, 43));
+  EXPECT_THAT(matmul(vector, matrix).to_vector<double>(), ElementsAre(31, 42));
+  EXPECT_EQ(matmul(vector, vector).shape(), Shape());
+  EXPECT_EQ(matmul(vector, vector).item<double>(), 101);
+  EXPECT_THAT(matmul(batch, matrix).to_vector<double>(), ElementsAre(1, 2, 3, 4, 3, 4, 1, 2));
+  EXPECT_THAT(matmul(matrix, batch).to_vector<double>(), ElementsAre(1, 2, 3, 4, 2, 1, 4, 3));
+}
+
+TEST_P(Matmul, FeedsAFusedKernelAndReadsOne) {
+  const Array x = asarray({1.0, -2.0, 3.0, 4.0, 0.0, -1.0}, {3, 2});
+  const Array gram = matmul(matrix_transpose(x), x * 2.0);
+  EXPECT_THAT(sum(where(gram > 20.0, gram, 0.0), 1).to_vector<double>(), ElementsAre(0, 42));
+  EXPECT_THAT(matmul(full({1, 3}, 1.0), x).to_vector<double>(), ElementsAre(4, 1));
+}
+
+}  // namespace
+}  // namespace shunt::test

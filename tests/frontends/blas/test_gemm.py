@@ -1,0 +1,116 @@
+"""sgemm and dgemm under every spelling, called from C."""
+
+import glob
+
+import pytest
+
+SPELLINGS = ["plain", "plain_wide", "suffixed", "scipy", "scipy_suffixed"]
+
+PREAMBLE = """
+import ctypes, os
+class Blas:
+    def __init__(self, name):
+        self.library = ctypes.CDLL(f"{tests}/libcheck_{name}.so")
+    def check(self, m, n, k, padding=3, alpha=2, beta=-3, modes=3):
+        scalars = map(ctypes.c_double, (alpha, beta))
+        assert self.library.check_gemm(m, n, k, padding, *scalars, modes) == 6 * modes * modes
+    def __getattr__(self, counter):
+        return ctypes.c_long.in_dll(self.library, "toy_" + counter).value
+"""
+
+
+def run(shunt, script, *flags, **variables):
+    return shunt.python(f"tests = {str(shunt.tree / 'tests')!r}{PREAMBLE}{script}", *flags, **variables)
+
+
+def test_every_spelling_leaves_the_original_when_forced(shunt, device):
+    script = f"""
+for blas in map(Blas, {SPELLINGS}):
+    blas.check(37, 29, 41)
+    assert blas.calls == 0
+"""
+    report = run(shunt, script, "--force", device)
+    assert report.calls(device) == report.calls() == 54 * len(SPELLINGS)
+
+
+def test_every_shape_padding_alpha_and_beta(shunt, device):
+    script = """
+for shape in [(1, 1, 1), (1, 7, 5), (7, 1, 5), (7, 5, 1), (33, 65, 17)]:
+    for padding in (0, 3):
+        for alpha, beta in [(1, 0), (-0.5, 1), (2, 0.25)]:
+            Blas("plain").check(*shape, padding, alpha, beta)
+"""
+    report = run(shunt, script, "--force", device)
+    assert report.calls(device) == report.calls() == 5 * 2 * 3 * 54
+
+
+def test_odd_sizes_that_cross_tile_borders(shunt, device):
+    script = """
+Blas("plain").check(1601, 1543, 3, modes=2)
+Blas("plain").check(1543, 1601, 2, beta=0, modes=1)
+Blas("plain").check(5, 3, 300007, modes=2)
+"""
+    report = run(shunt, script, "--force", device)
+    assert report.calls(device) == report.calls() == 54
+
+
+def test_calls_with_nothing_to_multiply_stay_with_the_original(shunt):
+    script = """
+for shape in [(0, 5, 5), (5, 0, 5), (5, 5, 0)]:
+    Blas("plain").check(*shape)
+Blas("plain").check(5, 5, 5, alpha=0)
+"""
+    report = run(shunt, script, "--force", "cpu")
+    assert report.calls("original") == report.calls() == 4 * 54
+
+
+def test_each_caller_keeps_its_own_library_and_gets_the_hidden_lengths(shunt):
+    script = f"""
+libraries = list(map(Blas, {SPELLINGS}))
+for number, blas in enumerate(libraries):
+    blas.check(4, 5, 6)
+    blas.check(170, 171, 172, modes=1)
+    assert [each.calls for each in libraries] == [60] * (number + 1) + [0] * (len(libraries) - number - 1)
+    assert blas.calls_without_lengths == 0
+"""
+    report = run(
+        shunt, script, SHUNT_DEVICES="mock", SHUNT_PLUGIN_PATH=shunt.tree / "tests/mock", MOCK_DEVICES="fused"
+    )
+    # A CBLAS call that the library turns into a Fortran one is still one call.
+    assert report.calls("original") == report.calls() == 60 * len(SPELLINGS)
+
+
+def test_a_library_made_global_later_does_not_take_over_an_earlier_caller(shunt):
+    script = """
+blas = Blas("plain_wide")
+ctypes.CDLL(f"{tests}/libtoy_plain.so", ctypes.RTLD_GLOBAL)
+blas.check(4, 5, 6)
+assert blas.calls >= 54
+"""
+    assert run(shunt, script).calls() == 54
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_invalid_calls_reach_the_originals_error_handling(shunt, spelling):
+    script = f"""
+blas = Blas({spelling!r})
+blas.library.make_invalid_calls()
+assert blas.invalid_calls == 5
+"""
+    report = run(shunt, script, "--force", "cpu")
+    assert report.calls("original", "invalid arguments") == report.calls() > 0
+
+
+def test_the_reference_blas_is_counted_once_for_each_call(shunt):
+    folders = glob.glob("/usr/lib/*/blas/libblas.so.3")
+    if not folders:
+        pytest.skip("the reference BLAS (libblas3) is not installed")
+    report = run(shunt, "Blas('system').check(9, 8, 7)", LD_LIBRARY_PATH=folders[0].rsplit("/", 1)[0])
+    assert report.calls("original", "too small") == report.calls() == 54
+
+
+def test_a_device_that_fails_half_way_costs_one_warning_and_no_answer(shunt):
+    shunt.use_mock()
+    script = f"tests = {str(shunt.tree / 'tests')!r}{PREAMBLE}Blas('plain').check(1601, 1543, 3, modes=1)"
+    done = shunt("run", "--force", "mock", "--", "python3", "-c", script, MOCK_FAIL_AT=30)
+    assert done.stderr == "shunt: mock:0: the mock was told to fail. All its work runs on the CPU instead.\n"

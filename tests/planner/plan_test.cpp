@@ -1,0 +1,127 @@
+#include "planner/plan.hpp"
+
+#include "tests/fixtures.hpp"
+#include "tests/graphs.hpp"
+#include "tests/machines.hpp"
+
+namespace shunt::test {
+namespace {
+
+using expression::matmul;
+using testing::Each;
+using testing::ElementsAre;
+
+constexpr Speeds cpu{500e9, 50e9, 100e9};
+constexpr Speeds fast_gpu{50e12, 10e12, 3e12, 50e9};
+constexpr Speeds gpu_on_slow_bus{50e12, 10e12, 3e12, 0.25e9};
+
+/// All inputs start on the host, and every device may take every kernel.
+struct Machine {
+  Machine(const Expression& result, const std::vector<Speeds>& speeds) : graph(kernels_of(result)) {
+    for (const Speeds& each : speeds) profiles.push_back(profile_of(each));
+    for (const DeviceProfile& profile : profiles) problem.devices.push_back({&profile, 80e9});
+    problem.allowed.assign(graph.kernels.size(), DeviceSet().set());
+    for (const Value& value : graph.values)
+      problem.locations.push_back({.on_host = value.storage != nullptr});
+  }
+
+  void move_inputs_to(size_t device) {
+    for (Problem::Location& location : problem.locations) {
+      if (location.on_host) location = {.on_devices = DeviceSet().set(device)};
+    }
+  }
+
+  [[nodiscard]] std::vector<size_t> placement() const {
+    std::vector<size_t> devices;
+    for (const Plan::Step& step : make_plan(problem).steps) devices.push_back(step.device);
+    return devices;
+  }
+
+  KernelGraph graph;
+  std::vector<DeviceProfile> profiles;
+  Problem problem{.graph = graph};
+};
+
+Expression square_product(int64_t side) { return matmul(input({side, side}), input({side, side})); }
+
+TEST(Planner, SendsALargeProductToAFastGpu) {
+  const Machine machine(square_product(8192), {cpu, fast_gpu});
+  EXPECT_THAT(machine.placement(), ElementsAre(1));
+  // 1.6 GB take 32 ms and the arithmetic 22 ms. Most of the shorter one is hidden.
+  EXPECT_THAT(make_plan(machine.problem).seconds, testing::AllOf(testing::Gt(0.032), testing::Lt(0.042)));
+}
+
+TEST(Planner, KeepsASmallProductOnTheCpu) {
+  EXPECT_THAT(Machine(square_product(64), {cpu, fast_gpu}).placement(), ElementsAre(0));
+}
+
+TEST(Planner, KeepsWorkOnTheCpuWhenTheBusIsSlow) {
+  EXPECT_THAT(Machine(square_product(8192), {cpu, gpu_on_slow_bus}).placement(), ElementsAre(0));
+}
+
+TEST(Planner, UsesTheCpuWhenThereIsNoGpu) {
+  EXPECT_THAT(Machine(sum_over(square_product(8192), {0}), {cpu}).placement(), ElementsAre(0, 0));
+}
+
+TEST(Planner, DoesNotShipDataForACheapPass) {
+  EXPECT_THAT(Machine(input({1 << 26}) + number(1), {cpu, fast_gpu}).placement(), ElementsAre(0));
+}
+
+TEST(Planner, ReducesDataWhereItAlreadyLies) {
+  Machine machine(sum_over(input({1 << 26}), {0}), {cpu, gpu_on_slow_bus});
+  EXPECT_THAT(machine.placement(), ElementsAre(0));
+  machine.move_inputs_to(1);
+  EXPECT_THAT(machine.placement(), ElementsAre(1));
+}
+
+TEST(Planner, CountsTheDownloadOnlyIfTheResultIsWantedOnTheHost) {
+  Machine machine(matmul(input({8192, 64}), input({64, 8192})), {cpu, {50e12, 10e12, 3e12, 5e9}});
+  EXPECT_THAT(machine.placement(), ElementsAre(0));
+  machine.problem.results_to_host = false;
+  EXPECT_THAT(machine.placement(), ElementsAre(1));
+  EXPECT_FALSE(make_plan(machine.problem).steps[0].downloads);
+}
+
+TEST(Planner, MakesAnUploadThatOnlyManyKernelsRepay) {
+  const Expression matrix = input({8192, 8192});
+  Expression vector = matmul(matrix, input({8192}));
+  EXPECT_THAT(Machine(vector, {cpu, {50e12, 10e12, 3e12, 10e9}}).placement(), ElementsAre(0));
+  for (int i = 0; i < 100; ++i) vector = matmul(matrix, vector);
+  EXPECT_THAT(Machine(vector, {cpu, {50e12, 10e12, 3e12, 10e9}}).placement(), Each(1));
+}
+
+TEST(Planner, KeepsACheapStepOnTheDeviceBetweenTwoProducts) {
+  const Machine machine(matmul(square_product(4096) + number(1), input({4096, 4096})), {cpu, fast_gpu});
+  EXPECT_THAT(machine.placement(), ElementsAre(1, 1, 1));
+  const Plan plan = make_plan(machine.problem);
+  EXPECT_EQ(std::tuple(plan.steps[0].downloads, plan.steps[1].downloads, plan.steps[2].downloads),
+            std::tuple(false, false, true));
+}
+
+TEST(Planner, GivesEachKernelOfOneGraphToTheDeviceThatSuitsIt) {
+  Expression costly = square_product(8192);
+  for (int i = 0; i < 20; ++i) costly = apply(SHUNT_OP_ERF, {costly});
+  const Machine machine(costly, {cpu, {50e12, 0, 3e12, 50e9}, {0, 10e12, 3e12, 50e9}});
+  EXPECT_THAT(machine.placement(), ElementsAre(1, 2));
+  EXPECT_TRUE(make_plan(machine.problem).steps[0].downloads);
+}
+
+TEST(Planner, LeavesOutADeviceThatIsTooSmallOrNotAllowed) {
+  Machine machine(square_product(8192), {cpu, fast_gpu});
+  machine.problem.devices[1].free_bytes = 1.5e9;
+  EXPECT_THAT(machine.placement(), ElementsAre(0));
+  machine.problem.devices[1].free_bytes = 1.7e9;
+  EXPECT_THAT(machine.placement(), ElementsAre(1));
+  machine.problem.allowed[0].reset();
+  EXPECT_THAT(machine.placement(), ElementsAre(0));
+}
+
+TEST(Planner, StaysAtHomeUnlessAnotherDeviceIsClearlyFaster) {
+  Machine machine(square_product(2048), {cpu, {600e9, 50e9, 100e9}});
+  EXPECT_THAT(machine.placement(), ElementsAre(1));
+  machine.problem.devices[1].caution = 1.5;
+  EXPECT_THAT(machine.placement(), ElementsAre(0));
+}
+
+}  // namespace
+}  // namespace shunt::test

@@ -1,0 +1,9 @@
+add_library(shunt_mock MODULE mock_plugin.cpp)
+target_link_libraries(shunt_mock PRIVATE shunt_backend_cpu)
+# Its copy of the CPU backend must not bind to the one in the program that loads it.
+target_link_options(shunt_mock PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(shunt_mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mock)
+
+add_library(shunt_not_a_plugin MODULE not_a_plugin.c)
+target_link_libraries(shunt_not_a_plugin PRIVATE shunt::plugin)
+set_target_properties(shunt_not_a_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/broken)

@@ -1,0 +1,218 @@
+// Devices with memory of their own that compute on the host. A command runs only when an event that needs it
+// is polled, so a missing wait gives a wrong result every time. New memory holds NaN.
+//
+//   MOCK_DEVICES    what each device supports, such as "gemm,fused"; the default is one device with both
+//   MOCK_FAIL_AT    the device fails from its n-th command or allocation on; MOCK_FAILURE is the status
+//   MOCK_NO_DRIVER  the driver does not start
+//   MOCK_START_MS   how long the driver takes to start
+//   MOCK_JOURNAL    a file that gets a line when the driver begins to start, and when a device opens
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <deque>
+#include <functional>
+#include <shunt/plugin_kit.hpp>
+#include <thread>
+
+extern "C" const shunt_plugin* shunt_cpu_entry(const shunt_host* host);
+
+namespace shunt::test {
+namespace {
+
+std::string setting(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? otherwise : value;
+}
+
+void write_to_journal(const char* line) {
+  std::ofstream(setting("MOCK_JOURNAL", "/dev/null"), std::ios::app) << line << "\n";
+}
+
+std::vector<std::string> abilities() {
+  std::vector<std::string> all;
+  std::istringstream list(setting("MOCK_DEVICES", "gemm+fused"));
+  for (std::string each; std::getline(list, each, ',');) all.push_back(each);
+  return all;
+}
+
+/// Commands that have been queued, and how many of them have run.
+struct Backlog {
+  void run_until(size_t count) {
+    for (; done < count; ++done) {
+      const std::function<void()> command = std::move(commands.front());
+      commands.pop_front();
+      command();
+    }
+  }
+
+  std::deque<std::function<void()>> commands;
+  size_t done = 0;
+};
+
+struct Mark {
+  std::shared_ptr<Backlog> backlog;
+  size_t count = 0;
+
+  void reach() const {
+    if (backlog) backlog->run_until(count);
+  }
+};
+
+struct LazyEvent : plugin::Event {
+  bool done() override {
+    mark.reach();
+    return true;
+  }
+  Mark mark;
+};
+
+/// A kernel that outlives the call that passed it.
+struct KeptKernel {
+  explicit KeptKernel(const shunt_kernel& given)
+      : inputs(given.inputs, given.inputs + given.input_count),
+        scalars(given.scalars, given.scalars + given.scalar_count),
+        output(given.outputs[0]),
+        kernel(given) {
+    kernel.inputs = inputs.data();
+    kernel.scalars = scalars.data();
+    kernel.outputs = &output;
+    if (given.program == nullptr) return;
+    program = *given.program;
+    steps.assign(program.steps, program.steps + program.step_count);
+    program.steps = steps.data();
+    kernel.program = &program;
+  }
+
+  std::vector<shunt_tensor> inputs;
+  std::vector<shunt_scalar> scalars;
+  std::vector<shunt_step> steps;
+  shunt_tensor output;
+  shunt_program program{};
+  shunt_kernel kernel;
+};
+
+class MockDevice : public plugin::HostDevice {
+ public:
+  MockDevice(const shunt_host& host, std::string abilities)
+      : cpu_(*shunt_cpu_entry(&host)), abilities_(std::move(abilities)) {
+    shunt_message message;
+    cpu_.open(0, &cpu_device_, &message);
+  }
+  ~MockDevice() override { cpu_.close(cpu_device_); }
+
+  void count_command() {
+    if (fail_at_ > 0 && ++commands_ >= fail_at_) throw plugin::Failure(failure_, "the mock was told to fail");
+  }
+
+  bool supports(const shunt_kernel& kernel) override {
+    return abilities_.find(kernel.operation) != std::string::npos;
+  }
+
+  shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
+    if (kernel.program == nullptr || compiled_) return SHUNT_READY;
+    if (!may_be_slow) return SHUNT_NOT_READY;
+    count_command();
+    compiled_ = true;
+    return SHUNT_JUST_COMPILED;
+  }
+
+  shunt_buffer* allocate(size_t bytes) override {
+    count_command();
+    return static_cast<shunt_buffer*>(std::memset(HostDevice::allocate(bytes), 0xFF, bytes));
+  }
+
+  void run(const shunt_kernel& kernel) override {
+    shunt_message message;
+    shunt_queue* queue = nullptr;
+    cpu_.create_queue(cpu_device_, &queue, &message);
+    const shunt_status status = cpu_.launch(queue, &kernel, &message);
+    cpu_.destroy_queue(queue);
+    if (status != SHUNT_OK) throw plugin::Failure(status, message.text);
+  }
+
+  std::unique_ptr<plugin::Queue> create_queue() override {
+    return std::make_unique<LazyQueue>(*this, HostDevice::create_queue());
+  }
+  std::unique_ptr<plugin::Event> create_event() override { return std::make_unique<LazyEvent>(); }
+
+ private:
+  class LazyQueue : public plugin::Queue {
+   public:
+    LazyQueue(MockDevice& device, std::unique_ptr<plugin::Queue> blocking)
+        : device_(device), blocking_(std::move(blocking)) {}
+    ~LazyQueue() override { backlog_->commands.clear(); }
+
+    void upload(const shunt_copy& copy) override {
+      add([this, copy] { blocking_->upload(copy); });
+    }
+    void download(const shunt_copy& copy) override {
+      add([this, copy] { blocking_->download(copy); });
+    }
+    void launch(const shunt_kernel& kernel) override {
+      add([this, kept = std::make_shared<KeptKernel>(kernel)] { blocking_->launch(kept->kernel); });
+    }
+    void record(plugin::Event& event) override {
+      static_cast<LazyEvent&>(event).mark = {backlog_, backlog_->done + backlog_->commands.size()};
+    }
+    void wait(plugin::Event& event) override {
+      add([mark = static_cast<LazyEvent&>(event).mark] { mark.reach(); });
+    }
+
+   private:
+    void add(std::function<void()> command) {
+      device_.count_command();
+      backlog_->commands.push_back(std::move(command));
+    }
+
+    MockDevice& device_;
+    std::unique_ptr<plugin::Queue> blocking_;
+    std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
+  };
+
+  const shunt_plugin& cpu_;
+  shunt_device* cpu_device_ = nullptr;
+  std::string abilities_;
+  int fail_at_ = std::stoi(setting("MOCK_FAIL_AT", "0"));
+  shunt_status failure_ = std::stoi(setting("MOCK_FAILURE", "1"));
+  std::atomic<int> commands_ = 0;
+  std::atomic<bool> compiled_ = false;
+};
+
+class MockBackend : public plugin::Backend {
+ public:
+  explicit MockBackend(const shunt_host& host) : host_(host) {}
+
+  std::string fingerprint() override { return plugin::setting_line("MOCK_DEVICES"); }
+
+  int count_devices() override {
+    write_to_journal("starting");
+    std::signal(SIGUSR2, [](int) { _exit(99); });  // as drivers that embed LLVM do
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("MOCK_START_MS", "0"))));
+    if (std::getenv("MOCK_NO_DRIVER") != nullptr)
+      throw plugin::Failure(SHUNT_FAILED, "the mock has no driver");
+    return static_cast<int>(abilities().size());
+  }
+
+  void describe(int /*index*/, shunt_device_info& info) override {
+    plugin::write_text(info.name, "Mock \"one\" \xFF");  // text that JSON must escape, and cannot hold
+    info.memory_bytes = size_t{1} << 30;
+    info.compute_units = 1;
+    info.flags = SHUNT_DEVICE_FLOAT64;
+  }
+
+  std::unique_ptr<plugin::Device> open(int index) override {
+    write_to_journal("open");
+    return std::make_unique<MockDevice>(host_, abilities().at(static_cast<size_t>(index)));
+  }
+
+ private:
+  const shunt_host& host_;
+};
+
+}  // namespace
+}  // namespace shunt::test
+
+const shunt_plugin* shunt_plugin_entry(const shunt_host* host) {
+  return shunt::plugin::table_for<shunt::test::MockBackend>(host, "mock", "1");
+}

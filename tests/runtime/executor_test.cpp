@@ -1,0 +1,154 @@
+#include <numeric>
+#include <thread>
+
+#include "tests/runtime/mock_machine.hpp"
+
+namespace shunt::test {
+namespace {
+
+/// c = 2 a b + 3 c, large enough for several tiles each way, with gaps between the rows of a and c.
+struct Update {
+  static constexpr int64_t m = 1100, n = 1030, k = 3, a_pitch = 5, c_pitch = 1033;
+
+  Update() {
+    for (int64_t row = 0; row < m; ++row) {
+      for (int64_t column = 0; column < n; ++column) {
+        double& element = expected[(row * c_pitch) + column];
+        element *= 3;
+        for (int64_t i = 0; i < k; ++i) element += 2 * a[(row * a_pitch) + i] * b[(i * n) + column];
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_right_on(Runtime& runtime) const {
+    const std::vector<double> c = before;
+    const Expression result = expression::gemm(2, borrowed(a, {m, k}, {k, a_pitch}), borrowed(b, {k, n}), 3,
+                                               borrowed(c, {m, n}, {n, c_pitch}));
+    runtime.run_call(result.node, {runtime.inventory().cpu(), HostCopy::of_user(c.data(), {n, c_pitch})});
+    return c == expected;
+  }
+
+  std::vector<double> a = whole_numbers(m * a_pitch, 1);
+  std::vector<double> b = whole_numbers(k * n, 2);
+  std::vector<double> before = whole_numbers(m * c_pitch, 3);
+  std::vector<double> expected = before;
+};
+
+TEST(Executor, UpdatesAMatrixInPlaceAndMovesEachElementOnce) {
+  Runtime runtime(mock_settings("mock"));
+  EXPECT_TRUE(Update().is_right_on(runtime));
+  const Report::Device traffic = runtime.report().devices.at(0);
+  EXPECT_EQ(traffic.bytes_in, 8 * ((1100 * 3) + (3 * 1030) + (1100 * 1030)));
+  EXPECT_EQ(traffic.bytes_out, 8 * 1100 * 1030);
+}
+
+/// Runs `check` with a device that fails at its first command, then at its second, and so on until it
+/// survives.
+template <class Check>
+int failures_survived(const Check& check) {
+  for (int command = 1;; ++command) {
+    const Variable fail_at("MOCK_FAIL_AT", std::to_string(command));
+    Runtime runtime(mock_settings("mock"));
+    EXPECT_TRUE(check(runtime)) << "failing at command " << command;
+    if (runtime.report().failovers.empty()) return command - 1;
+  }
+}
+
+TEST(Executor, FinishesAnUpdateOnTheHostWhereverTheDeviceFails) {
+  const Update update;
+  EXPECT_GT(failures_survived([&](Runtime& runtime) { return update.is_right_on(runtime); }), 15);
+}
+
+TEST(Executor, ComputesAgainWhatAFailedDeviceTookWithIt) {
+  const std::vector<double> values{1, 2, 3, 4};
+  const auto check = [&](Runtime& runtime) {
+    const Expression x = borrowed(values, {2, 2});
+    return read(runtime, sum_over(expression::matmul(x + x, x), {0})) == std::vector<double>{44, 64};
+  };
+  EXPECT_GT(failures_survived(check), 8);
+}
+
+TEST(Executor, GivesALostDeviceNoMoreWorkButKeepsOneThatRanOutOfMemory) {
+  const std::vector<double> values{1, 2, 3, 4};
+  const Variable fail_at("MOCK_FAIL_AT", "1");
+  for (const auto& [status, attempts] :
+       {std::pair{SHUNT_FAILED, 1}, {SHUNT_OUT_OF_MEMORY, 3}, {SHUNT_BAD_KERNEL, 1}}) {
+    const Variable failure("MOCK_FAILURE", std::to_string(status));
+    Runtime runtime(mock_settings("mock"));
+    for (int i = 0; i < 3; ++i) EXPECT_EQ(read(runtime, sum_over(borrowed(values, {4}), {0})).at(0), 10);
+    EXPECT_EQ(runtime.report().failovers.at(0).count, attempts);
+    EXPECT_EQ(runtime.inventory().devices().at(1)->lost(), status == SHUNT_FAILED);
+  }
+}
+
+TEST(Executor, NamesTheDeviceWhenTheOnlyCopyOfAnArrayIsLost) {
+  const std::vector<double> values{1, 2};
+  Runtime runtime(mock_settings("mock"));
+  const Expression doubled = borrowed(values, {2}) * number(2);
+  runtime.evaluate({&doubled.node, 1});
+  runtime.inventory().devices().at(1)->note_failure({SHUNT_FAILED, "unplugged"}, nullptr);
+  EXPECT_ERROR(read(runtime, doubled), "an array lay only on mock:0, which has failed");
+}
+
+TEST(Executor, RunsOneGraphOnSeveralDevices) {
+  const Variable devices("MOCK_DEVICES", "gemm,fused");
+  const std::vector<double> values{1, 2, 3, 4};
+  Runtime runtime(mock_settings("mock"));
+  const Expression x = borrowed(values, {2, 2});
+  EXPECT_THAT(read(runtime, expression::matmul(x + x, x) + x), testing::ElementsAre(15, 22, 33, 48));
+  EXPECT_EQ(calls_on(runtime, "mock:0", "gemm"), 1);
+  EXPECT_EQ(calls_on(runtime, "mock:1", "fused"), 2);
+}
+
+TEST(Executor, StreamsMoreThanTheRingHoldsInBothDirections) {
+  constexpr int64_t count = 6'000'011;
+  const std::vector<double> values = whole_numbers(count);
+  Runtime runtime(mock_settings("mock"));
+  EXPECT_EQ(read(runtime, sum_over(borrowed(values, {count}), {0})).at(0),
+            std::accumulate(values.begin(), values.end(), 0.0));
+  EXPECT_TRUE(read(runtime, borrowed(values, {count}) * number(1)) == values);
+}
+
+TEST(Executor, LeavesValuesOnTheDeviceUntilTheyAreRead) {
+  const std::vector<double> values = whole_numbers(1000);
+  Runtime runtime(mock_settings("mock"));
+  const Expression x = borrowed(values, {1000});
+  Expression total = x;
+  for (int i = 0; i < 5; ++i) {
+    total = total + x;
+    runtime.evaluate({&total.node, 1});
+  }
+  EXPECT_EQ(runtime.report().devices.at(0).bytes_in, 8000);
+  EXPECT_EQ(runtime.report().devices.at(0).bytes_out, 0);
+  EXPECT_LE(runtime.report().devices.at(0).peak_bytes, 3 * 8192);
+  EXPECT_EQ(read(runtime, total).at(7), 6 * values[7]);
+}
+
+TEST(Executor, StaysUnderTheMemoryLimit) {
+  const std::vector<double> values = whole_numbers(100'000);
+  Settings settings = mock_settings("mock");
+  settings.memory_limit = "1M";
+  Runtime runtime(settings);
+  EXPECT_TRUE(read(runtime, borrowed(values, {100'000}) * number(1)) == values);
+  EXPECT_THAT(runtime.report().operations.at(0).reason, testing::HasSubstr("too large for the memory"));
+  EXPECT_EQ(calls_on(runtime, "mock:0"), 0);
+}
+
+TEST(Executor, ServesManyThreadsThatShareAnExpression) {
+  const std::vector<double> values(4096, 1.0);
+  Runtime runtime(mock_settings("mock"));
+  const Expression shared = borrowed(values, {4096}) + number(1);
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int thread = 1; thread <= 4; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (int i = 0; i < 50; ++i) {
+        EXPECT_EQ(read(runtime, sum_over(shared * number(thread), {0})).at(0), 8192 * thread);
+        if (i == 10) runtime.evaluate({&shared.node, 1});
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace shunt::test

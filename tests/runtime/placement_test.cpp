@@ -1,0 +1,128 @@
+// The decisions here follow from made-up profiles, not from the clock.
+#include <thread>
+
+#include "runtime/selection.hpp"
+#include "tests/machines.hpp"
+#include "tests/runtime/mock_machine.hpp"
+
+namespace shunt::test {
+namespace {
+
+using testing::Contains;
+using testing::Field;
+using testing::HasSubstr;
+
+auto has_reason(const std::string& text) {
+  return Contains(Field(&Report::Operation::reason, HasSubstr(text)));
+}
+
+/// One pass of `work` takes the CPU 100 s, and the mock next to nothing.
+class Placing : public testing::Test {
+ protected:
+  static constexpr int64_t count = 30'000;
+
+  void describe_machine(Seconds start, double link_bytes = 1e12) {
+    runtime.inventory().platforms().at(1)->discover();
+    runtime.inventory().cpu().set_profile(
+        std::make_shared<DeviceProfile>(profile_of({1e9, 41.0 * count / 100, 1e12})));
+    mock().set_profile(std::make_shared<DeviceProfile>(profile_of({1e15, 1e15, 1e15, link_bytes, start})));
+  }
+
+  Device& mock() { return *runtime.inventory().devices().at(1); }
+  void work() { EXPECT_EQ(read(runtime, apply(SHUNT_OP_ERF, {borrowed(values, {count})})).at(0), 1); }
+
+  std::vector<double> values = std::vector<double>(count, 100);
+  Runtime runtime{mock_settings()};
+};
+
+TEST_F(Placing, WaitsForAStartThatOneCallPaysFor) {
+  describe_machine(90);
+  work();
+  EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
+  EXPECT_THAT(runtime.report().operations, has_reason("x faster than cpu"));
+  EXPECT_EQ(runtime.report().devices.at(0).kernels_compiled, 1);
+}
+
+TEST_F(Placing, RentsUntilTheMissedSavingsCoverTheStartAndThenStartsInTheBackground) {
+  describe_machine(350);
+  for (int call = 0; call < 3; ++call) work();
+  EXPECT_FALSE(mock().running());
+  EXPECT_THAT(runtime.report().operations, has_reason("too little work so far to pay for starting mock:0"));
+
+  work();
+  EXPECT_EQ(calls_on(runtime, "cpu"), 4);
+  EXPECT_THAT(runtime.report().operations, has_reason("mock:0 was getting ready"));
+  while (runtime.report().devices.empty()) std::this_thread::yield();  // until the kernel is compiled
+  work();
+  EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
+}
+
+TEST_F(Placing, NeverStartsADeviceBehindASlowBus) {
+  describe_machine(0.001, 1000);
+  for (int call = 0; call < 3; ++call) work();
+  EXPECT_FALSE(mock().running());
+  EXPECT_THAT(runtime.report().operations,
+              has_reason("mock:0 would not be clearly faster, transfers included"));
+}
+
+TEST_F(Placing, GoesOnWhenTheDeviceThatItWaitedForFails) {
+  const Variable fail_at("MOCK_FAIL_AT", "1");
+  describe_machine(1);
+  work();
+  EXPECT_EQ(calls_on(runtime, "cpu"), 1);
+  EXPECT_THAT(runtime.report().failovers.at(0).reason, HasSubstr("told to fail"));
+}
+
+TEST(Selection, LoadsNoPluginForTinyWork) {
+  const std::vector<double> values{1, 2, 3};
+  Runtime runtime({.cache_dir = scratch_folder()});
+  EXPECT_EQ(read(runtime, sum_over(borrowed(values, {3}), {0})).at(0), 6);
+  EXPECT_FALSE(runtime.inventory().is_loaded());
+}
+
+TEST(Selection, CountsOnePhysicalDeviceOnce) {
+  const Variable devices("MOCK_DEVICES", "gemm,gemm,gemm");
+  Runtime runtime(mock_settings());
+  Inventory& inventory = runtime.inventory();
+  inventory.platforms().at(1)->discover();
+  const std::vector<Device*> mocks = inventory.platforms().at(1)->devices();
+  mocks[0]->set_facts({.address = "0000:01:00"});
+  mocks[1]->set_facts({.address = "0000:01:00", .flags = SHUNT_DEVICE_PORTABLE_API});
+  mocks[2]->set_facts({.flags = SHUNT_DEVICE_PORTABLE_API | SHUNT_DEVICE_IS_HOST_CPU});
+  const auto why = [&](const Settings& settings, size_t index) {
+    return why_unused(inventory, parse_settings(settings), *mocks[index]);
+  };
+  EXPECT_EQ(why({}, 0), "");
+  EXPECT_THAT(why({}, 1), HasSubstr("the same card as mock:0"));
+  EXPECT_THAT(why({}, 2), HasSubstr("the host's CPU"));
+  EXPECT_EQ(why({.devices = "mock:1"}, 1), "");
+  EXPECT_EQ(why({.force = "mock:1"}, 1), "");
+  EXPECT_EQ(why({.devices = "cpu,mock"}, 2), "");
+}
+
+TEST(Selection, NamesTheSettingThatHasAWrongDevice) {
+  const auto runtime_with = [](const std::string& devices, const std::string& force) {
+    Settings settings = mock_settings(force);
+    settings.devices = devices;
+    return Runtime(settings);
+  };
+  EXPECT_ERROR(runtime_with("cpu,tpu", ""),
+               "SHUNT_DEVICES=\"cpu,tpu\": unknown device \"tpu\". The kinds of device are cpu, mock");
+  EXPECT_ERROR(runtime_with("", "mock:3"), "SHUNT_FORCE=\"mock:3\": there is no mock:3");
+  EXPECT_ERROR(runtime_with("cpu", "mock"), "SHUNT_DEVICES=\"cpu\" leaves mock:0 out");
+  const Variable no_driver("MOCK_NO_DRIVER", "1");
+  EXPECT_ERROR(runtime_with("", "mock"), "mock cannot be used: the mock has no driver");
+  EXPECT_NO_THROW(runtime_with("cpu,mock:0", ""));
+}
+
+TEST(Selection, KeepsArraysOffTheCpuIfItIsLeftOut) {
+  const std::vector<double> values{1, 2, 3};
+  Settings settings = mock_settings();
+  settings.devices = "mock";
+  Runtime runtime(settings);
+  EXPECT_EQ(read(runtime, sum_over(borrowed(values, {3}), {0})).at(0), 6);
+  EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
+}
+
+}  // namespace
+}  // namespace shunt::test
