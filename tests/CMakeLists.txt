@@ -10,13 +10,13 @@ shunt_expose_folder(shunt_test_main PUBLIC)
 target_link_libraries(shunt_test_main PUBLIC GTest::gmock)
 
 function(shunt_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name}_tests ${arg_SOURCES})
   target_link_libraries(${name}_tests PRIVATE shunt_test_main ${arg_LIBRARIES})
   # Optimising the tests' own code would only slow the build.
   target_compile_options(${name}_tests PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 1200)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
 endfunction()
 
 shunt_add_tests(core LIBRARIES shunt_core
@@ -27,8 +27,13 @@ shunt_add_tests(plugins LIBRARIES shunt_plugins SOURCES plugins/loader_test.cpp)
 if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvrtc LIBRARIES shunt_cuda_compiler shunt_core SOURCES backends/nvrtc_test.cpp)
 endif()
-shunt_add_tests(runtime LIBRARIES shunt_runtime LABELS threads
+shunt_add_tests(runtime LIBRARIES shunt_runtime
   SOURCES runtime/caches_test.cpp runtime/executor_test.cpp runtime/memory_test.cpp runtime/placement_test.cpp)
+if(SHUNT_SANITIZE STREQUAL "thread")
+  # These use shunt's own threads and none of TBB's, whose packaged library is not instrumented.
+  add_test(NAME threads COMMAND runtime_tests --gtest_filter=*ManyThreads*:*UpdatesAMatrix*:Placing.*:CopyCrew.*)
+  set_tests_properties(threads PROPERTIES LABELS threads)
+endif()
 shunt_add_tests(array LIBRARIES shunt::shunt
   SOURCES frontends/array/api_test.cpp frontends/array/elementwise_test.cpp frontends/array/matmul_test.cpp
           frontends/array/reduction_test.cpp frontends/array/values_test.cpp)
