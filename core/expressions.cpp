@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <shunt/error.hpp>
+#include <utility>
 
 #include "core/opcodes.hpp"
 #include "core/shape.hpp"
@@ -85,15 +86,17 @@ Expression sum_of_products(Expression left, Expression right) {
 }
 
 Expression multiply_matrices(const Expression& left, const Expression& right) {
+  if (right.shape.size() > 2) return sum_of_products(left, right);
+  // With one right operand, the left one's batch is just more rows.
   Shape shape = left.shape;
-  const int64_t inner = shape.back();
+  const int64_t inner = std::exchange(shape.back(), 1);
+  const int64_t rows = element_count(shape);
   const int64_t columns = shape.back() = right.shape.back();
   check_shape("matmul", shape);
-  const int64_t rows = inner == 0 ? 0 : element_count(left.shape) / inner;
-  const bool suits_blas = is_floating(left.dtype()) && right.shape.size() == 2 && rows * columns > 1 &&
+  const Expression matrix{left.node, {rows, inner}};
+  const bool suits_blas = is_floating(left.dtype()) && inner > 0 && rows * columns > 1 &&
                           std::max({rows, inner, columns}) <= std::numeric_limits<int32_t>::max();
-  if (!suits_blas) return sum_of_products(left, right);
-  return {gemm(1, {left.node, {rows, inner}}, right, 0, {}).node, shape};
+  return {(suits_blas ? gemm(1, matrix, right, 0, {}) : sum_of_products(matrix, right)).node, shape};
 }
 
 }  // namespace
@@ -116,7 +119,11 @@ Expression reshape(const Expression& x, Shape shape) {
     throw Error(fmt::format("reshape: the shape {} has more than one -1", to_string(asked)));
   }
   check_shape("reshape", shape);
-  if (unknown != shape.end() && element_count(shape) > 0) *unknown = count / element_count(shape);
+  if (unknown != shape.end()) {
+    if (element_count(shape) == 0)
+      throw Error(fmt::format("reshape: the -1 in {} could be any extent", to_string(asked)));
+    *unknown = count / element_count(shape);
+  }
   if (element_count(shape) != count) {
     throw Error(fmt::format("reshape: cannot fit the {} elements of {} into {}", count, to_string(x.shape),
                             to_string(asked)));
@@ -196,6 +203,10 @@ Expression matmul(const Expression& left, const Expression& right) {
   for (size_t back = 3; back <= std::min(a.shape.size(), b.shape.size()); ++back) {
     const auto [low, high] = std::minmax(a.shape[a.shape.size() - back], b.shape[b.shape.size() - back]);
     if (low != high && low != 1 && high != 1) refuse("the leading axes do not broadcast");
+  }
+
+  if (b.shape.size() > 2 && std::max(a.shape.size(), b.shape.size()) == SHUNT_MAX_RANK) {
+    refuse(fmt::format("if the second is a batch, each may have at most {} axes", SHUNT_MAX_RANK - 1));
   }
 
   Expression product = multiply_matrices(a, b);

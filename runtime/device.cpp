@@ -6,6 +6,7 @@
 #include "core/operations.hpp"
 #include "core/text.hpp"
 #include "runtime/process.hpp"
+#include "runtime/signals.hpp"
 #include "runtime/stopwatch.hpp"
 
 namespace shunt {
@@ -17,12 +18,17 @@ struct Device::Session {
         pool({[this](size_t bytes) -> void* { return backend.allocate(bytes); },
               [this, &device](void* block) {
                 const process::DeviceWork work;
-                if (work && !device.lost()) backend.release(static_cast<shunt_buffer*>(block));
+                if (work && (closing || !device.lost())) backend.release(static_cast<shunt_buffer*>(block));
               }},
              memory_bytes / 4) {
     if (!device.on_host()) pipeline = std::make_unique<Pipeline>(backend);
   }
 
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { closing = true; }
+
+  bool closing = false;
   OpenDevice backend;
   Pool pool;
   std::mutex pipeline_mutex;
@@ -95,9 +101,13 @@ void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
   } else if (failure.status() != SHUNT_OUT_OF_MEMORY || !running_) {
     if (!lost_.exchange(true)) warned_ = false;
   }
+  const std::string cause = fmt::format("{}: {}.", id_, without_full_stop(failure.what()));
+  if (on_host()) {
+    log_line(LogLevel::info, cause);  // the work had a home without it, or the caller gets the error
+    return;
+  }
   log_line(warned_.exchange(true) ? LogLevel::info : LogLevel::warning,
-           fmt::format("{}: {}. {} on the CPU instead.", id_, without_full_stop(failure.what()),
-                       lost_ ? "All its work runs" : "That work runs"));
+           fmt::format("{} {} on the CPU instead.", cause, lost_ ? "All its work runs" : "That work runs"));
 }
 
 bool Device::supports(const KernelGraph& graph, const Kernel& kernel) const {
@@ -116,6 +126,7 @@ shunt_readiness Device::prepare(const KernelGraph& graph, const Kernel& kernel, 
   shunt_readiness readiness = session_->backend.prepare(call.get(), false);
   if (readiness != SHUNT_NOT_READY || !may_be_slow) return readiness;
 
+  const SignalsBlocked blocked;  // a library may start threads as it loads
   readiness = session_->backend.prepare(call.get(), true);
   log_line(LogLevel::debug,
            fmt::format("{} prepared {} in {:.3f} s", id_, kernel.operation->name, stopwatch.elapsed()));

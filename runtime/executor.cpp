@@ -96,7 +96,8 @@ void Executor::run_on_host(const Kernel& kernel, Device& device, std::span<const
 
   if (output.owner) storages_[kernel.output] = Storage::on_host(output);
   context_.survey.add_work(seconds);
-  if (kernel.operation->size_predicts_time && tiles.size() == 1 && tiles.front().extents == kernel.extents) {
+  const bool is_a_whole_call = run.calls > 0 && tiles.size() == 1 && tiles.front().extents == kernel.extents;
+  if (kernel.operation->size_predicts_time && is_a_whole_call) {
     device.observe(*kernel.operation, kernel.dtype, kernel.operation->work(kernel), seconds);
   }
   run.seconds = with_transfers.elapsed();
@@ -192,8 +193,10 @@ bool Executor::download(const Value& value, const Storage& storage, const HostCo
 Error Executor::value_is_lost(const Storage& storage) {
   const std::string& id = storage.device_copies().front().device->id();
   if (process::in_forked_child()) {
-    return Error(fmt::format(
-        "an array lies only on {}, which a forked child cannot use. Read it before the fork", id));
+    return Error(
+        fmt::format("an array lies only on {}, which a forked child cannot use. Copy it out with to_vector "
+                    "before the fork, and use that copy",
+                    id));
   }
   return Error(fmt::format("an array lay only on {}, which has failed", id));
 }

@@ -143,11 +143,14 @@ void Runtime::read(const NodePtr& root, void* destination) {
   }
 }
 
-void Runtime::run_call(const NodePtr& root, const Call& call) {
-  run(fuse({&root, 1}), {.home = call.home,
-                         .results_to_host = true,
-                         .destination_for = [&](const Placement&) { return call.output; },
-                         .stays_at_home = call.stays_at_home});
+bool Runtime::run_call(const NodePtr& root, const Call& call) {
+  bool at_home = true;
+  const auto destination_for = [&](const Placement& placement) {
+    at_home = placement.back().device == &call.home;
+    return call.output;
+  };
+  run(fuse({&root, 1}), {call.home, true, destination_for, call.stays_at_home});
+  return at_home;
 }
 
 }  // namespace shunt

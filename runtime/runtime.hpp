@@ -31,7 +31,8 @@ class Runtime {
   void evaluate(std::span<const NodePtr> roots);
   /// Computes the value, and copies it to `destination`.
   void read(const NodePtr& root, void* destination);
-  void run_call(const NodePtr& root, const Call& call);
+  /// Returns whether it was placed at home.
+  bool run_call(const NodePtr& root, const Call& call);
 
   Inventory& inventory() { return inventory_; }
   Survey& survey() { return survey_; }

@@ -8,6 +8,7 @@
 #include "runtime/files.hpp"
 #include "runtime/process.hpp"
 #include "runtime/selection.hpp"
+#include "runtime/signals.hpp"
 #include "runtime/stopwatch.hpp"
 
 namespace shunt {
@@ -109,6 +110,7 @@ void Survey::measure_on_quiet_host(Device& device, const Options& options) {
   const ProcessLock lock(inventory_.lock_path());
   if (lock.state() == ProcessLock::State::busy) return;
   tried_in_foreground_.insert(&device);
+  const SignalsBlocked blocked;  // this starts the CPU backend's threads
   Platform& platform = inventory_.platform_of(device);
   platform.reload();
   if (is_fully_measured(device)) return;

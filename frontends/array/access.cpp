@@ -47,7 +47,8 @@ Expression ArrayAccess::constant(std::string_view function, const Shape& shape, 
                               {.integer = is_real ? static_cast<int64_t>(real) : scalar.value_.integer});
 }
 
-Expression ArrayAccess::operand(std::string_view function, const Argument& x, const Argument& other) {
+Expression ArrayAccess::operand(std::string_view function, const Argument& x, const Argument& other,
+                                bool computes_in_floating_point) {
   if (const auto* array = std::get_if<Array>(&x.value_)) return unwrap(*array);
   const Scalar scalar = std::get<Scalar>(x.value_);
   if (const auto* number = std::get_if<Scalar>(&other.value_)) {
@@ -56,6 +57,7 @@ Expression ArrayAccess::operand(std::string_view function, const Argument& x, co
   DType dtype = std::get<Array>(other.value_).dtype();
   // Cutting 0.5 down to an integer would be a silently wrong answer. NumPy widens too.
   if (kind_of(scalar.own_type_) > kind_of(dtype)) dtype = is_floating(scalar.own_type_) ? float64 : int64;
+  if (computes_in_floating_point && !is_floating(dtype)) dtype = float64;
   return constant(function, {}, scalar, dtype);
 }
 

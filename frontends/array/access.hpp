@@ -16,7 +16,8 @@ struct ArrayAccess {
   static DType own_type(Scalar scalar) { return scalar.own_type_; }
 
   /// `x` as an expression. If it is a number, its type follows from `other`.
-  static Expression operand(std::string_view function, const Argument& x, const Argument& other);
+  static Expression operand(std::string_view function, const Argument& x, const Argument& other,
+                            bool computes_in_floating_point = false);
 
   static std::vector<int64_t> axes(const Axes& axes, const Array& of);
 };

@@ -14,9 +14,10 @@ Array unary(shunt_opcode opcode, const Array& x) {
 }
 
 Array binary(shunt_opcode opcode, const Argument& x, const Argument& y) {
-  const char* name = info_of(opcode).name;
-  return Access::wrap(
-      expression::elementwise(name, opcode, {Access::operand(name, x, y), Access::operand(name, y, x)}));
+  const auto& [name, rule, flops] = info_of(opcode);
+  const bool floating = rule == TypeRule::floating;
+  return Access::wrap(expression::elementwise(
+      name, opcode, {Access::operand(name, x, y, floating), Access::operand(name, y, x, floating)}));
 }
 
 /// x > y is y < x, but an error names the function and the order that the user wrote.

@@ -15,13 +15,15 @@ namespace {
 
 // Planning takes some microseconds, which must not show.
 constexpr Seconds shortest_call_to_plan = 200e-6;
-// From about this long, a routine's rate no longer grows with the size.
-constexpr Seconds long_enough_to_judge = 10e-3;
+// How far a timing predicts. Further out, a fixed delay in it would be multiplied along with the work.
+constexpr double reach_of_a_timing = 8;
 
 /// What the runtime knows of one original routine.
 struct Record {
   std::unique_ptr<Device> device;
-  std::atomic<double> known_up_to_work = 0;  ///< its timings predict calls up to this size
+  std::atomic<double> known_up_to_work = 0;
+  std::atomic<Seconds> time_away = 0;  ///< in calls that ran elsewhere, since it last ran one
+  std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
 };
 
 Record& record_of(Original& original) {
@@ -56,12 +58,13 @@ Expression borrowed(DType dtype, const GemmCall::Input& matrix, int64_t rows, in
   return matrix.transposed ? expression::matrix_transpose(stored) : stored;
 }
 
-void run(Record& record, const GemmCall& call, std::optional<Recorder::Run> stays_at_home) {
+/// Returns whether the call stayed with the original.
+bool run(Record& record, const GemmCall& call, std::optional<Recorder::Run> stays_at_home) {
   const auto dtype = static_cast<DType>(call.dtype);
   const Expression product = expression::gemm(
       call.alpha, borrowed(dtype, call.a, call.m, call.k), borrowed(dtype, call.b, call.k, call.n), call.beta,
       borrowed(dtype, {call.c, call.c_leading, false}, call.m, call.n));
-  Runtime::instance().run_call(
+  return Runtime::instance().run_call(
       product.node,
       {*record.device, HostCopy::of_user(call.c, {call.n, call.c_leading}), std::move(stays_at_home)});
 }
@@ -70,58 +73,78 @@ double work_of(const GemmCall& call) {
   return gemm_work(call.m, call.n, call.k, static_cast<DType>(call.dtype));
 }
 
-/// Times the original on growing corners of a call, for a small share of its cost. They go to scratch memory,
-/// so that a call which then stays with the original reaches it whole, and gives the same bits as without
-/// shunt. False if the call is too small for that.
-bool sample_speed(Record& record, const GemmCall& call) {
-  constexpr double largest_share = 1.0 / 50;
-  bool sampled = false;
-  for (int64_t side = 256;; side *= 2) {
-    GemmCall corner = call;
-    corner.m = std::min(call.m, side);
-    corner.n = corner.c_leading = std::min(call.n, side);
-    corner.k = std::min(call.k, side);
-    corner.beta = 0;
-    if (work_of(corner) > largest_share * work_of(call)) break;
-    const HostCopy scratch =
-        HostCopy::allocate(static_cast<size_t>(corner.m * corner.n) * shunt_dtype_bytes(call.dtype));
-    corner.c = scratch.data;
-    Seconds fastest = long_enough_to_judge;
-    // The first run also wakes the library's threads and touches its buffers.
-    for (int repeat = 0; repeat < 2; ++repeat) {
-      const Stopwatch stopwatch;
-      run(record, corner,
-          Recorder::Run{.reason = "a corner of a large call, to learn its speed", .calls = 0});
-      fastest = std::min(fastest, stopwatch.elapsed());
-    }
-    sampled = true;
-    if (fastest >= long_enough_to_judge / 8) break;
-  }
+/// The original's seconds for each unit of work in a corner of the call, which goes to scratch memory.
+double time_corner(Record& record, GemmCall corner) {
+  const HostCopy scratch =
+      HostCopy::allocate(static_cast<size_t>(corner.m * corner.n) * shunt_dtype_bytes(corner.dtype));
+  corner.c = scratch.data;
+  corner.c_leading = corner.n;
+  corner.beta = 0;
+  const Stopwatch stopwatch;
+  run(record, corner, Recorder::Run{.reason = "corners of a large call, to learn its speed", .calls = 0});
   take_raised_exceptions();
-  return sampled;
+  return stopwatch.elapsed() / work_of(corner);
 }
 
-void learn_from_timings(Original& original, Record& record, const GemmCall& call) {
+/// Times the original on growing corners of a call, for a small share of its cost. A call that then stays
+/// with the original reaches it whole, and gives the same bits as without shunt.
+///
+/// False unless two corners in a row agree on the rate. A threaded BLAS on a busy machine can wait many times
+/// longer for a core than it computes, and a rate from such a timing would take all its work away.
+bool sample_speed(Record& record, const GemmCall& call) {
+  constexpr double largest_share = 1.0 / 20;
+  constexpr double most_disagreement = 1.4;
+  constexpr Seconds shortest_to_trust = 1e-3;
+  double pace_before = 0;
+  for (int64_t side = 128;; side *= 2) {
+    GemmCall corner = call;
+    corner.m = std::min(call.m, side);
+    corner.n = std::min(call.n, side);
+    corner.k = std::min(call.k, side);
+    const double work = work_of(corner);
+    if (work > largest_share * work_of(call)) return false;
+    double pace = time_corner(record, corner);
+    // The first run of a size also touches more of the library's buffers.
+    if (work < largest_share / 8 * work_of(call)) pace = std::min(pace, time_corner(record, corner));
+    const auto [faster, slower] = std::minmax(pace, pace_before);
+    if (slower < most_disagreement * faster && pace * work >= shortest_to_trust) {
+      record.device->observe(gemm_operation, static_cast<DType>(call.dtype), work, faster * work);
+      return true;
+    }
+    pace_before = pace;
+  }
+}
+
+Seconds expected_time(const Record& record, const GemmCall& call) {
   const std::shared_ptr<const DeviceProfile> profile = record.device->profile();
   const RateCurve* curve = profile->curve_for(gemm_operation.name, static_cast<DType>(call.dtype));
-  if (curve == nullptr) return;
-  const RateCurve::Point& largest = curve->points().back();
-  const double reach =
-      largest.seconds >= long_enough_to_judge ? HUGE_VAL : 8 * std::max(largest.work, work_of(call));
-  record.known_up_to_work = std::max(record.known_up_to_work.load(), reach);
-  if (curve->predict(work_of(call)) < shortest_call_to_plan) {
-    original.fewest_to_plan = std::max(original.fewest_to_plan.load(), call.multiplications() + 1);
-  }
+  return curve == nullptr ? HUGE_VAL : curve->predict(work_of(call));
+}
+
+std::optional<Recorder::Run> reason_to_stay(Record& record, const GemmCall& call) {
+  if (work_of(call) > record.known_up_to_work && !sample_speed(record, call)) return {{"to learn its speed"}};
+  // An estimate that is too slow would otherwise never be corrected. The share that this costs keeps halving.
+  if (record.time_away < record.patience * expected_time(record, call)) return std::nullopt;
+  record.patience = 2 * record.patience;
+  return {{"to check its speed again"}};
 }
 
 bool gemm(Original& original, const GemmCall& call) {
   const CallerState state;
   try {
     Record& record = record_of(original);
-    const bool can_plan = !Runtime::instance().options()->force.empty() ||
-                          work_of(call) <= record.known_up_to_work || sample_speed(record, call);
-    run(record, call, can_plan ? std::nullopt : std::optional(Recorder::Run{.reason = "to learn its speed"}));
-    learn_from_timings(original, record, call);
+    if (!Runtime::instance().options()->force.empty()) {
+      run(record, call, std::nullopt);
+      return true;
+    }
+    const std::optional<Recorder::Run> reason = reason_to_stay(record, call);
+    const Stopwatch stopwatch;
+    const bool stayed = run(record, call, reason);
+    record.time_away = stayed ? 0 : record.time_away + stopwatch.elapsed();
+    if (work_of(call) > record.known_up_to_work) record.known_up_to_work = reach_of_a_timing * work_of(call);
+    if (expected_time(record, call) < shortest_call_to_plan) {
+      original.fewest_to_plan = std::max(original.fewest_to_plan.load(), call.multiplications() + 1);
+    }
     return true;
   } catch (const std::exception& failure) {
     // The executor itself finishes whatever has begun to write the output.

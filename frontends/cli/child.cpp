@@ -36,10 +36,11 @@ int wait_passing_signals(pid_t child, const sigset_t& signals) {
     if (sigwaitinfo(&signals, &signal) < 0) continue;
     int status = 0;
     if (waitpid(child, &status, WNOHANG) == child) return status;
-    // What the terminal sends reaches the child by itself, and must not come twice.
-    const bool sent_by_a_process = signal.si_code <= 0;
-    if (signal.si_signo != SIGCHLD && sent_by_a_process && signal.si_pid != child)
-      kill(child, signal.si_signo);
+    // What the terminal sends reaches the child by itself, except that only a session's leader hears it hang
+    // up.
+    const bool sent_by_a_process = signal.si_code <= 0 && signal.si_pid != child;
+    const bool hung_up = signal.si_signo == SIGHUP && getsid(0) == getpid();
+    if (signal.si_signo != SIGCHLD && (sent_by_a_process || hung_up)) kill(child, signal.si_signo);
   }
 }
 
@@ -53,9 +54,9 @@ void become(const std::vector<std::string>& command) {
 int supervise(const std::vector<std::string>& command) {
   sigset_t signals;
   sigset_t mask_before;
-  sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM})
-    sigaddset(&signals, signal);
+  sigfillset(&signals);
+  // Job control stops and continues the whole group, this process included.
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}) sigdelset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, &mask_before);
   const auto child_action_before = std::signal(SIGCHLD, SIG_DFL);
 

@@ -13,9 +13,13 @@ std::vector<std::string> take_command(std::vector<std::string>& arguments) {
   auto first = arguments.begin() + 1;
   for (; first != arguments.end() && *first != "--"; ++first) {
     const std::string& before = *(first - 1);
-    const bool is_report_file = before == "--report" && first + 1 != arguments.end() &&
-                                *(first + 1) == "--" && first->ends_with(".json");
-    if (!first->starts_with('-') && !takes_value(before) && !is_report_file) break;
+    if (first->starts_with('-') || takes_value(before)) continue;
+    // Taking the word for a file could overwrite the program, and taking it for the program would run the
+    // file.
+    if (before == "--report" && first + 1 != arguments.end() && *(first + 1) == "--") {
+      throw UsageError("write --report=" + *first + " for a file, or put -- before " + *first + " to run it");
+    }
+    break;
   }
   std::vector<std::string> command(first != arguments.end() && *first == "--" ? first + 1 : first,
                                    arguments.end());
@@ -43,7 +47,7 @@ int dispatch(std::vector<std::string> arguments) {
       run->add_option("--report", report_file,
                       "Say what ran where and why: as a table, or as JSON with --report=FILE")
           ->expected(0, 1)
-          ->type_name("[FILE]");
+          ->option_text("[=FILE]");
   run->footer("The command comes last:\n  shunt run --report -- python3 model.py");
 
   CLI::App* tune = app.add_subcommand("tune", "Measure the devices again, and store the profile");

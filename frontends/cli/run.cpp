@@ -146,7 +146,11 @@ std::vector<std::string> report_files(const RunRequest& request, const Options& 
 
 void run_program(const RunRequest& request) {
   const std::optional<Options> options = checked_options(request);
-  if (!options) become(request.command);
+  if (!options) {
+    // An earlier run's report must not pass for this one's.
+    if (!request.report.value_or("").empty()) write_report({}, report_files(request, {}).front());
+    become(request.command);
+  }
   add_preload();
   // Otherwise each of the program's processes would write its own report over the others'.
   unsetenv("SHUNT_REPORT");

@@ -89,9 +89,14 @@ void* find_original(const char* name, const Module& caller) {
   for (Module module = find_module(0, 0); module.index >= 0; module = find_module(0, module.index + 1)) {
     if (void* function = find_from(module, name)) return function;
   }
-  // The program was linked to the preload alone.
-  void* fallback = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
-  return fallback == nullptr ? nullptr : dlsym(fallback, name);
+  return nullptr;
+}
+
+// The program has no such routine: it was linked to the preload alone, or it tested for an optional BLAS and
+// found this one.
+void* find_stand_in(const Symbol& symbol) {
+  void* library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
+  return library == nullptr ? nullptr : dlsym(library, symbol.plain_name);
 }
 
 // As a 64-bit integer this length is negative, and scaling does nothing. As a 32-bit one it is 1.
@@ -148,6 +153,7 @@ Original& bind(Symbol& symbol, uintptr_t caller) {
     module.end = module.begin + page_bytes;
   }
   void* function = find_original(symbol.name, module);
+  if (function == nullptr) function = find_stand_in(symbol);
   if (function == nullptr) give_up(symbol.name, "no library that it has loaded has that routine");
   keep_loaded(module);
 

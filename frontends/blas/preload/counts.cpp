@@ -7,9 +7,12 @@ constexpr uint32_t shard_count = 8;
 constexpr auto reason_count = static_cast<size_t>(Kept::count);
 
 // In the order of Kept.
-constexpr const char* reasons[reason_count] = {
-    "too small to gain elsewhere", "too little work so far to be worth planning", "invalid arguments",
-    "in a child forked after shunt was loaded", "shunt could not be set up"};
+constexpr const char* reasons[reason_count] = {"too small to gain elsewhere",
+                                               "nothing to multiply",
+                                               "too little work so far to be worth planning",
+                                               "invalid arguments",
+                                               "in a child forked after shunt was loaded",
+                                               "shunt could not be set up"};
 
 std::atomic<Ledger::Row*> rows[shard_count][2][reason_count];
 std::atomic<uint32_t> threads_seen;

@@ -7,7 +7,7 @@
 namespace shunt::blas {
 
 /// Why a call went to the original without reaching the planner.
-enum class Kept { small, early, invalid, forked, unaccelerated, count };
+enum class Kept { small, empty, early, invalid, forked, unaccelerated, count };
 
 /// Null unless a report was asked for. It is set before the first call is counted.
 extern Ledger* ledger;

@@ -62,8 +62,9 @@ template <class Forward>
   is_inside_a_call = true;
   const uint64_t size = call.multiplications();
   // With alpha = 0 the inputs are not read, and need not even exist.
-  if (size < original.fewest_to_plan.load(std::memory_order_relaxed) || size == 0 || call.alpha == 0) {
-    count_call(call.dtype, Kept::small);
+  const bool is_empty = size == 0 || call.alpha == 0;
+  if (is_empty || size < original.fewest_to_plan.load(std::memory_order_relaxed)) {
+    count_call(call.dtype, is_empty ? Kept::empty : Kept::small);
     forward();
   } else {
     make_large_call(original, GemmCall(call));
@@ -149,30 +150,30 @@ template <class T>
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define SHUNT_FORTRAN_GEMM(T, name, integers)                                                               \
+#define SHUNT_FORTRAN_GEMM(T, name, plain_name, integers)                                                   \
   extern "C" [[gnu::visibility("default")]] void name(                                                      \
       const char* mode_a, const char* mode_b, const void* m, const void* n, const void* k, const T* alpha,  \
       const T* a, const void* lda, const T* b, const void* ldb, const T* beta, T* c, const void* ldc) {     \
-    static constinit Symbol symbol{#name, integers, run_fortran<T>, nullptr};                               \
+    static constinit Symbol symbol{#name, #plain_name, integers, run_fortran<T>, nullptr};                  \
     fortran_gemm(original_for(symbol, __builtin_return_address(0)), mode_a, mode_b, m, n, k, alpha, a, lda, \
                  b, ldb, beta, c, ldc);                                                                     \
   }
 
-#define SHUNT_CBLAS_GEMM(T, name, integers)                                                                  \
+#define SHUNT_CBLAS_GEMM(T, name, plain_name, integers)                                                      \
   extern "C" [[gnu::visibility("default")]] void name(                                                       \
       int layout, int mode_a, int mode_b, int64_t m, int64_t n, int64_t k, T alpha, const T* a, int64_t lda, \
       const T* b, int64_t ldb, T beta, T* c, int64_t ldc) {                                                  \
-    static constinit Symbol symbol{#name, integers, run_cblas<T>, nullptr};                                  \
+    static constinit Symbol symbol{#name, #plain_name, integers, run_cblas<T>, nullptr};                     \
     cblas_gemm(original_for(symbol, __builtin_return_address(0)), layout, mode_a, mode_b, m, n, k, alpha, a, \
                lda, b, ldb, beta, c, ldc);                                                                   \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define SHUNT_SPELLING(prefix, suffix, integers)                 \
-  SHUNT_FORTRAN_GEMM(float, prefix##sgemm_##suffix, integers)    \
-  SHUNT_FORTRAN_GEMM(double, prefix##dgemm_##suffix, integers)   \
-  SHUNT_CBLAS_GEMM(float, prefix##cblas_sgemm##suffix, integers) \
-  SHUNT_CBLAS_GEMM(double, prefix##cblas_dgemm##suffix, integers)
+#define SHUNT_SPELLING(prefix, suffix, integers)                              \
+  SHUNT_FORTRAN_GEMM(float, prefix##sgemm_##suffix, sgemm_, integers)         \
+  SHUNT_FORTRAN_GEMM(double, prefix##dgemm_##suffix, dgemm_, integers)        \
+  SHUNT_CBLAS_GEMM(float, prefix##cblas_sgemm##suffix, cblas_sgemm, integers) \
+  SHUNT_CBLAS_GEMM(double, prefix##cblas_dgemm##suffix, cblas_dgemm, integers)
 
 SHUNT_SPELLING(, , Integers::as_the_library_has_them)  // Debian, conda, R, Octave
 SHUNT_SPELLING(, 64_, Integers::wide)                  // NumPy 1 from pip, Julia

@@ -55,6 +55,7 @@ TEST(Types, AScalarTakesTheArraysTypeUnlessThatWouldLoseIt) {
   EXPECT_EQ((full({2}, 1) + int64_t{1}).dtype(), int32);
   EXPECT_EQ((size_t{2} * full({2}, 1.0F)).dtype(), float32);
   EXPECT_EQ((full({}, 3) * 0.5).item<double>(), 1.5);
+  EXPECT_EQ((full({}, 3) / 3'000'000'000).item<double>(), 1e-9);
   EXPECT_EQ((full({}, true) + 1).item<int64_t>(), 2);
   EXPECT_ERROR(full({2}, 1) + 3'000'000'000, "add: 3000000000 does not fit in int32");
   EXPECT_ERROR(full({2}, int64_t{1}) + UINT64_MAX, "does not fit in int64");
@@ -74,6 +75,7 @@ TEST(Arrays, MayBeEmpty) {
   EXPECT_EQ(max(empty, 1).shape(), Shape(0));
   EXPECT_THAT(matmul(matrix_transpose(empty), full({0, 1}, 1.0)).to_vector<double>(), ElementsAre(0, 0, 0));
   EXPECT_EQ(matmul(empty, full({3, 2}, 1.0)).shape(), Shape(0, 2));
+  EXPECT_ERROR(reshape(empty, {-1, 0}), "the -1 in (-1, 0) could be any extent");
   EXPECT_NO_THROW(eval(empty * 2.0));
   EXPECT_ERROR(max(empty, 0), "max: an axis of (0, 3) is empty");
 }
@@ -83,6 +85,9 @@ TEST(Errors, NameTheShapesThatDoNotFit) {
   EXPECT_ERROR(matmul(x, full({5, 2}, 1.0)),
                "matmul: cannot multiply (3, 4) by (5, 2): the inner sizes differ");
   EXPECT_ERROR(matmul(full({2, 3, 3}, 1), full({4, 3, 3}, 1)), "the leading axes do not broadcast");
+  const Array eight_axes = full({2, 1, 1, 1, 1, 1, 2, 2}, 1);
+  EXPECT_EQ(sum(matmul(eight_axes, full({2, 2}, 1))).item<int64_t>(), 16);
+  EXPECT_ERROR(matmul(eight_axes, eight_axes), "each may have at most 7 axes");
   EXPECT_ERROR(matmul(x, full({}, 1.0)), "each needs at least one axis");
   EXPECT_ERROR(x + full({3}, 1.0), "add: cannot broadcast (3, 4) with (3,)");
   EXPECT_ERROR(x > full({3}, 1.0), "greater: cannot broadcast (3, 4) with (3,)");

@@ -139,3 +139,14 @@ void make_invalid_calls(void) {
   NAME(cblas_dgemm)(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, size, size, size, 1, NULL, size, NULL, size, 1,
                     NULL, short_leading);
 }
+
+/* One square product of zeros. */
+void multiply(int side) {
+  const integer n = side;
+  const size_t count = (size_t)side * side;
+  double* memory = calloc(2 * count, sizeof(double));
+  if (memory == NULL) abort();
+  NAME(cblas_dgemm)(COLUMN_MAJOR, NO_TRANSPOSE + 1, NO_TRANSPOSE, n, n, n, 1, memory, n, memory, n, 0,
+                    memory + count, n);
+  free(memory);
+}

@@ -14,6 +14,8 @@ class Blas:
     def check(self, m, n, k, padding=3, alpha=2, beta=-3, modes=3):
         scalars = map(ctypes.c_double, (alpha, beta))
         assert self.library.check_gemm(m, n, k, padding, *scalars, modes) == 6 * modes * modes
+    def multiply(self, size):
+        self.library.multiply(size)
     def __getattr__(self, counter):
         return ctypes.c_long.in_dll(self.library, "toy_" + counter).value
 """
@@ -61,7 +63,7 @@ for shape in [(0, 5, 5), (5, 0, 5), (5, 5, 0)]:
 Blas("plain").check(5, 5, 5, alpha=0)
 """
     report = run(shunt, script, "--force", "cpu")
-    assert report.calls("original") == report.calls() == 4 * 54
+    assert report.calls("original", "nothing to multiply") == report.calls() == 4 * 54
 
 
 def test_each_caller_keeps_its_own_library_and_gets_the_hidden_lengths(shunt):
@@ -114,3 +116,62 @@ def test_a_device_that_fails_half_way_costs_one_warning_and_no_answer(shunt):
     script = f"tests = {str(shunt.tree / 'tests')!r}{PREAMBLE}Blas('plain').check(1601, 1543, 3, modes=1)"
     done = shunt("run", "--force", "mock", "--", "python3", "-c", script, MOCK_FAIL_AT=30)
     assert done.stderr == "shunt: mock:0: the mock was told to fail. All its work runs on the CPU instead.\n"
+
+
+def test_a_fixed_delay_in_small_timings_is_not_taken_for_the_originals_rate(shunt):
+    shunt.use_mock()
+    shunt.invent_profile(start_seconds=1e-9)
+    script = """
+blas = Blas("plain")
+ctypes.c_long.in_dll(blas.library, "toy_delay_microseconds").value = 300_000
+blas.multiply(1000)
+"""
+    assert run(shunt, script).calls("original", "to learn its speed") == 1
+
+
+def test_fork_waits_for_a_product_on_the_cpu_backend(shunt):
+    script = """
+import threading
+blas = Blas("plain")
+blas.multiply(8)
+worker = threading.Thread(target=lambda: [blas.multiply(700) for _ in range(20)])
+worker.start()
+while worker.is_alive():
+    if os.fork() == 0:
+        os._exit(0)
+    os.wait()
+"""
+    assert run(shunt, script, "--force", "cpu").calls("cpu") == 21
+
+
+def test_the_cpu_backends_threads_do_not_take_the_programs_signals(shunt):
+    script = """
+import signal
+Blas("plain").multiply(300)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.kill(os.getpid(), signal.SIGUSR1)
+assert signal.SIGUSR1 in signal.sigpending()
+"""
+    assert run(shunt, script, "--force", "cpu").calls("cpu") == 1
+
+
+def test_the_original_takes_over_if_openblas_would_not_fit_the_address_space(shunt):
+    script = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
+Blas("plain").check(200, 200, 200, modes=1)
+"""
+    report = run(shunt, script, "--force", "cpu")
+    assert report.calls("original") == 6
+    assert "Raise `ulimit -v`" in report["failovers"][0]["reason"]
+
+
+def test_a_program_that_only_found_the_routine_in_the_preload_gets_its_product(shunt):
+    script = """
+from ctypes import byref, c_double, c_int64
+one, result = byref(c_int64(1)), c_double()
+alpha, a, b, beta = (byref(c_double(value)) for value in (1, 2, 3, 0))
+ctypes.CDLL(None).scipy_dgemm_64_(b"N", b"N", one, one, one, alpha, a, one, b, one, beta, byref(result), one)
+print(result.value)
+"""
+    assert run(shunt, script).stdout == "6.0\n"

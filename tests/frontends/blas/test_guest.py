@@ -89,8 +89,12 @@ def test_a_call_that_repays_the_start_goes_to_the_device_and_says_why(shunt):
     shunt.use_mock()
     shunt.invent_profile(start_seconds=1e-9)
     report = shunt.python(PREAMBLE + "for _ in range(3): product(1500)")
-    assert report.calls("mock:0", "faster than original") == 3
-    assert report["devices"][0]["bytes_out"] == 3 * 8 * 1500**2
+    assert (
+        report.calls("mock:0", "faster than original")
+        == 3 - report.calls("original", "to learn its speed")
+        >= 2
+    )
+    assert report["devices"][0]["bytes_out"] == report.calls("mock:0") * 8 * 1500**2
 
 
 def test_devices_are_measured_once_there_is_enough_work_and_only_once(shunt):

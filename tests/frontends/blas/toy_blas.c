@@ -1,9 +1,11 @@
 /* A BLAS that counts its calls. As in the reference one, the CBLAS routines call the Fortran ones. */
 #include <stddef.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "spelling.h"
 
+long toy_delay_microseconds; /* each call takes at least this long, as on a machine whose cores are busy */
 long toy_calls;
 long toy_invalid_calls;
 long toy_calls_without_lengths;
@@ -19,6 +21,7 @@ static int is_valid(const char* mode_a, const char* mode_b, integer m, integer n
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define DEFINE_GEMM(T, fortran, cblas)                                                                      \
   void fortran(FORTRAN_PARAMETERS(T), size_t length_a, size_t length_b) {                                   \
+    if (toy_delay_microseconds > 0) usleep(toy_delay_microseconds);                                         \
     ++toy_calls;                                                                                            \
     toy_calls_without_lengths += length_a != 1 || length_b != 1;                                            \
     if (!is_valid(mode_a, mode_b, *m, *n, *k, *lda, *ldb, *ldc)) {                                          \

@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -152,6 +153,7 @@ def test_the_report_variable_gathers_all_processes(shunt):
         ([], 2, "Usage"),
         (["frobnicate"], 2, "frobnicate"),
         (["run"], 2, "run needs a command"),
+        (["run", "--report", "out.txt", "--", "true"], 2, "write --report=out.txt for a file"),
         (["run", "--fast", "--", "true"], 2, "--fast"),
         (["run", "--devices", "abacus", "--", "true"], 2, '--devices="abacus": unknown device "abacus"'),
         (["run", "--force", "cpu:x", "--", "true"], 2, '--force="cpu:x": expected devices'),
@@ -181,3 +183,27 @@ def test_a_bad_variable_costs_one_warning_and_the_program_goes_on(shunt, setting
     assert done.stderr.startswith(f'shunt: {name}="{value}": ')
     assert done.stderr.count("\n") == 1
     assert name in shunt("devices", status=2, **setting).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGWINCH, signal.SIGXCPU, signal.SIGRTMIN])
+def test_a_program_that_handles_a_signal_gets_it_and_still_has_a_report(shunt, number):
+    script = f"""
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [{number:d}])
+print(flush=True)
+signal.sigwait([{number:d}])
+"""
+    file = shunt.folder / "report.json"
+    command = [shunt.program, "run", f"--report={file}", "--", sys.executable, "-c", script]
+    with subprocess.Popen(command, env=shunt.environment, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        program.send_signal(number)
+        assert program.wait(timeout=60) == 0
+    assert json.loads(file.read_text())["version"] == 1
+
+
+def test_an_unaccelerated_run_does_not_leave_an_old_report_standing(shunt):
+    file = shunt.folder / "report.json"
+    file.write_text("old")
+    shunt("run", f"--report={file}", "--", "true", SHUNT_LOG="loud")
+    assert json.loads(file.read_text())["operations"] == []
