@@ -14,10 +14,10 @@ namespace shunt {
 namespace {
 
 // How much faster a device must look to be chosen. A second BLAS on the same cores must look much faster,
-// because timings of the two are noisy and a wrong choice gains nothing.
+// because it was measured on an idle machine and the original on this one as it is now.
 constexpr double caution_for_running = 1.15;
 constexpr double caution_for_stopped = 1.2;
-constexpr double caution_for_host = 1.5;
+constexpr double caution_for_host = 3;
 
 /// A stand-in for a device that has not been measured. It is that of a fast CPU, so that it does not
 /// overstate how much work a program has.

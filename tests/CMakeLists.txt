@@ -49,7 +49,8 @@ else()
   message(WARNING "Without Python, `shunt run` and the preload are not tested. `./dev test` installs it.")
 endif()
 
-add_test(NAME package COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+add_test(NAME package COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
 set_tests_properties(package PROPERTIES LABELS processes)
 # Never built here. It puts the outside project's sources into the compilation database for the linter.
 add_library(shunt_package_sources OBJECT EXCLUDE_FROM_ALL package/plugin.cpp package/user.cpp)
