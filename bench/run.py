@@ -159,16 +159,16 @@ def black_scholes(bench: Bench, has_cuda: bool) -> Iterator[Row]:
 
 
 def small_calls(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
-    command: Command = [bench.programs / "bench_dgemm", 4, 0.05, 9, 100_000]
+    command: Command = [bench.programs / "bench_dgemm", 4, 0.005, 5, 50_000]
     starts: dict[str, Command] = {
         "alone": [],
         "run": [bench.shunt, "run", "--"],
         "run --report": [bench.shunt, "run", "--report", "--"],
     }
-    rounds = [{name: bench.measure(start + command) for name, start in starts.items()} for _ in range(5)]
+    rounds = [{name: bench.measure(start + command) for name, start in starts.items()} for _ in range(41)]
     nanoseconds = {name: 1e9 * statistics.median(each[name]["median"] for each in rounds) for name in starts}
     for name in ("run", "run --report"):
-        added = nanoseconds[name] - nanoseconds["alone"]
+        added = 1e9 * statistics.median(each[name]["median"] - each["alone"]["median"] for each in rounds)
         text = f"{added:.1f} ns added to {nanoseconds['alone']:.1f} ns"
         yield Row(f"4 x 4 dgemm_, shunt {name}", text, "25 ns", added <= 25, nanoseconds)
 

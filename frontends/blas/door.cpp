@@ -143,7 +143,7 @@ bool gemm(Original& original, const GemmCall& call) {
     record.time_away = stayed ? 0 : record.time_away + stopwatch.elapsed();
     if (work_of(call) > record.known_up_to_work) record.known_up_to_work = reach_of_a_timing * work_of(call);
     if (expected_time(record, call) < shortest_call_to_plan) {
-      original.fewest_to_plan = std::max(original.fewest_to_plan.load(), call.multiplications() + 1);
+      original.fewest_to_plan = std::max(original.fewest_to_plan.load(), multiplications(call) + 1);
     }
     return true;
   } catch (const std::exception& failure) {

@@ -23,14 +23,15 @@ struct GemmCall {
   Input a, b;
   void* c;
   int64_t c_leading;
-
-  /// Saturates.
-  [[nodiscard]] uint64_t multiplications() const {
-    uint64_t product = 0;
-    return __builtin_mul_overflow(m, n, &product) || __builtin_mul_overflow(product, k, &product) ? UINT64_MAX
-                                                                                                  : product;
-  }
 };
+
+/// Saturates.
+inline uint64_t multiplications(int64_t m, int64_t n, int64_t k) {
+  uint64_t product = 0;
+  return __builtin_mul_overflow(m, n, &product) || __builtin_mul_overflow(product, k, &product) ? UINT64_MAX
+                                                                                                : product;
+}
+inline uint64_t multiplications(const GemmCall& call) { return multiplications(call.m, call.n, call.k); }
 
 /// About 160 cubed. No device repays even the planning of a smaller product.
 inline constexpr uint64_t fewest_multiplications_to_plan = uint64_t{1} << 22;

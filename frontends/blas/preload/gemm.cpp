@@ -49,6 +49,12 @@ bool has_valid_sizes(const GemmCall& call) {
          spans(call.b.leading, call.b.transposed ? call.k : call.n) && spans(call.c_leading, call.n);
 }
 
+/// The usual small call: with nothing to count, it need not even be checked.
+[[gnu::always_inline]] inline bool passes_unseen(const Original& original, int64_t m, int64_t n, int64_t k) {
+  return ledger == nullptr &&
+         multiplications(m, n, k) < original.fewest_to_plan.load(std::memory_order_relaxed);
+}
+
 /// `forward` makes the call on the original exactly as it came.
 template <class Forward>
 [[gnu::always_inline]] inline void serve(Original& original, const GemmCall& call, bool has_valid_modes,
@@ -60,7 +66,7 @@ template <class Forward>
     return;
   }
   is_inside_a_call = true;
-  const uint64_t size = call.multiplications();
+  const uint64_t size = multiplications(call);
   // With alpha = 0 the inputs are not read, and need not even exist.
   const bool is_empty = size == 0 || call.alpha == 0;
   if (is_empty || size < original.fewest_to_plan.load(std::memory_order_relaxed)) {
@@ -99,6 +105,11 @@ template <class T>
   const auto integer = [wide = original.has_wide_integers](const void* address) -> int64_t {
     return wide ? *static_cast<const int64_t*>(address) : *static_cast<const int32_t*>(address);
   };
+  const auto forward = [&] {
+    reinterpret_cast<FortranGemm<T>*>(original.function)(mode_a, mode_b, m, n, k, alpha, a, lda, b, ldb, beta,
+                                                         c, ldc, 1, 1);
+  };
+  if (passes_unseen(original, integer(m), integer(n), integer(k))) return forward();
   const auto lower = [](const char* mode) { return *mode | 0x20; };
   const auto is_mode = [&](const char* mode) {
     return lower(mode) == 'n' || lower(mode) == 't' || lower(mode) == 'c';
@@ -113,10 +124,7 @@ template <class T>
                                            {b, integer(ldb), lower(mode_b) != 'n'},
                                            c,
                                            integer(ldc)});
-  serve(original, call, is_mode(mode_a) && is_mode(mode_b), [&] {
-    reinterpret_cast<FortranGemm<T>*>(original.function)(mode_a, mode_b, m, n, k, alpha, a, lda, b, ldb, beta,
-                                                         c, ldc, 1, 1);
-  });
+  serve(original, call, is_mode(mode_a) && is_mode(mode_b), forward);
 }
 
 template <class T>
@@ -128,6 +136,11 @@ template <class T>
   const auto integer = [wide = original.has_wide_integers](int64_t bits) -> int64_t {
     return wide ? bits : static_cast<int32_t>(bits);
   };
+  const auto forward = [&] {
+    reinterpret_cast<CblasGemm<T>*>(original.function)(layout, mode_a, mode_b, m, n, k, alpha, a, lda, b, ldb,
+                                                       beta, c, ldc);
+  };
+  if (passes_unseen(original, integer(m), integer(n), integer(k))) return forward();
   const auto is_mode = [](int mode) { return mode >= no_transpose && mode <= conjugate_transpose; };
   const GemmCall call{dtype_of<T>,
                       integer(m),
@@ -141,10 +154,7 @@ template <class T>
                       integer(ldc)};
   const bool has_valid_modes =
       (layout == row_major || layout == column_major) && is_mode(mode_a) && is_mode(mode_b);
-  serve(original, layout == row_major ? call : from_column_major(call), has_valid_modes, [&] {
-    reinterpret_cast<CblasGemm<T>*>(original.function)(layout, mode_a, mode_b, m, n, k, alpha, a, lda, b, ldb,
-                                                       beta, c, ldc);
-  });
+  serve(original, layout == row_major ? call : from_column_major(call), has_valid_modes, forward);
 }
 
 }  // namespace

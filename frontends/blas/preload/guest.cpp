@@ -115,7 +115,7 @@ bool is_forced() { return forced; }
 void make_large_call(Original& original, const GemmCall& call) {
   const int callers_errno = errno;
   if (state == State::absent && (forced || nanoseconds_spent >= nanoseconds_worth_loading ||
-                                 call.multiplications() >= multiplications_worth_loading)) {
+                                 multiplications(call) >= multiplications_worth_loading)) {
     load_runtime();
   }
   const Door* runtime = opened_door();

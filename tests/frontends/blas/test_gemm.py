@@ -1,6 +1,7 @@
 """sgemm and dgemm under every spelling, called from C."""
 
 import glob
+import sys
 
 import pytest
 
@@ -114,7 +115,7 @@ def test_the_reference_blas_is_counted_once_for_each_call(shunt):
 def test_a_device_that_fails_half_way_costs_one_warning_and_no_answer(shunt):
     shunt.use_mock()
     script = f"tests = {str(shunt.tree / 'tests')!r}{PREAMBLE}Blas('plain').check(1601, 1543, 3, modes=1)"
-    done = shunt("run", "--force", "mock", "--", "python3", "-c", script, MOCK_FAIL_AT=30)
+    done = shunt("run", "--force", "mock", "--", sys.executable, "-c", script, MOCK_FAIL_AT=30)
     assert done.stderr == "shunt: mock:0: the mock was told to fail. All its work runs on the CPU instead.\n"
 
 
@@ -175,3 +176,12 @@ ctypes.CDLL(None).scipy_dgemm_64_(b"N", b"N", one, one, one, alpha, a, one, b, o
 print(result.value)
 """
     assert run(shunt, script).stdout == "6.0\n"
+
+
+def test_small_calls_pass_through_when_nothing_is_counted(shunt):
+    script = f"""tests = {str(shunt.tree / "tests")!r}{PREAMBLE}
+for blas in map(Blas, {SPELLINGS}):
+    blas.check(4, 5, 6)
+    print(blas.calls, blas.calls_without_lengths)
+"""
+    assert shunt("run", "--", sys.executable, "-c", script).stdout == "54 0\n" * len(SPELLINGS)
