@@ -24,7 +24,7 @@ struct Ledger {
 
   struct Key {
     Kind kind;
-    uint32_t shard;  ///< lets threads count the same thing without sharing a cache line
+    uint32_t thread;  ///< 0, or the one thread that may write the row
     char name[16];
     char dtype[16];
     char device[40];

@@ -1,9 +1,10 @@
 #include "frontends/blas/preload/counts.hpp"
 
+#include <pthread.h>
+
 namespace shunt::blas {
 namespace {
 
-constexpr uint32_t shard_count = 8;
 constexpr auto reason_count = static_cast<size_t>(Kept::count);
 
 // In the order of Kept.
@@ -14,30 +15,43 @@ constexpr const char* reasons[reason_count] = {"too small to gain elsewhere",
                                                "in a child forked after shunt was loaded",
                                                "shunt could not be set up"};
 
-std::atomic<Ledger::Row*> rows[shard_count][2][reason_count];
-std::atomic<uint32_t> threads_seen;
-thread_local uint32_t thread_number = 0;
+// A locked addition costs a third as much as a 4 x 4 product, and far more if threads share the row. So each
+// thread has rows of its own, until half the ledger is taken.
+struct ThreadRows {
+  Ledger::Row* rows[2][reason_count];
+};
+thread_local ThreadRows this_thread;
+
+constexpr uint32_t shared_by_all = 0;
+
+[[gnu::noinline]] Ledger::Row* find_row(bool is_double, Kept reason) {
+  Ledger::Key key =
+      Ledger::make_key(Ledger::Kind::operation, SHUNT_OPERATION_GEMM, is_double ? "float64" : "float32",
+                       "original", reasons[static_cast<size_t>(reason)]);
+  key.thread = ledger->claimed < Ledger::capacity / 2 ? static_cast<uint32_t>(gettid()) : shared_by_all;
+  return ledger->row_for(key);
+}
 
 }  // namespace
 
 Ledger* ledger = nullptr;
 
+void start_counting() {
+  pthread_atfork(nullptr, nullptr, [] { this_thread = {}; });
+  ledger = Ledger::create();
+}
+
 void count_in_ledger(shunt_dtype dtype, Kept reason, uint64_t nanoseconds) {
-  if (thread_number == 0) thread_number = ++threads_seen;
-  const uint32_t shard = thread_number % shard_count;
   const bool is_double = dtype == SHUNT_FLOAT64;
-  std::atomic<Ledger::Row*>& known = rows[shard][is_double ? 1 : 0][static_cast<size_t>(reason)];
-  Ledger::Row* row = known.load(std::memory_order_acquire);
-  if (row == nullptr) {
-    Ledger::Key key =
-        Ledger::make_key(Ledger::Kind::operation, SHUNT_OPERATION_GEMM, is_double ? "float64" : "float32",
-                         "original", reasons[static_cast<size_t>(reason)]);
-    key.shard = shard;
-    known = row = ledger->row_for(key);
-    if (row == nullptr) return;
+  Ledger::Row*& row = this_thread.rows[is_double ? 1 : 0][static_cast<size_t>(reason)];
+  if (row == nullptr) row = find_row(is_double, reason);
+  if (row == nullptr) return;
+  if (row->key.thread == shared_by_all) {
+    ++row->calls;
+  } else {
+    row->calls.store(row->calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
-  row->calls.fetch_add(1, std::memory_order_relaxed);
-  if (nanoseconds > 0) row->nanoseconds.fetch_add(nanoseconds, std::memory_order_relaxed);
+  if (nanoseconds > 0) row->nanoseconds += nanoseconds;
 }
 
 }  // namespace shunt::blas

@@ -105,7 +105,7 @@ void settle_in() {
   pthread_once(&once, [] {
     forced = is_set("SHUNT_FORCE");
     if (is_set("SHUNT_REPORT")) process_that_reports = getpid();
-    if (is_set("SHUNT_REPORT") || is_set(ledger_folder_variable)) ledger = Ledger::create();
+    if (is_set("SHUNT_REPORT") || is_set(ledger_folder_variable)) start_counting();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   });
 }

@@ -185,3 +185,20 @@ for blas in map(Blas, {SPELLINGS}):
     print(blas.calls, blas.calls_without_lengths)
 """
     assert shunt("run", "--", sys.executable, "-c", script).stdout == "54 0\n" * len(SPELLINGS)
+
+
+def test_no_call_is_missed_from_more_threads_and_children_than_the_ledger_has_rows(shunt):
+    script = """
+import threading
+blas = Blas("plain")
+blas.check(2, 2, 2)
+child = os.fork()
+threads = [threading.Thread(target=blas.check, args=(2, 2, 2)) for _ in range(300)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    blas.check(2, 2, 2)
+    thread.join()
+os._exit(0) if child == 0 else os.wait()
+"""
+    assert run(shunt, script).calls() == 54 * (1 + 2 * 600)
