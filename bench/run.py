@@ -19,7 +19,7 @@ WORKLOADS = Path(__file__).with_name("workloads.py")
 LARGEST_ERROR = 1e-10
 SAMPLES = 11
 # Long enough for shunt to decide by itself to start a device, and for that to happen.
-WARM_UP_SECONDS = 3
+WARM_UP_SECONDS = 4
 PEER_WARM_UP_SECONDS = 1
 
 Command = list[object]

@@ -22,7 +22,9 @@ Inventory::Inventory(const Options& options)
 
 void Inventory::relocate(const Options& options) {
   const std::lock_guard lock(mutex_);
-  if (loaded_) return;
+  if (options.cache_dir == cache_dir_ && options.plugin_folders == plugin_folders_) return;
+  if (loaded_)
+    throw Error("configure: cache_dir and plugin_path cannot change once the plugins have been loaded");
   cache_dir_ = options.cache_dir;
   plugin_folders_ = options.plugin_folders;
 }

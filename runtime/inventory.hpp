@@ -18,7 +18,7 @@ class Inventory {
   }
   [[nodiscard]] bool is_loaded() const { return loaded_; }
 
-  /// Has no effect once the plugins are loaded.
+  /// Takes the cache and plugin folders. Throws if they differ and the plugins are loaded.
   void relocate(const Options& options);
 
   /// The CPU's comes first.

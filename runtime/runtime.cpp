@@ -53,6 +53,7 @@ void write_report_at_exit() {
 Runtime::Runtime(const Settings& settings)
     : options_(std::make_shared<Options>(parse_settings(settings))), inventory_(*options_) {
   process::watch();
+  set_log_level(options_->log);
   configure(settings);
 }
 
@@ -67,14 +68,9 @@ Runtime& Runtime::instance(const Settings* first_settings) {
 
 void Runtime::configure(const Settings& settings) {
   auto next = std::make_shared<const Options>(parse_settings(settings));
-  const std::shared_ptr<const Options> current = options();
-  if (inventory_.is_loaded() &&
-      (next->cache_dir != current->cache_dir || next->plugin_folders != current->plugin_folders)) {
-    throw Error("configure: cache_dir and plugin_path cannot change once the plugins have been loaded");
-  }
   inventory_.relocate(*next);
-  set_log_level(next->log);
   check_device_lists(inventory_, *next);
+  set_log_level(next->log);
   survey_.reconsider();
   const std::lock_guard lock(mutex_);
   settings_ = settings;
