@@ -93,26 +93,30 @@ double time_corner(Record& record, GemmCall corner) {
 /// longer for a core than it computes, and a rate from such a timing would take all its work away.
 bool sample_speed(Record& record, const GemmCall& call) {
   constexpr double largest_share = 1.0 / 20;
+  constexpr double share_for_precision = 1.0 / 50;
   constexpr double most_disagreement = 1.4;
   constexpr Seconds shortest_to_trust = 1e-3;
-  double pace_before = 0;
-  for (int64_t side = 128;; side *= 2) {
+  constexpr Seconds long_enough_for_full_speed = 10e-3;
+  bool trusted = false;
+  double pace = 0;
+  double work = 0;
+  for (int64_t side = 128; !trusted || pace * work < long_enough_for_full_speed; side *= 2) {
     GemmCall corner = call;
     corner.m = std::min(call.m, side);
     corner.n = std::min(call.n, side);
     corner.k = std::min(call.k, side);
-    const double work = work_of(corner);
-    if (work > largest_share * work_of(call)) return false;
-    double pace = time_corner(record, corner);
+    const double share = work_of(corner) / work_of(call);
+    if (share > (trusted ? share_for_precision : largest_share)) break;
+    double next = time_corner(record, corner);
     // The first run of a size also touches more of the library's buffers.
-    if (work < largest_share / 8 * work_of(call)) pace = std::min(pace, time_corner(record, corner));
-    const auto [faster, slower] = std::minmax(pace, pace_before);
-    if (slower < most_disagreement * faster && pace * work >= shortest_to_trust) {
-      record.device->observe(gemm_operation, static_cast<DType>(call.dtype), work, faster * work);
-      return true;
-    }
-    pace_before = pace;
+    if (share < largest_share / 8) next = std::min(next, time_corner(record, corner));
+    work = work_of(corner);
+    const bool agrees = std::max(pace, next) < most_disagreement * std::min(pace, next);
+    trusted = trusted || (agrees && next * work >= shortest_to_trust);
+    pace = trusted ? std::min(pace, next) : next;
   }
+  if (trusted) record.device->observe(gemm_operation, static_cast<DType>(call.dtype), work, pace * work);
+  return trusted;
 }
 
 Seconds expected_time(const Record& record, const GemmCall& call) {
