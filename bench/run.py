@@ -1,88 +1,27 @@
 """Runs each benchmark beside its peers, checks the results, and prints a table. See docs/benchmarks.md."""
 
 import argparse
-import ctypes.util
 import importlib.util
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from harness import PEER_WARM_UP_SECONDS, Bench, Command, Row, ms
+from unchanged import examples, lapack, level3, never_slower, reference_blas
+
 WORKLOADS = Path(__file__).with_name("workloads.py")
-LARGEST_ERROR = 1e-10
-SAMPLES = 11
-# Long enough for shunt to decide by itself to start a device, and for that to happen.
-WARM_UP_SECONDS = 4
-PEER_WARM_UP_SECONDS = 1
-
-Command = list[object]
-
-
-@dataclass
-class Row:
-    work: str
-    result: str
-    target: str = ""
-    met: bool | None = None
-    details: dict[str, Any] = field(default_factory=dict)
-
-
-def ms(seconds: float) -> str:
-    return f"{seconds * 1e3:.1f} ms" if seconds < 0.1 else f"{seconds * 1e3:.0f} ms"
-
-
-class Bench:
-    def __init__(self, tree: Path, scratch: Path) -> None:
-        self.shunt = tree / "bin/shunt"
-        self.programs = tree / "bench"
-        self.scratch = scratch
-        # A forced core type would slow the CPU peers down.
-        self.environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("SHUNT_") and name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-        } | {"SHUNT_CACHE_DIR": str(scratch / "cache")}
-
-    def output_of(self, command: Command, **variables: str) -> str:
-        words = [str(word) for word in command]
-        done = subprocess.run(
-            words, env=self.environment | variables, capture_output=True, text=True, check=False
-        )
-        if done.returncode != 0:
-            sys.exit(f"{' '.join(words)} ended with status {done.returncode}:\n{done.stderr}")
-        return done.stdout
-
-    def measure(self, command: Command, **variables: str) -> dict[str, Any]:
-        result: dict[str, Any] = json.loads(self.output_of(command, **variables).splitlines()[-1])
-        if not result["error"] < LARGEST_ERROR:
-            sys.exit(f"{command} gave a wrong result: the error is {result['error']}")
-        result["median"] = statistics.median(result["seconds"] or [result["first"]])
-        return result
-
-    def under_shunt(self, command: Command, *flags: str) -> dict[str, Any]:
-        """`command` still lacks its last two arguments: the warm-up and the number of samples."""
-        report = self.scratch / "report.json"
-        start: Command = [self.shunt, "run", *flags]
-        result = self.measure([*start, f"--report={report}", "--", *command, WARM_UP_SECONDS, SAMPLES])
-        result["report"] = json.loads(report.read_text())
-        with tempfile.TemporaryDirectory(dir=self.scratch) as empty:
-            result["first_with_no_profile"] = self.measure(
-                [*start, "--", *command, 0, 0], SHUNT_CACHE_DIR=empty
-            )["first"]
-        return result
 
 
 def compare(
     work: str, ours: dict[str, Any], peer_name: str, peer: dict[str, Any] | None, target: float | None
 ) -> Row:
-    device = ours["report"]["operations"][0]["device"]
+    device = max(ours["report"]["operations"], key=lambda row: row["calls"])["device"]
     cold = f"first call {ms(ours['first'])}, with no profile {ms(ours['first_with_no_profile'])}"
     text = f"{ms(ours['median'])} on {device} ({cold})"
     if peer is None:
@@ -98,20 +37,10 @@ def compare(
 
 
 def best_nvblas(bench: Bench, command: Command, size: int) -> dict[str, Any] | None:
-    library = ctypes.util.find_library("nvblas")
-    if library is None:
-        return None
-    results = []
-    for tile in sorted({size // 2, size, 8192}):
-        for pinning in ("", "NVBLAS_AUTOPIN_MEM_ENABLED"):
-            setting = f"NVBLAS_TILE_DIM {tile}\n{pinning}\n"
-            file = bench.scratch / "nvblas.conf"
-            file.write_text(f"NVBLAS_CPU_BLAS_LIB libopenblas.so.0\nNVBLAS_GPU_LIST ALL\n{setting}")
-            result = bench.measure(
-                [*command, PEER_WARM_UP_SECONDS, 5], LD_PRELOAD=library, NVBLAS_CONFIG_FILE=str(file)
-            )
-            results.append(result | {"setting": setting})
-    return min(results, key=lambda result: result["median"])
+    results = [
+        bench.measure([*command, PEER_WARM_UP_SECONDS, 5], **each) for each in bench.nvblas_settings(size)
+    ]
+    return min(results, key=lambda result: result["median"], default=None)
 
 
 def dgemm(bench: Bench, has_cuda: bool) -> Iterator[Row]:
@@ -201,7 +130,19 @@ def calibration(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
 
 
 BENCHMARKS: dict[str, Callable[[Bench, bool], Iterator[Row]]] = {
-    function.__name__: function for function in (dgemm, numpy_matmul, black_scholes, small_calls, calibration)
+    function.__name__: function
+    for function in (
+        dgemm,
+        numpy_matmul,
+        black_scholes,
+        small_calls,
+        calibration,
+        lapack,
+        level3,
+        reference_blas,
+        examples,
+        never_slower,
+    )
 }
 
 
@@ -210,10 +151,12 @@ def main() -> None:
     parser.add_argument("tree", type=Path, help="a build tree, or one made by ./dev bundle")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--json", type=Path, help="a file for every sample and report")
+    parser.add_argument("--types", default="sdcz", help="the types that never_slower tries, as letters")
+    parser.add_argument("--largest", type=int, default=8192, help="the size at which never_slower stops")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.tree.resolve(), Path(scratch))
+        bench = Bench(arguments.tree.resolve(), Path(scratch), arguments.types, arguments.largest)
         devices = json.loads(bench.output_of([bench.shunt, "tune", "--quick", "--json"]))["devices"]
         for device in devices:
             if device["used"]:
@@ -227,8 +170,8 @@ def main() -> None:
                 verdict = "" if row.met is None else f"  [{row.target}: {'met' if row.met else 'MISSED'}]"
                 print(f"{row.work:34} {row.result}{verdict}", flush=True)
                 rows.append(asdict(row))
-    if arguments.json:
-        arguments.json.write_text(json.dumps({"devices": devices, "rows": rows}, indent=1))
+                if arguments.json:
+                    arguments.json.write_text(json.dumps({"devices": devices, "rows": rows}, indent=1))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 shunt_add_layer(shunt_core
+  cuts.cpp
   dtype.cpp
   expressions.cpp
   fused_program.cpp
@@ -9,6 +10,7 @@ shunt_add_layer(shunt_core
   opcodes.cpp
   operations.cpp
   options.cpp
+  routine_graph.cpp
   shape.cpp
   snapshot.cpp
   strides.cpp

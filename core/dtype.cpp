@@ -1,8 +1,9 @@
-#include <shunt/dtype.hpp>
+#include "core/dtype.hpp"
 
 namespace shunt {
 
 const char* name_of(DType dtype) {
+  if (is_complex(dtype)) return dtype == complex64 ? "complex64" : "complex128";
   switch (dtype) {
     case boolean: return "bool";
     case int32: return "int32";

@@ -96,7 +96,8 @@ Expression multiply_matrices(const Expression& left, const Expression& right) {
   const Expression matrix{left.node, {rows, inner}};
   const bool suits_blas = is_floating(left.dtype()) && inner > 0 && rows * columns > 1 &&
                           std::max({rows, inner, columns}) <= std::numeric_limits<int32_t>::max();
-  return {(suits_blas ? gemm(1, matrix, right, 0, {}) : sum_of_products(matrix, right)).node, shape};
+  if (!suits_blas) return {sum_of_products(matrix, right).node, shape};
+  return {make(left.dtype(), {rows, columns}, recipe::Gemm{inner}, {left.node, right.node}).node, shape};
 }
 
 }  // namespace
@@ -213,14 +214,6 @@ Expression matmul(const Expression& left, const Expression& right) {
   if (left.shape.size() == 1) product.shape.erase(product.shape.end() - 2);
   if (right.shape.size() == 1) product.shape.pop_back();
   return product;
-}
-
-Expression gemm(double alpha, const Expression& left, const Expression& right, double beta,
-                const Expression& addend) {
-  std::vector<NodePtr> inputs{left.node, right.node};
-  if (beta != 0) inputs.push_back(addend.node);
-  return make(left.dtype(), {left.shape[0], right.shape[1]}, recipe::Gemm{left.shape[1], alpha, beta},
-              std::move(inputs));
 }
 
 }  // namespace shunt::expression

@@ -34,10 +34,5 @@ Expression reduce(shunt_reduction reduction, const Expression& x, const std::vec
 
 Expression matmul(const Expression& left, const Expression& right);
 
-/// alpha * left x right + beta * addend, for non-empty matrices of one floating-point type. With beta = 0
-/// the addend is not used.
-Expression gemm(double alpha, const Expression& left, const Expression& right, double beta,
-                const Expression& addend);
-
 }  // namespace expression
 }  // namespace shunt

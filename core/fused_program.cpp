@@ -187,7 +187,7 @@ void collapse_axes(Kernel& kernel) {
 
 Kernel build_fused_program(const Snapshot& snapshot, size_t root) {
   const Snapshot::Entry& entry = snapshot.entries[root];
-  Kernel loop{.operation = &fused_operation, .extents = entry.node->shape(), .output = root};
+  Kernel loop{.operation = &fused_operation, .extents = entry.node->shape()};
   Read result{root, dense_strides(loop.extents)};
   if (const auto* reduce = std::get_if<recipe::Reduce>(&entry.node->recipe())) {
     loop.extents.insert(loop.extents.end(), reduce->reduced.begin(), reduce->reduced.end());
@@ -203,6 +203,11 @@ Kernel build_fused_program(const Snapshot& snapshot, size_t root) {
     }
     Kernel kernel = std::move(builder).finish();
     collapse_axes(kernel);
+    Shape kept = kernel.extents;
+    kept.resize(kernel.kept_rank());
+    Strides strides = dense_strides(kept);
+    strides.resize(kernel.extents.size());
+    kernel.outputs = {{{root, std::move(strides)}}};
     return kernel;
   }
 }

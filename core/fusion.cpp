@@ -30,22 +30,29 @@ Operand matrix_operand(const Snapshot& snapshot, size_t index, const Shape& shap
   }
 }
 
+// BLAS reads a row-major matrix as its transpose, so c = a b is asked for as c' = b' a'.
 Kernel build_gemm(const Snapshot& snapshot, size_t index, const recipe::Gemm& gemm) {
   const Snapshot::Entry& entry = snapshot.entries[index];
   const int64_t rows = entry.node->shape()[0];
   const int64_t columns = entry.node->shape()[1];
-  Operand left = matrix_operand(snapshot, entry.inputs[0], {rows, gemm.inner});
-  Operand right = matrix_operand(snapshot, entry.inputs[1], {gemm.inner, columns});
-  left.strides = {left.strides[0], 0, left.strides[1]};
-  right.strides = {0, right.strides[1], right.strides[0]};
-  Kernel kernel{.operation = &gemm_operation,
-                .dtype = entry.node->dtype(),
-                .extents = {rows, columns, gemm.inner},
-                .reduced_rank = 1,
-                .inputs = {std::move(left), std::move(right)},
-                .output = index,
-                .scalars = {{.real = gemm.alpha}, {.real = gemm.beta}}};
-  if (entry.inputs.size() > 2) kernel.updates = entry.inputs[2];
+  const std::array operands{matrix_operand(snapshot, entry.inputs[1], {gemm.inner, columns}),
+                            matrix_operand(snapshot, entry.inputs[0], {rows, gemm.inner})};
+  const std::array transposed{columns > 1 && operands[0].strides[1] != 1,
+                              gemm.inner > 1 && operands[1].strides[1] != 1};
+  Kernel kernel = graph_of({&gemm_operation,
+                            entry.node->dtype(),
+                            {transposed[0] ? 'T' : 'N', transposed[1] ? 'T' : 'N'},
+                            columns,
+                            rows,
+                            gemm.inner})
+                      .kernels.front();
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Operand& input = kernel.inputs[i];
+    input.value = operands[i].value;
+    input.strides[input.axes[0]] = operands[i].strides[transposed[i] ? 0 : 1];
+    input.strides[input.axes[1]] = operands[i].strides[transposed[i] ? 1 : 0];
+  }
+  kernel.outputs[0].value = index;
   return kernel;
 }
 
@@ -62,8 +69,7 @@ void number_values(Snapshot& snapshot, KernelGraph& graph) {
                             std::move(entry.storage), held});
   }
   for (Kernel& kernel : graph.kernels) {
-    kernel.output = value_of[kernel.output];
-    if (kernel.updates) kernel.updates = value_of[*kernel.updates];
+    for (Output& output : kernel.outputs) output.value = value_of[output.value];
     for (Operand& input : kernel.inputs) input.value = value_of[input.value];
   }
   for (const size_t root : snapshot.roots) graph.results.push_back(value_of[root]);

@@ -1,7 +1,7 @@
 #include "core/kernel.hpp"
 
 #include <algorithm>
-#include <numeric>
+
 #include <string>
 
 #include "core/operations.hpp"
@@ -24,12 +24,21 @@ shunt_tensor bind(const Binding& binding, DType dtype, const Box& tile, const St
 
 }  // namespace
 
-Strides Kernel::output_strides() const {
-  Shape kept = extents;
-  kept.resize(kept_rank());
-  Strides strides = dense_strides(kept);
-  strides.resize(extents.size());
-  return strides;
+const char* Kernel::name() const { return alias != nullptr ? alias : operation->name; }
+bool Kernel::is_fused() const { return operation == &fused_operation; }
+
+bool Kernel::starts_output(const Box& tile) const {
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (outputs[0].strides[axis] == 0 && tile.begin[axis] > 0) return false;
+  }
+  return true;
+}
+
+bool Kernel::finishes_output(const Box& tile) const {
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (outputs[0].strides[axis] == 0 && tile.end(axis) < extents[axis]) return false;
+  }
+  return true;
 }
 
 std::vector<size_t> Kernel::values_read() const {
@@ -37,7 +46,9 @@ std::vector<size_t> Kernel::values_read() const {
   for (const Operand& input : inputs) {
     if (std::ranges::find(values, input.value) == values.end()) values.push_back(input.value);
   }
-  if (updates) values.push_back(*updates);
+  for (const Output& output : outputs) {
+    if (output.updates) values.push_back(*output.updates);
+  }
   return values;
 }
 
@@ -49,40 +60,48 @@ size_t Kernel::signature() const {
 }
 
 KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box& tile,
-                       std::span<const Binding> inputs, const Binding& output) {
-  std::vector<size_t> all_axes(kernel.extents.size());
-  std::iota(all_axes.begin(), all_axes.end(), 0);
-  const auto& input_axes = kernel.operation->input_axes;
-  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
-    const Operand& input = kernel.inputs[i];
-    inputs_.push_back(bind(inputs[i], graph.values[input.value].dtype, tile, input.strides,
-                           input_axes.empty() ? std::span<const size_t>(all_axes) : input_axes[i]));
-  }
-  output_ = bind(output, graph.values[kernel.output].dtype, tile, kernel.output_strides(),
-                 std::span(all_axes).first(kernel.kept_rank()));
+                       std::span<const Binding> inputs, std::span<const Binding> outputs)
+    : scalars_(kernel.scalars) {
+  static constexpr std::array<size_t, SHUNT_MAX_RANK> every_axis{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto tensor_of = [&](const Operand& operand, const Binding& binding, size_t fused_rank) {
+    return bind(binding, graph.values[operand.value].dtype, tile, operand.strides,
+                kernel.is_fused() ? std::span(every_axis).first(fused_rank) : operand.axes);
+  };
+  inputs_.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs_.push_back(tensor_of(kernel.inputs[i], inputs[i], kernel.extents.size()));
+  outputs_.reserve(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs_.push_back(tensor_of(kernel.outputs[i], outputs[i], kernel.kept_rank()));
 
-  const bool continues = std::ranges::any_of(std::span(tile.begin).last(kernel.reduced_rank),
-                                             [](int64_t begin) { return begin > 0; });
-  program_ = {.size = sizeof program_,
-              .steps = kernel.steps.data(),
-              .step_count = static_cast<int32_t>(kernel.steps.size()),
-              .rank = static_cast<int32_t>(kernel.extents.size()),
-              .reduction = kernel.reduction,
-              .reduced_rank = static_cast<int32_t>(kernel.reduced_rank),
-              .accumulates = continues ? 1 : 0};
-  std::ranges::copy(tile.extents, program_.shape);
+  const bool continues = !kernel.starts_output(tile);
+  if (kernel.is_fused()) {
+    program_ = {.size = sizeof program_,
+                .steps = kernel.steps.data(),
+                .step_count = static_cast<int32_t>(kernel.steps.size()),
+                .rank = static_cast<int32_t>(kernel.extents.size()),
+                .reduction = kernel.reduction,
+                .reduced_rank = static_cast<int32_t>(kernel.reduced_rank),
+                .accumulates = continues ? 1 : 0};
+    std::ranges::copy(tile.extents, program_.shape);
+  } else if (continues) {  // beta becomes 1
+    scalars_[1].real = 1;
+    scalars_[3].real = 0;
+  }
   call_ = {.size = sizeof call_,
            .operation = kernel.operation->name,
            .inputs = inputs_.data(),
-           .outputs = &output_,
-           .scalars = kernel.scalars.data(),
+           .outputs = outputs_.data(),
+           .scalars = scalars_.data(),
            .input_count = static_cast<int32_t>(inputs_.size()),
-           .output_count = 1,
-           .scalar_count = static_cast<int32_t>(kernel.scalars.size()),
-           .program = kernel.steps.empty() ? nullptr : &program_};
+           .output_count = static_cast<int32_t>(outputs_.size()),
+           .scalar_count = static_cast<int32_t>(scalars_.size()),
+           .program = kernel.is_fused() ? &program_ : nullptr,
+           .modes = kernel.modes.c_str()};
 }
 
 KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel)
-    : KernelCall(graph, kernel, Box::whole(kernel.extents), std::vector<Binding>(kernel.inputs.size()), {}) {}
+    : KernelCall(graph, kernel, Box::whole(kernel.extents), std::vector<Binding>(kernel.inputs.size()),
+                 std::vector<Binding>(kernel.outputs.size())) {}
 
 }  // namespace shunt

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <bit>
 #include <climits>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <iterator>
 
 // The preload includes this header, so it needs nothing but libc.
 namespace shunt {
@@ -17,18 +19,28 @@ namespace shunt {
 /// `shunt run` sets this to the folder in which each process keeps its ledger.
 inline constexpr const char* ledger_folder_variable = "SHUNT_LEDGER_DIR";
 
+/// Calls of a routine are told apart by their largest size.
+inline constexpr const char* size_classes[]{"1-16",      "17-64",      "65-256", "257-1024",
+                                            "1025-4096", "4097-16384", "16385+"};
+constexpr size_t size_class_of(int64_t largest) {
+  if (largest <= 16) return 0;
+  const auto fours = static_cast<size_t>(std::bit_width(static_cast<uint64_t>(largest - 1)) - 3) / 2;
+  return fours < std::size(size_classes) ? fours : std::size(size_classes) - 1;
+}
+
 /// The counters behind the report. They lie in shared memory, so they outlive `_exit` and signals, and a
 /// forked child adds to its parent's. All zeros is an empty ledger.
 struct Ledger {
-  enum class Kind : uint32_t { operation, device, failover };
+  enum class Kind : uint32_t { operation, device, failover, overhead };
 
   struct Key {
     Kind kind;
     uint32_t thread;  ///< 0, or the one thread that may write the row
     char name[16];
-    char dtype[16];
+    char dtype[12];
+    char size[12];
     char device[40];
-    char reason[172];
+    char reason[164];
   };
 
   struct alignas(64) Row {
@@ -44,16 +56,17 @@ struct Ledger {
     Key key;
   };
 
-  static constexpr uint32_t capacity = 512;
+  static constexpr uint32_t capacity = 2048;
   std::atomic<uint32_t> claimed;
   Row rows[capacity];
 
   /// Text that is too long is cut.
-  static Key make_key(Kind kind, const char* name, const char* dtype, const char* device,
+  static Key make_key(Kind kind, const char* name, const char* dtype, const char* size, const char* device,
                       const char* reason) {
     Key key{.kind = kind};
     std::memcpy(key.name, name, strnlen(name, sizeof key.name - 1));
     std::memcpy(key.dtype, dtype, strnlen(dtype, sizeof key.dtype - 1));
+    std::memcpy(key.size, size, strnlen(size, sizeof key.size - 1));
     std::memcpy(key.device, device, strnlen(device, sizeof key.device - 1));
     std::memcpy(key.reason, reason, strnlen(reason, sizeof key.reason - 1));
     return key;

@@ -34,11 +34,9 @@ struct Reduce {
   Shape reduced;
   Strides strides;
 };
-/// alpha * inputs[0] x inputs[1], plus beta * inputs[2] if there is a third.
+/// inputs[0] x inputs[1]
 struct Gemm {
   int64_t inner;
-  double alpha;
-  double beta;
 };
 
 }  // namespace recipe

@@ -3,108 +3,246 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/cuts.hpp"
+#include "core/dtype.hpp"
 #include "core/opcodes.hpp"
 #include "core/shape.hpp"
 
 namespace shunt {
 namespace {
 
-// Beyond this, more tiles hide no more of the transfers, and only add launches.
-constexpr int64_t most_tiles = 64;
+using enum Argument::Role;
+using Arguments = std::vector<Argument>;
+using Modes = std::string_view;
+using Pieces = Operation::Pieces;
+
 // A thin product waits for memory. Counting its bytes as work lets one curve serve every shape.
 constexpr double flops_per_byte = 8;
 
-/// The ends of about `count` nearly equal parts of `extent`, each but the last a multiple of `alignment`.
-std::vector<int64_t> part_ends(int64_t extent, int64_t count, int64_t alignment) {
-  const int64_t length = (((extent + count - 1) / count) + alignment - 1) / alignment * alignment;
-  std::vector<int64_t> ends;
-  for (int64_t end = length; end + (length / 4) < extent; end += length) ends.push_back(end);
-  ends.push_back(extent);
-  return ends;
+Triangle::Side side_of(char uplo) { return uplo == 'U' ? Triangle::Side::upper : Triangle::Side::lower; }
+
+Argument factor(char trans, RoutineAxis rows, RoutineAxis columns) {
+  return trans == 'N' ? Argument{read, rows, columns} : Argument{read, columns, rows};
+}
+Argument sum(const RoutineCall& call, Triangle::Side side = Triangle::Side::whole) {
+  return {call.beta == 0.0 ? written : updated, axis_m, axis_n, side};
+}
+Argument square_at_side(const RoutineCall& call) {
+  return {read, call.modes[0] == 'L' ? axis_m : axis_n, axis_k, side_of(call.modes[1])};
+}
+Argument vector(Argument::Role role, int64_t length, DType dtype) {
+  return {.role = role, .rows = length, .columns = 1, .dtype = dtype};
+}
+Argument info() { return vector(written, 1, int32); }
+
+Arguments symm_arguments(const RoutineCall& c) { return {square_at_side(c), {read, axis_m, axis_n}, sum(c)}; }
+Arguments syrk_arguments(const RoutineCall& c) {
+  return {factor(c.modes[1], axis_n, axis_k), sum(c, side_of(c.modes[0]))};
+}
+Arguments syr2k_arguments(const RoutineCall& c) {
+  const Argument either = factor(c.modes[1], axis_n, axis_k);
+  return {either, either, sum(c, side_of(c.modes[0]))};
+}
+Arguments triangular_arguments(const RoutineCall& c) {
+  return {square_at_side(c), {updated, axis_m, axis_n}};
 }
 
-int64_t part_count(double bytes, size_t tile_bytes, int64_t most) {
-  const auto wanted = static_cast<int64_t>(bytes / static_cast<double>(tile_bytes));
-  return std::max<int64_t>(1, std::min({wanted, most, most_tiles}));
+Arguments syevd_arguments(const RoutineCall& c) {
+  return {{c.modes[0] == 'V' ? updated : spoilt, c.n, c.n, side_of(c.modes[1]), Triangle::Side::whole},
+          vector(written, c.n, real_type_of(c.dtype)),
+          info()};
 }
+
+Arguments gesdd_arguments(const RoutineCall& c) {
+  Arguments arguments{{spoilt, c.m, c.n}, vector(written, c.k, c.dtype)};
+  if (c.modes[0] != 'N') {
+    arguments.push_back({written, c.m, c.modes[0] == 'A' ? c.m : c.k});
+    arguments.push_back({written, c.modes[0] == 'A' ? c.n : c.k, c.n});
+  }
+  arguments.push_back(info());
+  return arguments;
+}
+
+double full_product(double m, double n, double k, Modes /*modes*/) { return 2 * m * n * k; }
+double half_product(double m, double n, double k, Modes /*modes*/) { return m * n * k; }
+// Factorisations reach about half the rate of a product.
+double lu_flops(double m, double n) { return 2 * (m * n - std::pow(std::min(m, n), 2) / 3) * std::min(m, n); }
+double cholesky_flops(double n) { return 2 * n * n * n / 3; }
+double solve_flops(double n, double k) { return 3 * n * n * k; }
+double qr_flops(double m, double n) { return 2 * lu_flops(m, n); }
+double singular_values_flops(double m, double n) {
+  return qr_flops(m, n) + (40 * std::pow(std::min(m, n), 3));
+}
+
+double gesdd_flops(double m, double n, double k, Modes modes) {
+  const double longer = std::max(m, n);
+  const double vectors = 8 * longer * (modes[0] == 'A' ? longer : k) * k;
+  return singular_values_flops(m, n) + (modes[0] == 'N' ? 0 : vectors + (40 * k * k * k));
+}
+
+constexpr Operation beside_square(const char* name) {
+  return {name, cut_beside_square, Pieces::along_cut, "LU", symm_arguments, full_product};
+}
+constexpr Operation rank_k(const char* name) {
+  return {name, cut_inner, Pieces::none, "UN", syrk_arguments, half_product};
+}
+constexpr Operation rank_2k(const char* name) {
+  return {name, cut_inner, Pieces::none, "UN", syr2k_arguments, full_product};
+}
+
+constexpr Operation other_routines[]{
+    beside_square("symm"),
+    beside_square("hemm"),
+    rank_k("syrk"),
+    rank_k("herk"),
+    rank_2k("syr2k"),
+    rank_2k("her2k"),
+    {"trmm", cut_beside_square, Pieces::along_cut, "LUNN", triangular_arguments, half_product},
+    {"trsm", cut_beside_square, Pieces::along_cut, "LUNN", triangular_arguments, half_product, 0.03},
+    {.name = "getrf",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{updated, c.m, c.n}, vector(written, c.k, int64), info()};
+         },
+     .flops = [](double m, double n, double, Modes) { return lu_flops(m, n); },
+     .launches_per_column = 0.3},
+    {.name = "getrs",
+     .usual_modes = "N",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{read, c.n, c.n}, vector(read, c.n, int64), {updated, c.n, c.k}, info()};
+         },
+     .flops = [](double, double n, double k, Modes) { return solve_flops(n, k); },
+     .launches_per_column = 0.06},
+    {.name = "gesv",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{updated, c.n, c.n}, vector(written, c.n, int64), {updated, c.n, c.k}, info()};
+         },
+     .flops = [](double, double n, double k, Modes) { return lu_flops(n, n) + solve_flops(n, k); },
+     .launches_per_column = 0.35},
+    {.name = "getri",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{vector(read, c.n, int64), {updated, c.n, c.n}, info()};
+         },
+     .flops = [](double, double n, double, Modes) { return solve_flops(n, n); },
+     .launches_per_column = 0.06,
+     .workspace = 1},
+    {.name = "potrf",
+     .usual_modes = "L",
+     .arguments =
+         [](const RoutineCall& c) { return Arguments{{updated, c.n, c.n, side_of(c.modes[0])}, info()}; },
+     .flops = [](double, double n, double, Modes) { return cholesky_flops(n); },
+     .launches_per_column = 0.06},
+    {.name = "potrs",
+     .usual_modes = "L",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{read, c.n, c.n, side_of(c.modes[0])}, {updated, c.n, c.k}, info()};
+         },
+     .flops = [](double, double n, double k, Modes) { return solve_flops(n, k); },
+     .launches_per_column = 0.06},
+    {.name = "posv",
+     .usual_modes = "L",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{updated, c.n, c.n, side_of(c.modes[0])}, {updated, c.n, c.k}, info()};
+         },
+     .flops = [](double, double n, double k, Modes) { return cholesky_flops(n) + solve_flops(n, k); },
+     .launches_per_column = 0.1},
+    {.name = "syevd",
+     .usual_modes = "VL",
+     .arguments = syevd_arguments,
+     .flops = [](double, double n, double, Modes modes) { return (modes[0] == 'V' ? 36 : 24) * n * n * n; },
+     .launches_per_column = 1,
+     .workspace = 4,
+     .has_job_mode = true},
+    {.name = "geqrf",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{updated, c.m, c.n}, vector(written, c.k, c.dtype), info()};
+         },
+     .flops = [](double m, double n, double, Modes) { return qr_flops(m, n); },
+     .launches_per_column = 0.4,
+     .workspace = 1},
+    {.name = "orgqr",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{vector(read, c.k, c.dtype), {updated, c.m, c.n}, info()};
+         },
+     .flops = [](double m, double n, double k,
+                 Modes) { return 2 * k * ((4 * m * n) - (2 * (m + n) * k) + (4 * k * k / 3)); },
+     .launches_per_column = 0.1,
+     .workspace = 1},
+    {.name = "gesdd",
+     .usual_modes = "S",
+     .arguments = gesdd_arguments,
+     .flops = gesdd_flops,
+     .launches_per_column = 3,
+     .workspace = 8,
+     .has_job_mode = true},
+    {.name = "gelsd",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{{spoilt, c.m, c.n},
+                            {updated, std::max(c.m, c.n), c.k},
+                            vector(written, std::min(c.m, c.n), c.dtype),
+                            info()};
+         },
+     .flops = [](double m, double n, double k,
+                 Modes) { return singular_values_flops(m, n) + (8 * m * n * k); },
+     .launches_per_column = 3,
+     .workspace = 4},
+};
+
+double real_of(int64_t extent) { return static_cast<double>(extent); }
 
 double fused_work(const Kernel& kernel) {
   double flops = 1;  // storing or reducing the result
   for (const shunt_step& step : kernel.steps) flops += info_of(step.opcode).flops;
-  return flops * static_cast<double>(element_count(kernel.extents));
+  return flops * real_of(element_count(kernel.extents));
 }
-
-// Cutting along the slowest axis of the largest operand keeps its transfers contiguous.
-size_t axis_to_cut(const KernelGraph& graph, const Kernel& kernel) {
-  if (kernel.reduced_rank == 0 || kernel.inputs.empty()) return 0;
-  const Operand& largest = *std::ranges::max_element(
-      kernel.inputs, {}, [&](const Operand& input) { return graph.values[input.value].bytes(); });
-  return largest.strides[kernel.kept_rank()] > largest.strides[0] ? kernel.kept_rank() : 0;
-}
-
-std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
-  const Box whole = Box::whole(kernel.extents);
-  if (kernel.extents.empty()) return {whole};
-  const size_t axis = axis_to_cut(graph, kernel);
-  const int64_t extent = kernel.extents[axis];
-  // An operand's share of a tile, rather than the tile, should fill a transfer.
-  const double bytes = bytes_touched(graph, kernel) / static_cast<double>(kernel.inputs.size() + 1);
-  const int64_t count = part_count(bytes, tile_bytes, extent);
-  std::vector<Box> tiles;
-  int64_t begin = 0;
-  for (const int64_t end : part_ends(extent, count, extent / count >= 1024 ? 64 : 1)) {
-    tiles.push_back(whole.slab(axis, begin, end));
-    begin = end;
-  }
-  return tiles;
-}
-
-std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t tile_bytes) {
-  const int64_t extent = kernel.extents[axis];
-  const double bytes = static_cast<double>(extent) * static_cast<double>(bytes_of(kernel.dtype)) *
-                       static_cast<double>(std::max(kernel.extents[2], kernel.extents[1 - axis]));
-  // Narrow panels slow the product, and across the rows of a matrix they also slow the copy.
-  const bool across_rows = axis == 1 || kernel.inputs[0].strides[0] == 1;
-  const int64_t narrowest = across_rows ? 512 : 256;
-  const int64_t most = kernel.extents[1 - axis] >= 1024 ? 16 : most_tiles;
-  return part_ends(extent, part_count(bytes, tile_bytes, std::min(most, extent / narrowest)), 128);
-}
-
-// Panels of the left and right operands arrive in turn, and each is multiplied by all that is already there.
-// So the finished part of the output grows as a square, and the device starts after the first two panels.
-std::vector<Box> cut_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, size_t tile_bytes) {
-  const std::array ends{panel_ends(kernel, 0, tile_bytes), panel_ends(kernel, 1, tile_bytes)};
-  std::array<size_t, 2> arrived{1, 1};
-  Box done = Box::whole({ends[0][0], ends[1][0], kernel.extents[2]});
-  std::vector<Box> tiles{done};
-  while (arrived[0] < ends[0].size() || arrived[1] < ends[1].size()) {
-    // On a tie the columns go first, so the last tile is whole rows, which are the fastest to copy.
-    const size_t axis = arrived[0] * ends[1].size() < arrived[1] * ends[0].size() ? 0 : 1;
-    const int64_t end = ends[axis][arrived[axis]++];
-    tiles.push_back(done.slab(axis, done.extents[axis], end));
-    done.extents[axis] = end;
-  }
-  return tiles;
-}
-
-double gemm_kernel_work(const Kernel& kernel) {
-  return gemm_work(kernel.extents[0], kernel.extents[1], kernel.extents[2], kernel.dtype);
-}
-
-constexpr std::array<std::array<size_t, 2>, 2> gemm_input_axes{{{0, 2}, {2, 1}}};
 
 }  // namespace
 
-constinit const Operation fused_operation{SHUNT_OPERATION_FUSED, {}, fused_work, cut_fused, false};
-constinit const Operation gemm_operation{SHUNT_OPERATION_GEMM, gemm_input_axes, gemm_kernel_work, cut_gemm,
-                                         true};
+constinit const Operation fused_operation{SHUNT_OPERATION_FUSED, cut_fused};
+constinit const Operation gemm_operation{SHUNT_OPERATION_GEMM,
+                                         cut_gemm,
+                                         Pieces::independent,
+                                         "NN",
+                                         [](const RoutineCall& c) {
+                                           return Arguments{factor(c.modes[0], axis_m, axis_k),
+                                                            factor(c.modes[1], axis_k, axis_n), sum(c)};
+                                         },
+                                         full_product};
 
-double gemm_work(int64_t rows, int64_t columns, int64_t inner, DType dtype) {
-  const auto m = static_cast<double>(rows);
-  const auto n = static_cast<double>(columns);
-  const auto k = static_cast<double>(inner);
-  return (2 * m * n * k) +
-         (flops_per_byte * static_cast<double>(bytes_of(dtype)) * ((m * k) + (k * n) + (m * n)));
+std::span<const Operation* const> routine_operations() {
+  static constexpr auto all = [] {
+    std::array<const Operation*, std::size(other_routines) + 1> rows{&gemm_operation};
+    for (size_t i = 1; i < rows.size(); ++i) rows[i] = &other_routines[i - 1];
+    return rows;
+  }();
+  return all;
+}
+
+const Operation& routine_named(std::string_view name) {
+  return **std::ranges::find(routine_operations(), name, &Operation::name);
+}
+
+double work_of(const Kernel& kernel) {
+  if (kernel.is_fused()) return fused_work(kernel);
+  const Shape& extents = kernel.extents;
+  double elements = 0;
+  const auto add = [&](const Operand& operand) {
+    elements += real_of(extents[operand.axes[0]]) * real_of(extents[operand.axes[1]]);
+  };
+  std::ranges::for_each(kernel.inputs, add);
+  std::ranges::for_each(kernel.outputs, add);
+  const double flops = kernel.operation->flops(real_of(extents[axis_m]), real_of(extents[axis_n]),
+                                               real_of(extents[axis_k]), kernel.modes);
+  return ((is_complex(kernel.dtype) ? 4 : 1) * flops) +
+         (flops_per_byte * static_cast<double>(bytes_of(kernel.dtype)) * elements);
 }
 
 double square_gemm_flops(double work, DType dtype) {
@@ -115,10 +253,24 @@ double square_gemm_flops(double work, DType dtype) {
   return 2 * n * n * n;
 }
 
+std::string timing_class_of(const Kernel& kernel) {
+  std::string name = kernel.operation->name;
+  if (kernel.operation->has_job_mode) name += {' ', kernel.modes[0]};
+  const auto [least, most] = std::ranges::minmax(std::span(kernel.extents).first(axis_k + 1));
+  return most / 8 > least ? name + " thin" : name;
+}
+
 double bytes_touched(const KernelGraph& graph, const Kernel& kernel) {
-  auto bytes = static_cast<double>(graph.values[kernel.output].bytes());
-  for (const size_t value : kernel.values_read()) bytes += static_cast<double>(graph.values[value].bytes());
-  return bytes;
+  size_t bytes = 0;
+  for (const Output& output : kernel.outputs) bytes += graph.values[output.value].bytes_to_move();
+  for (const size_t value : kernel.values_read()) bytes += graph.values[value].bytes_to_move();
+  return static_cast<double>(bytes);
+}
+
+double workspace_bytes(const Kernel& kernel) {
+  if (kernel.is_fused()) return 0;
+  return kernel.operation->workspace * real_of(kernel.extents[axis_m]) * real_of(kernel.extents[axis_n]) *
+         static_cast<double>(bytes_of(kernel.dtype));
 }
 
 }  // namespace shunt

@@ -1,39 +1,65 @@
 #pragma once
 
-#include <array>
 #include <span>
+#include <string_view>
 #include <vector>
 
-#include "core/kernel.hpp"
+#include "core/routine_graph.hpp"
 
 namespace shunt {
 
 /// A row of the table of operations: all that the planner and the executor know about a kind of kernel.
 struct Operation {
+  /// What the tiles of an output that is updated in place have to do with each other.
+  enum class Pieces {
+    independent,  ///< any block of it can be computed from that block's old value
+    along_cut,    ///< only whole rows or whole columns can, whichever the cut keeps
+    none,
+  };
+
   const char* name;
-
-  /// For each input, the axes of the kernel that its tensor has. Empty if all inputs have all axes.
-  std::span<const std::array<size_t, 2>> input_axes;
-
-  /// The size by which rates are measured and looked up, in floating-point operations.
-  double (*work)(const Kernel& kernel);
 
   /// Tiles that cover the kernel, each bringing about `tile_bytes` of new data, in the order to run them.
   /// From one tile to the next, the part of an input that has been read grows along at most one axis.
-  std::vector<Box> (*cut)(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes);
+  /// Null if it runs whole.
+  std::vector<Box> (*cut)(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) = nullptr;
+  Pieces pieces = Pieces::none;
 
-  /// Whether the size alone tells how long it takes, so that a timing of one kernel predicts the next.
-  bool size_predicts_time;
+  // The rest is for routines.
+
+  /// Valid modes, for asking a device about the routine.
+  const char* usual_modes = "";
+  /// The inputs, and then the outputs, in the order of <shunt/kernel.h>.
+  std::vector<Argument> (*arguments)(const RoutineCall& call) = nullptr;
+  /// The real arithmetic of a product that would take about as long. For a routine that waits for memory,
+  /// such as a reduction to tridiagonal form, that is several times its own.
+  double (*flops)(double m, double n, double k, std::string_view modes) = nullptr;
+  /// How many launches in a row it takes for each column that it eliminates.
+  double launches_per_column = 0;
+  /// The memory that a device needs besides the operands, as a multiple of the m x n matrix.
+  double workspace = 0;
+  /// Whether its first mode asks for vectors, which is another job altogether.
+  bool has_job_mode = false;
 };
 
 extern const Operation fused_operation;
 extern const Operation gemm_operation;
 
-double gemm_work(int64_t rows, int64_t columns, int64_t inner, DType dtype);
+/// Every operation but the fused one.
+std::span<const Operation* const> routine_operations();
+/// The name is that of one of them.
+const Operation& routine_named(std::string_view name);
+
+/// The size by which rates are measured and looked up, in floating-point operations.
+double work_of(const Kernel& kernel);
 /// The arithmetic in the square product that has this much work.
 double square_gemm_flops(double work, DType dtype);
 
+/// The same for routine kernels that differ in speed mainly by their size, such as "syevd V" or "gemm thin".
+std::string timing_class_of(const Kernel& kernel);
+
 /// The least that a kernel moves through memory: each operand once.
 double bytes_touched(const KernelGraph& graph, const Kernel& kernel);
+double workspace_bytes(const Kernel& kernel);
 
 }  // namespace shunt

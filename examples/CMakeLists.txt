@@ -1,3 +1,27 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
 add_executable(black_scholes black_scholes.cpp)
 target_link_libraries(black_scholes PRIVATE shunt::shunt)
-set_target_properties(black_scholes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+
+# The rest know nothing of shunt. Each is built if what it needs is there.
+find_library(SHUNT_SYSTEM_BLAS blas)
+find_library(SHUNT_SYSTEM_LAPACK lapack)
+find_library(SHUNT_SYSTEM_LAPACKE lapacke)
+
+find_package(Eigen3 QUIET NO_MODULE)
+if(Eigen3_FOUND AND SHUNT_SYSTEM_BLAS AND SHUNT_SYSTEM_LAPACKE)
+  add_executable(portfolio portfolio.cpp)
+  target_compile_definitions(portfolio PRIVATE EIGEN_USE_BLAS EIGEN_USE_LAPACKE)
+  target_link_libraries(portfolio PRIVATE Eigen3::Eigen ${SHUNT_SYSTEM_LAPACKE} ${SHUNT_SYSTEM_BLAS})
+endif()
+
+# Enabling the language would hand it the flags that are meant for C and C++.
+find_program(SHUNT_GFORTRAN gfortran)
+if(SHUNT_GFORTRAN AND SHUNT_SYSTEM_LAPACK)
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/normal_modes)
+  add_custom_command(OUTPUT ${program} DEPENDS normal_modes.f90 VERBATIM
+    COMMAND ${SHUNT_GFORTRAN} -O2 -std=f2018 -Wall $<$<BOOL:${SHUNT_WARNINGS_AS_ERRORS}>:-Werror>
+            ${CMAKE_CURRENT_SOURCE_DIR}/normal_modes.f90 ${SHUNT_SYSTEM_LAPACK} -o ${program} COMMAND_EXPAND_LISTS)
+  add_custom_target(example_normal_modes ALL DEPENDS ${program})
+endif()

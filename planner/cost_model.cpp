@@ -3,17 +3,37 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 
 namespace shunt {
 
+// Timing every routine in every type would take longer than most programs run. So a routine is modelled on
+// the device's products and launches, and the model is corrected by the calls that it runs.
 std::optional<Seconds> compute_time(const DeviceProfile& device, const KernelGraph& graph,
                                     const Kernel& kernel) {
-  const RateCurve* curve = device.curve_for(kernel.operation->name, kernel.dtype);
+  const Operation& operation = *kernel.operation;
+  const RateCurve* curve =
+      is_complex(kernel.dtype) ? nullptr : device.curve_for(operation.name, kernel.dtype);
+  if (curve == nullptr && device.routines.contains({operation.name, kernel.dtype}))
+    curve = device.curve_for(gemm_operation.name, real_type_of(kernel.dtype));
   if (curve == nullptr) return std::nullopt;
   const Seconds memory =
       device.memory_bytes_per_second > 0 ? bytes_touched(graph, kernel) / device.memory_bytes_per_second : 0;
-  return std::max({device.launch_latency, memory, curve->predict(kernel.operation->work(kernel))});
+  const Seconds busy = std::max({device.launch_latency, memory, curve->predict(work_of(kernel))});
+  if (operation.launches_per_column == 0) return busy;
+  const bool runs_whole = operation.cut == nullptr;
+  const int64_t columns =
+      runs_whole ? std::min(kernel.extents[axis_m], kernel.extents[axis_n]) : kernel.extents[axis_k];
+  // On the host, a factorisation's threads wait for each panel, and it works on a copy.
+  return ((runs_whole && !device.link ? 2 : 1) * busy) +
+         (operation.launches_per_column * static_cast<double>(columns) * device.launch_latency);
+}
+
+const RateCurve* correction_for(const Corrections* corrections, const Kernel& kernel) {
+  if (corrections == nullptr || corrections->empty() || kernel.is_fused()) return nullptr;
+  const auto found = corrections->find({timing_class_of(kernel), kernel.dtype});
+  return found == corrections->end() ? nullptr : &found->second;
 }
 
 Seconds transfer_time(const LinkProfile& link, double upload_bytes, double download_bytes) {
@@ -24,9 +44,13 @@ Seconds transfer_time(const LinkProfile& link, double upload_bytes, double downl
 }
 
 // The slower of copying and computing sets the pace. The rest shows only while the pipeline fills and drains.
-Seconds pipelined_time(const LinkProfile& link, Seconds compute, double upload_bytes, double download_bytes) {
+Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Seconds compute,
+                            double upload_bytes, double download_bytes) {
   const Seconds in_turn =
       compute + transfer_time(link, upload_bytes, 0) + transfer_time(link, 0, download_bytes);
+  // Its inputs are looked over first, and its outputs pass through scratch memory.
+  if (kernel.operation->cut == nullptr)
+    return in_turn + transfer_time(link, upload_bytes / 2, download_bytes);
   const Seconds at_once = std::max(compute, transfer_time(link, upload_bytes, download_bytes));
   constexpr double least_exposed = 0.2;
   const double tiles = std::max(1.0, (upload_bytes + download_bytes) / (3.0 * tile_bytes));

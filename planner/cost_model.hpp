@@ -9,10 +9,17 @@ namespace shunt {
 std::optional<Seconds> compute_time(const DeviceProfile& device, const KernelGraph& graph,
                                     const Kernel& kernel);
 
+/// Null if the kernel's timing class has not been seen.
+const RateCurve* correction_for(const Corrections* corrections, const Kernel& kernel);
+inline Seconds corrected(const RateCurve* correction, Seconds modelled) {
+  return correction == nullptr ? modelled : correction->predict(modelled);
+}
+
 Seconds transfer_time(const LinkProfile& link, double upload_bytes, double download_bytes);
 
-/// The time of a kernel whose transfers overlap it tile by tile.
-Seconds pipelined_time(const LinkProfile& link, Seconds compute, double upload_bytes, double download_bytes);
+/// The time of a kernel and its transfers, which overlap it if it is cut into tiles.
+Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Seconds compute,
+                            double upload_bytes, double download_bytes);
 
 /// What the executor cuts transfers to. Smaller pieces leave the link idle between them.
 inline constexpr size_t tile_bytes = size_t{4} << 20;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/operations.hpp"
 #include "planner/cost_model.hpp"
 
 namespace shunt {
@@ -17,6 +18,7 @@ constexpr size_t most_kernels_to_refine = 48;
 struct Choice {
   size_t device;
   Seconds compute;
+  const RateCurve* correction = nullptr;
 };
 
 class Search {
@@ -49,29 +51,27 @@ class Search {
     return problem_.devices[device].profile->link;
   }
   [[nodiscard]] double bytes_of_value(size_t value) const {
-    return static_cast<double>(graph_.values[value].bytes());
+    return static_cast<double>(graph_.values[value].bytes_to_move());
   }
-
-  [[nodiscard]] bool fits(size_t index, size_t device) const {
-    if (!link_of(device)) return true;
-    const Kernel& kernel = graph_.kernels[index];
-    double bytes = kernel.updates ? 0 : bytes_of_value(kernel.output);
-    for (const size_t value : reads_[index]) {
-      if (!problem_.locations[value].on_devices[device]) bytes += bytes_of_value(value);
-    }
-    return bytes <= problem_.devices[device].free_bytes;
+  [[nodiscard]] bool has_result_for_host(size_t index) const {
+    return std::ranges::any_of(graph_.kernels[index].outputs,
+                               [&](const Output& output) { return wanted_on_host_[output.value]; });
   }
 
   [[nodiscard]] std::vector<Choice> choices_for(size_t index) const {
     const auto time_on = [&](size_t device) {
       return compute_time(*problem_.devices[device].profile, graph_, graph_.kernels[index]);
     };
+    const auto correction_on = [&](size_t device) {
+      return correction_for(problem_.devices[device].corrections, graph_.kernels[index]);
+    };
     std::vector<Choice> choices;
     for (size_t device = 0; device < problem_.devices.size(); ++device) {
-      if (!problem_.allowed[index][device] || !fits(index, device)) continue;
-      if (const std::optional<Seconds> compute = time_on(device)) choices.push_back({device, *compute});
+      if (!problem_.allowed[index][device] || !fits_in_memory(problem_, index, device)) continue;
+      if (const std::optional<Seconds> compute = time_on(device))
+        choices.push_back({device, *compute, correction_on(device)});
     }
-    if (choices.empty()) choices.push_back({0, time_on(0).value_or(0)});
+    if (choices.empty()) choices.push_back({0, time_on(0).value_or(0), correction_on(0)});
     return choices;
   }
 
@@ -95,9 +95,14 @@ class Search {
       fetching += fetch_time(value, now[value]);
       upload_bytes += bytes_of_value(value);
     }
-    if (!link) return fetching + choice.compute;
-    const double download_bytes = downloads ? bytes_of_value(graph_.kernels[index].output) : 0;
-    return fetching + pipelined_time(*link, choice.compute, upload_bytes, download_bytes);
+    if (!link) return fetching + corrected(choice.correction, choice.compute);
+    const Kernel& kernel = graph_.kernels[index];
+    double download_bytes = 0;
+    for (const Output& output : kernel.outputs) {
+      if (downloads && !output.spoilt) download_bytes += bytes_of_value(output.value);
+    }
+    return fetching + corrected(choice.correction, time_with_transfers(*link, kernel, choice.compute,
+                                                                       upload_bytes, download_bytes));
   }
 
   void advance(size_t index, size_t device, bool downloads, Locations& now) const {
@@ -106,9 +111,10 @@ class Search {
       if (!now[value].on_devices[device]) now[value].on_host = true;
       if (remote) now[value].on_devices.set(device);
     }
-    Problem::Location& output = now[graph_.kernels[index].output];
-    output.on_host = downloads || !remote;
-    output.on_devices.set(device, remote);
+    for (const Output& output : graph_.kernels[index].outputs) {
+      now[output.value].on_host = downloads || !remote;
+      now[output.value].on_devices.set(device, remote);
+    }
   }
 
   /// Keeps the assignment, which holds an index into each kernel's choices, if it is the best so far.
@@ -122,8 +128,9 @@ class Search {
     Seconds cautious = 0;
     for (size_t index = 0; index < assignment.size(); ++index) {
       const Choice& choice = choices_[index][assignment[index]];
-      const size_t output = graph_.kernels[index].output;
-      const bool downloads = wanted_on_host_[output] || read_on[output].reset(choice.device).any();
+      bool downloads = has_result_for_host(index);
+      for (const Output& output : graph_.kernels[index].outputs)
+        downloads = downloads || read_on[output.value].reset(choice.device).any();
       plan.steps[index] = {choice.device, step_time(index, choice, downloads, now), downloads};
       plan.seconds += plan.steps[index].seconds;
       cautious += plan.steps[index].seconds * problem_.devices[choice.device].caution;
@@ -151,7 +158,7 @@ class Search {
     Assignment assignment;
     Locations now = problem_.locations;
     for (size_t index = 0; index < choices_.size(); ++index) {
-      const bool downloads = wanted_on_host_[graph_.kernels[index].output];
+      const bool downloads = has_result_for_host(index);
       const auto best = std::ranges::min_element(choices_[index], {}, [&](const Choice& choice) {
         return step_time(index, choice, downloads, now) * problem_.devices[choice.device].caution;
       });
@@ -194,6 +201,20 @@ class Search {
 };
 
 }  // namespace
+
+bool fits_in_memory(const Problem& problem, size_t kernel, size_t device) {
+  if (!problem.devices[device].profile->link) return true;
+  const KernelGraph& graph = problem.graph;
+  size_t bytes = 0;
+  for (const Output& output : graph.kernels[kernel].outputs) {
+    if (!output.updates) bytes += graph.values[output.value].bytes();
+  }
+  for (const size_t value : graph.kernels[kernel].values_read()) {
+    if (!problem.locations[value].on_devices[device]) bytes += graph.values[value].bytes();
+  }
+  return static_cast<double>(bytes) + workspace_bytes(graph.kernels[kernel]) <=
+         problem.devices[device].free_bytes;
+}
 
 Plan make_plan(const Problem& problem) { return Search(problem).run(); }
 

@@ -16,6 +16,7 @@ struct Problem {
     const DeviceProfile* profile;
     double free_bytes = 0;  ///< not read for a device that works in host memory
     double caution = 1;     ///< it must be this many times faster to be chosen
+    const Corrections* corrections = nullptr;
   };
   struct Location {
     bool on_host = false;
@@ -33,12 +34,14 @@ struct Plan {
   struct Step {
     size_t device = 0;
     Seconds seconds = 0;     ///< transfers included
-    bool downloads = false;  ///< whether the output goes to the host as it is computed
+    bool downloads = false;  ///< whether the outputs go to the host as they are computed
   };
 
   std::vector<Step> steps;  ///< for each kernel
   Seconds seconds = 0;
 };
+
+bool fits_in_memory(const Problem& problem, size_t kernel, size_t device);
 
 /// The placement that gets the results to where they are wanted soonest, as far as the search finds.
 Plan make_plan(const Problem& problem);

@@ -5,12 +5,18 @@
 
 namespace shunt {
 
+constexpr double same_size = 1.4;
+
+bool RateCurve::has_point_near(double work) const {
+  const auto near = std::ranges::lower_bound(points_, work / same_size, {}, &Point::work);
+  return near != points_.end() && near->work <= work * same_size;
+}
+
 void RateCurve::observe(double work, Seconds seconds) {
   if (work <= 0 || seconds <= 0) return;
-  constexpr double same_size = 1.4;
   constexpr double weight_of_slower = 0.25;
   const auto near = std::ranges::lower_bound(points_, work / same_size, {}, &Point::work);
-  if (near == points_.end() || near->work > work * same_size) {
+  if (!has_point_near(work)) {
     points_.insert(near, {work, seconds});
     return;
   }

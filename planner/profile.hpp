@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <shunt/dtype.hpp>
 #include <string>
 #include <vector>
@@ -25,12 +26,20 @@ class RateCurve {
   /// Outside the measured sizes, the nearest rate holds. The curve must have a point.
   [[nodiscard]] Seconds predict(double work) const;
 
+  [[nodiscard]] bool has_point_near(double work) const;
+
   /// By increasing size.
   [[nodiscard]] const std::vector<Point>& points() const { return points_; }
 
  private:
   std::vector<Point> points_;
 };
+
+using RateKey = std::pair<std::string, DType>;
+
+/// What routines really took on a device, by timing class. A curve's sizes are the seconds that the cost
+/// model gave, so where nothing has been seen, the model's shape holds.
+using Corrections = std::map<RateKey, RateCurve>;
 
 /// Pageable host memory to a device and back, through the staging ring.
 struct LinkProfile {
@@ -43,13 +52,12 @@ struct LinkProfile {
 };
 
 struct DeviceProfile {
-  using RateKey = std::pair<std::string, DType>;
-
   Seconds start = 0;
   Seconds launch_latency = 0;
   double memory_bytes_per_second = 0;
   std::map<std::string, Seconds> preparation;  ///< by operation: compiling a kernel or loading a library
   std::map<RateKey, RateCurve> rates;
+  std::set<RateKey> routines;       ///< those that it has besides the ones with a rate
   std::optional<LinkProfile> link;  ///< absent for a device that works in host memory
 
   /// Null if the device was not measured for this.

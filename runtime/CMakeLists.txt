@@ -4,6 +4,7 @@ shunt_add_layer(shunt_runtime
   copy_crew.cpp
   device.cpp
   executor.cpp
+  experience.cpp
   files.cpp
   inventory.cpp
   kernel_cache.cpp
@@ -17,6 +18,7 @@ shunt_add_layer(shunt_runtime
   purchases.cpp
   recorder.cpp
   report.cpp
+  report_text.cpp
   runtime.cpp
   selection.cpp
   signals.cpp

@@ -4,6 +4,7 @@
 #include <bit>
 #include <limits>
 
+#include "core/dtype.hpp"
 #include "core/expressions.hpp"
 #include "core/fusion.hpp"
 #include "core/operations.hpp"
@@ -121,12 +122,13 @@ class KernelBench {
       return std::nullopt;
     }
     const std::vector<Binding> inputs(kernel.inputs.size(), {buffer_of(input_), {}});
-    const Stage stage{.kernel = std::make_unique<KernelCall>(graph, kernel, Box::whole(kernel.extents),
-                                                             inputs, Binding{buffer_of(output_), {}})};
+    const Stage stage{.kernel =
+                          std::make_unique<KernelCall>(graph, kernel, Box::whole(kernel.extents), inputs,
+                                                       std::array{Binding{buffer_of(output_), {}}})};
     const auto run = [&] {
       device_.on_host() ? device_.run_on_host(*stage.kernel) : run_once(device_, stage);
     };
-    return RateCurve::Point{kernel.operation->work(kernel), fastest_of(effort_, run)};
+    return RateCurve::Point{work_of(kernel), fastest_of(effort_, run)};
   }
 
  private:
@@ -164,10 +166,22 @@ void measure_rates(KernelBench& bench, const Sweep& sweep, DType dtype, const Ef
   }
 }
 
+std::set<RateKey> routines_of(const Device& device) {
+  constexpr int64_t side = 1024;
+  std::set<RateKey> routines;
+  for (const Operation* operation : routine_operations()) {
+    for (const DType dtype : blas_types) {
+      const KernelGraph graph = graph_of({operation, dtype, operation->usual_modes, side, side, side});
+      if (device.supports(graph, graph.kernels.front())) routines.emplace(operation->name, dtype);
+    }
+  }
+  return routines;
+}
+
 }  // namespace
 
 DeviceProfile measure_device(Device& device, const Effort& effort) {
-  DeviceProfile profile;
+  DeviceProfile profile{.routines = routines_of(device)};
   KernelBench bench(device, effort);
   for (const DType dtype : {float64, float32}) {
     dtype == float64 ? bench.fill<double>() : bench.fill<float>();

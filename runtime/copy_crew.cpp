@@ -47,7 +47,8 @@ CopyCrew& CopyCrew::instance() {
 }
 
 CopyCrew::JobPtr CopyCrew::start_copy(MemoryCopy copy) {
-  if (copy.to_pitch == copy.row_bytes && copy.from_pitch == copy.row_bytes) {
+  if (copy.side == Triangle::Side::whole && copy.to_pitch == copy.row_bytes &&
+      copy.from_pitch == copy.row_bytes) {
     copy.row_bytes = copy.bytes();
     copy.rows = 1;
   }
@@ -138,9 +139,15 @@ void copy_in_host_memory(void* to, const void* from, size_t bytes) {
     if (bytes > 0) std::memmove(to, from, bytes);
     return;
   }
+  copy_in_host_memory({target, bytes, source, bytes, bytes, 1, true});
+}
+
+void copy_in_host_memory(const MemoryCopy& copy) {
   CopyCrew& crew = CopyCrew::instance();
-  if (looks_untouched(target, bytes)) crew.finish(crew.start_touching(target, bytes));
-  crew.finish(crew.start_copy({target, bytes, source, bytes, bytes, 1, true}));
+  const bool is_large_run = copy.to_pitch == copy.row_bytes && copy.bytes() >= 2 * huge_page_bytes;
+  if (is_large_run && looks_untouched(copy.to, copy.bytes()))
+    crew.finish(crew.start_touching(copy.to, copy.bytes()));
+  crew.finish(crew.start_copy(copy));
 }
 
 }  // namespace shunt

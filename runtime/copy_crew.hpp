@@ -37,13 +37,14 @@ class CopyCrew {
   /// A small job is done before this returns.
   JobPtr start_copy(MemoryCopy copy);
   JobPtr start_touching(std::byte* memory, size_t bytes);
+  /// Any other pass over memory, in parts of some tens of microseconds.
+  JobPtr start(size_t parts, std::function<void(size_t part)> run);
 
   /// Does a little of the oldest job. False if there is nothing to do.
   bool help();
   void finish(const JobPtr& job);
 
  private:
-  JobPtr start(size_t parts, std::function<void(size_t)> run);
   JobPtr oldest_open_job();
   void hire();
   [[noreturn]] void work();
@@ -55,6 +56,8 @@ class CopyCrew {
   bool hired_ = false;
 };
 
+/// The crew does it if it is large.
+void copy_in_host_memory(const MemoryCopy& copy);
 /// Like memmove, but the crew does it if it is large.
 void copy_in_host_memory(void* to, const void* from, size_t bytes);
 

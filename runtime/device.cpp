@@ -60,14 +60,6 @@ void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
   profile_ = std::move(profile);
 }
 
-void Device::observe(const Operation& operation, DType dtype, double work, Seconds seconds) {
-  const std::lock_guard lock(mutex_);
-  if (!profile_) return;
-  auto corrected = std::make_shared<DeviceProfile>(*profile_);
-  corrected->rates[{operation.name, dtype}].observe(work, seconds);
-  profile_ = std::move(corrected);
-}
-
 // The first start on a machine reads large libraries from disk, often while the CPU is busy.
 void Device::report_one_off_costs(DeviceProfile& profile) const {
   const auto lower = [](Seconds& known, Seconds seen) { known = known > 0 ? std::min(known, seen) : seen; };

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "planner/profile.hpp"
+#include "runtime/experience.hpp"
 #include "runtime/pipeline.hpp"
 #include "runtime/pool.hpp"
 
@@ -34,8 +35,7 @@ class Device {
   /// Null until it is measured.
   [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;
   void set_profile(std::shared_ptr<const DeviceProfile> profile);
-  /// Corrects the profile with one timing.
-  void observe(const Operation& operation, DType dtype, double work, Seconds seconds);
+  Experience& experience() { return experience_; }
   /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
   void report_one_off_costs(DeviceProfile& profile) const;
 
@@ -68,6 +68,7 @@ class Device {
   int index_;
   std::string id_;
   Memory memory_;
+  Experience experience_;
 
   mutable std::mutex mutex_;
   DeviceFacts facts_;

@@ -3,15 +3,28 @@
 #include <fmt/core.h>
 
 #include "core/operations.hpp"
+#include "planner/cost_model.hpp"
+#include "runtime/copy_crew.hpp"
 #include "runtime/process.hpp"
 #include "runtime/tiling.hpp"
 
 namespace shunt {
 namespace {
 
-Route route_between(const std::optional<HostCopy>& host, const Pool::Block& block, DType dtype) {
-  return {host ? host->data : nullptr, host ? host->layout : Layout{},
-          static_cast<shunt_buffer*>(block.get()), bytes_of(dtype)};
+Route route_between(const HostCopy& host, const Pool::Block& block, const Value& value) {
+  return {host.data, host.layout, static_cast<shunt_buffer*>(block.get()), bytes_of(value.dtype),
+          value.triangle};
+}
+
+void copy_matrix(const HostCopy& to, const HostCopy& from, const Value& value, int64_t column_length) {
+  const size_t element_bytes = bytes_of(value.dtype);
+  const auto pitch_of = [&](const HostCopy& copy) {
+    return static_cast<size_t>(copy.layout.place(column_length)) * element_bytes;
+  };
+  copy_in_host_memory({to.data, pitch_of(to), from.data, pitch_of(from),
+                       static_cast<size_t>(column_length) * element_bytes,
+                       static_cast<size_t>(value.elements / column_length),
+                       value.bytes() >= Pipeline::slot_bytes, value.triangle.side, element_bytes});
 }
 
 Binding binding_of(const HostCopy& copy) { return {reinterpret_cast<shunt_buffer*>(copy.data), copy.layout}; }
@@ -27,8 +40,8 @@ Recorder::Traffic traffic_of(std::span<const Stage> stages) {
 
 }  // namespace
 
-Executor::Executor(const Context& context, const KernelGraph& graph, std::optional<HostCopy> destination)
-    : context_(context), graph_(graph), destination_(std::move(destination)) {
+Executor::Executor(const Context& context, const KernelGraph& graph, Destinations destinations)
+    : context_(context), graph_(graph), destinations_(std::move(destinations)) {
   storages_.reserve(graph.values.size());
   for (const Value& value : graph.values) storages_.push_back(value.storage);
 }
@@ -54,62 +67,107 @@ bool Executor::run(const Placement& placement) {
 void Executor::run_step(const Kernel& kernel, const PlacedStep& step) {
   std::vector<Box> unfinished{Box::whole(kernel.extents)};
   Device& device = *step.device;
-  if (&device == &context_.home) {
-    run_on_host(kernel, device, unfinished, step.run);
-    return;
-  }
-  if (const process::DeviceWork work; work && !device.lost()) {
+  if (&device == &context_.home) return run_at_home(kernel, unfinished, step.run);
+  const char* objection = context_.referee != nullptr ? context_.referee->objection_to_inputs() : nullptr;
+  if (const process::DeviceWork work; work && !device.lost() && objection == nullptr) {
     try {
-      if (device.on_host()) {
-        run_on_host(kernel, device, unfinished, step.run);
-      } else {
-        run_on_device(kernel, step, unfinished);
-      }
-      return;
+      objection = run_away(kernel, step, unfinished);
+      if (objection == nullptr) return;
+      outcome_.result_was_discarded = true;
     } catch (const DeviceError& failure) {
       device.note_failure(failure, &kernel);
       context_.recorder.add_failover(kernel, device, failure);
     }
   }
-  run_on_host(kernel, context_.home, unfinished, {.reason = device.id() + " could not finish it"});
+  run_at_home(kernel, unfinished, {objection != nullptr ? objection : device.id() + " could not finish it"});
 }
 
-std::optional<HostCopy> Executor::host_output_for(const Kernel& kernel, bool wanted) {
-  if (destination_ && kernel.output == graph_.results.front()) return destination_;
-  if (!wanted) return std::nullopt;
-  return HostCopy::allocate(graph_.values[kernel.output].bytes());
-}
-
-void Executor::run_on_host(const Kernel& kernel, Device& device, std::span<const Box> tiles,
-                           Recorder::Run run) {
-  device.prepare(graph_, kernel, true);
-  const Stopwatch with_transfers;
-  std::vector<Binding> inputs;
-  inputs.reserve(kernel.inputs.size());
-  for (const Operand& input : kernel.inputs) inputs.push_back(binding_of(on_host(input.value)));
-  const HostCopy output = host_output_for(kernel, true).value_or(HostCopy{});
-
-  const Stopwatch computing;
-  for (const Box& tile : tiles)
-    device.run_on_host(KernelCall(graph_, kernel, tile, inputs, binding_of(output)));
-  const Seconds seconds = computing.elapsed();
-
-  if (output.owner) storages_[kernel.output] = Storage::on_host(output);
-  context_.survey.add_work(seconds);
-  const bool is_a_whole_call = run.calls > 0 && tiles.size() == 1 && tiles.front().extents == kernel.extents;
-  if (kernel.operation->size_predicts_time && is_a_whole_call) {
-    device.observe(*kernel.operation, kernel.dtype, kernel.operation->work(kernel), seconds);
+/// An entry has no data if that output is not to reach the host.
+std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const PlacedStep& step,
+                                                bool is_held_back) {
+  std::vector<HostCopy> copies(kernel.outputs.size());
+  for (size_t i = 0; i < copies.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    const auto destination = destinations_.find(output.value);
+    if (!step.device->on_host() && (output.spoilt || !step.downloads)) continue;
+    copies[i] = destination != destinations_.end() && !is_held_back
+                    ? destination->second
+                    : HostCopy::allocate(graph_.values[output.value].bytes());
   }
-  run.seconds = with_transfers.elapsed();
-  context_.recorder.add_run(kernel, device, run);
+  return copies;
 }
 
-void Executor::run_on_device(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished) {
-  Device& device = *step.device;
-  if (device.prepare(graph_, kernel, true) == SHUNT_JUST_COMPILED) {
-    context_.recorder.add_to_device(device, {.kernels_compiled = 1});
-  }
+void Executor::run_at_home(const Kernel& kernel, std::span<const Box> tiles, const Recorder::Run& run) {
+  Device& home = context_.home;
+  home.prepare(graph_, kernel, true);
   const Stopwatch stopwatch;
+  const Seconds computing = compute_on_host(kernel, home, tiles, host_memory_for(kernel, {&home}, false));
+  record(kernel, home, run, stopwatch.elapsed());
+  const bool is_a_whole_call = tiles.size() == 1 && tiles.front().extents == kernel.extents;
+  if (is_a_whole_call && (context_.referee == nullptr || context_.referee->home_went_to_the_end()))
+    learn(kernel, home, computing, {});
+}
+
+/// Returns the referee's objection, in which case the user's memory is as it was.
+const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished) {
+  Device& device = *step.device;
+  if (device.prepare(graph_, kernel, true) == SHUNT_JUST_COMPILED)
+    context_.recorder.add_to_device(device, {.kernels_compiled = 1});
+  const Stopwatch stopwatch;
+  // An output waits in scratch memory if it may be refused, or if half of it would spoil its old value.
+  const bool is_judged = context_.referee != nullptr && kernel.operation->cut == nullptr;
+  const bool is_held_back = is_judged || (!device.on_host() && kernel.outputs[0].updates &&
+                                          kernel.operation->pieces == Operation::Pieces::none);
+  const std::vector<HostCopy> outputs = host_memory_for(kernel, step, is_held_back);
+
+  Recorder::Traffic traffic;
+  if (device.on_host()) {
+    for (size_t i = 0; i < outputs.size() && is_held_back; ++i) {
+      const Output& output = kernel.outputs[i];
+      if (!output.updates) continue;
+      copy_matrix(outputs[i], on_host(*output.updates), graph_.values[*output.updates],
+                  kernel.extents[output.axes[0]]);
+    }
+    compute_on_host(kernel, device, unfinished, outputs);
+  } else {
+    traffic = compute_on_device(kernel, device, outputs, is_held_back ? nullptr : &unfinished);
+  }
+
+  if (const char* objection = is_judged ? context_.referee->objection_to(outputs) : nullptr) return objection;
+  for (size_t i = 0; i < outputs.size() && is_held_back; ++i) {
+    const Output& output = kernel.outputs[i];
+    if (output.spoilt) continue;
+    copy_matrix(destinations_.at(output.value), outputs[i], graph_.values[output.value],
+                kernel.extents[output.axes[0]]);
+  }
+  record(kernel, device, step.run, stopwatch.elapsed());
+  learn(kernel, device, outcome_.seconds, traffic);
+  return nullptr;
+}
+
+Seconds Executor::compute_on_host(const Kernel& kernel, Device& device, std::span<const Box> tiles,
+                                  std::span<const HostCopy> outputs) {
+  std::vector<Binding> read;
+  read.reserve(kernel.inputs.size());
+  for (const Operand& input : kernel.inputs) read.push_back(binding_of(on_host(input.value)));
+  std::vector<Binding> written(outputs.size());
+  std::ranges::transform(outputs, written.begin(), binding_of);
+
+  const Stopwatch stopwatch;
+  for (const Box& tile : tiles) device.run_on_host(KernelCall(graph_, kernel, tile, read, written));
+  const Seconds seconds = stopwatch.elapsed();
+
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].owner) storages_[kernel.outputs[i].value] = Storage::on_host(outputs[i]);
+  }
+  context_.survey.add_work(seconds);
+  return seconds;
+}
+
+/// If it fails, `unfinished` is left with the tiles that have not reached `outputs`.
+Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, Device& device,
+                                              std::span<const HostCopy> outputs,
+                                              std::vector<Box>* unfinished) {
   const size_t limit_bytes = context_.options.memory_limit.of(device.facts().memory_bytes);
   KernelRoutes routes;
   std::map<size_t, Pool::Block> blocks;
@@ -117,19 +175,23 @@ void Executor::run_on_device(const Kernel& kernel, const PlacedStep& step, std::
     const Value& value = graph_.values[input.value];
     Pool::Block& block = blocks[input.value];
     if (block) continue;
-    std::optional<HostCopy> source;
+    HostCopy source;
     block = storages_[input.value]->copy_on(device);
     if (!block) {
       source = on_host(input.value);
       block = device.pool().take(value.bytes(), limit_bytes);
     }
-    routes.inputs[input.value] = route_between(source, block, value.dtype);
+    routes.inputs[input.value] = route_between(source, block, value);
   }
-  const Value& result = graph_.values[kernel.output];
-  const Pool::Block output = device.pool().take(result.bytes(), limit_bytes);
-  const std::optional<HostCopy> host_output = host_output_for(kernel, step.downloads);
-  routes.output = route_between(host_output, output, result.dtype);
-  if (kernel.updates) routes.updated = route_between(on_host(*kernel.updates), output, result.dtype);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    const Value& value = graph_.values[output.value];
+    const Pool::Block& block = blocks[output.value] = device.pool().take(value.bytes(), limit_bytes);
+    routes.outputs.push_back(route_between(outputs[i], block, value));
+    routes.updated.push_back(
+        output.updates ? route_between(on_host(*output.updates), block, graph_.values[*output.updates])
+                       : Route{});
+  }
 
   const std::vector<Stage> stages = make_stages(graph_, kernel, routes);
   size_t committed = 0;
@@ -137,20 +199,40 @@ void Executor::run_on_device(const Kernel& kernel, const PlacedStep& step, std::
     device.run_stages(stages, committed);
   } catch (const std::exception& failure) {
     // What an update has committed no longer holds its old value, so it cannot be done again.
-    if (kernel.updates) unfinished = uncommitted_tiles(kernel, stages, committed);
+    if (kernel.outputs[0].updates && unfinished != nullptr)
+      *unfinished = uncommitted_tiles(kernel, stages, committed);
     const auto* its_own = dynamic_cast<const DeviceError*>(&failure);
     throw DeviceError(its_own != nullptr ? its_own->status() : SHUNT_OUT_OF_MEMORY, failure.what());
   }
 
-  for (auto& [value, block] : blocks) storages_[value]->add({&device, std::move(block)});
-  storages_[kernel.output] =
-      host_output && host_output->owner ? Storage::on_host(*host_output) : std::make_shared<Storage>();
-  storages_[kernel.output]->add({&device, output});
+  for (size_t i = 0; i < outputs.size(); ++i)
+    storages_[kernel.outputs[i].value] =
+        outputs[i].owner ? Storage::on_host(outputs[i]) : std::make_shared<Storage>();
   Recorder::Traffic traffic = traffic_of(stages);
   traffic.bytes_in_use = device.pool().bytes_in_use();
+  for (auto& [value, block] : blocks) storages_[value]->add({&device, std::move(block)});
   context_.recorder.add_to_device(device, traffic);
-  Recorder::Run run = step.run;
-  run.seconds = stopwatch.elapsed();
+  return traffic;
+}
+
+void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
+                     const Recorder::Traffic& traffic) {
+  constexpr Seconds shortest_to_learn_from = 50e-6;
+  if (kernel.is_fused() || process::in_forked_child()) return;
+  if (seconds < shortest_to_learn_from && device.experience().trusts_model()) return;
+  const std::shared_ptr<const DeviceProfile> profile = device.profile();
+  const std::optional<Seconds> compute = profile ? compute_time(*profile, graph_, kernel) : std::nullopt;
+  if (!compute) return;
+  const Seconds modelled = profile->link ? time_with_transfers(*profile->link, kernel, *compute,
+                                                               static_cast<double>(traffic.bytes_in),
+                                                               static_cast<double>(traffic.bytes_out))
+                                         : *compute;
+  device.experience().observe(kernel, modelled, seconds);
+}
+
+void Executor::record(const Kernel& kernel, const Device& device, Recorder::Run run, Seconds seconds) {
+  outcome_.ended_at_home = &device == &context_.home;
+  outcome_.seconds = run.seconds = seconds;
   context_.recorder.add_run(kernel, device, run);
 }
 
@@ -174,9 +256,8 @@ bool Executor::download(const Value& value, const Storage& storage, const HostCo
   for (const auto& [device, block] : storage.device_copies()) {
     if (device->lost()) continue;
     Stage stage;
-    add_transfers(stage.downloads, route_between(to, block, value.dtype),
-                  {0, value.elements, 1, value.elements});
-    add_first_touches({&stage, 1}, route_between(to, block, value.dtype), value.bytes());
+    add_transfers(stage.downloads, route_between(to, block, value), {0, value.elements, 1, value.elements});
+    add_first_touches({&stage, 1}, route_between(to, block, value), value.bytes());
     try {
       size_t committed = 0;
       device->run_stages({&stage, 1}, committed);

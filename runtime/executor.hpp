@@ -5,6 +5,23 @@
 
 namespace shunt {
 
+/// By value, the user's memory for results. No other host copy of those is made.
+using Destinations = std::map<size_t, HostCopy>;
+
+/// A door's say in whether another device's result may stand for that of its home. An objection is the reason
+/// for the report, or null if there is none.
+class Referee {
+ public:
+  virtual const char* objection_to_inputs() = 0;
+  /// For a kernel that runs whole. There is an entry for each of its outputs, dense and not yet delivered.
+  virtual const char* objection_to(std::span<const HostCopy> outputs) = 0;
+  /// Whether the home's last run went to the end, so that its time says something about the next.
+  virtual bool home_went_to_the_end() = 0;
+
+ protected:
+  ~Referee() = default;
+};
+
 /// Runs one placed graph. If a device fails, its work is finished at home.
 class Executor {
  public:
@@ -13,14 +30,22 @@ class Executor {
     Device& home;
     Recorder& recorder;
     Survey& survey;
+    Referee* referee;
   };
 
-  /// With a `destination`, the graph's one result is written there, and no other host copy of it is made.
-  Executor(const Context& context, const KernelGraph& graph, std::optional<HostCopy> destination);
+  /// Of the last kernel.
+  struct Outcome {
+    bool ended_at_home = true;
+    bool result_was_discarded = false;
+    Seconds seconds = 0;  ///< as the report has them
+  };
+
+  Executor(const Context& context, const KernelGraph& graph, Destinations destinations);
 
   /// False if a failed device took a computed value with it. The graph must then be placed and run again.
   [[nodiscard]] bool run(const Placement& placement);
 
+  [[nodiscard]] const Outcome& outcome() const { return outcome_; }
   /// After `run`: null for a value that was not kept.
   [[nodiscard]] const std::shared_ptr<Storage>& storage_of(size_t value) const { return storages_[value]; }
 
@@ -35,14 +60,21 @@ class Executor {
   struct Lost {};
 
   HostCopy on_host(size_t value);
-  std::optional<HostCopy> host_output_for(const Kernel& kernel, bool wanted);
+  std::vector<HostCopy> host_memory_for(const Kernel& kernel, const PlacedStep& step, bool is_held_back);
   void run_step(const Kernel& kernel, const PlacedStep& step);
-  void run_on_host(const Kernel& kernel, Device& device, std::span<const Box> tiles, Recorder::Run run);
-  void run_on_device(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished);
+  void run_at_home(const Kernel& kernel, std::span<const Box> tiles, const Recorder::Run& run);
+  const char* run_away(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished);
+  Seconds compute_on_host(const Kernel& kernel, Device& device, std::span<const Box> tiles,
+                          std::span<const HostCopy> outputs);
+  Recorder::Traffic compute_on_device(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
+                                      std::vector<Box>* unfinished);
+  void learn(const Kernel& kernel, Device& device, Seconds seconds, const Recorder::Traffic& traffic);
+  void record(const Kernel& kernel, const Device& device, Recorder::Run run, Seconds seconds);
 
   Context context_;
   const KernelGraph& graph_;
-  std::optional<HostCopy> destination_;
+  Destinations destinations_;
+  Outcome outcome_;
   std::vector<std::shared_ptr<Storage>> storages_;
 };
 

@@ -61,10 +61,7 @@ std::byte* page_start(std::byte* address) {
   return address - (reinterpret_cast<uintptr_t>(address) % page_bytes);
 }
 
-}  // namespace
-
-void copy_part(const MemoryCopy& copy, size_t begin, size_t end) {
-  if (begin == end) return;
+void copy_rectangle(const MemoryCopy& copy, size_t begin, size_t end) {
   const auto copy_one = copy.bypasses_cache ? copy_segment<true> : copy_segment<false>;
   size_t row = begin / copy.row_bytes;
   size_t column = begin % copy.row_bytes;
@@ -86,6 +83,24 @@ void copy_part(const MemoryCopy& copy, size_t begin, size_t end) {
     from = next_from;
     to = next_to;
   }
+}
+
+void copy_triangle(const MemoryCopy& copy, size_t begin, size_t end) {
+  const bool is_upper = copy.side == Triangle::Side::upper;
+  for (size_t row = begin / copy.row_bytes; row * copy.row_bytes < end; ++row) {
+    const size_t start = row * copy.row_bytes;
+    const size_t diagonal = start + ((copy.diagonal + row) * copy.element_bytes);
+    const size_t first = std::max(begin, is_upper ? start : diagonal);
+    const size_t last = std::min(end, is_upper ? diagonal + copy.element_bytes : start + copy.row_bytes);
+    if (first < last) copy_rectangle(copy, first, last);
+  }
+}
+
+}  // namespace
+
+void copy_part(const MemoryCopy& copy, size_t begin, size_t end) {
+  if (begin == end) return;
+  (copy.side == Triangle::Side::whole ? copy_rectangle : copy_triangle)(copy, begin, end);
   finish_stores();
 }
 

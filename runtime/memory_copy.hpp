@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "core/kernel.hpp"
+
 namespace shunt {
 
 /// `rows` runs of `row_bytes` in host memory. The source and the destination do not overlap.
@@ -13,6 +15,11 @@ struct MemoryCopy {
   size_t row_bytes;
   size_t rows;
   bool bypasses_cache;  ///< saves reading the destination first, if no core is about to use it
+
+  /// If the rows are columns of a triangle, nothing beyond its diagonal is touched.
+  Triangle::Side side = Triangle::Side::whole;
+  size_t element_bytes = 0;
+  size_t diagonal = 0;  ///< the index of the first row's element that lies on it
 
   [[nodiscard]] size_t bytes() const { return row_bytes * rows; }
 };

@@ -12,15 +12,38 @@ namespace {
 
 constexpr size_t ring_slots = Pipeline::slots_each_way;
 
-struct HostRows {
-  std::byte* data;
-  size_t pitch;
-};
+enum class Way { up, down };
 
-HostRows host_rows(const Transfer& transfer) {
+/// Between the host's memory and a slot.
+MemoryCopy host_copy(const Transfer& transfer, std::byte* slot, Way way, bool bypasses_cache) {
   const auto& [route, region] = transfer;
-  return {route.host + (static_cast<size_t>(route.layout.place(region.offset)) * route.element_bytes),
-          static_cast<size_t>(route.layout.place(region.pitch)) * route.element_bytes};
+  std::byte* host =
+      route.host + (static_cast<size_t>(route.layout.place(region.offset)) * route.element_bytes);
+  const size_t pitch = static_cast<size_t>(route.layout.place(region.pitch)) * route.element_bytes;
+  const bool up = way == Way::up;
+  MemoryCopy copy{up ? slot : host,     up ? transfer.row_bytes() : pitch,
+                  up ? host : slot,     up ? pitch : transfer.row_bytes(),
+                  transfer.row_bytes(), static_cast<size_t>(region.rows),
+                  bypasses_cache};
+  if (const auto [side, order] = route.triangle; route.triangle) {
+    copy.side = side;
+    copy.element_bytes = route.element_bytes;
+    copy.diagonal = static_cast<size_t>((region.offset / order) - (region.offset % order));
+  }
+  return copy;
+}
+
+/// A triangle moves as a staircase of rectangles.
+void add_steps(std::vector<Transfer>& transfers, const Route& route, int64_t capacity) {
+  constexpr int64_t highest_step = 512;
+  const auto [side, order] = route.triangle;
+  const bool is_upper = side == Triangle::Side::upper;
+  for (int64_t row = 0, rows = 0; row < order; row += rows) {
+    const int64_t widest = is_upper ? std::min(order, row + highest_step) : order - row;
+    rows = std::min({highest_step, capacity / widest, order - row});
+    transfers.push_back(
+        {route, {(row * order) + (is_upper ? 0 : row), is_upper ? row + rows : order - row, rows, order}});
+  }
 }
 
 /// In a slot the rows have no gaps.
@@ -50,17 +73,19 @@ void pause_after(const Stopwatch& idle) {
 }  // namespace
 
 void add_transfers(std::vector<Transfer>& transfers, const Route& route, Region region) {
+  const auto capacity = static_cast<int64_t>(Pipeline::slot_bytes / route.element_bytes);
+  if (route.triangle) return add_steps(transfers, route, capacity);
   const int64_t row_length = route.layout.row_length;
   if (!route.layout.dense() && region.rows == 1 && region.width > row_length) {
     region = {region.offset, row_length, region.width / row_length, row_length};
   }
-  const auto capacity = static_cast<int64_t>(Pipeline::slot_bytes / route.element_bytes);
-  const int64_t rows_in_slot = std::max<int64_t>(1, capacity / region.width);
+  const int64_t widest = std::min(region.width, route.moves_in_strips ? capacity / region.rows : capacity);
+  const int64_t rows_in_slot = capacity / widest;
   for (int64_t row = 0; row < region.rows; row += rows_in_slot) {
-    for (int64_t column = 0; column < region.width; column += capacity) {
+    for (int64_t column = 0; column < region.width; column += widest) {
       transfers.push_back(
           {route,
-           {region.offset + (row * region.pitch) + column, std::min(capacity, region.width - column),
+           {region.offset + (row * region.pitch) + column, std::min(widest, region.width - column),
             std::min(rows_in_slot, region.rows - row), region.pitch}});
     }
   }
@@ -128,11 +153,8 @@ class Pipeline::Run {
 
   bool stage() {
     if (staging_ == uploads_.size() || staging_ - freed_ == ring_slots) return false;
-    const Transfer& transfer = *uploads_[staging_];
-    const HostRows from = host_rows(transfer);
     staging_jobs_[staging_ % ring_slots] = track(crew_.start_copy(
-        {slot(true, staging_), transfer.row_bytes(), from.data, from.pitch, transfer.row_bytes(),
-         static_cast<size_t>(transfer.region.rows), uploads_bypass_cache_}));
+        host_copy(*uploads_[staging_], slot(true, staging_), Way::up, uploads_bypass_cache_)));
     ++staging_;
     return true;
   }
@@ -149,9 +171,12 @@ class Pipeline::Run {
     if (launched_ == stages_.size() || sent_ < uploads_until_[launched_]) return false;
     const Stage& next = stages_[launched_];
     if (!next.uploads.empty()) device_.wait(owner_.compute_, owner_.up_.events[(sent_ - 1) % ring_slots]);
+    // First, because a launch may block.
+    for (const std::span<std::byte> memory : next.untouched)
+      track(crew_.start_touching(memory.data(), memory.size()));
     if (next.kernel) device_.launch(owner_.compute_, next.kernel->get());
     device_.record(owner_.compute_, owner_.computed_[launched_]);
-    if (!next.untouched.empty()) track(crew_.start_touching(next.untouched.data(), next.untouched.size()));
+
     ++launched_;
     return true;
   }
@@ -174,11 +199,10 @@ class Pipeline::Run {
     const Transfer& transfer = *downloads_[unstaging_].transfer;
     // Some drivers complete a copy even though the kernel before it failed.
     if (!device_.done(owner_.computed_[downloads_[unstaging_].stage])) return false;
-    const HostRows to = host_rows(transfer);
+
     const bool too_large_for_caches = transfer.bytes() >= slot_bytes / 8;
-    unstaging_jobs_[unstaging_ % ring_slots] = track(crew_.start_copy(
-        {to.data, to.pitch, slot(false, unstaging_), transfer.row_bytes(), transfer.row_bytes(),
-         static_cast<size_t>(transfer.region.rows), too_large_for_caches}));
+    unstaging_jobs_[unstaging_ % ring_slots] = track(
+        crew_.start_copy(host_copy(transfer, slot(false, unstaging_), Way::down, too_large_for_caches)));
     ++unstaging_;
     return true;
   }

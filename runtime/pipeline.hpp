@@ -14,6 +14,8 @@ struct Route {
   Layout layout;
   shunt_buffer* buffer = nullptr;
   size_t element_bytes = 1;
+  Triangle triangle;
+  bool moves_in_strips = false;  ///< a transfer has a part of every row of its region
 };
 
 /// A part of a value that fits one slot of the ring.
@@ -25,7 +27,7 @@ struct Transfer {
   [[nodiscard]] size_t bytes() const { return row_bytes() * static_cast<size_t>(region.rows); }
 };
 
-/// Appends `region` in parts that fit a slot.
+/// Appends `region` in parts that fit a slot. Of a triangle, it must be the whole matrix.
 void add_transfers(std::vector<Transfer>& transfers, const Route& route, Region region);
 
 /// Each of the three parts waits for the one before it, and may be absent.
@@ -33,7 +35,8 @@ struct Stage {
   std::vector<Transfer> uploads;
   std::unique_ptr<KernelCall> kernel;
   std::vector<Transfer> downloads;
-  std::span<std::byte> untouched;  ///< host memory to back with pages before the downloads reach it
+  std::vector<std::span<std::byte>>
+      untouched;  ///< host memory to back with pages before the downloads reach it
 };
 
 /// Moves pageable memory to and from one device through a ring of pinned slots, while the device computes.

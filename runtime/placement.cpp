@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/process.hpp"
@@ -21,22 +22,30 @@ constexpr double caution_for_host = 3;
 
 /// A stand-in for a device that has not been measured. It is that of a fast CPU, so that it does not
 /// overstate how much work a program has.
-std::shared_ptr<const DeviceProfile> assumed_profile(bool on_host) {
+std::shared_ptr<const DeviceProfile> make_assumed_profile(bool on_host) {
   auto profile = std::make_shared<DeviceProfile>();
   profile->memory_bytes_per_second = 100e9;
   for (const DType dtype : {float32, float64}) {
     profile->rates[{gemm_operation.name, dtype}].observe(500e9, 1);
     profile->rates[{fused_operation.name, dtype}].observe(50e9, 1);
   }
+  for (const Operation* operation : routine_operations()) {
+    for (const DType dtype : blas_types) profile->routines.emplace(operation->name, dtype);
+  }
   if (!on_host) profile->link = {10e-6, 10e9, 10e9, 10e9};
   return profile;
+}
+
+const std::shared_ptr<const DeviceProfile>& assumed_profile(bool on_host) {
+  static const auto* const profiles = new std::array{make_assumed_profile(false), make_assumed_profile(true)};
+  return profiles->at(on_host ? 1 : 0);
 }
 
 /// Whether the CPU is done with it in about the time of one trip to a device.
 bool is_tiny(const KernelGraph& graph) {
   constexpr double most_work = 1e6;
   double work = 0;
-  for (const Kernel& kernel : graph.kernels) work += kernel.operation->work(kernel);
+  for (const Kernel& kernel : graph.kernels) work += work_of(kernel);
   return work < most_work &&
          std::ranges::all_of(
              graph.values, [](const Value& value) { return !value.storage || value.storage->host_copy(); });
@@ -70,7 +79,10 @@ class Placer::Candidates {
   }
 
   [[nodiscard]] std::optional<Seconds> time_on(size_t device, size_t kernel) const {
-    return compute_time(*profiles_[device], problem.graph, problem.graph.kernels[kernel]);
+    const Kernel& asked = problem.graph.kernels[kernel];
+    const std::optional<Seconds> modelled = compute_time(*profiles_[device], problem.graph, asked);
+    if (!modelled) return std::nullopt;
+    return corrected(correction_for(corrections_[device].get(), asked), *modelled);
   }
 
   [[nodiscard]] PlacedStep step(const Plan::Step& planned, std::string reason) const {
@@ -96,9 +108,12 @@ class Placer::Candidates {
  private:
   void add(const Question& question, Device& device) {
     std::shared_ptr<const DeviceProfile> profile = device.profile();
-    measured_.push_back(profile != nullptr);
+    corrections_.push_back(device.experience().corrections());
+    measured_.push_back(profile &&
+                        (device.experience().trusts_model() ||
+                         correction_for(corrections_.back().get(), question.graph.kernels[0]) != nullptr));
     profiles_.push_back(profile ? std::move(profile) : assumed_profile(device.on_host()));
-    Problem::Device entry{.profile = profiles_.back().get()};
+    Problem::Device entry{.profile = profiles_.back().get(), .corrections = corrections_.back().get()};
     if (!device.on_host()) {
       entry.free_bytes = static_cast<double>(question.options.memory_limit.of(device.facts().memory_bytes)) -
                          static_cast<double>(device.running() ? device.pool().bytes_in_use() : 0);
@@ -111,6 +126,7 @@ class Placer::Candidates {
   }
 
   std::vector<std::shared_ptr<const DeviceProfile>> profiles_;
+  std::vector<std::shared_ptr<const Corrections>> corrections_;
   std::vector<bool> measured_;
 };
 
@@ -233,14 +249,21 @@ Placement Placer::place_by_measurement(const Question& question) {
 
 std::string Placer::why_nothing_is_faster(const Question& question, const Candidates& candidates,
                                           size_t kernel) {
+  const Kernel& asked = question.graph.kernels[kernel];
+  const Device* unable = nullptr;
   for (size_t i = 1; i < candidates.devices.size(); ++i) {
     const Device& device = *candidates.devices[i];
-    if (device.on_host() || !candidates.time_on(i, kernel)) continue;
-    const bool fits = bytes_touched(question.graph, question.graph.kernels[kernel]) <=
-                      candidates.problem.devices[i].free_bytes;
-    return fits ? fmt::format("{} would not be clearly faster, transfers included", device.id())
-                : fmt::format("too large for the memory of {}", device.id());
+    if (device.on_host()) continue;
+    if (!candidates.time_on(i, kernel) || !candidates.problem.allowed[kernel][i]) {
+      unable = &device;
+      continue;
+    }
+    return fits_in_memory(candidates.problem, kernel, i)
+               ? fmt::format("{} would not be clearly faster, transfers included", device.id())
+               : fmt::format("too large for the memory of {}", device.id());
   }
+  if (unable != nullptr)
+    return fmt::format("{} cannot run this {}", unable->id(), asked.is_fused() ? "program" : "routine");
   if (survey_.is_running()) return "the devices were being measured";
   return survey_.has_gaps(question.options) ? "too little work so far to pay for measuring the devices"
                                             : "no other device is faster";

@@ -33,11 +33,13 @@ class Platform {
 
  private:
   Device& device_at(size_t index);
+  void attach_experience(Device& device) const;
   void reject(std::string reason);
 
   Plugin plugin_;
   Device::Memory memory_;
   std::string fingerprint_;
+  std::string cache_dir_;
   std::string profile_path_;
 
   mutable std::mutex mutex_;

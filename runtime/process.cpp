@@ -8,6 +8,8 @@
 #include <atomic>
 #include <condition_variable>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <thread>
 
 #include "core/log.hpp"
@@ -158,6 +160,20 @@ std::shared_future<void> in_background(std::function<void()> task) {
     count_down(&State::working);
   }
   return future;
+}
+
+Seconds age() {
+  // The start is the 22nd field. The second is the program's name in brackets, which may hold anything.
+  std::string line;
+  std::getline(std::ifstream("/proc/self/stat"), line, '\0');
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 22; ++field) fields >> skipped;
+  double start_ticks = 0;
+  timespec now{};
+  if (!(fields >> start_ticks) || clock_gettime(CLOCK_BOOTTIME, &now) != 0) return 0;
+  return std::max(0.0, static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) * 1e-9) -
+                           (start_ticks / static_cast<double>(sysconf(_SC_CLK_TCK))));
 }
 
 std::string library_folder() {

@@ -60,6 +60,9 @@ void renew_exit_handler();
 /// could not begin. What the task throws is logged.
 std::shared_future<void> in_background(std::function<void()> task);
 
+/// Since the process was made, to a hundredth of a second. 0 if that cannot be found out.
+Seconds age();
+
 /// The `lib` folder of the tree that this code was loaded from.
 std::string library_folder();
 

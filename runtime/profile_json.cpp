@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/dtype.hpp"
+
 namespace shunt {
 namespace {
 
@@ -27,6 +29,7 @@ Json json_of(const DeviceProfile& profile) {
             {"memory_bytes_per_second", profile.memory_bytes_per_second},
             {"preparation_seconds", profile.preparation},
             {"rates", Json::array()},
+            {"routines", Json::object()},
             {"link", nullptr}};
   for (const auto& [key, curve] : profile.rates) {
     for (const RateCurve::Point& point : curve.points()) {
@@ -34,6 +37,11 @@ Json json_of(const DeviceProfile& profile) {
                                {"dtype", name_of(key.second)},
                                {"work", point.work},
                                {"seconds", point.seconds}});
+    }
+  }
+  for (const DType dtype : blas_types) {
+    for (const auto& [operation, its_type] : profile.routines) {
+      if (its_type == dtype) json["routines"][name_of(dtype)].push_back(operation);
     }
   }
   if (const auto& link = profile.link) {
@@ -74,7 +82,7 @@ double positive(const Json& json) {
 }
 
 DType dtype_named(const Json& name) {
-  for (const DType dtype : {float32, float64}) {
+  for (const DType dtype : blas_types) {
     if (name == name_of(dtype)) return dtype;
   }
   throw Error("a rate has an unknown type");
@@ -90,6 +98,9 @@ DeviceProfile profile_from(const Json& json) {
   for (const Json& rate : json.at("rates")) {
     profile.rates[{rate.at("operation"), dtype_named(rate.at("dtype"))}].observe(
         positive(rate.at("work")), positive(rate.at("seconds")));
+  }
+  for (const auto& entry : json.at("routines").items()) {
+    for (const Json& operation : entry.value()) profile.routines.emplace(operation, dtype_named(entry.key()));
   }
   if (const Json& link = json.at("link"); !link.is_null()) {
     profile.link = {
@@ -127,6 +138,38 @@ std::vector<DeviceRecord> read_profile(const std::string& text, const std::strin
     std::vector<DeviceRecord> devices;
     for (const Json& device : json.at("devices")) devices.push_back(record_from(device));
     return devices;
+  } catch (const Json::exception&) {
+    return {};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::string write_timings(const std::vector<TimingRecord>& records) {
+  Json json{{"version", format_version}, {"timings", Json::array()}};
+  for (const auto& [key, curve, unix_seconds] : records) {
+    Json points = Json::array();
+    for (const auto& [modelled, seconds] : curve.points())
+      points.push_back({{"modelled_seconds", modelled}, {"seconds", seconds}});
+    json["timings"].push_back(
+        {{"class", key.first}, {"dtype", name_of(key.second)}, {"seen", unix_seconds}, {"points", points}});
+  }
+  return text_of(json);
+}
+
+std::vector<TimingRecord> read_timings(const std::string& text) {
+  try {
+    const Json json = Json::parse(text);
+    if (json.at("version") != format_version) return {};
+    std::vector<TimingRecord> records;
+    for (const Json& entry : json.at("timings")) {
+      TimingRecord record{
+          {entry.at("class"), dtype_named(entry.at("dtype"))}, {}, positive(entry.at("seen"))};
+      for (const Json& point : entry.at("points"))
+        record.curve.observe(positive(point.at("modelled_seconds")), positive(point.at("seconds")));
+      if (!record.curve.points().empty()) records.push_back(std::move(record));
+    }
+    return records;
   } catch (const Json::exception&) {
     return {};
   } catch (const Error&) {

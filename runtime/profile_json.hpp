@@ -22,6 +22,17 @@ std::string write_profile(const std::string& fingerprint, const std::vector<Devi
 /// Empty if the text is damaged, has another version or fingerprint, or holds a figure that cannot be right.
 std::vector<DeviceRecord> read_profile(const std::string& text, const std::string& fingerprint);
 
+/// One curve of a device's corrections.
+struct TimingRecord {
+  RateKey key;
+  RateCurve curve;
+  double unix_seconds;  ///< when it was last brought up to date
+};
+
+std::string write_timings(const std::vector<TimingRecord>& records);
+/// Empty if the text is damaged.
+std::vector<TimingRecord> read_timings(const std::string& text);
+
 /// The output of `shunt devices --json`. `notes` has an entry for each device.
 std::string write_device_list(const std::vector<DeviceRecord>& devices, const std::vector<std::string>& notes,
                               const std::vector<Rejection>& rejected);

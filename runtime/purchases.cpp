@@ -27,7 +27,9 @@ Quote quote_for(const KernelGraph& graph, const Order& order) {
     }
     const Kernel& kernel = graph.kernels[index];
     if (!kernels.emplace(device, kernel.signature()).second) continue;
-    const auto preparation = profile->preparation.find(kernel.operation->name);
+    auto preparation = profile->preparation.find(kernel.operation->name);
+    if (preparation == profile->preparation.end() && !kernel.is_fused())
+      preparation = profile->preparation.find(gemm_operation.name);
     if (preparation != profile->preparation.end()) quote.price += preparation->second;
     quote.account += kernel.signature() ^ std::hash<std::string>{}(device->id());
   }

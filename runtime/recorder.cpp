@@ -1,5 +1,6 @@
 #include "runtime/recorder.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/operations.hpp"
@@ -15,25 +16,32 @@ Recorder::~Recorder() {
   if (ledger_ != nullptr) munmap(ledger_, sizeof(Ledger));
 }
 
-Ledger::Row* Recorder::row(Ledger::Kind kind, const Kernel* kernel, const Device& device,
-                           const char* reason) {
+Ledger::Row* Recorder::row(Ledger::Kind kind, const Kernel* kernel, const char* device, const char* reason) {
   if (ledger_ == nullptr) return nullptr;
-  return ledger_->row_for(Ledger::make_key(kind, kernel == nullptr ? "" : kernel->operation->name,
-                                           kernel == nullptr ? "" : name_of(kernel->dtype),
-                                           device.id().c_str(), reason));
+  if (kernel == nullptr) return ledger_->row_for(Ledger::make_key(kind, "", "", "", device, reason));
+  const char* size = "";
+  if (kind == Ledger::Kind::operation && !kernel->is_fused())
+    size = size_classes[size_class_of(std::ranges::max(std::span(kernel->extents).first(axis_k + 1)))];
+  return ledger_->row_for(
+      Ledger::make_key(kind, kernel->name(), name_of(kernel->dtype), size, device, reason));
+}
+
+void Recorder::add_overhead(Seconds seconds) {
+  if (Ledger::Row* found = row(Ledger::Kind::overhead, nullptr, "", ""))
+    found->nanoseconds += nanoseconds(seconds);
 }
 
 void Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
-  Ledger::Row* found = row(Ledger::Kind::operation, &kernel, device, run.reason.c_str());
+  Ledger::Row* found = row(Ledger::Kind::operation, &kernel, device.id().c_str(), run.reason.c_str());
   if (found == nullptr) return;
-  found->calls += run.calls;
+  ++found->calls;
   found->nanoseconds += nanoseconds(run.seconds);
   found->predicted_nanoseconds += nanoseconds(run.predicted_seconds);
   found->rival_nanoseconds += nanoseconds(run.rival_seconds);
 }
 
 void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
-  Ledger::Row* found = row(Ledger::Kind::device, nullptr, device, "");
+  Ledger::Row* found = row(Ledger::Kind::device, nullptr, device.id().c_str(), "");
   if (found == nullptr) return;
   found->bytes_in += traffic.bytes_in;
   found->bytes_out += traffic.bytes_out;
@@ -44,7 +52,8 @@ void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
 }
 
 void Recorder::add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure) {
-  if (Ledger::Row* found = row(Ledger::Kind::failover, &kernel, device, failure.what())) ++found->calls;
+  if (Ledger::Row* found = row(Ledger::Kind::failover, &kernel, device.id().c_str(), failure.what()))
+    ++found->calls;
 }
 
 }  // namespace shunt

@@ -10,7 +10,7 @@ class Recorder {
  public:
   struct Run {
     std::string reason;
-    uint64_t calls = 1;
+
     Seconds seconds = 0;
     Seconds predicted_seconds = 0;
     Seconds rival_seconds =
@@ -31,12 +31,14 @@ class Recorder {
   void add_run(const Kernel& kernel, const Device& device, const Run& run);
   void add_to_device(const Device& device, const Traffic& traffic);
   void add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure);
+  /// Time that a call spent in shunt, and not on its own work.
+  void add_overhead(Seconds seconds);
 
   /// Null if there was no memory for one.
   [[nodiscard]] const Ledger* ledger() const { return ledger_; }
 
  private:
-  Ledger::Row* row(Ledger::Kind kind, const Kernel* kernel, const Device& device, const char* reason);
+  Ledger::Row* row(Ledger::Kind kind, const Kernel* kernel, const char* device, const char* reason);
 
   Ledger* ledger_ = Ledger::create();
 };

@@ -31,7 +31,8 @@ bool is_cheap_to_repeat(const KernelGraph& graph) {
   const auto is_users = [](const Value& value) {
     return std::holds_alternative<recipe::Data>(value.node->recipe());
   };
-  return graph.kernels.size() == 1 && graph.kernels.front().reduced_rank == 0 &&
+  return graph.kernels.size() == 1 && graph.kernels.front().is_fused() &&
+         graph.kernels.front().reduced_rank == 0 &&
          !graph.values[graph.results.front()].node->state().read_before &&
          std::ranges::all_of(graph.values,
                              [&](const Value& value) { return !value.storage || is_users(value); });
@@ -87,24 +88,26 @@ std::shared_ptr<const Options> Runtime::options() const {
   return options_;
 }
 
-Report Runtime::report() const { return merge_ledgers(std::array{recorder_.ledger(), door_ledger_.load()}); }
+Report Runtime::report() const {
+  return merge_ledgers(std::array{recorder_.ledger(), door_ledger_.load()}, process::age());
+}
 
-bool Runtime::run(const KernelGraph& graph, const Goal& goal) {
-  if (graph.kernels.empty()) return false;
+Executor::Outcome Runtime::run(const KernelGraph& graph, const Goal& goal) {
+  if (graph.kernels.empty()) return {};
   const std::shared_ptr<const Options> current = options();
   // Each further round has one device fewer.
   while (true) {
     const Placement placement = goal.stays_at_home
                                     ? Placer::all_at_home(graph, goal.home, *goal.stays_at_home)
                                     : placer_.place({graph, *current, goal.home, goal.results_to_host});
-    const std::optional<HostCopy> destination =
-        goal.destination_for ? goal.destination_for(placement) : std::nullopt;
-    Executor executor({*current, goal.home, recorder_, survey_}, graph, destination);
+    Executor executor({*current, goal.home, recorder_, survey_, goal.referee}, graph,
+                      goal.destinations_for ? goal.destinations_for(placement) : Destinations{});
     if (!executor.run(placement)) continue;
     for (size_t value = 0; value < graph.values.size(); ++value) {
-      if (const auto& storage = executor.storage_of(value)) graph.values[value].node->settle(storage);
+      const auto& storage = executor.storage_of(value);
+      if (storage && graph.values[value].node) graph.values[value].node->settle(storage);
     }
-    return destination.has_value();
+    return executor.outcome();
   }
 }
 
@@ -120,13 +123,15 @@ void Runtime::read(const NodePtr& root, void* destination) {
   const KernelGraph graph = fuse({&root, 1});
   const Value& result = graph.values[graph.results.front()];
   const HostCopy target = HostCopy::of_user(destination);
-  const auto destination_for = [&](const Placement& placement) -> std::optional<HostCopy> {
-    if (result.bytes() < least_bytes_to_deliver_directly || reads_from(graph, target.data, result.bytes()))
-      return std::nullopt;
-    if (placement.back().device->on_host() && !is_cheap_to_repeat(graph)) return std::nullopt;
-    return target;
+  bool is_delivered = false;
+  const auto destinations_for = [&](const Placement& placement) {
+    is_delivered = result.bytes() >= least_bytes_to_deliver_directly &&
+                   !reads_from(graph, target.data, result.bytes()) &&
+                   (!placement.back().device->on_host() || is_cheap_to_repeat(graph));
+    return is_delivered ? Destinations{{graph.results.front(), target}} : Destinations{};
   };
-  if (run(graph, {.home = inventory_.cpu(), .results_to_host = true, .destination_for = destination_for})) {
+  run(graph, {.home = inventory_.cpu(), .results_to_host = true, .destinations_for = destinations_for});
+  if (is_delivered) {
     root->mark_read();
     return;
   }
@@ -139,14 +144,9 @@ void Runtime::read(const NodePtr& root, void* destination) {
   }
 }
 
-bool Runtime::run_call(const NodePtr& root, const Call& call) {
-  bool at_home = true;
-  const auto destination_for = [&](const Placement& placement) {
-    at_home = placement.back().device == &call.home;
-    return call.output;
-  };
-  run(fuse({&root, 1}), {call.home, true, destination_for, call.stays_at_home});
-  return at_home;
+Executor::Outcome Runtime::run_call(const KernelGraph& graph, const Call& call) {
+  return run(graph, {call.home, true, [&](const Placement&) { return call.outputs; }, call.stays_at_home,
+                     call.referee});
 }
 
 }  // namespace shunt

@@ -13,8 +13,9 @@ class Runtime {
   /// How a door that stands in for a library's routine has its graph run.
   struct Call {
     Device& home;
-    HostCopy output;                             ///< may be the memory of the value that the kernel updates
+    Destinations outputs;                        ///< each may be the memory of the value that it updates
     std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
+    Referee* referee = nullptr;
   };
 
   /// Throws an Error that names a bad setting.
@@ -31,11 +32,12 @@ class Runtime {
   void evaluate(std::span<const NodePtr> roots);
   /// Computes the value, and copies it to `destination`.
   void read(const NodePtr& root, void* destination);
-  /// Returns whether it was placed at home.
-  bool run_call(const NodePtr& root, const Call& call);
+  /// The graph has one kernel.
+  Executor::Outcome run_call(const KernelGraph& graph, const Call& call);
 
   Inventory& inventory() { return inventory_; }
   Survey& survey() { return survey_; }
+  Recorder& recorder() { return recorder_; }
 
   /// Includes a door's own counters in the report.
   void add_ledger(const Ledger* ledger) { door_ledger_ = ledger; }
@@ -45,12 +47,12 @@ class Runtime {
   struct Goal {
     Device& home;
     bool results_to_host;
-    std::function<std::optional<HostCopy>(const Placement&)> destination_for;
+    std::function<Destinations(const Placement&)> destinations_for;
     std::optional<Recorder::Run> stays_at_home;
+    Referee* referee = nullptr;
   };
 
-  /// Returns whether the result went to a destination.
-  bool run(const KernelGraph& graph, const Goal& goal);
+  Executor::Outcome run(const KernelGraph& graph, const Goal& goal);
 
   mutable std::mutex mutex_;
   Settings settings_;

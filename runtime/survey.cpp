@@ -170,6 +170,7 @@ void Survey::tune(const Options& options, bool quick) {
   for (const auto& platform : inventory_.platforms()) {
     if (may_use(options, *platform)) platform->discover();
   }
+  Experience::forget_all_in(inventory_.cache_dir());
   std::string failures;
   for (Device* device : usable_devices(inventory_, options)) {
     Effort effort = effort_for(*device, options);

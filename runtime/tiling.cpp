@@ -61,19 +61,16 @@ class InputStream {
   bool complete_ = false;
 };
 
-/// The output seen as a matrix whose rows are its first axis. A tile cuts no axis of it but the first two.
-Region output_region(const Kernel& kernel, const Box& tile) {
+/// A fused program's output is seen as a matrix whose rows are its first axis, since no tile cuts a third.
+Region output_region(const Kernel& kernel, const Output& output, const Box& tile) {
+  const Strides& strides = output.strides;
+  if (!kernel.is_fused()) {
+    const auto [along, across] = output.axes;
+    return {tile.offset(strides), tile.extents[along], tile.extents[across], strides[across]};
+  }
   if (kernel.kept_rank() == 0) return {0, 1, 1, 1};
-  const Strides strides = kernel.output_strides();
   const int64_t width = kernel.kept_rank() > 1 ? tile.extents[1] * strides[1] : 1;
   return {tile.offset(strides), width, tile.extents[0], strides[0]};
-}
-
-bool finishes_its_output(const Kernel& kernel, const Box& tile) {
-  for (size_t axis = kernel.kept_rank(); axis < kernel.extents.size(); ++axis) {
-    if (tile.end(axis) < kernel.extents[axis]) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -87,12 +84,14 @@ void add_first_touches(std::span<Stage> stages, const Route& output, size_t byte
   }
   size_t touched = 0;
   for (Stage& stage : stages) {
-    if (stage.downloads.empty()) continue;
-    const Region& last = stage.downloads.back().region;
+    const auto found = std::find_if(stage.downloads.rbegin(), stage.downloads.rend(),
+                                    [&](const Transfer& each) { return each.route.host == output.host; });
+    if (found == stage.downloads.rend()) continue;
+    const Region& last = found->region;
     const auto end =
         static_cast<size_t>(last.offset + ((last.rows - 1) * last.pitch) + last.width) * output.element_bytes;
     if (end <= touched) continue;
-    stage.untouched = {output.host + touched, end - touched};
+    stage.untouched.emplace_back(output.host + touched, end - touched);
     touched = end;
   }
 }
@@ -106,20 +105,33 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
   inputs.reserve(kernel.inputs.size());
   for (const Operand& input : kernel.inputs) inputs.push_back({routes.inputs.at(input.value).buffer, {}});
 
-  const bool transfers = !streams.empty() || routes.output.host != nullptr;
+  std::vector<Binding> outputs;
+  outputs.reserve(kernel.outputs.size());
+  for (const Route& route : routes.outputs) outputs.push_back({route.buffer, {}});
+
+  const auto cut = kernel.operation->cut;
+  const bool has_tiles = cut != nullptr && (!streams.empty() || routes.outputs[0].host != nullptr);
   std::vector<Stage> stages;
-  for (const Box& tile : transfers ? kernel.operation->cut(graph, kernel, tile_bytes)
-                                   : std::vector{Box::whole(kernel.extents)}) {
+  for (const Box& tile :
+       has_tiles ? cut(graph, kernel, tile_bytes) : std::vector{Box::whole(kernel.extents)}) {
     Stage& stage = stages.emplace_back();
     for (InputStream& stream : streams) stream.add_uploads(stage.uploads, tile);
-    if (routes.updated) add_transfers(stage.uploads, *routes.updated, output_region(kernel, tile));
-    stage.kernel =
-        std::make_unique<KernelCall>(graph, kernel, tile, inputs, Binding{routes.output.buffer, {}});
-    if (routes.output.host != nullptr && finishes_its_output(kernel, tile)) {
-      add_transfers(stage.downloads, routes.output, output_region(kernel, tile));
+    stage.kernel = std::make_unique<KernelCall>(graph, kernel, tile, inputs, outputs);
+    for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+      const Region region = output_region(kernel, kernel.outputs[i], tile);
+      if (routes.updated[i].host != nullptr && kernel.starts_output(tile))
+        add_transfers(stage.uploads, routes.updated[i], region);
+      Route route = routes.outputs[i];
+      // After a failure, what is left must be a smaller call of the same routine.
+      route.moves_in_strips = kernel.outputs[i].updates &&
+                              kernel.operation->pieces == Operation::Pieces::along_cut &&
+                              kernel.modes[0] == 'R';
+      if (route.host != nullptr && kernel.finishes_output(tile))
+        add_transfers(stage.downloads, route, region);
     }
   }
-  add_first_touches(stages, routes.output, graph.values[kernel.output].bytes());
+  for (size_t i = 0; i < kernel.outputs.size(); ++i)
+    add_first_touches(stages, routes.outputs[i], graph.values[kernel.outputs[i].value].bytes());
   return stages;
 }
 

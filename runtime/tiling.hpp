@@ -9,8 +9,8 @@ namespace shunt {
 /// Where a kernel's operands are for one run on a device. A route has host memory if it is to be transferred.
 struct KernelRoutes {
   std::map<size_t, Route> inputs;  ///< by value
-  Route output;
-  std::optional<Route> updated;  ///< what the output holds beforehand; its buffer is the output's
+  std::vector<Route> outputs;
+  std::vector<Route> updated;  ///< what each output holds beforehand; its buffer is the output's
 };
 
 /// Cuts the kernel into stages that upload what each tile is the first to read, and download what it

@@ -28,7 +28,8 @@ if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvrtc LIBRARIES shunt_cuda_compiler shunt_core SOURCES backends/nvrtc_test.cpp)
 endif()
 shunt_add_tests(runtime LIBRARIES shunt_runtime
-  SOURCES runtime/caches_test.cpp runtime/executor_test.cpp runtime/memory_test.cpp runtime/placement_test.cpp)
+  SOURCES runtime/caches_test.cpp runtime/executor_test.cpp runtime/experience_test.cpp
+          runtime/memory_test.cpp runtime/placement_test.cpp)
 if(SHUNT_SANITIZE STREQUAL "thread")
   # These use shunt's own threads and none of TBB's, whose packaged library is not instrumented.
   add_test(NAME threads COMMAND runtime_tests --gtest_filter=*ManyThreads*:*UpdatesAMatrix*:Placing.*:CopyCrew.*)
@@ -41,9 +42,12 @@ set_tests_properties(array PROPERTIES ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0")
 
 add_subdirectory(frontends/blas)
 if(Python3_FOUND)
-  foreach(door blas cli)
-    add_test(NAME ${door} COMMAND Python3::Interpreter -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/frontends/${door})
-    set_tests_properties(${door} PROPERTIES ENVIRONMENT SHUNT_TEST_TREE=${PROJECT_BINARY_DIR} LABELS processes TIMEOUT 1200)
+  # One for each file, so that they run side by side.
+  file(GLOB scripts CONFIGURE_DEPENDS frontends/*/test_*.py)
+  foreach(script ${scripts})
+    cmake_path(GET script STEM name)
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q ${script})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT SHUNT_TEST_TREE=${PROJECT_BINARY_DIR} LABELS processes TIMEOUT 1500)
   endforeach()
 else()
   message(WARNING "Without Python, `shunt run` and the preload are not tested. `./dev test` installs it.")

@@ -3,6 +3,7 @@
 #include "backends/cpu/fused.hpp"
 #include "backends/cpu/host_facts.hpp"
 #include "backends/cpu/openblas.hpp"
+#include "backends/cpu/routines.hpp"
 
 namespace shunt::cpu {
 namespace {
@@ -10,10 +11,7 @@ namespace {
 class CpuDevice : public plugin::HostDevice {
  public:
   bool supports(const shunt_kernel& kernel) override {
-    if (!plugin::is_operation(kernel, SHUNT_OPERATION_GEMM))
-      return plugin::is_operation(kernel, SHUNT_OPERATION_FUSED);
-    const plugin::Gemm gemm(kernel);
-    return gemm.is_real() && gemm.fits_int32();
+    return plugin::is_operation(kernel, SHUNT_OPERATION_FUSED) || has_routine(kernel);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
@@ -27,7 +25,7 @@ class CpuDevice : public plugin::HostDevice {
     if (kernel.program != nullptr) {
       run_fused(kernel);
     } else {
-      run_gemm(plugin::Gemm(kernel));
+      run_routine(kernel);
     }
   }
 };

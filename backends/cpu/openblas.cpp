@@ -5,18 +5,12 @@
 #include <sys/resource.h>
 
 #include <atomic>
+#include <map>
+#include <shunt/plugin_kit.hpp>
 #include <thread>
 
 namespace shunt::cpu {
 namespace {
-
-// Declared here because `cblas.h` may belong to whichever BLAS the system prefers.
-template <class T>
-using CblasGemm = void(int layout, int transpose_a, int transpose_b, int m, int n, int k, T alpha, const T* a,
-                       int lda, const T* b, int ldb, T beta, T* c, int ldc);
-constexpr int row_major = 101;
-constexpr int as_it_is = 111;
-constexpr int transposed = 112;
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr int own_symbols_first = 0;  // sanitizers refuse the flag
@@ -46,29 +40,30 @@ void check_address_space() {
   munmap(trial, mebibytes << 20);
 }
 
-// OpenBLAS joins its threads before a fork, which hangs if a product is running. Handlers run last-in
-// first-out, so these, registered after it has loaded, let products finish first.
-class ProductInFlight {
- public:
-  ProductInFlight() { pthread_rwlock_rdlock(&gate); }
-  ProductInFlight(const ProductInFlight&) = delete;
-  ProductInFlight& operator=(const ProductInFlight&) = delete;
-  ~ProductInFlight() { pthread_rwlock_unlock(&gate); }
+constexpr pthread_rwlock_t open_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+pthread_rwlock_t gate = open_gate;
 
-  static void hold_up_forks() {
-    pthread_atfork([] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); },
-                   [] { gate = open_gate; });
-  }
-
- private:
-  static constexpr pthread_rwlock_t open_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-  static inline pthread_rwlock_t gate = open_gate;
-};
+// OpenBLAS joins its threads before a fork, which hangs if a routine is running. Handlers run last-in
+// first-out, so these, registered after it has loaded, let routines finish first.
+void hold_up_forks() {
+  pthread_atfork([] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); },
+                 [] { gate = open_gate; });
+}
 
 struct OpenBlas {
+  OpenBlas() {
+    for (const auto& routine : plugin::Level3::routines) add(routine.name);
+    for (const std::string_view name : plugin::lapack_routines) add(name);
+    add("heevd");
+  }
+
+  void add(std::string_view name) {
+    for (size_t type = 0; type < 4; ++type)
+      routines[name][type] = library.find_if_present(("sdcz"[type] + std::string(name) + "_").c_str());
+  }
+
   plugin::Library library{library_name, SHUNT_BAD_KERNEL, "Install OpenBLAS.", own_symbols_first};
-  CblasGemm<float>* sgemm = library.find<CblasGemm<float>>("cblas_sgemm");
-  CblasGemm<double>* dgemm = library.find<CblasGemm<double>>("cblas_dgemm");
+  std::map<std::string_view, std::array<void*, 4>> routines;
 };
 
 std::atomic<bool> loaded;
@@ -77,20 +72,11 @@ const OpenBlas& openblas() {
   static const auto* const instance = [] {
     if (dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD) == nullptr) check_address_space();
     const auto* made = new OpenBlas;
-    ProductInFlight::hold_up_forks();
+    hold_up_forks();
     return made;
   }();
   loaded = true;
   return *instance;
-}
-
-template <class T>
-void multiply(CblasGemm<T>* function, const plugin::Gemm& g) {
-  const ProductInFlight in_flight;
-  const auto narrow = [](int64_t value) { return static_cast<int>(value); };
-  function(row_major, g.a.transposed ? transposed : as_it_is, g.b.transposed ? transposed : as_it_is,
-           narrow(g.m), narrow(g.n), narrow(g.k), static_cast<T>(g.alpha), g.a.data<T>(), narrow(g.a.leading),
-           g.b.data<T>(), narrow(g.b.leading), static_cast<T>(g.beta), g.c.data<T>(), narrow(g.c.leading));
 }
 
 }  // namespace
@@ -98,12 +84,12 @@ void multiply(CblasGemm<T>* function, const plugin::Gemm& g) {
 void load_openblas() { openblas(); }
 bool openblas_is_loaded() { return loaded; }
 
-void run_gemm(const plugin::Gemm& gemm) {
-  if (gemm.dtype == SHUNT_FLOAT32) {
-    multiply<float>(openblas().sgemm, gemm);
-  } else {
-    multiply<double>(openblas().dgemm, gemm);
-  }
+RoutineInFlight::RoutineInFlight() { pthread_rwlock_rdlock(&gate); }
+RoutineInFlight::~RoutineInFlight() { pthread_rwlock_unlock(&gate); }
+
+void* find_routine(std::string_view name, shunt_dtype dtype) {
+  if (void* function = openblas().routines.at(name)[plugin::type_index(dtype)]) return function;
+  throw plugin::Failure(SHUNT_BAD_KERNEL, "this OpenBLAS was built without " + std::string(name));
 }
 
 }  // namespace shunt::cpu

@@ -2,19 +2,34 @@
 
 #include <cublas_v2.h>
 
+#include <map>
+
 #include "backends/cuda/toolkit.hpp"
 
 namespace shunt::cuda {
 namespace {
 
+using plugin::Level3;
+
 struct Cublas {
+  Cublas() {
+    for (const auto& [name, family, only_complex] : Level3::routines) add(name, "_v2", only_complex);
+    add("geam", "", false);
+  }
+
+  void add(std::string_view name, const char* suffix, bool only_complex) {
+    for (size_t type = only_complex ? 2 : 0; type < 4; ++type) {
+      const std::string symbol = std::string("cublas") + "SDCZ"[type] + std::string(name) + suffix;
+      routines[name][type] = library.find<void>(symbol.c_str());
+    }
+  }
+
   plugin::Library library = open_toolkit_library("cublas");
   SHUNT_IMPORT(library, cublasCreate);
   SHUNT_IMPORT(library, cublasDestroy);
   SHUNT_IMPORT(library, cublasSetStream);
   SHUNT_IMPORT(library, cublasGetStatusString);
-  SHUNT_IMPORT(library, cublasSgemm);
-  SHUNT_IMPORT(library, cublasDgemm);
+  std::map<std::string_view, std::array<void*, 4>> routines;
 };
 
 const Cublas& cublas() {
@@ -28,16 +43,22 @@ void check(cublasStatus_t status) {
                         std::string("cuBLAS: ") + cublas().cublasGetStatusString(status));
 }
 
-// cuBLAS is column-major, where the row-major c = a b reads as c' = b' a'.
-template <class T, class Function>
-void call(Function function, cublasHandle_t handle, const plugin::Gemm& g) {
-  const auto narrow = [](int64_t value) { return static_cast<int>(value); };
-  const auto alpha = static_cast<T>(g.alpha);
-  const auto beta = static_cast<T>(g.beta);
-  check(function(handle, g.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                 g.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, narrow(g.n), narrow(g.m), narrow(g.k), &alpha,
-                 g.b.data<T>(), narrow(g.b.leading), g.a.data<T>(), narrow(g.a.leading), &beta, g.c.data<T>(),
-                 narrow(g.c.leading)));
+cublasOperation_t operation_of(char trans) {
+  if (trans == 'N') return CUBLAS_OP_N;
+  return trans == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+cublasSideMode_t side_of(char side) { return side == 'L' ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT; }
+cublasFillMode_t fill_of(char uplo) { return uplo == 'U' ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER; }
+
+template <class T>
+auto as_argument(const T& value) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return static_cast<int>(value);
+  } else if constexpr (std::is_enum_v<T>) {
+    return value;
+  } else {
+    return value.data();
+  }
 }
 
 }  // namespace
@@ -47,16 +68,50 @@ Blas::~Blas() {
   if (handle_ != nullptr) cublas().cublasDestroy(handle_);
 }
 
-void Blas::multiply(CUstream stream, const plugin::Gemm& gemm) {
+// The four types of a routine differ only in what their pointers point to.
+template <class... Arguments>
+void Blas::call(CUstream stream, std::string_view name, shunt_dtype dtype, Arguments... arguments) {
+  using Function = cublasStatus_t(cublasHandle_t, decltype(as_argument(arguments))...);
+  auto* function = reinterpret_cast<Function*>(cublas().routines.at(name)[plugin::type_index(dtype)]);
   const std::lock_guard lock(mutex_);
   // A new handle has the default math mode, which does not use TF32.
   if (handle_ == nullptr) check(cublas().cublasCreate(&handle_));
   check(cublas().cublasSetStream(handle_, stream));
-  if (gemm.dtype == SHUNT_FLOAT32) {
-    call<float>(cublas().cublasSgemm, handle_, gemm);
-  } else {
-    call<double>(cublas().cublasDgemm, handle_, gemm);
+  check(function(handle_, as_argument(arguments)...));
+}
+
+void Blas::run(CUstream stream, const Level3& r) {
+  const auto with = [&](const auto&... arguments) { call(stream, r.name, r.dtype, arguments...); };
+  const plugin::Number alpha(r.alpha, r.dtype);
+  const plugin::Number beta(r.beta, r.dtype);
+  const auto& [a, b, c, modes] = std::tie(r.a, r.b, r.c, r.modes);
+  switch (r.family) {
+    case Level3::Family::gemm:
+      return with(operation_of(modes[0]), operation_of(modes[1]), r.m, r.n, r.k, alpha, a, a.leading, b,
+                  b.leading, beta, c, c.leading);
+    case Level3::Family::symm:
+      return with(side_of(modes[0]), fill_of(modes[1]), r.m, r.n, alpha, a, a.leading, b, b.leading, beta, c,
+                  c.leading);
+    case Level3::Family::syrk:
+      return with(fill_of(modes[0]), operation_of(modes[1]), r.n, r.k, alpha, a, a.leading, beta, c,
+                  c.leading);
+    case Level3::Family::syr2k:
+      return with(fill_of(modes[0]), operation_of(modes[1]), r.n, r.k, alpha, a, a.leading, b, b.leading,
+                  beta, c, c.leading);
+    case Level3::Family::triangular: break;
   }
+  const auto triangular = [&](const auto&... output) {
+    with(side_of(r.modes[0]), fill_of(r.modes[1]), operation_of(r.modes[2]),
+         r.modes[3] == 'U' ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, r.m, r.n, alpha, r.a, r.a.leading, r.c,
+         r.c.leading, output...);
+  };
+  // cuBLAS's trmm takes an output of its own, which may be its input.
+  r.name == "trmm" ? triangular(c, c.leading) : triangular();
+}
+
+void Blas::transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to) {
+  call(stream, "geam", to.dtype, CUBLAS_OP_T, CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype),
+       from, from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
 }
 
 }  // namespace shunt::cuda

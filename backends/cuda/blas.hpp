@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <shunt/routines.hpp>
 
 #include "backends/cuda/driver.hpp"
 
@@ -8,7 +9,7 @@ struct cublasContext;
 
 namespace shunt::cuda {
 
-/// cuBLAS on one card. It is loaded on first use. The card's context must be current in `multiply`.
+/// cuBLAS on one card. It is loaded on first use. The card's context must be current in each call.
 class Blas {
  public:
   explicit Blas(const Context& context) : context_(context) {}
@@ -16,9 +17,14 @@ class Blas {
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
-  void multiply(CUstream stream, const plugin::Gemm& gemm);
+  void run(CUstream stream, const plugin::Level3& routine);
+  /// Without conjugating. The two do not overlap.
+  void transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to);
 
  private:
+  template <class... Arguments>
+  void call(CUstream stream, std::string_view name, shunt_dtype dtype, Arguments... arguments);
+
   const Context& context_;
   std::mutex mutex_;
   cublasContext* handle_ = nullptr;

@@ -2,12 +2,12 @@
 
 #include <bit>
 
-#include "backends/cuda/blas.hpp"
 #include "backends/cuda/compiler.hpp"
-#include "backends/source/gemm_warm_up.hpp"
+#include "backends/cuda/lapack.hpp"
 #include "backends/source/launches.hpp"
 #include "backends/source/printer.hpp"
 #include "backends/source/program_store.hpp"
+#include "backends/source/warm_up.hpp"
 
 namespace shunt::cuda {
 namespace {
@@ -75,6 +75,7 @@ struct Card {
   Toolchain toolchain;
   source::ProgramStore<Toolchain> programs{toolchain};
   Blas blas{context};
+  Lapack lapack{context, blas};
 };
 
 class Event : public plugin::Event {
@@ -120,8 +121,10 @@ class Queue : public plugin::Queue {
     const Context::Scope current(card_.context);
     if (kernel.program != nullptr) {
       launch_fused(kernel);
+    } else if (plugin::Level3::includes(kernel)) {
+      card_.blas.run(stream_, plugin::Level3(kernel));
     } else {
-      card_.blas.multiply(stream_, plugin::Gemm(kernel));
+      card_.lapack.run(stream_, kernel);
     }
   }
 
@@ -194,14 +197,13 @@ class Device : public plugin::Device {
 
   bool supports(const shunt_kernel& kernel) override {
     if (plugin::is_operation(kernel, SHUNT_OPERATION_FUSED)) return source::can_print(*kernel.program);
-    if (!plugin::is_operation(kernel, SHUNT_OPERATION_GEMM)) return false;
-    const plugin::Gemm gemm(kernel);
-    return gemm.is_real() && gemm.fits_int32();
+    if (plugin::Level3::includes(kernel)) return plugin::every_matrix(kernel, plugin::has_int32_sizes);
+    return plugin::is_lapack(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
     if (kernel.program != nullptr) return card_.programs.find(source_of(kernel), may_be_slow).readiness;
-    return warm_up_.prepare(*this, kernel.outputs[0].dtype, may_be_slow);
+    return warm_up_.prepare(*this, kernel, may_be_slow);
   }
 
   shunt_buffer* allocate(size_t bytes) override {
@@ -233,7 +235,7 @@ class Device : public plugin::Device {
 
  private:
   Card card_;
-  source::GemmWarmUp warm_up_;
+  source::WarmUp warm_up_;
 };
 
 }  // namespace

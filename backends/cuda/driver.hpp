@@ -29,6 +29,9 @@ struct Driver {
   SHUNT_IMPORT(library, cuMemcpyHtoDAsync);
   SHUNT_IMPORT(library, cuMemcpyDtoHAsync);
   SHUNT_IMPORT(library, cuMemcpy2DAsync);
+  SHUNT_IMPORT(library, cuMemsetD32Async);
+  SHUNT_IMPORT(library, cuMemsetD2D8Async);
+  SHUNT_IMPORT(library, cuMemsetD2D32Async);
   SHUNT_IMPORT(library, cuStreamCreate);
   SHUNT_IMPORT(library, cuStreamDestroy);
   SHUNT_IMPORT(library, cuStreamSynchronize);

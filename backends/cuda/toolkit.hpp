@@ -6,8 +6,9 @@ namespace shunt::cuda {
 
 /// Opens a library of the toolkit, such as "cublas": where the system finds it, else where it was at build
 /// time.
-inline plugin::Library open_toolkit_library(const std::string& name) {
-  const std::string file = "lib" + name + ".so." SHUNT_CUDA_MAJOR;
+inline plugin::Library open_toolkit_library(const std::string& name,
+                                            const std::string& version = SHUNT_CUDA_MAJOR) {
+  const std::string file = "lib" + name + ".so." + version;
   const std::string advice =
       "Install the CUDA " SHUNT_CUDA_MAJOR " toolkit, or add its folder to LD_LIBRARY_PATH.";
   try {

@@ -5,37 +5,94 @@
 namespace shunt::opencl {
 namespace {
 
+using plugin::Level3;
+
 // Loading it builds a large table of tuned parameters, which a program that never uses OpenCL should not wait
 // for.
-struct Clblast {
-  plugin::Library library{"libclblast.so.1", SHUNT_BAD_KERNEL, "Install CLBlast."};
-  SHUNT_IMPORT(library, CLBlastSgemm);
-  SHUNT_IMPORT(library, CLBlastDgemm);
+const plugin::Library& clblast() {
+  static const auto* const library =
+      new plugin::Library{"libclblast.so.1", SHUNT_BAD_KERNEL, "Install CLBlast."};
+  return *library;
+}
+
+/// Becomes whichever type a routine takes its scalar in.
+struct Scalar {
+  std::complex<double> value;
+
+  operator float() const { return static_cast<float>(value.real()); }
+  operator double() const { return value.real(); }
+  operator cl_float2() const {
+    return {{static_cast<float>(value.real()), static_cast<float>(value.imag())}};
+  }
+  operator cl_double2() const { return {{value.real(), value.imag()}}; }
 };
 
-template <class T, class Function>
-CLBlastStatusCode call(Function function, cl_command_queue queue, const plugin::Gemm& g) {
-  const auto size = [](int64_t value) { return static_cast<size_t>(value); };
-  const auto form = [](const plugin::Gemm::Matrix& matrix) {
-    return matrix.transposed ? CLBlastTransposeYes : CLBlastTransposeNo;
+template <class Function, class Arguments>
+CLBlastStatusCode call(const char* symbol, const Arguments& arguments) {
+  return std::apply(clblast().find<Function>(symbol), arguments);
+}
+
+#define SHUNT_CLBLAST(letter, name, arguments) \
+  call<decltype(CLBlast##letter##name)>("CLBlast" #letter #name, arguments)
+#define SHUNT_COMPLEX(name, arguments) \
+  (plugin::is_double(r.dtype) ? SHUNT_CLBLAST(Z, name, arguments) : SHUNT_CLBLAST(C, name, arguments))
+#define SHUNT_ANY_TYPE(name, arguments)                             \
+  (plugin::is_complex(r.dtype)  ? SHUNT_COMPLEX(name, arguments)    \
+   : plugin::is_double(r.dtype) ? SHUNT_CLBLAST(D, name, arguments) \
+                                : SHUNT_CLBLAST(S, name, arguments))
+
+CLBlastTranspose transpose_of(char trans) {
+  if (trans == 'N') return CLBlastTransposeNo;
+  return trans == 'T' ? CLBlastTransposeYes : CLBlastTransposeConjugate;
+}
+CLBlastSide side_of(char side) { return side == 'L' ? CLBlastSideLeft : CLBlastSideRight; }
+CLBlastTriangle triangle_of(char uplo) { return uplo == 'U' ? CLBlastTriangleUpper : CLBlastTriangleLower; }
+
+size_t size(int64_t value) { return static_cast<size_t>(value); }
+auto spread(const plugin::Matrix& x) {
+  return std::tuple(memory_of(x.buffer), size(x.offset), size(x.leading));
+}
+
+CLBlastStatusCode enqueue(cl_command_queue queue, const Level3& r) {
+  const auto arguments = [&](const auto& modes_and_sizes, const auto&... matrices_before_c) {
+    return std::tuple_cat(std::tuple(CLBlastLayoutColMajor), modes_and_sizes, std::tuple(Scalar{r.alpha}),
+                          spread(r.a), matrices_before_c..., spread(r.c),
+                          std::tuple<cl_command_queue*, cl_event*>(&queue, nullptr));
   };
-  return function(CLBlastLayoutRowMajor, form(g.a), form(g.b), size(g.m), size(g.n), size(g.k),
-                  static_cast<T>(g.alpha), memory_of(g.a.buffer), size(g.a.offset), size(g.a.leading),
-                  memory_of(g.b.buffer), size(g.b.offset), size(g.b.leading), static_cast<T>(g.beta),
-                  memory_of(g.c.buffer), size(g.c.offset), size(g.c.leading), &queue, nullptr);
+  const std::tuple beta(Scalar{r.beta});
+  const std::string_view modes = r.modes;
+  if (r.family == Level3::Family::gemm) {
+    const std::tuple first(transpose_of(modes[0]), transpose_of(modes[1]), size(r.m), size(r.n), size(r.k));
+    return SHUNT_ANY_TYPE(gemm, arguments(first, spread(r.b), beta));
+  }
+  if (r.family == Level3::Family::symm) {
+    const auto all = arguments(std::tuple(side_of(modes[0]), triangle_of(modes[1]), size(r.m), size(r.n)),
+                               spread(r.b), beta);
+    return r.name == "hemm" ? SHUNT_COMPLEX(hemm, all) : SHUNT_ANY_TYPE(symm, all);
+  }
+  if (r.family == Level3::Family::triangular) {
+    const auto all = arguments(std::tuple(side_of(modes[0]), triangle_of(modes[1]), transpose_of(modes[2]),
+                                          modes[3] == 'U' ? CLBlastDiagonalUnit : CLBlastDiagonalNonUnit,
+                                          size(r.m), size(r.n)));
+    return r.name == "trmm" ? SHUNT_ANY_TYPE(trmm, all) : SHUNT_ANY_TYPE(trsm, all);
+  }
+  const std::tuple first(triangle_of(modes[0]), transpose_of(modes[1]), size(r.n), size(r.k));
+  if (r.family == Level3::Family::syrk) {
+    const auto all = arguments(first, beta);
+    return r.name == "herk" ? SHUNT_COMPLEX(herk, all) : SHUNT_ANY_TYPE(syrk, all);
+  }
+  const auto all = arguments(first, spread(r.b), beta);
+  return r.name == "her2k" ? SHUNT_COMPLEX(her2k, all) : SHUNT_ANY_TYPE(syr2k, all);
 }
 
 }  // namespace
 
-void multiply(cl_command_queue queue, const plugin::Gemm& gemm) {
-  static const auto* const clblast = new Clblast;
-  const CLBlastStatusCode status = gemm.dtype == SHUNT_FLOAT32
-                                       ? call<float>(clblast->CLBlastSgemm, queue, gemm)
-                                       : call<double>(clblast->CLBlastDgemm, queue, gemm);
+void run_clblast(cl_command_queue queue, const Level3& routine) {
+  const CLBlastStatusCode status = enqueue(queue, routine);
   if (status == CLBlastOpenCLBuildProgramFailure) {
     throw plugin::Failure(SHUNT_BAD_KERNEL, "CLBlast cannot compile its kernels for this device");
   }
-  check(status, "multiply with CLBlast");
+  check(status, "run a routine of CLBlast");
 }
 
 }  // namespace shunt::opencl

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <shunt/routines.hpp>
+
 #include "backends/opencl/api.hpp"
 
 namespace shunt::opencl {
 
-/// Enqueues the product with CLBlast, which is loaded on first use.
-void multiply(cl_command_queue queue, const plugin::Gemm& gemm);
+/// Enqueues the routine with CLBlast, which is loaded on first use.
+void run_clblast(cl_command_queue queue, const plugin::Level3& routine);
 
 }  // namespace shunt::opencl

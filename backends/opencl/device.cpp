@@ -5,10 +5,11 @@
 
 #include "backends/opencl/blas.hpp"
 #include "backends/opencl/compiler.hpp"
-#include "backends/source/gemm_warm_up.hpp"
+
 #include "backends/source/launches.hpp"
 #include "backends/source/printer.hpp"
 #include "backends/source/program_store.hpp"
+#include "backends/source/warm_up.hpp"
 
 namespace shunt::opencl {
 namespace {
@@ -62,7 +63,7 @@ class Queue : public plugin::Queue {
     if (kernel.program != nullptr) {
       launch_fused(kernel);
     } else {
-      multiply(queue_.get(), plugin::Gemm(kernel));
+      run_clblast(queue_.get(), plugin::Level3(kernel));
     }
   }
 
@@ -141,14 +142,6 @@ class Queue : public plugin::Queue {
   std::map<std::pair<cl_program, std::string_view>, Owned<cl_kernel>> functions_;
 };
 
-// CLBlast's kernels index with 32 bits.
-bool suits_clblast(const plugin::Gemm& g) {
-  const auto fits = [](const plugin::Gemm::Matrix& matrix, int64_t rows, int64_t columns) {
-    return (matrix.transposed ? columns : rows) <= INT32_MAX / matrix.leading;
-  };
-  return g.is_real() && fits(g.a, g.m, g.k) && fits(g.b, g.k, g.n) && fits(g.c, g.m, g.n);
-}
-
 class Device : public plugin::Device {
  public:
   Device(const shunt_host& host, cl_device_id id)
@@ -159,13 +152,14 @@ class Device : public plugin::Device {
       return source::can_print(*kernel.program) &&
              (has_float64_ || !source::uses_type(*kernel.program, SHUNT_FLOAT64));
     }
-    return plugin::is_operation(kernel, SHUNT_OPERATION_GEMM) && suits_clblast(plugin::Gemm(kernel)) &&
-           (has_float64_ || kernel.outputs[0].dtype != SHUNT_FLOAT64);
+    // CLBlast's kernels index with 32 bits.
+    return plugin::Level3::includes(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices) &&
+           (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
     if (kernel.program != nullptr) return card_.programs.find(source_of(kernel), may_be_slow).readiness;
-    return warm_up_.prepare(*this, kernel.outputs[0].dtype, may_be_slow);
+    return warm_up_.prepare(*this, kernel, may_be_slow);
   }
 
   shunt_buffer* allocate(size_t bytes) override {
@@ -199,7 +193,7 @@ class Device : public plugin::Device {
   Card card_;
   bool has_float64_;
   Owned<cl_command_queue> mapping_queue_;
-  source::GemmWarmUp warm_up_;
+  source::WarmUp warm_up_;
   std::mutex mutex_;
   std::map<void*, Owned<cl_mem>> pinned_;
 };

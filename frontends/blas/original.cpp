@@ -1,46 +1,27 @@
 #include "frontends/blas/original.hpp"
 
-#include <cfenv>
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <filesystem>
 #include <shunt/plugin_kit.hpp>
-#include <utility>
+#include <shunt/routines.hpp>
+
+#include "core/dtype.hpp"
+#include "core/operations.hpp"
+#include "frontends/blas/lowering.hpp"
+#include "frontends/blas/validity.hpp"
+#include "runtime/files.hpp"
 
 namespace shunt::blas {
 namespace {
 
-thread_local int raised_exceptions = 0;
-/// Tells the backend which routine the device that this thread is opening stands for.
-thread_local const Original* being_opened = nullptr;
+thread_local CallInProgress* in_progress = nullptr;
 
 class OriginalDevice : public plugin::HostDevice {
  public:
-  explicit OriginalDevice(const Original& original) : original_(original) {}
-
-  bool supports(const shunt_kernel& kernel) override {
-    return plugin::is_operation(kernel, SHUNT_OPERATION_GEMM);
-  }
-
-  void run(const shunt_kernel& kernel) override {
-    const plugin::Gemm g(kernel);
-    const auto data = [&](const plugin::Gemm::Matrix& matrix) -> void* {
-      if (g.dtype == SHUNT_FLOAT32) return matrix.data<float>();
-      return matrix.data<double>();
-    };
-    std::feclearexcept(FE_ALL_EXCEPT);
-    original_.run(original_, {g.dtype,
-                              g.m,
-                              g.n,
-                              g.k,
-                              g.alpha,
-                              g.beta,
-                              {data(g.a), g.a.leading, g.a.transposed},
-                              {data(g.b), g.b.leading, g.b.transposed},
-                              data(g.c),
-                              g.c.leading});
-    raised_exceptions |= std::fetestexcept(FE_ALL_EXCEPT);
-  }
-
- private:
-  const Original& original_;
+  bool supports(const shunt_kernel& /*kernel*/) override { return true; }
+  void run(const shunt_kernel& kernel) override { in_progress->run(kernel); }
 };
 
 class OriginalBackend : public plugin::Backend {
@@ -50,22 +31,98 @@ class OriginalBackend : public plugin::Backend {
   void describe(int /*index*/, shunt_device_info& info) override {
     plugin::write_text(info.name, "the program's BLAS");
   }
-  std::unique_ptr<plugin::Device> open(int /*index*/) override {
-    return std::make_unique<OriginalDevice>(*being_opened);
-  }
+  std::unique_ptr<plugin::Device> open(int /*index*/) override { return std::make_unique<OriginalDevice>(); }
 };
+
+const char* library_of(const void* function) {
+  Dl_info found{};
+  return function != nullptr && dladdr(function, &found) != 0 && found.dli_fname != nullptr ? found.dli_fname
+                                                                                            : "";
+}
+
+// Debian switches libraries by changing a link.
+std::string identity_of_file(const char* path) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  return fmt::format("{} {} {}\n", fs::canonical(path, unknown).string(), fs::file_size(path, unknown),
+                     fs::last_write_time(path, unknown).time_since_epoch().count());
+}
+
+/// All that the routine's speed is known to depend on.
+std::string identity_of(const Original& original, const DeviceFacts& cpu) {
+  const char* library = library_of(original.function);
+  std::string text = fmt::format("{}\n{}, {} cores\n", SHUNT_VERSION, cpu.name, cpu.compute_units) +
+                     identity_of_file(library);
+  // A LAPACK is as fast as the BLAS under it.
+  if (void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) {
+    text += identity_of_file(library_of(dlsym(handle, "dscal_")));
+    dlclose(handle);
+  }
+  dlerror();
+  for (const char* variable :
+       {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "GOTO_NUM_THREADS", "MKL_NUM_THREADS",
+        "MKL_THREADING_LAYER", "BLIS_NUM_THREADS", "FLEXIBLAS"}) {
+    text += plugin::setting_line(variable);
+  }
+  return text;
+}
+
+/// The call that computes a block of what `whole` does, after a device has failed half way.
+Call part_of(const Routine& routine, const Call& whole, const plugin::Level3& tile) {
+  Call part = whole;
+  part.sizes[0] = tile.m;
+  part.sizes[1] = tile.n;
+  part.matrices[0].data = tile.a.data();
+  part.matrices[1].data = tile.b.data();
+  part.matrices[routine.matrix_count - 1].data = tile.c.data();
+  return part;
+}
 
 }  // namespace
 
-std::unique_ptr<Device> make_original_device(const Original& original) {
+std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory) {
   const Plugin plugin(plugin::table_for<OriginalBackend>(nullptr, "original", SHUNT_VERSION));
   auto device = std::make_unique<Device>(plugin, 0, plugin.name(), Device::Memory::host);
-  being_opened = &original;
   device->start(0);
-  device->set_profile(std::make_shared<DeviceProfile>());
+
+  const auto dtype = static_cast<DType>(original.dtype);
+  auto scale = std::make_shared<DeviceProfile>();
+  scale->rates[{gemm_operation.name, real_type_of(dtype)}].observe(1e9, 1);
+  scale->routines.emplace(operation_for(original.routine->id).name, dtype);
+  device->set_profile(std::move(scale));
+
+  inventory.platforms();  // which describes the CPU
+  constexpr Seconds a_month = 30 * 24 * 3600;
+  device->experience().distrust_model();
+  device->experience().keep_in(inventory.cache_dir(),
+                               fmt::format("original-{}-{}", original.routine->name,
+                                           digest_of(identity_of(original, inventory.cpu().facts()))),
+                               a_month);
   return device;
 }
 
-int take_raised_exceptions() { return std::exchange(raised_exceptions, 0); }
+CallInProgress::CallInProgress(const Original& original, const Call& call, const Word* words)
+    : original_(original), call_(call), words_(words) {
+  std::feholdexcept(&environment_);
+  in_progress = this;
+}
+
+CallInProgress::~CallInProgress() {
+  std::fesetenv(&environment_);
+  std::feraiseexcept(raised_);
+}
+
+void CallInProgress::run(const shunt_kernel& kernel) {
+  const Routine& routine = *original_.routine;
+  const auto [rows, columns] = shape_of(routine.id, call_, routine.matrix_count - 1);
+  const shunt_tensor& output = kernel.outputs[0];
+  std::feclearexcept(FE_ALL_EXCEPT);
+  if (routine.is_lapack() || (output.shape[0] == rows && output.shape[1] == columns)) {
+    original_.forward(words_);  // as it came, for the same bits as without shunt
+  } else {
+    make_call(original_, part_of(routine, call_, plugin::Level3(kernel)));
+  }
+  raised_ |= std::fetestexcept(FE_ALL_EXCEPT);
+}
 
 }  // namespace shunt::blas

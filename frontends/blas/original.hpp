@@ -1,16 +1,34 @@
 #pragma once
 
+#include <cfenv>
 #include <memory>
 
-#include "frontends/blas/protocol.hpp"
-#include "runtime/device.hpp"
+#include "frontends/blas/call.hpp"
+#include "runtime/inventory.hpp"
 
 namespace shunt::blas {
 
-/// A running device named `original`, whose one kernel is this routine. It has no rates until it has run.
-std::unique_ptr<Device> make_original_device(const Original& original);
+/// A running device named `original`, whose one kernel is this routine. Its profile is only a scale: all that
+/// is known of its speed is in its experience, which is kept for each library.
+std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory);
 
-/// The floating-point exceptions that such devices have raised on this thread since the last call of this.
-int take_raised_exceptions();
+/// While it lasts, this thread's kernels on such a device are this call or parts of it. The caller then sees
+/// the floating-point flags that its own routine raised, and none of shunt's.
+class CallInProgress {
+ public:
+  CallInProgress(const Original& original, const Call& call, const Word* words);
+  CallInProgress(const CallInProgress&) = delete;
+  CallInProgress& operator=(const CallInProgress&) = delete;
+  ~CallInProgress();
+
+  void run(const shunt_kernel& kernel);
+
+ private:
+  const Original& original_;
+  const Call& call_;
+  const Word* words_;
+  std::fenv_t environment_{};
+  int raised_ = 0;
+};
 
 }  // namespace shunt::blas

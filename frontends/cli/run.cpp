@@ -116,8 +116,9 @@ void check_writable(const std::string& file) {
 int run_with_report(const std::vector<std::string>& command, const std::vector<std::string>& files) {
   const LedgerFolder folder;
   setenv(ledger_folder_variable, folder.path().c_str(), 1);
+  const Stopwatch stopwatch;
   const int status = supervise(command);
-  const Report report = merge_ledgers_in(folder.path());
+  const Report report = merge_ledgers_in(folder.path(), stopwatch.elapsed());
   bool prints_table = false;
   for (const std::string& file : files) {
     try {

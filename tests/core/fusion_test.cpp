@@ -48,7 +48,8 @@ TEST(Fusion, GivesGemmATransposedOperandWithoutACopy) {
   ASSERT_EQ(graph.kernels.size(), 1);
   EXPECT_EQ(graph.kernels[0].operation, &gemm_operation);
   EXPECT_THAT(graph.kernels[0].extents, ElementsAre(3, 3, 7));
-  EXPECT_THAT(graph.kernels[0].inputs[0].strides, ElementsAre(1, 0, 3));
+  EXPECT_EQ(graph.kernels[0].modes, "NT");
+  EXPECT_THAT(graph.kernels[0].inputs[1].strides, ElementsAre(1, 0, 3));
 }
 
 TEST(Fusion, KeepsScalarsAndSizesOutOfAKernelsIdentity) {
@@ -90,7 +91,7 @@ TEST(Fusion, MarksTheStoredValuesThatTheUserStillHolds) {
   const KernelGraph graph = kernels_of(result);
   std::vector<bool> is_held;
   is_held.reserve(graph.kernels.size());
-  for (const Kernel& kernel : graph.kernels) is_held.push_back(graph.values[kernel.output].held);
+  for (const Kernel& kernel : graph.kernels) is_held.push_back(graph.values[kernel.outputs[0].value].held);
   EXPECT_THAT(is_held, ElementsAre(true, false, true));
 }
 

@@ -59,8 +59,9 @@ TEST(Footprint, OfColumnsIsRowsWithGaps) {
 
 TEST(GemmWork, GivesBackTheArithmeticOfASquareProduct) {
   for (const int64_t side : {32, 4096}) {
+    const KernelGraph graph = graph_of({&gemm_operation, float64, "NN", side, side, side});
     const auto flops = static_cast<double>(2 * side * side * side);
-    EXPECT_NEAR(square_gemm_flops(gemm_work(side, side, side, float64), float64) / flops, 1, 1e-4);
+    EXPECT_NEAR(square_gemm_flops(work_of(graph.kernels[0]), float64) / flops, 1, 1e-4);
   }
 }
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -6,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-TREE = Path(os.environ["SHUNT_TEST_TREE"])
+TREE = Path(os.environ["SHUNT_TEST_TREE"]).resolve()
+REQUIRED = set(filter(None, os.environ.get("SHUNT_TEST_REQUIRE", "").split(",")))
 
 
 class Shunt:
@@ -22,6 +24,13 @@ class Shunt:
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("SHUNT_")}
         self.environment["SHUNT_CACHE_DIR"] = str(self.cache)
 
+    @staticmethod
+    def needs(name, is_present):
+        """Skips the test if something is not installed, unless SHUNT_TEST_REQUIRE has `packages`."""
+        assert is_present or "packages" not in REQUIRED, f"{name} is required"
+        if not is_present:
+            pytest.skip(f"{name} is not installed")
+
     def use_mock(self):
         self.environment |= {
             "SHUNT_PLUGIN_PATH": str(TREE / "tests/mock"),
@@ -33,6 +42,7 @@ class Shunt:
         done = subprocess.run(
             [str(word) for word in words],
             env=self.environment | {name: str(value) for name, value in variables.items()},
+            cwd=self.folder,
             input=stdin,
             capture_output=True,
             text=True,
@@ -75,11 +85,16 @@ class Report(dict):
         super().__init__(fields)
         self.stdout = stdout
 
-    def calls(self, device=None, reason=""):
-        rows = self["operations"]
-        return sum(
-            row["calls"] for row in rows if device in (None, row["device"]) and reason in row["reason"]
-        )
+    def calls(self, device=None, reason="", name=None):
+        rows = [
+            row
+            for row in self["operations"]
+            if device in (None, row["device"]) and name in (None, row["name"])
+        ]
+        return sum(row["calls"] for row in rows if reason in row["reason"])
+
+    def names(self, device):
+        return {row["name"] for row in self["operations"] if row["device"] == device}
 
 
 @pytest.fixture
@@ -87,12 +102,27 @@ def shunt(tmp_path):
     return Shunt(tmp_path)
 
 
-def pytest_generate_tests(metafunc):
-    if "device" not in metafunc.fixturenames:
-        return
+@functools.cache
+def device_ids():
     environment = os.environ | {"SHUNT_CACHE_DIR": "/dev/null/none"}
     listing = subprocess.check_output([Shunt.program, "devices", "--json"], env=environment)
     devices = [device["id"] for device in json.loads(listing)["devices"]]
-    for required in filter(None, os.environ.get("SHUNT_TEST_REQUIRE", "").split(",")):
+    for required in REQUIRED - {"packages"}:
         assert any(device.startswith(required) for device in devices), f"{required} is required:\n{listing}"
-    metafunc.parametrize("device", devices)
+    return devices
+
+
+@pytest.fixture
+def lapack_device(request, shunt):
+    if request.param == "mock:0":
+        shunt.use_mock()
+    return request.param
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize("device", device_ids())
+    if "lapack_device" in metafunc.fixturenames:
+        # OpenCL has no LAPACK. The mock takes its turn, as a device with memory of its own.
+        devices = [device for device in device_ids() if not device.startswith("opencl")]
+        metafunc.parametrize("lapack_device", [*devices, "mock:0"], indirect=True)

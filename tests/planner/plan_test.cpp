@@ -1,5 +1,7 @@
 #include "planner/plan.hpp"
 
+#include "core/dtype.hpp"
+#include "core/operations.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/graphs.hpp"
 #include "tests/machines.hpp"
@@ -43,6 +45,60 @@ struct Machine {
 };
 
 Expression square_product(int64_t side) { return matmul(input({side, side}), input({side, side})); }
+
+/// Where one LAPACK call goes, on devices that have every routine unless told otherwise.
+struct RoutineMachine {
+  RoutineMachine(const char* name, int64_t side, int64_t k, DType dtype = float64)
+      : graph(graph_of({&routine_named(name), dtype, routine_named(name).usual_modes, side, side, k})) {
+    for (DeviceProfile& profile : profiles) {
+      profile.routines.emplace(name, dtype);
+      problem.devices.push_back({&profile, 80e9});
+    }
+    problem.allowed = {DeviceSet().set()};
+    problem.locations.resize(graph.values.size(), {.on_host = true});
+  }
+
+  [[nodiscard]] size_t device() const { return make_plan(problem).steps.at(0).device; }
+
+  KernelGraph graph;
+  std::array<DeviceProfile, 2> profiles{profile_of(cpu), profile_of(fast_gpu)};
+  Problem problem{.graph = graph};
+};
+
+TEST(Planner, SendsLargeFactorisationsAwayButNotSmallOnes) {
+  for (const char* name : {"getrf", "potrf", "syevd", "gesdd"}) {
+    EXPECT_EQ(RoutineMachine(name, 4096, 4096).device(), 1) << name;
+    EXPECT_EQ(RoutineMachine(name, 64, 64).device(), 0) << name;
+  }
+  EXPECT_EQ(RoutineMachine("getrf", 4096, 4096, complex128).device(), 1);
+}
+
+TEST(Planner, KeepsASolveThatReadsItsFactorOnlyOnce) {
+  EXPECT_EQ(RoutineMachine("getrs", 8192, 8192).device(), 1);
+  RoutineMachine machine("getrs", 8192, 1);
+  machine.profiles[1] = profile_of({50e12, 10e12, 3e12, 12e9});
+  machine.profiles[1].routines = machine.profiles[0].routines;
+  EXPECT_EQ(machine.device(), 0);
+}
+
+TEST(Planner, KeepsARoutineThatTheDeviceLacksOrHasNoWorkspaceFor) {
+  RoutineMachine machine("gesdd", 4096, 4096);
+  machine.problem.devices[1].free_bytes = 4.0 * 4096 * 4096 * 8;
+  EXPECT_EQ(machine.device(), 0);
+  machine.problem.devices[1].free_bytes = 80e9;
+  machine.profiles[1].routines.clear();
+  EXPECT_EQ(machine.device(), 0);
+}
+
+TEST(Planner, BelievesWhatARoutineTookOverItsModel) {
+  RoutineMachine machine("syevd", 4096, 4096);
+  Corrections corrections;
+  machine.problem.devices[1].corrections = &corrections;
+  corrections[{"syevd N", float64}].observe(0.1, 100);
+  EXPECT_EQ(machine.device(), 1);
+  corrections[{"syevd V", float64}].observe(0.1, 100);
+  EXPECT_EQ(machine.device(), 0);
+}
 
 TEST(Planner, SendsALargeProductToAFastGpu) {
   const Machine machine(square_product(8192), {cpu, fast_gpu});

@@ -1,7 +1,7 @@
 // Devices with memory of their own that compute on the host. A command runs only when an event that needs it
 // is polled, so a missing wait gives a wrong result every time. New memory holds NaN.
 //
-//   MOCK_DEVICES    what each device supports, such as "gemm,fused"; the default is one device with both
+//   MOCK_DEVICES    what each device supports, such as "gemm,fused"; the default is one device with "all"
 //   MOCK_FAIL_AT    the device fails from its n-th command or allocation on; MOCK_FAILURE is the status
 //   MOCK_NO_DRIVER  the driver does not start
 //   MOCK_START_MS   how long the driver takes to start
@@ -31,7 +31,7 @@ void write_to_journal(const char* line) {
 
 std::vector<std::string> abilities() {
   std::vector<std::string> all;
-  std::istringstream list(setting("MOCK_DEVICES", "gemm+fused"));
+  std::istringstream list(setting("MOCK_DEVICES", "all"));
   for (std::string each; std::getline(list, each, ',');) all.push_back(each);
   return all;
 }
@@ -72,11 +72,13 @@ struct KeptKernel {
   explicit KeptKernel(const shunt_kernel& given)
       : inputs(given.inputs, given.inputs + given.input_count),
         scalars(given.scalars, given.scalars + given.scalar_count),
-        output(given.outputs[0]),
+        outputs(given.outputs, given.outputs + given.output_count),
+        modes(given.modes),
         kernel(given) {
     kernel.inputs = inputs.data();
     kernel.scalars = scalars.data();
-    kernel.outputs = &output;
+    kernel.outputs = outputs.data();
+    kernel.modes = modes.c_str();
     if (given.program == nullptr) return;
     program = *given.program;
     steps.assign(program.steps, program.steps + program.step_count);
@@ -87,7 +89,8 @@ struct KeptKernel {
   std::vector<shunt_tensor> inputs;
   std::vector<shunt_scalar> scalars;
   std::vector<shunt_step> steps;
-  shunt_tensor output;
+  std::vector<shunt_tensor> outputs;
+  std::string modes;
   shunt_program program{};
   shunt_kernel kernel;
 };
@@ -106,6 +109,7 @@ class MockDevice : public plugin::HostDevice {
   }
 
   bool supports(const shunt_kernel& kernel) override {
+    if (abilities_ == "all") return cpu_.supports(cpu_device_, &kernel) != 0;
     return abilities_.find(kernel.operation) != std::string::npos;
   }
 

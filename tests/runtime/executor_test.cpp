@@ -1,6 +1,7 @@
 #include <numeric>
 #include <thread>
 
+#include "core/operations.hpp"
 #include "tests/runtime/mock_machine.hpp"
 
 namespace shunt::test {
@@ -22,9 +23,15 @@ struct Update {
 
   [[nodiscard]] bool is_right_on(Runtime& runtime) const {
     const std::vector<double> c = before;
-    const Expression result = expression::gemm(2, borrowed(a, {m, k}, {k, a_pitch}), borrowed(b, {k, n}), 3,
-                                               borrowed(c, {m, n}, {n, c_pitch}));
-    runtime.run_call(result.node, {runtime.inventory().cpu(), HostCopy::of_user(c.data(), {n, c_pitch})});
+    // In BLAS's terms these are the transposes.
+    KernelGraph graph = graph_of({&gemm_operation, float64, "NN", n, m, k, 2, 3});
+    const Kernel& kernel = graph.kernels[0];
+    const HostCopy output = HostCopy::of_user(c.data(), {n, c_pitch});
+    graph.values[kernel.inputs[0].value].storage = Storage::on_host(HostCopy::of_user(b.data()));
+    graph.values[kernel.inputs[1].value].storage =
+        Storage::on_host(HostCopy::of_user(a.data(), {k, a_pitch}));
+    graph.values[kernel.outputs[0].updates.value_or(0)].storage = Storage::on_host(output);
+    runtime.run_call(graph, {runtime.inventory().cpu(), {{kernel.outputs[0].value, output}}});
     return c == expected;
   }
 
@@ -40,6 +47,29 @@ TEST(Executor, UpdatesAMatrixInPlaceAndMovesEachElementOnce) {
   const Report::Device traffic = runtime.report().devices.at(0);
   EXPECT_EQ(traffic.bytes_in, 8 * ((1100 * 3) + (3 * 1030) + (1100 * 1030)));
   EXPECT_EQ(traffic.bytes_out, 8 * 1100 * 1030);
+}
+
+TEST(Executor, MovesLittleMoreThanTheTriangleOfASymmetricMatrixAndWritesOnlyThat) {
+  constexpr int64_t n = 2501;
+  const std::vector<double> a = whole_numbers(n);
+  for (const bool is_upper : {true, false}) {
+    Runtime runtime(mock_settings("mock"));
+    const std::vector<double> c(n * n, 100);
+    KernelGraph graph = graph_of({&routine_named("syrk"), float64, is_upper ? "UN" : "LN", n, n, 1, 1, 1});
+    const Output& output = graph.kernels[0].outputs[0];
+    graph.values[graph.kernels[0].inputs[0].value].storage = Storage::on_host(HostCopy::of_user(a.data()));
+    graph.values[output.updates.value_or(0)].storage = Storage::on_host(HostCopy::of_user(c.data()));
+    runtime.run_call(graph, {runtime.inventory().cpu(), {{output.value, HostCopy::of_user(c.data())}}});
+
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < n * n; ++i) {
+      const auto [column, row] = std::div(i, n);
+      wrong += c[i] != 100 + ((is_upper ? row <= column : row >= column) ? a[row] * a[column] : 0) ? 1 : 0;
+    }
+    EXPECT_EQ(wrong, 0);
+    const Report::Device traffic = runtime.report().devices.at(0);
+    EXPECT_LT(std::max(traffic.bytes_in, traffic.bytes_out), 0.62 * 8 * n * n);
+  }
 }
 
 /// Runs `check` with a device that fails at its first command, then at its second, and so on until it

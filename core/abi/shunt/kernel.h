@@ -16,7 +16,9 @@ enum {
   SHUNT_INT32 = 1,
   SHUNT_INT64 = 2,
   SHUNT_FLOAT32 = 3,
-  SHUNT_FLOAT64 = 4
+  SHUNT_FLOAT64 = 4,
+  SHUNT_COMPLEX64 = 5, /* the real part, then the imaginary one; only in named operations */
+  SHUNT_COMPLEX128 = 6
 };
 
 /* Bytes in one element, or 0 for a type that this header does not know. */
@@ -26,7 +28,9 @@ static inline size_t shunt_dtype_bytes(shunt_dtype dtype) {
     case SHUNT_INT32:
     case SHUNT_FLOAT32: return 4;
     case SHUNT_INT64:
-    case SHUNT_FLOAT64: return 8;
+    case SHUNT_FLOAT64:
+    case SHUNT_COMPLEX64: return 8;
+    case SHUNT_COMPLEX128: return 16;
     default: return 0;
   }
 }
@@ -105,9 +109,37 @@ typedef struct shunt_program {
 /* Runs `program`. */
 #define SHUNT_OPERATION_FUSED "fused"
 
-/* outputs[0] = scalars[0] * inputs[0] x inputs[1] + scalars[1] * outputs[0], on matrices of one type.
- * The output's rows are contiguous; an input's rows or its columns are. If scalars[1] is 0 the output is
- * not read. Nothing between the output's rows is written. */
+/* The other operations are the BLAS and LAPACK routines of the same names, in the type of outputs[0].
+ *
+ * Every tensor is a matrix whose columns are contiguous, with the shape that the routine takes it in; a
+ * vector is one column. So the sizes follow from the shapes, and strides[1] is the leading dimension if there
+ * is more than one column. `modes` holds the character arguments in capitals, in Fortran's order. `scalars`
+ * holds the real parts of alpha and beta, and then their imaginary parts. If beta is 0, c is not read.
+ * Nothing between the columns is written. Of a symmetric, Hermitian or triangular matrix, only the triangle
+ * that the modes name is read or written, and of a Hermitian one's diagonal only the real part is read.
+ *
+ *   operation      modes                       inputs      outputs
+ *   gemm           transa transb               a b         c
+ *   symm, hemm     side uplo                   a b         c
+ *   syrk, herk     uplo trans                  a           c
+ *   syr2k, her2k   uplo trans                  a b         c
+ *   trmm, trsm     side uplo transa diag       a           b
+ *   getrf                                                  a ipiv info
+ *   getrs          trans                       a ipiv      b info
+ *   gesv                                                   a ipiv b info
+ *   getri                                      ipiv        a info
+ *   potrf          uplo                                    a info
+ *   potrs          uplo                        a           b info
+ *   posv           uplo                                    a b info
+ *   syevd          jobz uplo                               a w info         heevd, if a is complex
+ *   geqrf                                                  a tau info
+ *   orgqr                                      tau         a info
+ *   gesdd          jobz: N, S or A                         a s u vt info    no u and vt if jobz is N
+ *   gelsd                                                  a b s info       may take a to have full rank
+ *
+ * `ipiv` is int64 and counts from 1. `info` is int32. shunt gives a routine that has `info` only finite
+ * numbers of moderate size. Unless `info` comes back as 0 it discards the outputs, so a device may answer
+ * with any other value for a matrix that it does not trust itself with. */
 #define SHUNT_OPERATION_GEMM "gemm"
 
 /* Everything that a kernel points to belongs to the caller and lasts only for the call. */
@@ -121,6 +153,7 @@ typedef struct shunt_kernel {
   int32_t output_count;
   int32_t scalar_count;
   const shunt_program* program; /* null unless the operation is SHUNT_OPERATION_FUSED */
+  const char* modes;            /* never null */
 } shunt_kernel;
 
 #endif

@@ -4,7 +4,9 @@
 #include <link.h>
 
 #include <cerrno>
+#include <cmath>
 #include <new>
+#include <optional>
 
 #include "frontends/blas/preload/guest.hpp"
 
@@ -95,12 +97,20 @@ void* find_original(const char* name, const Module& caller) {
 // The program has no such routine: it was linked to the preload alone, or it tested for an optional BLAS and
 // found this one.
 void* find_stand_in(const Symbol& symbol) {
+  // Its pivots would be half as wide as the caller's.
+  if (symbol.integers == Integers::wide && symbol.routine->is_lapack()) return nullptr;
   void* library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
   return library == nullptr ? nullptr : dlsym(library, symbol.plain_name);
 }
 
-// As a 64-bit integer this length is negative, and scaling does nothing. As a 32-bit one it is 1.
-bool has_wide_integers(const Module& library) {
+/// Nothing if the library has no routine to tell by.
+std::optional<bool> has_wide_integers(const Module& library) {
+  if (void* version = find_from(library, "ilaver_")) {
+    int64_t numbers[]{-1, -1, -1};
+    reinterpret_cast<void (*)(int64_t*, int64_t*, int64_t*)>(version)(numbers, numbers + 1, numbers + 2);
+    return numbers[0] >= 0;
+  }
+  // As a 64-bit integer this length is negative, and scaling does nothing. As a 32-bit one it is 1.
   const auto length = static_cast<int64_t>(0xFFFFFFFF00000001U);
   const int64_t step = 1;
   const double factor = 2;
@@ -111,7 +121,7 @@ bool has_wide_integers(const Module& library) {
   } else if (void* cblas = find_from(library, "cblas_dscal")) {
     reinterpret_cast<void (*)(int64_t, double, double*, int64_t)>(cblas)(length, factor, &value, step);
   } else {
-    return false;  // the low half of a 64-bit integer is right for any size below 2^31
+    return std::nullopt;
   }
   return value == 1;
 }
@@ -134,10 +144,14 @@ Original* original_at(Symbol& symbol, void* function) {
   }
   const Module library = module_of(function);
   keep_loaded(library);
-  const bool wide = symbol.integers == Integers::as_the_library_has_them ? has_wide_integers(library)
-                                                                         : symbol.integers == Integers::wide;
-  return new (memory_for<Original>(symbol)) Original{
-      function, wide, symbol.run_original, is_forced() ? 0 : fewest_multiplications_to_plan, nullptr};
+  const std::optional<bool> wide = symbol.integers == Integers::as_the_library_has_them
+                                       ? has_wide_integers(library)
+                                       : std::optional(symbol.integers == Integers::wide);
+  double fewest_to_plan = is_forced() ? -HUGE_VAL : fewest_multiplications_to_plan;
+  // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
+  if (!wide && symbol.routine->is_lapack()) fewest_to_plan = HUGE_VAL;
+  return new (memory_for<Original>(symbol))
+      Original{symbol, function, library.index, wide.value_or(false), fewest_to_plan, nullptr};
 }
 
 }  // namespace

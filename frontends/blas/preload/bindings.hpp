@@ -15,11 +15,11 @@ struct Binding {
 };
 
 /// One spelling of an intercepted routine.
-struct Symbol {
+struct Symbol : Signature {
   const char* name;
   const char* plain_name;  ///< with no prefix or suffix
   Integers integers;
-  void (*run_original)(const Original& original, const GemmCall& call);
+
   std::atomic<Binding*> bindings;
 };
 

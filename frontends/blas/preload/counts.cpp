@@ -5,31 +5,49 @@
 namespace shunt::blas {
 namespace {
 
-constexpr auto reason_count = static_cast<size_t>(Kept::count);
-
 // In the order of Kept.
-constexpr const char* reasons[reason_count] = {"too small to gain elsewhere",
-                                               "nothing to multiply",
-                                               "too little work so far to be worth planning",
-                                               "invalid arguments",
-                                               "in a child forked after shunt was loaded",
-                                               "shunt could not be set up"};
+constexpr const char* reasons[]{"",
+                                "too small to gain elsewhere",
+                                "nothing to compute",
+                                "too little work so far to be worth planning",
+                                "invalid arguments",
+                                "only some of the eigenvalues, which no device finds",
+                                not_finite_reason,
+                                "in a child forked after shunt was loaded",
+                                "shunt could not be set up"};
+static_assert(std::size(reasons) == static_cast<size_t>(Kept::count));
+
+// From SHUNT_FLOAT32 on.
+constexpr const char* type_names[]{"float32", "float64", "complex64", "complex128"};
 
 // A locked addition costs a third as much as a 4 x 4 product, and far more if threads share the row. So each
 // thread has rows of its own, until half the ledger is taken.
-struct ThreadRows {
-  Ledger::Row* rows[2][reason_count];
-};
-thread_local ThreadRows this_thread;
-
 constexpr uint32_t shared_by_all = 0;
 
-[[gnu::noinline]] Ledger::Row* find_row(bool is_double, Kept reason) {
-  Ledger::Key key =
-      Ledger::make_key(Ledger::Kind::operation, SHUNT_OPERATION_GEMM, is_double ? "float64" : "float32",
-                       "original", reasons[static_cast<size_t>(reason)]);
+/// The rows that this thread has used, by a hash of their keys. It is small because a preload's thread-local
+/// memory comes out of every thread's stack.
+struct KnownRow {
+  uint16_t key;  ///< 0 for none
+  uint16_t index;
+};
+constexpr size_t known_row_count = 128;
+constinit thread_local KnownRow known_rows[known_row_count]{};
+
+[[gnu::noinline]] Ledger::Row* find_row(const Signature& signature, size_t size_class, Kept reason,
+                                        KnownRow wanted, size_t place) {
+  constexpr size_t most_probes = 8;
+  KnownRow* known = &known_rows[place];
+  for (size_t probe = 1; probe < most_probes && known->key != 0 && known->key != wanted.key; ++probe)
+    known = &known_rows[(place + probe) % known_row_count];
+  if (known->key == wanted.key) return &ledger->rows[known->index];
+
+  Ledger::Key key = Ledger::make_key(Ledger::Kind::operation, signature.routine->name,
+                                     type_names[signature.dtype - SHUNT_FLOAT32], size_classes[size_class],
+                                     "original", reasons[static_cast<size_t>(reason)]);
   key.thread = ledger->claimed < Ledger::capacity / 2 ? static_cast<uint32_t>(gettid()) : shared_by_all;
-  return ledger->row_for(key);
+  Ledger::Row* row = ledger->row_for(key);
+  if (row != nullptr) *known = {wanted.key, static_cast<uint16_t>(row - ledger->rows)};
+  return row;
 }
 
 }  // namespace
@@ -37,21 +55,28 @@ constexpr uint32_t shared_by_all = 0;
 Ledger* ledger = nullptr;
 
 void start_counting() {
-  pthread_atfork(nullptr, nullptr, [] { this_thread = {}; });
+  pthread_atfork(nullptr, nullptr, [] { std::memset(known_rows, 0, sizeof known_rows); });
   ledger = Ledger::create();
 }
 
-void count_in_ledger(shunt_dtype dtype, Kept reason, uint64_t nanoseconds) {
-  const bool is_double = dtype == SHUNT_FLOAT64;
-  Ledger::Row*& row = this_thread.rows[is_double ? 1 : 0][static_cast<size_t>(reason)];
-  if (row == nullptr) row = find_row(is_double, reason);
-  if (row == nullptr) return;
-  if (row->key.thread == shared_by_all) {
-    ++row->calls;
-  } else {
-    row->calls.store(row->calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  }
-  if (nanoseconds > 0) row->nanoseconds += nanoseconds;
+Count count_call(const Signature& signature, int64_t largest_size, Kept reason) {
+  static_assert(std::size(routines) <= 32 && std::size(size_classes) <= 8 && std::size(reasons) <= 16);
+  const size_t size_class = size_class_of(largest_size);
+  const auto key = static_cast<uint16_t>(static_cast<size_t>(signature.routine->id) |
+                                         (static_cast<size_t>(signature.dtype - SHUNT_FLOAT32) << 5) |
+                                         (size_class << 7) | (static_cast<size_t>(reason) << 10));
+  const size_t place = (key * 40503U >> 9) % known_row_count;
+  Ledger::Row* row = known_rows[place].key == key ? &ledger->rows[known_rows[place].index]
+                                                  : find_row(signature, size_class, reason, {key}, place);
+  if (row == nullptr) return {nullptr, 1};
+  if (row->key.thread == shared_by_all) return {row, ++row->calls};
+  const uint64_t calls = row->calls.load(std::memory_order_relaxed) + 1;
+  row->calls.store(calls, std::memory_order_relaxed);
+  return {row, calls};
+}
+
+void count_overhead(uint64_t nanoseconds) {
+  Count{ledger->row_for(Ledger::make_key(Ledger::Kind::overhead, "", "", "", "", ""))}.add_time(nanoseconds);
 }
 
 }  // namespace shunt::blas

@@ -1,22 +1,33 @@
 #pragma once
 
-#include <shunt/kernel.h>
+#include <ctime>
 
-#include "core/ledger.hpp"
+#include "frontends/blas/protocol.hpp"
 
 namespace shunt::blas {
-
-/// Why a call went to the original without reaching the planner.
-enum class Kept { small, empty, early, invalid, forked, unaccelerated, count };
 
 /// Null unless a report was asked for. It is set before the first call is counted.
 extern Ledger* ledger;
 
 void start_counting();
-void count_in_ledger(shunt_dtype dtype, Kept reason, uint64_t nanoseconds);
 
-inline void count_call(shunt_dtype dtype, Kept reason, uint64_t nanoseconds = 0) {
-  if (ledger != nullptr) count_in_ledger(dtype, reason, nanoseconds);
+struct Count {
+  Ledger::Row* row;  ///< null if the ledger is full
+  uint64_t calls;
+
+  void add_time(uint64_t nanoseconds) const {
+    if (row != nullptr) row->nanoseconds += nanoseconds;
+  }
+};
+
+/// These two need the ledger.
+Count count_call(const Signature& signature, int64_t largest_size, Kept reason);
+void count_overhead(uint64_t nanoseconds);
+
+inline uint64_t nanoseconds_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (static_cast<uint64_t>(now.tv_sec) * 1'000'000'000) + static_cast<uint64_t>(now.tv_nsec);
 }
 
 }  // namespace shunt::blas

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include <cerrno>
 #include <ctime>
 
 #include "frontends/blas/preload/counts.hpp"
@@ -20,7 +19,7 @@ namespace {
 // Loading takes a few milliseconds. It is paid once the program has spent ten times that in calls that could
 // be planned, or for one call of about 1000 cubed.
 constexpr uint64_t nanoseconds_worth_loading = 50'000'000;
-constexpr uint64_t multiplications_worth_loading = 1'000'000'000;
+constexpr double multiplications_worth_loading = 1e9;
 
 enum class State { absent, loaded, failed, forked };
 
@@ -35,12 +34,6 @@ pid_t process_that_reports = 0;
 bool is_set(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && value[std::strspn(value, " \t,")] != '\0';
-}
-
-uint64_t nanoseconds_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (static_cast<uint64_t>(now.tv_sec) * 1'000'000'000) + static_cast<uint64_t>(now.tv_nsec);
 }
 
 void load_runtime() {
@@ -112,22 +105,23 @@ void settle_in() {
 
 bool is_forced() { return forced; }
 
-void make_large_call(Original& original, const GemmCall& call) {
-  const int callers_errno = errno;
+void make_large_call(Original& original, const Call& call, const Word* words, Glance glance) {
   if (state == State::absent && (forced || nanoseconds_spent >= nanoseconds_worth_loading ||
-                                 multiplications(call) >= multiplications_worth_loading)) {
+                                 glance.multiplications >= multiplications_worth_loading)) {
+    const uint64_t began = nanoseconds_now();
     load_runtime();
+    opened_door();
+    if (ledger != nullptr) count_overhead(nanoseconds_now() - began);
   }
   const Door* runtime = opened_door();
-  if (runtime == nullptr || !runtime->gemm(original, call)) {
-    const Kept reason = reason_for_keeping();
-    const uint64_t began = nanoseconds_now();
-    original.run(original, call);
-    const uint64_t spent = nanoseconds_now() - began;
-    nanoseconds_spent += spent;
-    count_call(call.dtype, reason, spent);
-  }
-  errno = callers_errno;
+  const Kept reason = runtime != nullptr ? runtime->serve(original, call, words) : reason_for_keeping();
+  if (reason == Kept::no) return;
+  const Count count = ledger != nullptr ? count_call(original, glance.largest_size, reason) : Count{};
+  const uint64_t began = nanoseconds_now();
+  original.forward(words);
+  const uint64_t spent = nanoseconds_now() - began;
+  nanoseconds_spent += spent;
+  count.add_time(spent);
 }
 
 }  // namespace shunt::blas

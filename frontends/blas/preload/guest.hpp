@@ -11,6 +11,6 @@ void settle_in();
 bool is_forced();
 
 /// Makes a valid call that is large enough to plan, through the runtime if that is or should now be loaded.
-void make_large_call(Original& original, const GemmCall& call);
+void make_large_call(Original& original, const Call& call, const Word* words, Glance glance);
 
 }  // namespace shunt::blas

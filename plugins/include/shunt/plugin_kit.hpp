@@ -13,51 +13,6 @@ inline bool is_operation(const shunt_kernel& kernel, std::string_view name) {
   return kernel.operation == name;
 }
 
-/// A gemm kernel in the terms of row-major BLAS: c (m x n) = alpha * a (m x k) * b (k x n) + beta * c.
-struct Gemm {
-  struct Matrix {
-    shunt_buffer* buffer;
-    int64_t offset;  ///< in elements
-    bool transposed = false;
-    int64_t leading = 0;
-
-    // The stride of an axis of extent 1 means nothing, but BLAS checks it.
-    explicit Matrix(const shunt_tensor& tensor) : buffer(tensor.buffer), offset(tensor.offset) {
-      const int64_t columns = tensor.shape[1];
-      transposed = columns > 1 && tensor.strides[1] != 1;
-      const int64_t row_pitch = tensor.shape[0] > 1 ? tensor.strides[0] : columns;
-      leading = transposed ? tensor.strides[1] : row_pitch;
-    }
-
-    /// For backends whose buffers are addresses.
-    template <class T>
-    [[nodiscard]] T* data() const {
-      return reinterpret_cast<T*>(buffer) + offset;
-    }
-  };
-
-  explicit Gemm(const shunt_kernel& kernel)
-      : dtype(kernel.outputs[0].dtype),
-        m(kernel.outputs[0].shape[0]),
-        n(kernel.outputs[0].shape[1]),
-        k(kernel.inputs[0].shape[1]),
-        alpha(kernel.scalars[0].real),
-        beta(kernel.scalars[1].real),
-        a(kernel.inputs[0]),
-        b(kernel.inputs[1]),
-        c(kernel.outputs[0]) {}
-
-  [[nodiscard]] bool is_real() const { return dtype == SHUNT_FLOAT32 || dtype == SHUNT_FLOAT64; }
-  [[nodiscard]] bool fits_int32() const {
-    return std::max({m, n, k, a.leading, b.leading, c.leading}) <= INT32_MAX;
-  }
-
-  shunt_dtype dtype;
-  int64_t m, n, k;
-  double alpha, beta;
-  Matrix a, b, c;
-};
-
 /// A device whose buffers are host addresses and whose commands block. Add `supports` and `run`.
 class HostDevice : public Device {
  public:
@@ -105,9 +60,11 @@ class Library {
     throw Failure(status, (absent ? name + " not found" : cause) + ". " + advice);
   }
 
+  [[nodiscard]] void* find_if_present(const char* symbol) const { return dlsym(handle_, symbol); }
+
   template <class Function>
   Function* find(const char* symbol) const {
-    void* address = dlsym(handle_, symbol);
+    void* address = find_if_present(symbol);
     if (address == nullptr) throw Failure(status_, name_ + " is too old: it has no " + symbol);
     return reinterpret_cast<Function*>(address);
   }

@@ -9,15 +9,17 @@ namespace shunt {
 
 /// What ran where, and why.
 struct Report {
-  /// The calls of one operation and type that ran on one device for one reason.
+  /// The calls of one operation, type and size class that ran on one device for one reason.
   struct Operation {
     std::string name;
     std::string dtype;
     std::string device;
     uint64_t calls = 0;
-    double seconds = 0;            ///< transfers included; 0 for calls too small to time
+    double seconds = 0;            ///< transfers included; from a sample, for very small calls
     double predicted_seconds = 0;  ///< 0 where nothing had been measured
     std::string reason;
+    std::string size;          ///< the range that a routine's largest size lies in, such as "257-1024"
+    double saved_seconds = 0;  ///< an estimate; 0 unless they were moved for being faster there
   };
   struct Device {
     std::string id;
@@ -38,6 +40,8 @@ struct Report {
   std::vector<Operation> operations;
   std::vector<Device> devices;
   std::vector<Failover> failovers;
+  double wall_seconds = 0;      ///< of the whole program
+  double overhead_seconds = 0;  ///< that intercepted calls spent in shunt: loading, measuring, waiting
 };
 
 /// This process's report so far.

@@ -11,8 +11,10 @@ using testing::ElementsAre;
 TEST(Devices, IncludeThoseThatTheTestsAreToldToRequire) {
   const char* required = std::getenv("SHUNT_TEST_REQUIRE");
   std::istringstream names(std::string("cpu,") + (required == nullptr ? "" : required));
-  for (std::string name; std::getline(names, name, ',');)
+  for (std::string name; std::getline(names, name, ',');) {
+    if (name == "packages") continue;
     EXPECT_THAT(device_ids(), testing::Contains(testing::StartsWith(name)));
+  }
 }
 
 TEST(Devices, AreDescribed) {

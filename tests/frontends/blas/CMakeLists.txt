@@ -19,3 +19,13 @@ target_compile_definitions(check_system PRIVATE PREFIX= SUFFIX= INTEGER=int32_t)
 find_library(SHUNT_SYSTEM_BLAS blas REQUIRED)
 target_link_libraries(check_system PRIVATE ${SHUNT_SYSTEM_BLAS} m)
 set_target_properties(check_system PROPERTIES SKIP_BUILD_RPATH ON)
+
+find_library(SHUNT_SYSTEM_LAPACK lapack REQUIRED)
+add_executable(escaping_handler escaping_handler.c)
+target_link_libraries(escaping_handler PRIVATE ${SHUNT_SYSTEM_LAPACK})
+set_target_properties(escaping_handler PROPERTIES ENABLE_EXPORTS ON SKIP_BUILD_RPATH ON)
+
+# The same, with the preload linked in the place of LAPACK.
+add_executable(linked_to_the_preload escaping_handler.c)
+target_link_libraries(linked_to_the_preload PRIVATE shunt_preload)
+set_target_properties(linked_to_the_preload PROPERTIES ENABLE_EXPORTS ON)

@@ -64,7 +64,7 @@ for shape in [(0, 5, 5), (5, 0, 5), (5, 5, 0)]:
 Blas("plain").check(5, 5, 5, alpha=0)
 """
     report = run(shunt, script, "--force", "cpu")
-    assert report.calls("original", "nothing to multiply") == report.calls() == 4 * 54
+    assert report.calls("original", "nothing to compute") == report.calls() == 4 * 54
 
 
 def test_each_caller_keeps_its_own_library_and_gets_the_hidden_lengths(shunt):
@@ -106,8 +106,7 @@ assert blas.invalid_calls == 5
 
 def test_the_reference_blas_is_counted_once_for_each_call(shunt):
     folders = glob.glob("/usr/lib/*/blas/libblas.so.3")
-    if not folders:
-        pytest.skip("the reference BLAS (libblas3) is not installed")
+    shunt.needs("libblas3", folders)
     report = run(shunt, "Blas('system').check(9, 8, 7)", LD_LIBRARY_PATH=folders[0].rsplit("/", 1)[0])
     assert report.calls("original", "too small") == report.calls() == 54
 

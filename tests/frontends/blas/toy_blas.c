@@ -6,9 +6,17 @@
 #include "spelling.h"
 
 long toy_delay_microseconds; /* each call takes at least this long, as on a machine whose cores are busy */
+_Atomic long toy_calls_waiting;
 long toy_calls;
 long toy_invalid_calls;
 long toy_calls_without_lengths;
+
+static void wait_as_told(void) {
+  if (toy_delay_microseconds == 0) return;
+  ++toy_calls_waiting;
+  usleep(toy_delay_microseconds);
+  --toy_calls_waiting;
+}
 
 static int is_plain(const char* mode) { return *mode == 'N' || *mode == 'n'; }
 
@@ -21,7 +29,7 @@ static int is_valid(const char* mode_a, const char* mode_b, integer m, integer n
 /* NOLINTBEGIN(bugprone-macro-parentheses): T is a type */
 #define DEFINE_GEMM(T, fortran, cblas)                                                                      \
   void fortran(FORTRAN_PARAMETERS(T), size_t length_a, size_t length_b) {                                   \
-    if (toy_delay_microseconds > 0) usleep(toy_delay_microseconds);                                         \
+    wait_as_told();                                                                                         \
     ++toy_calls;                                                                                            \
     toy_calls_without_lengths += length_a != 1 || length_b != 1;                                            \
     if (!is_valid(mode_a, mode_b, *m, *n, *k, *lda, *ldb, *ldc)) {                                          \

@@ -80,7 +80,7 @@ def test_run_passes_arguments_streams_and_status_through(shunt, flags):
         stdin="in",
     )
     assert done.stdout == "in[a b][][--report][--][$HOME]"
-    assert done.stderr.startswith("oops\n\nshunt saw no sgemm") if flags else done.stderr == "oops\n"
+    assert done.stderr.startswith("oops\n\nshunt saw no") if flags else done.stderr == "oops\n"
 
 
 @pytest.mark.parametrize("flags", [[], ["--report"]])
@@ -113,22 +113,28 @@ def test_run_works_from_a_folder_with_a_space_in_its_name(shunt):
     done = shunt.execute(
         moved / "bin/shunt", "run", "--force=cpu", "--report", "--", shunt.tree / "bench/bench_dgemm", 8, 0, 1
     )
-    assert done.stderr.split()[7:11] == ["gemm", "float64", "cpu", "2"]
+    assert done.stderr.splitlines()[2].split()[:5] == ["gemm", "float64", "1-16", "cpu", "2"]
 
 
 def test_the_report_has_the_documented_form(shunt):
     shunt.use_mock()
     report = shunt.report("--force", "mock", "--", shunt.tree / "bench/bench_dgemm", 8, 0, 2)
     assert report["operations"][0].pop("seconds") > 0
+    assert report.pop("wall_seconds") > report.pop("overhead_seconds") > 0
+    assert 0 < report.pop("reachable_share") < 1
+    assert isinstance(report.pop("advice"), str)
     assert report == {
         "version": 1,
+        "saved_seconds": 0,
         "operations": [
             {
                 "name": "gemm",
                 "dtype": "float64",
+                "size": "1-16",
                 "device": "mock:0",
                 "calls": 3,
                 "predicted_seconds": 0,
+                "saved_seconds": 0,
                 "reason": "forced",
             }
         ],

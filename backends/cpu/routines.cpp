@@ -1,0 +1,196 @@
+#include "backends/cpu/routines.hpp"
+
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/openblas.hpp"
+
+namespace shunt::cpu {
+namespace {
+
+using plugin::Level3;
+using plugin::Matrix;
+
+void run_level3(const Level3& r) {
+  const auto call = [&](const auto&... arguments) {
+    call_fortran(r.name, r.dtype, r.modes[0], r.modes[1], arguments...);
+  };
+  const plugin::Number alpha(r.alpha, r.dtype);
+  const plugin::Number beta(r.beta, r.dtype);
+  const auto& [a, b, c] = std::tie(r.a, r.b, r.c);
+  switch (r.family) {
+    case Level3::Family::gemm:
+      return call(r.m, r.n, r.k, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
+    case Level3::Family::symm: return call(r.m, r.n, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
+    case Level3::Family::syrk: return call(r.n, r.k, alpha, a, a.leading, beta, c, c.leading);
+    case Level3::Family::syr2k: return call(r.n, r.k, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
+    case Level3::Family::triangular:
+      return call(r.modes[2], r.modes[3], r.m, r.n, alpha, a, a.leading, c, c.leading);
+  }
+}
+
+/// One of a routine's work arrays. It has the length -1, which asks for the right one, until `grow`.
+class Workspace {
+ public:
+  explicit Workspace(shunt_dtype dtype) : dtype_(dtype) {}
+
+  void grow() {
+    // A float holds a long length only roughly.
+    constexpr double margin = 1 + 1e-6;
+    double wanted = plugin::is_double(dtype_) ? answer_.wide : answer_.narrow * margin;
+    if (dtype_ == SHUNT_INT32) wanted = answer_.integer;
+    length_ = std::max<int64_t>(1, static_cast<int64_t>(wanted));
+    memory_ =
+        std::make_unique_for_overwrite<std::byte[]>(static_cast<size_t>(length_) * shunt_dtype_bytes(dtype_));
+  }
+
+  [[nodiscard]] void* data() { return memory_ ? static_cast<void*>(memory_.get()) : &answer_; }
+  [[nodiscard]] int64_t length() const { return length_; }
+
+ private:
+  union {
+    std::array<double, 2> complex{};
+    double wide;
+    float narrow;
+    int integer;
+  } answer_;
+  shunt_dtype dtype_;
+  int64_t length_ = -1;
+  std::unique_ptr<std::byte[]> memory_;
+};
+
+/// Has `call` say how much it needs, and then calls it in earnest.
+template <class Call, class... Workspaces>
+void with_workspace(const Call& call, Workspaces&... workspaces) {
+  call();
+  (workspaces.grow(), ...);
+  call();
+}
+
+class Lapack {
+ public:
+  explicit Lapack(const shunt_kernel& kernel)
+      : kernel_(kernel), name_(kernel.operation), dtype_(kernel.outputs[0].dtype), work_(dtype_) {}
+
+  void run() {
+    if (name_ == "getrf" || name_ == "gesv") return factor_lu();
+    if (name_ == "getrs" || name_ == "getri") return use_lu();
+    if (name_ == "syevd") return find_eigenvalues();
+    if (name_ == "gesdd") return find_singular_values();
+    if (name_ == "gelsd") return fit();
+    const Matrix a = name_ == "potrs" ? input(0) : output(0);
+    if (name_ == "potrf") return call(mode(0), a.rows, a, a.leading);
+    if (name_ == "geqrf") {
+      return with_workspace(
+          [&] { call(a.rows, a.columns, a, a.leading, output(1), work_.data(), work_.length()); }, work_);
+    }
+    if (name_ == "orgqr") {
+      return with_workspace(
+          [&] {
+            call(a.rows, a.columns, input(0).rows, a, a.leading, input(0), work_.data(), work_.length());
+          },
+          work_);
+    }
+    const Matrix b = output(kernel_.output_count - 2);
+    call(mode(0), a.rows, b.columns, a, a.leading, b, b.leading);  // potrs and posv
+  }
+
+ private:
+  [[nodiscard]] Matrix input(int index) const { return Matrix(kernel_.inputs[index]); }
+  [[nodiscard]] Matrix output(int index) const { return Matrix(kernel_.outputs[index]); }
+  [[nodiscard]] const char& mode(int index) const { return kernel_.modes[index]; }
+
+  template <class... Arguments>
+  void call(const Arguments&... arguments) const {
+    call_fortran(name_, dtype_, arguments..., output(kernel_.output_count - 1));
+  }
+
+  void factor_lu() const {
+    const Matrix a = output(0);
+    std::vector<int> pivots(static_cast<size_t>(output(1).rows));
+    if (name_ == "getrf") {
+      call(a.rows, a.columns, a, a.leading, pivots.data());
+    } else {
+      call(a.rows, output(2).columns, a, a.leading, pivots.data(), output(2), output(2).leading);
+    }
+    std::ranges::copy(pivots, static_cast<int64_t*>(output(1).data()));
+  }
+
+  void use_lu() {
+    const Matrix given = input(kernel_.input_count - 1);
+    const auto* wide = static_cast<const int64_t*>(given.data());
+    const std::vector<int> pivots(wide, wide + given.rows);
+    const Matrix x = output(0);
+    if (name_ == "getrs")
+      return call(mode(0), x.rows, x.columns, input(0), input(0).leading, pivots.data(), x, x.leading);
+    with_workspace([&] { call(x.rows, x, x.leading, pivots.data(), work_.data(), work_.length()); }, work_);
+  }
+
+  void find_eigenvalues() {
+    const Matrix a = output(0);
+    const auto call_with = [&](const auto&... real_work) {
+      call(mode(0), mode(1), a.rows, a, a.leading, output(1), work_.data(), work_.length(), real_work...,
+           integers_.data(), integers_.length());
+    };
+    if (!plugin::is_complex(dtype_)) return with_workspace(call_with, work_, integers_);
+    name_ = "heevd";
+    Workspace reals(output(1).dtype);
+    with_workspace([&] { call_with(reals.data(), reals.length()); }, work_, reals, integers_);
+  }
+
+  void find_singular_values() {
+    const Matrix a = output(0);
+    const Matrix u = mode(0) == 'N' ? a : output(2);
+    const Matrix vt = mode(0) == 'N' ? a : output(3);
+    std::vector<int> integers(8 * static_cast<size_t>(output(1).rows));
+    with_workspace(
+        [&] {
+          call(mode(0), a.rows, a.columns, a, a.leading, output(1), u, u.leading, vt, vt.leading,
+               work_.data(), work_.length(), integers.data());
+        },
+        work_);
+  }
+
+  void fit() {
+    const Matrix a = output(0);
+    const Matrix b = output(1);
+    const plugin::Number machine_precision(-1, dtype_);
+    int rank = 0;
+    with_workspace(
+        [&] {
+          call(a.rows, a.columns, b.columns, a, a.leading, b, b.leading, output(2), machine_precision, &rank,
+               work_.data(), work_.length(), integers_.data());
+        },
+        work_, integers_);
+  }
+
+  const shunt_kernel& kernel_;
+  std::string_view name_;
+  shunt_dtype dtype_;
+  Workspace work_;
+  Workspace integers_{SHUNT_INT32};
+};
+
+// Up to four squares of the lesser size, counted in 32 bits.
+bool has_countable_workspace(const shunt_kernel& kernel) {
+  const Matrix a(kernel.outputs[0]);
+  const std::string_view name = kernel.operation;
+  constexpr int64_t largest_side = 23'000;
+  return (name != "syevd" && name != "gesdd" && name != "gelsd") ||
+         std::min(a.rows, a.columns) <= largest_side;
+}
+
+}  // namespace
+
+bool has_routine(const shunt_kernel& kernel) {
+  return (Level3::includes(kernel) || (plugin::is_lapack(kernel) && has_countable_workspace(kernel))) &&
+         plugin::every_matrix(kernel, plugin::has_int32_sizes);
+}
+
+void run_routine(const shunt_kernel& kernel) {
+  if (Level3::includes(kernel)) return run_level3(Level3(kernel));
+  Lapack(kernel).run();
+}
+
+}  // namespace shunt::cpu

@@ -1,0 +1,225 @@
+#include "backends/cuda/cusolver.hpp"
+
+#include <cusolverDn.h>
+
+#include <bit>
+#include <utility>
+
+#include "backends/cuda/toolkit.hpp"
+
+namespace shunt::cuda {
+namespace {
+
+using plugin::Matrix;
+
+struct Api {
+  plugin::Library library = open_toolkit_library("cusolver", std::to_string(CUSOLVER_VER_MAJOR));
+  SHUNT_IMPORT(library, cusolverDnCreate);
+  SHUNT_IMPORT(library, cusolverDnDestroy);
+  SHUNT_IMPORT(library, cusolverDnCreateParams);
+  SHUNT_IMPORT(library, cusolverDnDestroyParams);
+  SHUNT_IMPORT(library, cusolverDnSetStream);
+  SHUNT_IMPORT(library, cusolverDnXgetrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXgetrf);
+  SHUNT_IMPORT(library, cusolverDnXgetrs);
+  SHUNT_IMPORT(library, cusolverDnXpotrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXpotrf);
+  SHUNT_IMPORT(library, cusolverDnXpotrs);
+  SHUNT_IMPORT(library, cusolverDnXsyevd_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXsyevd);
+  SHUNT_IMPORT(library, cusolverDnXgeqrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXgeqrf);
+  SHUNT_IMPORT(library, cusolverDnXgesvd_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXgesvd);
+  SHUNT_IMPORT(library, cusolverDnXgesvdp_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXgesvdp);
+  SHUNT_IMPORT(library, cusolverDnSorgqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnSorgqr);
+  SHUNT_IMPORT(library, cusolverDnDorgqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnDorgqr);
+  SHUNT_IMPORT(library, cusolverDnSormqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnSormqr);
+  SHUNT_IMPORT(library, cusolverDnDormqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnDormqr);
+};
+
+const Api& api() {
+  static const auto* const instance = new Api;
+  return *instance;
+}
+
+void check(cusolverStatus_t status) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  if (status == CUSOLVER_STATUS_ALLOC_FAILED)
+    throw plugin::Failure(SHUNT_OUT_OF_MEMORY, "cuSOLVER: out of memory");
+  // It refuses sizes past limits of its own as invalid, and the card is none the worse.
+  const bool is_refusal = status == CUSOLVER_STATUS_INVALID_VALUE || status == CUSOLVER_STATUS_NOT_SUPPORTED;
+  throw plugin::Failure(
+      is_refusal ? SHUNT_BAD_KERNEL : SHUNT_FAILED,
+      (is_refusal ? "cuSOLVER does not take this matrix: status " : "cuSOLVER failed: status ") +
+          std::to_string(status));
+}
+
+cudaDataType type_of(const Matrix& matrix) {
+  constexpr std::array types{CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
+  return types[plugin::type_index(matrix.dtype)];
+}
+cublasOperation_t operation_of(char trans) {
+  if (trans == 'N') return CUBLAS_OP_N;
+  return trans == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+cublasFillMode_t fill_of(char uplo) { return uplo == 'U' ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER; }
+int narrow(int64_t size) { return static_cast<int>(size); }
+
+template <class T>
+T* data_of(const Matrix& matrix) {
+  return static_cast<T*>(matrix.data());
+}
+
+}  // namespace
+
+Cusolver::~Cusolver() {
+  const Context::Scope current(context_);
+  for (const Block& block : blocks_) {
+    if (block.address != 0) driver().cuMemFree(block.address);
+  }
+  if (parameters_ != nullptr) api().cusolverDnDestroyParams(parameters_);
+  if (handle_ != nullptr) api().cusolverDnDestroy(handle_);
+}
+
+void Cusolver::begin(CUstream stream) {
+  stream_ = stream;
+  if (handle_ == nullptr) check(api().cusolverDnCreate(&handle_));
+  if (parameters_ == nullptr) check(api().cusolverDnCreateParams(&parameters_));
+  check(api().cusolverDnSetStream(handle_, stream));
+}
+
+void Cusolver::end() noexcept {
+  driver().cuStreamSynchronize(stream_);  // a failure shows again at the next event
+  // Allocating would show in the time of a small call, but not in that of a large one.
+  constexpr size_t most_bytes_to_keep = size_t{256} << 20;
+  size_t kept = 0;
+  for (Block& block : blocks_) {
+    if (kept + block.bytes > most_bytes_to_keep) driver().cuMemFree(std::exchange(block, {}).address);
+    kept += block.bytes;
+  }
+  blocks_taken_ = 0;
+  host_workspaces_.clear();
+}
+
+void* Cusolver::take(size_t bytes) {
+  if (blocks_taken_ == blocks_.size()) blocks_.emplace_back();
+  Block& block = blocks_[blocks_taken_++];
+  if (block.bytes < bytes || block.address == 0) {
+    if (block.address != 0) driver().cuMemFree(std::exchange(block, {}).address);
+    Block made{.bytes = std::max<size_t>(bytes, 1 << 16)};
+    check(driver().cuMemAlloc(&made.address, made.bytes), "allocate a workspace");
+    block = made;
+  }
+  return std::bit_cast<void*>(block.address);
+}
+
+Matrix Cusolver::scratch(shunt_dtype dtype, int64_t rows, int64_t columns) {
+  void* memory = take(static_cast<size_t>(rows * columns) * shunt_dtype_bytes(dtype));
+  return {static_cast<shunt_buffer*>(memory), dtype, rows, columns};
+}
+
+/// For the routines whose workspace is asked for with the same arguments that they run with.
+template <class Measure, class Run, class... Arguments>
+void Cusolver::call(Measure measure, const Run& run, const Matrix& info, Arguments... arguments) {
+  size_t device_bytes = 0;
+  size_t host_bytes = 0;
+  check(measure(handle_, parameters_, arguments..., &device_bytes, &host_bytes));
+  check(run(handle_, parameters_, arguments..., take(device_bytes), device_bytes,
+            host_workspaces_.emplace_back(host_bytes).data(), host_bytes, data_of<int>(info)));
+}
+
+void Cusolver::getrf(const Matrix& a, const Matrix& pivots, const Matrix& info) {
+  const auto run = [&](auto handle, auto parameters, auto m, auto n, auto type, auto data, auto leading,
+                       auto... rest) {
+    return api().cusolverDnXgetrf(handle, parameters, m, n, type, data, leading, data_of<int64_t>(pivots),
+                                  rest...);
+  };
+  call(api().cusolverDnXgetrf_bufferSize, run, info, a.rows, a.columns, type_of(a), a.data(), a.leading,
+       type_of(a));
+}
+
+void Cusolver::getrs(char trans, const Matrix& a, const Matrix& pivots, const Matrix& b, const Matrix& info) {
+  check(api().cusolverDnXgetrs(handle_, parameters_, operation_of(trans), a.rows, b.columns, type_of(a),
+                               a.data(), a.leading, data_of<int64_t>(pivots), type_of(b), b.data(), b.leading,
+                               data_of<int>(info)));
+}
+
+void Cusolver::potrf(char uplo, const Matrix& a, const Matrix& info) {
+  call(api().cusolverDnXpotrf_bufferSize, api().cusolverDnXpotrf, info, fill_of(uplo), a.rows, type_of(a),
+       a.data(), a.leading, type_of(a));
+}
+
+void Cusolver::potrs(char uplo, const Matrix& a, const Matrix& b, const Matrix& info) {
+  check(api().cusolverDnXpotrs(handle_, parameters_, fill_of(uplo), a.rows, b.columns, type_of(a), a.data(),
+                               a.leading, type_of(b), b.data(), b.leading, data_of<int>(info)));
+}
+
+void Cusolver::syevd(char jobz, char uplo, const Matrix& a, const Matrix& w, const Matrix& info) {
+  call(api().cusolverDnXsyevd_bufferSize, api().cusolverDnXsyevd, info,
+       jobz == 'V' ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR, fill_of(uplo), a.rows, type_of(a),
+       a.data(), a.leading, type_of(w), w.data(), type_of(a));
+}
+
+void Cusolver::geqrf(const Matrix& a, const Matrix& tau, const Matrix& info) {
+  call(api().cusolverDnXgeqrf_bufferSize, api().cusolverDnXgeqrf, info, a.rows, a.columns, type_of(a),
+       a.data(), a.leading, type_of(tau), tau.data(), type_of(a));
+}
+
+void Cusolver::orgqr(const Matrix& a, const Matrix& tau, const Matrix& info) {
+  const auto in_type = [&]<class T>(T /*type*/, auto measure, auto run) {
+    const auto with = [&](auto function, auto... rest) {
+      check(function(handle_, narrow(a.rows), narrow(a.columns), narrow(tau.rows), data_of<T>(a),
+                     narrow(a.leading), data_of<T>(tau), rest...));
+    };
+    int length = 0;
+    with(measure, &length);
+    with(run, data_of<T>(scratch(a.dtype, length, 1)), length, data_of<int>(info));
+  };
+  if (a.dtype == SHUNT_FLOAT32)
+    return in_type(0.0F, api().cusolverDnSorgqr_bufferSize, api().cusolverDnSorgqr);
+  in_type(0.0, api().cusolverDnDorgqr_bufferSize, api().cusolverDnDorgqr);
+}
+
+void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info) {
+  const auto in_type = [&]<class T>(T /*type*/, auto measure, auto run) {
+    const auto with = [&](auto function, auto... rest) {
+      check(function(handle_, CUBLAS_SIDE_LEFT, operation_of(trans), narrow(c.rows), narrow(c.columns),
+                     narrow(tau.rows), data_of<T>(a), narrow(a.leading), data_of<T>(tau), data_of<T>(c),
+                     narrow(c.leading), rest...));
+    };
+    int length = 0;
+    with(measure, &length);
+    with(run, data_of<T>(scratch(a.dtype, length, 1)), length, data_of<int>(info));
+  };
+  if (a.dtype == SHUNT_FLOAT32)
+    return in_type(0.0F, api().cusolverDnSormqr_bufferSize, api().cusolverDnSormqr);
+  in_type(0.0, api().cusolverDnDormqr_bufferSize, api().cusolverDnDormqr);
+}
+
+void Cusolver::gesvd(const Matrix& a, const Matrix& s, const Matrix& info) {
+  const signed char no_vectors = 'N';
+  void* const none = nullptr;
+  call(api().cusolverDnXgesvd_bufferSize, api().cusolverDnXgesvd, info, no_vectors, no_vectors, a.rows,
+       a.columns, type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(a), none, a.rows, type_of(a),
+       none, a.columns, type_of(a));
+}
+
+bool Cusolver::gesvdp(const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
+                      const Matrix& info) {
+  double perturbation = 0;
+  const auto run = [&](auto... arguments) { return api().cusolverDnXgesvdp(arguments..., &perturbation); };
+  const int is_economical = u.columns == a.columns ? 1 : 0;
+  call(api().cusolverDnXgesvdp_bufferSize, run, info, CUSOLVER_EIG_MODE_VECTOR, is_economical, a.rows,
+       a.columns, type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(u), u.data(), u.leading,
+       type_of(v), v.data(), v.leading, type_of(a));
+  check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
+  return perturbation == 0;
+}
+
+}  // namespace shunt::cuda

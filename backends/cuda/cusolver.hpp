@@ -1,0 +1,64 @@
+#pragma once
+
+#include <shunt/routines.hpp>
+#include <vector>
+
+#include "backends/cuda/driver.hpp"
+
+struct cusolverDnContext;
+struct cusolverDnParams;
+
+namespace shunt::cuda {
+
+/// cuSOLVER's routines on one card, with the memory that they need. It is loaded on first use. One thread
+/// uses it at a time, between `begin` and `end`, with the card's context current.
+class Cusolver {
+ public:
+  using Matrix = plugin::Matrix;
+
+  explicit Cusolver(const Context& context) : context_(context) {}
+  Cusolver(const Cusolver&) = delete;
+  Cusolver& operator=(const Cusolver&) = delete;
+  ~Cusolver();
+
+  void begin(CUstream stream);
+  /// Waits for the stream, and gives large scratch memory back.
+  void end() noexcept;
+
+  /// It lasts until `end`.
+  Matrix scratch(shunt_dtype dtype, int64_t rows, int64_t columns);
+
+  void getrf(const Matrix& a, const Matrix& pivots, const Matrix& info);
+  void getrs(char trans, const Matrix& a, const Matrix& pivots, const Matrix& b, const Matrix& info);
+  void potrf(char uplo, const Matrix& a, const Matrix& info);
+  void potrs(char uplo, const Matrix& a, const Matrix& b, const Matrix& info);
+  void syevd(char jobz, char uplo, const Matrix& a, const Matrix& w, const Matrix& info);
+  void geqrf(const Matrix& a, const Matrix& tau, const Matrix& info);
+  void orgqr(const Matrix& a, const Matrix& tau, const Matrix& info);
+  /// From the left.
+  void ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info);
+  /// Only the singular values, of a matrix that is not wide.
+  void gesvd(const Matrix& a, const Matrix& s, const Matrix& info);
+  /// Gives v, not its transpose. False if it had to perturb the matrix.
+  bool gesvdp(const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v, const Matrix& info);
+
+ private:
+  struct Block {
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+  };
+
+  void* take(size_t bytes);
+  template <class Measure, class Run, class... Arguments>
+  void call(Measure measure, const Run& run, const Matrix& info, Arguments... arguments);
+
+  const Context& context_;
+  cusolverDnContext* handle_ = nullptr;
+  cusolverDnParams* parameters_ = nullptr;
+  CUstream stream_ = nullptr;
+  std::vector<Block> blocks_;
+  size_t blocks_taken_ = 0;
+  std::vector<std::vector<std::byte>> host_workspaces_;
+};
+
+}  // namespace shunt::cuda

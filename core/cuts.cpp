@@ -1,0 +1,103 @@
+#include "core/cuts.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/operations.hpp"
+
+namespace shunt {
+namespace {
+
+// Beyond this, more tiles hide no more of the transfers, and only add launches.
+constexpr int64_t most_tiles = 64;
+
+/// The ends of about `count` nearly equal parts of `extent`, each but the last a multiple of `alignment`.
+std::vector<int64_t> part_ends(int64_t extent, int64_t count, int64_t alignment) {
+  const int64_t length = (((extent + count - 1) / count) + alignment - 1) / alignment * alignment;
+  std::vector<int64_t> ends;
+  for (int64_t end = length; end + (length / 4) < extent; end += length) ends.push_back(end);
+  ends.push_back(extent);
+  return ends;
+}
+
+int64_t part_count(double bytes, size_t tile_bytes, int64_t most) {
+  const auto wanted = static_cast<int64_t>(bytes / static_cast<double>(tile_bytes));
+  return std::max<int64_t>(1, std::min({wanted, most, most_tiles}));
+}
+
+std::vector<Box> slabs(const Kernel& kernel, size_t axis, const std::vector<int64_t>& ends) {
+  const Box whole = Box::whole(kernel.extents);
+  std::vector<Box> tiles;
+  tiles.reserve(ends.size());
+  int64_t begin = 0;
+  for (const int64_t end : ends) tiles.push_back(whole.slab(axis, std::exchange(begin, end), end));
+  return tiles;
+}
+
+// Cutting along the slowest axis of the largest operand keeps its transfers contiguous.
+size_t axis_to_cut(const KernelGraph& graph, const Kernel& kernel) {
+  if (kernel.reduced_rank == 0 || kernel.inputs.empty()) return 0;
+  const Operand& largest = *std::ranges::max_element(
+      kernel.inputs, {}, [&](const Operand& input) { return graph.values[input.value].bytes(); });
+  return largest.strides[kernel.kept_rank()] > largest.strides[0] ? kernel.kept_rank() : 0;
+}
+
+std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t tile_bytes) {
+  const int64_t extent = kernel.extents[axis];
+  const double bytes = static_cast<double>(extent) * static_cast<double>(bytes_of(kernel.dtype)) *
+                       static_cast<double>(std::max(kernel.extents[2], kernel.extents[1 - axis]));
+  // Narrow panels slow the product, and across the rows of a matrix they also slow the copy.
+  const bool across_rows = axis == 1 || kernel.inputs[1].strides[0] == 1;
+  const int64_t narrowest = across_rows ? 512 : 256;
+  const int64_t most = kernel.extents[1 - axis] >= 1024 ? 16 : most_tiles;
+  return part_ends(extent, part_count(bytes, tile_bytes, std::min(most, extent / narrowest)), 128);
+}
+
+}  // namespace
+
+std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+  if (kernel.extents.empty()) return {Box::whole(kernel.extents)};
+  const size_t axis = axis_to_cut(graph, kernel);
+  const int64_t extent = kernel.extents[axis];
+  // An operand's share of a tile, rather than the tile, should fill a transfer.
+  const double bytes = bytes_touched(graph, kernel) / static_cast<double>(kernel.inputs.size() + 1);
+  const int64_t count = part_count(bytes, tile_bytes, extent);
+  return slabs(kernel, axis, part_ends(extent, count, extent / count >= 1024 ? 64 : 1));
+}
+
+// Panels of the left and right operands arrive in turn, and each is multiplied by all that is already there.
+// So the finished part of the output grows as a square, and the device starts after the first two panels.
+std::vector<Box> cut_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, size_t tile_bytes) {
+  const std::array ends{panel_ends(kernel, 0, tile_bytes), panel_ends(kernel, 1, tile_bytes)};
+  std::array<size_t, 2> arrived{1, 1};
+  Box done = Box::whole({ends[0][0], ends[1][0], kernel.extents[2]});
+  std::vector<Box> tiles{done};
+  while (arrived[0] < ends[0].size() || arrived[1] < ends[1].size()) {
+    // On a tie the columns go first, so the last tile is whole rows, which are the fastest to copy.
+    const size_t axis = arrived[0] * ends[1].size() < arrived[1] * ends[0].size() ? 0 : 1;
+    const int64_t end = ends[axis][arrived[axis]++];
+    tiles.push_back(done.slab(axis, done.extents[axis], end));
+    done.extents[axis] = end;
+  }
+  return tiles;
+}
+
+// The square matrix arrives first, and the other two stream past it.
+std::vector<Box> cut_beside_square(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+  const size_t axis = kernel.modes[0] == 'L' ? axis_n : axis_m;
+  const int64_t extent = kernel.extents[axis];
+  // A solve takes as many steps for a narrow panel as for a wide one.
+  constexpr int64_t narrowest = 1024;
+  const auto bytes = static_cast<double>(graph.values[kernel.outputs[0].value].bytes());
+  return slabs(kernel, axis, part_ends(extent, part_count(bytes, tile_bytes, extent / narrowest), 128));
+}
+
+// Each panel adds to the whole triangle. That suits the usual case, a long table of few variables.
+std::vector<Box> cut_inner(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+  const int64_t extent = kernel.extents[axis_k];
+  constexpr int64_t narrowest = 512;
+  const auto bytes = static_cast<double>(graph.values[kernel.inputs[0].value].bytes());
+  return slabs(kernel, axis_k, part_ends(extent, part_count(bytes, tile_bytes, extent / narrowest), 128));
+}
+
+}  // namespace shunt

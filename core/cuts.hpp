@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/kernel.hpp"
+
+/// The ways in which operations are cut into tiles. See Operation::cut.
+namespace shunt {
+
+std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes);
+std::vector<Box> cut_gemm(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes);
+/// For a routine whose first mode says on which side a square matrix stands.
+std::vector<Box> cut_beside_square(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes);
+/// Along k.
+std::vector<Box> cut_inner(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes);
+
+}  // namespace shunt

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <shunt/kernel.h>
+
+#include <atomic>
+#include <bit>
+
+#include "frontends/blas/routines.hpp"
+
+/// A call of a BLAS or LAPACK routine, as it comes and as shunt reads it. The preload and the runtime both
+/// have this code, so it needs nothing but libc.
+namespace shunt::blas {
+
+// Integers are passed on as 64 bits whatever the library takes: on a little-endian machine, one that takes 32
+// reads the low half, in a register and through a pointer alike.
+static_assert(std::endian::native == std::endian::little && sizeof(void*) == 8);
+
+/// One argument as it came.
+union Word {
+  void* pointer;
+  int64_t integer;  ///< of a 32-bit one, the upper half holds anything
+  float narrow;
+  double wide;
+};
+
+/// One interface of one routine in one type.
+struct Signature {
+  const Routine* routine;
+  shunt_dtype dtype;
+  bool is_cblas;
+  void (*invoke)(void* function, const Word* words);
+
+  [[nodiscard]] bool is_complex() const { return dtype == SHUNT_COMPLEX64 || dtype == SHUNT_COMPLEX128; }
+  [[nodiscard]] bool is_double() const { return dtype == SHUNT_FLOAT64 || dtype == SHUNT_COMPLEX128; }
+};
+
+/// One routine of one of the program's libraries. It lasts as long as the process.
+struct Original : Signature {
+  void* function;
+  int library;  ///< its place in the order of loading
+  bool has_wide_integers;
+
+  /// Smaller calls are left to it unplanned. The runtime raises this when it learns that the routine is fast.
+  std::atomic<double> fewest_to_plan;
+  /// The runtime's record of it.
+  std::atomic<void*> record;
+
+  void forward(const Word* words) const { invoke(function, words); }
+
+  [[nodiscard]] int64_t integer_at(const void* array, int64_t index = 0) const {
+    return has_wide_integers ? static_cast<const int64_t*>(array)[index]
+                             : static_cast<const int32_t*>(array)[index];
+  }
+  void set_integer(void* array, int64_t index, int64_t value) const {
+    if (has_wide_integers) {
+      static_cast<int64_t*>(array)[index] = value;
+    } else {
+      static_cast<int32_t*>(array)[index] = static_cast<int32_t>(value);
+    }
+  }
+  [[nodiscard]] int64_t integer_in(Word word) const {
+    if (!is_cblas) return integer_at(word.pointer);
+    return has_wide_integers ? word.integer : static_cast<int32_t>(word.integer);
+  }
+  [[nodiscard]] double real_at(const void* array, int64_t index = 0) const {
+    return is_double() ? static_cast<const double*>(array)[index] : static_cast<const float*>(array)[index];
+  }
+};
+
+/// The arguments by kind, each kind in Fortran's order. A row-major call has been turned into the
+/// column-major one on the same memory.
+struct Call {
+  struct Array {
+    void* data;
+    int64_t length;  ///< of a matrix, the leading dimension
+  };
+
+  char modes[5];  ///< in capitals; '?' for a constant that CBLAS does not have
+  int64_t sizes[3];
+  double alpha[2];  ///< the real and the imaginary part
+  double beta[2];
+  Array matrices[3];
+  Array workspaces[3];
+  void* pivots;
+  void* others[8];
+  void* info;
+};
+
+/// Where some routines have their numbers and vectors in `Call::others`.
+enum SyevrArgument { syevr_il = 2, syevr_iu = 3, syevr_m = 5, syevr_w = 6, syevr_isuppz = 7 };
+enum GelsdArgument { gelsd_s, gelsd_rcond, gelsd_rank };
+
+namespace cblas {
+constexpr int row_major = 101;
+constexpr int column_major = 102;
+constexpr int left = 141;
+}  // namespace cblas
+
+/// What can be told of any call in a few nanoseconds, valid or not.
+struct Glance {
+  double multiplications;
+  int64_t largest_size;
+};
+
+inline Glance glance_at(const Original& original, const Word* words) {
+  const Routine& routine = *original.routine;
+  const Word* modes = words + (original.is_cblas ? 1 : 0);
+  const Word* sizes = modes + routine.mode_count;
+  const int64_t first = original.integer_in(sizes[0]);
+  const int64_t second = routine.size_count > 1 ? original.integer_in(sizes[1]) : first;
+  const int64_t greater = first > second ? first : second;
+  int64_t factor = second;
+  int64_t last = routine.size_count > 2 ? original.integer_in(sizes[2]) : first;
+  const int64_t largest = greater > last ? greater : last;
+  switch (routine.work) {
+    case Work::by_side:
+      if (original.is_cblas ? static_cast<int>(modes->integer) != cblas::left
+                            : (*static_cast<const char*>(modes->pointer) | 0x20) != 'l') {
+        last = second;
+      }
+      break;
+    case Work::by_lesser: last = first < second ? first : second; break;
+    case Work::by_greater: factor = greater; break;
+    default: break;
+  }
+  const int weight = original.is_complex() ? 4 * routine.weight : routine.weight;
+  return {static_cast<double>(first) * static_cast<double>(factor) * (static_cast<double>(last) * weight),
+          largest};
+}
+
+/// Whether a call only asks how much workspace it would need.
+bool is_query(const Original& original, const Word* words);
+
+Call read_call(const Original& original, const Word* words);
+/// Makes a call that shunt has put together or changed.
+void make_call(const Original& original, const Call& call);
+
+}  // namespace shunt::blas

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "frontends/blas/call.hpp"
+#include "runtime/executor.hpp"
+
+namespace shunt::blas {
+
+/// The operation that does a routine's job. Several routines may share one.
+const Operation& operation_for(Id id);
+
+/// The graph of a call, without its data.
+KernelGraph graph_for(const Original& original, const Call& call);
+
+/// A call as a graph on the caller's memory. Each call borrows anew: the program may have written to the same
+/// address since the last one.
+class Lowered {
+ public:
+  Lowered(const Original& original, const Call& call);
+  Lowered(const Lowered&) = delete;
+  Lowered& operator=(const Lowered&) = delete;
+
+  [[nodiscard]] const KernelGraph& graph() const { return graph_; }
+  [[nodiscard]] const Kernel& kernel() const { return graph_.kernels.front(); }
+  [[nodiscard]] const Destinations& destinations() const { return destinations_; }
+
+  /// After another device has run the graph: writes what else the routine gives its caller.
+  void deliver() const;
+
+ private:
+  const Original& original_;
+  const Call& call_;
+  KernelGraph graph_;
+  Destinations destinations_;
+  std::vector<int64_t> pivots_;
+  int32_t info_ = 0;
+};
+
+}  // namespace shunt::blas

@@ -1,0 +1,86 @@
+// Every routine of the table, in each of its types and interfaces, under every name that programs bind it by.
+#include <boost/preprocessor/arithmetic/inc.hpp>
+#include <boost/preprocessor/repetition/enum.hpp>
+#include <boost/preprocessor/repetition/enum_params.hpp>
+#include <type_traits>
+#include <utility>
+
+#include "frontends/blas/preload/spellings.hpp"
+#include "frontends/blas/preload/triage.hpp"
+
+namespace shunt::blas {
+namespace {
+
+/// Only CBLAS has anything but addresses: real scalars, and integers, which travel like an address.
+template <Id Routine, shunt_dtype Dtype, size_t Index>
+constexpr auto cblas_parameter() {
+  constexpr char letter = Index == 0 ? 'c' : routine_of(Routine).parameters[Index - 1];
+  constexpr bool is_real = Dtype == SHUNT_FLOAT32 || Dtype == SHUNT_FLOAT64;
+  if constexpr (letter == 'A' || letter == 'B' || (is_real && (letter == 'a' || letter == 'b'))) {
+    return std::conditional_t<Dtype == SHUNT_FLOAT32 || Dtype == SHUNT_COMPLEX64, float, double>{};
+  } else {
+    return static_cast<void*>(nullptr);
+  }
+}
+
+Word word_of(void* pointer) { return {pointer}; }
+Word word_of(float narrow) { return {.narrow = narrow}; }
+Word word_of(double wide) { return {.wide = wide}; }
+
+template <class T>
+T value_of(Word word) {
+  if constexpr (std::is_same_v<T, float>) return word.narrow;
+  if constexpr (std::is_same_v<T, double>) return word.wide;
+  if constexpr (std::is_pointer_v<T>) return word.pointer;
+}
+
+template <class Function>
+struct Interface;
+
+template <class... Parameters>
+struct Interface<void(Parameters...)> {
+  static void invoke_cblas(void* function, const Word* words) {
+    [&]<size_t... I>(std::index_sequence<I...>) {
+      reinterpret_cast<void (*)(Parameters...)>(function)(value_of<Parameters>(words[I])...);
+    }(std::index_sequence_for<Parameters...>{});
+  }
+
+  [[gnu::always_inline]] static void intercept(Symbol& symbol, const void* return_address,
+                                               Parameters... arguments) {
+    const Word words[]{word_of(arguments)...};
+    serve(symbol, return_address, words);
+  }
+};
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): the arguments are names and types
+#define SHUNT_SYMBOL(name, plain_name, integers, id, dtype, is_cblas, invoker, count, parameters) \
+  extern "C" [[gnu::visibility("default")]] void name parameters {                                \
+    using Own = Interface<decltype(name)>;                                                        \
+    static constinit Symbol symbol{                                                               \
+        {&routine_of(id), dtype, is_cblas, invoker}, #name, #plain_name, integers};               \
+    Own::intercept(symbol, __builtin_return_address(0), BOOST_PP_ENUM_PARAMS(count, argument));   \
+  }
+
+#define SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                        \
+  SHUNT_SYMBOL(prefix##letter##name##_##suffix, letter##name##_, integers, Id::name, dtype, false, \
+               invoke_fortran<count>, count, (BOOST_PP_ENUM_PARAMS(count, void* argument)))
+
+#define SHUNT_UNWRAP(...) __VA_ARGS__
+#define SHUNT_CBLAS_PARAMETER(z, index, routine) \
+  decltype(cblas_parameter<SHUNT_UNWRAP routine, index>()) argument##index
+#define SHUNT_CBLAS(prefix, suffix, integers, letter, dtype, name, count)                                   \
+  SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                                       \
+  SHUNT_SYMBOL(prefix##cblas_##letter##name##suffix, cblas_##letter##name, integers, Id::name, dtype, true, \
+               Own::invoke_cblas, BOOST_PP_INC(count),                                                      \
+               (BOOST_PP_ENUM(BOOST_PP_INC(count), SHUNT_CBLAS_PARAMETER, (Id::name, dtype))))
+
+#define SHUNT_SYMBOLS(name, types, interfaces, count, ...)        \
+  static_assert(routine_of(Id::name).parameters.size() == count); \
+  SHUNT_##types(SHUNT_##interfaces, name, count)
+
+SHUNT_ROUTINES(SHUNT_SYMBOLS)
+// NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
+
+}  // namespace shunt::blas

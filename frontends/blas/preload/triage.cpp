@@ -1,0 +1,98 @@
+#include "frontends/blas/preload/triage.hpp"
+
+#include <cerrno>
+
+#include "frontends/blas/preload/counts.hpp"
+#include "frontends/blas/preload/guest.hpp"
+#include "frontends/blas/validity.hpp"
+
+namespace shunt::blas {
+namespace {
+
+/// Tells the calls that a library makes from inside a routine, as the reference ones do by the thousand.
+///
+/// The error handler of R or Octave leaves a routine without returning. A flag would then stay set for good,
+/// but a depth in the stack holds only until a call comes from no deeper.
+class Enclosure {
+ public:
+  [[nodiscard]] bool holds(const Word* on_the_stack) const {
+    return reinterpret_cast<uintptr_t>(on_the_stack) < top_;
+  }
+  void enter(const Word* on_the_stack) { top_ = reinterpret_cast<uintptr_t>(on_the_stack); }
+  void leave() { top_ = 0; }
+
+ private:
+  uintptr_t top_;
+};
+
+/// Inside the first, nothing is counted. Inside the second, nothing is planned either.
+constinit thread_local Enclosure counted_call{};
+constinit thread_local Enclosure large_call{};
+
+// The clock costs as much as a tiny call, so only some of those are timed.
+constexpr double fewest_multiplications_to_time = 1 << 15;
+constexpr uint64_t calls_for_a_timing = 128;
+
+[[gnu::always_inline]] inline void keep(const Original& original, const Word* words, Glance glance,
+                                        Kept reason) {
+  if (ledger == nullptr || counted_call.holds(words) || large_call.holds(words))
+    return original.forward(words);
+  const Count count = count_call(original, glance.largest_size, reason);
+  const bool is_sampled = glance.multiplications < fewest_multiplications_to_time;
+  counted_call.enter(words);
+  if (is_sampled && count.calls % calls_for_a_timing != 0) {
+    original.forward(words);
+  } else {
+    const uint64_t began = nanoseconds_now();
+    original.forward(words);
+    count.add_time((nanoseconds_now() - began) * (is_sampled ? calls_for_a_timing : 1));
+  }
+  counted_call.leave();
+}
+
+[[gnu::noinline]] void keep_unusual(const Original& original, const Word* words, Glance glance, Kept reason) {
+  keep(original, words, glance, reason);
+}
+
+// With alpha = 0 the inputs are not read, and need not even exist.
+bool is_empty(const Routine& routine, const Call& call) {
+  for (int i = 0; i < routine.size_count; ++i) {
+    if (call.sizes[i] == 0) return true;
+  }
+  return call.alpha[0] == 0 && call.alpha[1] == 0;
+}
+
+[[gnu::noinline]] void serve_large(Original& original, const Word* words, Glance glance) {
+  const Routine& routine = *original.routine;
+  if (large_call.holds(words)) return original.forward(words);
+  const Call call = read_call(original, words);
+  if (!has_valid_arguments(routine, call)) return keep_unusual(original, words, glance, Kept::invalid);
+  if (is_empty(routine, call)) return keep_unusual(original, words, glance, Kept::empty);
+  if (routine.id == Id::syevr && call.modes[1] != 'A') {
+    // The products that it makes may still gain, and they account for its time.
+    if (ledger != nullptr) count_call(original, glance.largest_size, Kept::mode);
+    return original.forward(words);
+  }
+  if (!has_enough_workspace(original, call)) return keep_unusual(original, words, glance, Kept::invalid);
+
+  const int callers_errno = errno;
+  large_call.enter(words);
+  make_large_call(original, call, words, glance);
+  large_call.leave();
+  errno = callers_errno;
+}
+
+}  // namespace
+
+void serve(Symbol& symbol, const void* return_address, const Word* words) {
+  Original& original = original_for(symbol, return_address);
+  const Glance glance = glance_at(original, words);
+  const bool is_small = glance.multiplications < original.fewest_to_plan.load(std::memory_order_relaxed);
+  // The original's answer to a query suits it by definition, and shunt needs none of the caller's workspace.
+  if ((is_small && ledger == nullptr) || (original.routine->workspace_count > 0 && is_query(original, words)))
+    return original.forward(words);
+  if (is_small) return keep(original, words, glance, Kept::small);
+  serve_large(original, words, glance);
+}
+
+}  // namespace shunt::blas

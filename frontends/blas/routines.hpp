@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+/// The intercepted routines. Their symbols are made from this table, and their arguments are read by it.
+///
+/// The columns: name; types; interfaces; the number of parameters; the parameters; the letters that each mode
+/// may be, with C counting as T in a real type; which sizes multiply to give the work; a weight for that
+/// product.
+///
+/// The parameters, in Fortran's order:
+///   c  a mode        n  a size             M  a matrix   l  its leading dimension
+///   a  alpha         A  alpha, if real     P  pivots     V  any other array or number
+///   b  beta          B  beta, if real      i  info
+///   W  workspace     R  real workspace     I  integer workspace     w  its length
+// clang-format off
+#define SHUNT_ROUTINES(X) \
+  X(gemm,  ANY,     CBLAS,   13, "ccnnnaMlMlbMl",         "NTC NTC",       all_three,   1)  \
+  X(symm,  ANY,     CBLAS,   12, "ccnnaMlMlbMl",          "LR UL",         by_side,     1)  \
+  X(hemm,  COMPLEX, CBLAS,   12, "ccnnaMlMlbMl",          "LR UL",         by_side,     1)  \
+  X(syrk,  ANY,     CBLAS,   10, "ccnnaMlbMl",            "UL NT",         first_twice, 1)  \
+  X(herk,  COMPLEX, CBLAS,   10, "ccnnAMlBMl",            "UL NC",         first_twice, 1)  \
+  X(syr2k, ANY,     CBLAS,   12, "ccnnaMlMlbMl",          "UL NT",         first_twice, 2)  \
+  X(her2k, COMPLEX, CBLAS,   12, "ccnnaMlMlBMl",          "UL NC",         first_twice, 2)  \
+  X(trmm,  ANY,     CBLAS,   11, "ccccnnaMlMl",           "LR UL NTC NU",  by_side,     1)  \
+  X(trsm,  ANY,     CBLAS,   11, "ccccnnaMlMl",           "LR UL NTC NU",  by_side,     1)  \
+  X(getrf, ANY,     FORTRAN,  6, "nnMlPi",                "",              by_lesser,   1)  \
+  X(getrs, ANY,     FORTRAN,  9, "cnnMlPMli",             "NTC",           first_twice, 1)  \
+  X(gesv,  ANY,     FORTRAN,  8, "nnMlPMli",              "",              by_greater,  1)  \
+  X(getri, ANY,     FORTRAN,  7, "nMlPWwi",               "",              cubed,       1)  \
+  X(potrf, ANY,     FORTRAN,  5, "cnMli",                 "UL",            cubed,       1)  \
+  X(potrs, ANY,     FORTRAN,  8, "cnnMlMli",              "UL",            first_twice, 1)  \
+  X(posv,  ANY,     FORTRAN,  8, "cnnMlMli",              "UL",            by_greater,  1)  \
+  X(syev,  REAL,    FORTRAN,  9, "ccnMlVWwi",             "NV UL",         cubed,       8)  \
+  X(syevd, REAL,    FORTRAN, 11, "ccnMlVWwIwi",           "NV UL",         cubed,       8)  \
+  X(heevd, COMPLEX, FORTRAN, 13, "ccnMlVWwRwIwi",         "NV UL",         cubed,       8)  \
+  X(syevr, REAL,    FORTRAN, 21, "cccnMlVVVVVVVMlVWwIwi", "NV AVI UL",     cubed,       8)  \
+  X(geqrf, REAL,    FORTRAN,  8, "nnMlVWwi",              "",              by_lesser,   2)  \
+  X(orgqr, REAL,    FORTRAN,  9, "nnnMlVWwi",             "",              all_three,   2)  \
+  X(gesdd, REAL,    FORTRAN, 14, "cnnMlVMlMlWwVi",        "ASON",          by_lesser,   8)  \
+  X(gesvd, REAL,    FORTRAN, 14, "ccnnMlVMlMlWwi",        "ASON ASON",     by_lesser,   8)  \
+  X(gelsd, REAL,    FORTRAN, 14, "nnnMlMlVVVWwVi",        "",              by_lesser,   4)
+// clang-format on
+
+namespace shunt::blas {
+
+enum class Id : uint8_t {
+#define SHUNT_ID(name, ...) name,
+  SHUNT_ROUTINES(SHUNT_ID)
+#undef SHUNT_ID
+};
+
+/// With the sizes x, y and z: x y z; x y and the one that the side names; x x y; x y and the lesser of those;
+/// x x and the greater of x and y; x x x.
+enum class Work : uint8_t { all_three, by_side, first_twice, by_lesser, by_greater, cubed };
+
+struct Routine {
+  constexpr Routine(Id its_id, const char* its_name, std::string_view its_parameters, const char* its_modes,
+                    Work its_work, int its_weight)
+      : name(its_name),
+        parameters(its_parameters),
+        modes(its_modes),
+        id(its_id),
+        work(its_work),
+        weight(its_weight) {
+    for (const char letter : parameters) {
+      mode_count += letter == 'c' ? 1 : 0;
+      size_count += letter == 'n' ? 1 : 0;
+      matrix_count += letter == 'M' ? 1 : 0;
+      workspace_count += letter == 'w' ? 1 : 0;
+    }
+  }
+
+  [[nodiscard]] constexpr bool is_lapack() const { return parameters.back() == 'i'; }
+
+  const char* name;
+  std::string_view parameters;
+  const char* modes;
+  Id id;
+  Work work;
+  int weight;
+  int mode_count = 0;  ///< the modes come first, and the sizes next
+  int size_count = 0;
+  int matrix_count = 0;
+  int workspace_count = 0;
+};
+
+inline constexpr Routine routines[]{
+#define SHUNT_ROW(name, types, interfaces, count, parameters, modes, work, weight) \
+  {Id::name, #name, parameters, modes, Work::work, weight},
+    SHUNT_ROUTINES(SHUNT_ROW)
+#undef SHUNT_ROW
+};
+
+constexpr const Routine& routine_of(Id id) { return routines[static_cast<size_t>(id)]; }
+
+}  // namespace shunt::blas

@@ -1,0 +1,89 @@
+#include "frontends/blas/sampling.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "frontends/blas/lowering.hpp"
+#include "frontends/blas/validity.hpp"
+#include "planner/cost_model.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt::blas {
+namespace {
+
+Call corner_of(Call call, int64_t side) {
+  for (int64_t& size : call.sizes) size = std::min(size, side);
+  return call;
+}
+
+/// Nothing if the routine did not go to the end. The corner borrows the caller's work arrays and its vectors
+/// of results, all of which the call itself is about to overwrite.
+std::optional<Seconds> time_of(const Original& original, Call corner) {
+  const Routine& routine = *original.routine;
+  const size_t element_bytes = shunt_dtype_bytes(original.dtype);
+  std::vector<HostCopy> scratch;
+  for (int i = routine.is_lapack() ? 0 : routine.matrix_count - 1; i < routine.matrix_count; ++i) {
+    const auto [rows, columns] = shape_of(routine.id, corner, i);
+    const size_t column_bytes = static_cast<size_t>(rows) * element_bytes;
+    std::byte* copy =
+        scratch.emplace_back(HostCopy::allocate(column_bytes * static_cast<size_t>(columns))).data;
+    const auto* from = static_cast<const std::byte*>(corner.matrices[i].data);
+    const size_t pitch = static_cast<size_t>(corner.matrices[i].length) * element_bytes;
+    for (size_t column = 0; column < static_cast<size_t>(columns); ++column)
+      std::memcpy(copy + (column * column_bytes), from + (column * pitch), column_bytes);
+    corner.matrices[i] = {copy, rows};
+  }
+  // The caller's may name rows outside the corner.
+  std::vector<int64_t> pivots(corner.pivots != nullptr ? static_cast<size_t>(corner.sizes[0]) : 0);
+  for (int64_t i = 0; i < std::ssize(pivots); ++i) original.set_integer(pivots.data(), i, i + 1);
+  corner.pivots = pivots.data();
+  int64_t info = 0;
+  corner.info = &info;
+  if (!has_enough_workspace(original, corner)) return std::nullopt;
+
+  const Stopwatch stopwatch;
+  make_call(original, corner);
+  return info == 0 ? std::optional(stopwatch.elapsed()) : std::nullopt;
+}
+
+}  // namespace
+
+bool sample_speed(const Original& original, const Call& call, Device& device) {
+  constexpr double largest_share = 1.0 / 20;
+  constexpr double share_for_precision = 1.0 / 50;
+  constexpr Seconds shortest_to_trust = 1e-3;
+  // A product reaches its full speed early. A factorisation goes on gaining, as its threads find more to do.
+  const bool keeps_gaining = original.routine->is_lapack();
+  const double most_disagreement = keeps_gaining ? 3 : 1.4;
+  const Seconds long_enough = keeps_gaining ? 100e-3 : 10e-3;
+  const auto work_in = [&](const Call& part) {
+    const KernelGraph graph = graph_for(original, part);
+    return compute_time(*device.profile(), graph, graph.kernels.front()).value_or(0);
+  };
+  const double whole_work = work_in(call);
+  bool trusted = false;
+  double pace = 0;
+  double gain = 1;
+  double work = 0;
+  for (int64_t side = keeps_gaining ? 64 : 128; !trusted || pace * work < long_enough; side *= 2) {
+    const Call corner = corner_of(call, side);
+    const double share = work_in(corner) / whole_work;
+    if (share > (trusted ? share_for_precision : largest_share)) break;
+    const std::optional<Seconds> seconds = time_of(original, corner);
+    if (!seconds) return false;
+    work = share * whole_work;
+    double next = *seconds / work;
+    // The first run of a size also touches more of the library's buffers.
+    if (share < largest_share / 8) next = std::min(next, time_of(original, corner).value_or(*seconds) / work);
+    const bool agrees = std::max(pace, next) < most_disagreement * std::min(pace, next);
+    trusted = trusted || (agrees && next * work >= shortest_to_trust);
+    if (keeps_gaining) gain = std::max(1.0, pace / next);
+    pace = trusted ? std::min(pace, next) : next;
+  }
+  if (trusted)
+    device.experience().observe(graph_for(original, call).kernels.front(), whole_work,
+                                pace / gain * whole_work);
+  return trusted;
+}
+
+}  // namespace shunt::blas

@@ -1,0 +1,300 @@
+"""Compares LAPACK through the preload with the library's own, and prints how many calls it made."""
+
+import copy
+import itertools
+import os
+import sys
+
+import numpy as np
+from libraries import CANARY, DTYPES, Library, Matrix, draw, only_triangle
+
+random = np.random.default_rng(0)
+
+
+def product(a, b):
+    """Without BLAS, which is under test."""
+    return np.einsum("ij,jk->ik", a, b)
+
+
+def times(*factors):
+    """The product of the factors and a few fixed vectors."""
+    result = np.cos(np.arange(factors[-1].shape[1] * 2)).reshape(-1, 2)
+    for factor in reversed(factors):
+        result = product(factor, result)
+    return result
+
+
+class Work:
+    """A work array and its length, which is asked for through the preload."""
+
+    def __init__(self, dtype):
+        self.memory = np.zeros(1, dtype)
+
+
+class Checks:
+    def __init__(self, library, letter):
+        self.library = library
+        self.letter = letter
+        self.dtype = DTYPES[letter]
+        self.real = self.dtype(0).real.dtype
+        self.is_complex = letter in "cz"
+        self.epsilon = np.finfo(self.dtype).eps
+
+    def general(self, m, n):
+        return draw(random, self.letter, (m, n), lambda random, shape: random.standard_normal(shape))
+
+    def pivoted(self, m, n):
+        """Well conditioned, with one clear pivot in each column."""
+        a = self.general(m, n)
+        a[random.permutation(m)[: min(m, n)], np.arange(min(m, n))] += 8 * np.sqrt(max(m, n))
+        return a
+
+    def definite(self, n):
+        a = self.general(n, n)
+        return a + a.conj().T + np.diag(8 * np.sqrt(n) + np.arange(n) % 5).astype(self.dtype)
+
+    def blank(self, m, n):
+        return Matrix(np.full((m, n), np.nan, self.dtype), CANARY)
+
+    def vector(self, length):
+        return np.full(length + 1, CANARY, self.real)
+
+    def call(self, through, name, arguments):
+        words = []
+        for argument in arguments:
+            words += [argument.memory, argument.length] if isinstance(argument, Work) else [argument]
+        info = self.library.integers(1)
+        self.library.fortran(through, self.letter + name, [*words, info])
+        return info[0]
+
+    def both(self, name, *arguments):
+        """Returns the arguments as each call left them, with `info` at their end."""
+        works = [argument for argument in arguments if isinstance(argument, Work)]
+        if works:
+            for work in works:
+                work.length = -1
+            assert self.call(self.library.preload, name, arguments) == 0
+            self.library.calls -= 1
+            for work in works:
+                work.length = int(work.memory[0].real)
+                work.memory = np.zeros(work.length, work.memory.dtype)
+        ours, theirs = list(copy.deepcopy(arguments)), list(copy.deepcopy(arguments))
+        ours.append(self.call(self.library.preload, name, ours))
+        theirs.append(self.call(self.library.original, name, theirs))
+        return ours, theirs
+
+    def agree(self, name, *arguments, loosely=()):
+        """The arguments at the indices `loosely` may differ inside their matrices."""
+        ours, theirs = self.both(name, *arguments)
+        assert theirs[-1] == 0
+        for index, (found, expected) in enumerate(zip(ours, theirs, strict=True)):
+            context = (self.letter + name, index, [each for each in arguments if isinstance(each, str | int)])
+            if isinstance(found, Work):
+                # Libraries do not agree with their own queries on what they leave here.
+                assert found.memory[0] in (found.length, expected.memory[0]), context
+            elif isinstance(found, Matrix):
+                assert np.array_equal(found.padding, expected.padding, equal_nan=True), context
+                if index not in loosely or np.isnan(expected.values).all():
+                    self.assert_close(found.values, expected.values, context)
+            elif index not in loosely:
+                self.assert_close(np.asarray(found), np.asarray(expected), context)
+        return ours
+
+    def assert_close(self, found, expected, context=None):
+        if found.dtype.kind not in "fc":
+            assert np.array_equal(found, expected), context
+            return
+        counted = np.isfinite(expected) & (expected != CANARY)
+        assert np.array_equal(found[~counted], expected[~counted], equal_nan=True), context
+        if counted.any():
+            error = np.abs(found - expected)[counted].max()
+            assert (
+                error
+                <= 40 * self.epsilon * max(found.shape, default=1) ** 0.5 * np.abs(expected[counted]).max()
+            ), context
+
+    def assert_orthonormal(self, columns):
+        self.assert_close(times(columns.conj().T, columns), times(np.eye(columns.shape[1])))
+
+    def lu(self, n):
+        for rows, columns in ((n + 7, n), (n, n + 7), (n, n)):
+            a = Matrix(self.pivoted(rows, columns), CANARY)
+            _, _, factors, pivots, _ = self.agree("getrf", rows, columns, a, self.library.integers(n + 1))
+        b = Matrix(self.general(n, 3), CANARY)
+        for trans in "NTC":
+            self.agree("getrs", trans, n, 3, factors, pivots, b)
+        self.agree("getri", n, factors, pivots, Work(self.dtype))
+        self.agree("gesv", n, 3, a, self.library.integers(n + 1), b)
+
+    def cholesky(self, n):
+        for uplo, elsewhere in (("U", np.nan), ("l", CANARY)):
+            a = Matrix(only_triangle(self.definite(n), uplo.upper(), elsewhere), CANARY)
+            b = Matrix(self.general(n, 2), CANARY)
+            factor = self.agree("potrf", uplo, n, a)[2]
+            self.agree("potrs", uplo, n, 2, factor, b)
+            self.agree("posv", uplo, n, 2, a, b)
+
+    def eigen(self, n):
+        whole = self.definite(n)
+        for job, uplo in ("VU", "VL", "NL") if n < 500 else ["VL"]:
+            a = Matrix(only_triangle(whole, uplo, np.nan), CANARY)
+            start = (job, uplo, n, a, self.vector(n), Work(self.dtype))
+            integers = Work(self.library.integer)
+            if self.is_complex:
+                results = [self.agree("heevd", *start, Work(self.real), integers, loosely=[3])[3:5]]
+            else:
+                results = [self.agree("syevd", *start, integers, loosely=[3])[3:5]]
+            if not self.is_complex and n < 500:
+                zero, count, support = self.dtype(0), self.library.integers(1), self.library.integers(2 * n)
+                after = self.agree(
+                    *("syevr", job, "AI"[n % 2], uplo, n, a, zero, zero, 1, n, zero, count, self.vector(n)),
+                    *(self.blank(n, n), support, Work(self.dtype), integers),
+                    loosely=[4, 12, 13],
+                )
+                assert job == "N" or ((after[13] >= 1) & (after[13] <= n)).all()
+                results += [(after[12], after[11]), self.agree("syev", *start, loosely=[3])[3:5]]
+            for vectors, values in results if job == "V" else []:
+                self.assert_orthonormal(vectors.values)
+                self.assert_close(times(vectors.values * values[:n], vectors.values.conj().T), times(whole))
+
+    def qr(self, n):
+        for rows, columns in ((n, n + 7), (n, n), (2 * n + 7, n)):
+            a = Matrix(self.pivoted(rows, columns), CANARY)
+            # The sign of a reflector hangs on a small number unless the large ones lie on the diagonal.
+            a.values[np.arange(n), np.arange(n)] += 16 * np.sqrt(rows)
+            reflectors, tau = self.agree("geqrf", rows, columns, a, self.vector(n), Work(self.dtype))[2:4]
+        self.agree("orgqr", rows, n, n, reflectors, tau, Work(self.dtype))
+        wider = self.blank(rows, n + 2)
+        wider.values[:, :n] = reflectors.values
+        self.agree("orgqr", rows, n + 2, n, wider, tau, Work(self.dtype))
+
+    def svd(self, n):
+        for rows, columns in ((n, n), (2 * n + 7, n), (n, n + 7)) if n < 500 else [(n + 7, n)]:
+            whole = self.pivoted(rows, columns)
+            overwriting = "OS" if rows >= columns else "SO"
+            cases = [("gesdd", job, overwriting if job == "O" else job * 2) for job in "SANO"]
+            cases += [
+                ("gesvd", jobs, jobs) for jobs in ("AA", "SS", "NN", "AS", "SA", "OS", "AO", "NS", "AN")
+            ]
+            for name, modes, jobs in cases if n < 500 else cases[:1]:
+                u = self.blank(rows, rows if jobs[0] == "A" else n)
+                vt = self.blank(columns if jobs[1] == "A" else n, columns)
+                rest = [self.library.integers(8 * n)] if name == "gesdd" else []
+                arguments = [
+                    rows,
+                    columns,
+                    Matrix(whole, CANARY),
+                    self.vector(n),
+                    u,
+                    vt,
+                    Work(self.dtype),
+                    *rest,
+                ]
+                at = len(modes) + 2
+                a, s, u, vt = self.agree(name, *modes, *arguments, loosely=[at, at + 2, at + 3, at + 5])[
+                    at : at + 4
+                ]
+                u = a.values[:, :n] if jobs[0] == "O" else u.values
+                vt = a.values[:n] if jobs[1] == "O" else vt.values
+                for job, vectors in zip(jobs, (u, vt.T), strict=True):
+                    if job != "N":
+                        self.assert_orthonormal(vectors)
+                if "N" not in jobs:
+                    self.assert_close(times(u[:, :n] * s[:n], vt[:n]), times(whole))
+
+    def fit_arguments(self, a):
+        rows, columns = a.shape
+        b = self.blank(max(a.shape), 2)
+        b.values[:rows] = self.general(rows, 2)
+        results = (self.vector(min(a.shape)), self.dtype(1e-5), self.library.integers(1))
+        return (
+            rows,
+            columns,
+            2,
+            Matrix(a, CANARY),
+            b,
+            *results,
+            Work(self.dtype),
+            self.library.integers(50 * len(b.values)),
+        )
+
+    def least_squares(self, n):
+        for rows, columns in ((n, n), (2 * n + 7, n), (n, n + 7)):
+            a = self.pivoted(rows, columns)
+            arguments = self.fit_arguments(a)
+            b = arguments[4].values[:rows]
+            result = self.agree("gelsd", *arguments, loosely=[3, 4, 9])[4].values
+            expected = copy.deepcopy(arguments)
+            self.call(self.library.original, "gelsd", expected)
+            self.assert_close(result[:columns], expected[4].values[:columns])
+            if rows > columns:
+                residual = product(a, result[:columns]) - b
+                self.assert_close((result[columns:] ** 2).sum(0), (residual**2).sum(0))
+
+    def everything(self, n):
+        for check in (self.lu, self.cholesky, self.eigen):
+            check(n)
+        for check in () if self.is_complex else (self.qr, self.svd, self.least_squares):
+            check(n)
+
+    def same_bits(self, name, *arguments):
+        for found, expected in zip(*self.both(name, *arguments), strict=True):
+            found, expected = (np.asarray(getattr(each, "memory", each)) for each in (found, expected))
+            assert np.array_equal(found, expected, equal_nan=found.dtype.kind in "fc"), (
+                self.letter + name,
+                found,
+            )
+
+    def troubled(self, n):
+        """Matrices on which two correct libraries would disagree."""
+        twins, hollow, vast, tiny, unknown, endless = (self.pivoted(n, n) for _ in range(6))
+        twins[n // 2] = twins[3]
+        hollow[:, n // 2] = 0
+        vast *= np.finfo(self.dtype).max ** 0.6
+        tiny *= np.finfo(self.dtype).tiny ** 0.6
+        unknown[n - 1, 2] = np.nan
+        endless[n - 1, 2] = -np.inf
+        pivots, b = self.library.integers(n), Matrix(self.general(n, 2))
+        for a in (twins, hollow, vast, tiny, unknown, endless, 0 * twins):
+            self.same_bits("getrf", n, n, Matrix(a), pivots)
+            self.same_bits("gesv", n, 2, Matrix(a), pivots, b)
+            self.same_bits("potrf", "L", n, Matrix(a))
+        self.same_bits("gesv", n, n, Matrix(self.pivoted(n, n)), pivots, Matrix(unknown))
+        in_order = np.arange(1, n + 1, dtype=self.library.integer)
+        self.same_bits("getri", n, Matrix(hollow), in_order, Work(self.dtype))
+        self.same_bits("getrs", "N", n, 2, Matrix(hollow), in_order, b)
+        self.same_bits("getrs", "N", n, 2, Matrix(self.definite(n)), in_order[::-1].copy(), b)
+        semidefinite = self.definite(n)
+        semidefinite[-1], semidefinite[:, -1] = semidefinite[0], semidefinite[:, 0]
+        semidefinite[-1, -1] = semidefinite[0, 0]
+        self.same_bits("posv", "U", n, 2, Matrix(semidefinite), b)
+        if self.is_complex:
+            return
+        for a in (twins, hollow, vast):
+            self.same_bits("gelsd", *self.fit_arguments(a))
+        self.same_bits("geqrf", n, n, Matrix(twins.T), self.vector(n), Work(self.dtype))
+        for a in (vast, tiny, unknown):
+            self.same_bits(
+                "syevd", "N", "L", n, Matrix(a), self.vector(n), Work(self.dtype), Work(self.library.integer)
+            )
+            blanks = (self.blank(n, n), self.blank(n, n), Work(self.dtype), self.library.integers(8 * n))
+            self.same_bits("gesdd", "S", n, n, Matrix(a), self.vector(n), *blanks)
+
+    def failing_devices(self, n):
+        """A device fails at ever later commands, each time in a new process."""
+        a, b = Matrix(self.pivoted(n, n), CANARY), Matrix(self.general(n, 3), CANARY)
+        for command in range(1, 28):
+            if os.fork() == 0:
+                os.environ["MOCK_FAIL_AT"] = str(command)
+                self.agree("gesv", n, 3, a, self.library.integers(n), b)
+                os._exit(0)
+            assert os.wait()[1] == 0
+            self.library.calls += 1
+
+
+if __name__ == "__main__":
+    job, kind, letters, *sizes = sys.argv[1:]
+    library = Library(kind)
+    for letter, size in itertools.product(letters, sizes):
+        getattr(Checks(library, letter), job)(int(size))
+    print(library.calls)

@@ -1,0 +1,133 @@
+"""What shunt learns of a program's own library, and what the report says."""
+
+import glob
+import json
+import sys
+
+import pytest
+
+FACTOR = """
+import ctypes, sys, numpy as np
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+n, info = ctypes.byref(ctypes.c_int(1001)), ctypes.c_int()
+for diagonal in sys.argv[2:]:
+    a = np.ones((1001, 1001)) + float(diagonal) * np.eye(1001)
+    ctypes.CDLL(None).dpotrf_(b"L", n, ctypes.c_void_p(a.ctypes.data), n, ctypes.byref(info))
+    print(info.value)
+"""
+OPENBLAS = "libopenblas.so.0"
+
+
+def factor(shunt, library, *diagonals, **variables):
+    return shunt.report("--", sys.executable, "-c", FACTOR, library, *diagonals, **variables)
+
+
+def timings_files(shunt):
+    return sorted(shunt.cache.glob("timings/original-*.json"))
+
+
+def set_remembered_seconds(file, seconds):
+    timings = json.loads(file.read_text())
+    for point in timings["timings"][0]["points"]:
+        point["seconds"] = seconds
+    file.write_text(json.dumps(timings))
+
+
+@pytest.fixture
+def fast_mock(shunt):
+    shunt.use_mock()
+    shunt.invent_profile(start_seconds=1e-9)
+
+
+@pytest.mark.usefixtures("fast_mock")
+def test_a_librarys_speed_is_remembered_for_that_library_and_thread_count(shunt):
+    reference = glob.glob("/usr/lib/*/lapack/liblapack.so.3")
+    shunt.needs("liblapack3", reference)
+    while not timings_files(shunt):
+        factor(shunt, OPENBLAS, *[1] * 20, SHUNT_DEVICES="cpu")
+    (file,) = timings_files(shunt)
+    set_remembered_seconds(file, 1000)
+
+    def saved(library, **variables):
+        return factor(shunt, library, 1, **variables)["saved_seconds"]
+
+    assert saved(OPENBLAS) == pytest.approx(1000, rel=0.1)
+    assert saved(OPENBLAS, OPENBLAS_NUM_THREADS=77) < 500
+    assert saved(reference[0]) < 500
+    shunt("tune", "--quick")
+    assert not timings_files(shunt)
+
+
+def test_a_call_that_fails_at_once_is_not_taken_for_a_fast_one(shunt):
+    report = factor(shunt, OPENBLAS, -2, -2, -2, SHUNT_DEVICES="cpu")
+    assert report.stdout == "1\n1\n1\n"
+    assert report.calls("original", "to learn its speed") == 3
+
+
+@pytest.mark.usefixtures("fast_mock")
+def test_a_device_is_spared_after_results_that_were_of_no_use(shunt):
+    while not timings_files(shunt):
+        factor(shunt, OPENBLAS, *[1] * 20, SHUNT_DEVICES="cpu")
+    set_remembered_seconds(timings_files(shunt)[0], 1000)
+    report = factor(shunt, OPENBLAS, *[-2] * 15, 1, 1)
+    assert report.stdout == "1\n" * 15 + "0\n0\n"
+    assert report.calls("original", "not positive definite") == 4
+    assert report.calls("original", "earlier matrix") == 11
+    assert report.calls("mock:0") == 2
+
+
+def test_callers_on_the_cpu_are_not_queued_behind_one_another(shunt):
+    script = f"""
+import ctypes, threading, time
+blas = ctypes.CDLL("{shunt.tree}/tests/libcheck_plain.so")
+delay = ctypes.c_long.in_dll(blas, "toy_delay_microseconds")
+blas.multiply(1000)
+delay.value = 500_000_000
+for _ in range(4):
+    threading.Thread(target=blas.multiply, args=[300], daemon=True).start()
+deadline = time.monotonic() + 100
+while ctypes.c_long.in_dll(blas, "toy_calls_waiting").value < 4:
+    assert time.monotonic() < deadline
+__import__("os")._exit(0)
+"""
+    assert shunt.python(script, SHUNT_DEVICES="cpu").calls() == 1
+
+
+def test_the_report_has_a_row_for_each_routine_and_size_class(shunt):
+    script = """
+import numpy as np
+for size, count in ((16, 1000), (17, 3), (64, 4), (65, 5), (300, 1)):
+    for _ in range(count):
+        np.linalg.eigvalsh(np.eye(size, dtype=complex))
+np.linalg.solve(np.eye(3), np.ones((3, 20000)))
+"""
+    report = shunt.python(script, SHUNT_DEVICES="cpu")
+    calls = {}
+    for row in report["operations"]:
+        key = (row["name"], row["dtype"], row["size"])
+        calls[key] = calls.get(key, 0) + row["calls"]
+        assert row["seconds"] > 0
+    expected = {"1-16": 1000, "17-64": 7, "65-256": 5, "257-1024": 1}
+    assert calls == {("heevd", "complex128", size): count for size, count in expected.items()} | {
+        ("gesv", "float64", "16385+"): 1
+    }
+
+
+def test_the_share_within_reach_is_that_of_the_time_without_shunt(shunt):
+    report = shunt.python("import numpy as np; np.linalg.inv(np.eye(700))", SHUNT_DEVICES="cpu")
+    reached = sum(row["seconds"] for row in report["operations"])
+    assert 0 < reached < report["wall_seconds"]
+    assert report["reachable_share"] == pytest.approx(
+        reached / (report["wall_seconds"] - report["overhead_seconds"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "finding"),
+    [("np.exp(np.ones(99))", "saw no level-3 BLAS"), ("np.linalg.inv(np.eye(2))", "time went elsewhere")],
+)
+def test_a_program_with_little_or_no_blas_is_told_what_to_do(shunt, script, finding):
+    table = shunt("run", "--report", "--", sys.executable, "-c", f"import numpy as np; {script}").stderr
+    for words in (finding, "statically linked", "plain loops", "elementwise", "EIGEN_USE_BLAS"):
+        assert words in table
+    assert finding in shunt.python(f"import numpy as np; {script}")["advice"]

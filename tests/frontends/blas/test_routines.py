@@ -1,0 +1,106 @@
+"""Every routine against the program's own library. The checks are in `programs/`."""
+
+import ctypes.util
+import glob
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).with_name("programs")
+LEVEL3 = {"gemm", "symm", "hemm", "syrk", "herk", "syr2k", "her2k", "trmm", "trsm"}
+LAPACK = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "syevd", "heevd"}
+REAL_LAPACK = {"geqrf", "orgqr", "syev", "syevr", "gesdd", "gesvd", "gelsd"}
+
+
+def run(shunt, device, program, *words, **variables):
+    if device.startswith("mock"):
+        shunt.use_mock()
+    command = [sys.executable, "-B", PROGRAMS / f"{program}.py", *words]
+    report = shunt.report("--force", device, "--", *command, **variables)
+    assert report.calls() == int(report.stdout.split()[-1]) > 0
+    return report
+
+
+def is_all_on(report, device):
+    return [row for row in report["operations"] if row["device"] != device] == []
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+def test_level3_in_every_mode_and_layout(shunt, device, letter):
+    report = run(shunt, device, "level3", "every_mode", "scipy", letter)
+    assert is_all_on(report, device)
+    assert report.names(device) == {name for name in LEVEL3 if letter in "cz" or not name.startswith("he")}
+
+
+@pytest.mark.parametrize("letter", "dc")
+def test_level3_with_odd_sizes_that_cross_tile_borders(shunt, device, letter):
+    assert is_all_on(run(shunt, device, "level3", "across_tiles", "numpy", letter), device)
+
+
+def test_level3_waits_for_each_transfer(shunt):
+    assert is_all_on(run(shunt, "mock:0", "level3", "across_tiles", "numpy", "z"), "mock:0")
+
+
+def test_lapack_in_every_mode(shunt, lapack_device):
+    report = run(shunt, lapack_device, "lapack", "everything", "scipy", "sdcz", 1, 2, 37, 140)
+    assert is_all_on(report, lapack_device)
+    assert report.names(lapack_device) == LAPACK | REAL_LAPACK
+
+
+def test_lapack_with_matrices_larger_than_a_transfer(shunt, lapack_device):
+    assert is_all_on(run(shunt, lapack_device, "lapack", "everything", "numpy", "d", 1101), lapack_device)
+
+
+def test_singular_indefinite_and_non_finite_matrices_give_the_originals_bits(shunt, lapack_device):
+    report = run(shunt, lapack_device, "lapack", "troubled", "scipy", "sdz", 9, 150, OPENBLAS_NUM_THREADS=1)
+    assert is_all_on(report, "original")
+    for cause in ("singular", "positive definite", "full rank", "not finite", "pivots"):
+        assert report.calls("original", cause) > 0
+
+
+@pytest.mark.parametrize("kind", ["system", "wide", "reference", "numpy"])
+def test_each_kind_of_library(shunt, kind):
+    present = {
+        "wide": ctypes.util.find_library("openblas64"),
+        "reference": glob.glob("/usr/lib/*/lapack/liblapack.so.3"),
+    }
+    shunt.needs(kind, present.get(kind, True))
+    assert is_all_on(run(shunt, "cpu", "level3", "every_mode", kind, "sz"), "cpu")
+    assert is_all_on(run(shunt, "cpu", "lapack", "everything", kind, "sz", 37), "cpu")
+
+
+@pytest.mark.parametrize("kind", ["lapacke", "scipy", "numpy"])
+def test_callers_through_lapacke(shunt, kind):
+    shunt.needs("LAPACKE", kind != "lapacke" or ctypes.util.find_library("lapacke"))
+    report = run(shunt, "cpu", "lapacke", kind)
+    assert is_all_on(report, "cpu")
+    assert report.names("cpu") == {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"}
+
+
+def test_the_preload_has_every_spelling_and_no_error_handler(shunt):
+    expected = set()
+    for name in LEVEL3 | LAPACK | REAL_LAPACK:
+        letters = "cz" if name.startswith("he") else "sd" if name in REAL_LAPACK | {"syevd"} else "sdcz"
+        forms = ["{}{}_", "cblas_{}{}"] if name in LEVEL3 else ["{}{}_"]
+        forms += ["LAPACKE_{}{}", "LAPACKE_{}{}_work"] if name in ("getrf", "getrs", "gesv", "potrf") else []
+        plain = [form.format(letter, name) for form in forms for letter in letters]
+        expected |= {
+            prefix + each + suffix for each in plain for prefix in ("", "scipy_") for suffix in ("", "64_")
+        }
+    listing = shunt.execute("nm", "-D", "--defined-only", shunt.tree / "lib/libshunt_preload.so").stdout
+    assert {line.split()[-1] for line in listing.splitlines()} == expected
+
+
+@pytest.mark.parametrize(
+    "words", [("level3", "failing_devices", "scipy", "d"), ("lapack", "failing_devices", "scipy", "d", 1101)]
+)
+def test_an_update_in_place_is_right_wherever_the_device_fails(shunt, words):
+    report = run(shunt, "mock:0", *words, SHUNT_LOG="off")
+    assert report.calls("original", "could not finish") > 10
+    assert report.calls("mock:0") > 0, "the failures must go on to the last command"
+
+
+def test_lapack_stays_with_the_original_on_a_device_without_it(shunt):
+    report = run(shunt, "mock:0", "lapack", "cholesky", "scipy", "d", 20, MOCK_DEVICES="gemm")
+    assert report.calls("original", "none of the devices named can run it") == report.calls()

@@ -1,0 +1,83 @@
+#include "runtime/experience.hpp"
+
+#include <fstream>
+#include <thread>
+
+#include "core/operations.hpp"
+#include "planner/cost_model.hpp"
+#include "tests/fixtures.hpp"
+
+namespace shunt::test {
+namespace {
+
+class Remembering : public testing::Test {
+ protected:
+  static Kernel kernel_of(const char* name) {
+    return graph_of({&routine_named(name), float64, routine_named(name).usual_modes, 99, 99, 99}).kernels[0];
+  }
+
+  /// As a new process would have it.
+  [[nodiscard]] std::unique_ptr<Experience> open(Seconds lifetime = 1000) const {
+    auto experience = std::make_unique<Experience>();
+    experience->keep_in(folder, "device", lifetime);
+    return experience;
+  }
+
+  static Seconds expected(Experience& experience, const char* name, Seconds modelled = 1) {
+    return corrected(correction_for(experience.corrections().get(), kernel_of(name)), modelled);
+  }
+
+  std::string folder = scratch_folder();
+};
+
+TEST_F(Remembering, OneSlowCallMovesAnEstimateOnlyALittle) {
+  const auto experience = open();
+  experience->observe(kernel_of("getrf"), 1, 1000);
+  EXPECT_THAT(expected(*experience, "getrf"), testing::AllOf(testing::Gt(1), testing::Lt(2)));
+  experience->observe(kernel_of("getrf"), 1, 0.5);
+  EXPECT_DOUBLE_EQ(expected(*experience, "getrf", 10), 5);
+}
+
+TEST_F(Remembering, AFirstTimingCountsInFullWhereThereIsNoModel) {
+  const auto experience = open();
+  experience->distrust_model();
+  experience->observe(kernel_of("getrf"), 1, 1000);
+  EXPECT_DOUBLE_EQ(expected(*experience, "getrf"), 1000);
+}
+
+TEST_F(Remembering, TwoProcessesKeepEachOthersRoutines) {
+  const auto first = open();
+  const auto second = open();
+  EXPECT_DOUBLE_EQ(expected(*second, "getrf"), 1);
+  first->observe(kernel_of("getrf"), 1, 0.5);
+  second->observe(kernel_of("potrf"), 1, 0.25);
+  EXPECT_DOUBLE_EQ(expected(*open(), "getrf"), 0.5);
+  EXPECT_DOUBLE_EQ(expected(*open(), "potrf"), 0.25);
+}
+
+TEST_F(Remembering, OldTimingsAreForgotten) {
+  open()->observe(kernel_of("getrf"), 1, 0.5);
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  EXPECT_DOUBLE_EQ(expected(*open(1e-3), "getrf"), 1);
+}
+
+TEST_F(Remembering, ForgettingRemovesOnlyTimings) {
+  open()->observe(kernel_of("getrf"), 1, 0.5);
+  std::ofstream(folder + "/timings/notes.json") << "{}";
+  Experience::forget_all_in(folder);
+  EXPECT_DOUBLE_EQ(expected(*open(), "getrf"), 1);
+  EXPECT_TRUE(std::ifstream(folder + "/timings/notes.json"));
+}
+
+TEST_F(Remembering, ADamagedFileIsReplaced) {
+  open()->observe(kernel_of("getrf"), 1, 0.5);
+  for (const char* text : {"", "{\"version\": 1, \"timings\": [{\"class\": 3}]}", "[1"}) {
+    std::ofstream(folder + "/timings/device.json") << text;
+    EXPECT_DOUBLE_EQ(expected(*open(), "getrf"), 1);
+    open()->observe(kernel_of("getrf"), 1, 0.25);
+    EXPECT_DOUBLE_EQ(expected(*open(), "getrf"), 0.25);
+  }
+}
+
+}  // namespace
+}  // namespace shunt::test
