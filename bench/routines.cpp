@@ -3,8 +3,9 @@
 //
 //     bench_routines LIBRARY
 //
-// Each line of input is "ROUTINE SIZE SECONDS", such as "dgesv 4096 0.5". It calls the routine at least once
-// and for about that long, and answers with the median time of a call and a checksum of the results.
+// Each line of input is "ROUTINE SIZE SECONDS WAY", such as "dgesv 4096 0.5 usual". It calls the routine at
+// least once and for about that long, and answers with the median time of a call and a checksum of the
+// results. The way "direct" goes past any preload.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -84,16 +85,15 @@ double element(char kind, size_t row, size_t column, size_t n, bool is_imaginary
 template <class Real>
 class Call {
  public:
-  Call(const std::string& name, int size) : size_(size), parts_(name[0] == 'c' || name[0] == 'z' ? 2 : 1) {
-    function_ = reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, (name + "_").c_str()));
-    if (function_ == nullptr) throw std::runtime_error("the library has no " + name);
+  Call(const std::string& name, int size, void* function)
+      : size_(size), parts_(name[0] == 'c' || name[0] == 'z' ? 2 : 1) {
     std::istringstream words(argument_lists.at(name.substr(1)));
     for (std::string word; words >> word;) add(word);
     const bool is_lapack = !name.ends_with("mm") && !name.ends_with("k") && !name.ends_with("sm");
     if (is_lapack) arguments_.push_back(&info_);
     arguments_.resize(most_arguments, reinterpret_cast<void*>(1));  // the hidden lengths of the modes
     if (workspaces_.empty()) return;
-    run();
+    run(function);
     for (const auto& [index, is_integer] : workspaces_) {
       int& length = *static_cast<int*>(arguments_[index + 1]);
       length = is_integer ? *static_cast<int*>(arguments_[index])
@@ -112,9 +112,9 @@ class Call {
     }
   }
 
-  void run() const {
+  void run(void* function) const {
     [&]<size_t... I>(std::index_sequence<I...>) {
-      function_(arguments_[I]...);
+      reinterpret_cast<Function*>(function)(arguments_[I]...);
     }(std::make_index_sequence<most_arguments>{});
   }
 
@@ -210,7 +210,7 @@ class Call {
   int size_;
   size_t parts_;
   int info_ = 0;
-  Function* function_ = nullptr;
+
   std::vector<void*> arguments_;
   std::vector<Matrix> matrices_;
   std::vector<std::pair<size_t, bool>> workspaces_;
@@ -218,17 +218,19 @@ class Call {
   std::deque<std::vector<int>> integers_;
 };
 
+using Timer = std::function<void(void* function, double seconds)>;
+
 /// A call too short for the clock is timed in a batch, each with matrices of its own.
 template <class Real>
-std::function<void(double)> timer_for(const std::string& name, int size) {
+Timer timer_for(const std::string& name, int size, void* first_function) {
   auto batch = std::make_shared<std::deque<Call<Real>>>();
-  for (int i = 0; i < std::max(1, 4096 / size / size); ++i) batch->emplace_back(name, size);
-  return [batch](double seconds) {
+  for (int i = 0; i < std::max(1, 4096 / size / size); ++i) batch->emplace_back(name, size, first_function);
+  return [batch](void* function, double seconds) {
     std::vector<double> times;
     for (const double began = now(); times.empty() || now() - began < seconds;) {
       for (const Call<Real>& call : *batch) call.restore();
       const double before = now();
-      for (const Call<Real>& call : *batch) call.run();
+      for (const Call<Real>& call : *batch) call.run(function);
       times.push_back((now() - before) / static_cast<double>(batch->size()));
     }
     std::ranges::sort(times);
@@ -236,17 +238,22 @@ std::function<void(double)> timer_for(const std::string& name, int size) {
   };
 }
 
-void serve() {
+void serve(void* library) {
   std::cout.precision(12);
   std::pair<std::string, int> prepared;
-  std::function<void(double)> timer;
-  std::pair<std::string, int> asked;
-  for (double seconds = 0; std::cin >> asked.first >> asked.second >> seconds; timer(seconds)) {
-    if (asked == prepared) continue;
-    prepared = asked;
-    timer = nullptr;
-    timer = (asked.first[0] == 's' || asked.first[0] == 'c' ? timer_for<float>
-                                                            : timer_for<double>)(asked.first, asked.second);
+  Timer timer;
+  std::string name;
+  std::string way;
+  int size = 0;
+  for (double seconds = 0; std::cin >> name >> size >> seconds >> way;) {
+    void* function = dlsym(way == "direct" ? library : RTLD_DEFAULT, (name + "_").c_str());
+    if (function == nullptr) throw std::runtime_error("the library has no " + name);
+    if (prepared != std::pair(name, size)) {
+      prepared = {name, size};
+      timer = nullptr;
+      timer = (name[0] == 's' || name[0] == 'c' ? timer_for<float> : timer_for<double>)(name, size, function);
+    }
+    timer(function, seconds);
   }
 }
 
@@ -255,8 +262,10 @@ void serve() {
 int main(int count, char** arguments) {
   try {
     if (count != 2) throw std::runtime_error("usage: bench_routines LIBRARY");
-    if (dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL) == nullptr) throw std::runtime_error(dlerror());
-    serve();
+    // A direct call must not be sped up from within, through the calls that the library makes to itself.
+    void* library = dlopen(arguments[1], RTLD_NOW | RTLD_GLOBAL | RTLD_DEEPBIND);
+    if (library == nullptr) throw std::runtime_error(dlerror());
+    serve(library);
     return 0;
   } catch (const std::exception& failure) {
     std::cerr << failure.what() << '\n';

@@ -6,7 +6,6 @@ import json
 import math
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from harness import Bench, Command, Row, ms
 
 EXAMPLES = Path(__file__).parent.with_name("examples")
 OPENBLAS = "libopenblas.so.0"
+BLOCK_SECONDS = 0.003
 LETTERS = {
     **dict.fromkeys(["gemm", "symm", "syrk", "syr2k", "trmm", "trsm"], "sdcz"),
     **dict.fromkeys(["getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"], "sdcz"),
@@ -33,9 +33,9 @@ class Caller:
         self.process = process
         self.checksums = checksums
 
-    def time(self, routine: str, size: int, seconds: float = 0) -> float:
+    def time(self, routine: str, size: int, seconds: float = 0, way: str = "usual") -> float:
         assert self.process.stdin and self.process.stdout
-        print(routine, size, seconds, file=self.process.stdin, flush=True)
+        print(routine, size, seconds, way, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline().split()
         if not answer:
             sys.exit(f"bench_routines ended in {routine} {size}")
@@ -131,35 +131,36 @@ def reference_blas(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
         yield ratio_row(work, ours, "alone", alone.time("dgemm", 2048), 8)
 
 
-def sweep(routine: str, largest: int, ours: Caller, alone: Caller) -> Iterator[tuple[int, float, float]]:
-    """For each size, the time under shunt and the time alone, or a smaller size's if that is already longer."""
-    before = 0.0
+def sweep(routine: str, largest: int, caller: Caller) -> Iterator[tuple[int, float, float]]:
+    """For each size, the time under shunt and the library's own, or its own for a smaller size if that is longer."""
+    own = 0.0
     for size in (8 << doubling for doubling in range((largest // 8).bit_length())):
-        ours.time(routine, size, 0.005)
-        with_shunt = [ours.time(routine, size, 0.005)]
-        if before > max(with_shunt[0], 0.05):
-            yield size, with_shunt[0], before
+        caller.time(routine, size, BLOCK_SECONDS)
+        ours = caller.time(routine, size, BLOCK_SECONDS)
+        if own > max(ours, 0.02):
+            yield size, ours, own
             continue
-        without = [alone.time(routine, size, 0.005)]
-        # Two processes differ by more than the margin now and then, so a close case gets more rounds.
-        for _ in range(8 if without[0] < 0.5 else 1):
-            is_clear = statistics.median(with_shunt) <= 1.05 * statistics.median(without) + 25e-9
-            if is_clear and (len(without) >= 3 or without[0] > 0.05):
-                break
-            with_shunt.append(ours.time(routine, size, 0.005))
-            without.append(alone.time(routine, size, 0.005))
-        before = statistics.median(without)
-        yield size, statistics.median(with_shunt), before
+        pairs = [(ours, caller.time(routine, size, BLOCK_SECONDS, "direct"))]
+        # One pair is enough where the gain is far beyond the noise.
+        for _ in range(0 if ours < 0.5 * pairs[0][1] else 8 if ours < 0.05 else 2):
+            usual = caller.time(routine, size, BLOCK_SECONDS)
+            pairs.append((usual, caller.time(routine, size, BLOCK_SECONDS, "direct")))
+        ours, own = median_pair(pairs)
+        yield size, ours, own
+
+
+def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
 
 
 def never_slower(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
     callers = Callers(bench)
-    with callers.start(bench.shunt, "run", "--") as ours, callers.start() as alone:
+    with callers.start(bench.shunt, "run", "--") as ours:
         ours.time("dgemm", 4096, 2)  # start-up
         for routine in (
             letter + name for letter in bench.letters for name in LETTERS if letter in LETTERS[name]
         ):
-            times = list(sweep(routine, bench.largest, ours, alone))
+            times = list(sweep(routine, bench.largest, ours))
             size, with_shunt, without = max(times, key=lambda each: (each[1] - 25e-9) / each[2])
             worst = (with_shunt - 25e-9) / without
             text = f"at worst {worst:.2f}x + 25 ns, at {size}: {with_shunt * 1e6:.2f} us against {without * 1e6:.2f} us"

@@ -78,7 +78,7 @@ struct Counts {
 bool is_query(const Original& original, const Word* words) {
   const std::string_view parameters = original.routine->parameters;
   for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i] == 'w' && original.integer_in(words[i]) == -1) return true;
+    if (parameters[i] == 'w' && original.integer_at(words[i].pointer) == -1) return true;
   }
   return false;
 }
@@ -94,14 +94,16 @@ Call read_call(const Original& original, const Word* words) {
         call.modes[seen.modes] = read_mode(original, seen.modes, word);
         ++seen.modes;
         break;
-      case 'n': call.sizes[seen.sizes++] = original.integer_in(word); break;
+      case 'n': call.sizes[seen.sizes++] = original.integer_in(word, original.is_cblas); break;
       case 'a':
       case 'A': read_scalar(original, word, letter == 'a' && original.is_complex(), call.alpha); break;
       case 'b':
       case 'B': read_scalar(original, word, letter == 'b' && original.is_complex(), call.beta); break;
       case 'M': call.matrices[seen.matrices].data = word.pointer; break;
-      case 'l': call.matrices[seen.matrices++].length = original.integer_in(word); break;
-      case 'w': call.workspaces[seen.workspaces++].length = original.integer_in(word); break;
+      case 'l': call.matrices[seen.matrices++].length = original.integer_in(word, original.is_cblas); break;
+      case 'w':
+        call.workspaces[seen.workspaces++].length = original.integer_in(word, original.is_cblas);
+        break;
       case 'P': call.pivots = word.pointer; break;
       case 'V': call.others[seen.others++] = word.pointer; break;
       case 'i': call.info = word.pointer; break;

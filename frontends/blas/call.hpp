@@ -34,6 +34,12 @@ struct Signature {
   [[nodiscard]] bool is_double() const { return dtype == SHUNT_FLOAT64 || dtype == SHUNT_COMPLEX128; }
 };
 
+/// What can be told of any call in a few nanoseconds, valid or not.
+struct Glance {
+  double multiplications;
+  int64_t largest_size;
+};
+
 /// One routine of one of the program's libraries. It lasts as long as the process.
 struct Original : Signature {
   void* function;
@@ -45,6 +51,9 @@ struct Original : Signature {
   /// The runtime's record of it.
   std::atomic<void*> record;
 
+  [[nodiscard]] bool is_small(Glance glance) const {
+    return glance.multiplications < fewest_to_plan.load(std::memory_order_relaxed);
+  }
   void forward(const Word* words) const { invoke(function, words); }
 
   [[nodiscard]] int64_t integer_at(const void* array, int64_t index = 0) const {
@@ -58,8 +67,8 @@ struct Original : Signature {
       static_cast<int32_t*>(array)[index] = static_cast<int32_t>(value);
     }
   }
-  [[nodiscard]] int64_t integer_in(Word word) const {
-    if (!is_cblas) return integer_at(word.pointer);
+  [[nodiscard]] int64_t integer_in(Word word, bool is_by_value) const {
+    if (!is_by_value) return integer_at(word.pointer);
     return has_wide_integers ? word.integer : static_cast<int32_t>(word.integer);
   }
   [[nodiscard]] double real_at(const void* array, int64_t index = 0) const {
@@ -96,26 +105,24 @@ constexpr int column_major = 102;
 constexpr int left = 141;
 }  // namespace cblas
 
-/// What can be told of any call in a few nanoseconds, valid or not.
-struct Glance {
-  double multiplications;
-  int64_t largest_size;
-};
-
-inline Glance glance_at(const Original& original, const Word* words) {
-  const Routine& routine = *original.routine;
-  const Word* modes = words + (original.is_cblas ? 1 : 0);
-  const Word* sizes = modes + routine.mode_count;
-  const int64_t first = original.integer_in(sizes[0]);
-  const int64_t second = routine.size_count > 1 ? original.integer_in(sizes[1]) : first;
+/// `signature` is the original's. Where it is a constant, this comes to a few instructions.
+[[gnu::always_inline]] inline Glance glance_at(const Signature& signature, const Original& original,
+                                               const Word* words) {
+  const Routine& routine = *signature.routine;
+  const Word* modes = words + (signature.is_cblas ? 1 : 0);
+  const auto size = [&](int index) {
+    return original.integer_in(modes[routine.mode_count + index], signature.is_cblas);
+  };
+  const int64_t first = size(0);
+  const int64_t second = routine.size_count > 1 ? size(1) : first;
   const int64_t greater = first > second ? first : second;
   int64_t factor = second;
-  int64_t last = routine.size_count > 2 ? original.integer_in(sizes[2]) : first;
+  int64_t last = routine.size_count > 2 ? size(2) : first;
   const int64_t largest = greater > last ? greater : last;
   switch (routine.work) {
     case Work::by_side:
-      if (original.is_cblas ? static_cast<int>(modes->integer) != cblas::left
-                            : (*static_cast<const char*>(modes->pointer) | 0x20) != 'l') {
+      if (signature.is_cblas ? static_cast<int>(modes->integer) != cblas::left
+                             : (*static_cast<const char*>(modes->pointer) | 0x20) != 'l') {
         last = second;
       }
       break;
@@ -123,9 +130,12 @@ inline Glance glance_at(const Original& original, const Word* words) {
     case Work::by_greater: factor = greater; break;
     default: break;
   }
-  const int weight = original.is_complex() ? 4 * routine.weight : routine.weight;
+  const int weight = signature.is_complex() ? 4 * routine.weight : routine.weight;
   return {static_cast<double>(first) * static_cast<double>(factor) * (static_cast<double>(last) * weight),
           largest};
+}
+inline Glance glance_at(const Original& original, const Word* words) {
+  return glance_at(original, original, words);
 }
 
 /// Whether a call only asks how much workspace it would need.

@@ -13,8 +13,8 @@
 namespace shunt::blas {
 namespace {
 
-// Planning takes some microseconds, which must not show.
-constexpr Seconds shortest_call_to_plan = 300e-6;
+// After a call has emptied the caches, planning takes some tens of microseconds, which must not show.
+constexpr Seconds shortest_call_to_plan = 600e-6;
 // How far a timing predicts. Further out, a fixed delay in it would be multiplied along with the work.
 constexpr double reach_of_a_timing = 8;
 

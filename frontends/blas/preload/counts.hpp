@@ -7,7 +7,7 @@
 namespace shunt::blas {
 
 /// Null unless a report was asked for. It is set before the first call is counted.
-extern Ledger* ledger;
+[[gnu::visibility("hidden")]] extern Ledger* ledger;
 
 void start_counting();
 

@@ -135,16 +135,17 @@ int64_t serve_lapacke(Symbol& own, Symbol& fortran_symbol, bool refuses_nan, con
   const auto forward = [&] {
     return reinterpret_cast<int64_t (*)(Parameters...)>(lapacke.function)(words...);
   };
-  const Original& fortran = original_for(fortran_symbol, lapacke.function);
+  Original& fortran = original_for(fortran_symbol, lapacke.function);
   if (fortran.library != lapacke.library) return forward();
 
   const Word all[]{Word{words}...};
   FortranCall call(fortran, all + 1);
-  if (glance_at(fortran, call.words()).multiplications < fortran.fewest_to_plan ||
-      !call.prepare(static_cast<int>(all[0].integer)) || (refuses_nan && call.holds_nan())) {
+  const Glance glance = glance_at(fortran, call.words());
+  if (fortran.is_small(glance) || !call.prepare(static_cast<int>(all[0].integer)) ||
+      (refuses_nan && call.holds_nan())) {
     return forward();
   }
-  serve(fortran_symbol, lapacke.function, call.words());
+  serve(fortran, call.words(), glance);
   call.copy_back();
   return call.info();
 }

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "frontends/blas/preload/counts.hpp"
 #include "frontends/blas/preload/spellings.hpp"
 #include "frontends/blas/preload/triage.hpp"
 
@@ -45,10 +46,15 @@ struct Interface<void(Parameters...)> {
     }(std::index_sequence_for<Parameters...>{});
   }
 
-  [[gnu::always_inline]] static void intercept(Symbol& symbol, const void* return_address,
+  /// The usual call is small, and with nothing to count it goes straight on.
+  template <auto Invoke>
+  [[gnu::always_inline]] static void intercept(const Signature& signature, Original& original,
                                                Parameters... arguments) {
-    const Word words[]{word_of(arguments)...};
-    serve(symbol, return_address, words);
+    const Word in_registers[]{word_of(arguments)...};
+    const Glance glance = glance_at(signature, original, in_registers);
+    if (ledger == nullptr && original.is_small(glance)) return Invoke(original.function, in_registers);
+    const Word in_memory[]{word_of(arguments)...};
+    serve(original, in_memory, glance);
   }
 };
 
@@ -56,11 +62,12 @@ struct Interface<void(Parameters...)> {
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): the arguments are names and types
 #define SHUNT_SYMBOL(name, plain_name, integers, id, dtype, is_cblas, invoker, count, parameters) \
-  extern "C" [[gnu::visibility("default")]] void name parameters {                                \
+  extern "C" [[gnu::visibility("default"), gnu::flatten]] void name parameters {                  \
     using Own = Interface<decltype(name)>;                                                        \
-    static constinit Symbol symbol{                                                               \
-        {&routine_of(id), dtype, is_cblas, invoker}, #name, #plain_name, integers};               \
-    Own::intercept(symbol, __builtin_return_address(0), BOOST_PP_ENUM_PARAMS(count, argument));   \
+    constexpr Signature signature{&routine_of(id), dtype, is_cblas, invoker};                     \
+    static constinit Symbol symbol{signature, #name, #plain_name, integers};                      \
+    Own::intercept<invoker>(signature, original_for(symbol, __builtin_return_address(0)),         \
+                            BOOST_PP_ENUM_PARAMS(count, argument));                               \
   }
 
 #define SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                        \

@@ -84,14 +84,10 @@ bool is_empty(const Routine& routine, const Call& call) {
 
 }  // namespace
 
-void serve(Symbol& symbol, const void* return_address, const Word* words) {
-  Original& original = original_for(symbol, return_address);
-  const Glance glance = glance_at(original, words);
-  const bool is_small = glance.multiplications < original.fewest_to_plan.load(std::memory_order_relaxed);
+void serve(Original& original, const Word* words, Glance glance) {
   // The original's answer to a query suits it by definition, and shunt needs none of the caller's workspace.
-  if ((is_small && ledger == nullptr) || (original.routine->workspace_count > 0 && is_query(original, words)))
-    return original.forward(words);
-  if (is_small) return keep(original, words, glance, Kept::small);
+  if (original.routine->workspace_count > 0 && is_query(original, words)) return original.forward(words);
+  if (original.is_small(glance)) return keep(original, words, glance, Kept::small);
   serve_large(original, words, glance);
 }
 

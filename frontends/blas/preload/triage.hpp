@@ -1,10 +1,10 @@
 #pragma once
 
-#include "frontends/blas/preload/bindings.hpp"
+#include "frontends/blas/call.hpp"
 
 namespace shunt::blas {
 
-/// Every intercepted call comes here. The few that are worth planning go on to the runtime.
-void serve(Symbol& symbol, const void* return_address, const Word* words);
+/// Counts a call and makes it. The few that are worth planning go to the runtime. `words` lie on the stack.
+void serve(Original& original, const Word* words, Glance glance);
 
 }  // namespace shunt::blas
