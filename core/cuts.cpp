@@ -86,8 +86,8 @@ std::vector<Box> cut_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, si
 std::vector<Box> cut_beside_square(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
   const size_t axis = kernel.modes[0] == 'L' ? axis_n : axis_m;
   const int64_t extent = kernel.extents[axis];
-  // A solve takes as many steps for a narrow panel as for a wide one.
-  constexpr int64_t narrowest = 1024;
+  // A solve takes as many steps, one after the other, for a narrow panel as for a wide one.
+  const int64_t narrowest = kernel.operation->launches_per_column > 0 ? 2048 : 1024;
   const auto bytes = static_cast<double>(graph.values[kernel.outputs[0].value].bytes());
   return slabs(kernel, axis, part_ends(extent, part_count(bytes, tile_bytes, extent / narrowest), 128));
 }

@@ -179,7 +179,7 @@ constexpr Operation other_routines[]{
      .usual_modes = "S",
      .arguments = gesdd_arguments,
      .flops = gesdd_flops,
-     .launches_per_column = 3,
+     .launches_per_column = 2.5,
      .workspace = 8,
      .has_job_mode = true},
     {.name = "gelsd",
@@ -192,8 +192,8 @@ constexpr Operation other_routines[]{
          },
      .flops = [](double m, double n, double k,
                  Modes) { return singular_values_flops(m, n) + (8 * m * n * k); },
-     .launches_per_column = 3,
-     .workspace = 4},
+     .launches_per_column = 2,
+     .workspace = 8},
 };
 
 double real_of(int64_t extent) { return static_cast<double>(extent); }

@@ -23,7 +23,7 @@ shunt_add_tests(core LIBRARIES shunt_core
   SOURCES core/fusion_test.cpp core/operations_test.cpp core/options_test.cpp)
 shunt_add_tests(planner LIBRARIES shunt_planner SOURCES planner/plan_test.cpp planner/profile_test.cpp)
 add_subdirectory(plugins)
-shunt_add_tests(plugins LIBRARIES shunt_plugins SOURCES plugins/loader_test.cpp)
+shunt_add_tests(plugins LIBRARIES shunt_plugins SOURCES plugins/loader_test.cpp plugins/routines_test.cpp)
 if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvrtc LIBRARIES shunt_cuda_compiler shunt_core SOURCES backends/nvrtc_test.cpp)
 endif()

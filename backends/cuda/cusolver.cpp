@@ -29,8 +29,7 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnXsyevd);
   SHUNT_IMPORT(library, cusolverDnXgeqrf_bufferSize);
   SHUNT_IMPORT(library, cusolverDnXgeqrf);
-  SHUNT_IMPORT(library, cusolverDnXgesvd_bufferSize);
-  SHUNT_IMPORT(library, cusolverDnXgesvd);
+
   SHUNT_IMPORT(library, cusolverDnXgesvdp_bufferSize);
   SHUNT_IMPORT(library, cusolverDnXgesvdp);
   SHUNT_IMPORT(library, cusolverDnSorgqr_bufferSize);
@@ -69,6 +68,9 @@ cublasOperation_t operation_of(char trans) {
   return trans == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
 }
 cublasFillMode_t fill_of(char uplo) { return uplo == 'U' ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER; }
+cusolverEigMode_t job_of(char jobz) {
+  return jobz == 'N' ? CUSOLVER_EIG_MODE_NOVECTOR : CUSOLVER_EIG_MODE_VECTOR;
+}
 int narrow(int64_t size) { return static_cast<int>(size); }
 
 template <class T>
@@ -161,9 +163,8 @@ void Cusolver::potrs(char uplo, const Matrix& a, const Matrix& b, const Matrix& 
 }
 
 void Cusolver::syevd(char jobz, char uplo, const Matrix& a, const Matrix& w, const Matrix& info) {
-  call(api().cusolverDnXsyevd_bufferSize, api().cusolverDnXsyevd, info,
-       jobz == 'V' ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR, fill_of(uplo), a.rows, type_of(a),
-       a.data(), a.leading, type_of(w), w.data(), type_of(a));
+  call(api().cusolverDnXsyevd_bufferSize, api().cusolverDnXsyevd, info, job_of(jobz), fill_of(uplo), a.rows,
+       type_of(a), a.data(), a.leading, type_of(w), w.data(), type_of(a));
 }
 
 void Cusolver::geqrf(const Matrix& a, const Matrix& tau, const Matrix& info) {
@@ -202,22 +203,14 @@ void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matri
   in_type(0.0, api().cusolverDnDormqr_bufferSize, api().cusolverDnDormqr);
 }
 
-void Cusolver::gesvd(const Matrix& a, const Matrix& s, const Matrix& info) {
-  const signed char no_vectors = 'N';
-  void* const none = nullptr;
-  call(api().cusolverDnXgesvd_bufferSize, api().cusolverDnXgesvd, info, no_vectors, no_vectors, a.rows,
-       a.columns, type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(a), none, a.rows, type_of(a),
-       none, a.columns, type_of(a));
-}
-
-bool Cusolver::gesvdp(const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
+bool Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
                       const Matrix& info) {
   double perturbation = 0;
   const auto run = [&](auto... arguments) { return api().cusolverDnXgesvdp(arguments..., &perturbation); };
   const int is_economical = u.columns == a.columns ? 1 : 0;
-  call(api().cusolverDnXgesvdp_bufferSize, run, info, CUSOLVER_EIG_MODE_VECTOR, is_economical, a.rows,
-       a.columns, type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(u), u.data(), u.leading,
-       type_of(v), v.data(), v.leading, type_of(a));
+  call(api().cusolverDnXgesvdp_bufferSize, run, info, job_of(jobz), is_economical, a.rows, a.columns,
+       type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(u), u.data(), u.leading, type_of(v),
+       v.data(), v.leading, type_of(a));
   check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
   return perturbation == 0;
 }

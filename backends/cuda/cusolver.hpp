@@ -37,10 +37,10 @@ class Cusolver {
   void orgqr(const Matrix& a, const Matrix& tau, const Matrix& info);
   /// From the left.
   void ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info);
-  /// Only the singular values, of a matrix that is not wide.
-  void gesvd(const Matrix& a, const Matrix& s, const Matrix& info);
-  /// Gives v, not its transpose. False if it had to perturb the matrix.
-  bool gesvdp(const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v, const Matrix& info);
+  /// For a matrix that is not wide. Gives v, not its transpose, and needs room for u and v even if `jobz` is
+  /// N. False if it had to perturb the matrix.
+  bool gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
+              const Matrix& info);
 
  private:
   struct Block {

@@ -104,6 +104,17 @@ class Call {
     blas_.transpose(stream_, transposed, lu);
   }
 
+  // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of
+  // cuSOLVER's gesvd without them.
+  void decompose(char jobz, const Matrix& tall, const Matrix& s, const Matrix& u, const Matrix& v) {
+    if (!solver_.gesvdp(jobz, tall, s, u, v, info_)) set_info(1);
+  }
+
+  void decompose_without_vectors(const Matrix& square, const Matrix& s) {
+    const auto room = [&] { return solver_.scratch(square.dtype, square.rows, square.rows); };
+    decompose('N', square, s, room(), room());
+  }
+
   /// Factors the matrix or its transpose, whichever is tall, and finds its singular values.
   Qr factor_with_singular_values(const Matrix& a, const Matrix& s) {
     const Matrix tall = made_tall(a);
@@ -112,24 +123,23 @@ class Call {
     solver_.geqrf(tall, qr.tau, unread_info());
     const Matrix r_alone = identity(a.dtype, order);
     apply_triangle("trmm", "LUNN", qr.r, r_alone);
-    solver_.gesvd(r_alone, s, info_);
+    decompose_without_vectors(r_alone, s);
     return qr;
   }
 
   void find_singular_values() {
     const Matrix a = output(0);
-    if (a.rows == a.columns) return solver_.gesvd(a, output(1), info_);
+    if (a.rows == a.columns) return decompose_without_vectors(a, output(1));
     factor_with_singular_values(a, output(1));
   }
 
-  // By the polar decomposition, which is mostly products and several times faster than gesvd.
   void find_singular_vectors() {
     const Matrix a = output(0);
     const Matrix u = output(2);
     const Matrix vt = output(3);
     const Matrix v = solver_.scratch(a.dtype, vt.columns, vt.rows);
     const bool is_tall = a.rows >= a.columns;
-    if (!solver_.gesvdp(made_tall(a), output(1), is_tall ? u : v, is_tall ? v : u, info_)) set_info(1);
+    decompose('V', made_tall(a), output(1), is_tall ? u : v, is_tall ? v : u);
     blas_.transpose(stream_, v, vt);
   }
 

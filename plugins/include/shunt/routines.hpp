@@ -62,8 +62,9 @@ class Number {
   [[nodiscard]] const void* data() const { return is_wide_ ? static_cast<const void*>(&wide_) : &narrow_; }
 
  private:
-  std::complex<float> narrow_;
-  std::complex<double> wide_;
+  // cuBLAS reads a complex number with one aligned load.
+  alignas(8) std::complex<float> narrow_;
+  alignas(16) std::complex<double> wide_;
   bool is_wide_;
 };
 
