@@ -163,9 +163,10 @@ class Call {
                         word.back() == '!'};
     Real* first = is_restored ? matrix.copy : matrix.data;
     for_each_column(n(), [&](size_t column) {
-      for (size_t i = 0; i < n() * parts_; ++i)
+      for (size_t i = 0; i < n() * parts_; ++i) {
         first[(column * n() * parts_) + i] =
             static_cast<Real>(element(word[0], i / parts_, column, n(), i % parts_ == 1));
+      }
     });
     matrices_.push_back(matrix);
     arguments_.insert(arguments_.end(), {matrix.data, &size_});

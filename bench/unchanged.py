@@ -1,4 +1,4 @@
-"""Level-3 BLAS, LAPACK and whole analyses in unchanged programs, each beside the library that it came with."""
+"""Level-3 BLAS, LAPACK and whole analyses in unchanged programs, each beside its own library."""
 
 import glob
 import importlib.util
@@ -34,7 +34,7 @@ class Caller:
         self.checksums = checksums
 
     def time(self, routine: str, size: int, seconds: float = 0, way: str = "usual") -> float:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdout is not None
         print(routine, size, seconds, way, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline().split()
         if not answer:
@@ -132,7 +132,7 @@ def reference_blas(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
 
 
 def sweep(routine: str, largest: int, caller: Caller) -> Iterator[tuple[int, float, float]]:
-    """For each size, the time under shunt and the library's own, or its own for a smaller size if that is longer."""
+    """For each size, the time under shunt and the library's own, which may be that of a smaller size."""
     own = 0.0
     for size in (8 << doubling for doubling in range((largest // 8).bit_length())):
         caller.time(routine, size, BLOCK_SECONDS)
@@ -163,7 +163,8 @@ def never_slower(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
             times = list(sweep(routine, bench.largest, ours))
             size, with_shunt, without = max(times, key=lambda each: (each[1] - 25e-9) / each[2])
             worst = (with_shunt - 25e-9) / without
-            text = f"at worst {worst:.2f}x + 25 ns, at {size}: {with_shunt * 1e6:.2f} us against {without * 1e6:.2f} us"
+            text = f"at worst {worst:.2f}x + 25 ns, at {size}: "
+            text += f"{with_shunt * 1e6:.2f} us against {without * 1e6:.2f} us"
             yield Row(f"{routine} 8 to {bench.largest}", text, "1.1x + 25 ns", worst <= 1.1, {"times": times})
 
 

@@ -71,13 +71,13 @@ double cholesky_flops(double n) { return 2 * n * n * n / 3; }
 double solve_flops(double n, double k) { return 3 * n * n * k; }
 double qr_flops(double m, double n) { return 2 * lu_flops(m, n); }
 double singular_values_flops(double m, double n) {
-  return qr_flops(m, n) + (40 * std::pow(std::min(m, n), 3));
+  return qr_flops(m, n) + (3 * std::pow(std::min(m, n), 3));
 }
 
 double gesdd_flops(double m, double n, double k, Modes modes) {
   const double longer = std::max(m, n);
-  const double vectors = 8 * longer * (modes[0] == 'A' ? longer : k) * k;
-  return singular_values_flops(m, n) + (modes[0] == 'N' ? 0 : vectors + (40 * k * k * k));
+  const double vectors = (8 * longer * (modes[0] == 'A' ? longer : k) * k) + (4 * k * k * k);
+  return singular_values_flops(m, n) + (modes[0] == 'N' ? 0 : vectors);
 }
 
 constexpr Operation beside_square(const char* name) {
@@ -105,7 +105,8 @@ constexpr Operation other_routines[]{
            return Arguments{{updated, c.m, c.n}, vector(written, c.k, int64), info()};
          },
      .flops = [](double m, double n, double, Modes) { return lu_flops(m, n); },
-     .launches_per_column = 0.3},
+     .launches_per_column = 0.3,
+     .serial_seconds = 5e-9},
     {.name = "getrs",
      .usual_modes = "N",
      .arguments =
@@ -120,7 +121,8 @@ constexpr Operation other_routines[]{
            return Arguments{{updated, c.n, c.n}, vector(written, c.n, int64), {updated, c.n, c.k}, info()};
          },
      .flops = [](double, double n, double k, Modes) { return lu_flops(n, n) + solve_flops(n, k); },
-     .launches_per_column = 0.35},
+     .launches_per_column = 0.35,
+     .serial_seconds = 5e-9},
     {.name = "getri",
      .arguments =
          [](const RoutineCall& c) {
@@ -128,13 +130,15 @@ constexpr Operation other_routines[]{
          },
      .flops = [](double, double n, double, Modes) { return solve_flops(n, n); },
      .launches_per_column = 0.06,
+     .serial_seconds = 10e-9,
      .workspace = 1},
     {.name = "potrf",
      .usual_modes = "L",
      .arguments =
          [](const RoutineCall& c) { return Arguments{{updated, c.n, c.n, side_of(c.modes[0])}, info()}; },
      .flops = [](double, double n, double, Modes) { return cholesky_flops(n); },
-     .launches_per_column = 0.06},
+     .launches_per_column = 0.06,
+     .serial_seconds = 3e-9},
     {.name = "potrs",
      .usual_modes = "L",
      .arguments =
@@ -150,12 +154,15 @@ constexpr Operation other_routines[]{
            return Arguments{{updated, c.n, c.n, side_of(c.modes[0])}, {updated, c.n, c.k}, info()};
          },
      .flops = [](double, double n, double k, Modes) { return cholesky_flops(n) + solve_flops(n, k); },
-     .launches_per_column = 0.1},
+     .launches_per_column = 0.1,
+     .serial_seconds = 3e-9},
     {.name = "syevd",
      .usual_modes = "VL",
      .arguments = syevd_arguments,
-     .flops = [](double, double n, double, Modes modes) { return (modes[0] == 'V' ? 36 : 24) * n * n * n; },
-     .launches_per_column = 1,
+     .flops = [](double, double n, double, Modes modes) { return (modes[0] == 'V' ? 8 : 3) * n * n * n; },
+     .launches_per_column = 1.1,
+     .serial_seconds = 50e-9,
+     .passes_per_column = 1.0 / 6,
      .workspace = 4,
      .has_job_mode = true},
     {.name = "geqrf",
@@ -165,6 +172,7 @@ constexpr Operation other_routines[]{
          },
      .flops = [](double m, double n, double, Modes) { return qr_flops(m, n); },
      .launches_per_column = 0.4,
+     .serial_seconds = 15e-9,
      .workspace = 1},
     {.name = "orgqr",
      .arguments =
@@ -174,12 +182,15 @@ constexpr Operation other_routines[]{
      .flops = [](double m, double n, double k,
                  Modes) { return 2 * k * ((4 * m * n) - (2 * (m + n) * k) + (4 * k * k / 3)); },
      .launches_per_column = 0.1,
+     .serial_seconds = 15e-9,
      .workspace = 1},
     {.name = "gesdd",
      .usual_modes = "S",
      .arguments = gesdd_arguments,
      .flops = gesdd_flops,
      .launches_per_column = 2.5,
+     .serial_seconds = 100e-9,
+     .passes_per_column = 2.0 / 3,
      .workspace = 8,
      .has_job_mode = true},
     {.name = "gelsd",
@@ -192,7 +203,9 @@ constexpr Operation other_routines[]{
          },
      .flops = [](double m, double n, double k,
                  Modes) { return singular_values_flops(m, n) + (8 * m * n * k); },
-     .launches_per_column = 2,
+     .launches_per_column = 2.5,
+     .serial_seconds = 80e-9,
+     .passes_per_column = 2.0 / 3,
      .workspace = 8},
 };
 
@@ -267,10 +280,10 @@ double bytes_touched(const KernelGraph& graph, const Kernel& kernel) {
   return static_cast<double>(bytes);
 }
 
-double workspace_bytes(const Kernel& kernel) {
-  if (kernel.is_fused()) return 0;
-  return kernel.operation->workspace * real_of(kernel.extents[axis_m]) * real_of(kernel.extents[axis_n]) *
-         static_cast<double>(bytes_of(kernel.dtype));
+double workspace_bytes(const KernelGraph& graph, const Kernel& kernel) {
+  size_t largest = 0;
+  for (const Output& output : kernel.outputs) largest = std::max(largest, graph.values[output.value].bytes());
+  return kernel.operation->workspace * static_cast<double>(largest);
 }
 
 }  // namespace shunt

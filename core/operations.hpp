@@ -31,12 +31,15 @@ struct Operation {
   const char* usual_modes = "";
   /// The inputs, and then the outputs, in the order of <shunt/kernel.h>.
   std::vector<Argument> (*arguments)(const RoutineCall& call) = nullptr;
-  /// The real arithmetic of a product that would take about as long. For a routine that waits for memory,
-  /// such as a reduction to tridiagonal form, that is several times its own.
+  /// The real arithmetic of a product that would take about as long as its own does.
   double (*flops)(double m, double n, double k, std::string_view modes) = nullptr;
   /// How many launches in a row it takes for each column that it eliminates.
   double launches_per_column = 0;
-  /// The memory that a device needs besides the operands, as a multiple of the m x n matrix.
+  /// What one core of a CPU spends on each element of the square that it factors, while the others wait.
+  double serial_seconds = 0;
+  /// How often a reduction to tridiagonal or bidiagonal form reads that square for each of its columns.
+  double passes_per_column = 0;
+  /// The memory that a device needs besides the operands, as a multiple of the largest of them.
   double workspace = 0;
   /// Whether its first mode asks for vectors, which is another job altogether.
   bool has_job_mode = false;
@@ -60,6 +63,6 @@ std::string timing_class_of(const Kernel& kernel);
 
 /// The least that a kernel moves through memory: each operand once.
 double bytes_touched(const KernelGraph& graph, const Kernel& kernel);
-double workspace_bytes(const Kernel& kernel);
+double workspace_bytes(const KernelGraph& graph, const Kernel& kernel);
 
 }  // namespace shunt

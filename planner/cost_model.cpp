@@ -22,12 +22,17 @@ std::optional<Seconds> compute_time(const DeviceProfile& device, const KernelGra
       device.memory_bytes_per_second > 0 ? bytes_touched(graph, kernel) / device.memory_bytes_per_second : 0;
   const Seconds busy = std::max({device.launch_latency, memory, curve->predict(work_of(kernel))});
   if (operation.launches_per_column == 0) return busy;
-  const bool runs_whole = operation.cut == nullptr;
-  const int64_t columns =
-      runs_whole ? std::min(kernel.extents[axis_m], kernel.extents[axis_n]) : kernel.extents[axis_k];
-  // On the host, a factorisation's threads wait for each panel, and it works on a copy.
-  return ((runs_whole && !device.link ? 2 : 1) * busy) +
-         (operation.launches_per_column * static_cast<double>(columns) * device.launch_latency);
+  const auto columns =
+      static_cast<double>(operation.cut == nullptr ? std::min(kernel.extents[axis_m], kernel.extents[axis_n])
+                                                   : kernel.extents[axis_k]);
+  const double square_bytes = columns * columns * static_cast<double>(bytes_of(kernel.dtype));
+  const Seconds reducing =
+      device.memory_bytes_per_second > 0
+          ? operation.passes_per_column * columns * square_bytes / device.memory_bytes_per_second
+          : 0;
+  const Seconds waiting = device.link ? operation.launches_per_column * columns * device.launch_latency
+                                      : operation.serial_seconds * columns * columns;
+  return busy + reducing + waiting;
 }
 
 const RateCurve* correction_for(const Corrections* corrections, const Kernel& kernel) {

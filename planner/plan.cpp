@@ -212,7 +212,7 @@ bool fits_in_memory(const Problem& problem, size_t kernel, size_t device) {
   for (const size_t value : graph.kernels[kernel].values_read()) {
     if (!problem.locations[value].on_devices[device]) bytes += graph.values[value].bytes();
   }
-  return static_cast<double>(bytes) + workspace_bytes(graph.kernels[kernel]) <=
+  return static_cast<double>(bytes) + workspace_bytes(graph, graph.kernels[kernel]) <=
          problem.devices[device].free_bytes;
 }
 

@@ -12,6 +12,11 @@ bool RateCurve::has_point_near(double work) const {
   return near != points_.end() && near->work <= work * same_size;
 }
 
+void RateCurve::scale_near(double work, double factor) {
+  if (has_point_near(work))
+    std::ranges::lower_bound(points_, work / same_size, {}, &Point::work)->seconds *= factor;
+}
+
 void RateCurve::observe(double work, Seconds seconds) {
   if (work <= 0 || seconds <= 0) return;
   constexpr double weight_of_slower = 0.25;

@@ -27,6 +27,8 @@ class RateCurve {
   [[nodiscard]] Seconds predict(double work) const;
 
   [[nodiscard]] bool has_point_near(double work) const;
+  /// Multiplies the time of the point of about this size, if there is one.
+  void scale_near(double work, double factor);
 
   /// By increasing size.
   [[nodiscard]] const std::vector<Point>& points() const { return points_; }

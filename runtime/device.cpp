@@ -92,6 +92,8 @@ void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
     refused_.insert(kernel->signature());
   } else if (failure.status() != SHUNT_OUT_OF_MEMORY || !running_) {
     if (!lost_.exchange(true)) warned_ = false;
+  } else {
+    pool().drop_cache();  // a library takes its workspace past the pool
   }
   const std::string cause = fmt::format("{}: {}.", id_, without_full_stop(failure.what()));
   if (on_host()) {

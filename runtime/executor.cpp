@@ -205,9 +205,10 @@ Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, Device& devi
     throw DeviceError(its_own != nullptr ? its_own->status() : SHUNT_OUT_OF_MEMORY, failure.what());
   }
 
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     storages_[kernel.outputs[i].value] =
         outputs[i].owner ? Storage::on_host(outputs[i]) : std::make_shared<Storage>();
+  }
   Recorder::Traffic traffic = traffic_of(stages);
   traffic.bytes_in_use = device.pool().bytes_in_use();
   for (auto& [value, block] : blocks) storages_[value]->add({&device, std::move(block)});
@@ -223,10 +224,11 @@ void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
   const std::shared_ptr<const DeviceProfile> profile = device.profile();
   const std::optional<Seconds> compute = profile ? compute_time(*profile, graph_, kernel) : std::nullopt;
   if (!compute) return;
-  const Seconds modelled = profile->link ? time_with_transfers(*profile->link, kernel, *compute,
-                                                               static_cast<double>(traffic.bytes_in),
-                                                               static_cast<double>(traffic.bytes_out))
-                                         : *compute;
+  const std::optional<LinkProfile>& link = profile->link;
+  const Seconds modelled =
+      link ? time_with_transfers(*link, kernel, *compute, static_cast<double>(traffic.bytes_in),
+                                 static_cast<double>(traffic.bytes_out))
+           : *compute;
   device.experience().observe(kernel, modelled, seconds);
 }
 

@@ -70,6 +70,14 @@ void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measure
   // A new point starts from what was expected, so that one slow call does not ban the device.
   if (trusts_model_ && !curve.has_point_near(modelled))
     curve.observe(modelled, curve.points().empty() ? modelled : curve.predict(modelled));
+  // Easy numbers can make one call of the program's own library far quicker than the rest. Two slow ones
+  // outvote it.
+  const double slowness = curve.points().empty() ? 1 : measured / curve.predict(modelled);
+  const double agreed = std::min(slowness, std::exchange(last_slowness_[key], slowness));
+  if (!trusts_model_ && agreed > 4) {
+    curve.scale_near(modelled, agreed);
+    last_slowness_[key] = 1;
+  }
   curve.observe(modelled, measured);
   corrections_ = std::move(next);
 

@@ -34,6 +34,7 @@ class Experience {
   Seconds lifetime_ = 0;
   bool loaded_ = false;
   std::shared_ptr<const Corrections> corrections_ = std::make_shared<Corrections>();
+  std::map<RateKey, double> last_slowness_;
   std::set<RateKey> unsaved_;
   Seconds unsaved_seconds_ = 0;
   Seconds seconds_worth_saving_ = 20e-3;  ///< a save takes a few hundred microseconds

@@ -107,12 +107,12 @@ class Placer::Candidates {
 
  private:
   void add(const Question& question, Device& device) {
-    std::shared_ptr<const DeviceProfile> profile = device.profile();
+    const std::shared_ptr<const DeviceProfile> profile = device.profile();
     corrections_.push_back(device.experience().corrections());
     measured_.push_back(profile &&
                         (device.experience().trusts_model() ||
                          correction_for(corrections_.back().get(), question.graph.kernels[0]) != nullptr));
-    profiles_.push_back(profile ? std::move(profile) : assumed_profile(device.on_host()));
+    profiles_.push_back(profile ? profile : assumed_profile(device.on_host()));
     Problem::Device entry{.profile = profiles_.back().get(), .corrections = corrections_.back().get()};
     if (!device.on_host()) {
       entry.free_bytes = static_cast<double>(question.options.memory_limit.of(device.facts().memory_bytes)) -

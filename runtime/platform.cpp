@@ -24,9 +24,10 @@ Platform::Platform(const Plugin& plugin, Device::Memory memory) : plugin_(plugin
 void Platform::attach_experience(Device& device) const {
   // A device that has been seen to be slow gets no more work, so nothing else would correct that.
   constexpr Seconds a_day = 24 * 3600;
-  if (!fingerprint_.empty())
+  if (!fingerprint_.empty()) {
     device.experience().keep_in(cache_dir_, fmt::format("{}-{}-{}", name(), device.index(), fingerprint_),
                                 a_day);
+  }
 }
 
 Device& Platform::device_at(size_t index) {

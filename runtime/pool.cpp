@@ -94,6 +94,11 @@ void Pool::shrink_cache_to(size_t bytes) {
   }
 }
 
+void Pool::drop_cache() {
+  const std::lock_guard lock(mutex_);
+  shrink_cache_to(0);
+}
+
 size_t Pool::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
   return bytes_in_use_;

@@ -27,6 +27,7 @@ class Pool {
   Block take(size_t bytes, size_t limit_bytes = SIZE_MAX);
 
   [[nodiscard]] size_t bytes_in_use() const;
+  void drop_cache();
 
   /// The size of the block that serves a request.
   static size_t block_bytes(size_t bytes);

@@ -52,9 +52,10 @@ std::string sentences_of(const Summary& summary, const Report& report) {
   std::string text = fmt::format("The program took {}, of which {} in these calls",
                                  format_seconds(report.wall_seconds), format_seconds(summary.reached));
   if (summary.reached > report.wall_seconds) text += " on all its threads";
-  if (report.overhead_seconds >= 1e-3)
+  if (report.overhead_seconds >= 1e-3) {
     text += fmt::format(" and {} in shunt's loading, measuring and waiting",
                         format_seconds(report.overhead_seconds));
+  }
   text += fmt::format(".\nshunt could reach about {:.0f}% of its time", 100 * summary.share);
   if (summary.saved > 0)
     text += fmt::format(", and saved an estimated {} there", format_seconds(summary.saved));

@@ -51,12 +51,9 @@ void check(cusolverStatus_t status) {
   if (status == CUSOLVER_STATUS_SUCCESS) return;
   if (status == CUSOLVER_STATUS_ALLOC_FAILED)
     throw plugin::Failure(SHUNT_OUT_OF_MEMORY, "cuSOLVER: out of memory");
-  // It refuses sizes past limits of its own as invalid, and the card is none the worse.
-  const bool is_refusal = status == CUSOLVER_STATUS_INVALID_VALUE || status == CUSOLVER_STATUS_NOT_SUPPORTED;
-  throw plugin::Failure(
-      is_refusal ? SHUNT_BAD_KERNEL : SHUNT_FAILED,
-      (is_refusal ? "cuSOLVER does not take this matrix: status " : "cuSOLVER failed: status ") +
-          std::to_string(status));
+  if (status == CUSOLVER_STATUS_INVALID_VALUE || status == CUSOLVER_STATUS_NOT_SUPPORTED)
+    throw Cusolver::Refusal{};
+  throw plugin::Failure(SHUNT_FAILED, "cuSOLVER failed with status " + std::to_string(status));
 }
 
 cudaDataType type_of(const Matrix& matrix) {

@@ -15,6 +15,8 @@ namespace shunt::cuda {
 class Cusolver {
  public:
   using Matrix = plugin::Matrix;
+  /// Thrown for a matrix past one of cuSOLVER's own limits. The card is none the worse.
+  struct Refusal {};
 
   explicit Cusolver(const Context& context) : context_(context) {}
   Cusolver(const Cusolver&) = delete;

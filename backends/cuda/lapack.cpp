@@ -25,6 +25,15 @@ class Call {
   ~Call() { solver_.end(); }
 
   void run() {
+    try {
+      dispatch();
+    } catch (const Cusolver::Refusal&) {
+      set_info(1);  // an error would bar the routine at every size
+    }
+  }
+
+ private:
+  void dispatch() {
     const std::string_view name = kernel_.operation;
     const char* modes = kernel_.modes;
     set_info(0);  // some routines write it only if they fail
@@ -44,7 +53,6 @@ class Call {
     if (name == "gelsd") fit();
   }
 
- private:
   struct Qr {
     Matrix reflectors;
     Matrix tau;

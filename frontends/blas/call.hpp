@@ -46,14 +46,14 @@ struct Original : Signature {
   int library;  ///< its place in the order of loading
   bool has_wide_integers;
 
-  /// Smaller calls are left to it unplanned. The runtime raises this when it learns that the routine is fast.
-  std::atomic<double> fewest_to_plan;
+  /// Smaller calls are left to it unplanned.
+  double fewest_to_plan;
+  /// So are calls up to this size, for as long as they stay as quick as the runtime found them.
+  std::atomic<double> most_known_quick;
   /// The runtime's record of it.
   std::atomic<void*> record;
 
-  [[nodiscard]] bool is_small(Glance glance) const {
-    return glance.multiplications < fewest_to_plan.load(std::memory_order_relaxed);
-  }
+  [[nodiscard]] bool is_small(Glance glance) const { return glance.multiplications < fewest_to_plan; }
   void forward(const Word* words) const { invoke(function, words); }
 
   [[nodiscard]] int64_t integer_at(const void* array, int64_t index = 0) const {
@@ -116,17 +116,24 @@ constexpr int left = 141;
   const int64_t first = size(0);
   const int64_t second = routine.size_count > 1 ? size(1) : first;
   const int64_t greater = first > second ? first : second;
+  const int64_t lesser = first < second ? first : second;
+  const auto mode_is = [&](int index, char letter) {
+    return (*static_cast<const char*>(modes[index].pointer) | 0x20) == letter;
+  };
   int64_t factor = second;
   int64_t last = routine.size_count > 2 ? size(2) : first;
   const int64_t largest = greater > last ? greater : last;
   switch (routine.work) {
     case Work::by_side:
-      if (signature.is_cblas ? static_cast<int>(modes->integer) != cblas::left
-                             : (*static_cast<const char*>(modes->pointer) | 0x20) != 'l') {
+      if (signature.is_cblas ? static_cast<int>(modes->integer) != cblas::left : !mode_is(0, 'l')) {
         last = second;
       }
       break;
-    case Work::by_lesser: last = first < second ? first : second; break;
+    case Work::by_lesser: last = lesser; break;
+    case Work::by_vectors:
+      last = mode_is(0, 'a') || mode_is(routine.mode_count - 1, 'a') ? greater : lesser;
+      break;
+    case Work::by_fits: last = last > lesser ? last : lesser; break;
     case Work::by_greater: factor = greater; break;
     default: break;
   }

@@ -13,8 +13,6 @@
 namespace shunt::blas {
 namespace {
 
-// After a call has emptied the caches, planning takes some tens of microseconds, which must not show.
-constexpr Seconds shortest_call_to_plan = 600e-6;
 // How far a timing predicts. Further out, a fixed delay in it would be multiplied along with the work.
 constexpr double reach_of_a_timing = 8;
 
@@ -23,7 +21,7 @@ struct Record {
   std::unique_ptr<Device> device;
   std::atomic<Seconds> time_away = 0;  ///< in calls that ran elsewhere, since it last ran one
   std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
-  std::atomic<int> discards_in_a_row = 0;
+  std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
 };
 
@@ -47,10 +45,6 @@ std::optional<Seconds> expected_time(const Record& record, const Lowered& lowere
 
 std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& original, const Call& call,
                                             const Lowered& lowered) {
-  if (record.calls_to_sit_out > 0) {
-    --record.calls_to_sit_out;
-    return {{"a device's result for an earlier matrix was of no use"}};
-  }
   std::optional<Seconds> expected = expected_time(record, lowered);
   if (!expected && sample_speed(original, call, *record.device)) expected = expected_time(record, lowered);
   if (!expected) return {{"to learn its speed"}};
@@ -60,25 +54,21 @@ std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& orig
   return {{"to check its speed again"}};
 }
 
+// A program that tests matrices by factoring them would otherwise pay twice for each.
+void sit_out_longer(Record& record) {
+  constexpr int most_doublings = 10;
+  record.calls_to_sit_out = (int64_t{1} << std::min(record.failures_in_a_row++, most_doublings)) - 1;
+}
+
 void take_note(Record& record, Original& original, const Word* words, const Lowered& lowered,
                const Executor::Outcome& outcome) {
   record.time_away = outcome.ended_at_home ? 0 : record.time_away + outcome.seconds;
-  // A program that tests matrices by factoring them would otherwise pay twice for each.
-  constexpr int most_doublings = 10;
-  if (outcome.result_was_discarded) {
-    record.calls_to_sit_out = (int64_t{1} << std::min(record.discards_in_a_row++, most_doublings)) - 1;
-  } else if (!outcome.ended_at_home) {
-    record.discards_in_a_row = 0;
-  }
-  if (outcome.seconds < 4 * shortest_call_to_plan &&
-      expected_time(record, lowered).value_or(HUGE_VAL) < shortest_call_to_plan) {
-    original.fewest_to_plan =
-        std::max(original.fewest_to_plan.load(), glance_at(original, words).multiplications + 1);
+  if (outcome.seconds < 2 * shortest_seconds_to_plan &&
+      expected_time(record, lowered).value_or(HUGE_VAL) < shortest_seconds_to_plan) {
+    original.most_known_quick =
+        std::max(original.most_known_quick.load(), glance_at(original, words).multiplications);
   }
 }
-
-// They report NaN through the error handler, which in R and Octave does not return.
-bool rescales_its_matrix(Id id) { return id == Id::gelsd || operation_for(id).has_job_mode; }
 
 Kept serve(Original& original, const Call& call, const Word* words) {
   const Stopwatch stopwatch;
@@ -89,17 +79,29 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     Record& record = record_of(original, runtime);
     const Lowered lowered(original, call);
     Fidelity fidelity(original, call, lowered);
-    if (rescales_its_matrix(original.routine->id) && !fidelity.has_moderate_numbers())
-      return Kept::not_finite;
+    if (original.routine->rescales() && !fidelity.has_moderate_numbers()) return Kept::not_finite;
 
     const bool is_forced = !runtime.options()->force.empty();
-    const Executor::Outcome outcome = runtime.run_call(
-        lowered.graph(),
-        {*record.device, lowered.destinations(),
-         is_forced ? std::nullopt : reason_to_stay(record, original, call, lowered), &fidelity});
+    const bool sits_out = record.calls_to_sit_out > 0;
+    std::optional<Recorder::Run> reason;
+    if (sits_out) {
+      --record.calls_to_sit_out;
+      reason = {"earlier matrices were singular or indefinite"};
+    } else if (!is_forced) {
+      reason = reason_to_stay(record, original, call, lowered);
+    }
+    const Executor::Outcome outcome =
+        runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), reason, &fidelity});
     is_done = true;
     if (!outcome.ended_at_home) lowered.deliver();
     if (!is_forced) take_note(record, original, words, lowered, outcome);
+    if (!is_forced && !sits_out) {
+      if (outcome.result_was_discarded || !fidelity.home_went_to_the_end()) {
+        sit_out_longer(record);
+      } else {
+        record.failures_in_a_row = 0;
+      }
+    }
     runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.seconds);
   } catch (const std::exception& failure) {
     // The executor itself finishes whatever has begun to write the output.

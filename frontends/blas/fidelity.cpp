@@ -86,7 +86,7 @@ const char* Fidelity::objection_to_inputs() {
   if (id_ == Id::trsm) return call_.modes[3] == 'U' || has_usable_diagonal() ? nullptr : singular;
   if (!original_.routine->is_lapack()) return nullptr;
   if (!has_moderate_numbers()) return not_finite_reason;
-  if (largest_ == 0) return singular;
+  if (largest_ == 0) return "the matrix is all zeros";
   if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs}) && !has_usable_diagonal()) return singular;
   if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
     return "its pivots are not those of getrf";
@@ -130,8 +130,7 @@ const char* Fidelity::objection_to(std::span<const HostCopy> outputs) {
   if (is_one_of(id_, {Id::getrf, Id::gesv, Id::geqrf}))
     return failed || has_negligible_pivot(after(0)) ? singular : nullptr;
   const bool has_spectrum = kernel_.operation->has_job_mode;
-  if (failed || (has_spectrum && !is_finite(after(1))))
-    return "the device did not trust its result for this matrix";
+  if (failed || (has_spectrum && !is_finite(after(1)))) return "the device declined this matrix";
   if (id_ != Id::gelsd) return nullptr;
 
   const HostMatrix values = after(2);

@@ -31,7 +31,8 @@ std::array<int64_t, 3> sizes_for(const Routine& routine, const Call& call) {
   if (routine.size_count == 3) return {x, y, z};
   switch (routine.work) {
     case Work::by_side: return {x, y, call.modes[0] == 'L' ? x : y};
-    case Work::by_lesser: return {x, y, std::min(x, y)};
+    case Work::by_lesser:
+    case Work::by_vectors: return {x, y, std::min(x, y)};
     case Work::cubed: return {x, x, x};
     default: return {x, x, y};
   }

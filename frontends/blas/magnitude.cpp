@@ -16,9 +16,10 @@ template <class Real>
 int32_t largest_bits(const Real* begin, const Real* end) {
   using Bits = std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>;
   int32_t largest = 0;
-  for (const Real* x = begin; x < end; ++x)
+  for (const Real* x = begin; x < end; ++x) {
     largest = std::max(largest,
                        static_cast<int32_t>(std::bit_cast<Bits>(*x) >> (8 * (sizeof(Real) - 4))) & INT32_MAX);
+  }
   return largest;
 }
 
@@ -66,9 +67,10 @@ double largest_magnitude(const HostMatrix& matrix) {
   crew.finish(crew.start(found.size(), [&](size_t part) {
     const int64_t first = static_cast<int64_t>(part) * columns_in_part;
     int32_t largest = 0;
-    for (int64_t column = first; column < std::min(first + columns_in_part, matrix.columns); ++column)
+    for (int64_t column = first; column < std::min(first + columns_in_part, matrix.columns); ++column) {
       largest = std::max(largest, (is_double ? largest_bits_in_column<double>
                                              : largest_bits_in_column<float>)(matrix, column));
+    }
     found[part] = largest;
   }));
   const int32_t bits = std::ranges::max(found);

@@ -87,7 +87,9 @@ std::unique_ptr<Device> make_original_device(const Original& original, Inventory
 
   const auto dtype = static_cast<DType>(original.dtype);
   auto scale = std::make_shared<DeviceProfile>();
-  scale->rates[{gemm_operation.name, real_type_of(dtype)}].observe(1e9, 1);
+  // An ordinary CPU's, so that a small factorisation is expected to be less efficient than a large one.
+  scale->rates[{gemm_operation.name, real_type_of(dtype)}].observe(200e9, 1);
+  scale->memory_bytes_per_second = 50e9;
   scale->routines.emplace(operation_for(original.routine->id).name, dtype);
   device->set_profile(std::move(scale));
 

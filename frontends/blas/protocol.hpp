@@ -9,6 +9,9 @@ namespace shunt::blas {
 /// About 160 cubed. No device repays even the planning of less.
 inline constexpr double fewest_multiplications_to_plan = 1 << 22;
 
+/// After a call has emptied the caches, planning takes some tens of microseconds, which must not show.
+inline constexpr double shortest_seconds_to_plan = 600e-6;
+
 /// Why a call went to the original without being planned.
 enum class Kept : uint8_t {
   no,
@@ -29,8 +32,8 @@ inline constexpr const char* not_finite_reason =
 struct Door {
   /// Sets the runtime up, once. False, after one warning, if a setting is bad.
   bool (*open)(const Ledger* ledger, uint64_t nanoseconds_spent);
-  /// For a valid call with no size 0. Unless this gives `Kept::no`, nothing was written and the call is still
-  /// to be made.
+  /// For a valid call with no size 0, in a mode that devices have. Unless this gives `Kept::no`, nothing was
+  /// written and the call is still to be made.
   Kept (*serve)(Original& original, const Call& call, const Word* words);
   void (*begin_exit)();
 };

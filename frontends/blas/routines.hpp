@@ -39,9 +39,9 @@
   X(syevr, REAL,    FORTRAN, 21, "cccnMlVVVVVVVMlVWwIwi", "NV AVI UL",     cubed,       8)  \
   X(geqrf, REAL,    FORTRAN,  8, "nnMlVWwi",              "",              by_lesser,   2)  \
   X(orgqr, REAL,    FORTRAN,  9, "nnnMlVWwi",             "",              all_three,   2)  \
-  X(gesdd, REAL,    FORTRAN, 14, "cnnMlVMlMlWwVi",        "ASON",          by_lesser,   8)  \
-  X(gesvd, REAL,    FORTRAN, 14, "ccnnMlVMlMlWwi",        "ASON ASON",     by_lesser,   8)  \
-  X(gelsd, REAL,    FORTRAN, 14, "nnnMlMlVVVWwVi",        "",              by_lesser,   4)
+  X(gesdd, REAL,    FORTRAN, 14, "cnnMlVMlMlWwVi",        "ASON",          by_vectors,  8)  \
+  X(gesvd, REAL,    FORTRAN, 14, "ccnnMlVMlMlWwi",        "ASON ASON",     by_vectors,  8)  \
+  X(gelsd, REAL,    FORTRAN, 14, "nnnMlMlVVVWwVi",        "",              by_fits,     4)
 // clang-format on
 
 namespace shunt::blas {
@@ -52,9 +52,17 @@ enum class Id : uint8_t {
 #undef SHUNT_ID
 };
 
-/// With the sizes x, y and z: x y z; x y and the one that the side names; x x y; x y and the lesser of those;
-/// x x and the greater of x and y; x x x.
-enum class Work : uint8_t { all_three, by_side, first_twice, by_lesser, by_greater, cubed };
+/// The product of the sizes x, y and z that gives about the work.
+enum class Work : uint8_t {
+  all_three,    ///< x y z
+  by_side,      ///< x y x or x y y, as the first mode says
+  first_twice,  ///< x x y
+  by_lesser,    ///< x y min(x, y)
+  by_vectors,   ///< the same, but with max(x, y) if a mode asks for all the vectors
+  by_fits,      ///< x y max(min(x, y), z)
+  by_greater,   ///< x x max(x, y)
+  cubed,        ///< x x x
+};
 
 struct Routine {
   constexpr Routine(Id its_id, const char* its_name, std::string_view its_parameters, const char* its_modes,
@@ -73,6 +81,10 @@ struct Routine {
     }
   }
 
+  /// Such a routine reports NaN through the error handler, which in R and Octave does not return.
+  [[nodiscard]] constexpr bool rescales() const {
+    return id == Id::gelsd || (is_lapack() && mode_count > 1) || id == Id::gesdd;
+  }
   [[nodiscard]] constexpr bool is_lapack() const { return parameters.back() == 'i'; }
 
   const char* name;

@@ -52,7 +52,8 @@ bool sample_speed(const Original& original, const Call& call, Device& device) {
   constexpr double largest_share = 1.0 / 20;
   constexpr double share_for_precision = 1.0 / 50;
   constexpr Seconds shortest_to_trust = 1e-3;
-  // A product reaches its full speed early. A factorisation goes on gaining, as its threads find more to do.
+  // A product reaches its full speed early. A factorisation goes on gaining, and not always as the model has
+  // it.
   const bool keeps_gaining = original.routine->is_lapack();
   const double most_disagreement = keeps_gaining ? 3 : 1.4;
   const Seconds long_enough = keeps_gaining ? 100e-3 : 10e-3;
@@ -78,11 +79,12 @@ bool sample_speed(const Original& original, const Call& call, Device& device) {
     const bool agrees = std::max(pace, next) < most_disagreement * std::min(pace, next);
     trusted = trusted || (agrees && next * work >= shortest_to_trust);
     if (keeps_gaining) gain = std::max(1.0, pace / next);
-    pace = trusted ? std::min(pace, next) : next;
+    pace = trusted && !(keeps_gaining && agrees) ? std::min(pace, next) : next;
   }
-  if (trusted)
+  if (trusted) {
     device.experience().observe(graph_for(original, call).kernels.front(), whole_work,
                                 pace / gain * whole_work);
+  }
   return trusted;
 }
 

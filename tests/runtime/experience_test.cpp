@@ -45,6 +45,16 @@ TEST_F(Remembering, AFirstTimingCountsInFullWhereThereIsNoModel) {
   EXPECT_DOUBLE_EQ(expected(*experience, "getrf"), 1000);
 }
 
+TEST_F(Remembering, TwoSlowCallsOutvoteOneThatHadEasyNumbers) {
+  const auto experience = open();
+  experience->distrust_model();
+  experience->observe(kernel_of("getrf"), 1, 0.01);
+  experience->observe(kernel_of("getrf"), 1, 1);
+  EXPECT_LT(expected(*experience, "getrf"), 0.02);
+  experience->observe(kernel_of("getrf"), 1, 1);
+  EXPECT_NEAR(expected(*experience, "getrf"), 1, 0.01);
+}
+
 TEST_F(Remembering, TwoProcessesKeepEachOthersRoutines) {
   const auto first = open();
   const auto second = open();

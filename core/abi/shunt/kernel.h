@@ -137,8 +137,8 @@ typedef struct shunt_program {
  *   gesdd          jobz: N, S or A                         a s u vt info    no u and vt if jobz is N
  *   gelsd                                                  a b s info       may take a to have full rank
  *
- * `ipiv` is int64 and counts from 1. `info` is int32. shunt gives a routine that has `info` only finite
- * numbers of moderate size. Unless `info` comes back as 0 it discards the outputs, so a device may answer
+ * `ipiv` is int64 and counts from 1. `info` is int32. What a routine with `info` reads is
+ * finite and of moderate size. Unless `info` comes back as 0 it discards the outputs, so a device may answer
  * with any other value for a matrix that it does not trust itself with. */
 #define SHUNT_OPERATION_GEMM "gemm"
 

@@ -8,7 +8,7 @@ namespace {
 // In the order of Kept.
 constexpr const char* reasons[]{"",
                                 "too small to gain elsewhere",
-                                "nothing to compute",
+                                "a size or alpha is 0",
                                 "too little work so far to be worth planning",
                                 "invalid arguments",
                                 "only some of the eigenvalues, which no device finds",

@@ -105,7 +105,9 @@ void settle_in() {
 
 bool is_forced() { return forced; }
 
-void make_large_call(Original& original, const Call& call, const Word* words, Glance glance) {
+void note_unplanned_work(uint64_t nanoseconds) { nanoseconds_spent += nanoseconds; }
+
+Kept offer_to_runtime(Original& original, const Call& call, const Word* words, Glance glance) {
   if (state == State::absent && (forced || nanoseconds_spent >= nanoseconds_worth_loading ||
                                  glance.multiplications >= multiplications_worth_loading)) {
     const uint64_t began = nanoseconds_now();
@@ -114,14 +116,7 @@ void make_large_call(Original& original, const Call& call, const Word* words, Gl
     if (ledger != nullptr) count_overhead(nanoseconds_now() - began);
   }
   const Door* runtime = opened_door();
-  const Kept reason = runtime != nullptr ? runtime->serve(original, call, words) : reason_for_keeping();
-  if (reason == Kept::no) return;
-  const Count count = ledger != nullptr ? count_call(original, glance.largest_size, reason) : Count{};
-  const uint64_t began = nanoseconds_now();
-  original.forward(words);
-  const uint64_t spent = nanoseconds_now() - began;
-  nanoseconds_spent += spent;
-  count.add_time(spent);
+  return runtime != nullptr ? runtime->serve(original, call, words) : reason_for_keeping();
 }
 
 }  // namespace shunt::blas

@@ -10,7 +10,10 @@ void settle_in();
 
 bool is_forced();
 
-/// Makes a valid call that is large enough to plan, through the runtime if that is or should now be loaded.
-void make_large_call(Original& original, const Call& call, const Word* words, Glance glance);
+/// Has the runtime make a valid call that is large enough to plan, if that is or should now be loaded.
+/// Otherwise gives the reason why the call is still to be made.
+Kept offer_to_runtime(Original& original, const Call& call, const Word* words, Glance glance);
+
+void note_unplanned_work(uint64_t nanoseconds);
 
 }  // namespace shunt::blas

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "frontends/blas/preload/scan.hpp"
 #include "frontends/blas/preload/spellings.hpp"
 #include "frontends/blas/preload/triage.hpp"
-#include "frontends/blas/validity.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -29,18 +29,6 @@ void transpose(Call::Array to, Call::Array from, MatrixShape shape, char uplo) {
       }
     }
   }
-}
-
-template <class Real>
-bool has_nan(Call::Array matrix, MatrixShape shape, char uplo, int64_t parts) {
-  int found = 0;
-  for (int64_t column = 0; column < shape.columns; ++column) {
-    const Real* top = static_cast<const Real*>(matrix.data) + (column * matrix.length * parts);
-    const Real* end = top + ((uplo == 'U' ? column + 1 : shape.rows) * parts);
-    for (const Real* x = top + (uplo == 'L' ? column * parts : 0); x < end; ++x)
-      found |= std::isnan(*x) ? 1 : 0;
-  }
-  return found != 0;
 }
 
 /// Does what LAPACKE would, around a Fortran call that can be seen.
@@ -94,10 +82,7 @@ class FortranCall {
   [[nodiscard]] bool holds_nan() const {
     const Call call = read_call(fortran_, words_);
     for (int i = 0; i < fortran_.routine->matrix_count; ++i) {
-      const auto scan = fortran_.is_double() ? has_nan<double> : has_nan<float>;
-      if (scan(call.matrices[i], shape_of(fortran_.routine->id, call, i), uplo(),
-               fortran_.is_complex() ? 2 : 1))
-        return true;
+      if (matrix_has(fortran_, call, i, uplo(), [](auto x) { return std::isnan(x); })) return true;
     }
     return false;
   }

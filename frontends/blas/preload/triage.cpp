@@ -4,7 +4,7 @@
 
 #include "frontends/blas/preload/counts.hpp"
 #include "frontends/blas/preload/guest.hpp"
-#include "frontends/blas/validity.hpp"
+#include "frontends/blas/preload/scan.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -62,22 +62,45 @@ bool is_empty(const Routine& routine, const Call& call) {
   return call.alpha[0] == 0 && call.alpha[1] == 0;
 }
 
+// A quick call may only have had easy numbers: the reference BLAS skips zeros.
+void keep_quick(Original& original, const Word* words, Glance glance) {
+  const uint64_t began = nanoseconds_now();
+  keep_unusual(original, words, glance, Kept::small);
+  constexpr double margin = 4;
+  if (static_cast<double>(nanoseconds_now() - began) * 1e-9 > margin * shortest_seconds_to_plan)
+    original.most_known_quick = glance.multiplications - 1;
+}
+
+bool may_not_return(const Original& original, const Call& call) {
+  const Routine& routine = *original.routine;
+  const auto is_not_finite = [](auto x) { return !std::isfinite(x); };
+  const char uplo = routine.size_count == 1 ? call.modes[routine.mode_count - 1] : '\0';
+  return routine.rescales() && (matrix_has(original, call, 0, uplo, is_not_finite) ||
+                                (routine.id == Id::gelsd && matrix_has(original, call, 1, 0, is_not_finite)));
+}
+
 [[gnu::noinline]] void serve_large(Original& original, const Word* words, Glance glance) {
   const Routine& routine = *original.routine;
   if (large_call.holds(words)) return original.forward(words);
+  if (glance.multiplications <= original.most_known_quick) return keep_quick(original, words, glance);
   const Call call = read_call(original, words);
   if (!has_valid_arguments(routine, call)) return keep_unusual(original, words, glance, Kept::invalid);
   if (is_empty(routine, call)) return keep_unusual(original, words, glance, Kept::empty);
-  if (routine.id == Id::syevr && call.modes[1] != 'A') {
-    // The products that it makes may still gain, and they account for its time.
-    if (ledger != nullptr) count_call(original, glance.largest_size, Kept::mode);
-    return original.forward(words);
-  }
   if (!has_enough_workspace(original, call)) return keep_unusual(original, words, glance, Kept::invalid);
 
   const int callers_errno = errno;
   large_call.enter(words);
-  make_large_call(original, call, words, glance);
+  const bool wants_some_eigenvalues = routine.id == Id::syevr && call.modes[1] != 'A';
+  const Kept reason = wants_some_eigenvalues ? Kept::mode : offer_to_runtime(original, call, words, glance);
+  if (reason != Kept::no) {
+    if (may_not_return(original, call)) large_call.leave();
+    const Count count = ledger != nullptr ? count_call(original, glance.largest_size, reason) : Count{};
+    const uint64_t began = nanoseconds_now();
+    original.forward(words);
+    const uint64_t spent = nanoseconds_now() - began;
+    count.add_time(spent);
+    if (reason == Kept::early) note_unplanned_work(spent);
+  }
   large_call.leave();
   errno = callers_errno;
 }

@@ -25,7 +25,8 @@ a, b = random.standard_normal((2, 60, 60))
 tall, z = random.standard_normal((150, 60)), a + 1j * b
 gram, hermitian = tall.T @ tall, z @ z.conj().T
 for x, definite in ((a, gram), (z, hermitian)):
-    show(nl.solve(x, b), nl.inv(x), nl.det(x), nl.cholesky(definite), *nl.eigh(definite), nl.eigvalsh(definite))
+    show(nl.solve(x, b), nl.inv(x), nl.det(x), nl.cholesky(definite))
+    show(*nl.eigh(definite), nl.eigvalsh(definite))
     factors = sl.lu_factor(x)
     show(*factors, sl.lu_solve(factors, b, trans=2), sl.inv(x), sl.solve(definite, b, assume_a="pos"))
     show(sl.cho_solve(sl.cho_factor(definite), b), sl.solve_triangular(definite, b))
@@ -133,6 +134,13 @@ def test_calls_are_still_seen_after_an_error_handler_that_does_not_return(shunt,
     report = shunt.report("--", shunt.tree / "tests/escaping_handler", size)
     assert report.stdout == "DPOTRF 4\n3\n"
     assert report.calls() == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--force", "cpu"]])
+def test_calls_are_still_seen_after_nan_has_reached_such_a_handler(shunt, flags):
+    report = shunt.report(*flags, "--", shunt.tree / "tests/escaping_handler", 0)
+    assert report.stdout == "DLASCL 4\n3\n"
+    assert report.calls(name="gelsd") == report.calls(name="potrf") == 1
 
 
 def test_a_program_can_link_the_preload(shunt):

@@ -64,7 +64,7 @@ for shape in [(0, 5, 5), (5, 0, 5), (5, 5, 0)]:
 Blas("plain").check(5, 5, 5, alpha=0)
 """
     report = run(shunt, script, "--force", "cpu")
-    assert report.calls("original", "nothing to compute") == report.calls() == 4 * 54
+    assert report.calls("original", "a size or alpha is 0") == report.calls() == 4 * 54
 
 
 def test_each_caller_keeps_its_own_library_and_gets_the_hidden_lengths(shunt):

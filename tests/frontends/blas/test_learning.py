@@ -26,7 +26,10 @@ def timings_files(shunt):
     return sorted(shunt.cache.glob("timings/original-*.json"))
 
 
-def set_remembered_seconds(file, seconds):
+def teach_seconds(shunt, seconds):
+    """Has shunt time OpenBLAS, and puts another time in what it remembers."""
+    factor(shunt, OPENBLAS, *[1] * 60, SHUNT_DEVICES="cpu")
+    (file,) = timings_files(shunt)
     timings = json.loads(file.read_text())
     for point in timings["timings"][0]["points"]:
         point["seconds"] = seconds
@@ -43,10 +46,7 @@ def fast_mock(shunt):
 def test_a_librarys_speed_is_remembered_for_that_library_and_thread_count(shunt):
     reference = glob.glob("/usr/lib/*/lapack/liblapack.so.3")
     shunt.needs("liblapack3", reference)
-    while not timings_files(shunt):
-        factor(shunt, OPENBLAS, *[1] * 20, SHUNT_DEVICES="cpu")
-    (file,) = timings_files(shunt)
-    set_remembered_seconds(file, 1000)
+    teach_seconds(shunt, 1000)
 
     def saved(library, **variables):
         return factor(shunt, library, 1, **variables)["saved_seconds"]
@@ -61,19 +61,53 @@ def test_a_librarys_speed_is_remembered_for_that_library_and_thread_count(shunt)
 def test_a_call_that_fails_at_once_is_not_taken_for_a_fast_one(shunt):
     report = factor(shunt, OPENBLAS, -2, -2, -2, SHUNT_DEVICES="cpu")
     assert report.stdout == "1\n1\n1\n"
-    assert report.calls("original", "to learn its speed") == 3
+    assert report.calls("original", "to learn its speed") == 2
+    assert report.calls("original", "earlier matrices") == 1
 
 
 @pytest.mark.usefixtures("fast_mock")
 def test_a_device_is_spared_after_results_that_were_of_no_use(shunt):
-    while not timings_files(shunt):
-        factor(shunt, OPENBLAS, *[1] * 20, SHUNT_DEVICES="cpu")
-    set_remembered_seconds(timings_files(shunt)[0], 1000)
+    teach_seconds(shunt, 1000)
     report = factor(shunt, OPENBLAS, *[-2] * 15, 1, 1)
     assert report.stdout == "1\n" * 15 + "0\n0\n"
     assert report.calls("original", "not positive definite") == 4
-    assert report.calls("original", "earlier matrix") == 11
+    assert report.calls("original", "earlier matrices") == 11
     assert report.calls("mock:0") == 2
+
+
+def test_a_routine_that_was_quick_once_is_planned_again_when_it_is_slow(shunt):
+    script = f"""
+import ctypes
+blas = ctypes.CDLL("{shunt.tree}/tests/libcheck_plain.so")
+ctypes.c_long.in_dll(blas, "toy_skips_work").value = 1
+for size in (1000, 200, 200, 200):
+    blas.multiply(size)
+ctypes.c_long.in_dll(blas, "toy_delay_microseconds").value = 20_000
+for _ in range(5):
+    blas.multiply(300)
+for _ in range(5):
+    blas.multiply(200)
+"""
+    report = shunt.python(script, SHUNT_DEVICES="cpu")
+    assert 0 < report.calls(reason="too small") <= 6
+
+
+@pytest.mark.parametrize("call", ["lstsq(np.eye(50), np.ones((50, 9999)))", "svd(np.eye(999, 6))"])
+def test_work_is_judged_by_all_that_a_call_asks_for(shunt, call):
+    report = shunt.python(f"import numpy as np; np.linalg.{call}", SHUNT_DEVICES="cpu")
+    assert (report.calls(), report.calls(reason="too small")) == (1, 0)
+
+
+def test_a_mode_that_no_device_has_is_timed_and_keeps_its_bits(shunt):
+    script = """
+import numpy as np, scipy.linalg
+print(scipy.linalg.eigh(np.random.default_rng(0).random((200, 200)), subset_by_index=[0, 3])[1].tobytes())
+"""
+    report = shunt.python(script, "--force", "cpu")
+    assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
+    (row,) = report["operations"]
+    assert "only some of the eigenvalues" in row["reason"]
+    assert row["seconds"] > 0
 
 
 def test_callers_on_the_cpu_are_not_queued_behind_one_another(shunt):

@@ -55,17 +55,23 @@ def test_level3(shunt, device, letter, interface):
     )
     assert len(report.names(device)) == routines
     assert report.calls("original") == report.calls(reason="invalid") + report.calls(
-        reason="nothing to compute"
+        reason="a size or alpha is 0"
     )
 
 
 def assert_calls_left(report, device, names):
     """Many of the matrices are singular or badly scaled on purpose, and those stay."""
     assert report.names(device) >= names
+    excuses = "invalid|is 0|only some|the matrix|not finite|declined this matrix"
+    assert [
+        row
+        for row in report["operations"]
+        if row["device"] != device and not re.search(excuses, row["reason"])
+    ] == []
     for name in names:
         stayed = report.calls("original", name=name) - sum(
             report.calls(reason=reason, name=name)
-            for reason in ("invalid", "nothing to compute", "only some")
+            for reason in ("invalid", "a size or alpha is 0", "only some")
         )
         assert report.calls(device, name=name) > stayed / 6, name
 

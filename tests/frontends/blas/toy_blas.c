@@ -6,6 +6,7 @@
 #include "spelling.h"
 
 long toy_delay_microseconds; /* each call takes at least this long, as on a machine whose cores are busy */
+long toy_skips_work;         /* as the reference BLAS does with zeros */
 _Atomic long toy_calls_waiting;
 long toy_calls;
 long toy_invalid_calls;
@@ -36,7 +37,7 @@ static int is_valid(const char* mode_a, const char* mode_b, integer m, integer n
       ++toy_invalid_calls;                                                                                  \
       return;                                                                                               \
     }                                                                                                       \
-    for (int64_t j = 0; j < *n; ++j) {                                                                      \
+    for (int64_t j = 0; j < *n && !toy_skips_work; ++j) {                                                   \
       for (int64_t i = 0; i < *m; ++i) {                                                                    \
         T total = 0;                                                                                        \
         for (int64_t l = 0; l < *k && *alpha != 0; ++l) {                                                   \
