@@ -133,13 +133,18 @@ def reference_blas(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
 
 def sweep(routine: str, largest: int, caller: Caller) -> Iterator[tuple[int, float, float]]:
     """For each size, the time under shunt and the library's own, which may be that of a smaller size."""
-    own = 0.0
+    own, own_size = 0.0, 0
     for size in (8 << doubling for doubling in range((largest // 8).bit_length())):
         caller.time(routine, size, BLOCK_SECONDS)
         ours = caller.time(routine, size, BLOCK_SECONDS)
+        # Some routines would take many minutes at the largest size, only to lose by more.
+        while own <= ours and 0 < own_size < size // 2:
+            own_size *= 2
+            own = caller.time(routine, own_size, 0, "direct")
         if own > max(ours, 0.02):
             yield size, ours, own
             continue
+        own_size = size
         pairs = [(ours, caller.time(routine, size, BLOCK_SECONDS, "direct"))]
         # One pair is enough where the gain is far beyond the noise.
         for _ in range(0 if ours < 0.5 * pairs[0][1] else 8 if ours < 0.05 else 2):

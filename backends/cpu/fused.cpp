@@ -74,7 +74,7 @@ struct Max {
 template <class T, template <class> class Reducer>
 class Reduction {
   using Rule = Reducer<T>;
-  using Total = typename Rule::Total;
+  using Total = Rule::Total;
 
  public:
   explicit Reduction(const shunt_kernel& kernel)

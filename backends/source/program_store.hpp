@@ -15,7 +15,7 @@ namespace shunt::source {
 template <class Toolchain>
 class ProgramStore {
  public:
-  using Program = typename Toolchain::Program;
+  using Program = Toolchain::Program;
 
   struct Found {
     Program* program;  ///< null if it is not ready; else it lasts as long as the store
