@@ -26,22 +26,23 @@ namespace {
 
 // The arguments of each routine. Capitals are modes, and arrays are followed by their leading dimension or
 // length.
-//   n      the size             1  the number 1            x  a scalar
+//   n      the size             8  that number             x  a scalar
 //   g      a general matrix     p  one with clear pivots   s  symmetric    d  positive definite
 //   f      triangular factors   h  reflectors              ?  room for a result
 //   i      pivots               v  room for a vector       t  the reflectors' factors
 //   w, r   workspace            j  integer workspace       k  integers with no length
 // A matrix is put back before each call if it has a '*', and is part of the checksum if it has a '!'.
-// gesv and posv have one right-hand side, and the other solvers as many as the size.
+// gesv and posv have 8 right-hand sides, because with one, some versions of OpenBLAS factor on a single
+// thread. gelsd has one, and the other solvers as many as the size.
 // clang-format off
 const std::map<std::string, std::string> argument_lists{
     {"gemm", "N N n n n 1x g s 0x ?!"}, {"symm", "L L n n 1x s g 0x ?!"}, {"hemm", "L L n n 1x s g 0x ?!"},
     {"syrk", "L N n n 1x g 0x ?!"},     {"herk", "L N n n 1x g 0x ?!"},
     {"syr2k", "L N n n 1x g s 0x ?!"},  {"her2k", "L N n n 1x g s 0x ?!"},
     {"trmm", "L L N N n n 1x f g*!"},   {"trsm", "L L N N n n 1x f g*!"},
-    {"getrf", "n n p*! i"},             {"getrs", "N n n f i g*!"},       {"gesv", "n 1 p*! i g*!"},
+    {"getrf", "n n p*! i"},             {"getrs", "N n n f i g*!"},       {"gesv", "n 8 p*! i g*!"},
     {"getri", "n f*! i w"},             {"potrf", "L n d*!"},             {"potrs", "L n n f g*!"},
-    {"posv", "L n 1 d*! g*!"},          {"syev", "V L n s*! v w"},        {"syevd", "V L n s*! v w j"},
+    {"posv", "L n 8 d*! g*!"},          {"syev", "V L n s*! v w"},        {"syevd", "V L n s*! v w j"},
     {"heevd", "V L n s*! v w r j"},     {"syevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w j"},
     {"geqrf", "n n g*! v w"},           {"orgqr", "n n n h*! t w"},       {"gesdd", "S n n g* v ?! ?! w k"},
     {"gesvd", "S S n n g* v ?! ?! w"},  {"gelsd", "n n 1 p* g*! v 0x k w k"}};
@@ -190,8 +191,9 @@ class Call {
       scalar[0] = kind == '1' ? 1 : 0;
       scalar[1] = 0;
       arguments_.push_back(scalar);
-    } else if (std::isupper(kind) != 0 || kind == 'n' || kind == '1') {
-      arguments_.push_back(integers(1, std::isupper(kind) != 0 ? kind : (kind == 'n' ? size_ : 1)));
+    } else if (std::isupper(kind) != 0 || kind == 'n' || std::isdigit(kind) != 0) {
+      arguments_.push_back(
+          integers(1, std::isupper(kind) != 0 ? kind : (kind == 'n' ? size_ : std::min(size_, kind - '0'))));
     } else if (kind == 'i') {
       int* pivots = integers(n(), 0);
       for (int i = 0; i < size_; ++i) pivots[i] = 1 + i + ((i * 7) % (size_ - i));

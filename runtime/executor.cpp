@@ -79,6 +79,7 @@ void Executor::run_step(const Kernel& kernel, const PlacedStep& step) {
       context_.recorder.add_failover(kernel, device, failure);
     }
   }
+  outcome_.went_as_placed = false;
   run_at_home(kernel, unfinished, {objection != nullptr ? objection : device.id() + " could not finish it"});
 }
 
@@ -141,7 +142,7 @@ const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std
                 kernel.extents[output.axes[0]]);
   }
   record(kernel, device, step.run, stopwatch.elapsed());
-  learn(kernel, device, outcome_.seconds, traffic);
+  learn(kernel, device, outcome_.run.seconds, traffic);
   return nullptr;
 }
 
@@ -234,8 +235,9 @@ void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
 
 void Executor::record(const Kernel& kernel, const Device& device, Recorder::Run run, Seconds seconds) {
   outcome_.ended_at_home = &device == &context_.home;
-  outcome_.seconds = run.seconds = seconds;
-  context_.recorder.add_run(kernel, device, run);
+  outcome_.run = std::move(run);
+  outcome_.run.seconds = seconds;
+  context_.recorder.add_run(kernel, device, outcome_.run);
 }
 
 HostCopy Executor::on_host(size_t value) {

@@ -37,7 +37,8 @@ class Executor {
   struct Outcome {
     bool ended_at_home = true;
     bool result_was_discarded = false;
-    Seconds seconds = 0;  ///< as the report has them
+    bool went_as_placed = true;
+    Recorder::Run run;  ///< as the report has it
   };
 
   Executor(const Context& context, const KernelGraph& graph, Destinations destinations);

@@ -135,7 +135,7 @@ Placement Placer::all_at_home(const KernelGraph& graph, Device& home, const Reco
 }
 
 Placement Placer::place(const Question& question) {
-  const auto& [graph, options, home, results_to_host] = question;
+  const auto& [graph, options, home, results_to_host, equal_calls] = question;
   const process::DeviceWork work;
   if (!work) {
     return all_at_home(graph, home,
@@ -223,7 +223,8 @@ Placement Placer::place_by_measurement(const Question& question) {
         }
       }
       plan = make_plan(candidates.problem);
-      const Purchases::Outcome outcome = purchases_.consider(graph, order, plan.seconds - ideal.seconds);
+      const Purchases::Outcome outcome =
+          purchases_.consider(graph, order, plan.seconds - ideal.seconds, question.equal_calls);
       if (outcome == Purchases::Outcome::done && !has_waited) continue;
       const Device& wanted = *order.items.front().device;
       obstacle = outcome == Purchases::Outcome::not_yet_worth_it

@@ -22,6 +22,7 @@ class Placer {
     const Options& options;
     Device& home;  ///< where the work runs unless somewhere else is clearly better
     bool results_to_host;
+    int equal_calls = 1;  ///< this one, and those before it that stayed at home without asking
   };
 
   Placer(Inventory& inventory, Survey& survey, Recorder& recorder)

@@ -53,13 +53,14 @@ Purchases::~Purchases() {
   if (task_.valid()) task_.wait();
 }
 
-Purchases::Outcome Purchases::consider(const KernelGraph& graph, const Order& order, Seconds saving) {
+Purchases::Outcome Purchases::consider(const KernelGraph& graph, const Order& order, Seconds saving,
+                                       int calls) {
   std::unique_lock lock(mutex_);
   if (!task_.valid() || ends_within(task_, 0)) {
     constexpr size_t most_accounts = 4096;
     if (accounts_.size() > most_accounts) accounts_.clear();
     const Quote quote = quote_for(graph, order);
-    if (!accounts_[quote.account].worth_buying(saving, quote.price)) return Outcome::not_yet_worth_it;
+    if (!accounts_[quote.account].worth_buying(calls * saving, quote.price)) return Outcome::not_yet_worth_it;
     accounts_.erase(quote.account);
     task_ = process::in_background([this, kernels = without_data(graph), order] { buy(kernels, order); });
     task_price_ = quote.price;

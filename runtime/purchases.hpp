@@ -30,8 +30,9 @@ class Purchases {
   Purchases& operator=(const Purchases&) = delete;
   ~Purchases();
 
-  /// Waits only if `saving`, which is this call's alone, covers the wait. After `done`, plan again.
-  Outcome consider(const KernelGraph& graph, const Order& order, Seconds saving);
+  /// `calls` have each missed `saving`. Waits only if this one's alone covers the wait. After `done`, plan
+  /// again.
+  Outcome consider(const KernelGraph& graph, const Order& order, Seconds saving, int calls);
 
  private:
   void buy(const KernelGraph& graph, const Order& order);

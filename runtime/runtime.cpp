@@ -97,9 +97,10 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Goal& goal) {
   const std::shared_ptr<const Options> current = options();
   // Each further round has one device fewer.
   while (true) {
-    const Placement placement = goal.stays_at_home
-                                    ? Placer::all_at_home(graph, goal.home, *goal.stays_at_home)
-                                    : placer_.place({graph, *current, goal.home, goal.results_to_host});
+    const Placement placement =
+        goal.stays_at_home
+            ? Placer::all_at_home(graph, goal.home, *goal.stays_at_home)
+            : placer_.place({graph, *current, goal.home, goal.results_to_host, goal.equal_calls});
     Executor executor({*current, goal.home, recorder_, survey_, goal.referee}, graph,
                       goal.destinations_for ? goal.destinations_for(placement) : Destinations{});
     if (!executor.run(placement)) continue;
@@ -146,7 +147,7 @@ void Runtime::read(const NodePtr& root, void* destination) {
 
 Executor::Outcome Runtime::run_call(const KernelGraph& graph, const Call& call) {
   return run(graph, {call.home, true, [&](const Placement&) { return call.outputs; }, call.stays_at_home,
-                     call.referee});
+                     call.referee, call.equal_calls});
 }
 
 }  // namespace shunt

@@ -16,6 +16,7 @@ class Runtime {
     Destinations outputs;                        ///< each may be the memory of the value that it updates
     std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
     Referee* referee = nullptr;
+    int equal_calls = 1;  ///< see Placer::Question
   };
 
   /// Throws an Error that names a bad setting.
@@ -50,6 +51,7 @@ class Runtime {
     std::function<Destinations(const Placement&)> destinations_for;
     std::optional<Recorder::Run> stays_at_home;
     Referee* referee = nullptr;
+    int equal_calls = 1;
   };
 
   Executor::Outcome run(const KernelGraph& graph, const Goal& goal);

@@ -3,6 +3,7 @@
 #include "core/operations.hpp"
 #include "core/text.hpp"
 #include "frontends/blas/fidelity.hpp"
+#include "frontends/blas/last_stay.hpp"
 #include "frontends/blas/original.hpp"
 #include "frontends/blas/protocol.hpp"
 #include "frontends/blas/sampling.hpp"
@@ -19,6 +20,7 @@ constexpr double reach_of_a_timing = 8;
 /// What the runtime knows of one original routine.
 struct Record {
   std::unique_ptr<Device> device;
+  LastStay last_stay;
   std::atomic<Seconds> time_away = 0;  ///< in calls that ran elsewhere, since it last ran one
   std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
   std::atomic<int> failures_in_a_row = 0;
@@ -60,14 +62,34 @@ void sit_out_longer(Record& record) {
   record.calls_to_sit_out = (int64_t{1} << std::min(record.failures_in_a_row++, most_doublings)) - 1;
 }
 
-void take_note(Record& record, Original& original, const Word* words, const Lowered& lowered,
-               const Executor::Outcome& outcome) {
-  record.time_away = outcome.ended_at_home ? 0 : record.time_away + outcome.seconds;
-  if (outcome.seconds < 2 * shortest_seconds_to_plan &&
-      expected_time(record, lowered).value_or(HUGE_VAL) < shortest_seconds_to_plan) {
-    original.most_known_quick =
-        std::max(original.most_known_quick.load(), glance_at(original, words).multiplications);
+Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, const Original& original,
+                                    const Call& call, const Lowered& lowered, Fidelity& fidelity) {
+  const double work = work_of(lowered.kernel());
+  const bool sits_out = record.calls_to_sit_out > 0;
+  if (sits_out) --record.calls_to_sit_out;
+  std::optional<Recorder::Run> reason =
+      sits_out ? Recorder::Run{"earlier matrices were singular or indefinite"} : record.last_stay.reuse(work);
+  if (!reason) reason = reason_to_stay(record, original, call, lowered);
+
+  Executor::Outcome outcome =
+      runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), reason, &fidelity,
+                                         reason ? 1 : record.last_stay.take_calls(work)});
+
+  if (!reason && outcome.ended_at_home && outcome.went_as_placed)
+    record.last_stay.remember(work, outcome.run);
+  record.time_away = outcome.ended_at_home ? 0 : record.time_away + outcome.run.seconds;
+  if (sits_out) return outcome;
+  if (outcome.result_was_discarded || (outcome.ended_at_home && !fidelity.home_went_to_the_end())) {
+    sit_out_longer(record);
+  } else {
+    record.failures_in_a_row = 0;
   }
+  return outcome;
+}
+
+bool is_quick(const Record& record, const Lowered& lowered, const Executor::Outcome& outcome) {
+  return outcome.run.seconds < 2 * shortest_seconds_to_plan &&
+         expected_time(record, lowered).value_or(HUGE_VAL) < shortest_seconds_to_plan;
 }
 
 Kept serve(Original& original, const Call& call, const Word* words) {
@@ -81,28 +103,17 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     Fidelity fidelity(original, call, lowered);
     if (original.routine->rescales() && !fidelity.has_moderate_numbers()) return Kept::not_finite;
 
-    const bool is_forced = !runtime.options()->force.empty();
-    const bool sits_out = record.calls_to_sit_out > 0;
-    std::optional<Recorder::Run> reason;
-    if (sits_out) {
-      --record.calls_to_sit_out;
-      reason = {"earlier matrices were singular or indefinite"};
-    } else if (!is_forced) {
-      reason = reason_to_stay(record, original, call, lowered);
-    }
     const Executor::Outcome outcome =
-        runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), reason, &fidelity});
+        runtime.options()->force.empty()
+            ? run_where_soonest(runtime, record, original, call, lowered, fidelity)
+            : runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), {}, &fidelity});
     is_done = true;
     if (!outcome.ended_at_home) lowered.deliver();
-    if (!is_forced) take_note(record, original, words, lowered, outcome);
-    if (!is_forced && !sits_out) {
-      if (outcome.result_was_discarded || !fidelity.home_went_to_the_end()) {
-        sit_out_longer(record);
-      } else {
-        record.failures_in_a_row = 0;
-      }
+    if (runtime.options()->force.empty() && is_quick(record, lowered, outcome)) {
+      original.most_known_quick =
+          std::max(original.most_known_quick.load(), glance_at(original, words).multiplications);
     }
-    runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.seconds);
+    runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.run.seconds);
   } catch (const std::exception& failure) {
     // The executor itself finishes whatever has begun to write the output.
     log_line(LogLevel::info, fmt::format("a call was left to the original: {}", failure.what()));

@@ -129,14 +129,16 @@ const char* Fidelity::objection_to(std::span<const HostCopy> outputs) {
     return failed || is_nearly_indefinite(after(0)) ? indefinite : nullptr;
   if (is_one_of(id_, {Id::getrf, Id::gesv, Id::geqrf}))
     return failed || has_negligible_pivot(after(0)) ? singular : nullptr;
-  const bool has_spectrum = kernel_.operation->has_job_mode;
-  if (failed || (has_spectrum && !is_finite(after(1)))) return "the device declined this matrix";
-  if (id_ != Id::gelsd) return nullptr;
+  if (id_ != Id::gelsd) {
+    const bool has_spectrum = kernel_.operation->has_job_mode;
+    return failed || (has_spectrum && !is_finite(after(1))) ? "the device declined this matrix" : nullptr;
+  }
 
   const HostMatrix values = after(2);
   const double cut_off =
       std::max(original_.real_at(call_.others[gelsd_rcond]), noise_of(values.rows, epsilon()));
-  const bool has_full_rank = values.at(values.rows - 1, 0).real() > 1.1 * cut_off * values.at(0, 0).real();
+  const bool has_full_rank =
+      !failed && values.at(values.rows - 1, 0).real() > 1.1 * cut_off * values.at(0, 0).real();
   return has_full_rank ? nullptr : "the matrix does not have full rank, or barely so";
 }
 

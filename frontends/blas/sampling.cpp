@@ -1,6 +1,7 @@
 #include "frontends/blas/sampling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "frontends/blas/lowering.hpp"
@@ -78,7 +79,12 @@ bool sample_speed(const Original& original, const Call& call, Device& device) {
     if (share < largest_share / 8) next = std::min(next, time_of(original, corner).value_or(*seconds) / work);
     const bool agrees = std::max(pace, next) < most_disagreement * std::min(pace, next);
     trusted = trusted || (agrees && next * work >= shortest_to_trust);
-    if (keeps_gaining) gain = std::max(1.0, pace / next);
+    if (keeps_gaining) {
+      constexpr double most_gain = 1.5;
+      const double doublings_left =
+          std::log2(static_cast<double>(std::ranges::max(call.sizes)) / static_cast<double>(side));
+      gain = std::pow(std::clamp(pace / next, 1.0, most_gain), std::min(doublings_left, 3.0));
+    }
     pace = trusted && !(keeps_gaining && agrees) ? std::min(pace, next) : next;
   }
   if (trusted) {
