@@ -5,7 +5,8 @@
 //
 // Each line of input is "ROUTINE SIZE SECONDS WAY", such as "dgesv 4096 0.5 usual". It calls the routine at
 // least once and for about that long, and answers with the median time of a call and a checksum of the
-// results. The way "direct" goes past any preload.
+// results. The way "direct" goes past any preload. "both" alternates the two, and answers with both times of
+// the pair whose ratio is the median.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -221,23 +222,33 @@ class Call {
   std::deque<std::vector<int>> integers_;
 };
 
-using Timer = std::function<void(void* function, double seconds)>;
+using Timer = std::function<void(const std::vector<void*>& functions, double seconds)>;
 
 /// A call too short for the clock is timed in a batch, each with matrices of its own.
 template <class Real>
 Timer timer_for(const std::string& name, int size, void* first_function) {
   auto batch = std::make_shared<std::deque<Call<Real>>>();
   for (int i = 0; i < std::max(1, 4096 / size / size); ++i) batch->emplace_back(name, size, first_function);
-  return [batch](void* function, double seconds) {
-    std::vector<double> times;
-    for (const double began = now(); times.empty() || now() - began < seconds;) {
-      for (const Call<Real>& call : *batch) call.restore();
-      const double before = now();
-      for (const Call<Real>& call : *batch) call.run(function);
-      times.push_back((now() - before) / static_cast<double>(batch->size()));
+  const auto time_of = [batch](void* function) {
+    for (const Call<Real>& call : *batch) call.restore();
+    const double before = now();
+    for (const Call<Real>& call : *batch) call.run(function);
+    return (now() - before) / static_cast<double>(batch->size());
+  };
+  return [batch, time_of](const std::vector<void*>& functions, double seconds) {
+    std::vector<std::vector<double>> rounds;
+    for (const double began = now(); rounds.empty() || now() - began < seconds;) {
+      std::vector<double>& times = rounds.emplace_back(functions.size());
+      for (size_t turn = 0; turn < times.size(); ++turn) {
+        const size_t which = (turn + rounds.size()) % times.size();  // each goes first in every other round
+        times[which] = time_of(functions[which]);
+      }
     }
-    std::ranges::sort(times);
-    std::cout << times[(times.size() - 1) / 2] << ' ' << batch->front().checksum() << '\n' << std::flush;
+    std::ranges::sort(rounds, {},
+                      [](const auto& times) { return times.size() > 1 ? times[0] / times[1] : times[0]; });
+    for (const double time : rounds[(rounds.size() - (functions.size() > 1 ? 0 : 1)) / 2])
+      std::cout << time << ' ';
+    std::cout << batch->front().checksum() << '\n' << std::flush;
   };
 }
 
@@ -249,14 +260,17 @@ void serve(void* library) {
   std::string way;
   int size = 0;
   for (double seconds = 0; std::cin >> name >> size >> seconds >> way;) {
-    void* function = dlsym(way == "direct" ? library : RTLD_DEFAULT, (name + "_").c_str());
-    if (function == nullptr) throw std::runtime_error("the library has no " + name);
+    std::vector<void*> functions;
+    if (way != "direct") functions.push_back(dlsym(RTLD_DEFAULT, (name + "_").c_str()));
+    if (way != "usual") functions.push_back(dlsym(library, (name + "_").c_str()));
+    if (functions.back() == nullptr) throw std::runtime_error("the library has no " + name);
     if (prepared != std::pair(name, size)) {
       prepared = {name, size};
       timer = nullptr;
-      timer = (name[0] == 's' || name[0] == 'c' ? timer_for<float> : timer_for<double>)(name, size, function);
+      timer =
+          (name[0] == 's' || name[0] == 'c' ? timer_for<float> : timer_for<double>)(name, size, functions[0]);
     }
-    timer(function, seconds);
+    timer(functions, seconds);
   }
 }
 

@@ -34,16 +34,19 @@ class Caller:
         self.checksums = checksums
 
     def time(self, routine: str, size: int, seconds: float = 0, way: str = "usual") -> float:
+        return self.times(routine, size, seconds, way)[0]
+
+    def times(self, routine: str, size: int, seconds: float, way: str) -> list[float]:
         assert self.process.stdout is not None
         print(routine, size, seconds, way, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline().split()
         if not answer:
             sys.exit(f"bench_routines ended in {routine} {size}")
-        median, checksum = map(float, answer)
+        *times, checksum = map(float, answer)
         expected = self.checksums.setdefault((routine, size), checksum)
         if not math.isclose(checksum, expected, rel_tol=1e-8 if routine[0] in "dz" else 1e-3):
             sys.exit(f"{routine} {size} gave two results, with the checksums {expected} and {checksum}")
-        return median
+        return times
 
 
 class Callers:
@@ -145,17 +148,11 @@ def sweep(routine: str, largest: int, caller: Caller) -> Iterator[tuple[int, flo
             yield size, ours, own
             continue
         own_size = size
-        pairs = [(ours, caller.time(routine, size, BLOCK_SECONDS, "direct"))]
-        # One pair is enough where the gain is far beyond the noise.
-        for _ in range(0 if ours < 0.5 * pairs[0][1] else 8 if ours < 0.05 else 2):
-            usual = caller.time(routine, size, BLOCK_SECONDS)
-            pairs.append((usual, caller.time(routine, size, BLOCK_SECONDS, "direct")))
-        ours, own = median_pair(pairs)
+        own = caller.time(routine, size, BLOCK_SECONDS, "direct")
+        # That is enough only where the gain is far beyond the noise.
+        if ours > 0.5 * own:
+            ours, own = caller.times(routine, size, max(0.05, min(60 * own, 1), 6 * own), "both")
         yield size, ours, own
-
-
-def median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
 
 
 def never_slower(bench: Bench, _has_cuda: bool) -> Iterator[Row]:

@@ -24,7 +24,6 @@ shunt_add_tests(core LIBRARIES shunt_core
 shunt_add_tests(planner LIBRARIES shunt_planner SOURCES planner/plan_test.cpp planner/profile_test.cpp)
 add_subdirectory(plugins)
 shunt_add_tests(plugins LIBRARIES shunt_plugins SOURCES plugins/loader_test.cpp plugins/routines_test.cpp)
-shunt_add_tests(triangular LIBRARIES shunt_backend_source shunt_backend_cpu SOURCES backends/triangular_test.cpp)
 if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvrtc LIBRARIES shunt_cuda_compiler shunt_core SOURCES backends/nvrtc_test.cpp)
 endif()

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "backends/cuda/toolkit.hpp"
-#include "backends/source/triangular.hpp"
 
 namespace shunt::cuda {
 namespace {
@@ -81,13 +80,7 @@ void Blas::call(CUstream stream, std::string_view name, shunt_dtype dtype, Argum
   check(function(handle_, as_argument(arguments)...));
 }
 
-void Blas::run(CUstream stream, const Level3& routine) {
-  if (routine.family != Level3::Family::triangular) return run_whole(stream, routine);
-  constexpr int64_t largest_order = 512;
-  source::split_triangular(routine, largest_order, [&](const Level3& part) { run_whole(stream, part); });
-}
-
-void Blas::run_whole(CUstream stream, const Level3& r) {
+void Blas::run(CUstream stream, const Level3& r) {
   const auto with = [&](const auto&... arguments) { call(stream, r.name, r.dtype, arguments...); };
   const plugin::Number alpha(r.alpha, r.dtype);
   const plugin::Number beta(r.beta, r.dtype);

@@ -22,7 +22,6 @@ class Blas {
   void transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to);
 
  private:
-  void run_whole(CUstream stream, const plugin::Level3& routine);
   template <class... Arguments>
   void call(CUstream stream, std::string_view name, shunt_dtype dtype, Arguments... arguments);
 
