@@ -85,14 +85,42 @@ CLBlastStatusCode enqueue(cl_command_queue queue, const Level3& r) {
   return r.name == "her2k" ? SHUNT_COMPLEX(her2k, all) : SHUNT_ANY_TYPE(syr2k, all);
 }
 
-}  // namespace
-
-void run_clblast(cl_command_queue queue, const Level3& routine) {
+void run_as_it_is(cl_command_queue queue, const Level3& routine) {
   const CLBlastStatusCode status = enqueue(queue, routine);
   if (status == CLBlastOpenCLBuildProgramFailure) {
     throw plugin::Failure(SHUNT_BAD_KERNEL, "CLBlast cannot compile its kernels for this device");
   }
   check(status, "run a routine of CLBlast");
+}
+
+void copy_matrix(cl_command_queue queue, const plugin::Matrix& from, const plugin::Matrix& to) {
+  const size_t element_bytes = shunt_dtype_bytes(from.dtype);
+  const auto origin_of = [&](const plugin::Matrix& x) {
+    return std::array<size_t, 3>{size(x.offset % x.leading) * element_bytes, size(x.offset / x.leading), 0};
+  };
+  const std::array<size_t, 3> extent{size(from.rows) * element_bytes, size(from.columns), 1};
+  check(clEnqueueCopyBufferRect(queue, memory_of(from.buffer), memory_of(to.buffer), origin_of(from).data(),
+                                origin_of(to).data(), extent.data(), size(from.leading) * element_bytes, 0,
+                                size(to.leading) * element_bytes, 0, 0, nullptr, nullptr),
+        "copy a matrix");
+}
+
+}  // namespace
+
+// CLBlast's trsm reads the buffer from its start to the end of b, and later writes all of that back. That
+// would undo what another queue has uploaded meanwhile, so a part of a buffer is solved in a buffer of its
+// own.
+void run_clblast(cl_context context, cl_command_queue queue, const Level3& routine) {
+  const plugin::Matrix& b = routine.c;
+  if (routine.name != "trsm" || (b.offset == 0 && b.leading == b.rows)) return run_as_it_is(queue, routine);
+  const Owned<cl_mem> memory =
+      create("allocate memory", clCreateBuffer, context, cl_mem_flags{CL_MEM_READ_WRITE},
+             size(b.rows * b.columns) * shunt_dtype_bytes(b.dtype), nullptr);
+  Level3 alone = routine;
+  alone.c = {reinterpret_cast<shunt_buffer*>(memory.get()), b.dtype, b.rows, b.columns};
+  copy_matrix(queue, b, alone.c);
+  run_as_it_is(queue, alone);
+  copy_matrix(queue, alone.c, b);
 }
 
 }  // namespace shunt::opencl

@@ -63,7 +63,7 @@ class Queue : public plugin::Queue {
     if (kernel.program != nullptr) {
       launch_fused(kernel);
     } else {
-      run_clblast(queue_.get(), plugin::Level3(kernel));
+      run_clblast(card_.context.get(), queue_.get(), plugin::Level3(kernel));
     }
   }
 

@@ -38,6 +38,10 @@ def test_level3_with_odd_sizes_that_cross_tile_borders(shunt, device, letter):
     assert is_all_on(run(shunt, device, "level3", "across_tiles", "numpy", letter), device)
 
 
+def test_a_solve_leaves_the_panels_beside_it_alone(shunt, device):
+    assert is_all_on(run(shunt, device, "level3", "interleaved_panels", "scipy", "d"), device)
+
+
 def test_level3_waits_for_each_transfer(shunt):
     assert is_all_on(run(shunt, "mock:0", "level3", "across_tiles", "numpy", "z"), "mock:0")
 

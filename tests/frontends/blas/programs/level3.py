@@ -122,6 +122,12 @@ def across_tiles(library, letter):
         check(library, letter, *case)
 
 
+def interleaved_panels(library, letter):
+    """With the triangle on the right, the next panel arrives between the columns of the one being solved."""
+    for _ in range(8):
+        check(library, letter, "trsm", "RUTN", (300_001, 19))
+
+
 def failing_devices(library, letter):
     """A device fails at ever later commands, each time in a new process."""
     long = 100_003
