@@ -64,12 +64,10 @@ class Callers:
         ) as process:
             yield Caller(process, self.checksums)
 
-    def under_shunt(
-        self, routine: str, size: int, *flags: str, library: str = OPENBLAS, **variables: str
-    ) -> tuple[float, str]:
+    def under_shunt(self, routine: str, size: int, *flags: str, library: str = OPENBLAS) -> tuple[float, str]:
         """The time of a call after start-up, and a text about it."""
         words = (self.bench.shunt, "run", *flags, f"--report={self.report}", "--")
-        with self.start(*words, library=library, **variables) as ours:
+        with self.start(*words, library=library) as ours:
             first = ours.time(routine, size)
             ours.time(routine, size, 1.5)
             seconds = ours.time(routine, size, 1)
@@ -111,7 +109,7 @@ def level3(bench: Bench, has_cuda: bool) -> Iterator[Row]:
         ours = callers.under_shunt(routine, size)
         times = []
         for variables in bench.nvblas_settings(size) if has_cuda else []:
-            with callers.start(library=OPENBLAS, **variables) as peer:
+            with callers.start(**variables) as peer:
                 peer.time(routine, size)
                 times.append(peer.time(routine, size, 0.5))
         if times:

@@ -4,23 +4,30 @@
 #include <cmath>
 
 namespace shunt {
+namespace {
 
 constexpr double same_size = 1.4;
 
+/// The point of about this work if there is one, and else where it would go.
+auto place_of(auto& points, double work) {
+  return std::ranges::lower_bound(points, work / same_size, {}, &RateCurve::Point::work);
+}
+
+}  // namespace
+
 bool RateCurve::has_point_near(double work) const {
-  const auto near = std::ranges::lower_bound(points_, work / same_size, {}, &Point::work);
+  const auto near = place_of(points_, work);
   return near != points_.end() && near->work <= work * same_size;
 }
 
 void RateCurve::scale_near(double work, double factor) {
-  if (has_point_near(work))
-    std::ranges::lower_bound(points_, work / same_size, {}, &Point::work)->seconds *= factor;
+  if (has_point_near(work)) place_of(points_, work)->seconds *= factor;
 }
 
 void RateCurve::observe(double work, Seconds seconds) {
   if (work <= 0 || seconds <= 0) return;
   constexpr double weight_of_slower = 0.25;
-  const auto near = std::ranges::lower_bound(points_, work / same_size, {}, &Point::work);
+  const auto near = place_of(points_, work);
   if (!has_point_near(work)) {
     points_.insert(near, {work, seconds});
     return;

@@ -103,13 +103,13 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     Fidelity fidelity(original, call, lowered);
     if (original.routine->rescales() && !fidelity.has_moderate_numbers()) return Kept::not_finite;
 
+    const bool is_forced = !runtime.options()->force.empty();
     const Executor::Outcome outcome =
-        runtime.options()->force.empty()
-            ? run_where_soonest(runtime, record, original, call, lowered, fidelity)
-            : runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), {}, &fidelity});
+        is_forced ? runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), {}, &fidelity})
+                  : run_where_soonest(runtime, record, original, call, lowered, fidelity);
     is_done = true;
     if (!outcome.ended_at_home) lowered.deliver();
-    if (runtime.options()->force.empty() && is_quick(record, lowered, outcome)) {
+    if (!is_forced && is_quick(record, lowered, outcome)) {
       original.most_known_quick =
           std::max(original.most_known_quick.load(), glance_at(original, words).multiplications);
     }

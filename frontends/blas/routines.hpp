@@ -83,7 +83,8 @@ struct Routine {
 
   /// Such a routine reports NaN through the error handler, which in R and Octave does not return.
   [[nodiscard]] constexpr bool rescales() const {
-    return id == Id::gelsd || (is_lapack() && mode_count > 1) || id == Id::gesdd;
+    return id == Id::syev || id == Id::syevd || id == Id::heevd || id == Id::syevr || id == Id::gesdd ||
+           id == Id::gesvd || id == Id::gelsd;
   }
   [[nodiscard]] constexpr bool is_lapack() const { return parameters.back() == 'i'; }
 

@@ -138,7 +138,7 @@ typedef struct shunt_program {
  *   gelsd                                                  a b s info       may take a to have full rank
  *
  * `ipiv` is int64 and counts from 1. `info` is int32. What a routine with `info` reads is
- * finite and of moderate size. Unless `info` comes back as 0 it discards the outputs, so a device may answer
+ * finite and of moderate size. Unless `info` comes back as 0 the outputs are dropped, so a device may answer
  * with any other value for a matrix that it does not trust itself with. */
 #define SHUNT_OPERATION_GEMM "gemm"
 
