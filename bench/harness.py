@@ -35,9 +35,9 @@ def ms(seconds: float) -> str:
 
 
 class Bench:
-    def __init__(self, tree: Path, scratch: Path, letters: str, largest: int) -> None:
+    def __init__(self, tree: Path, scratch: Path, routines: str, largest: int) -> None:
         self.tree = tree
-        self.letters = letters
+        self.routines = routines
         self.largest = largest
         self.shunt = tree / "bin/shunt"
         self.programs = tree / "bench"

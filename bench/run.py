@@ -151,12 +151,12 @@ def main() -> None:
     parser.add_argument("tree", type=Path, help="a build tree, or one made by ./dev bundle")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--json", type=Path, help="a file for every sample and report")
-    parser.add_argument("--types", default="sdcz", help="the types that never_slower tries, as letters")
+    parser.add_argument("--routines", default=".", help="a pattern for those that never_slower tries")
     parser.add_argument("--largest", type=int, default=8192, help="the size at which never_slower stops")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.tree.resolve(), Path(scratch), arguments.types, arguments.largest)
+        bench = Bench(arguments.tree.resolve(), Path(scratch), arguments.routines, arguments.largest)
         devices = json.loads(bench.output_of([bench.shunt, "tune", "--quick", "--json"]))["devices"]
         for device in devices:
             if device["used"]:

@@ -157,9 +157,8 @@ def never_slower(bench: Bench, _has_cuda: bool) -> Iterator[Row]:
     callers = Callers(bench)
     with callers.start(bench.shunt, "run", "--") as ours:
         ours.time("dgemm", 4096, 2)  # start-up
-        for routine in (
-            letter + name for letter in bench.letters for name in LETTERS if letter in LETTERS[name]
-        ):
+        routines = (letter + name for name, letters in LETTERS.items() for letter in letters)
+        for routine in (each for each in routines if re.search(bench.routines, each)):
             times = list(sweep(routine, bench.largest, ours))
             size, with_shunt, without = max(times, key=lambda each: (each[1] - 25e-9) / each[2])
             worst = (with_shunt - 25e-9) / without

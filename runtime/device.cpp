@@ -68,6 +68,21 @@ void Device::report_one_off_costs(DeviceProfile& profile) const {
   for (const auto& [operation, seconds] : first_preparation_) lower(profile.preparation[operation], seconds);
 }
 
+// The first routine loads a library, and on most devices the later ones are then quick.
+Seconds Device::price_of_preparing(const Operation& operation) const {
+  const std::lock_guard lock(mutex_);
+  if (!profile_) return 0;
+  const std::map<std::string, Seconds>& known = profile_->preparation;
+  const bool is_routine = operation.arguments != nullptr;
+  auto found = known.find(operation.name);
+  if (found == known.end()) found = known.find(is_routine ? gemm_operation.name : fused_operation.name);
+  Seconds price = found == known.end() ? 0 : found->second;
+  for (const auto& [name, seconds] : first_preparation_) {
+    if (is_routine && name != fused_operation.name) price = std::min(price, seconds);
+  }
+  return price;
+}
+
 void Device::start(Seconds driver_seconds) {
   if (running_) return;
   const std::lock_guard starting(start_mutex_);

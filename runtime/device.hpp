@@ -39,6 +39,9 @@ class Device {
   /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
   void report_one_off_costs(DeviceProfile& profile) const;
 
+  /// What preparing a kernel of this operation is expected to take.
+  [[nodiscard]] Seconds price_of_preparing(const Operation& operation) const;
+
   /// Does nothing if it is running. The plugin's driver has started, which took `driver_seconds`.
   void start(Seconds driver_seconds);
   [[nodiscard]] bool running() const { return running_; }

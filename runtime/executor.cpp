@@ -237,7 +237,7 @@ void Executor::record(const Kernel& kernel, const Device& device, Recorder::Run 
   outcome_.ended_at_home = &device == &context_.home;
   outcome_.run = std::move(run);
   outcome_.run.seconds = seconds;
-  context_.recorder.add_run(kernel, device, outcome_.run);
+  outcome_.row = context_.recorder.add_run(kernel, device, outcome_.run);
 }
 
 HostCopy Executor::on_host(size_t value) {

@@ -39,6 +39,7 @@ class Executor {
     bool result_was_discarded = false;
     bool went_as_placed = true;
     Recorder::Run run;  ///< as the report has it
+    Ledger::Row* row = nullptr;
   };
 
   Executor(const Context& context, const KernelGraph& graph, Destinations destinations);

@@ -1,6 +1,5 @@
 #include "runtime/purchases.hpp"
 
-#include "core/operations.hpp"
 #include "runtime/files.hpp"
 #include "runtime/process.hpp"
 
@@ -27,10 +26,7 @@ Quote quote_for(const KernelGraph& graph, const Order& order) {
     }
     const Kernel& kernel = graph.kernels[index];
     if (!kernels.emplace(device, kernel.signature()).second) continue;
-    auto preparation = profile->preparation.find(kernel.operation->name);
-    if (preparation == profile->preparation.end() && !kernel.is_fused())
-      preparation = profile->preparation.find(gemm_operation.name);
-    if (preparation != profile->preparation.end()) quote.price += preparation->second;
+    quote.price += device->price_of_preparing(*kernel.operation);
     quote.account += kernel.signature() ^ std::hash<std::string>{}(device->id());
   }
   if (!stopped.empty()) quote.account = devices_account;

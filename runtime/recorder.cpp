@@ -1,16 +1,10 @@
 #include "runtime/recorder.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/operations.hpp"
 
 namespace shunt {
-namespace {
-
-uint64_t nanoseconds(Seconds seconds) { return static_cast<uint64_t>(std::llround(seconds * 1e9)); }
-
-}  // namespace
 
 Recorder::~Recorder() {
   if (ledger_ != nullptr) munmap(ledger_, sizeof(Ledger));
@@ -28,16 +22,17 @@ Ledger::Row* Recorder::row(Ledger::Kind kind, const Kernel* kernel, const char* 
 
 void Recorder::add_overhead(Seconds seconds) {
   if (Ledger::Row* found = row(Ledger::Kind::overhead, nullptr, "", ""))
-    found->nanoseconds += nanoseconds(seconds);
+    found->nanoseconds += nanoseconds_of(seconds);
 }
 
-void Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
+Ledger::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
   Ledger::Row* found = row(Ledger::Kind::operation, &kernel, device.id().c_str(), run.reason.c_str());
-  if (found == nullptr) return;
+  if (found == nullptr) return nullptr;
   ++found->calls;
-  found->nanoseconds += nanoseconds(run.seconds);
-  found->predicted_nanoseconds += nanoseconds(run.predicted_seconds);
-  found->rival_nanoseconds += nanoseconds(run.rival_seconds);
+  found->nanoseconds += nanoseconds_of(run.seconds);
+  found->predicted_nanoseconds += nanoseconds_of(run.predicted_seconds);
+  found->rival_nanoseconds += nanoseconds_of(run.rival_seconds);
+  return found;
 }
 
 void Recorder::add_to_device(const Device& device, const Traffic& traffic) {

@@ -28,7 +28,8 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  void add_run(const Kernel& kernel, const Device& device, const Run& run);
+  /// Gives the row that it added to, if there was room for one.
+  Ledger::Row* add_run(const Kernel& kernel, const Device& device, const Run& run);
   void add_to_device(const Device& device, const Traffic& traffic);
   void add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure);
   /// Time that a call spent in shunt, and not on its own work.

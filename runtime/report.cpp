@@ -7,6 +7,8 @@
 #include <fstream>
 #include <map>
 
+#include "core/seconds.hpp"
+
 namespace shunt {
 namespace {
 
@@ -14,8 +16,6 @@ template <size_t Capacity>
 std::string text_of(const char (&field)[Capacity]) {
   return {field, strnlen(field, Capacity)};
 }
-
-double seconds_of(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) * 1e-9; }
 
 std::string comparison(const std::string& rival, double rival_seconds, double seconds) {
   const double ratio = rival_seconds / seconds;

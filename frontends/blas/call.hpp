@@ -5,6 +5,7 @@
 #include <atomic>
 #include <bit>
 
+#include "frontends/blas/last_stay.hpp"
 #include "frontends/blas/routines.hpp"
 
 /// A call of a BLAS or LAPACK routine, as it comes and as shunt reads it. The preload and the runtime both
@@ -50,6 +51,7 @@ struct Original : Signature {
   double fewest_to_plan;
   /// So are calls up to this size, for as long as they stay as quick as the runtime found them.
   std::atomic<double> most_known_quick;
+  LastStay last_stay;
   /// The runtime's record of it.
   std::atomic<void*> record;
 

@@ -3,7 +3,7 @@
 #include "core/operations.hpp"
 #include "core/text.hpp"
 #include "frontends/blas/fidelity.hpp"
-#include "frontends/blas/last_stay.hpp"
+
 #include "frontends/blas/original.hpp"
 #include "frontends/blas/protocol.hpp"
 #include "frontends/blas/sampling.hpp"
@@ -20,7 +20,7 @@ constexpr double reach_of_a_timing = 8;
 /// What the runtime knows of one original routine.
 struct Record {
   std::unique_ptr<Device> device;
-  LastStay last_stay;
+
   std::atomic<Seconds> time_away = 0;  ///< in calls that ran elsewhere, since it last ran one
   std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
   std::atomic<int> failures_in_a_row = 0;
@@ -62,21 +62,24 @@ void sit_out_longer(Record& record) {
   record.calls_to_sit_out = (int64_t{1} << std::min(record.failures_in_a_row++, most_doublings)) - 1;
 }
 
-Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, const Original& original,
-                                    const Call& call, const Lowered& lowered, Fidelity& fidelity) {
-  const double work = work_of(lowered.kernel());
+Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,
+                                    double size, const Lowered& lowered, Fidelity& fidelity) {
+  const LastStay::Unplanned unplanned = original.last_stay.take(size);
+  runtime.survey().add_work(seconds_of(unplanned.nanoseconds));
   const bool sits_out = record.calls_to_sit_out > 0;
   if (sits_out) --record.calls_to_sit_out;
-  std::optional<Recorder::Run> reason =
-      sits_out ? Recorder::Run{"earlier matrices were singular or indefinite"} : record.last_stay.reuse(work);
-  if (!reason) reason = reason_to_stay(record, original, call, lowered);
+  const std::optional<Recorder::Run> reason =
+      sits_out ? Recorder::Run{"earlier matrices were singular or indefinite"}
+               : reason_to_stay(record, original, call, lowered);
 
-  Executor::Outcome outcome =
-      runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), reason, &fidelity,
-                                         reason ? 1 : record.last_stay.take_calls(work)});
+  Executor::Outcome outcome = runtime.run_call(
+      lowered.graph(),
+      {*record.device, lowered.destinations(), reason, &fidelity, 1 + unplanned.equal_calls});
 
-  if (!reason && outcome.ended_at_home && outcome.went_as_placed)
-    record.last_stay.remember(work, outcome.run);
+  if (!reason && outcome.ended_at_home && outcome.went_as_placed) {
+    original.last_stay.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
+                                nanoseconds_of(outcome.run.seconds));
+  }
   record.time_away = outcome.ended_at_home ? 0 : record.time_away + outcome.run.seconds;
   if (sits_out) return outcome;
   if (outcome.result_was_discarded || (outcome.ended_at_home && !fidelity.home_went_to_the_end())) {
@@ -103,16 +106,15 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     Fidelity fidelity(original, call, lowered);
     if (original.routine->rescales() && !fidelity.has_moderate_numbers()) return Kept::not_finite;
 
+    const double size = glance_at(original, words).multiplications;
     const bool is_forced = !runtime.options()->force.empty();
     const Executor::Outcome outcome =
         is_forced ? runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), {}, &fidelity})
-                  : run_where_soonest(runtime, record, original, call, lowered, fidelity);
+                  : run_where_soonest(runtime, record, original, call, size, lowered, fidelity);
     is_done = true;
     if (!outcome.ended_at_home) lowered.deliver();
-    if (!is_forced && is_quick(record, lowered, outcome)) {
-      original.most_known_quick =
-          std::max(original.most_known_quick.load(), glance_at(original, words).multiplications);
-    }
+    if (!is_forced && is_quick(record, lowered, outcome))
+      original.most_known_quick = std::max(original.most_known_quick.load(), size);
     runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.run.seconds);
   } catch (const std::exception& failure) {
     // The executor itself finishes whatever has begun to write the output.
@@ -129,7 +131,7 @@ bool open(const Ledger* ledger, uint64_t nanoseconds_spent) {
     try {
       Runtime& runtime = Runtime::instance();
       runtime.add_ledger(ledger);
-      runtime.survey().add_work(static_cast<Seconds>(nanoseconds_spent) * 1e-9);
+      runtime.survey().add_work(seconds_of(nanoseconds_spent));
       is_set_up = true;
     } catch (const std::exception& failure) {
       log_line(LogLevel::warning,
@@ -143,6 +145,6 @@ bool open(const Ledger* ledger, uint64_t nanoseconds_spent) {
 
 }  // namespace
 
-extern "C" SHUNT_API const Door shunt_blas_door_2{open, serve, process::begin_exit};
+extern "C" SHUNT_API const Door shunt_blas_door_3{open, serve, process::begin_exit};
 
 }  // namespace shunt::blas

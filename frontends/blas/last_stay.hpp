@@ -1,50 +1,57 @@
 #pragma once
 
-#include <algorithm>
-#include <mutex>
-#include <optional>
-#include <utility>
-
-#include "runtime/recorder.hpp"
+#include "core/ledger.hpp"
 
 namespace shunt::blas {
 
-/// The planner's last decision to leave a routine at home. After a call has emptied the caches, planning
-/// takes about a tenth of a millisecond, so the decision serves equal calls for a while. Any thread may use
-/// it.
+/// The planner's last decision to leave a routine at home. After a call has emptied the caches, the way
+/// through the runtime takes about a tenth of a millisecond, so the preload applies the decision to equal
+/// calls by itself for a while. Any thread may use it: a race only misplaces one call, or one count.
 class LastStay {
  public:
-  void remember(double work, const Recorder::Run& run) {
-    const std::lock_guard lock(mutex_);
-    work_ = work;
-    run_ = run;
-    calls_left_ = static_cast<int>(lasts / std::max(run.seconds, lasts / most_calls));
+  /// What the runtime has not seen.
+  struct Unplanned {
+    int equal_calls;
+    uint64_t nanoseconds;
+  };
+
+  /// `row` is the report's row for the call that was planned, or null.
+  void remember(double size, Ledger::Row* row, uint64_t predicted_nanoseconds, uint64_t nanoseconds) {
+    size_ = size;
+    row_ = row;
+    predicted_nanoseconds_ = predicted_nanoseconds;
+    nanoseconds_left_ = lasts - (2 * static_cast<int64_t>(nanoseconds));
   }
 
-  std::optional<Recorder::Run> reuse(double work) {
-    const std::lock_guard lock(mutex_);
-    if (work != work_ || calls_left_ == 0) return std::nullopt;
-    --calls_left_;
-    ++unplanned_;
-    return run_;
+  [[nodiscard]] bool covers(double size) const { return size == size_ && nanoseconds_left_ > 0; }
+
+  /// For a call that it covered.
+  void count(uint64_t nanoseconds) {
+    nanoseconds_left_ -= static_cast<int64_t>(nanoseconds);
+    ++calls_;
+    nanoseconds_ += nanoseconds;
+    if (Ledger::Row* row = row_) {
+      ++row->calls;
+      row->nanoseconds += nanoseconds;
+      row->predicted_nanoseconds += predicted_nanoseconds_;
+    }
   }
 
-  /// For a call that is to be planned: how many, itself included, the planner's answer stands for.
-  int take_calls(double work) {
-    const std::lock_guard lock(mutex_);
-    const int unplanned = std::exchange(unplanned_, 0);
-    return 1 + (work == work_ ? unplanned : 0);
+  /// For a call that is to be planned.
+  Unplanned take(double size) {
+    const int calls = calls_.exchange(0);
+    return {size == size_ ? calls : 0, nanoseconds_.exchange(0)};
   }
 
  private:
-  static constexpr Seconds lasts = 30e-3;
-  static constexpr int most_calls = 50;
+  static constexpr int64_t lasts = 40'000'000;
 
-  std::mutex mutex_;
-  double work_ = 0;
-  Recorder::Run run_;
-  int calls_left_ = 0;
-  int unplanned_ = 0;
+  std::atomic<double> size_;
+  std::atomic<Ledger::Row*> row_;
+  std::atomic<uint64_t> predicted_nanoseconds_;
+  std::atomic<int64_t> nanoseconds_left_;
+  std::atomic<int> calls_;
+  std::atomic<uint64_t> nanoseconds_;
 };
 
 }  // namespace shunt::blas

@@ -40,6 +40,6 @@ struct Door {
 
 /// The runtime exports a `const Door` by this name. The number changes with anything in this file or the ones
 /// that it includes.
-inline constexpr const char* door_symbol = "shunt_blas_door_2";
+inline constexpr const char* door_symbol = "shunt_blas_door_3";
 
 }  // namespace shunt::blas

@@ -151,7 +151,7 @@ Original* original_at(Symbol& symbol, void* function) {
   // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
   if (!wide && symbol.routine->is_lapack()) fewest_to_plan = HUGE_VAL;
   return new (memory_for<Original>(symbol))
-      Original{symbol, function, library.index, wide.value_or(false), fewest_to_plan, -HUGE_VAL, nullptr};
+      Original{symbol, function, library.index, wide.value_or(false), fewest_to_plan, -HUGE_VAL, {}, nullptr};
 }
 
 }  // namespace

@@ -91,14 +91,17 @@ bool may_not_return(const Original& original, const Call& call) {
   const int callers_errno = errno;
   large_call.enter(words);
   const bool wants_some_eigenvalues = routine.id == Id::syevr && call.modes[1] != 'A';
-  const Kept reason = wants_some_eigenvalues ? Kept::mode : offer_to_runtime(original, call, words, glance);
-  if (reason != Kept::no) {
+  const bool stays_again = !wants_some_eigenvalues && original.last_stay.covers(glance.multiplications);
+  Kept reason = wants_some_eigenvalues ? Kept::mode : Kept::no;
+  if (reason == Kept::no && !stays_again) reason = offer_to_runtime(original, call, words, glance);
+  if (reason != Kept::no || stays_again) {
     if (may_not_return(original, call)) large_call.leave();
-    const Count count = ledger != nullptr ? count_call(original, glance.largest_size, reason) : Count{};
+    const Count count =
+        ledger != nullptr && !stays_again ? count_call(original, glance.largest_size, reason) : Count{};
     const uint64_t began = nanoseconds_now();
     original.forward(words);
     const uint64_t spent = nanoseconds_now() - began;
-    count.add_time(spent);
+    stays_again ? original.last_stay.count(spent) : count.add_time(spent);
     if (reason == Kept::early) note_unplanned_work(spent);
   }
   large_call.leave();

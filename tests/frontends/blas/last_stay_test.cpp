@@ -5,28 +5,35 @@
 namespace shunt::test {
 namespace {
 
+constexpr uint64_t millisecond = 1'000'000;
+
 TEST(LastStay, ServesEqualCallsForAWhileAndThenOwnsUpToThem) {
   blas::LastStay stay;
-  EXPECT_FALSE(stay.reuse(1e9));
-  stay.remember(1e9, {.reason = "why", .seconds = 9e-3});
-  EXPECT_FALSE(stay.reuse(2e9));
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(stay.reuse(1e9).value_or(Recorder::Run{}).reason, "why");
-  EXPECT_FALSE(stay.reuse(1e9));
-  EXPECT_EQ(stay.take_calls(1e9), 4);
-  EXPECT_EQ(stay.take_calls(1e9), 1);
+  Ledger::Row row{};
+  EXPECT_FALSE(stay.covers(1e9));
+  stay.remember(1e9, &row, 8 * millisecond, 9 * millisecond);
+  EXPECT_FALSE(stay.covers(2e9));
+  while (stay.covers(1e9)) stay.count(9 * millisecond);
+  EXPECT_EQ(row.calls, 3);
+  EXPECT_EQ(row.nanoseconds, 27 * millisecond);
+  EXPECT_EQ(row.predicted_nanoseconds, 24 * millisecond);
+  const auto [calls, nanoseconds] = stay.take(1e9);
+  EXPECT_EQ(calls, 3);
+  EXPECT_EQ(nanoseconds, 27 * millisecond);
+  EXPECT_EQ(stay.take(1e9).equal_calls, 0);
 }
 
 TEST(LastStay, DoesNotChargeOneCallsSavingForOthers) {
   blas::LastStay stay;
-  stay.remember(1e9, {.seconds = 1e-3});
-  EXPECT_TRUE(stay.reuse(1e9));
-  EXPECT_EQ(stay.take_calls(1e12), 1);
+  stay.remember(1e9, nullptr, 0, millisecond);
+  stay.count(millisecond);
+  EXPECT_EQ(stay.take(1e12).equal_calls, 0);
 }
 
 TEST(LastStay, LeavesALongCallToThePlanner) {
   blas::LastStay stay;
-  stay.remember(1e9, {.seconds = 1});
-  EXPECT_FALSE(stay.reuse(1e9));
+  stay.remember(1e9, nullptr, 0, 1000 * millisecond);
+  EXPECT_FALSE(stay.covers(1e9));
 }
 
 }  // namespace
