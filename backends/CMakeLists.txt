@@ -1,3 +1,4 @@
+add_subdirectory(functions)
 add_subdirectory(cpu)
 add_subdirectory(source)
 if(SHUNT_HAS_CUDA)

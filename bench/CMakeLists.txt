@@ -10,3 +10,13 @@ target_link_libraries(bench_black_scholes PRIVATE shunt::shunt)
 
 add_executable(bench_routines routines.cpp)
 target_link_libraries(bench_routines PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(bench_arrays arrays.cpp arrays_on_device.cpp arrays_on_host.cpp)
+target_include_directories(bench_arrays PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(bench_arrays PRIVATE shunt::shunt TBB::tbb)
+
+if(SHUNT_HAS_CUDA)
+  add_executable(bench_cuda_graphs cuda_graphs.cpp)
+  target_include_directories(bench_cuda_graphs SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(bench_cuda_graphs PRIVATE shunt::plugin ${CMAKE_DL_LIBS})
+endif()

@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from array_library import cuda_graphs, device_arrays, host_arrays, precision
 from harness import PEER_WARM_UP_SECONDS, Bench, Command, Row, ms
 from unchanged import examples, lapack, level3, never_slower, reference_blas
 
@@ -142,6 +143,10 @@ BENCHMARKS: dict[str, Callable[[Bench, bool], Iterator[Row]]] = {
         reference_blas,
         examples,
         never_slower,
+        device_arrays,
+        host_arrays,
+        precision,
+        cuda_graphs,
     )
 }
 

@@ -1,17 +1,26 @@
 shunt_add_layer(shunt_core
+  backlog.cpp
   cuts.cpp
+  drafts.cpp
   dtype.cpp
-  expressions.cpp
+  expressions/calls.cpp
+  expressions/elementwise.cpp
+  expressions/nodes.cpp
+  expressions/products.cpp
+  expressions/reductions.cpp
+  expressions/views.cpp
   fused_program.cpp
   fusion.cpp
   kernel.cpp
   log.cpp
+  named_kernels.cpp
   node.cpp
   opcodes.cpp
   operations.cpp
   options.cpp
   routine_graph.cpp
   shape.cpp
+  sharing.cpp
   snapshot.cpp
   strides.cpp
   text.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/opcodes.hpp"
 #include "core/operations.hpp"
 
 namespace shunt {
@@ -36,7 +37,7 @@ std::vector<Box> slabs(const Kernel& kernel, size_t axis, const std::vector<int6
 
 // Cutting along the slowest axis of the largest operand keeps its transfers contiguous.
 size_t axis_to_cut(const KernelGraph& graph, const Kernel& kernel) {
-  if (kernel.reduced_rank == 0 || kernel.inputs.empty()) return 0;
+  if (kernel.reduced_rank == 0 || kernel.inputs.empty() || finds_a_position(kernel.reduction)) return 0;
   const Operand& largest = *std::ranges::max_element(
       kernel.inputs, {}, [&](const Operand& input) { return graph.values[input.value].bytes(); });
   return largest.strides[kernel.kept_rank()] > largest.strides[0] ? kernel.kept_rank() : 0;
@@ -56,13 +57,17 @@ std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t tile_b
 }  // namespace
 
 std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
-  if (kernel.extents.empty()) return {Box::whole(kernel.extents)};
+  // A position alone says too little for the next tile to go on from.
+  if (kernel.extents.empty() || (kernel.kept_rank() == 0 && finds_a_position(kernel.reduction)))
+    return {Box::whole(kernel.extents)};
   const size_t axis = axis_to_cut(graph, kernel);
   const int64_t extent = kernel.extents[axis];
   // An operand's share of a tile, rather than the tile, should fill a transfer.
   const double bytes = bytes_touched(graph, kernel) / static_cast<double>(kernel.inputs.size() + 1);
   const int64_t count = part_count(bytes, tile_bytes, extent);
-  return slabs(kernel, axis, part_ends(extent, count, extent / count >= 1024 ? 64 : 1));
+  // Tiles are as aligned as the whole, so that the kernel that was prepared for it serves them.
+  const int64_t along_rows = axis + 1 == kernel.extents.size() || axis + 1 == kernel.kept_rank() ? 8 : 1;
+  return slabs(kernel, axis, part_ends(extent, count, extent / count >= 1024 ? 64 : along_rows));
 }
 
 // Panels of the left and right operands arrive in turn, and each is multiplied by all that is already there.

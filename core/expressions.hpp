@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "core/node.hpp"
@@ -14,23 +15,46 @@ struct Expression {
   [[nodiscard]] DType dtype() const { return node->dtype(); }
 };
 
-/// The shape and type rules. Each function adds nodes, runs nothing, and throws if its operands do not fit.
+/// The shape and type rules. Each function adds nodes and runs nothing. One that takes a `name`, which is the
+/// function that the user called, throws if its operands do not fit.
 namespace expression {
 
+/// An empty array is a constant from the start, so kernels never see one.
+Expression make(DType dtype, const Shape& shape, Recipe how, std::vector<NodePtr> inputs);
 Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage);
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value);
+/// A constant with no axes.
+Expression whole_number(DType dtype, int64_t value);
+/// The positions that `access` gives, as int64.
+Expression positions(const Shape& shape, const Access& access);
+/// Evaluating the result throws unless `evidence`, one int32 or int64, passes the check.
+Expression checked(const Expression& x, const Expression& evidence, Check check);
 
+/// `access` stays within `x`.
+Expression view(const Expression& x, const Shape& shape, const Access& access);
 /// One extent may be -1, which stands for whatever is left.
 Expression reshape(const Expression& x, Shape shape);
+/// `x` must broadcast to the shape.
+Expression broadcast(const Expression& x, const Shape& shape);
+/// Axis i of the result is axis `order[i]` of `x`.
+Expression permute(const Expression& x, std::span<const size_t> order);
 Expression matrix_transpose(const Expression& x);
+/// The node that `x` is a view of, or else its own, and where its elements lie in that.
+std::pair<NodePtr, Access> source_of(const Expression& x);
 
-/// Broadcasts and promotes the operands. `name` is the function that the user called.
+/// Values of one type, and where each goes. Together they cover the shape.
+Expression assemble(DType dtype, const Shape& shape, const std::vector<std::pair<Expression, Access>>& parts);
+/// The elements of `table` at `positions`, which are int64 and lie within it.
+Expression gather(const NodePtr& table, const Expression& positions);
+
+Expression cast(const Expression& x, DType dtype);
+/// Broadcasts and promotes the operands.
 Expression elementwise(std::string_view name, shunt_opcode opcode, std::vector<Expression> operands);
 Expression where(const Expression& condition, const Expression& if_true, const Expression& if_false);
 
-/// Negative axes count from the end.
-Expression reduce(shunt_reduction reduction, const Expression& x, const std::vector<int64_t>& axes,
-                  bool keep_dims);
+/// Negative axes count from the end. Sums and products of integers are int64.
+Expression reduce(std::string_view name, shunt_reduction reduction, const Expression& x,
+                  const std::vector<int64_t>& axes, bool keep_dims);
 
 Expression matmul(const Expression& left, const Expression& right);
 

@@ -7,80 +7,107 @@
 #include <utility>
 
 #include "core/operations.hpp"
+#include "core/shape.hpp"
 
 namespace shunt {
 namespace {
 
-// OpenCL promises only 1024 bytes of kernel arguments; the rest of them describe the output and the loop.
-constexpr size_t most_argument_words = 100;
+// OpenCL promises only 1024 bytes of kernel arguments; the rest of them describe the outputs and the loop.
+constexpr size_t most_argument_words = 96;
 // So that the last term taken in is not cut off from its own scalars, and left a kernel of its own.
 constexpr size_t words_kept_for_scalars = 4;
 // Compile time grows faster than the length of a kernel.
 constexpr size_t most_steps = 256;
+// A loop this short costs less than one more kernel, whatever it repeats.
+constexpr double longest_loop_to_repeat_in = 4096;
+// An inflated value is stored after all if that is affordable and saves computing it this many times.
+constexpr double most_repeats = 16;
+constexpr int64_t most_elements_worth_storing = int64_t{1} << 25;
 
-/// An entry of the snapshot, and the strides with which the kernel's loop reads it.
-using Read = std::pair<size_t, Strides>;
+/// An entry of the snapshot, and how the kernel's loop reads it.
+struct Read {
+  size_t entry;
+  Access access;
+
+  auto operator<=>(const Read&) const = default;
+};
 
 struct Use {
-  enum class Kind { input, scalar, step, view } kind = Kind::input;
+  enum class Kind { input, scalar, counter, step, gather, view } kind = Kind::input;
   std::vector<const Use*> operands;
   int32_t step = -1;
 };
 
-/// Grows a kernel from its result towards its inputs. Later entries are visited first, so by the time it
-/// comes to an entry it knows whether all of that entry's consumers are inside.
+/// Grows a kernel from its results towards its inputs. Later entries are visited first, so by the time it
+/// comes to an entry it knows whether all of that entry's consumers are inside, and how they read it.
 class Builder {
  public:
-  Builder(const Snapshot& snapshot, size_t root, Kernel loop)
-      : entries_(snapshot.entries), root_(root), kernel_(std::move(loop)) {}
+  Builder(const Snapshot& snapshot, Kernel loop)
+      : entries_(snapshot.entries),
+        draft_{std::move(loop)},
+        loop_elements_(static_cast<double>(element_count(draft_.kernel.extents))) {}
 
   /// Gives an axis to split if a view needs that; the builder is then spent.
-  std::optional<SplitAxis> grow(const Read& result) {
-    add(result);
-    if (result.first != root_) consumers_inside_[result.first] = 1;
+  std::optional<SplitAxis> grow(std::span<const LoopResult> results) {
+    for (const LoopResult& result : results) {
+      results_.push_back(add({result.entry, result.access}));
+      if (result.computes_it) {
+        root_ = result.entry;
+      } else {
+        ++consumers_inside_[result.entry];
+      }
+    }
     // What the loop inserts belongs to earlier entries, so it lies ahead.
     for (auto& [read, use] : uses_) {
-      const Snapshot::Entry& entry = entries_[read.first];
-      if (entry.stored && read.first != root_) continue;
-      if (const auto* view = std::get_if<recipe::View>(&entry.node->recipe())) {
+      const Snapshot::Entry& entry = entries_[read.entry];
+      if (use.kind != Use::Kind::input || (read.entry != root_ && !entry.is_open())) continue;
+      if (const auto* view = entry.pending<recipe::View>()) {
         if (auto split = take_view(read, use, *view)) return split;
-      } else if (std::holds_alternative<recipe::Elementwise>(entry.node->recipe())) {
+      } else if (pays_to_compute(read.entry)) {
         take_step(read, use);
       }
     }
     return std::nullopt;
   }
 
-  Kernel finish() && {
+  Draft finish() && {
+    Kernel& kernel = draft_.kernel;
     for (auto& [read, use] : std::views::reverse(uses_)) {
-      if (use.kind == Use::Kind::view) {
-        use.step = use.operands[0]->step;
-      } else {
-        use.step = static_cast<int32_t>(kernel_.steps.size());
-        kernel_.steps.push_back(step_for(read, use));
-      }
+      use.step = use.kind == Use::Kind::view ? use.operands[0]->step : append(step_for(read, use));
+    }
+    for (const Use* result : results_) {
+      if (results_.size() == 1 && !kernel.writes_a_part) break;
+      append(
+          {SHUNT_OP_RESULT, kernel.steps[static_cast<size_t>(result->step)].dtype, {result->step, -1, -1}});
     }
     const auto width = [](const shunt_step& step) {
       return std::pair(is_floating(static_cast<DType>(step.dtype)), shunt_dtype_bytes(step.dtype));
     };
-    kernel_.dtype = static_cast<DType>(std::ranges::max(kernel_.steps, {}, width).dtype);
-    return std::move(kernel_);
+    kernel.dtype = static_cast<DType>(std::ranges::max(kernel.steps, {}, width).dtype);
+    return std::move(draft_);
   }
 
  private:
-  [[nodiscard]] size_t words_for_input() const { return 2 + kernel_.extents.size(); }
-
   [[nodiscard]] bool is_constant(size_t entry) const {
-    return std::holds_alternative<recipe::Constant>(entries_[entry].node->recipe());
+    return entries_[entry].node && is_one_of<recipe::Constant>(entries_[entry].node->recipe());
+  }
+
+  // A buffer, an offset, and the strides that are not printed into the source.
+  static size_t words_for(const Access& access) {
+    return 2 + static_cast<size_t>(std::ranges::count_if(
+                   access.strides, [](int64_t stride) { return stride != 0 && stride != 1; }));
   }
 
   const Use* add(Read read) {
-    const bool constant = is_constant(read.first);
-    if (constant) read.second.clear();
+    const bool constant = is_constant(read.entry);
+    if (constant) read.access = {};
     const auto [it, is_new] = uses_.try_emplace(std::move(read));
     if (is_new) {
-      it->second.kind = constant ? Use::Kind::scalar : Use::Kind::input;
-      argument_words_ += constant ? 1 : words_for_input();
+      const Read& key = it->first;
+      if (entries_[key.entry].pending<recipe::Counter>() != nullptr) it->second.kind = Use::Kind::counter;
+      if (constant) it->second.kind = Use::Kind::scalar;
+      argument_words_ += constant ? 1 : words_for(key.access);
+      ++ways_read_[key.entry];
       ++step_count_;
     }
     return &it->second;
@@ -90,125 +117,157 @@ class Builder {
     return entry == root_ || consumers_inside_[entry] == entries_[entry].uses;
   }
 
+  // What another kernel needs too is stored. Computing it in both would make a loop of reductions quadratic.
+  // So is what a broadcast or a stencil would compute again and again.
+  [[nodiscard]] bool pays_to_compute(size_t index) {
+    const Snapshot::Entry& entry = entries_[index];
+    const double repeats =
+        static_cast<double>(ways_read_[index]) * loop_elements_ / static_cast<double>(entry.elements);
+    if (entry.is_repeatable) return repeats <= most_repeats || entry.elements > most_elements_worth_storing;
+    return only_used_inside(index) &&
+           (repeats <= 1 || (ways_read_[index] == 1 && loop_elements_ <= longest_loop_to_repeat_in));
+  }
+
   void count_as_consumer(size_t entry) {
-    if (std::exchange(last_counted_, entry) == entry) return;
+    if (!only_used_inside(entry) || std::exchange(last_counted_, entry) == entry) return;
     for (const size_t input : entries_[entry].inputs) ++consumers_inside_[input];
   }
 
   std::optional<SplitAxis> take_view(const Read& read, Use& use, const recipe::View& view) {
-    const Snapshot::Entry& entry = entries_[read.first];
-    const auto through = look_through(kernel_.extents, read.second, entry.node->shape(), view.strides);
-    if (const auto* strides = std::get_if<Strides>(&through)) {
-      if (only_used_inside(read.first)) count_as_consumer(read.first);
-      argument_words_ -= words_for_input();
+    const Snapshot::Entry& entry = entries_[read.entry];
+    const Shape& extents = draft_.kernel.extents;
+    const auto through = look_through(extents, read.access, entry.node->shape(), view.access);
+    if (const auto* access = std::get_if<Access>(&through)) {
+      if (argument_words_ - words_for(read.access) + words_for(*access) > most_argument_words) {
+        draft_.is_cut_short = true;
+        return std::nullopt;
+      }
+      count_as_consumer(read.entry);
+      argument_words_ -= words_for(read.access);
       --step_count_;
-      use = {.kind = Use::Kind::view, .operands = {add({entry.inputs[0], *strides})}};
-    } else if (std::holds_alternative<SplitAxis>(through) && kernel_.extents.size() < SHUNT_MAX_RANK) {
+      use = {.kind = Use::Kind::view, .operands = {add({entry.inputs[0], *access})}};
+    } else if (std::holds_alternative<SplitAxis>(through) && extents.size() < SHUNT_MAX_RANK) {
       return std::get<SplitAxis>(through);
     }
     return std::nullopt;
   }
 
-  // What another kernel needs too is stored. Computing it in both would make a loop of reductions quadratic.
   void take_step(const Read& read, Use& use) {
-    const std::vector<size_t>& inputs = entries_[read.first].inputs;
-    size_t words = argument_words_ - words_for_input();
-    for (const size_t input : inputs) words += is_constant(input) ? 1 : words_for_input();
-    const bool adds_an_input = words >= argument_words_ + words_for_input();
+    const bool gathers = entries_[read.entry].pending<recipe::Gather>() != nullptr;
+    const std::span inputs =
+        std::span(entries_[read.entry].inputs).first(gathers ? 1 : entries_[read.entry].inputs.size());
+    const size_t own_words = words_for(read.access);
+    const size_t table_words = gathers ? 2 : 0;
+    size_t words = argument_words_ - own_words + table_words;
+    for (const size_t input : inputs) words += is_constant(input) ? 1 : own_words;
+    const bool adds_an_input = words >= argument_words_ + own_words;
     const size_t room = most_argument_words - (adds_an_input ? words_kept_for_scalars : 0);
-    if (!only_used_inside(read.first) || words > room || step_count_ + inputs.size() > most_steps) return;
-    count_as_consumer(read.first);
-    argument_words_ -= words_for_input();
-    use.kind = Use::Kind::step;
-    for (const size_t input : inputs) use.operands.push_back(add({input, read.second}));
+    if (words > room || step_count_ + inputs.size() > most_steps) {
+      draft_.is_cut_short = true;
+      return;
+    }
+    count_as_consumer(read.entry);
+    argument_words_ = argument_words_ - own_words + table_words;
+    use.kind = gathers ? Use::Kind::gather : Use::Kind::step;
+    for (const size_t input : inputs) use.operands.push_back(add({input, read.access}));
+  }
+
+  int32_t append(const shunt_step& step) { return append_to(draft_.kernel.steps, step); }
+
+  template <class T>
+  static int32_t append_to(std::vector<T>& list, T item) {
+    list.push_back(std::move(item));
+    return static_cast<int32_t>(list.size()) - 1;
   }
 
   shunt_step step_for(const Read& read, const Use& use) {
-    const Node& node = *entries_[read.first].node;
-    shunt_step step{.dtype = static_cast<shunt_dtype>(node.dtype()), .operands = {-1, -1, -1}};
-    if (use.kind == Use::Kind::input) {
-      step.opcode = SHUNT_OP_INPUT;
-      step.operands[0] = static_cast<int32_t>(kernel_.inputs.size());
-      kernel_.inputs.push_back({read.first, read.second});
-    } else if (use.kind == Use::Kind::scalar) {
-      step.opcode = SHUNT_OP_SCALAR;
-      step.operands[0] = static_cast<int32_t>(kernel_.scalars.size());
-      kernel_.scalars.push_back(std::get<recipe::Constant>(node.recipe()).value);
-    } else {
-      step.opcode = std::get<recipe::Elementwise>(node.recipe()).opcode;
-      std::ranges::transform(use.operands, step.operands, &Use::step);
+    Kernel& kernel = draft_.kernel;
+    const Snapshot::Entry& entry = entries_[read.entry];
+    const auto step = [&](shunt_opcode opcode, int32_t first, int32_t second = -1) {
+      return shunt_step{opcode, static_cast<shunt_dtype>(entry.dtype), {first, second, -1}};
+    };
+    Operand operand{.value = read.entry, .strides = read.access.strides, .offset = read.access.offset};
+    switch (use.kind) {
+      case Use::Kind::input: return step(SHUNT_OP_INPUT, append_to(kernel.inputs, std::move(operand)));
+      case Use::Kind::counter: return step(SHUNT_OP_COUNTER, append_to(kernel.counters, std::move(operand)));
+      case Use::Kind::scalar: return step(SHUNT_OP_SCALAR, append_to(draft_.scalars, {read.entry}));
+      case Use::Kind::gather:
+        return step(SHUNT_OP_GATHER, use.operands[0]->step,
+                    append_to(kernel.inputs, {.value = entry.inputs[1],
+                                              .strides = Strides(kernel.extents.size()),
+                                              .is_table = true}));
+      default: break;
     }
-    return step;
+    shunt_step computed = step(entry.pending<recipe::Elementwise>()->opcode, -1);
+    std::ranges::transform(use.operands, computed.operands, &Use::step);
+    return computed;
   }
 
   const std::vector<Snapshot::Entry>& entries_;
-  size_t root_;
-  Kernel kernel_;
+  Draft draft_;
+  double loop_elements_;
+  size_t root_ = SIZE_MAX;
+  std::vector<const Use*> results_;
   std::map<Read, Use, std::greater<>> uses_;
   std::unordered_map<size_t, size_t> consumers_inside_;
+  std::unordered_map<size_t, size_t> ways_read_;
   size_t last_counted_ = SIZE_MAX;
   size_t argument_words_ = 0;
   size_t step_count_ = 0;
 };
 
-void split_axis(Kernel& loop, Strides& strides, SplitAxis split) {
+void split_axis(Kernel& loop, std::span<LoopResult> results, SplitAxis split) {
   const auto next = static_cast<ptrdiff_t>(split.axis) + 1;
+  const auto split_strides = [&](Strides& strides) {
+    const int64_t stride = strides[split.axis];
+    strides[split.axis] *= split.inner;
+    strides.insert(strides.begin() + next, stride);
+  };
   if (split.axis >= loop.kept_rank()) ++loop.reduced_rank;
   loop.extents[split.axis] /= split.inner;
   loop.extents.insert(loop.extents.begin() + next, split.inner);
-  const int64_t stride = strides[split.axis];
-  strides[split.axis] *= split.inner;
-  strides.insert(strides.begin() + next, stride);
-}
-
-void erase_axis(Kernel& kernel, size_t axis) {
-  const auto at = static_cast<ptrdiff_t>(axis);
-  if (axis >= kernel.kept_rank()) --kernel.reduced_rank;
-  kernel.extents.erase(kernel.extents.begin() + at);
-  for (Operand& input : kernel.inputs) input.strides.erase(input.strides.begin() + at);
+  for (Output& output : loop.outputs) split_strides(output.strides);
+  for (LoopResult& result : results) split_strides(result.access.strides);
 }
 
 // Fewer axes mean less index arithmetic, and one compiled kernel for more shapes.
 void collapse_axes(Kernel& kernel) {
+  std::vector<Strides*> all;
+  for (Operand& input : kernel.inputs) all.push_back(&input.strides);
+  for (Operand& counter : kernel.counters) all.push_back(&counter.strides);
+  for (Output& output : kernel.outputs) all.push_back(&output.strides);
+  const auto erase = [&](size_t axis) {
+    const auto at = static_cast<ptrdiff_t>(axis);
+    if (axis >= kernel.kept_rank()) --kernel.reduced_rank;
+    kernel.extents.erase(kernel.extents.begin() + at);
+    for (Strides* strides : all) strides->erase(strides->begin() + at);
+  };
   for (size_t axis = kernel.extents.size(); axis-- > 0;) {
-    if (kernel.extents[axis] == 1) erase_axis(kernel, axis);
+    if (kernel.extents[axis] == 1) erase(axis);
   }
   for (size_t axis = kernel.extents.size(); axis-- > 1;) {
-    const bool contiguous = std::ranges::all_of(kernel.inputs, [&](const Operand& input) {
-      return input.strides[axis - 1] == input.strides[axis] * kernel.extents[axis];
+    const bool contiguous = std::ranges::all_of(all, [&](const Strides* strides) {
+      return (*strides)[axis - 1] == (*strides)[axis] * kernel.extents[axis];
     });
     if (!contiguous || axis == kernel.kept_rank()) continue;
     kernel.extents[axis] *= kernel.extents[axis - 1];
-    erase_axis(kernel, axis - 1);
+    erase(axis - 1);
   }
 }
 
 }  // namespace
 
-Kernel build_fused_program(const Snapshot& snapshot, size_t root) {
-  const Snapshot::Entry& entry = snapshot.entries[root];
-  Kernel loop{.operation = &fused_operation, .extents = entry.node->shape()};
-  Read result{root, dense_strides(loop.extents)};
-  if (const auto* reduce = std::get_if<recipe::Reduce>(&entry.node->recipe())) {
-    loop.extents.insert(loop.extents.end(), reduce->reduced.begin(), reduce->reduced.end());
-    loop.reduced_rank = reduce->reduced.size();
-    loop.reduction = reduce->reduction;
-    result = {entry.inputs[0], reduce->strides};
-  }
+Draft build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<LoopResult> results) {
+  loop.operation = &fused_operation;
   while (true) {
-    Builder builder(snapshot, root, loop);
-    if (const std::optional<SplitAxis> split = builder.grow(result)) {
-      split_axis(loop, result.second, *split);
+    Builder builder(snapshot, loop);
+    if (const std::optional<SplitAxis> split = builder.grow(results)) {
+      split_axis(loop, results, *split);
       continue;
     }
-    Kernel kernel = std::move(builder).finish();
-    collapse_axes(kernel);
-    Shape kept = kernel.extents;
-    kept.resize(kernel.kept_rank());
-    Strides strides = dense_strides(kept);
-    strides.resize(kernel.extents.size());
-    kernel.outputs = {{{root, std::move(strides)}}};
-    return kernel;
+    Draft draft = std::move(builder).finish();
+    collapse_axes(draft.kernel);
+    return draft;
   }
 }
 

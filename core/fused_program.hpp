@@ -5,8 +5,27 @@
 
 namespace shunt {
 
-/// The kernel that computes entry `root`, with as many of its producers inside as fit. The kernel's operands
-/// name entries of the snapshot.
-Kernel build_fused_program(const Snapshot& snapshot, size_t root);
+/// Where a kernel's scalar comes from: a constant, or the same place in a named call.
+struct ScalarSource {
+  size_t entry;
+  size_t index = 0;
+};
+
+/// A kernel whose operands name entries of a snapshot.
+struct Draft {
+  Kernel kernel;
+  std::vector<ScalarSource> scalars;
+  bool is_cut_short = false;  ///< a limit kept something out of it
+};
+
+/// For each output of a loop, the entry that its elements come from.
+struct LoopResult {
+  size_t entry;
+  Access access;
+  bool computes_it = false;  ///< rather than using it
+};
+
+/// `loop` has the extents, the reduction and the outputs. This takes in as many producers as pay and fit.
+Draft build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<LoopResult> results);
 
 }  // namespace shunt

@@ -1,7 +1,6 @@
 #include "core/kernel.hpp"
 
 #include <algorithm>
-
 #include <string>
 
 #include "core/operations.hpp"
@@ -9,10 +8,11 @@
 namespace shunt {
 namespace {
 
-shunt_tensor bind(const Binding& binding, DType dtype, const Box& tile, const Strides& strides,
+shunt_tensor bind(const Binding& binding, DType dtype, const Box& tile, const Operand& operand,
                   std::span<const size_t> axes) {
+  const Strides& strides = operand.strides;
   shunt_tensor tensor{.buffer = binding.buffer,
-                      .offset = binding.layout.place(tile.offset(strides)),
+                      .offset = binding.layout.place(operand.offset + tile.offset(strides)),
                       .dtype = static_cast<shunt_dtype>(dtype),
                       .rank = static_cast<int32_t>(axes.size())};
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -26,6 +26,8 @@ shunt_tensor bind(const Binding& binding, DType dtype, const Box& tile, const St
 
 const char* Kernel::name() const { return alias != nullptr ? alias : operation->name; }
 bool Kernel::is_fused() const { return operation == &fused_operation; }
+
+bool Kernel::may_be_cut() const { return operation->cut != nullptr && !writes_a_part; }
 
 bool Kernel::starts_output(const Box& tile) const {
   for (size_t axis = 0; axis < extents.size(); ++axis) {
@@ -43,12 +45,10 @@ bool Kernel::finishes_output(const Box& tile) const {
 
 std::vector<size_t> Kernel::values_read() const {
   std::vector<size_t> values;
-  for (const Operand& input : inputs) {
-    if (std::ranges::find(values, input.value) == values.end()) values.push_back(input.value);
-  }
-  for (const Output& output : outputs) {
-    if (output.updates) values.push_back(*output.updates);
-  }
+  values.reserve(inputs.size() + 1);
+  for_each_read([&](size_t value) {
+    if (std::ranges::find(values, value) == values.end()) values.push_back(value);
+  });
   return values;
 }
 
@@ -63,16 +63,21 @@ KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box
                        std::span<const Binding> inputs, std::span<const Binding> outputs)
     : scalars_(kernel.scalars) {
   static constexpr std::array<size_t, SHUNT_MAX_RANK> every_axis{0, 1, 2, 3, 4, 5, 6, 7};
-  const auto tensor_of = [&](const Operand& operand, const Binding& binding, size_t fused_rank) {
-    return bind(binding, graph.values[operand.value].dtype, tile, operand.strides,
-                kernel.is_fused() ? std::span(every_axis).first(fused_rank) : operand.axes);
+  const auto add = [&](const Operand& operand, const Binding& binding, size_t fused_rank) {
+    tensors_.push_back(bind(binding, graph.values[operand.value].dtype, tile, operand,
+                            kernel.is_fused() ? std::span(every_axis).first(fused_rank)
+                                              : std::span(operand.axes).first(operand.rank)));
   };
-  inputs_.reserve(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i)
-    inputs_.push_back(tensor_of(kernel.inputs[i], inputs[i], kernel.extents.size()));
-  outputs_.reserve(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i)
-    outputs_.push_back(tensor_of(kernel.outputs[i], outputs[i], kernel.kept_rank()));
+  const size_t rank = kernel.extents.size();
+  const size_t input_count = kernel.inputs.size();
+  const size_t output_count = kernel.outputs.size();
+  tensors_.reserve(input_count + output_count + kernel.counters.size());
+  for (size_t i = 0; i < input_count; ++i)
+    add(kernel.inputs[i], inputs.empty() ? Binding{} : inputs[i], rank);
+  for (size_t i = 0; i < output_count; ++i)
+    add(kernel.outputs[i], outputs.empty() ? Binding{} : outputs[i], kernel.kept_rank());
+  for (const Operand& counter : kernel.counters)
+    tensors_.push_back(bind({}, int64, tile, counter, std::span(every_axis).first(rank)));
 
   const bool continues = !kernel.starts_output(tile);
   if (kernel.is_fused()) {
@@ -82,7 +87,9 @@ KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box
                 .rank = static_cast<int32_t>(kernel.extents.size()),
                 .reduction = kernel.reduction,
                 .reduced_rank = static_cast<int32_t>(kernel.reduced_rank),
-                .accumulates = continues ? 1 : 0};
+                .accumulates = continues ? 1 : 0,
+                .counter_count = static_cast<int32_t>(kernel.counters.size()),
+                .counters = tensors_.data() + input_count + output_count};
     std::ranges::copy(tile.extents, program_.shape);
   } else if (continues) {  // beta becomes 1
     scalars_[1].real = 1;
@@ -90,18 +97,18 @@ KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box
   }
   call_ = {.size = sizeof call_,
            .operation = kernel.operation->name,
-           .inputs = inputs_.data(),
-           .outputs = outputs_.data(),
+           .inputs = tensors_.data(),
+           .outputs = tensors_.data() + input_count,
            .scalars = scalars_.data(),
-           .input_count = static_cast<int32_t>(inputs_.size()),
-           .output_count = static_cast<int32_t>(outputs_.size()),
+           .input_count = static_cast<int32_t>(input_count),
+           .output_count = static_cast<int32_t>(output_count),
            .scalar_count = static_cast<int32_t>(scalars_.size()),
            .program = kernel.is_fused() ? &program_ : nullptr,
-           .modes = kernel.modes.c_str()};
+           .modes = kernel.modes.c_str(),
+           .precision = kernel.precision};
 }
 
 KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel)
-    : KernelCall(graph, kernel, Box::whole(kernel.extents), std::vector<Binding>(kernel.inputs.size()),
-                 std::vector<Binding>(kernel.outputs.size())) {}
+    : KernelCall(graph, kernel, Box::whole(kernel.extents), {}, {}) {}
 
 }  // namespace shunt

@@ -26,10 +26,11 @@ struct Triangle {
 struct Value {
   DType dtype;
   int64_t elements;
-  NodePtr node;                      ///< null if it is an argument of an intercepted call
+  NodePtr node;  ///< null if it is an argument of an intercepted call, or if only the graph knows of it
   std::shared_ptr<Storage> storage;  ///< null if a kernel of the graph computes it
   bool held = false;                 ///< something outside the graph may ask for it later
   Triangle triangle;
+  std::shared_ptr<const Check> check;  ///< to be passed before any later kernel runs
 
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(elements) * bytes_of(dtype); }
   [[nodiscard]] size_t bytes_to_move() const { return triangle ? bytes() / 2 : bytes(); }
@@ -38,13 +39,17 @@ struct Value {
 struct Operand {
   size_t value;     ///< an index into the graph's values
   Strides strides;  ///< one for each axis of the kernel
-  /// Of a routine's matrix: the axes of the kernel that count its rows and its columns.
-  std::array<size_t, 2> axes{};
+  /// In a named operation, the axes of the kernel that are its own. A routine's count its rows and columns.
+  std::array<size_t, 3> axes{};
+  size_t rank = 2;
+  int64_t offset = 0;
+  bool is_table = false;  ///< a fused program reads it at computed positions
 };
 
 struct Output : Operand {
-  std::optional<size_t> updates;  ///< the value that it holds beforehand
-  bool spoilt = false;            ///< the kernel overwrites it with nothing of use
+  std::optional<size_t>
+      updates;          ///< the value that it holds beforehand; if the graph computes that, in place
+  bool spoilt = false;  ///< the kernel overwrites it with nothing of use
 };
 
 /// One unit of placement. Every operation is a loop over `extents`, in which each operand has a stride for
@@ -59,19 +64,31 @@ struct Kernel {
 
   // A fused program. Its axes are those of its output, and then `reduced_rank` that are combined.
   std::vector<shunt_step> steps;
+  std::vector<Operand> counters;  ///< of no value
   shunt_reduction reduction = SHUNT_REDUCE_NONE;
   size_t reduced_rank = 0;
+  bool writes_a_part = false;  ///< of its output
 
-  // A routine.
+  // A named operation.
   std::string modes;
+  shunt_precision precision = SHUNT_PRECISION_EXACT;
   const char* alias = nullptr;  ///< what the program called, if the report is to give that name
 
   [[nodiscard]] const char* name() const;
   [[nodiscard]] bool is_fused() const;
+  [[nodiscard]] bool may_be_cut() const;
   [[nodiscard]] size_t kept_rank() const { return extents.size() - reduced_rank; }
   /// Whether the tile is the first, or the last, to add to its part of the output.
   [[nodiscard]] bool starts_output(const Box& tile) const;
   [[nodiscard]] bool finishes_output(const Box& tile) const;
+  /// It may be given one value several times.
+  template <class Visitor>
+  void for_each_read(const Visitor& visit) const {
+    for (const Operand& input : inputs) visit(input.value);
+    for (const Output& output : outputs) {
+      if (output.updates) visit(*output.updates);
+    }
+  }
   /// Each value that it reads, once.
   [[nodiscard]] std::vector<size_t> values_read() const;
   /// Equal for kernels that differ only in their sizes, modes and scalars.
@@ -83,6 +100,8 @@ struct KernelGraph {
   std::vector<Value> values;
   std::vector<Kernel> kernels;
   std::vector<size_t> results;
+  /// The same for graphs that differ only in their data and scalars. 0 if that is not known.
+  uint64_t identity = 0;
 };
 
 /// How a row-major value lies in memory: dense, or as rows with gaps between them.
@@ -105,7 +124,7 @@ struct Binding {
 /// One tile of a kernel in the form that backends take. It points into the kernel.
 class KernelCall {
  public:
-  /// There is one binding for each of the kernel's inputs and outputs.
+  /// There is one binding for each of the kernel's inputs and outputs, or none at all.
   KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box& tile, std::span<const Binding> inputs,
              std::span<const Binding> outputs);
   /// The whole kernel with no buffers, for asking a device about it.
@@ -116,8 +135,7 @@ class KernelCall {
   [[nodiscard]] const shunt_kernel& get() const { return call_; }
 
  private:
-  std::vector<shunt_tensor> inputs_;
-  std::vector<shunt_tensor> outputs_;
+  std::vector<shunt_tensor> tensors_;  ///< inputs, outputs, counters
   std::vector<shunt_scalar> scalars_;
   shunt_program program_{};
   shunt_kernel call_{};

@@ -36,11 +36,11 @@ struct Ledger {
   struct Key {
     Kind kind;
     uint32_t thread;  ///< 0, or the one thread that may write the row
-    char name[16];
+    char name[20];
     char dtype[12];
     char size[12];
     char device[40];
-    char reason[164];
+    char reason[160];
   };
 
   struct alignas(64) Row {

@@ -1,16 +1,51 @@
 #include "core/node.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "core/shape.hpp"
+
 namespace shunt {
+namespace {
+
+constexpr int64_t least_inflated_elements = int64_t{1} << 16;
+constexpr int64_t least_inflation = 4;
+// Drawing costs many times as much as reading, so random numbers count as data unless there are too many.
+constexpr int64_t most_draws_to_store = int64_t{1} << 28;
+
+bool is_a_draw(const Recipe& how) {
+  const auto* step = std::get_if<recipe::Elementwise>(&how);
+  return step != nullptr && (step->opcode == SHUNT_OP_UNIFORM || step->opcode == SHUNT_OP_NORMAL);
+}
+
+}  // namespace
 
 Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
-    : dtype_(dtype), shape_(std::move(shape)), recipe_(std::move(recipe)), state_(std::move(state)) {}
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      elements_(element_count(shape_)),
+      recipe_(std::move(recipe)),
+      state_(std::move(state)) {
+  if (state_.storage) backlog_ = backlog_when_stored();
+  for (const NodePtr& input : state_.inputs) {
+    const Backlog its = input->backlog();
+    backlog_ = {std::max(backlog_.source_elements, std::min(its.source_elements, elements_)),
+                std::max(backlog_.depth, its.depth + 1),
+                std::max(backlog_.inflated_depth, its.inflated_depth + 1), backlog_.bytes + its.bytes,
+                std::max(backlog_.largest_bytes, its.largest_bytes)};
+  }
+  if (!is_fusable(recipe_) || (is_a_draw(recipe_) && elements_ <= most_draws_to_store))
+    backlog_.source_elements = elements_;
+  is_inflated_ =
+      elements_ >= least_inflated_elements && elements_ > least_inflation * backlog_.source_elements;
+  if (!is_inflated_) backlog_.inflated_depth = 0;
+}
 
 // A chain of a million nodes would overflow the stack if each destructor ran the next, so inner ones hand
 // their inputs to the outermost.
 Node::~Node() {
   thread_local std::vector<NodePtr>* doomed = nullptr;
+  if (state_.inputs.empty()) return;
   if (doomed != nullptr) {
     for (NodePtr& input : state_.inputs) doomed->push_back(std::move(input));
     return;
@@ -23,20 +58,39 @@ Node::~Node() {
   doomed = nullptr;
 }
 
+Backlog Node::backlog_when_stored() const {
+  const double bytes = static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_));
+  return {.source_elements = elements_, .bytes = bytes, .largest_bytes = bytes};
+}
+
 Node::State Node::state() const {
   const std::lock_guard lock(mutex_);
   return state_;
 }
 
+Backlog Node::backlog() const {
+  const std::lock_guard lock(mutex_);
+  return backlog_;
+}
+
 void Node::settle(std::shared_ptr<Storage> storage) {
   State before;  // destroyed after the lock is released
   const std::lock_guard lock(mutex_);
-  if (!state_.storage) before = std::exchange(state_, State{.storage = std::move(storage)});
+  if (state_.storage) return;
+  before = std::exchange(state_, State{.storage = std::move(storage)});
+  backlog_ = backlog_when_stored();
 }
 
-void Node::mark_read() {
+void Node::mark_computed() {
   const std::lock_guard lock(mutex_);
-  state_.read_before = true;
+  state_.computed_before = true;
+}
+
+void Node::correct_backlog(int32_t depth, double bytes) {
+  const std::lock_guard lock(mutex_);
+  backlog_.depth = depth;
+  backlog_.inflated_depth = std::min(backlog_.inflated_depth, depth);
+  backlog_.bytes = bytes;
 }
 
 }  // namespace shunt

@@ -3,49 +3,25 @@
 #include <memory>
 #include <mutex>
 #include <shunt/dtype.hpp>
-#include <variant>
 #include <vector>
 
-#include "core/strides.hpp"
+#include "core/recipes.hpp"
 
 namespace shunt {
 
 /// Where a computed value lies. The runtime defines it.
 class Storage;
 
-namespace recipe {
-
-/// Comes from the user.
-struct Data {};
-struct Constant {
-  shunt_scalar value;
-};
-/// Its inputs have as many elements as the node.
-struct Elementwise {
-  shunt_opcode opcode;
-};
-/// Reads its input through one stride for each axis of the node.
-struct View {
-  Strides strides;
-};
-/// Reads its input through `strides` over the node's axes followed by `reduced`.
-struct Reduce {
-  shunt_reduction reduction;
-  Shape reduced;
-  Strides strides;
-};
-/// inputs[0] x inputs[1]
-struct Gemm {
-  int64_t inner;
-};
-
-}  // namespace recipe
-
-using Recipe = std::variant<recipe::Data, recipe::Constant, recipe::Elementwise, recipe::View, recipe::Reduce,
-                            recipe::Gemm>;
-
-class Node;
 using NodePtr = std::shared_ptr<Node>;
+
+/// What lies uncomputed behind a node, as of when the node was made. Shared parts may be counted twice.
+struct Backlog {
+  int64_t source_elements = 0;  ///< of the largest value that fusion would read to compute it
+  int32_t depth = 0;            ///< of the longest chain of uncomputed nodes
+  int32_t inflated_depth = 0;   ///< how many at the end of such a chain are inflated
+  double bytes = 0;             ///< of the computed values that it keeps alive
+  double largest_bytes = 0;     ///< of those
+};
 
 /// One immutable value in a graph. Recipes address their inputs as flat row-major sequences, so reshaping
 /// needs no node. Any thread may use a node.
@@ -54,7 +30,7 @@ class Node {
   struct State {
     std::vector<NodePtr> inputs;
     std::shared_ptr<Storage> storage;
-    bool read_before = false;  ///< it went straight to a user's memory once and was not kept
+    bool computed_before = false;  ///< and not kept, though something still held it
   };
 
   Node(DType dtype, Shape shape, Recipe recipe, State state);
@@ -64,19 +40,31 @@ class Node {
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] int64_t elements() const { return elements_; }
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] State state() const;
+  [[nodiscard]] Backlog backlog() const;
+
+  /// Whether it is large, and far larger than what it is made from, as the distances between all pairs are.
+  /// Such a value is computed again wherever it is used, rather than stored.
+  [[nodiscard]] bool is_inflated() const { return is_inflated_; }
 
   /// Records where the value lies, and lets go of its inputs.
   void settle(std::shared_ptr<Storage> storage);
-  void mark_read();
+  void mark_computed();
+  void correct_backlog(int32_t depth, double bytes);
 
  private:
+  [[nodiscard]] Backlog backlog_when_stored() const;
+
   DType dtype_;
   Shape shape_;
+  int64_t elements_;
   Recipe recipe_;
+  bool is_inflated_ = false;
   mutable std::mutex mutex_;
   State state_;
+  Backlog backlog_;
 };
 
 }  // namespace shunt

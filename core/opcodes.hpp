@@ -7,6 +7,9 @@ namespace shunt {
 enum class TypeRule {
   structural,  ///< the step names its own type
   numeric,     ///< any type but bool; the result has the same one
+  ordered,     ///< any type; the result has the same one
+  bitwise,     ///< integers or bool
+  integer,
   floating,    ///< other types are converted to float64 first
   comparison,  ///< any type; the result is bool
 };
@@ -18,5 +21,9 @@ struct OpcodeInfo {
 };
 
 const OpcodeInfo& info_of(shunt_opcode opcode);
+
+constexpr bool finds_a_position(shunt_reduction reduction) {
+  return reduction == SHUNT_REDUCE_ARGMAX || reduction == SHUNT_REDUCE_ARGMIN;
+}
 
 }  // namespace shunt

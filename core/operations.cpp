@@ -11,8 +11,8 @@
 namespace shunt {
 namespace {
 
-using enum Argument::Role;
-using Arguments = std::vector<Argument>;
+using enum RoutineArgument::Role;
+using Arguments = std::vector<RoutineArgument>;
 using Modes = std::string_view;
 using Pieces = Operation::Pieces;
 
@@ -21,26 +21,26 @@ constexpr double flops_per_byte = 8;
 
 Triangle::Side side_of(char uplo) { return uplo == 'U' ? Triangle::Side::upper : Triangle::Side::lower; }
 
-Argument factor(char trans, RoutineAxis rows, RoutineAxis columns) {
-  return trans == 'N' ? Argument{read, rows, columns} : Argument{read, columns, rows};
+RoutineArgument factor(char trans, RoutineAxis rows, RoutineAxis columns) {
+  return trans == 'N' ? RoutineArgument{read, rows, columns} : RoutineArgument{read, columns, rows};
 }
-Argument sum(const RoutineCall& call, Triangle::Side side = Triangle::Side::whole) {
+RoutineArgument sum(const RoutineCall& call, Triangle::Side side = Triangle::Side::whole) {
   return {call.beta == 0.0 ? written : updated, axis_m, axis_n, side};
 }
-Argument square_at_side(const RoutineCall& call) {
+RoutineArgument square_at_side(const RoutineCall& call) {
   return {read, call.modes[0] == 'L' ? axis_m : axis_n, axis_k, side_of(call.modes[1])};
 }
-Argument vector(Argument::Role role, int64_t length, DType dtype) {
+RoutineArgument vector(RoutineArgument::Role role, int64_t length, DType dtype) {
   return {.role = role, .rows = length, .columns = 1, .dtype = dtype};
 }
-Argument info() { return vector(written, 1, int32); }
+RoutineArgument info() { return vector(written, 1, int32); }
 
 Arguments symm_arguments(const RoutineCall& c) { return {square_at_side(c), {read, axis_m, axis_n}, sum(c)}; }
 Arguments syrk_arguments(const RoutineCall& c) {
   return {factor(c.modes[1], axis_n, axis_k), sum(c, side_of(c.modes[0]))};
 }
 Arguments syr2k_arguments(const RoutineCall& c) {
-  const Argument either = factor(c.modes[1], axis_n, axis_k);
+  const RoutineArgument either = factor(c.modes[1], axis_n, axis_k);
   return {either, either, sum(c, side_of(c.modes[0]))};
 }
 Arguments triangular_arguments(const RoutineCall& c) {
@@ -217,6 +217,40 @@ double fused_work(const Kernel& kernel) {
   return flops * real_of(element_count(kernel.extents));
 }
 
+double elements_of(const Kernel& kernel, const Operand& operand) {
+  double elements = 1;
+  for (size_t i = 0; i < operand.rank; ++i) elements *= real_of(kernel.extents[operand.axes[i]]);
+  return elements;
+}
+
+double traffic_as_work(const Kernel& kernel) {
+  double elements = 0;
+  for (const Operand& input : kernel.inputs) elements += elements_of(kernel, input);
+  for (const Output& output : kernel.outputs) elements += elements_of(kernel, output);
+  return flops_per_byte * static_cast<double>(bytes_of(kernel.dtype)) * elements;
+}
+
+double topk_work(const Kernel& kernel) {
+  const double k = real_of(kernel.extents[kernel.outputs[0].axes[1]]);
+  return (8 * elements_of(kernel, kernel.inputs[0])) +
+         (40 * elements_of(kernel, kernel.outputs[0]) * std::log2(k + 1));
+}
+
+double attention_work(const Kernel& kernel) {
+  const double heads = real_of(kernel.extents[kernel.inputs[0].axes[1]]);
+  return 2 * heads * (elements_of(kernel, kernel.inputs[2]) + elements_of(kernel, kernel.inputs[3]));
+}
+
+/// A fused program may use only a part of a value.
+double bytes_used(const KernelGraph& graph, const Kernel& kernel, const Operand& operand) {
+  const Value& value = graph.values[operand.value];
+  auto bytes = static_cast<double>(bytes_of(value.dtype));
+  for (size_t axis = 0; axis < kernel.extents.size(); ++axis) {
+    if (operand.strides[axis] != 0 || operand.is_table) bytes *= real_of(kernel.extents[axis]);
+  }
+  return std::min(bytes, static_cast<double>(value.bytes_to_move()));
+}
+
 }  // namespace
 
 constinit const Operation fused_operation{SHUNT_OPERATION_FUSED, cut_fused};
@@ -229,6 +263,19 @@ constinit const Operation gemm_operation{SHUNT_OPERATION_GEMM,
                                                             factor(c.modes[1], axis_k, axis_n), sum(c)};
                                          },
                                          full_product};
+
+constinit const Operation gemm_batched_operation{
+    .name = SHUNT_OPERATION_GEMM_BATCHED, .rated_as = &gemm_operation, .work = [](const Kernel& kernel) {
+      return (2 * real_of(element_count(kernel.extents))) + traffic_as_work(kernel);
+    }};
+constinit const Operation topk_operation{
+    .name = SHUNT_OPERATION_TOPK, .rated_as = &fused_operation, .work = topk_work};
+constinit const Operation cumulative_sum_operation{
+    .name = SHUNT_OPERATION_CUMULATIVE_SUM, .rated_as = &fused_operation, .work = [](const Kernel& kernel) {
+      return 10 * real_of(element_count(kernel.extents));
+    }};
+constinit const Operation decode_attention_operation{
+    .name = SHUNT_OPERATION_DECODE_ATTENTION, .rated_as = &fused_operation, .work = attention_work};
 
 std::span<const Operation* const> routine_operations() {
   static constexpr auto all = [] {
@@ -243,19 +290,18 @@ const Operation& routine_named(std::string_view name) {
   return **std::ranges::find(routine_operations(), name, &Operation::name);
 }
 
+bool is_float32_product(const Kernel& kernel) {
+  const std::string_view name = kernel.operation->name;
+  return kernel.dtype == float32 && (name.starts_with("gemm") || name == "syrk");
+}
+
 double work_of(const Kernel& kernel) {
   if (kernel.is_fused()) return fused_work(kernel);
+  if (kernel.operation->work != nullptr) return kernel.operation->work(kernel);
   const Shape& extents = kernel.extents;
-  double elements = 0;
-  const auto add = [&](const Operand& operand) {
-    elements += real_of(extents[operand.axes[0]]) * real_of(extents[operand.axes[1]]);
-  };
-  std::ranges::for_each(kernel.inputs, add);
-  std::ranges::for_each(kernel.outputs, add);
   const double flops = kernel.operation->flops(real_of(extents[axis_m]), real_of(extents[axis_n]),
                                                real_of(extents[axis_k]), kernel.modes);
-  return ((is_complex(kernel.dtype) ? 4 : 1) * flops) +
-         (flops_per_byte * static_cast<double>(bytes_of(kernel.dtype)) * elements);
+  return ((is_complex(kernel.dtype) ? 4 : 1) * flops) + traffic_as_work(kernel);
 }
 
 double square_gemm_flops(double work, DType dtype) {
@@ -269,15 +315,21 @@ double square_gemm_flops(double work, DType dtype) {
 std::string timing_class_of(const Kernel& kernel) {
   std::string name = kernel.operation->name;
   if (kernel.operation->has_job_mode) name += {' ', kernel.modes[0]};
+  if (kernel.precision != SHUNT_PRECISION_EXACT) name += " rounded";
   const auto [least, most] = std::ranges::minmax(std::span(kernel.extents).first(axis_k + 1));
   return most / 8 > least ? name + " thin" : name;
 }
 
 double bytes_touched(const KernelGraph& graph, const Kernel& kernel) {
-  size_t bytes = 0;
-  for (const Output& output : kernel.outputs) bytes += graph.values[output.value].bytes_to_move();
-  for (const size_t value : kernel.values_read()) bytes += graph.values[value].bytes_to_move();
-  return static_cast<double>(bytes);
+  double bytes = 0;
+  for (const Output& output : kernel.outputs) {
+    bytes += (output.updates && !kernel.is_fused() ? 2 : 1) * bytes_used(graph, kernel, output);
+  }
+  for (auto input = kernel.inputs.begin(); input != kernel.inputs.end(); ++input) {
+    const bool is_first = std::ranges::find(kernel.inputs, input->value, &Operand::value) == input;
+    if (is_first) bytes += bytes_used(graph, kernel, *input);
+  }
+  return bytes;
 }
 
 double workspace_bytes(const KernelGraph& graph, const Kernel& kernel) {

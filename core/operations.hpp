@@ -25,12 +25,12 @@ struct Operation {
   std::vector<Box> (*cut)(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) = nullptr;
   Pieces pieces = Pieces::none;
 
-  // The rest is for routines.
+  // For BLAS and LAPACK routines.
 
   /// Valid modes, for asking a device about the routine.
   const char* usual_modes = "";
   /// The inputs, and then the outputs, in the order of <shunt/kernel.h>.
-  std::vector<Argument> (*arguments)(const RoutineCall& call) = nullptr;
+  std::vector<RoutineArgument> (*arguments)(const RoutineCall& call) = nullptr;
   /// The real arithmetic of a product that would take about as long as its own does.
   double (*flops)(double m, double n, double k, std::string_view modes) = nullptr;
   /// How many launches in a row it takes for each column that it eliminates.
@@ -43,15 +43,29 @@ struct Operation {
   double workspace = 0;
   /// Whether its first mode asks for vectors, which is another job altogether.
   bool has_job_mode = false;
+
+  // The rest is for the other named operations, which are not measured.
+
+  /// It is taken to run at the rate of this one, on any device that has that.
+  const Operation* rated_as = nullptr;
+  double (*work)(const Kernel& kernel) = nullptr;
 };
 
 extern const Operation fused_operation;
 extern const Operation gemm_operation;
 
-/// Every operation but the fused one.
+extern const Operation gemm_batched_operation;
+extern const Operation topk_operation;
+extern const Operation cumulative_sum_operation;
+extern const Operation decode_attention_operation;
+
+/// The BLAS and LAPACK routines.
 std::span<const Operation* const> routine_operations();
 /// The name is that of one of them.
 const Operation& routine_named(std::string_view name);
+
+/// Whether SHUNT_PRECISION applies to it.
+bool is_float32_product(const Kernel& kernel);
 
 /// The size by which rates are measured and looked up, in floating-point operations.
 double work_of(const Kernel& kernel);

@@ -92,6 +92,15 @@ LogLevel parse_log_level(const std::string& given) {
   return static_cast<LogLevel>(found - names.begin());
 }
 
+shunt_precision parse_precision(const std::string& given) {
+  const std::string text = normalised(given);
+  if (text.empty() || text == "exact") return SHUNT_PRECISION_EXACT;
+  if (text == "tf32") return SHUNT_PRECISION_TF32;
+  if (text == "bf16" || text == "bfloat16") return SHUNT_PRECISION_BF16;
+  if (text == "fp16" || text == "float16") return SHUNT_PRECISION_FP16;
+  refuse("SHUNT_PRECISION", given, "exact, tf32, bf16 or fp16");
+}
+
 std::optional<DevicePattern> parse_pattern(const std::string& text) {
   const size_t colon = text.find(':');
   DevicePattern pattern{.plugin = text.substr(0, colon)};
@@ -140,7 +149,8 @@ Settings settings_from_environment() {
           .plugin_path = environment("SHUNT_PLUGIN_PATH"),
           .cache_dir = environment("SHUNT_CACHE_DIR"),
           .report = environment("SHUNT_REPORT"),
-          .log = environment("SHUNT_LOG")};
+          .log = environment("SHUNT_LOG"),
+          .precision = environment("SHUNT_PRECISION")};
 }
 
 Options parse_settings(const Settings& settings) {
@@ -150,7 +160,8 @@ Options parse_settings(const Settings& settings) {
       .memory_limit = parse_memory_limit(settings.memory_limit),
       .cache_dir = settings.cache_dir.empty() ? default_cache_dir() : absolute_path(settings.cache_dir),
       .report = absolute_path(settings.report),
-      .log = parse_log_level(settings.log)};
+      .log = parse_log_level(settings.log),
+      .precision = parse_precision(settings.precision)};
   for (const std::string& folder : split(settings.plugin_path, ':')) {
     options.plugin_folders.push_back(absolute_path(folder));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <shunt/kernel.h>
+
 #include <optional>
 #include <shunt/settings.hpp>
 #include <string>
@@ -40,6 +42,7 @@ struct Options {
   std::string cache_dir;  ///< empty if there is no place for one
   std::string report;
   LogLevel log = LogLevel::warning;
+  shunt_precision precision = SHUNT_PRECISION_EXACT;
 };
 
 Settings settings_from_environment();

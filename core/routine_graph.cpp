@@ -14,21 +14,21 @@ KernelGraph graph_of(const RoutineCall& call) {
                                                                  {.real = call.alpha.imag()},
                                                                  {.real = call.beta.imag()}},
                                                      .modes = call.modes});
-  const auto axis_of = [&](const Argument::Extent& extent) -> size_t {
+  const auto axis_of = [&](const RoutineArgument::Extent& extent) -> size_t {
     if (extent.axis) return *extent.axis;
     kernel.extents.push_back(extent.length);
     return kernel.extents.size() - 1;
   };
 
-  const std::vector<Argument> arguments = call.operation->arguments(call);
-  std::vector<std::array<size_t, 2>> axes;
+  const std::vector<RoutineArgument> arguments = call.operation->arguments(call);
+  std::vector<std::array<size_t, 3>> axes;
   axes.reserve(arguments.size());
-  for (const Argument& argument : arguments)
+  for (const RoutineArgument& argument : arguments)
     axes.push_back({axis_of(argument.rows), axis_of(argument.columns)});
 
   graph.values.reserve(2 * arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Argument& argument = arguments[i];
+    const RoutineArgument& argument = arguments[i];
     const int64_t rows = kernel.extents[axes[i][0]];
     const auto add_value = [&](Triangle::Side side) {
       graph.values.push_back({.dtype = argument.dtype.value_or(call.dtype),
@@ -36,7 +36,7 @@ KernelGraph graph_of(const RoutineCall& call) {
                               .triangle = {side, rows}});
       return graph.values.size() - 1;
     };
-    const bool is_input = argument.role == Argument::Role::read;
+    const bool is_input = argument.role == RoutineArgument::Role::read;
     Operand operand{add_value(is_input ? argument.read_side : argument.written_side),
                     Strides(kernel.extents.size()), axes[i]};
     operand.strides[axes[i][0]] = 1;
@@ -46,8 +46,8 @@ KernelGraph graph_of(const RoutineCall& call) {
       continue;
     }
     Output& output = kernel.outputs.emplace_back(Output{std::move(operand)});
-    if (argument.role != Argument::Role::written) output.updates = add_value(argument.read_side);
-    output.spoilt = argument.role == Argument::Role::spoilt;
+    if (argument.role != RoutineArgument::Role::written) output.updates = add_value(argument.read_side);
+    output.spoilt = argument.role == RoutineArgument::Role::spoilt;
     if (!output.spoilt) graph.results.push_back(output.value);
   }
   return graph;

@@ -22,7 +22,7 @@ struct RoutineCall {
 enum RoutineAxis : size_t { axis_n, axis_m, axis_k };
 
 /// One matrix or vector of a routine.
-struct Argument {
+struct RoutineArgument {
   enum class Role { read, written, updated, spoilt };
 
   /// An axis along which the kernel may be cut, or just a length.

@@ -35,7 +35,27 @@ void check_shape(std::string_view operation, const Shape& shape) {
   }
 }
 
+size_t axis_index(std::string_view operation, int64_t axis, const Shape& shape, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count)
+    throw Error(
+        fmt::format("{}: axis {} is out of range for the shape {}", operation, axis, to_string(shape)));
+  return static_cast<size_t>(axis < 0 ? axis + count : axis);
+}
+
+std::vector<bool> axis_set(std::string_view operation, const std::vector<int64_t>& axes, const Shape& shape,
+                           size_t rank) {
+  std::vector<bool> is_named(rank);
+  for (const int64_t axis : axes) {
+    const size_t index = axis_index(operation, axis, shape, rank);
+    if (is_named[index]) throw Error(fmt::format("{}: axis {} is named twice", operation, index));
+    is_named[index] = true;
+  }
+  return is_named;
+}
+
 Shape broadcast_shapes(std::string_view operation, const Shape& left, const Shape& right) {
+  if (right.empty() || left == right) return left;
   Shape result = left.size() >= right.size() ? left : right;
   const Shape& shorter = left.size() >= right.size() ? right : left;
   const size_t lead = result.size() - shorter.size();

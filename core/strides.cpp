@@ -16,26 +16,31 @@ Strides dense_strides(const Shape& shape) {
 
 // The read stays strided as long as each axis of the loop moves along one axis of the view, and all of them
 // together never carry from that axis into the next.
-std::variant<Strides, SplitAxis, NotStrided> look_through(const Shape& extents, const Strides& access,
-                                                          const Shape& view_shape,
-                                                          const Strides& view_strides) {
+std::variant<Access, SplitAxis, NotStrided> look_through(const Shape& extents, const Access& access,
+                                                         const Shape& view_shape, const Access& view) {
   const Strides dense = dense_strides(view_shape);
-  std::vector<int64_t> reach(view_shape.size());
-  Strides result(extents.size());
+  Access result{Strides(extents.size()), view.offset};
+  std::vector<int64_t> lowest(view_shape.size());
+  for (size_t along = 0; along < view_shape.size(); ++along) {
+    lowest[along] = access.offset / dense[along] % view_shape[along];
+    result.offset += lowest[along] * view.strides[along];
+  }
+  std::vector<int64_t> highest = lowest;
   for (size_t axis = 0; axis < extents.size(); ++axis) {
-    if (extents[axis] == 1 || access[axis] == 0) continue;
+    const int64_t stride = access.strides[axis];
+    if (extents[axis] == 1 || stride == 0) continue;
     size_t along = 0;
-    while (dense[along] > access[axis]) ++along;
-    if (access[axis] % dense[along] != 0) return NotStrided{};
-    const int64_t step = access[axis] / dense[along];
+    while (dense[along] > std::abs(stride)) ++along;
+    if (stride % dense[along] != 0) return NotStrided{};
+    const int64_t step = stride / dense[along];
     const int64_t length = view_shape[along];
-    if ((extents[axis] - 1) * step >= length) {
+    if ((extents[axis] - 1) * std::abs(step) >= length) {
       if (length % step != 0 || extents[axis] % (length / step) != 0) return NotStrided{};
-      return SplitAxis{axis, length / step};
+      return SplitAxis{axis, length / std::abs(step)};
     }
-    reach[along] += (extents[axis] - 1) * step;
-    if (reach[along] >= length) return NotStrided{};
-    result[axis] = step * view_strides[along];
+    (step > 0 ? highest : lowest)[along] += (extents[axis] - 1) * step;
+    if (highest[along] >= length || lowest[along] < 0) return NotStrided{};
+    result.strides[axis] = step * view.strides[along];
   }
   return result;
 }

@@ -12,6 +12,14 @@ using Strides = std::vector<int64_t>;
 
 Strides dense_strides(const Shape& shape);
 
+/// Where each index of some index space lies in a row-major value.
+struct Access {
+  Strides strides;
+  int64_t offset = 0;
+
+  auto operator<=>(const Access&) const = default;
+};
+
 /// The axis runs across several axes of the view, and would not once cut into (extent / inner, inner).
 struct SplitAxis {
   size_t axis;
@@ -19,11 +27,9 @@ struct SplitAxis {
 };
 struct NotStrided {};
 
-/// A loop over `extents` reads a view through `access`. Gives the strides with which the same loop reads
-/// the view's source directly.
-std::variant<Strides, SplitAxis, NotStrided> look_through(const Shape& extents, const Strides& access,
-                                                          const Shape& view_shape,
-                                                          const Strides& view_strides);
+/// A loop over `extents` reads a view through `access`. Gives how the same loop reads the view's source.
+std::variant<Access, SplitAxis, NotStrided> look_through(const Shape& extents, const Access& access,
+                                                         const Shape& view_shape, const Access& view);
 
 /// A block of an index space.
 struct Box {

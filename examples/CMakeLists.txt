@@ -1,8 +1,9 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
-add_executable(black_scholes black_scholes.cpp)
-target_link_libraries(black_scholes PRIVATE shunt::shunt)
-
+foreach(example attention black_scholes heat kmeans logistic_regression monte_carlo nbody)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE shunt::shunt)
+endforeach()
 
 # The rest know nothing of shunt. Each is built if what it needs is there.
 find_library(SHUNT_SYSTEM_BLAS blas)

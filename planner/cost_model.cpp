@@ -14,7 +14,10 @@ std::optional<Seconds> compute_time(const DeviceProfile& device, const KernelGra
                                     const Kernel& kernel) {
   const Operation& operation = *kernel.operation;
   const RateCurve* curve =
-      is_complex(kernel.dtype) ? nullptr : device.curve_for(operation.name, kernel.dtype);
+      is_complex(kernel.dtype)
+          ? nullptr
+          : device.curve_for((operation.rated_as != nullptr ? *operation.rated_as : operation).name,
+                             kernel.dtype);
   if (curve == nullptr && device.routines.contains({operation.name, kernel.dtype}))
     curve = device.curve_for(gemm_operation.name, real_type_of(kernel.dtype));
   if (curve == nullptr) return std::nullopt;
@@ -53,6 +56,7 @@ Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Secon
                             double upload_bytes, double download_bytes) {
   const Seconds in_turn =
       compute + transfer_time(link, upload_bytes, 0) + transfer_time(link, 0, download_bytes);
+  if (kernel.writes_a_part || kernel.operation->rated_as != nullptr) return in_turn;
   // Its inputs are looked over first, and its outputs pass through scratch memory.
   if (kernel.operation->cut == nullptr)
     return in_turn + transfer_time(link, upload_bytes / 2, download_bytes);

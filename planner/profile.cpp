@@ -47,8 +47,8 @@ Seconds RateCurve::predict(double work) const {
 }
 
 const RateCurve* DeviceProfile::curve_for(const std::string& operation, DType dtype) const {
-  // Integer arithmetic is not measured; it runs at about the speed of float32.
-  const auto found = rates.find({operation, is_floating(dtype) ? dtype : float32});
+  // Integer and 16-bit arithmetic is not measured; it runs at about the speed of float32.
+  const auto found = rates.find({operation, dtype == float64 ? float64 : float32});
   return found == rates.end() || found->second.points().empty() ? nullptr : &found->second;
 }
 

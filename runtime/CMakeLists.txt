@@ -8,9 +8,11 @@ shunt_add_layer(shunt_runtime
   files.cpp
   inventory.cpp
   kernel_cache.cpp
+  launch_batch.cpp
   memory_copy.cpp
   pipeline.cpp
   placement.cpp
+  placement_memory.cpp
   platform.cpp
   pool.cpp
   process.cpp

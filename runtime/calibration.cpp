@@ -40,7 +40,7 @@ void run_once(Device& device, const Stage& stage, bool uploads_bypass_cache = fa
 
 /// A power of two such that two buffers of this size fit the device with room to spare.
 size_t buffer_bytes(const Device& device, const Effort& effort, size_t wanted) {
-  const size_t room = std::min<size_t>(device.facts().memory_bytes, effort.limit_bytes) / 4;
+  const size_t room = std::min<size_t>(device.memory_bytes(), effort.limit_bytes) / 4;
   return std::min(wanted, std::bit_floor(std::max<size_t>(room, 4096)));
 }
 

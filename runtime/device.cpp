@@ -45,6 +45,11 @@ DeviceFacts Device::facts() const {
   return facts_;
 }
 
+size_t Device::memory_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return facts_.memory_bytes;
+}
+
 void Device::set_facts(DeviceFacts facts) {
   const std::lock_guard lock(mutex_);
   facts_ = std::move(facts);
@@ -88,7 +93,7 @@ void Device::start(Seconds driver_seconds) {
   const std::lock_guard starting(start_mutex_);
   if (running_) return;
   const Stopwatch stopwatch;
-  const auto open = [&] { session_ = std::make_unique<Session>(*this, facts().memory_bytes); };
+  const auto open = [&] { session_ = std::make_unique<Session>(*this, memory_bytes()); };
   if (on_host()) {
     open();
   } else {

@@ -31,6 +31,7 @@ class Device {
 
   [[nodiscard]] DeviceFacts facts() const;
   void set_facts(DeviceFacts facts);
+  [[nodiscard]] size_t memory_bytes() const;
 
   /// Null until it is measured.
   [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;

@@ -5,8 +5,6 @@
 #include "core/operations.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/copy_crew.hpp"
-#include "runtime/process.hpp"
-#include "runtime/tiling.hpp"
 
 namespace shunt {
 namespace {
@@ -46,22 +44,112 @@ Executor::Executor(const Context& context, const KernelGraph& graph, Destination
   for (const Value& value : graph.values) storages_.push_back(value.storage);
 }
 
-bool Executor::run(const Placement& placement) {
+std::optional<Executor::Again> Executor::run(const Placement& placement) {
+  try {
+    run_all(placement);
+    return std::nullopt;
+  } catch (const Again& again) {
+    return again;
+  }
+}
+
+void Executor::run_all(const Placement& placement) {
   std::vector<size_t> last_reader(graph_.values.size());
   for (size_t index = 0; index < graph_.kernels.size(); ++index) {
-    for (const size_t value : graph_.kernels[index].values_read()) last_reader[value] = index;
+    graph_.kernels[index].for_each_read([&](size_t value) { last_reader[value] = index; });
   }
   for (size_t index = 0; index < graph_.kernels.size(); ++index) {
-    try {
-      run_step(graph_.kernels[index], placement[index]);
-    } catch (const Lost&) {
-      return false;
+    const Kernel& kernel = graph_.kernels[index];
+    const PlacedStep& step = placement[index];
+    if (!join_batch(kernel, step)) {
+      run_batch();
+      run_step(kernel, step);
     }
-    for (const size_t value : graph_.kernels[index].values_read()) {
-      if (last_reader[value] == index && !graph_.values[value].held) storages_[value] = nullptr;
-    }
+    check_outputs(kernel, *step.device);
+    kernel.for_each_read([&](size_t value) {
+      if (last_reader[value] != index || graph_.values[value].held || !storages_[value]) return;
+      storages_[value] = nullptr;
+      if (batch_ && !graph_.values[value].storage && kernel.outputs[0].updates != value)
+        batch_->count_dead_bytes(graph_.values[value].bytes());
+    });
+    if (batch_ && batch_->is_full(limit_bytes_of(batch_->device()))) run_batch();
+  }
+  run_batch();
+}
+
+bool Executor::works_in_place(const Output& output) const {
+  return output.updates && !graph_.values[*output.updates].storage;
+}
+
+size_t Executor::limit_bytes_of(const Device& device) const {
+  return context_.options.memory_limit.of(device.memory_bytes());
+}
+
+bool Executor::moves_no_data(const Kernel& kernel, const PlacedStep& step) const {
+  bool is_all_there = !step.device->on_host() && !step.downloads && !step.device->lost();
+  kernel.for_each_read(
+      [&](size_t value) { is_all_there = is_all_there && storages_[value]->copy_on(*step.device); });
+  return is_all_there;
+}
+
+bool Executor::join_batch(const Kernel& kernel, const PlacedStep& step) {
+  if (!moves_no_data(kernel, step)) return false;
+  Device& device = *step.device;
+  if (batch_ && &batch_->device() != &device) run_batch();
+  if (!batch_) batch_.emplace(device);
+  if (!batch_->may_run()) return false;
+  try {
+    prepare(kernel, device);
+    const std::vector<HostCopy> nowhere(kernel.outputs.size());
+    const Residence residence = find_room(kernel, device, nowhere);
+    batch_->add({&kernel, step.run}, std::move(make_stages(graph_, kernel, residence.routes).front()),
+                residence.blocks);
+    keep(kernel, device, nowhere, residence, {});
+  } catch (const DeviceError& failure) {
+    start_again_after(failure, kernel, device);
   }
   return true;
+}
+
+void Executor::run_batch() {
+  if (!batch_) return;
+  Device& device = batch_->device();
+  const std::vector<LaunchBatch::Member>& members = batch_->members();
+  try {
+    batch_->run();
+  } catch (const DeviceError& failure) {
+    start_again_after(failure, *members.front().kernel, device);
+  }
+  for (const auto& [kernel, run] : members) record(*kernel, device, run, run.seconds);
+  if (members.size() == 1) learn(*members.front().kernel, device, members.front().run.seconds, {});
+  batch_.reset();
+}
+
+void Executor::start_again_after(const DeviceError& failure, const Kernel& kernel, Device& device) {
+  device.note_failure(failure, &kernel);
+  context_.recorder.add_failover(kernel, device, failure);
+  throw device.lost() ? Again{} : Again{{{device.id() + " could not finish it"}}};
+}
+
+void Executor::check_outputs(const Kernel& kernel, const Device& device) {
+  for (const Output& output : kernel.outputs) {
+    const Value& value = graph_.values[output.value];
+    if (!value.check) continue;
+    run_batch();
+    const void* data = on_host(output.value).data;
+    const int64_t found =
+        value.dtype == int32 ? *static_cast<const int32_t*>(data) : *static_cast<const int64_t*>(data);
+    if (found == value.check->expected) continue;
+    // A device may decline a matrix that nothing is wrong with.
+    if (!kernel.is_fused() && &device != &context_.home)
+      throw Again{{{device.id() + " declined this matrix"}}};
+    throw Error(value.check->complaint(found));
+  }
+}
+
+void Executor::prepare(const Kernel& kernel, Device& device) {
+  if (device.prepare(graph_, kernel, true) == SHUNT_JUST_COMPILED)
+    context_.recorder.add_to_device(device, {.kernels_compiled = 1});
 }
 
 void Executor::run_step(const Kernel& kernel, const PlacedStep& step) {
@@ -75,6 +163,7 @@ void Executor::run_step(const Kernel& kernel, const PlacedStep& step) {
       if (objection == nullptr) return;
       outcome_.result_was_discarded = true;
     } catch (const DeviceError& failure) {
+      if (works_in_place(kernel.outputs[0])) start_again_after(failure, kernel, device);
       device.note_failure(failure, &kernel);
       context_.recorder.add_failover(kernel, device, failure);
     }
@@ -91,6 +180,10 @@ std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const Plac
     const Output& output = kernel.outputs[i];
     const auto destination = destinations_.find(output.value);
     if (!step.device->on_host() && (output.spoilt || !step.downloads)) continue;
+    if (step.device->on_host() && works_in_place(output)) {
+      copies[i] = on_host(*output.updates);
+      continue;
+    }
     copies[i] = destination != destinations_.end() && !is_held_back
                     ? destination->second
                     : HostCopy::allocate(graph_.values[output.value].bytes());
@@ -112,13 +205,13 @@ void Executor::run_at_home(const Kernel& kernel, std::span<const Box> tiles, con
 /// Returns the referee's objection, in which case the user's memory is as it was.
 const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished) {
   Device& device = *step.device;
-  if (device.prepare(graph_, kernel, true) == SHUNT_JUST_COMPILED)
-    context_.recorder.add_to_device(device, {.kernels_compiled = 1});
+  prepare(kernel, device);
   const Stopwatch stopwatch;
   // An output waits in scratch memory if it may be refused, or if half of it would spoil its old value.
   const bool is_judged = context_.referee != nullptr && kernel.operation->cut == nullptr;
-  const bool is_held_back = is_judged || (!device.on_host() && kernel.outputs[0].updates &&
-                                          kernel.operation->pieces == Operation::Pieces::none);
+  const bool is_held_back =
+      is_judged || (!device.on_host() && kernel.outputs[0].updates && !works_in_place(kernel.outputs[0]) &&
+                    kernel.operation->pieces == Operation::Pieces::none);
   const std::vector<HostCopy> outputs = host_memory_for(kernel, step, is_held_back);
 
   Recorder::Traffic traffic;
@@ -165,62 +258,70 @@ Seconds Executor::compute_on_host(const Kernel& kernel, Device& device, std::spa
   return seconds;
 }
 
+Executor::Residence Executor::find_room(const Kernel& kernel, Device& device,
+                                        std::span<const HostCopy> outputs) {
+  const size_t limit_bytes = limit_bytes_of(device);
+  Residence residence;
+  auto& [routes, blocks] = residence;
+  const auto bring = [&](size_t index, Pool::Block& block) {
+    HostCopy source;
+    block = storages_[index]->copy_on(device);
+    if (!block) {
+      source = on_host(index);
+      block = device.pool().take(graph_.values[index].bytes(), limit_bytes);
+    }
+    return route_between(source, block, graph_.values[index]);
+  };
+  for (const Operand& input : kernel.inputs) {
+    if (!blocks.contains(input.value)) routes.inputs[input.value] = bring(input.value, blocks[input.value]);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    Pool::Block& block = blocks[output.value];
+    if (!output.updates) block = device.pool().take(graph_.values[output.value].bytes(), limit_bytes);
+    routes.updated.push_back(output.updates ? bring(*output.updates, block) : Route{});
+    routes.outputs.push_back(route_between(outputs[i], block, graph_.values[output.value]));
+  }
+  return residence;
+}
+
+void Executor::keep(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
+                    const Residence& residence, Recorder::Traffic traffic) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    storages_[kernel.outputs[i].value] =
+        outputs[i].owner ? Storage::on_host(outputs[i]) : std::make_shared<Storage>();
+  }
+  for (const auto& [value, block] : residence.blocks) storages_[value]->add({&device, block});
+  traffic.bytes_in_use = device.pool().bytes_in_use();
+  context_.recorder.add_to_device(device, traffic);
+}
+
 /// If it fails, `unfinished` is left with the tiles that have not reached `outputs`.
 Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, Device& device,
                                               std::span<const HostCopy> outputs,
                                               std::vector<Box>* unfinished) {
-  const size_t limit_bytes = context_.options.memory_limit.of(device.facts().memory_bytes);
-  KernelRoutes routes;
-  std::map<size_t, Pool::Block> blocks;
-  for (const Operand& input : kernel.inputs) {
-    const Value& value = graph_.values[input.value];
-    Pool::Block& block = blocks[input.value];
-    if (block) continue;
-    HostCopy source;
-    block = storages_[input.value]->copy_on(device);
-    if (!block) {
-      source = on_host(input.value);
-      block = device.pool().take(value.bytes(), limit_bytes);
-    }
-    routes.inputs[input.value] = route_between(source, block, value);
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Output& output = kernel.outputs[i];
-    const Value& value = graph_.values[output.value];
-    const Pool::Block& block = blocks[output.value] = device.pool().take(value.bytes(), limit_bytes);
-    routes.outputs.push_back(route_between(outputs[i], block, value));
-    routes.updated.push_back(
-        output.updates ? route_between(on_host(*output.updates), block, graph_.values[*output.updates])
-                       : Route{});
-  }
-
-  const std::vector<Stage> stages = make_stages(graph_, kernel, routes);
+  const Residence residence = find_room(kernel, device, outputs);
+  const std::vector<Stage> stages = make_stages(graph_, kernel, residence.routes);
   size_t committed = 0;
   try {
     device.run_stages(stages, committed);
   } catch (const std::exception& failure) {
     // What an update has committed no longer holds its old value, so it cannot be done again.
-    if (kernel.outputs[0].updates && unfinished != nullptr)
+    if (kernel.outputs[0].updates && unfinished != nullptr && !works_in_place(kernel.outputs[0]))
       *unfinished = uncommitted_tiles(kernel, stages, committed);
     const auto* its_own = dynamic_cast<const DeviceError*>(&failure);
     throw DeviceError(its_own != nullptr ? its_own->status() : SHUNT_OUT_OF_MEMORY, failure.what());
   }
-
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    storages_[kernel.outputs[i].value] =
-        outputs[i].owner ? Storage::on_host(outputs[i]) : std::make_shared<Storage>();
-  }
-  Recorder::Traffic traffic = traffic_of(stages);
-  traffic.bytes_in_use = device.pool().bytes_in_use();
-  for (auto& [value, block] : blocks) storages_[value]->add({&device, std::move(block)});
-  context_.recorder.add_to_device(device, traffic);
+  const Recorder::Traffic traffic = traffic_of(stages);
+  keep(kernel, device, outputs, residence, traffic);
   return traffic;
 }
 
 void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
                      const Recorder::Traffic& traffic) {
   constexpr Seconds shortest_to_learn_from = 50e-6;
-  if (kernel.is_fused() || process::in_forked_child()) return;
+  if (kernel.is_fused() || kernel.operation->rated_as == &fused_operation || process::in_forked_child())
+    return;
   if (seconds < shortest_to_learn_from && device.experience().trusts_model()) return;
   const std::shared_ptr<const DeviceProfile> profile = device.profile();
   const std::optional<Seconds> compute = profile ? compute_time(*profile, graph_, kernel) : std::nullopt;
@@ -246,7 +347,7 @@ HostCopy Executor::on_host(size_t value) {
     if (const std::optional<HostCopy> copy = storage.host_copy()) return *copy;
     const HostCopy copy = HostCopy::allocate(graph_.values[value].bytes());
     if (!download(graph_.values[value], storage, copy, context_.recorder)) {
-      if (!graph_.values[value].storage) throw Lost{};
+      if (!graph_.values[value].storage) throw Again{};
       throw value_is_lost(storage);
     }
     storage.add(copy);

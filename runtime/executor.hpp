@@ -1,7 +1,8 @@
 #pragma once
 
-#include "runtime/placement.hpp"
+#include "runtime/launch_batch.hpp"
 #include "runtime/storage.hpp"
+#include "runtime/tiling.hpp"
 
 namespace shunt {
 
@@ -42,14 +43,19 @@ class Executor {
     Ledger::Row* row = nullptr;
   };
 
+  /// A device has spoilt or lost a computed value, so the graph must be run from its start.
+  struct Again {
+    std::optional<Recorder::Run> at_home;  ///< the reason, if placing it anew would end in the same way
+  };
+
   Executor(const Context& context, const KernelGraph& graph, Destinations destinations);
 
-  /// False if a failed device took a computed value with it. The graph must then be placed and run again.
-  [[nodiscard]] bool run(const Placement& placement);
+  /// Throws the Error of a value that fails its check.
+  [[nodiscard]] std::optional<Again> run(const Placement& placement);
 
   [[nodiscard]] const Outcome& outcome() const { return outcome_; }
-  /// After `run`: null for a value that was not kept.
-  [[nodiscard]] const std::shared_ptr<Storage>& storage_of(size_t value) const { return storages_[value]; }
+  /// After `run`, by value: null for one that was not kept.
+  [[nodiscard]] std::span<const std::shared_ptr<Storage>> storages() const { return storages_; }
 
   /// Copies a value that is on some device into host memory. False if every device that had it has failed.
   [[nodiscard]] static bool download(const Value& value, const Storage& storage, const HostCopy& to,
@@ -59,7 +65,24 @@ class Executor {
   static Error value_is_lost(const Storage& storage);
 
  private:
-  struct Lost {};
+  /// A kernel's operands on a device.
+  struct Residence {
+    KernelRoutes routes;
+    std::map<size_t, Pool::Block> blocks;  ///< by value
+  };
+
+  [[nodiscard]] bool works_in_place(const Output& output) const;
+  [[nodiscard]] bool moves_no_data(const Kernel& kernel, const PlacedStep& step) const;
+  [[nodiscard]] size_t limit_bytes_of(const Device& device) const;
+  void run_all(const Placement& placement);
+  bool join_batch(const Kernel& kernel, const PlacedStep& step);
+  void run_batch();
+  void check_outputs(const Kernel& kernel, const Device& device);
+  [[noreturn]] void start_again_after(const DeviceError& failure, const Kernel& kernel, Device& device);
+  void prepare(const Kernel& kernel, Device& device);
+  Residence find_room(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs);
+  void keep(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
+            const Residence& residence, Recorder::Traffic traffic);
 
   HostCopy on_host(size_t value);
   std::vector<HostCopy> host_memory_for(const Kernel& kernel, const PlacedStep& step, bool is_held_back);
@@ -78,6 +101,7 @@ class Executor {
   Destinations destinations_;
   Outcome outcome_;
   std::vector<std::shared_ptr<Storage>> storages_;
+  std::optional<LaunchBatch> batch_;
 };
 
 }  // namespace shunt

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <random>
 
 namespace shunt {
 namespace {
@@ -27,6 +28,26 @@ bool write_all(int file, std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
   }
   return true;
+}
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::error_code write_and_close(int file, std::initializer_list<std::string_view> contents) {
+  if (file < 0) return last_error();
+  std::error_code failure;
+  for (const std::string_view part : contents) {
+    if (!failure && !write_all(file, part)) failure = last_error();
+  }
+  return close(file) != 0 && !failure ? last_error() : failure;
+}
+
+/// `file` is open on `draft`, which is gone afterwards.
+std::error_code replace_with(int file, const std::string& draft, const std::string& path,
+                             std::initializer_list<std::string_view> contents) {
+  std::error_code failure = write_and_close(file, contents);
+  if (!failure && rename(draft.c_str(), path.c_str()) != 0) failure = last_error();
+  if (failure && file >= 0) unlink(draft.c_str());
+  return failure;
 }
 
 // Closing any descriptor of a file drops the process's lock on it, so its threads share one.
@@ -62,11 +83,26 @@ bool write_cache_file(const std::string& path, std::string_view contents) {
   make_folders_above(path);
   std::string draft = path + ".XXXXXX";
   const int file = mkostemp(draft.data(), O_CLOEXEC);
-  if (file < 0) return false;
-  const bool written = write_all(file, contents);
-  if (close(file) == 0 && written && rename(draft.c_str(), path.c_str()) == 0) return true;
-  unlink(draft.c_str());
-  return false;
+  return !replace_with(file, draft, path, {contents});
+}
+
+std::error_code write_user_file(const std::string& path, std::initializer_list<std::string_view> contents) {
+  constexpr mode_t as_the_umask_allows = 0666;
+  const auto write_in_place = [&] {
+    return write_and_close(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, as_the_umask_allows),
+                           contents);
+  };
+  struct stat old{};
+  std::error_code unresolved;
+  const std::filesystem::path target = std::filesystem::weakly_canonical(path, unresolved);
+  const bool exists = lstat(target.c_str(), &old) == 0;
+  if (unresolved || (exists && !S_ISREG(old.st_mode))) return write_in_place();
+  if (exists && access(target.c_str(), W_OK) != 0) return last_error();
+
+  const std::string draft = target.parent_path() / fmt::format(".shunt-{:08x}", std::random_device{}());
+  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, as_the_umask_allows);
+  if (file >= 0 && exists) fchmod(file, old.st_mode);
+  return replace_with(file, draft, target, contents);
 }
 
 std::string digest_of(std::string_view bytes) {

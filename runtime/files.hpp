@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace shunt {
 
@@ -11,6 +12,9 @@ std::optional<std::string> read_file(const std::string& path);
 
 /// Replaces the file in one step, so that no reader sees part of it. Makes its folders, private to the user.
 bool write_cache_file(const std::string& path, std::string_view contents);
+
+/// Replaces the file in one step too, but follows links and keeps its permissions. A pipe is just written to.
+std::error_code write_user_file(const std::string& path, std::initializer_list<std::string_view> contents);
 
 /// 32 hexadecimal digits.
 std::string digest_of(std::string_view bytes);

@@ -175,8 +175,8 @@ class Pipeline::Run {
     for (const std::span<std::byte> memory : next.untouched)
       track(crew_.start_touching(memory.data(), memory.size()));
     if (next.kernel) device_.launch(owner_.compute_, next.kernel->get());
-    device_.record(owner_.compute_, owner_.computed_[launched_]);
-
+    if (!next.downloads.empty() || launched_ + 1 == stages_.size())
+      device_.record(owner_.compute_, owner_.computed_[launched_]);
     ++launched_;
     return true;
   }

@@ -115,7 +115,7 @@ class Placer::Candidates {
     profiles_.push_back(profile ? profile : assumed_profile(device.on_host()));
     Problem::Device entry{.profile = profiles_.back().get(), .corrections = corrections_.back().get()};
     if (!device.on_host()) {
-      entry.free_bytes = static_cast<double>(question.options.memory_limit.of(device.facts().memory_bytes)) -
+      entry.free_bytes = static_cast<double>(question.options.memory_limit.of(device.memory_bytes())) -
                          static_cast<double>(device.running() ? device.pool().bytes_in_use() : 0);
       entry.caution = device.running() ? caution_for_running : caution_for_stopped;
     } else if (&device != &question.home) {
@@ -141,12 +141,19 @@ Placement Placer::place(const Question& question) {
     return all_at_home(graph, home,
                        {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
   }
-  if (!options.force.empty()) return place_forced(question, options.force);
-  if (&home == &inventory_.cpu() && !options.devices.empty() && !options.devices.names(home.id())) {
-    return place_forced(question, options.devices);
-  }
-  if (is_tiny(graph)) return all_at_home(graph, home, {"too small to gain elsewhere"});
-  return place_by_measurement(question);
+  const DeviceList* forced = options.force.empty() ? nullptr : &options.force;
+  if (forced == nullptr && &home == &inventory_.cpu() && !options.devices.empty() &&
+      !options.devices.names(home.id()))
+    forced = &options.devices;
+  if (forced == nullptr && is_tiny(graph)) return all_at_home(graph, home, {"too small to gain elsewhere"});
+
+  const uint64_t key = graph.identity != 0 ? PlacementMemory::key_for(graph, results_to_host) : 0;
+  if (std::optional<Placement> earlier = key != 0 ? memory_.find(key) : std::nullopt)
+    return std::move(*earlier);
+  auto [placement, is_final] =
+      forced != nullptr ? std::pair(place_forced(question, *forced), true) : place_by_measurement(question);
+  if (key != 0 && is_final) memory_.store(key, placement);
+  return placement;
 }
 
 Placement Placer::place_forced(const Question& question, const DeviceList& list) {
@@ -194,7 +201,7 @@ bool Placer::is_ready(Device& device, const KernelGraph& graph, const Kernel& ke
 
 // Plans as if every device had started and every kernel were compiled. What that plan would save over the one
 // that can run now is the rent paid for going without them.
-Placement Placer::place_by_measurement(const Question& question) {
+std::pair<Placement, bool> Placer::place_by_measurement(const Question& question) {
   const KernelGraph& graph = question.graph;
   inventory_.platforms();  // which reads the CPU's stored profile too
   survey_.advance(question.options, make_plan(Candidates(question, {}).problem).seconds,
@@ -244,7 +251,7 @@ Placement Placer::place_by_measurement(const Question& question) {
             step, held_back ? obstacle : why_nothing_is_faster(question, candidates, kernel)));
       }
     }
-    return placement;
+    return {placement, order.items.empty()};
   }
 }
 

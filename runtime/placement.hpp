@@ -1,18 +1,11 @@
 #pragma once
 
 #include "planner/plan.hpp"
+#include "runtime/placement_memory.hpp"
 #include "runtime/purchases.hpp"
 #include "runtime/survey.hpp"
 
 namespace shunt {
-
-struct PlacedStep {
-  Device* device;
-  bool downloads;
-  Recorder::Run run;  ///< why, and what is expected; the executor adds the time
-};
-
-using Placement = std::vector<PlacedStep>;
 
 /// Puts the planner's question together from the real machine, and pays for what its answer needs.
 class Placer {
@@ -29,6 +22,8 @@ class Placer {
       : inventory_(inventory), survey_(survey), recorder_(recorder), purchases_(inventory, recorder) {}
 
   Placement place(const Question& question);
+  /// For when the settings have changed, or a device has failed at something.
+  void forget_placements() { memory_.clear(); }
 
   static Placement all_at_home(const KernelGraph& graph, Device& home, const Recorder::Run& run);
 
@@ -36,7 +31,8 @@ class Placer {
   class Candidates;
 
   Placement place_forced(const Question& question, const DeviceList& list);
-  Placement place_by_measurement(const Question& question);
+  /// Says too whether it pays no rent, which has to be counted in every call.
+  std::pair<Placement, bool> place_by_measurement(const Question& question);
   std::string why_nothing_is_faster(const Question& question, const Candidates& candidates, size_t kernel);
   bool is_ready(Device& device, const KernelGraph& graph, const Kernel& kernel);
 
@@ -44,6 +40,7 @@ class Placer {
   Survey& survey_;
   Recorder& recorder_;
   Purchases purchases_;
+  PlacementMemory memory_;
 };
 
 }  // namespace shunt

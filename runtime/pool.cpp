@@ -27,11 +27,8 @@ void* allocate_pages(size_t bytes) {
 }
 
 Pool& host_pool() {
-  static auto* const pool = [] {
-    const auto memory =
-        static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    return new Pool({allocate_pages, std::free}, std::min(memory / 16, size_t{2} << 30));
-  }();
+  static auto* const pool =
+      new Pool({allocate_pages, std::free}, std::min(host_memory_bytes() / 16, size_t{2} << 30));
   return *pool;
 }
 
@@ -102,6 +99,12 @@ void Pool::drop_cache() {
 size_t Pool::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
   return bytes_in_use_;
+}
+
+size_t host_memory_bytes() {
+  static const size_t bytes =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return bytes;
 }
 
 Pool::Block allocate_on_host(size_t bytes) {

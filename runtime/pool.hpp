@@ -50,6 +50,8 @@ class Pool {
   size_t bytes_in_use_ = 0;
 };
 
+size_t host_memory_bytes();
+
 /// Host memory for a value, from the process's pool. Throws Error if there is none.
 Pool::Block allocate_on_host(size_t bytes);
 

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "core/fusion.hpp"
 #include "core/operations.hpp"
-#include "core/shape.hpp"
+
 #include "runtime/copy_crew.hpp"
 #include "runtime/process.hpp"
 #include "runtime/report.hpp"
@@ -33,7 +32,7 @@ bool is_cheap_to_repeat(const KernelGraph& graph) {
   };
   return graph.kernels.size() == 1 && graph.kernels.front().is_fused() &&
          graph.kernels.front().reduced_rank == 0 &&
-         !graph.values[graph.results.front()].node->state().read_before &&
+         !graph.values[graph.results.front()].node->state().computed_before &&
          std::ranges::all_of(graph.values,
                              [&](const Value& value) { return !value.storage || is_users(value); });
 }
@@ -73,6 +72,7 @@ void Runtime::configure(const Settings& settings) {
   check_device_lists(inventory_, *next);
   set_log_level(next->log);
   survey_.reconsider();
+  placer_.forget_placements();
   const std::lock_guard lock(mutex_);
   settings_ = settings;
   options_ = std::move(next);
@@ -92,22 +92,62 @@ Report Runtime::report() const {
   return merge_ledgers(std::array{recorder_.ledger(), door_ledger_.load()}, process::age());
 }
 
-Executor::Outcome Runtime::run(const KernelGraph& graph, const Goal& goal) {
-  if (graph.kernels.empty()) return {};
-  const std::shared_ptr<const Options> current = options();
-  // Each further round has one device fewer.
-  while (true) {
-    const Placement placement =
-        goal.stays_at_home
-            ? Placer::all_at_home(graph, goal.home, *goal.stays_at_home)
-            : placer_.place({graph, *current, goal.home, goal.results_to_host, goal.equal_calls});
-    Executor executor({*current, goal.home, recorder_, survey_, goal.referee}, graph,
-                      goal.destinations_for ? goal.destinations_for(placement) : Destinations{});
-    if (!executor.run(placement)) continue;
-    for (size_t value = 0; value < graph.values.size(); ++value) {
-      const auto& storage = executor.storage_of(value);
-      if (storage && graph.values[value].node) graph.values[value].node->settle(storage);
+std::shared_ptr<const Fusion> Runtime::fusion_for(const Snapshot& snapshot) {
+  if (auto earlier = fusions_.find(snapshot.description)) return std::move(*earlier);
+  auto made = std::make_shared<const Fusion>(snapshot);
+  // Enough for a loop that is left to run until it is overdue, and some megabytes for each.
+  constexpr size_t most_words_to_keep = size_t{1} << 16;
+  if (snapshot.description.size() <= most_words_to_keep) fusions_.store(snapshot.description, made);
+  return made;
+}
+
+/// The kernels that compute some nodes.
+class Runtime::Evaluation {
+ public:
+  Evaluation(Runtime& runtime, std::span<const NodePtr> roots)
+      : runtime_(runtime),
+        options_(runtime.options()),
+        snapshot_(take_snapshot(roots)),
+        fusion_(runtime.fusion_for(snapshot_)),
+        graph_(fusion_->bind(snapshot_)) {
+    for (Kernel& kernel : graph_.kernels) {
+      if (is_float32_product(kernel)) kernel.precision = options_->precision;
     }
+  }
+
+  [[nodiscard]] const KernelGraph& graph() const { return graph_; }
+
+  void run(bool results_to_host, std::function<Destinations(const Placement&)> destinations_for = {}) {
+    if (graph_.kernels.empty()) return;
+    const auto settle = [this](const Executor& executor) { fusion_->settle(snapshot_, executor.storages()); };
+    runtime_.run(graph_, *options_,
+                 {{runtime_.inventory_.cpu()}, results_to_host, std::move(destinations_for), settle});
+  }
+
+ private:
+  Runtime& runtime_;
+  std::shared_ptr<const Options> options_;
+  Snapshot snapshot_;
+  std::shared_ptr<const Fusion> fusion_;
+  KernelGraph graph_;
+};
+
+Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options, const Goal& goal) {
+  const Call& call = goal.call;
+  // Each further round has one device fewer, or is the last.
+  for (std::optional<Recorder::Run> at_home = call.stays_at_home;;) {
+    const Placement placement =
+        at_home ? Placer::all_at_home(graph, call.home, *at_home)
+                : placer_.place({graph, options, call.home, goal.results_to_host, call.equal_calls});
+    Executor executor({options, call.home, recorder_, survey_, call.referee}, graph,
+                      goal.destinations_for ? goal.destinations_for(placement) : call.outputs);
+    const std::optional<Executor::Again> again = executor.run(placement);
+    if (again || !executor.outcome().went_as_placed) placer_.forget_placements();
+    if (again) {
+      at_home = again->at_home;
+      continue;
+    }
+    if (goal.when_done) goal.when_done(executor);
     return executor.outcome();
   }
 }
@@ -115,25 +155,28 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Goal& goal) {
 void Runtime::evaluate(std::span<const NodePtr> roots) {
   std::vector<NodePtr> not_empty;
   std::ranges::copy_if(roots, std::back_inserter(not_empty),
-                       [](const NodePtr& root) { return element_count(root->shape()) > 0; });
-  run(fuse(not_empty), {.home = inventory_.cpu(), .results_to_host = false});
+                       [](const NodePtr& root) { return root->elements() > 0; });
+  Evaluation(*this, not_empty).run(false);
 }
 
 void Runtime::read(const NodePtr& root, void* destination) {
-  if (element_count(root->shape()) == 0) return;
-  const KernelGraph graph = fuse({&root, 1});
+  if (root->elements() == 0) return;
+  Evaluation evaluation(*this, {&root, 1});
+  const KernelGraph& graph = evaluation.graph();
   const Value& result = graph.values[graph.results.front()];
   const HostCopy target = HostCopy::of_user(destination);
   bool is_delivered = false;
-  const auto destinations_for = [&](const Placement& placement) {
-    is_delivered = result.bytes() >= least_bytes_to_deliver_directly &&
+  const auto deliver_directly = [&](const Placement& placement) {
+    const Kernel& last = graph.kernels.back();
+    is_delivered = last.outputs.size() == 1 && !last.outputs[0].updates &&
                    !reads_from(graph, target.data, result.bytes()) &&
                    (!placement.back().device->on_host() || is_cheap_to_repeat(graph));
     return is_delivered ? Destinations{{graph.results.front(), target}} : Destinations{};
   };
-  run(graph, {.home = inventory_.cpu(), .results_to_host = true, .destinations_for = destinations_for});
+  result.bytes() >= least_bytes_to_deliver_directly ? evaluation.run(true, deliver_directly)
+                                                    : evaluation.run(true);
   if (is_delivered) {
-    root->mark_read();
+    root->mark_computed();
     return;
   }
 
@@ -146,8 +189,7 @@ void Runtime::read(const NodePtr& root, void* destination) {
 }
 
 Executor::Outcome Runtime::run_call(const KernelGraph& graph, const Call& call) {
-  return run(graph, {call.home, true, [&](const Placement&) { return call.outputs; }, call.stays_at_home,
-                     call.referee, call.equal_calls});
+  return run(graph, *options(), {call, true});
 }
 
 }  // namespace shunt

@@ -2,6 +2,7 @@
 
 #include <shunt/report.hpp>
 
+#include "core/fusion.hpp"
 #include "runtime/executor.hpp"
 
 namespace shunt {
@@ -46,15 +47,19 @@ class Runtime {
 
  private:
   struct Goal {
-    Device& home;
+    const Call& call;
     bool results_to_host;
+    /// If it is given, it stands in for the call's outputs.
     std::function<Destinations(const Placement&)> destinations_for;
-    std::optional<Recorder::Run> stays_at_home;
-    Referee* referee = nullptr;
-    int equal_calls = 1;
+    std::function<void(const Executor&)> when_done;
   };
+  struct DescriptionHash {
+    size_t operator()(const std::vector<int64_t>& description) const { return hash_of(description); }
+  };
+  class Evaluation;
 
-  Executor::Outcome run(const KernelGraph& graph, const Goal& goal);
+  std::shared_ptr<const Fusion> fusion_for(const Snapshot& snapshot);
+  Executor::Outcome run(const KernelGraph& graph, const Options& options, const Goal& goal);
 
   mutable std::mutex mutex_;
   Settings settings_;
@@ -64,6 +69,7 @@ class Runtime {
   Inventory inventory_;
   Survey survey_{inventory_};
   Placer placer_{inventory_, survey_, recorder_};
+  Recent<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash> fusions_{256};
 };
 
 }  // namespace shunt

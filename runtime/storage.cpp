@@ -35,6 +35,13 @@ Pool::Block Storage::copy_on(const Device& device) const {
   return found == devices_.end() ? nullptr : found->block;
 }
 
+uint64_t Storage::whereabouts() const {
+  const std::lock_guard lock(mutex_);
+  uint64_t sum = host_ ? 1 : 0;
+  for (const DeviceCopy& copy : devices_) sum += reinterpret_cast<uintptr_t>(copy.device);
+  return sum;
+}
+
 void Storage::add(HostCopy copy) {
   const std::lock_guard lock(mutex_);
   if (!host_) host_ = std::move(copy);

@@ -36,6 +36,9 @@ class Storage {
   /// Null if the device has no copy.
   [[nodiscard]] Pool::Block copy_on(const Device& device) const;
 
+  /// Equal for values whose copies lie in the same places.
+  [[nodiscard]] uint64_t whereabouts() const;
+
   /// If another thread has added one first, that one stays.
   void add(HostCopy copy);
   void add(DeviceCopy copy);

@@ -38,7 +38,7 @@ std::unique_ptr<ProcessLock> wait_for_lock(const Inventory& inventory) {
 }
 
 Effort effort_for(const Device& device, const Options& options) {
-  return {.limit_bytes = device.on_host() ? SIZE_MAX : options.memory_limit.of(device.facts().memory_bytes)};
+  return {.limit_bytes = device.on_host() ? SIZE_MAX : options.memory_limit.of(device.memory_bytes())};
 }
 
 }  // namespace

@@ -62,10 +62,12 @@ class InputStream {
 };
 
 /// A fused program's output is seen as a matrix whose rows are its first axis, since no tile cuts a third.
-Region output_region(const Kernel& kernel, const Output& output, const Box& tile) {
+Region output_region(const Kernel& kernel, const Output& output, int64_t elements, const Box& tile) {
   const Strides& strides = output.strides;
+  if (kernel.writes_a_part || kernel.operation->rated_as != nullptr) return {0, elements, 1, elements};
   if (!kernel.is_fused()) {
-    const auto [along, across] = output.axes;
+    const size_t along = output.axes[0];
+    const size_t across = output.axes[1];
     return {tile.offset(strides), tile.extents[along], tile.extents[across], strides[across]};
   }
   if (kernel.kept_rank() == 0) return {0, 1, 1, 1};
@@ -109,16 +111,16 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
   outputs.reserve(kernel.outputs.size());
   for (const Route& route : routes.outputs) outputs.push_back({route.buffer, {}});
 
-  const auto cut = kernel.operation->cut;
-  const bool has_tiles = cut != nullptr && (!streams.empty() || routes.outputs[0].host != nullptr);
+  const bool has_tiles = kernel.may_be_cut() && (!streams.empty() || routes.outputs[0].host != nullptr);
   std::vector<Stage> stages;
-  for (const Box& tile :
-       has_tiles ? cut(graph, kernel, tile_bytes) : std::vector{Box::whole(kernel.extents)}) {
+  for (const Box& tile : has_tiles ? kernel.operation->cut(graph, kernel, tile_bytes)
+                                   : std::vector{Box::whole(kernel.extents)}) {
     Stage& stage = stages.emplace_back();
     for (InputStream& stream : streams) stream.add_uploads(stage.uploads, tile);
     stage.kernel = std::make_unique<KernelCall>(graph, kernel, tile, inputs, outputs);
     for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-      const Region region = output_region(kernel, kernel.outputs[i], tile);
+      const Region region =
+          output_region(kernel, kernel.outputs[i], graph.values[kernel.outputs[i].value].elements, tile);
       if (routes.updated[i].host != nullptr && kernel.starts_output(tile))
         add_transfers(stage.uploads, routes.updated[i], region);
       Route route = routes.outputs[i];

@@ -35,10 +35,19 @@ if(SHUNT_SANITIZE STREQUAL "thread")
   add_test(NAME threads COMMAND runtime_tests --gtest_filter=*ManyThreads*:*UpdatesAMatrix*:Placing.*:CopyCrew.*)
   set_tests_properties(threads PROPERTIES LABELS threads)
 endif()
-shunt_add_tests(array LIBRARIES shunt::shunt
-  SOURCES frontends/array/api_test.cpp frontends/array/elementwise_test.cpp frontends/array/matmul_test.cpp
-          frontends/array/reduction_test.cpp frontends/array/values_test.cpp)
-set_tests_properties(array PROPERTIES ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0")  # PoCL and LLVM leak
+shunt_add_tests(simd LIBRARIES shunt_backend_cpu SOURCES backends/simd_test.cpp)
+add_test(NAME simd_symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:shunt_cpu_baseline>"
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/backends/simd_symbols.cmake)
+
+# Two programs, so that they run side by side: OpenCL takes long to compile their kernels.
+set(array_sources api attention creation elementwise indexing io linalg matmul random reduction topk values)
+list(TRANSFORM array_sources REPLACE ".+" "frontends/array/\\0_test.cpp")
+shunt_add_tests(array LIBRARIES shunt::shunt SOURCES ${array_sources})
+shunt_add_tests(random_graph LIBRARIES shunt::shunt SOURCES frontends/array/naive.cpp frontends/array/random_graph_test.cpp)
+set_tests_properties(array random_graph PROPERTIES ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0")  # PoCL and LLVM leak
+
+add_executable(npy_tool frontends/array/npy_tool.cpp)
+target_link_libraries(npy_tool PRIVATE shunt::shunt)
 
 shunt_add_tests(blas LIBRARIES shunt_blas SOURCES frontends/blas/last_stay_test.cpp)
 add_subdirectory(frontends/blas)

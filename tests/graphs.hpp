@@ -23,7 +23,7 @@ inline Expression operator*(const Expression& a, const Expression& b) {
 }
 
 inline Expression sum_over(const Expression& x, const std::vector<int64_t>& axes) {
-  return expression::reduce(SHUNT_REDUCE_SUM, x, axes, false);
+  return expression::reduce("sum", SHUNT_REDUCE_SUM, x, axes, false);
 }
 
 inline KernelGraph kernels_of(const Expression& result) { return fuse({&result.node, 1}); }

@@ -1,5 +1,37 @@
-shunt_add_layer(shunt_backend_cpu backend.cpp block_evaluator.cpp fused.cpp host_facts.cpp loops.cpp openblas.cpp
-  routines.cpp)
+include(CheckLibraryExists)
+
+shunt_add_layer(shunt_backend_cpu
+  backend.cpp block_evaluator.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
+  host_facts.cpp openblas.cpp routines.cpp tasks.cpp topk.cpp walk.cpp)
 target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
-# Neither flag changes a result. Without them, sqrt and selections do not vectorise.
-target_compile_options(shunt_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math)
+
+# `letter` stands for the instruction set in the names of glibc's vector functions.
+function(shunt_add_instruction_set name vector_bytes letter)
+  set(target shunt_cpu_${name})
+  add_library(${target} OBJECT simd/attend.cpp simd/mathematics.cpp simd/reducers.cpp simd/steps.cpp)
+  shunt_expose_folder(${target} PRIVATE)
+  target_link_libraries(${target} PRIVATE shunt::plugin shunt_backend_functions)
+  target_compile_definitions(${target} PRIVATE SHUNT_ISA=${name} SHUNT_VECTOR_BYTES=${vector_bytes})
+  # None of these changes a result. Without the two -fno flags, sqrt and selections do not vectorise.
+  target_compile_options(${target} PRIVATE -O3 -fno-math-errno -fno-trapping-math -fopenmp-simd -ffp-contract=off ${ARGN})
+  target_sources(shunt_backend_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
+
+  math(EXPR floats "${vector_bytes} / 4")
+  math(EXPR doubles "${vector_bytes} / 8")
+  # It came with the last of those that we use: in glibc 2.35 for x86, and 2.40 for Arm.
+  check_library_exists(mvec _ZGV${letter}N${doubles}vv_hypot "" SHUNT_HAS_LIBMVEC_${name})
+  if(SHUNT_HAS_LIBMVEC_${name})
+    target_compile_definitions(${target} PRIVATE
+      SHUNT_LIBMVEC_FLOATS="_ZGV${letter}N${floats}" SHUNT_LIBMVEC_DOUBLES="_ZGV${letter}N${doubles}")
+    target_link_libraries(shunt_backend_cpu PRIVATE mvec)
+  endif()
+endfunction()
+
+set_source_files_properties(simd/attend.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  shunt_add_instruction_set(baseline 16 b)
+  shunt_add_instruction_set(avx2 32 d -mavx2 -mfma)
+  shunt_add_instruction_set(avx512 64 e -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mprefer-vector-width=512)
+else()
+  shunt_add_instruction_set(baseline 16 n)
+endif()

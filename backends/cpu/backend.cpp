@@ -1,5 +1,6 @@
 #include <shunt/plugin_kit.hpp>
 
+#include "backends/cpu/array_operations.hpp"
 #include "backends/cpu/fused.hpp"
 #include "backends/cpu/host_facts.hpp"
 #include "backends/cpu/openblas.hpp"
@@ -8,25 +9,35 @@
 namespace shunt::cpu {
 namespace {
 
+using Runner = void (*)(const shunt_kernel& kernel);
+
+/// Null for an operation that needs OpenBLAS.
+Runner own_runner_for(const shunt_kernel& kernel) {
+  if (kernel.program != nullptr) return run_fused;
+  if (plugin::is_operation(kernel, SHUNT_OPERATION_TOPK)) return run_topk;
+  if (plugin::is_operation(kernel, SHUNT_OPERATION_CUMULATIVE_SUM)) return run_cumulative_sum;
+  return plugin::is_operation(kernel, SHUNT_OPERATION_DECODE_ATTENTION) ? run_decode_attention : nullptr;
+}
+
 class CpuDevice : public plugin::HostDevice {
  public:
   bool supports(const shunt_kernel& kernel) override {
-    return plugin::is_operation(kernel, SHUNT_OPERATION_FUSED) || has_routine(kernel);
+    if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED))
+      return plugin::every_matrix(kernel, plugin::has_int32_sizes);
+    return own_runner_for(kernel) != nullptr || has_routine(kernel);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
-    if (kernel.program != nullptr || openblas_is_loaded()) return SHUNT_READY;
+    if (own_runner_for(kernel) != nullptr || openblas_is_loaded()) return SHUNT_READY;
     if (!may_be_slow) return SHUNT_NOT_READY;
     load_openblas();
     return SHUNT_READY;
   }
 
   void run(const shunt_kernel& kernel) override {
-    if (kernel.program != nullptr) {
-      run_fused(kernel);
-    } else {
-      run_routine(kernel);
-    }
+    if (const Runner own = own_runner_for(kernel)) return own(kernel);
+    plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED) ? run_gemm_batched(kernel)
+                                                               : run_routine(kernel);
   }
 };
 

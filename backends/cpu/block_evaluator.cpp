@@ -1,148 +1,158 @@
 #include "backends/cpu/block_evaluator.hpp"
 
-#include <span>
+#include <shunt/programs.hpp>
 
-#include "backends/cpu/element_types.hpp"
+#include "backends/cpu/dispatch.hpp"
+#include "backends/cpu/elements.hpp"
 
 namespace shunt::cpu {
 namespace {
 
-bool reads_steps(const shunt_step& step) {
-  return step.opcode != SHUNT_OP_INPUT && step.opcode != SHUNT_OP_SCALAR;
-}
-
-std::vector<size_t> last_uses(std::span<const shunt_step> steps) {
-  std::vector<size_t> last(steps.size(), steps.size());
-  for (size_t index = 0; index < steps.size(); ++index) {
-    if (!reads_steps(steps[index])) continue;
-    for (const int32_t operand : steps[index].operands) {
-      if (operand >= 0) last[static_cast<size_t>(operand)] = index;
-    }
-  }
-  return last;
-}
-
-template <size_t Bytes>
-void gather(std::byte* to, const std::byte* from, int64_t stride, int64_t count) {
-  constexpr auto bytes = static_cast<int64_t>(Bytes);
-  if (stride == 0) {
-    std::array<std::byte, Bytes> value;
-    std::memcpy(&value, from, Bytes);
-    for (int64_t i = 0; i < count; ++i) std::memcpy(to + (i * bytes), &value, Bytes);
-  } else {
-    for (int64_t i = 0; i < count; ++i) std::memcpy(to + (i * bytes), from + (i * stride * bytes), Bytes);
-  }
-}
+// A vector that straddles two lines of the cache is slower to load.
+constexpr size_t line_bytes = 64;
 
 }  // namespace
 
-BlockProgram::BlockProgram(const shunt_kernel& kernel, int rotation) : scalars_(kernel.scalars) {
-  for (int32_t i = 0; i < kernel.input_count; ++i) add_input(kernel.inputs[i], rotation);
+BlockProgram::BlockProgram(const shunt_kernel& kernel, int rotation) : kernel_(kernel) {
+  const shunt_program& program = *kernel.program;
+  walks_.reserve(static_cast<size_t>(kernel.input_count) + static_cast<size_t>(program.counter_count));
+  for (const shunt_tensor& input : plugin::inputs_of(kernel)) walks_.emplace_back(input, rotation);
+  for (const shunt_tensor& counter : plugin::counters_of(program)) walks_.emplace_back(counter, rotation);
 
-  const std::span steps(kernel.program->steps, static_cast<size_t>(kernel.program->step_count));
-  std::vector<size_t> last_use = last_uses(steps);
-  std::vector<size_t> free_slots;
-  for (size_t index = 0; index < steps.size(); ++index) {
-    const shunt_step& step = steps[index];
-    // A scalar is written once for all blocks, so it shares its slot with nothing.
-    if (free_slots.empty() || step.opcode == SHUNT_OP_SCALAR) free_slots.push_back(slot_count_++);
-    instructions_.push_back(
-        {step, reads_steps(step) ? loop_for(*kernel.program, step) : nullptr, free_slots.back()});
-    free_slots.pop_back();
-    if (!reads_steps(step)) continue;
-    for (const int32_t operand : step.operands) {
-      const auto earlier = static_cast<size_t>(operand);
-      if (operand < 0 || last_use[earlier] != index || steps[earlier].opcode == SHUNT_OP_SCALAR) continue;
-      free_slots.push_back(instructions_[earlier].slot);
-      last_use[earlier] = steps.size();  // x * x frees it once
+  instructions_.reserve(static_cast<size_t>(program.step_count));
+  for (const shunt_step& step : plugin::steps_of(program)) {
+    Instruction instruction{step};
+    instruction.is_uniform = step.opcode != SHUNT_OP_INPUT && step.opcode != SHUNT_OP_COUNTER;
+    for (const int32_t operand : plugin::steps_read_by(step)) {
+      Instruction& earlier = instructions_[static_cast<size_t>(operand)];
+      instruction.is_uniform = instruction.is_uniform && earlier.is_uniform;
+      earlier.last_use = instructions_.size();
+      if (step.opcode == SHUNT_OP_RESULT) earlier.owns_slot = true;
     }
+    // What a broadcast has filled in often serves the next block too.
+    const Walk* walk =
+        step.opcode == SHUNT_OP_INPUT ? &walks_[static_cast<size_t>(step.operands[0])] : nullptr;
+    instruction.owns_slot =
+        instruction.is_uniform || (walk != nullptr && (walk->stride() == 0 || walk->repeats_one_run()));
+    if (!plugin::steps_read_by(step).empty() && step.opcode != SHUNT_OP_RESULT) {
+      instruction.loop =
+          widest_instruction_set().loop_for(step.opcode, step.dtype, program.steps[step.operands[0]].dtype);
+      if (instruction.loop == nullptr)
+        throw plugin::Failure(SHUNT_BAD_KERNEL,
+                              "no loop for opcode " + std::to_string(step.opcode) + " on this type");
+    }
+    instructions_.push_back(instruction);
   }
+  assign_slots();
 }
 
-void BlockProgram::add_input(const shunt_tensor& tensor, int rotation) {
-  const size_t bytes = shunt_dtype_bytes(tensor.dtype);
-  Input input{
-      reinterpret_cast<const std::byte*>(tensor.buffer) + (tensor.offset * static_cast<int64_t>(bytes)),
-      bytes};
-  for (int i = tensor.rank - 1; i >= 0; --i) {
-    const int axis = (i + rotation) % tensor.rank;
-    if (!input.axes.empty() && tensor.strides[axis] == input.axes.back().extent * input.axes.back().stride) {
-      input.axes.back().extent *= tensor.shape[axis];
+void BlockProgram::assign_slots() {
+  std::vector<size_t> free_slots;
+  for (size_t index = 0; index < instructions_.size(); ++index) {
+    Instruction& instruction = instructions_[index];
+    if (free_slots.empty() || instruction.owns_slot) {
+      instruction.slot = slot_count_++;
     } else {
-      input.axes.push_back({tensor.shape[axis], tensor.strides[axis]});
+      instruction.slot = free_slots.back();
+      free_slots.pop_back();
+    }
+    for (const int32_t operand : plugin::steps_read_by(instruction.step)) {
+      Instruction& earlier = instructions_[static_cast<size_t>(operand)];
+      if (earlier.last_use != index || earlier.owns_slot) continue;
+      free_slots.push_back(earlier.slot);
+      earlier.last_use = SIZE_MAX;  // x * x frees it once
     }
   }
-  if (input.axes.empty()) input.axes.push_back({1, 1});
-  inputs_.push_back(std::move(input));
 }
 
 BlockEvaluator::BlockEvaluator(const BlockProgram& program, int64_t longest_block)
     : program_(program),
-      slot_words_(static_cast<size_t>(longest_block)),
-      scratch_(std::make_unique_for_overwrite<int64_t[]>(program.slot_count_ * slot_words_)),
+      slot_bytes_((static_cast<size_t>(longest_block) * sizeof(int64_t) / line_bytes + 1) * line_bytes),
+      scratch_(std::make_unique_for_overwrite<std::byte[]>((program.slot_count_ * slot_bytes_) + line_bytes)),
+      slots_(scratch_.get() + (-reinterpret_cast<uintptr_t>(scratch_.get()) % line_bytes)),
       values_(program.instructions_.size()) {
   for (size_t index = 0; index < values_.size(); ++index) {
     const BlockProgram::Instruction& instruction = program.instructions_[index];
-    if (instruction.step.opcode != SHUNT_OP_SCALAR) continue;
-    const shunt_scalar scalar = program.scalars_[instruction.step.operands[0]];
-    visit_type(instruction.step.dtype, [&]<class T>(T) {
-      const T value = std::is_integral_v<T> ? static_cast<T>(scalar.integer) : static_cast<T>(scalar.real);
-      std::fill_n(static_cast<T*>(slot(instruction.slot)), longest_block, value);
-    });
-    values_[index] = slot(instruction.slot);
+    const shunt_step& step = instruction.step;
+    if (step.opcode == SHUNT_OP_SCALAR) {
+      const uint64_t bits = plugin::bits_of(program.kernel_.scalars[step.operands[0]], step.dtype);
+      copy_run(slot(index), 1, &bits, 0, longest_block, shunt_dtype_bytes(step.dtype));
+      values_[index].data = slot(index);
+    } else if (instruction.is_uniform) {
+      compute(index, longest_block, slot(index));
+    }
   }
 }
 
-const void* BlockEvaluator::evaluate(int64_t first, int64_t count, void* preferred_place) {
+void BlockEvaluator::evaluate(int64_t first, int64_t count, void* preferred_place) {
+  const shunt_step& last = program_.instructions_.back().step;
+  const size_t result =
+      last.opcode == SHUNT_OP_RESULT ? static_cast<size_t>(last.operands[0]) : values_.size() - 1;
   for (size_t index = 0; index < values_.size(); ++index) {
-    const auto& [step, loop, slot_index] = program_.instructions_[index];
-    void* place =
-        index + 1 == values_.size() && preferred_place != nullptr ? preferred_place : slot(slot_index);
-    if (step.opcode == SHUNT_OP_INPUT) {
-      values_[index] = load(program_.inputs_[static_cast<size_t>(step.operands[0])], first, count, place);
-    } else if (loop != nullptr) {
-      Operands operands{};
-      for (size_t i = 0; i < operands.size() && step.operands[i] >= 0; ++i) {
-        operands[i] = values_[static_cast<size_t>(step.operands[i])];
-      }
-      loop(place, operands, count);
-      values_[index] = place;
+    const BlockProgram::Instruction& instruction = program_.instructions_[index];
+    if (instruction.is_uniform) continue;
+    if (instruction.step.opcode == SHUNT_OP_INPUT) {
+      load(index, first, count);
+    } else if (instruction.step.opcode == SHUNT_OP_COUNTER) {
+      count_up(index, first, count);
+    } else {
+      compute(index, count, index == result && preferred_place != nullptr ? preferred_place : slot(index));
     }
   }
-  return values_.back();
+}
+
+const void* BlockEvaluator::result(int output) const {
+  return values_[values_.size() - static_cast<size_t>(program_.kernel_.output_count - output)].data;
+}
+
+void BlockEvaluator::compute(size_t index, int64_t count, void* place) {
+  const BlockProgram::Instruction& instruction = program_.instructions_[index];
+  const shunt_step& step = instruction.step;
+  std::array<const void*, 3> operands{};
+  std::ranges::transform(plugin::steps_read_by(step), operands.begin(),
+                         [&](int32_t operand) { return values_[static_cast<size_t>(operand)].data; });
+  if (step.opcode == SHUNT_OP_GATHER) operands[1] = element_of(program_.kernel_.inputs[step.operands[1]]);
+  if (instruction.loop != nullptr) instruction.loop(place, operands.data(), count);
+  values_[index].data = instruction.loop != nullptr ? place : operands[0];
 }
 
 // A block that is contiguous in the input is read where it lies.
-const void* BlockEvaluator::load(const BlockProgram::Input& input, int64_t first, int64_t count,
-                                 void* scratch) {
-  const auto bytes = static_cast<int64_t>(input.element_bytes);
-  const BlockProgram::Axis& inner = input.axes.front();
-  std::array<int64_t, SHUNT_MAX_RANK> index{};
-  int64_t offset = 0;
-  for (size_t axis = 0; axis < input.axes.size(); ++axis) {
-    index[axis] = first % input.axes[axis].extent;
-    first /= input.axes[axis].extent;
-    offset += index[axis] * input.axes[axis].stride;
+void BlockEvaluator::load(size_t index, int64_t first, int64_t count) {
+  const BlockProgram::Instruction& instruction = program_.instructions_[index];
+  const shunt_tensor& input = program_.kernel_.inputs[instruction.step.operands[0]];
+  const Walk& walk = program_.walks_[static_cast<size_t>(instruction.step.operands[0])];
+  const Walk::Place place = walk.place_of(first);
+  const bool is_one_run = walk.is_one_run(place, count);
+  Value& value = values_[index];
+  if (is_one_run && walk.stride() == 1) {
+    value.data = element_of(input, place.offset);
+    return;
   }
-  if (inner.stride == 1 && index[0] + count <= inner.extent) return input.data + (offset * bytes);
+  value.data = slot(index);
+  const bool may_serve_again = instruction.owns_slot && (is_one_run || walk.repeats_one_run());
+  const int64_t inner_index = walk.stride() == 0 ? 0 : place.index[0];
+  if (may_serve_again && value.offset == place.offset && value.inner_index == inner_index &&
+      value.count >= count)
+    return;
+  value = {slot(index), place.offset, inner_index, may_serve_again ? count : 0};
+  const size_t bytes = shunt_dtype_bytes(input.dtype);
+  walk.for_each_run(place, count, [&](int64_t done, int64_t offset, int64_t length) {
+    copy_run(static_cast<std::byte*>(slot(index)) + (static_cast<size_t>(done) * bytes), 1,
+             element_of(input, offset), walk.stride(), length, bytes);
+  });
+}
 
-  auto* copy_run = gather<1>;
-  if (bytes > 1) copy_run = bytes == 4 ? gather<4> : gather<8>;
-  for (int64_t done = 0; done < count;) {
-    const int64_t run = std::min(count - done, inner.extent - index[0]);
-    copy_run(static_cast<std::byte*>(scratch) + (done * bytes), input.data + (offset * bytes), inner.stride,
-             run);
-    done += run;
-    offset -= index[0] * inner.stride;
-    index[0] = 0;
-    for (size_t axis = 1; axis < input.axes.size(); ++axis) {
-      offset += input.axes[axis].stride;
-      if (++index[axis] < input.axes[axis].extent) break;
-      offset -= index[axis] * input.axes[axis].stride;
-      index[axis] = 0;
-    }
-  }
-  return scratch;
+void BlockEvaluator::count_up(size_t index, int64_t first, int64_t count) {
+  const int32_t counter = program_.instructions_[index].step.operands[0];
+  const Walk& walk =
+      program_.walks_[static_cast<size_t>(program_.kernel_.input_count) + static_cast<size_t>(counter)];
+  const int64_t origin = program_.kernel_.program->counters[counter].offset;
+  const int64_t stride = walk.stride();
+  auto* positions = static_cast<int64_t*>(slot(index));
+  walk.for_each_run(walk.place_of(first), count, [&](int64_t done, int64_t offset, int64_t length) {
+    for (int64_t i = 0; i < length; ++i) positions[done + i] = origin + offset + (i * stride);
+  });
+  values_[index].data = positions;
 }
 
 }  // namespace shunt::cpu

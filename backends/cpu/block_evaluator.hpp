@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "backends/cpu/loops.hpp"
+#include "backends/cpu/simd/instruction_set.hpp"
+#include "backends/cpu/walk.hpp"
 
 namespace shunt::cpu {
 
@@ -19,25 +20,19 @@ class BlockProgram {
  private:
   friend class BlockEvaluator;
 
-  struct Axis {
-    int64_t extent;
-    int64_t stride;
-  };
-  struct Input {
-    const std::byte* data;
-    size_t element_bytes;
-    std::vector<Axis> axes;  ///< innermost first, merged where they are contiguous
-  };
   struct Instruction {
     shunt_step step;
-    Loop loop;
-    size_t slot;  ///< which block of scratch holds the result
+    Loop loop = nullptr;
+    size_t slot = 0;          ///< which block of scratch holds the result
+    bool is_uniform = false;  ///< it comes from scalars alone, so it is computed once for all blocks
+    bool owns_slot = false;
+    size_t last_use = SIZE_MAX;
   };
 
-  void add_input(const shunt_tensor& tensor, int rotation);
+  void assign_slots();
 
-  const shunt_scalar* scalars_;
-  std::vector<Input> inputs_;
+  const shunt_kernel& kernel_;
+  std::vector<Walk> walks_;  ///< of the inputs, and then of the counters
   std::vector<Instruction> instructions_;
   size_t slot_count_ = 0;
 };
@@ -48,18 +43,33 @@ class BlockEvaluator {
   /// No block will be longer than `longest_block`, which is at most `block_elements`.
   BlockEvaluator(const BlockProgram& program, int64_t longest_block);
 
-  /// The values of the last step for `count` elements from `first`. They last until the next call, and may
-  /// or may not be in `preferred_place`.
-  const void* evaluate(int64_t first, int64_t count, void* preferred_place = nullptr);
+  /// Computes `count` elements from `first`. The first result may or may not go to `preferred_place`.
+  void evaluate(int64_t first, int64_t count, void* preferred_place = nullptr);
+
+  /// For an output. It lasts until the next `evaluate`.
+  [[nodiscard]] const void* result(int output) const;
 
  private:
-  static const void* load(const BlockProgram::Input& input, int64_t first, int64_t count, void* scratch);
-  [[nodiscard]] void* slot(size_t index) const { return &scratch_[index * slot_words_]; }
+  struct Value {
+    const void* data = nullptr;
+    /// For an input that was copied to its own slot: from where, and how much.
+    int64_t offset = 0;
+    int64_t inner_index = 0;
+    int64_t count = 0;
+  };
+
+  void compute(size_t index, int64_t count, void* place);
+  void load(size_t index, int64_t first, int64_t count);
+  void count_up(size_t index, int64_t first, int64_t count);
+  [[nodiscard]] void* slot(size_t index) const {
+    return slots_ + (program_.instructions_[index].slot * slot_bytes_);
+  }
 
   const BlockProgram& program_;
-  size_t slot_words_;
-  std::unique_ptr<int64_t[]> scratch_;
-  std::vector<const void*> values_;
+  size_t slot_bytes_;
+  std::unique_ptr<std::byte[]> scratch_;
+  std::byte* slots_;
+  std::vector<Value> values_;
 };
 
 }  // namespace shunt::cpu

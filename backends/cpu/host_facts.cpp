@@ -7,6 +7,8 @@
 
 #include <shunt/plugin_kit.hpp>
 
+#include "backends/cpu/dispatch.hpp"
+
 namespace shunt::cpu {
 namespace {
 
@@ -40,15 +42,16 @@ uint32_t usable_cores() {
 void describe_host(shunt_device_info& info) {
   plugin::write_text(info.name, model_name());
   plugin::write_text(info.driver, std::string("oneTBB ") + TBB_runtime_version() + ", OpenBLAS");
-  plugin::write_text(info.capability, architecture());
+  plugin::write_text(info.capability, architecture() + " " + widest_instruction_set().name);
   info.memory_bytes =
       static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   info.compute_units = usable_cores();
-  info.flags = SHUNT_DEVICE_FLOAT64 | SHUNT_DEVICE_IS_HOST_CPU;
+  info.flags = SHUNT_DEVICE_FLOAT64 | SHUNT_DEVICE_FLOAT16 | SHUNT_DEVICE_BFLOAT16 | SHUNT_DEVICE_IS_HOST_CPU;
 }
 
 std::string host_fingerprint() {
-  std::string text = model_name() + "\n" + std::to_string(usable_cores()) + " cores\n";
+  std::string text = model_name() + "\n" + std::to_string(usable_cores()) + " cores\n" +
+                     widest_instruction_set().name + "\n";
   for (const char* variable :
        {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_CORETYPE"}) {
     text += plugin::setting_line(variable);

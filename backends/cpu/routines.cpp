@@ -12,24 +12,6 @@ namespace {
 using plugin::Level3;
 using plugin::Matrix;
 
-void run_level3(const Level3& r) {
-  const auto call = [&](const auto&... arguments) {
-    call_fortran(r.name, r.dtype, r.modes[0], r.modes[1], arguments...);
-  };
-  const plugin::Number alpha(r.alpha, r.dtype);
-  const plugin::Number beta(r.beta, r.dtype);
-  const auto& [a, b, c] = std::tie(r.a, r.b, r.c);
-  switch (r.family) {
-    case Level3::Family::gemm:
-      return call(r.m, r.n, r.k, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
-    case Level3::Family::symm: return call(r.m, r.n, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
-    case Level3::Family::syrk: return call(r.n, r.k, alpha, a, a.leading, beta, c, c.leading);
-    case Level3::Family::syr2k: return call(r.n, r.k, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
-    case Level3::Family::triangular:
-      return call(r.modes[2], r.modes[3], r.m, r.n, alpha, a, a.leading, c, c.leading);
-  }
-}
-
 /// One of a routine's work arrays. It has the length -1, which asks for the right one, until `grow`.
 class Workspace {
  public:
@@ -182,6 +164,24 @@ bool has_countable_workspace(const shunt_kernel& kernel) {
 }
 
 }  // namespace
+
+void run_level3(const Level3& r) {
+  const auto call = [&](const auto&... arguments) {
+    call_fortran(r.name, r.dtype, r.modes[0], r.modes[1], arguments...);
+  };
+  const plugin::Number alpha(r.alpha, r.dtype);
+  const plugin::Number beta(r.beta, r.dtype);
+  const auto& [a, b, c] = std::tie(r.a, r.b, r.c);
+  switch (r.family) {
+    case Level3::Family::gemm:
+      return call(r.m, r.n, r.k, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
+    case Level3::Family::symm: return call(r.m, r.n, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
+    case Level3::Family::syrk: return call(r.n, r.k, alpha, a, a.leading, beta, c, c.leading);
+    case Level3::Family::syr2k: return call(r.n, r.k, alpha, a, a.leading, b, b.leading, beta, c, c.leading);
+    case Level3::Family::triangular:
+      return call(r.modes[2], r.modes[3], r.m, r.n, alpha, a, a.leading, c, c.leading);
+  }
+}
 
 bool has_routine(const shunt_kernel& kernel) {
   return (Level3::includes(kernel) || (plugin::is_lapack(kernel) && has_countable_workspace(kernel))) &&

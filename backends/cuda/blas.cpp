@@ -1,9 +1,8 @@
 #include "backends/cuda/blas.hpp"
 
-#include <cublas_v2.h>
-
 #include <map>
 
+#include "backends/cuda/modes.hpp"
 #include "backends/cuda/toolkit.hpp"
 
 namespace shunt::cuda {
@@ -28,7 +27,14 @@ struct Cublas {
   SHUNT_IMPORT(library, cublasCreate);
   SHUNT_IMPORT(library, cublasDestroy);
   SHUNT_IMPORT(library, cublasSetStream);
+  SHUNT_IMPORT(library, cublasSetMathMode);
   SHUNT_IMPORT(library, cublasGetStatusString);
+  // The header overloads it, for an older type of its last but one parameter.
+  using Product = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                 const void*, const void*, cudaDataType, int, long long, const void*,
+                                 cudaDataType, int, long long, const void*, void*, cudaDataType, int,
+                                 long long, int, cublasComputeType_t, cublasGemmAlgo_t);
+  Product* product = library.find<Product>("cublasGemmStridedBatchedEx");
   std::map<std::string_view, std::array<void*, 4>> routines;
 };
 
@@ -43,17 +49,20 @@ void check(cublasStatus_t status) {
                         std::string("cuBLAS: ") + cublas().cublasGetStatusString(status));
 }
 
-cublasOperation_t operation_of(char trans) {
-  if (trans == 'N') return CUBLAS_OP_N;
-  return trans == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
+cublasComputeType_t compute_type_of(const shunt_kernel& kernel) {
+  if (kernel.outputs[0].dtype == SHUNT_FLOAT64) return CUBLAS_COMPUTE_64F;
+  switch (kernel.precision) {
+    case SHUNT_PRECISION_TF32: return CUBLAS_COMPUTE_32F_FAST_TF32;
+    case SHUNT_PRECISION_BF16: return CUBLAS_COMPUTE_32F_FAST_16BF;
+    case SHUNT_PRECISION_FP16: return CUBLAS_COMPUTE_32F_FAST_16F;
+    default: return CUBLAS_COMPUTE_32F;
+  }
 }
-cublasSideMode_t side_of(char side) { return side == 'L' ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT; }
-cublasFillMode_t fill_of(char uplo) { return uplo == 'U' ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER; }
 
 template <class T>
 auto as_argument(const T& value) {
   if constexpr (std::is_same_v<T, int64_t>) {
-    return static_cast<int>(value);
+    return narrow(value);
   } else if constexpr (std::is_enum_v<T>) {
     return value;
   } else {
@@ -68,20 +77,44 @@ Blas::~Blas() {
   if (handle_ != nullptr) cublas().cublasDestroy(handle_);
 }
 
-// The four types of a routine differ only in what their pointers point to.
-template <class... Arguments>
-void Blas::call(CUstream stream, std::string_view name, shunt_dtype dtype, Arguments... arguments) {
-  using Function = cublasStatus_t(cublasHandle_t, decltype(as_argument(arguments))...);
-  auto* function = reinterpret_cast<Function*>(cublas().routines.at(name)[plugin::type_index(dtype)]);
-  const std::lock_guard lock(mutex_);
-  // A new handle has the default math mode, which does not use TF32.
+std::unique_lock<std::mutex> Blas::begin(CUstream stream, shunt_precision precision) {
+  std::unique_lock lock(mutex_);
   if (handle_ == nullptr) check(cublas().cublasCreate(&handle_));
   check(cublas().cublasSetStream(handle_, stream));
+  // TF32 is as precise as either 16-bit type. By default, 16-bit products may be added up in 16 bits.
+  const int mode = precision == SHUNT_PRECISION_EXACT ? CUBLAS_DEFAULT_MATH : CUBLAS_TF32_TENSOR_OP_MATH;
+  check(cublas().cublasSetMathMode(
+      handle_, static_cast<cublasMath_t>(mode | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
+  return lock;
+}
+
+// The four types of a routine differ only in what their pointers point to.
+template <class... Arguments>
+void Blas::call(std::string_view name, shunt_dtype dtype, Arguments... arguments) {
+  using Function = cublasStatus_t(cublasHandle_t, decltype(as_argument(arguments))...);
+  auto* function = reinterpret_cast<Function*>(cublas().routines.at(name)[plugin::type_index(dtype)]);
   check(function(handle_, as_argument(arguments)...));
 }
 
-void Blas::run(CUstream stream, const Level3& r) {
-  const auto with = [&](const auto&... arguments) { call(stream, r.name, r.dtype, arguments...); };
+void Blas::multiply(CUstream stream, const shunt_kernel& kernel) {
+  const Level3 r("gemm", kernel.modes, 1, plugin::Matrix(kernel.inputs[0]), plugin::Matrix(kernel.inputs[1]),
+                 0, plugin::Matrix(kernel.outputs[0]));
+  const bool is_batch = kernel.outputs[0].rank == 3;
+  const auto stride_of = [&](const shunt_tensor& tensor) { return is_batch ? tensor.strides[2] : 0; };
+  const plugin::Number alpha(kernel.scalars[0].real, r.dtype);
+  const plugin::Number beta(kernel.scalars[1].real, r.dtype);
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT);
+  check(cublas().product(
+      handle_, operation_of(r.modes[0]), operation_of(r.modes[1]), narrow(r.m), narrow(r.n), narrow(r.k),
+      alpha.data(), r.a.data(), type_of(r.a), narrow(r.a.leading), stride_of(kernel.inputs[0]), r.b.data(),
+      type_of(r.b), narrow(r.b.leading), stride_of(kernel.inputs[1]), beta.data(), r.c.data(), type_of(r.c),
+      narrow(r.c.leading), stride_of(kernel.outputs[0]), is_batch ? narrow(kernel.outputs[0].shape[2]) : 1,
+      compute_type_of(kernel), CUBLAS_GEMM_DEFAULT));
+}
+
+void Blas::run(CUstream stream, const Level3& r, shunt_precision precision) {
+  const auto lock = begin(stream, precision);
+  const auto with = [&](const auto&... arguments) { call(r.name, r.dtype, arguments...); };
   const plugin::Number alpha(r.alpha, r.dtype);
   const plugin::Number beta(r.beta, r.dtype);
   const auto& [a, b, c, modes] = std::tie(r.a, r.b, r.c, r.modes);
@@ -110,8 +143,9 @@ void Blas::run(CUstream stream, const Level3& r) {
 }
 
 void Blas::transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to) {
-  call(stream, "geam", to.dtype, CUBLAS_OP_T, CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype),
-       from, from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT);
+  call("geam", to.dtype, CUBLAS_OP_T, CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype), from,
+       from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
 }
 
 }  // namespace shunt::cuda

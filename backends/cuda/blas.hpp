@@ -17,13 +17,17 @@ class Blas {
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
-  void run(CUstream stream, const plugin::Level3& routine);
+  void run(CUstream stream, const plugin::Level3& routine, shunt_precision precision = SHUNT_PRECISION_EXACT);
+  /// gemm_batched, or a real gemm, in the kernel's precision.
+  void multiply(CUstream stream, const shunt_kernel& kernel);
   /// Without conjugating. The two do not overlap.
   void transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to);
 
  private:
+  /// The handle is the caller's while it holds the lock.
+  std::unique_lock<std::mutex> begin(CUstream stream, shunt_precision precision);
   template <class... Arguments>
-  void call(CUstream stream, std::string_view name, shunt_dtype dtype, Arguments... arguments);
+  void call(std::string_view name, shunt_dtype dtype, Arguments... arguments);
 
   const Context& context_;
   std::mutex mutex_;

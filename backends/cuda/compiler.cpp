@@ -2,30 +2,12 @@
 
 #include <nvrtc.h>
 
+#include <array>
+
 #include "backends/cuda/toolkit.hpp"
-#include "backends/source/printer.hpp"
 
 namespace shunt::cuda {
 namespace {
-
-constexpr const char* prelude = R"(typedef unsigned char u8;
-typedef int i32;
-typedef unsigned int u32;
-typedef long long i64;
-typedef unsigned long long u64;
-#define KERNEL extern "C" __global__ __launch_bounds__(256)
-#define GLOBAL
-#define LOCAL __shared__
-#define RESTRICT __restrict__
-#define BARRIER __syncthreads()
-#define THREAD ((i64)threadIdx.x)
-#define THREADS ((i64)blockDim.x)
-#define GROUP ((i64)blockIdx.x)
-#define GROUPS ((i64)gridDim.x)
-#ifndef INFINITY
-#define INFINITY __int_as_float(0x7f800000)
-#endif
-)";
 
 struct Nvrtc {
   plugin::Library library = open_toolkit_library("nvrtc");
@@ -65,8 +47,6 @@ std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, si
 
 }  // namespace
 
-std::string source_of(const shunt_kernel& kernel) { return prelude + source::print_program(kernel); }
-
 Compiler::Compiler(int capability) {
   int major = 0;
   int minor = 0;
@@ -95,8 +75,8 @@ std::string Compiler::compile(const std::string& source) const {
   check(api.nvrtcCreateProgram(&program, source.c_str(), "fused.cu", 0, nullptr, nullptr));
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program,
                                                                                api.nvrtcDestroyProgram);
-  const char* option = architecture_option_.c_str();
-  if (api.nvrtcCompileProgram(program, 1, &option) != NVRTC_SUCCESS) {
+  const std::array options{architecture_option_.c_str(), no_contraction};
+  if (api.nvrtcCompileProgram(program, options.size(), options.data()) != NVRTC_SUCCESS) {
     throw plugin::Failure(SHUNT_BAD_KERNEL,
                           "NVRTC: " + fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
   }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "backends/cuda/modes.hpp"
 #include "backends/cuda/toolkit.hpp"
 
 namespace shunt::cuda {
@@ -56,23 +57,24 @@ void check(cusolverStatus_t status) {
   throw plugin::Failure(SHUNT_FAILED, "cuSOLVER failed with status " + std::to_string(status));
 }
 
-cudaDataType type_of(const Matrix& matrix) {
-  constexpr std::array types{CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
-  return types[plugin::type_index(matrix.dtype)];
-}
-cublasOperation_t operation_of(char trans) {
-  if (trans == 'N') return CUBLAS_OP_N;
-  return trans == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
-}
-cublasFillMode_t fill_of(char uplo) { return uplo == 'U' ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER; }
 cusolverEigMode_t job_of(char jobz) {
   return jobz == 'N' ? CUSOLVER_EIG_MODE_NOVECTOR : CUSOLVER_EIG_MODE_VECTOR;
 }
-int narrow(int64_t size) { return static_cast<int>(size); }
 
 template <class T>
 T* data_of(const Matrix& matrix) {
   return static_cast<T*>(matrix.data());
+}
+
+template <class T, class Given>
+auto as_argument(const Given& given) {
+  if constexpr (std::is_same_v<Given, Matrix>) {
+    return data_of<T>(given);
+  } else if constexpr (std::is_enum_v<Given>) {
+    return given;
+  } else {
+    return narrow(given);
+  }
 }
 
 }  // namespace
@@ -169,15 +171,18 @@ void Cusolver::geqrf(const Matrix& a, const Matrix& tau, const Matrix& info) {
        a.data(), a.leading, type_of(tau), tau.data(), type_of(a));
 }
 
+/// For the older routines, which are named by their type and count their workspace in elements.
+template <class T, class Measure, class Run, class... Arguments>
+void Cusolver::call_in_type(Measure measure, Run run, const Matrix& info, const Arguments&... arguments) {
+  int length = 0;
+  check(measure(handle_, as_argument<T>(arguments)..., &length));
+  check(run(handle_, as_argument<T>(arguments)...,
+            static_cast<T*>(take(static_cast<size_t>(length) * sizeof(T))), length, data_of<int>(info)));
+}
+
 void Cusolver::orgqr(const Matrix& a, const Matrix& tau, const Matrix& info) {
   const auto in_type = [&]<class T>(T /*type*/, auto measure, auto run) {
-    const auto with = [&](auto function, auto... rest) {
-      check(function(handle_, narrow(a.rows), narrow(a.columns), narrow(tau.rows), data_of<T>(a),
-                     narrow(a.leading), data_of<T>(tau), rest...));
-    };
-    int length = 0;
-    with(measure, &length);
-    with(run, data_of<T>(scratch(a.dtype, length, 1)), length, data_of<int>(info));
+    call_in_type<T>(measure, run, info, a.rows, a.columns, tau.rows, a, a.leading, tau);
   };
   if (a.dtype == SHUNT_FLOAT32)
     return in_type(0.0F, api().cusolverDnSorgqr_bufferSize, api().cusolverDnSorgqr);
@@ -186,14 +191,8 @@ void Cusolver::orgqr(const Matrix& a, const Matrix& tau, const Matrix& info) {
 
 void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info) {
   const auto in_type = [&]<class T>(T /*type*/, auto measure, auto run) {
-    const auto with = [&](auto function, auto... rest) {
-      check(function(handle_, CUBLAS_SIDE_LEFT, operation_of(trans), narrow(c.rows), narrow(c.columns),
-                     narrow(tau.rows), data_of<T>(a), narrow(a.leading), data_of<T>(tau), data_of<T>(c),
-                     narrow(c.leading), rest...));
-    };
-    int length = 0;
-    with(measure, &length);
-    with(run, data_of<T>(scratch(a.dtype, length, 1)), length, data_of<int>(info));
+    call_in_type<T>(measure, run, info, CUBLAS_SIDE_LEFT, operation_of(trans), c.rows, c.columns, tau.rows, a,
+                    a.leading, tau, c, c.leading);
   };
   if (a.dtype == SHUNT_FLOAT32)
     return in_type(0.0F, api().cusolverDnSormqr_bufferSize, api().cusolverDnSormqr);

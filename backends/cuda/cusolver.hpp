@@ -53,6 +53,8 @@ class Cusolver {
   void* take(size_t bytes);
   template <class Measure, class Run, class... Arguments>
   void call(Measure measure, const Run& run, const Matrix& info, Arguments... arguments);
+  template <class T, class Measure, class Run, class... Arguments>
+  void call_in_type(Measure measure, Run run, const plugin::Matrix& info, const Arguments&... arguments);
 
   const Context& context_;
   cusolverDnContext* handle_ = nullptr;

@@ -4,9 +4,8 @@
 
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/lapack.hpp"
-#include "backends/source/launches.hpp"
-#include "backends/source/printer.hpp"
 #include "backends/source/program_store.hpp"
+#include "backends/source/scratch.hpp"
 #include "backends/source/warm_up.hpp"
 
 namespace shunt::cuda {
@@ -14,9 +13,14 @@ namespace {
 
 CUdeviceptr address_of(shunt_buffer* buffer) { return reinterpret_cast<CUdeviceptr>(buffer); }
 
+bool is_rounded_gemm(const shunt_kernel& kernel) {
+  return kernel.precision != SHUNT_PRECISION_EXACT && plugin::is_operation(kernel, SHUNT_OPERATION_GEMM);
+}
+
 class Toolchain {
  public:
   using Program = std::shared_ptr<CUmod_st>;
+  static constexpr const char* prelude = cuda::prelude;
 
   Toolchain(const shunt_host& host, const Context& context, int capability)
       : host_(host), context_(context), capability_(capability) {}
@@ -102,7 +106,7 @@ class Event : public plugin::Event {
 
 class Queue : public plugin::Queue {
  public:
-  Queue(plugin::Device& device, Card& card) : device_(device), card_(card) {
+  Queue(plugin::Device& device, Card& card) : card_(card), scratch_(device) {
     const Context::Scope current(card_.context);
     // A blocking stream would wait for the program's own CUDA work.
     check(driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
@@ -111,7 +115,6 @@ class Queue : public plugin::Queue {
     const Context::Scope current(card_.context);
     driver().cuStreamSynchronize(stream_);
     driver().cuStreamDestroy(stream_);
-    if (partials_ != nullptr) device_.release(partials_);
   }
 
   void upload(const shunt_copy& copy) override { transfer(copy, true); }
@@ -119,10 +122,12 @@ class Queue : public plugin::Queue {
 
   void launch(const shunt_kernel& kernel) override {
     const Context::Scope current(card_.context);
-    if (kernel.program != nullptr) {
-      launch_fused(kernel);
+    if (const source::Generator* generator = source::generator_for(kernel)) {
+      run(card_.programs.find(kernel, true).program->get(), generator->job_for(kernel, card_.limits));
+    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED) || is_rounded_gemm(kernel)) {
+      card_.blas.multiply(stream_, kernel);
     } else if (plugin::Level3::includes(kernel)) {
-      card_.blas.run(stream_, plugin::Level3(kernel));
+      card_.blas.run(stream_, plugin::Level3(kernel), kernel.precision);
     } else {
       card_.lapack.run(stream_, kernel);
     }
@@ -167,28 +172,25 @@ class Queue : public plugin::Queue {
     }
   }
 
-  void launch_fused(const shunt_kernel& kernel) {
-    CUmodule module = card_.programs.find(source_of(kernel), true).program->get();
-    if (kernel.program->reduction != SHUNT_REDUCE_NONE && partials_ == nullptr) {
-      partials_ = device_.allocate(source::partials_bytes);
-    }
-    for (source::Launch& launch : source::launches_for(kernel, card_.limits, partials_)) {
+  void run(CUmodule module, source::Job job) {
+    scratch_.lend_to(job);
+    std::vector<void*> arguments;
+    for (source::Launch& launch : job.launches) {
       CUfunction function = nullptr;
       check(driver().cuModuleGetFunction(&function, module, launch.function), "find a kernel");
-      std::vector<void*> arguments;
-      arguments.reserve(launch.parameters.size());
-      for (source::Parameter& parameter : launch.parameters) arguments.push_back(&parameter.value);
+      arguments.resize(launch.arguments.size());
+      std::ranges::transform(launch.arguments, arguments.begin(),
+                             [](source::Argument& each) { return &each.bits; });
       check(driver().cuLaunchKernel(function, static_cast<unsigned>(launch.groups), 1, 1,
-                                    static_cast<unsigned>(card_.limits.group_threads), 1, 1, 0, stream_,
-                                    arguments.data(), nullptr),
+                                    static_cast<unsigned>(launch.threads), 1, 1, 0, stream_, arguments.data(),
+                                    nullptr),
             "launch a kernel");
     }
   }
 
-  plugin::Device& device_;
   Card& card_;
   CUstream stream_ = nullptr;
-  shunt_buffer* partials_ = nullptr;
+  source::Scratch scratch_;
 };
 
 class Device : public plugin::Device {
@@ -196,20 +198,22 @@ class Device : public plugin::Device {
   Device(const shunt_host& host, int index) : card_(host, card_at(index)) {}
 
   bool supports(const shunt_kernel& kernel) override {
-    if (plugin::is_operation(kernel, SHUNT_OPERATION_FUSED)) return source::can_print(*kernel.program);
-    if (plugin::Level3::includes(kernel)) return plugin::every_matrix(kernel, plugin::has_int32_sizes);
+    if (const source::Generator* generator = source::generator_for(kernel))
+      return generator->supports(kernel);
+    if (plugin::Level3::includes(kernel) || plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED))
+      return plugin::every_matrix(kernel, plugin::has_int32_sizes);
     return plugin::is_lapack(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
-    if (kernel.program != nullptr) return card_.programs.find(source_of(kernel), may_be_slow).readiness;
+    if (source::generator_for(kernel) != nullptr) return card_.programs.find(kernel, may_be_slow).readiness;
     return warm_up_.prepare(*this, kernel, may_be_slow);
   }
 
   shunt_buffer* allocate(size_t bytes) override {
     const Context::Scope current(card_.context);
     CUdeviceptr address = 0;
-    check(driver().cuMemAlloc(&address, bytes), "allocate device memory");
+    check(driver().cuMemAlloc(&address, source::in_whole_packs(bytes)), "allocate device memory");
     return std::bit_cast<shunt_buffer*>(address);
   }
 

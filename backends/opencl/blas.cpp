@@ -85,8 +85,7 @@ CLBlastStatusCode enqueue(cl_command_queue queue, const Level3& r) {
   return r.name == "her2k" ? SHUNT_COMPLEX(her2k, all) : SHUNT_ANY_TYPE(syr2k, all);
 }
 
-void run_as_it_is(cl_command_queue queue, const Level3& routine) {
-  const CLBlastStatusCode status = enqueue(queue, routine);
+void check_clblast(CLBlastStatusCode status) {
   if (status == CLBlastOpenCLBuildProgramFailure) {
     throw plugin::Failure(SHUNT_BAD_KERNEL, "CLBlast cannot compile its kernels for this device");
   }
@@ -112,15 +111,33 @@ void copy_matrix(cl_command_queue queue, const plugin::Matrix& from, const plugi
 // own.
 void run_clblast(cl_context context, cl_command_queue queue, const Level3& routine) {
   const plugin::Matrix& b = routine.c;
-  if (routine.name != "trsm" || (b.offset == 0 && b.leading == b.rows)) return run_as_it_is(queue, routine);
+  if (routine.name != "trsm" || (b.offset == 0 && b.leading == b.rows))
+    return check_clblast(enqueue(queue, routine));
   const Owned<cl_mem> memory =
       create("allocate memory", clCreateBuffer, context, cl_mem_flags{CL_MEM_READ_WRITE},
              size(b.rows * b.columns) * shunt_dtype_bytes(b.dtype), nullptr);
   Level3 alone = routine;
   alone.c = {reinterpret_cast<shunt_buffer*>(memory.get()), b.dtype, b.rows, b.columns};
   copy_matrix(queue, b, alone.c);
-  run_as_it_is(queue, alone);
+  check_clblast(enqueue(queue, alone));
   copy_matrix(queue, alone.c, b);
+}
+
+void run_clblast_batch(cl_command_queue queue, std::string_view modes,
+                       const std::array<shunt_tensor, 3>& operands) {
+  const auto& [a, b, c] = operands;
+  const Level3 r("gemm", modes, 1, plugin::Matrix(a), plugin::Matrix(b), 0, plugin::Matrix(c));
+  if (c.shape[2] == 1) return check_clblast(enqueue(queue, r));
+  const auto batch = [](const shunt_tensor& x) {
+    return std::tuple_cat(spread(plugin::Matrix(x)), std::tuple(size(x.strides[2])));
+  };
+  const auto all =
+      std::tuple_cat(std::tuple(CLBlastLayoutColMajor, transpose_of(modes[0]), transpose_of(modes[1]),
+                                size(r.m), size(r.n), size(r.k), Scalar{1}),
+                     batch(a), batch(b), std::tuple(Scalar{0}), batch(c),
+                     std::tuple<size_t, cl_command_queue*, cl_event*>(size(c.shape[2]), &queue, nullptr));
+  check_clblast(plugin::is_double(r.dtype) ? SHUNT_CLBLAST(D, gemmStridedBatched, all)
+                                           : SHUNT_CLBLAST(S, gemmStridedBatched, all));
 }
 
 }  // namespace shunt::opencl

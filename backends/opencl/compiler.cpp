@@ -1,28 +1,7 @@
 #include "backends/opencl/compiler.hpp"
 
-#include "backends/source/printer.hpp"
-
 namespace shunt::opencl {
 namespace {
-
-constexpr const char* prelude = R"(#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-typedef uchar u8;
-typedef int i32;
-typedef uint u32;
-typedef long i64;
-typedef ulong u64;
-#define KERNEL __kernel
-#define GLOBAL __global
-#define LOCAL __local
-#define RESTRICT restrict
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
-#define THREAD ((i64)get_local_id(0))
-#define THREADS ((i64)get_local_size(0))
-#define GROUP ((i64)get_group_id(0))
-#define GROUPS ((i64)get_num_groups(0))
-)";
 
 // Some compilers print their warnings on the program's standard error. By default OpenCL lets a float32
 // division be 2.5 units in the last place off.
@@ -46,7 +25,40 @@ std::string binary_of(cl_program program) {
 
 }  // namespace
 
-std::string source_of(const shunt_kernel& kernel) { return prelude + source::print_program(kernel); }
+const char* const Compiler::prelude = R"(#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#pragma OPENCL FP_CONTRACT OFF
+typedef uchar u8;
+typedef ushort u16;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+#define KERNEL __kernel
+#define FUNCTION static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local
+#define IN_LOCAL __local
+#define RESTRICT restrict
+#define ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define THREAD ((u32)get_local_id(0))
+#define THREADS ((u32)get_local_size(0))
+#define GROUP ((u32)get_group_id(0))
+#define ATOMIC_INCREMENT atomic_inc
+#define ATOMIC_ADD atomic_add
+#define FLOAT_BITS as_int
+#define BITS_FLOAT as_float
+#define DOUBLE_BITS as_long
+#define BITS_DOUBLE as_double
+FUNCTION float FROM_HALF(u16 x) { return vload_half(0, (const half*)&x); }
+FUNCTION u16 TO_HALF(float x) {
+  u16 bits;
+  vstore_half_rte(x, 0, (half*)&bits);
+  return bits;
+}
+)";
 
 Compiler::Compiler(const shunt_host& host, cl_context context, cl_device_id device)
     : context_(context),

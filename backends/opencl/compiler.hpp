@@ -4,12 +4,12 @@
 
 namespace shunt::opencl {
 
-std::string source_of(const shunt_kernel& kernel);
-
 /// Builds programs for one device; the toolchain of a source::ProgramStore.
 class Compiler {
  public:
   using Program = Owned<cl_program>;
+  /// See backends/source/job.hpp.
+  static const char* const prelude;
 
   Compiler(const shunt_host& host, cl_context context, cl_device_id device);
 

@@ -2,13 +2,12 @@
 
 #include <bit>
 #include <map>
+#include <shunt/programs.hpp>
 
 #include "backends/opencl/blas.hpp"
 #include "backends/opencl/compiler.hpp"
-
-#include "backends/source/launches.hpp"
-#include "backends/source/printer.hpp"
 #include "backends/source/program_store.hpp"
+#include "backends/source/scratch.hpp"
 #include "backends/source/warm_up.hpp"
 
 namespace shunt::opencl {
@@ -24,8 +23,8 @@ struct Card {
     return create("create a queue", clCreateCommandQueue, context.get(), id, cl_command_queue_properties{0});
   }
   [[nodiscard]] Owned<cl_mem> create_buffer(size_t bytes, cl_mem_flags flags = 0) const {
-    return create("allocate memory", clCreateBuffer, context.get(), CL_MEM_READ_WRITE | flags, bytes,
-                  nullptr);
+    return create("allocate memory", clCreateBuffer, context.get(), CL_MEM_READ_WRITE | flags,
+                  source::in_whole_packs(bytes), nullptr);
   }
 
   cl_device_id id;
@@ -49,7 +48,7 @@ struct Event : plugin::Event {
 
 class Queue : public plugin::Queue {
  public:
-  explicit Queue(Card& card) : card_(card), queue_(card.create_queue()) {}
+  Queue(plugin::Device& device, Card& card) : card_(card), queue_(card.create_queue()), scratch_(device) {}
   ~Queue() override { clFinish(queue_.get()); }
 
   void upload(const shunt_copy& copy) override {
@@ -60,8 +59,10 @@ class Queue : public plugin::Queue {
   }
 
   void launch(const shunt_kernel& kernel) override {
-    if (kernel.program != nullptr) {
-      launch_fused(kernel);
+    if (const source::Generator* generator = source::generator_for(kernel)) {
+      run(*generator, kernel);
+    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED)) {
+      multiply(kernel);
     } else {
       run_clblast(card_.context.get(), queue_.get(), plugin::Level3(kernel));
     }
@@ -107,40 +108,91 @@ class Queue : public plugin::Queue {
     return function.get();
   }
 
-  [[nodiscard]] source::LaunchLimits limits_for(cl_kernel function) const {
+  int64_t group_threads_of(cl_program program, const char* name) {
     size_t threads = 1;
-    check(clGetKernelWorkGroupInfo(function, card_.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof threads, &threads,
-                                   nullptr),
+    check(clGetKernelWorkGroupInfo(function_of(program, name), card_.id, CL_KERNEL_WORK_GROUP_SIZE,
+                                   sizeof threads, &threads, nullptr),
           "query a kernel");
-    return {std::min(source::most_group_threads, static_cast<int64_t>(std::bit_floor(threads))),
-            property_of<cl_uint>(card_.id, CL_DEVICE_MAX_COMPUTE_UNITS)};
+    return std::min(source::most_group_threads, static_cast<int64_t>(std::bit_floor(threads)));
   }
 
-  void launch_fused(const shunt_kernel& kernel) {
-    cl_program program = card_.programs.find(source_of(kernel), true).program->get();
-    if (kernel.program->reduction != SHUNT_REDUCE_NONE && !partials_) {
-      partials_ = card_.create_buffer(source::partials_bytes);
-    }
-    const source::LaunchLimits limits = limits_for(function_of(program, "run"));
-    auto* partials = reinterpret_cast<shunt_buffer*>(partials_.get());
-    for (const source::Launch& launch : source::launches_for(kernel, limits, partials)) {
+  void run(const source::Generator& generator, const shunt_kernel& kernel) {
+    cl_program program = card_.programs.find(kernel, true).program->get();
+    source::LaunchLimits limits{.compute_units = property_of<cl_uint>(card_.id, CL_DEVICE_MAX_COMPUTE_UNITS)};
+    if (kernel.program != nullptr) limits.group_threads = group_threads_of(program, "run");
+    source::Job job = generator.job_for(kernel, limits);
+    scratch_.lend_to(job);
+    for (const source::Launch& launch : job.launches) {
       cl_kernel function = function_of(program, launch.function);
-      cl_uint index = 0;
-      for (const source::Parameter& parameter : launch.parameters) {
-        check(clSetKernelArg(function, index++, parameter.bytes, &parameter.value), "pass an argument");
-      }
-      const auto group = static_cast<size_t>(limits.group_threads);
+      for (cl_uint index = 0; const source::Argument& argument : launch.arguments)
+        check(clSetKernelArg(function, index++, argument.bytes, &argument.bits), "pass an argument");
+      const auto group = static_cast<size_t>(launch.threads);
       const size_t all = group * static_cast<size_t>(launch.groups);
       check(clEnqueueNDRangeKernel(queue_.get(), function, 1, nullptr, &all, &group, 0, nullptr, nullptr),
             "launch a kernel");
     }
   }
 
+  void convert(const shunt_tensor& from, const shunt_tensor& to) {
+    // A program's last axis is the one that should be contiguous.
+    const auto reversed = [](shunt_tensor tensor) {
+      std::swap(tensor.shape[0], tensor.shape[2]);
+      std::swap(tensor.strides[0], tensor.strides[2]);
+      return tensor;
+    };
+    const shunt_tensor input = reversed(from);
+    const shunt_tensor output = reversed(to);
+    const std::array<shunt_step, 2> steps{
+        {{SHUNT_OP_INPUT, from.dtype, {0, -1, -1}}, {SHUNT_OP_CAST, to.dtype, {0, -1, -1}}}};
+    const shunt_program program{
+        sizeof program, steps.data(), 2, 3, {output.shape[0], output.shape[1], output.shape[2]}};
+    run(source::fused,
+        {sizeof(shunt_kernel), SHUNT_OPERATION_FUSED, &input, &output, nullptr, 1, 1, 0, &program, ""});
+  }
+
+  // CLBlast would add 16-bit products up in 16 bits.
+  void multiply(const shunt_kernel& kernel) {
+    const std::array given{kernel.inputs[0], kernel.inputs[1], kernel.outputs[0]};
+    if (!plugin::is_short(given[2].dtype)) return run_clblast_batch(queue_.get(), kernel.modes, given);
+    std::array<Owned<cl_mem>, 3> memory;
+    std::array<shunt_tensor, 3> wide{};
+    for (size_t i = 0; i < wide.size(); ++i) {
+      const int64_t* shape = given[i].shape;
+      memory[i] = card_.create_buffer(static_cast<size_t>(shape[0] * shape[1] * shape[2]) * sizeof(float));
+      wide[i] = {reinterpret_cast<shunt_buffer*>(memory[i].get()),
+                 0,
+                 SHUNT_FLOAT32,
+                 3,
+                 {shape[0], shape[1], shape[2]},
+                 {1, shape[0], shape[0] * shape[1]}};
+    }
+    convert(given[0], wide[0]);
+    convert(given[1], wide[1]);
+    run_clblast_batch(queue_.get(), kernel.modes, wide);
+    convert(wide[2], given[2]);
+  }
+
   Card& card_;
   Owned<cl_command_queue> queue_;
-  Owned<cl_mem> partials_;
+  source::Scratch scratch_;
   std::map<std::pair<cl_program, std::string_view>, Owned<cl_kernel>> functions_;
 };
+
+bool has_room_for_named_operations(cl_device_id id) {
+  return property_of<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= source::most_group_threads &&
+         property_of<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE) >= source::most_local_bytes;
+}
+
+// CLBlast's kernels index with 32 bits.
+bool suits_clblast(const shunt_kernel& kernel) {
+  if (!plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED))
+    return plugin::Level3::includes(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices);
+  return std::ranges::all_of(std::array{kernel.inputs[0], kernel.inputs[1], kernel.outputs[0]},
+                             [](const shunt_tensor& x) {
+                               return std::max(x.shape[1] * plugin::Matrix(x).leading, x.strides[2]) <=
+                                      (INT32_MAX - x.offset) / x.shape[2];
+                             });
+}
 
 class Device : public plugin::Device {
  public:
@@ -148,17 +200,15 @@ class Device : public plugin::Device {
       : card_(host, id), has_float64_(has_float64(id)), mapping_queue_(card_.create_queue()) {}
 
   bool supports(const shunt_kernel& kernel) override {
-    if (plugin::is_operation(kernel, SHUNT_OPERATION_FUSED)) {
-      return source::can_print(*kernel.program) &&
-             (has_float64_ || !source::uses_type(*kernel.program, SHUNT_FLOAT64));
-    }
-    // CLBlast's kernels index with 32 bits.
-    return plugin::Level3::includes(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices) &&
-           (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
+    const source::Generator* generator = source::generator_for(kernel);
+    if (generator == nullptr)
+      return suits_clblast(kernel) && (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
+    return generator->supports(kernel) && (has_float64_ || !source::uses_float64(kernel)) &&
+           (kernel.program != nullptr || has_room_for_named_operations(card_.id));
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
-    if (kernel.program != nullptr) return card_.programs.find(source_of(kernel), may_be_slow).readiness;
+    if (source::generator_for(kernel) != nullptr) return card_.programs.find(kernel, may_be_slow).readiness;
     return warm_up_.prepare(*this, kernel, may_be_slow);
   }
 
@@ -186,7 +236,7 @@ class Device : public plugin::Device {
     clFinish(mapping_queue_.get());
   }
 
-  std::unique_ptr<plugin::Queue> create_queue() override { return std::make_unique<Queue>(card_); }
+  std::unique_ptr<plugin::Queue> create_queue() override { return std::make_unique<Queue>(*this, card_); }
   std::unique_ptr<plugin::Event> create_event() override { return std::make_unique<Event>(); }
 
  private:

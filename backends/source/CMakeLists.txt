@@ -1,2 +1,16 @@
-shunt_add_layer(shunt_backend_source launches.cpp parameters.cpp printer.cpp warm_up.cpp)
+# Each file of kernel source becomes a string, `text::NAME`.
+file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.cl ../functions/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
+set(texts "")
+foreach(file ${kernel_files})
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(APPEND texts "inline constexpr const char* ${name} = R\"kernel(${text})kernel\";\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/kernel_texts.hpp @ONLY
+  CONTENT "#pragma once\nnamespace shunt::source::text {\n@texts@}\n")
+
+shunt_add_layer(shunt_backend_source cumulative_sum.cpp decode_attention.cpp fused_launches.cpp fused_parameters.cpp
+  fused_printer.cpp fused_variant.cpp job.cpp step_printer.cpp topk.cpp warm_up.cpp)
+target_include_directories(shunt_backend_source SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(shunt_backend_source PUBLIC shunt::plugin)

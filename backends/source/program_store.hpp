@@ -4,11 +4,14 @@
 #include <shunt/plugin.hpp>
 #include <unordered_map>
 
+#include "backends/source/job.hpp"
+
 namespace shunt::source {
 
 /// A device's compiled programs: in memory, else in shunt's disk cache, else from the compiler.
 ///
 /// `Toolchain` has a type `Program` and these members:
+///   static const char* prelude;
 ///   const plugin::KernelCache& cache();
 ///   Program load(const std::string& binary);                             throws Failure if it is refused
 ///   std::pair<Program, std::string> compile(const std::string& source);  the program and its binary
@@ -24,18 +27,22 @@ class ProgramStore {
 
   explicit ProgramStore(Toolchain& toolchain) : toolchain_(toolchain) {}
 
-  Found find(const std::string& source, bool may_compile) {
+  /// The kernel has a generator.
+  Found find(const shunt_kernel& kernel, bool may_compile) {
+    const Generator& generator = *generator_for(kernel);
+    const std::string key = generator.key_of(kernel);
     {
       const std::lock_guard lock(mutex_);
-      if (const auto it = programs_.find(source); it != programs_.end()) return {&it->second, SHUNT_READY};
+      if (const auto it = programs_.find(key); it != programs_.end()) return {&it->second, SHUNT_READY};
     }
     // Nothing is locked here, so a long compilation holds up no other kernel.
+    const std::string source = Toolchain::prelude + generator.source_of(kernel);
     if (std::optional<Program> cached = load_cached(source))
-      return {keep(source, std::move(*cached)), SHUNT_READY};
+      return {keep(key, std::move(*cached)), SHUNT_READY};
     if (!may_compile) return {nullptr, SHUNT_NOT_READY};
     auto [program, binary] = toolchain_.compile(source);
     if (!binary.empty()) toolchain_.cache().store(source, binary);
-    return {keep(source, std::move(program)), SHUNT_JUST_COMPILED};
+    return {keep(key, std::move(program)), SHUNT_JUST_COMPILED};
   }
 
  private:
@@ -49,9 +56,9 @@ class ProgramStore {
     }
   }
 
-  Program* keep(const std::string& source, Program&& program) {
+  Program* keep(const std::string& key, Program&& program) {
     const std::lock_guard lock(mutex_);
-    return &programs_.try_emplace(source, std::move(program)).first->second;
+    return &programs_.try_emplace(key, std::move(program)).first->second;
   }
 
   Toolchain& toolchain_;

@@ -37,7 +37,7 @@ void run_sample(plugin::Device& device, shunt_kernel kernel) {
   for (shunt_tensor& tensor : tensors) {
     std::vector<std::byte>& sample = samples.emplace_back(sample_of(tensor.dtype));
     buffers.emplace_back(device.allocate(sample.size()), std::bind_front(&plugin::Device::release, &device));
-    tensor = {buffers.back().get(), 0, tensor.dtype, 2, {side, side}, {1, side}};
+    tensor = {buffers.back().get(), 0, tensor.dtype, tensor.rank, {side, side, 1}, {1, side, side * side}};
     queue->upload({sizeof(shunt_copy), sample.data(), tensor.buffer, 0, sample.size(), 1});
   }
   kernel.inputs = tensors.data();
@@ -56,7 +56,7 @@ bool WarmUp::is_warm(const Key& key) {
 }
 
 shunt_readiness WarmUp::prepare(plugin::Device& device, const shunt_kernel& kernel, bool may_be_slow) {
-  const Key key{kernel.operation, kernel.outputs[0].dtype, kernel.output_count};
+  const Key key{kernel.operation, kernel.outputs[0].dtype, kernel.output_count, kernel.precision};
   if (is_warm(key)) return SHUNT_READY;
   if (!may_be_slow) return SHUNT_NOT_READY;
   const std::lock_guard alone(running_);

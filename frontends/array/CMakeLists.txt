@@ -1,2 +1,3 @@
-shunt_add_layer(shunt_array access.cpp array.cpp functions.cpp)
+shunt_add_layer(shunt_array access.cpp array.cpp attention.cpp creation.cpp elementwise.cpp joining.cpp linalg.cpp
+  npy.cpp npy_header.cpp printing.cpp random.cpp ranges.cpp reductions.cpp slicing.cpp taking.cpp views.cpp)
 target_link_libraries(shunt_array PUBLIC shunt_runtime)

@@ -6,17 +6,14 @@
 #include <numeric>
 #include <shunt/error.hpp>
 
+#include "core/backlog.hpp"
+#include "core/dtype.hpp"
+#include "runtime/runtime.hpp"
+
 namespace shunt {
-namespace {
-
-int kind_of(DType dtype) {
-  if (dtype == boolean) return 0;
-  return is_floating(dtype) ? 2 : 1;
-}
-
-}  // namespace
 
 Array ArrayAccess::wrap(Expression expression) {
+  if (is_overdue(expression.node)) Runtime::instance().evaluate({&expression.node, 1});
   Array array;
   array.expression_ = std::make_shared<const Expression>(std::move(expression));
   return array;
@@ -59,6 +56,16 @@ Expression ArrayAccess::operand(std::string_view function, const Argument& x, co
   if (kind_of(scalar.own_type_) > kind_of(dtype)) dtype = is_floating(scalar.own_type_) ? float64 : int64;
   if (computes_in_floating_point && !is_floating(dtype)) dtype = float64;
   return constant(function, {}, scalar, dtype);
+}
+
+Expression ArrayAccess::as_type(std::string_view function, const Argument& x, DType dtype) {
+  const auto* array = std::get_if<Array>(&x.value_);
+  if (array == nullptr) return constant(function, {}, std::get<Scalar>(x.value_), dtype);
+  if (kind_of(array->dtype()) > kind_of(dtype)) {
+    throw Error(fmt::format("{}: needs {}, but got {}. Use astype to convert it", function, name_of(dtype),
+                            name_of(array->dtype())));
+  }
+  return expression::cast(unwrap(*array), dtype);
 }
 
 std::vector<int64_t> ArrayAccess::axes(const Axes& axes, const Array& of) {

@@ -19,7 +19,16 @@ struct ArrayAccess {
   static Expression operand(std::string_view function, const Argument& x, const Argument& other,
                             bool computes_in_floating_point = false);
 
+  /// Throws, in the name of `function`, if `x` is of a higher kind, or a number that does not fit.
+  static Expression as_type(std::string_view function, const Argument& x, DType dtype);
+
   static std::vector<int64_t> axes(const Axes& axes, const Array& of);
+  static bool names_any(const Axes& axes) { return axes.axes_.has_value(); }
+
+  static void check_room(const char* function, const Array& x) { x.check_room(function); }
 };
+
+inline Array wrap(Expression expression) { return ArrayAccess::wrap(std::move(expression)); }
+inline const Expression& unwrap(const Array& array) { return ArrayAccess::unwrap(array); }
 
 }  // namespace shunt

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "core/shape.hpp"
+#include "core/text.hpp"
 #include "frontends/array/access.hpp"
 #include "runtime/copy_crew.hpp"
 #include "runtime/process.hpp"
@@ -36,6 +37,13 @@ void Array::check_read(const char* function, DType asked, size_t count) const {
   }
 }
 
+void Array::check_room(const char* function) const {
+  const size_t bytes = static_cast<size_t>(size()) * bytes_of(dtype());
+  if (bytes <= host_memory_bytes()) return;
+  throw Error(fmt::format("{}: the array of shape {} takes {}, and this machine has {}", function,
+                          to_string(shape()), format_bytes(bytes), format_bytes(host_memory_bytes())));
+}
+
 void Array::read(void* destination) const { Runtime::instance().read(expression_->node, destination); }
 
 Array detail::copy_array(DType dtype, const void* data, size_t count, const Shape& shape) {
@@ -59,7 +67,13 @@ Array full(const Shape& shape, Scalar value, DType dtype) {
 
 void eval(std::span<const Array> arrays) {
   std::vector<NodePtr> roots;
-  for (const Array& array : arrays) roots.push_back(ArrayAccess::unwrap(array).node);
+  for (const Array& array : arrays) {
+    // A view stays one, unless that would mean computing more than it shows.
+    const Expression& x = unwrap(array);
+    const NodePtr source = expression::source_of(x).first;
+    const bool is_enough = source->elements() <= x.node->elements() || source->state().storage;
+    roots.push_back(is_enough ? source : x.node);
+  }
   Runtime::instance().evaluate(roots);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/operations.hpp"
+#include "runtime/runtime.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -87,7 +88,9 @@ KernelGraph graph_for(const Original& original, const Call& call) {
                                 k,
                                 {call.alpha[0], call.alpha[1]},
                                 {call.beta[0], call.beta[1]}});
-  graph.kernels.front().alias = routine.name;
+  Kernel& kernel = graph.kernels.front();
+  kernel.alias = routine.name;
+  if (is_float32_product(kernel)) kernel.precision = Runtime::instance().options()->precision;
   return graph;
 }
 

@@ -1,5 +1,9 @@
 // NVRTC needs no driver, so the generated CUDA source is compiled even where it cannot run.
 #include "backends/cuda/compiler.hpp"
+#include "backends/source/job.hpp"
+#include "core/calls.hpp"
+#include "core/dtype.hpp"
+#include "core/opcodes.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/graphs.hpp"
 
@@ -9,7 +13,8 @@ namespace {
 std::string source_of(const Expression& result) {
   const KernelGraph graph = kernels_of(result);
   EXPECT_EQ(graph.kernels.size(), 1);
-  return cuda::source_of(KernelCall(graph, graph.kernels.at(0)).get());
+  const KernelCall call(graph, graph.kernels.at(0));
+  return cuda::prelude + source::generator_for(call.get())->source_of(call.get());
 }
 
 void expect_machine_code(const Expression& result, int capability = 90) {
@@ -19,26 +24,52 @@ void expect_machine_code(const Expression& result, int capability = 90) {
 class CudaSource : public testing::TestWithParam<DType> {};
 
 TEST_P(CudaSource, CompilesForEveryOpcode) {
-  const Expression x = input({3, 4}, GetParam());
-  const Expression y = expression::matrix_transpose(input({4, 3}, GetParam()));
-  Expression all = expression::constant(GetParam(), {}, {});
-  for (const shunt_opcode opcode : {SHUNT_OP_EQUAL, SHUNT_OP_NOT_EQUAL, SHUNT_OP_LESS, SHUNT_OP_LESS_EQUAL}) {
-    all = expression::where(apply(opcode, {x, y}), all, y);
+  const DType dtype = GetParam();
+  const Expression x = input({3, 4}, dtype);
+  const Expression y = expression::matrix_transpose(input({4, 3}, dtype));
+  Expression all = expression::gather(x.node, expression::positions({3, 4}, {{1, 2}}));
+  for (shunt_opcode opcode = SHUNT_OP_ADD; opcode <= SHUNT_OP_SHIFT_RIGHT; ++opcode) {
+    const TypeRule rule = info_of(opcode).rule;
+    const bool needs_integers = rule == TypeRule::integer || rule == TypeRule::bitwise;
+    if (is_floating(dtype) ? needs_integers : rule == TypeRule::floating) continue;
+    if (dtype == boolean && (rule == TypeRule::numeric || rule == TypeRule::integer)) continue;
+    const bool is_unary = opcode == SHUNT_OP_NEGATIVE || opcode == SHUNT_OP_ABS ||
+                          (opcode >= SHUNT_OP_EXP && opcode <= SHUNT_OP_ROUND);
+    all = is_unary ? apply(opcode, {all}) : apply(opcode, {all, y});
+    if (rule == TypeRule::comparison) all = expression::where(all, x, y);
   }
-  if (GetParam() != boolean) all = apply(SHUNT_OP_NEGATIVE, {apply(SHUNT_OP_SUBTRACT, {(all + x) * y, x})});
-  all = apply(SHUNT_OP_DIVIDE, {all, x});
-  for (const shunt_opcode opcode : {SHUNT_OP_EXP, SHUNT_OP_LOG, SHUNT_OP_SQRT, SHUNT_OP_ERF})
-    all = apply(opcode, {all});
+  for (const DType other : {float64, float16, float64, bfloat16, int32, float32, int64, boolean})
+    all = expression::cast(all, other);
   expect_machine_code(all);
 }
 
 TEST_P(CudaSource, CompilesForEveryReduction) {
-  for (const shunt_reduction reduction : {SHUNT_REDUCE_SUM, SHUNT_REDUCE_MAX}) {
-    expect_machine_code(expression::reduce(reduction, input({3, 4, 5}, GetParam()), {0, 2}, false));
+  for (shunt_reduction reduction = SHUNT_REDUCE_SUM; reduction <= SHUNT_REDUCE_ARGMIN; ++reduction) {
+    const Expression x = expression::cast(input({3, 4, 8}, GetParam()), working_type_of(GetParam()));
+    expect_machine_code(expression::reduce("test", reduction, x, {0, 1 + (reduction % 2)}, false));
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Types, CudaSource, testing::Values(boolean, int32, int64, float32, float64),
+TEST_P(CudaSource, CompilesTheNamedOperationsOfItsType) {
+  const DType dtype = GetParam();
+  const NodePtr word = expression::whole_number(int64, 1).node;
+  if (dtype != boolean) expect_machine_code(expression::topk(input({2, 9}, dtype), 3).front());
+  if (dtype == int64 || dtype == float32 || dtype == float64)
+    expect_machine_code(expression::cumulative_sum(input({2, 3, 4}, dtype)));
+  if (dtype == float32 || dtype == float64) {
+    expect_machine_code(expression::make(dtype, {5}, recipe::Elementwise{SHUNT_OP_NORMAL},
+                                         {input({5}, int64).node, word, word}));
+  }
+  if (working_type_of(dtype) == float32) {
+    const Expression rows = input({1, 5, 500}, dtype);
+    const Expression one{word, {}};
+    expect_machine_code(expression::decode_attention(
+        {input({1, 3, 500}, float32), input({1, 3}, float32), rows, rows, {one, one, one}}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Types, CudaSource,
+                         testing::Values(boolean, int32, int64, float16, bfloat16, float32, float64),
                          [](const auto& instance) { return name_of(instance.param); });
 
 TEST(CudaCompiler, ServesOlderAndNewerCards) {

@@ -83,12 +83,15 @@ struct KeptKernel {
     program = *given.program;
     steps.assign(program.steps, program.steps + program.step_count);
     program.steps = steps.data();
+    counters.assign(program.counters, program.counters + program.counter_count);
+    program.counters = counters.data();
     kernel.program = &program;
   }
 
   std::vector<shunt_tensor> inputs;
   std::vector<shunt_scalar> scalars;
   std::vector<shunt_step> steps;
+  std::vector<shunt_tensor> counters;
   std::vector<shunt_tensor> outputs;
   std::string modes;
   shunt_program program{};

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define SHUNT_MAX_RANK 8
 
@@ -18,13 +19,17 @@ enum {
   SHUNT_FLOAT32 = 3,
   SHUNT_FLOAT64 = 4,
   SHUNT_COMPLEX64 = 5, /* the real part, then the imaginary one; only in named operations */
-  SHUNT_COMPLEX128 = 6
+  SHUNT_COMPLEX128 = 6,
+  SHUNT_FLOAT16 = 7, /* IEEE 754's binary16 */
+  SHUNT_BFLOAT16 = 8 /* the upper half of a float32 */
 };
 
 /* Bytes in one element, or 0 for a type that this header does not know. */
 static inline size_t shunt_dtype_bytes(shunt_dtype dtype) {
   switch (dtype) {
     case SHUNT_BOOL: return 1;
+    case SHUNT_FLOAT16:
+    case SHUNT_BFLOAT16: return 2;
     case SHUNT_INT32:
     case SHUNT_FLOAT32: return 4;
     case SHUNT_INT64:
@@ -33,6 +38,46 @@ static inline size_t shunt_dtype_bytes(shunt_dtype dtype) {
     case SHUNT_COMPLEX128: return 16;
     default: return 0;
   }
+}
+
+/* Conversions of the 16-bit types. They round to nearest, ties to even, and have no branch, so that loops
+ * over them vectorise. */
+static inline uint32_t shunt_bits_of_float(float x) {
+  uint32_t bits;
+  memcpy(&bits, &x, sizeof bits);
+  return bits;
+}
+static inline float shunt_float_of_bits(uint32_t bits) {
+  float x;
+  memcpy(&x, &bits, sizeof x);
+  return x;
+}
+static inline float shunt_from_bfloat16(uint16_t x) { return shunt_float_of_bits((uint32_t)x << 16); }
+static inline uint16_t shunt_to_bfloat16(float x) {
+  const uint32_t bits = shunt_bits_of_float(x);
+  return (uint16_t)((x != x ? bits | 0x400000U : bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16);
+}
+static inline float shunt_from_float16(uint16_t x) {
+  const uint32_t size = x & 0x7FFFU;
+  const uint32_t normal = (size << 13) + (size >= 0x7C00U ? 0x70000000U : 0x38000000U);
+  const uint32_t subnormal = shunt_bits_of_float((float)(int32_t)size * 0x1p-24F);
+  return shunt_float_of_bits((size < 0x400U ? subnormal : normal) | ((x & 0x8000U) << 16));
+}
+static inline uint16_t shunt_to_float16(float x) {
+  const uint32_t bits = shunt_bits_of_float(x);
+  const uint32_t size = bits & 0x7FFFFFFFU;
+  const uint32_t normal = (size - 0x38000000U + 0xFFFU + ((size >> 13) & 1U)) >> 13;
+  /* The last place of 0.5 is that of a subnormal float16, so the addition does the rounding. */
+  const uint32_t subnormal = shunt_bits_of_float(shunt_float_of_bits(size) + 0.5F) - 0x3F000000U;
+  const uint32_t finite = size < 0x38800000U ? subnormal : normal;
+  const uint32_t beyond = size > 0x7F800000U ? 0x7E00U : 0x7C00U;
+  return (uint16_t)((size >= 0x47800000U ? beyond : finite) | ((bits >> 16) & 0x8000U));
+}
+/* A float that rounds to 16 bits as the double itself would: the odd one of its two neighbours. */
+static inline float shunt_round_to_odd(double x) {
+  const float near = (float)x;
+  const uint32_t overshot = (x > 0 ? near > x : near < x) ? 1U : 0U;
+  return shunt_float_of_bits((shunt_bits_of_float(near) - overshot) | (near != x ? 1U : 0U));
 }
 
 /* An argument of a kernel: `real` for the floating-point types, `integer` for the others. */
@@ -45,7 +90,7 @@ typedef union shunt_scalar {
 typedef struct shunt_buffer shunt_buffer;
 
 /* Element (i0, i1, ...) lies `offset + i0 * strides[0] + i1 * strides[1] + ...` elements into the buffer.
- * No extent is 0. A stride of 0 repeats an element. */
+ * No extent is 0. A stride of 0 repeats an element. In a fused program, a stride may be negative. */
 typedef struct shunt_tensor {
   shunt_buffer* buffer;
   int64_t offset;
@@ -55,14 +100,16 @@ typedef struct shunt_tensor {
   int64_t strides[SHUNT_MAX_RANK];
 } shunt_tensor;
 
-/* Operands have the type of the step, except for casts, comparisons and the condition of `where`.
- * Integer arithmetic wraps. Floating-point arithmetic follows IEEE 754. */
+/* Operands have the type of the step, except where a cast, a comparison or a comment says otherwise. The
+ * 16-bit types are only read, cast, selected and written. Each step means what NumPy's function of that name
+ * does: integer arithmetic wraps, and floating-point arithmetic follows IEEE 754, with each step rounded. */
 typedef int32_t shunt_opcode;
 enum {
   SHUNT_OP_INPUT = 0,  /* this element of inputs[operands[0]] */
   SHUNT_OP_SCALAR = 1, /* scalars[operands[0]] */
-  SHUNT_OP_CAST = 2,
-  SHUNT_OP_WHERE = 3, /* operands[0] ? operands[1] : operands[2] */
+  SHUNT_OP_CAST =
+      2, /* a number that an integer type cannot hold becomes its lowest, unless it is an integer */
+  SHUNT_OP_WHERE = 3, /* operands[0], a bool, ? operands[1] : operands[2] */
   SHUNT_OP_ADD = 4,
   SHUNT_OP_SUBTRACT = 5,
   SHUNT_OP_MULTIPLY = 6,
@@ -75,7 +122,49 @@ enum {
   SHUNT_OP_EXP = 13,
   SHUNT_OP_LOG = 14,
   SHUNT_OP_SQRT = 15,
-  SHUNT_OP_ERF = 16
+  SHUNT_OP_ERF = 16,
+  SHUNT_OP_RSQRT = 17, /* 1 / sqrt */
+  SHUNT_OP_EXPM1 = 18,
+  SHUNT_OP_LOG1P = 19,
+  SHUNT_OP_LOG2 = 20,
+  SHUNT_OP_LOG10 = 21,
+  SHUNT_OP_SIN = 22,
+  SHUNT_OP_COS = 23,
+  SHUNT_OP_TAN = 24,
+  SHUNT_OP_ASIN = 25,
+  SHUNT_OP_ACOS = 26,
+  SHUNT_OP_ATAN = 27,
+  SHUNT_OP_SINH = 28,
+  SHUNT_OP_COSH = 29,
+  SHUNT_OP_TANH = 30,
+  SHUNT_OP_ASINH = 31,
+  SHUNT_OP_ACOSH = 32,
+  SHUNT_OP_ATANH = 33,
+  SHUNT_OP_FLOOR = 34,
+  SHUNT_OP_CEIL = 35,
+  SHUNT_OP_TRUNC = 36,
+  SHUNT_OP_ROUND = 37, /* ties to even */
+  SHUNT_OP_ATAN2 = 38,
+  SHUNT_OP_HYPOT = 39,
+  SHUNT_OP_COPYSIGN = 40,
+  SHUNT_OP_NEXTAFTER = 41,
+  SHUNT_OP_ABS = 42,
+  SHUNT_OP_MINIMUM = 43, /* NaN if either is; of equals, the second */
+  SHUNT_OP_MAXIMUM = 44,
+  SHUNT_OP_FLOOR_DIVIDE = 45, /* of integers by 0, this and the remainder are 0 */
+  SHUNT_OP_REMAINDER = 46,
+  SHUNT_OP_POW = 47, /* a negative integer exponent counts as 0 */
+  SHUNT_OP_AND = 48,
+  SHUNT_OP_OR = 49,
+  SHUNT_OP_XOR = 50,
+  SHUNT_OP_SHIFT_LEFT = 51,
+  SHUNT_OP_SHIFT_RIGHT = 52,
+  SHUNT_OP_RESULT = 53,  /* operands[0] again; see shunt_program */
+  SHUNT_OP_COUNTER = 54, /* int64: the position of this element of counters[operands[0]] */
+  SHUNT_OP_GATHER =
+      55, /* of inputs[operands[1]], the element that lies operands[0], an int64, past this one */
+  SHUNT_OP_UNIFORM = 56, /* from three int64: the element, and two scalars, the draw and the seed */
+  SHUNT_OP_NORMAL = 57
 };
 
 /* One step of a fused program. Its operands are the indices of earlier steps; unused ones are -1. */
@@ -89,12 +178,19 @@ typedef int32_t shunt_reduction;
 enum {
   SHUNT_REDUCE_NONE = 0,
   SHUNT_REDUCE_SUM = 1,
-  SHUNT_REDUCE_MAX = 2 /* NaN if any element is NaN */
+  SHUNT_REDUCE_MAX = 2, /* NaN if any element is NaN */
+  SHUNT_REDUCE_MIN = 3,
+  SHUNT_REDUCE_PRODUCT = 4,
+  SHUNT_REDUCE_ARGMAX = 5, /* int64: the row-major position of the first NaN, or else of the first greatest */
+  SHUNT_REDUCE_ARGMIN = 6
 };
 
 /* Steps that run for every index of `shape`; the last one is the result. Every input has this shape.
  * The last `reduced_rank` axes are reduced away. The output has the others, is contiguous, and overlaps
- * no input. */
+ * no input.
+ *
+ * A program may instead end in one SHUNT_OP_RESULT for each output. With a reduction it then has several, of
+ * one type. With none it has one, which may have gaps that must stay as they are. */
 typedef struct shunt_program {
   size_t size;
   const shunt_step* steps;
@@ -104,12 +200,14 @@ typedef struct shunt_program {
   shunt_reduction reduction;
   int32_t reduced_rank;
   int32_t accumulates; /* 1: the output holds the reduction of earlier tiles, to be combined with this one */
+  int32_t counter_count;
+  const shunt_tensor* counters; /* with no buffer */
 } shunt_program;
 
 /* Runs `program`. */
 #define SHUNT_OPERATION_FUSED "fused"
 
-/* The other operations are the BLAS and LAPACK routines of the same names, in the type of outputs[0].
+/* Most other operations are the BLAS and LAPACK routines of the same names, in the type of outputs[0].
  *
  * Every tensor is a matrix whose columns are contiguous, with the shape that the routine takes it in; a
  * vector is one column. So the sizes follow from the shapes, and strides[1] is the leading dimension if there
@@ -142,6 +240,36 @@ typedef struct shunt_program {
  * with any other value for a matrix that it does not trust itself with. */
 #define SHUNT_OPERATION_GEMM "gemm"
 
+/* gemm with alpha 1 and beta 0, for each index of a third axis that all three tensors have. The type is real,
+ * and 16-bit products are added up in float32. */
+#define SHUNT_OPERATION_GEMM_BATCHED "gemm_batched"
+
+/* In the rest, outputs are contiguous, and so is the last axis of each input. */
+
+/* x[rows][n] -> values[rows][k], int64 indices[rows][k]. Descending, with ties to the lower index, NaN
+ * greatest and -0 equal to +0. Any real type but bool. */
+#define SHUNT_OPERATION_TOPK "topk"
+
+/* x[outer][length][inner] -> the running sums along its middle axis. int64, float32 or float64. */
+#define SHUNT_OPERATION_CUMULATIVE_SUM "cumulative_sum"
+
+/* q[B][H][D], sinks[B][H], window[B][capacity][D], compressed[B][rows][D], ... -> out[B][H][D]
+ *
+ * docs/attention.md has the formula. The two caches have one type, float32 or 16-bit, and the other reals are
+ * float32. Each of the four modes that is 'Y' adds an input: int64 starts[B], int64 lengths[B] of the window,
+ * int64 lengths[B] of the compressed rows, and mask[B][rows]. Otherwise the integer scalar of the same index
+ * serves every sequence, and there is no mask. D is at most 512. */
+#define SHUNT_OPERATION_DECODE_ATTENTION "decode_attention"
+
+/* The least precise type to which a product may round its float32 factors. Sums stay float32. */
+typedef int32_t shunt_precision;
+enum {
+  SHUNT_PRECISION_EXACT = 0,
+  SHUNT_PRECISION_TF32 = 1,
+  SHUNT_PRECISION_BF16 = 2,
+  SHUNT_PRECISION_FP16 = 3
+};
+
 /* Everything that a kernel points to belongs to the caller and lasts only for the call. */
 typedef struct shunt_kernel {
   size_t size;
@@ -154,6 +282,7 @@ typedef struct shunt_kernel {
   int32_t scalar_count;
   const shunt_program* program; /* null unless the operation is SHUNT_OPERATION_FUSED */
   const char* modes;            /* never null */
+  shunt_precision precision;
 } shunt_kernel;
 
 #endif

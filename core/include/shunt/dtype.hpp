@@ -13,6 +13,8 @@ enum class DType : shunt_dtype {
   int64 = SHUNT_INT64,
   float32 = SHUNT_FLOAT32,
   float64 = SHUNT_FLOAT64,
+  float16 = SHUNT_FLOAT16,
+  bfloat16 = SHUNT_BFLOAT16,
 };
 using enum DType;
 
@@ -23,16 +25,36 @@ SHUNT_API const char* name_of(DType dtype);
 SHUNT_API DType result_type(DType left, DType right);
 
 inline size_t bytes_of(DType dtype) { return shunt_dtype_bytes(static_cast<shunt_dtype>(dtype)); }
-constexpr bool is_floating(DType dtype) { return dtype == float32 || dtype == float64; }
+constexpr bool is_floating(DType dtype) {
+  return dtype == float32 || dtype == float64 || dtype == float16 || dtype == bfloat16;
+}
+
+/// An element of 16 bits. It is for storage: arithmetic on it is done in `float`.
+template <DType Type>
+class ShortFloat {
+ public:
+  ShortFloat() = default;
+  explicit ShortFloat(double value)
+      : bits_((Type == float16 ? shunt_to_float16 : shunt_to_bfloat16)(shunt_round_to_odd(value))) {}
+  operator float() const { return (Type == float16 ? shunt_from_float16 : shunt_from_bfloat16)(bits_); }
+
+ private:
+  uint16_t bits_;
+};
+using Float16 = ShortFloat<float16>;
+using BFloat16 = ShortFloat<bfloat16>;
 
 /// A C++ type that an array can hold.
 template <class T>
-concept Element = std::same_as<T, bool> || std::same_as<T, float> || std::same_as<T, double> ||
-                  (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
+concept Element =
+    std::same_as<T, bool> || std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, Float16> ||
+    std::same_as<T, BFloat16> || (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
 
 template <Element T>
 constexpr DType dtype_of() {
   if constexpr (std::same_as<T, bool>) return boolean;
+  if constexpr (std::same_as<T, Float16>) return float16;
+  if constexpr (std::same_as<T, BFloat16>) return bfloat16;
   if constexpr (std::floating_point<T>) return sizeof(T) == 4 ? float32 : float64;
   return sizeof(T) == 4 ? int32 : int64;
 }

@@ -13,6 +13,7 @@ struct Settings {
   std::string cache_dir;     ///< SHUNT_CACHE_DIR: the folder for profiles and compiled kernels
   std::string report;        ///< SHUNT_REPORT: a file that gets the report, as JSON, at exit
   std::string log;           ///< SHUNT_LOG: "off", "error", "warning", "info" or "debug"
+  std::string precision;     ///< SHUNT_PRECISION: for float32 products, "exact", "tf32", "bf16" or "fp16"
 };
 
 }  // namespace shunt

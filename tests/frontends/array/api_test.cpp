@@ -89,7 +89,7 @@ TEST(Errors, NameTheShapesThatDoNotFit) {
   EXPECT_ERROR(matmul(full({2, 3, 3}, 1), full({4, 3, 3}, 1)), "the leading axes do not broadcast");
   const Array eight_axes = full({2, 1, 1, 1, 1, 1, 2, 2}, 1);
   EXPECT_EQ(sum(matmul(eight_axes, full({2, 2}, 1))).item<int64_t>(), 16);
-  EXPECT_ERROR(matmul(eight_axes, eight_axes), "each may have at most 7 axes");
+  EXPECT_EQ(sum(matmul(eight_axes, eight_axes)).item<int64_t>(), 16);
   EXPECT_ERROR(matmul(x, full({}, 1.0)), "each needs at least one axis");
   EXPECT_ERROR(x + full({3}, 1.0), "add: cannot broadcast (3, 4) with (3,)");
   EXPECT_ERROR(x > full({3}, 1.0), "greater: cannot broadcast (3, 4) with (3,)");
@@ -103,6 +103,46 @@ TEST(Errors, NameTheShapesThatDoNotFit) {
   EXPECT_ERROR(full({1LL << 40, 1LL << 40}, 1.0), "has too many elements");
   EXPECT_ERROR(full({1LL << 40, 1}, 1.0) + full({1LL << 40}, 1.0), "has too many elements");
   EXPECT_ERROR(full({1, 1, 1, 1, 1, 1, 1, 1, 1}, 1.0), "has more than 8 axes");
+}
+
+TEST(Errors, NameTheAxisOrSliceThatIsWrong) {
+  const Array x = zeros({3, 4});
+  EXPECT_ERROR(x[3], "index: 3 is out of range for axis 0 of the shape (3, 4)");
+  EXPECT_ERROR(x[(Indices{0, -5})], "index: -5 is out of range for axis 1");
+  EXPECT_ERROR(x[(Indices{0, 0, 0})], "3 indices are too many for the shape (3, 4)");
+  EXPECT_ERROR(x[Slice{.step = 0}], "the step of a slice cannot be 0");
+  EXPECT_ERROR(x[(Indices{ellipsis, ellipsis})], "only one ellipsis");
+  EXPECT_ERROR(update(x, 0, zeros({3})), "update: cannot broadcast (3,) to (4,)");
+  EXPECT_ERROR(update(zeros({3}, int32), 0, x), "update: needs int32, but got float64");
+  EXPECT_ERROR(permute_dims(x, {0, 0}), "permute_dims: axis 0 is named twice");
+  EXPECT_ERROR(permute_dims(x, 1), "(1,) does not name every axis of the shape (3, 4)");
+  EXPECT_ERROR(broadcast_to(x, {3, 1}), "cannot broadcast (3, 4) to (3, 1)");
+  EXPECT_ERROR(expand_dims(x, 3), "expand_dims: axis 3 is out of range");
+  EXPECT_ERROR(squeeze(x, 0), "axis 0 of the shape (3, 4) is not of extent 1");
+  EXPECT_ERROR(concat({x, zeros({3, 5})}), "concat: cannot join (3, 4) and (3, 5) along axis 0");
+  EXPECT_ERROR(concat({}), "needs at least one array");
+  EXPECT_ERROR(stack({x, x[0]}), "stack: the shapes (3, 4) and (4,) differ");
+  EXPECT_ERROR(take(x, x), "the indices must be integers");
+  EXPECT_ERROR(take_along_axis(x, zeros({2, 2}, int32)),
+               "indices of shape (2, 2) do not fit the shape (3, 4)");
+  EXPECT_ERROR(cumulative_sum(x), "needs an axis for the shape (3, 4)");
+  EXPECT_ERROR(topk(x, 5), "topk: k is 5, but must be from 0 to 4");
+  EXPECT_ERROR(topk(x, -1), "topk: k is -1");
+  EXPECT_ERROR(linalg::eigh(x), "eigh: needs square matrices, but the shape is (3, 4)");
+  EXPECT_ERROR(linalg::solve(eye(4), x), "need right-hand sides with 4 rows, but their shape is (3, 4)");
+}
+
+TEST(Errors, RefuseSizesThatNoMachineHolds) {
+  const Array huge = zeros({1LL << 58});
+  EXPECT_ERROR(huge.to_vector<double>(), "to_vector: the array of shape (288230376151711744,) takes");
+  EXPECT_ERROR(eval(huge + 1), "cannot allocate");
+  EXPECT_ERROR(concat({huge, huge}), "has too many elements");
+  EXPECT_ERROR(eye(1LL << 40), "has too many elements");
+  EXPECT_ERROR(arange(INT64_MIN, INT64_MAX), "has too many elements");
+  EXPECT_ERROR(arange(0.0, 1.0, 1e-300), "has too many elements");
+  EXPECT_ERROR(arange(0, 5, 0), "arange: from 0 to 5 in steps of 0 never ends");
+  EXPECT_ERROR(arange(1LL << 32, int32), "does not fit in int32");
+  EXPECT_EQ(huge[(Slice{INT64_MAX, INT64_MIN, INT64_MIN})].size(), 1);
 }
 
 TEST(Errors, NameTheTypeOrSizeThatWasWrong) {

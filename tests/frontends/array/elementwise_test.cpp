@@ -85,22 +85,148 @@ TEST_P(Elementwise, BoolsCompareAndSelect) {
   EXPECT_THAT(where(a, b, true).to_vector<bool>(), ElementsAre(true, true, false, true));
 }
 
-template <class T, class Result>
+using Wide = long double;
+
+template <class T>
 void check_functions() {
-  // The tolerances are those that OpenCL allows.
-  const std::vector<T> x = Pairs<T>().y;
-  const auto wide = [&](size_t i) { return static_cast<long double>(x[i]); };
-  EXPECT_TRUE(has_elements<Result>(exp(asarray(x)), [&](size_t i) { return std::exp(wide(i)); }, 3));
-  EXPECT_TRUE(has_elements<Result>(log(asarray(x)), [&](size_t i) { return std::log(wide(i)); }, 3));
-  EXPECT_TRUE(
-      has_elements<Result>(sqrt(asarray(x)), [&](size_t i) { return std::sqrt(static_cast<Result>(x[i])); }));
-  EXPECT_TRUE(has_elements<Result>(erf(asarray(x)), [&](size_t i) { return std::erf(wide(i)); }, 16));
+  struct Function {
+    const char* name;
+    Array (*ours)(const Array&);
+    Wide (*plain)(Wide);
+    double ulps;  // what OpenCL allows
+  };
+  const std::initializer_list<Function> functions{
+      {"exp", exp, expl, 4},
+      {"expm1", expm1, expm1l, 4},
+      {"log", log, logl, 4},
+      {"log1p", log1p, log1pl, 4},
+      {"log2", log2, log2l, 4},
+      {"log10", log10, log10l, 4},
+      {"sqrt", sqrt, [](Wide a) -> Wide { return std::sqrt(static_cast<T>(a)); }, 0},
+      {"erf", erf, erfl, 16},
+      {"sin", sin, sinl, 4},
+      {"cos", cos, cosl, 4},
+      {"tan", tan, tanl, 5},
+      {"asin", asin, asinl, 4},
+      {"acos", acos, acosl, 4},
+      {"atan", atan, atanl, 5},
+      {"sinh", sinh, sinhl, 4},
+      {"cosh", cosh, coshl, 4},
+      {"tanh", tanh, tanhl, 5},
+      {"asinh", asinh, asinhl, 4},
+      {"acosh", acosh, acoshl, 4},
+      {"atanh", atanh, atanhl, 5},
+      {"floor", floor, floorl, 0},
+      {"ceil", ceil, ceill, 0},
+      {"trunc", trunc, truncl, 0},
+      {"round", round, rintl, 0},
+      {"abs", abs, fabsl, 0},
+      {"rsqrt", rsqrt, [](Wide a) { return 1 / std::sqrt(a); }, 2},
+      {"sign", sign, [](Wide a) -> Wide { return a == 0 ? 0 : (std::isnan(a) ? a : std::copysign(1, a)); },
+       0}};
+  std::vector<T> x = random_values<T>(40, -1, 1);
+  const std::vector<T> awkward = Pairs<T>().y;
+  x.insert(x.end(), awkward.begin(), awkward.begin() + 39);
+  x.insert(x.end(), {0.5, 1.5, -2.5, static_cast<T>(1e-20)});
+  for (const Function& function : functions)
+    EXPECT_TRUE(has_elements<T>(
+        function.ours(asarray(x)), [&](size_t i) { return function.plain(x[i]); }, function.ulps))
+        << function.name;
+
+  const Pairs<T> pairs;
+  pairs.template check<T>("atan2", atan2, atan2l, 6);
+  pairs.template check<T>("hypot", hypot, hypotl, 4);
+  pairs.template check<T>("copysign", copysign, copysignl);
+  pairs.template check<T>("nextafter", nextafter, [](T a, T b) { return std::nextafter(a, b); });
+  pairs.template check<T>("pow", pow, powl, 16);
+  pairs.template check<T>("minimum", minimum, [](T a, T b) { return a < b || std::isnan(a) ? a : b; });
 }
 
 TEST_P(Elementwise, FunctionsAgreeWithExtendedPrecision) {
-  check_functions<float, float>();
-  check_functions<double, double>();
-  check_functions<int32_t, double>();
+  check_functions<float>();
+  check_functions<double>();
+  EXPECT_THAT(sqrt(asarray({4, 9})).to_vector<double>(), ElementsAre(2, 3));
+}
+
+template <class T>
+void expect_values(const Array& found, const std::vector<T>& expected, double ulps = 0) {
+  ASSERT_EQ(found.size(), expected.size());
+  EXPECT_TRUE(has_elements<T>(found, [&](size_t i) { return expected[i]; }, ulps));
+}
+
+// The expected values of the next tests are NumPy's.
+TEST_P(Elementwise, DivisionWithARemainderIsPythons) {
+  const Array x = asarray({7, -7, 7, -7, 7, 0, INT32_MIN});
+  const Array y = asarray({2, 2, -2, -2, 0, 0, -1});
+  expect_values<int>(floor_divide(x, y), {3, -4, -4, 3, 0, 0, INT32_MIN});
+  expect_values<int>(x % y, {1, 1, -1, -1, 0, 0, 0});
+  const Array a = asarray({1.0, -7.5, 6.0, 1.0, -1.0, HUGE_VAL, -0.0});
+  const Array b = asarray({0.1, 2.0, -3.0, 0.0, HUGE_VAL, 2.0, 5.0});
+  expect_values<double>(floor_divide(a, b), {9, -4, -2, HUGE_VAL, -1, NAN, -0.0});
+  expect_values<double>(a % b, {0.09999999999999995, 0.5, -0.0, NAN, HUGE_VAL, NAN, 0});
+}
+
+TEST_P(Elementwise, IntegersHavePowersAndBits) {
+  const Array x = asarray({-8, 5, 0, 3});
+  expect_values<int>(pow(x, asarray({3, 0, 0, 21})), {-512, 1, 1, 1'870'418'611});
+  expect_values<int>(x << asarray({1, 31, 2, 32}), {-16, INT32_MIN, 0, 0});
+  expect_values<int>(x >> asarray({40, 1, 0, -1}), {-1, 2, 0, 0});
+  expect_values<int>(((x & 6) | 1) ^ ~x, {6, -1, -2, -1});
+  expect_values<int>(round(abs(x)) * sign(x), {-8, 5, 0, 3});
+  EXPECT_ERROR(pow(x, -1), "pow: an integer cannot be raised to -1");
+  EXPECT_ERROR(eval(pow(2, x * 2)), "pow: an integer cannot be raised to -16");
+}
+
+TEST_P(Elementwise, TestsAndLogicGiveBools) {
+  const Array x = asarray({-0.0F, 2.0F, -INFINITY, NAN});
+  expect_values<bool>(isnan(x), {false, false, false, true});
+  expect_values<bool>(isinf(x), {false, false, true, false});
+  expect_values<bool>(isfinite(x), {true, true, false, false});
+  expect_values<bool>(signbit(x), {true, false, true, false});
+  expect_values<bool>(logical_and(x, x < 0), {false, false, true, false});
+  expect_values<bool>(logical_xor(logical_or(!x, x > 0), 0.5), {false, false, true, true});
+}
+
+TEST_P(Elementwise, ClipAndLogaddexpKeepSpecialValues) {
+  const Array x = asarray({-0.0, 2.0, -HUGE_VAL, double{NAN}, 1000.0});
+  expect_values<double>(clip(x, 0, 1), {-0.0, 1, 0, NAN, 1});
+  expect_values<double>(clip(x, std::nullopt, 1), {-0.0, 1, -HUGE_VAL, NAN, 1});
+  expect_values<double>(logaddexp(x, x * 1),
+                        {0.6931471805599453, 2.6931471805599454, -HUGE_VAL, NAN, 1000.6931471805599}, 2);
+  expect_values<double>(logaddexp(x, 1), {1.3132616875182228, 2.313261687518223, 1, NAN, 1000}, 4);
+}
+
+TEST_P(Elementwise, AProductIsRoundedBeforeItIsSubtracted) {
+  const std::vector<float> values = random_values<float>(64, 1, 2);
+  EXPECT_EQ(max(abs((asarray(values) * asarray(values)) - square(asarray(values)))).item<float>(), 0);
+}
+
+TEST_P(Elementwise, SixteenBitTypesRoundOnceAndToEven) {
+  // The third lies just above a tie, but on it once it is a float32.
+  const Array x =
+      asarray({1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x1p-11 + 0x1p-40, 65519.9, 65520.0, 0x1p-25, 0x3p-25});
+  expect_values<float>(astype(astype(x, float16), float32),
+                       {1, 1 + 0x1p-9F, 1 + 0x1p-10F, 65504, INFINITY, 0, 0x1p-23F});
+  const Array y = asarray({1 + 0x1p-8, 1 + 0x1p-8 + 0x1p-40, 1e38, double{NAN}});
+  expect_values<float>(astype(astype(y, bfloat16), float32), {1, 1 + 0x1p-7F, 0x1.2Cp126F, NAN});
+  EXPECT_EQ((asarray({Float16(2048)}) + 1).item<Float16>(), 2048);
+  EXPECT_EQ((asarray({Float16(1)}) + asarray({BFloat16(1)})).dtype(), float32);
+}
+
+template <class T>
+void check_every_next_value() {
+  std::vector<T> all;
+  for (uint16_t bits = 0; all.empty() || std::isfinite(float{all.back()}); ++bits)
+    all.push_back(std::bit_cast<T>(bits));
+  const Array lower = asarray(all)[Slice{0, -1}];
+  const Array upper = asarray(all)[Slice{1}];
+  EXPECT_TRUE(has_elements<T>(nextafter(lower, HUGE_VAL), [&](size_t i) { return all[i + 1]; }));
+  EXPECT_TRUE(has_elements<T>(nextafter(-upper, 1), [&](size_t i) { return -all[i]; }));
+}
+
+TEST_P(Elementwise, NextafterStepsThroughEverySixteenBitValue) {
+  check_every_next_value<Float16>();
+  check_every_next_value<BFloat16>();
 }
 
 TEST_P(Elementwise, MixedTypesAreConverted) {

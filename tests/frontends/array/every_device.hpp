@@ -38,6 +38,7 @@ class OnEveryDevice : public testing::TestWithParam<std::string> {
 
   [[nodiscard]] uint64_t kernels_here() const { return kernels_run(GetParam()) - here_before_; }
   void expect_on_cpu(uint64_t kernels) { on_cpu_before_ += kernels; }
+  void allow_the_cpu() { on_cpu_before_ = kernels_run("cpu"); }
 
  private:
   static void force(const std::string& device) {
@@ -69,6 +70,7 @@ std::vector<T> random_values(size_t count, double low, double high, unsigned see
 /// Integers must be equal. Others may be `ulps` units in the last place apart, but NaN, infinities and the
 /// sign of zero must agree.
 template <class T>
+  requires std::is_arithmetic_v<T>
 bool agrees(T found, long double expected, double ulps) {
   const auto rounded = static_cast<T>(expected);
   if constexpr (std::is_floating_point_v<T>) {
@@ -81,12 +83,32 @@ bool agrees(T found, long double expected, double ulps) {
   return found == rounded;
 }
 
+template <DType Type>
+bool agrees(ShortFloat<Type> found, long double expected, double ulps) {
+  return agrees<float>(found, ShortFloat<Type>(static_cast<double>(expected)),
+                       ulps * (Type == float16 ? 0x1p13 : 0x1p16));
+}
+
+/// Calls `visit` with a value of the C++ type.
+template <class Visitor>
+auto in_any_type(DType dtype, const Visitor& visit) {
+  switch (dtype) {
+    case boolean: return visit(bool{});
+    case int32: return visit(int32_t{});
+    case int64: return visit(int64_t{});
+    case float16: return visit(Float16{});
+    case bfloat16: return visit(BFloat16{});
+    case float32: return visit(float{});
+    default: return visit(double{});
+  }
+}
+
 /// `expected` gives the element at a row-major index.
 template <class T, class Expected>
 testing::AssertionResult has_elements(const Array& array, const Expected& expected, double ulps = 0) {
   const std::vector<T> found = array.to_vector<T>();
   for (size_t i = 0; i < found.size(); ++i) {
-    if (!agrees<T>(found[i], expected(i), ulps)) {
+    if (!agrees(T{found[i]}, static_cast<long double>(expected(i)), ulps)) {
       return testing::AssertionFailure() << name_of(array.dtype()) << " element " << i << " is "
                                          << T{found[i]} << ", not " << expected(i);
     }

@@ -62,6 +62,44 @@ TEST_P(Matmul, TakesVectorsAndBatches) {
   EXPECT_THAT(matmul(matrix, batch).to_vector<double>(), ElementsAre(1, 2, 3, 4, 2, 1, 4, 3));
 }
 
+template <class T>
+void check_batches(size_t batch, size_t m, size_t n, size_t k) {
+  const auto a = random_values<T>(batch * m * k, 1, 3, 1);
+  const auto b = random_values<T>(batch * n * k, 1, 3, 2);
+  const auto expected = [&](size_t index) {
+    long double total = 0;
+    for (size_t i = 0; i < k; ++i)
+      total +=
+          static_cast<long double>(a[(index / n * k) + i]) * b[(((index / n / m * n) + (index % n)) * k) + i];
+    return total;
+  };
+  const Array product = matmul(borrow(a, {batch, m, k}), matrix_transpose(borrow(b, {batch, n, k})));
+  EXPECT_TRUE(has_elements<T>(product, expected, std::is_class_v<T> ? 1 : 16));
+}
+
+TEST_P(Matmul, MultipliesBatchesInEveryFloatingType) {
+  check_batches<double>(5, 17, 9, 33);
+  check_batches<float>(5, 17, 9, 33);
+  // A 16-bit total would stop growing long before the end.
+  check_batches<Float16>(3, 8, 16, 8192);
+  check_batches<BFloat16>(1, 9, 7, 8191);
+}
+
+TEST_P(Matmul, RoundsFloat32FactorsOnlyAsFarAsItIsAllowed) {
+  constexpr size_t side = 512;
+  const Array x = asarray(random_values<float>(side * side, 1, 2), {side, side});
+  const Array exact = matmul(astype(x, float64), astype(x, float64));
+  Settings chosen = settings();
+  for (const auto& [precision, bound] :
+       {std::pair{"tf32", 0x1p-9}, {"fp16", 0x1p-9}, {"bf16", 0x1p-6}, {"exact", 2e-6}}) {
+    chosen.precision = precision;
+    configure(chosen);
+    EXPECT_LT(max(abs((matmul(x, x) / exact) - 1)).item<double>(), bound) << precision;
+  }
+  chosen.precision = "int8";
+  EXPECT_ERROR(configure(chosen), "SHUNT_PRECISION=\"int8\"");
+}
+
 TEST_P(Matmul, FeedsAFusedKernelAndReadsOne) {
   const Array x = asarray({1.0, -2.0, 3.0, 4.0, 0.0, -1.0}, {3, 2});
   const Array gram = matmul(matrix_transpose(x), x * 2.0);

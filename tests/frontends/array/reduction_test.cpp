@@ -79,6 +79,76 @@ TEST_P(Reduction, KeepsALongFloat32SumAccurate) {
   EXPECT_NEAR(sum(full({50'000'000}, 0.1F)).item<float>(), 5e6, 20);
 }
 
+TEST_P(Reduction, FindsTheFirstOfEqualsAndTheFirstNan) {
+  std::vector<float> values(3'000'001, 1);
+  values[2'000'000] = values[2'999'999] = 2;
+  EXPECT_EQ(argmax(borrow(values)).item<int64_t>(), 2'000'000);
+  EXPECT_EQ(argmin(borrow(values)).item<int64_t>(), 0);
+  values[2'500'000] = values[3'000'000] = NAN;
+  EXPECT_EQ(argmin(borrow(values)).item<int64_t>(), 2'500'000);
+  const Array columns = reshape(borrow(values)[Slice{0, -1}], {-1, 4});
+  EXPECT_THAT(argmax(columns, 0).to_vector<int64_t>(), ElementsAre(625'000, 0, 0, 749'999));
+}
+
+TEST_P(Reduction, GivesMomentsThatSurviveALargeMean) {
+  const Array x = asarray({1.0F, 2.0F, 6.0F, 3.0F, 3.0F, 3.0F}, {2, 3}) + 1e6F;
+  EXPECT_THAT(mean(x, 1).to_vector<float>(), ElementsAre(1'000'003, 1'000'003));
+  EXPECT_THAT(var(x, 1, 1).to_vector<float>(), ElementsAre(7, 0));
+  EXPECT_THAT(shunt::std(x, 0).to_vector<float>(), ElementsAre(1, 0.5, 1.5));
+  EXPECT_EQ(mean(asarray({1, 2})).item<double>(), 1.5);
+  EXPECT_TRUE(std::isnan(mean(zeros({0})).item<double>()));
+  EXPECT_TRUE(std::isnan(var(ones({1}), {}, 1).item<double>()));
+}
+
+TEST_P(Reduction, AddsSixteenBitValuesUpInFloat32) {
+  EXPECT_EQ(sum(asarray(std::vector(4096, BFloat16(1)))).item<BFloat16>(), 4096);
+  EXPECT_EQ(mean(asarray(std::vector(4096, Float16(1000)))).item<Float16>(), 1000);
+}
+
+TEST_P(Reduction, SoftmaxTakesLargeAndMaskedScores) {
+  const Array scores = asarray({1000.0, 1000 + std::log(3.0), -HUGE_VAL, 0.0, 0.0, 0.0}, {2, 3});
+  const std::array expected{0.25, 0.75, 0.0, 1.0 / 3, 1.0 / 3, 1.0 / 3};
+  EXPECT_TRUE(has_elements<double>(softmax(scores), [&](size_t i) { return expected.at(i); }, 1000));
+}
+
+TEST_P(Reduction, RunningSumsAgreeWithPlainLoops) {
+  for (const auto& [outer, length, inner] :
+       {std::array<size_t, 3>{1, 1'000'003, 1}, {1000, 37, 1}, {3, 5000, 7}, {1, 300, 1031}, {2, 1, 3}}) {
+    std::vector<int64_t> values = random_values<int64_t>(outer * length * inner, -1e12, 1e12);
+    const Array sums = cumulative_sum(asarray(values, {outer, length, inner}), 1);
+    for (size_t i = 0; i < values.size(); ++i) values[i] += i / inner % length > 0 ? values[i - inner] : 0;
+    EXPECT_TRUE(sums.to_vector<int64_t>() == values) << to_string(sums.shape());
+  }
+  EXPECT_THAT(cumulative_sum(asarray({true, true}), 0, true).to_vector<int64_t>(), ElementsAre(0, 1, 2));
+  EXPECT_NEAR(cumulative_sum(full({20'000'000}, 0.1F))[-1].item<float>(), 2e6, 20);
+}
+
+uint64_t peak_bytes_on(const std::string& device) {
+  const std::vector<Report::Device> rows = report().devices;
+  const auto row = std::ranges::find(rows, device, &Report::Device::id);
+  return row == rows.end() ? 0 : row->peak_bytes;
+}
+
+TEST_P(Reduction, StoresNoValueForEachPair) {
+  constexpr int count = 12'001;
+  const Array points = asarray(random_values<float>(size_t{3} * count, 0, 1), {count, 3});
+  const Array apart = expand_dims(points, 1) - points;
+  const Array squared = sum(square(apart), -1);
+  const uint64_t before = peak_bytes_on(GetParam());
+  const Array pull = sum(apart * expand_dims(squared, -1), 1);
+  const Array nearest = argmin(squared, 1);
+  eval(pull, nearest);
+  EXPECT_EQ(kernels_here(), 2);
+  EXPECT_LE(peak_bytes_on(GetParam()), before + (1 << 20));
+  EXPECT_TRUE(has_elements<int64_t>(nearest, [](size_t i) { return i; }));
+  const std::vector<float> p = points.to_vector<float>();
+  double expected = 0;
+  for (size_t j = 0; j < p.size(); j += 3)
+    expected += (p[4] - p[j + 1]) *
+                (std::pow(p[3] - p[j], 2) + std::pow(p[4] - p[j + 1], 2) + std::pow(p[5] - p[j + 2], 2));
+  EXPECT_NEAR(pull.to_vector<float>()[4], expected, 0.01);
+}
+
 TEST_P(Reduction, TakesItsProducersIntoOneKernel) {
   const Array x = asarray({1.0, 2.0, 4.0});
   EXPECT_THAT(sum((reshape(x, {3, 1}) - x) * x, 1).to_vector<double>(), ElementsAre(-14, -7, 7));

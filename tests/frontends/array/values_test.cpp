@@ -2,6 +2,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fstream>
+#include <thread>
+
 #include "tests/frontends/array/every_device.hpp"
 
 namespace shunt::test {
@@ -63,6 +66,66 @@ TEST_P(Values, ALoopThatReadsEachStepDoesNotRedoItsPast) {
     EXPECT_EQ(x.to_vector<double>().back(), step);
   }
   EXPECT_LE(kernels_here(), 21);
+}
+
+size_t resident_bytes() {
+  size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+}
+
+TEST_P(Values, ALoopThatNeverReadsLetsGoOfItsInputs) {
+  const std::vector<float> chunk(1 << 20, 1);
+  constexpr int steps = 600;
+  const size_t before = resident_bytes();
+  Array total = zeros({chunk.size()}, float32);
+  for (int step = 0; step < steps; ++step) total += asarray(chunk);
+  EXPECT_LT(resident_bytes(), before + (steps * chunk.size() * sizeof(float) / 2));
+  EXPECT_EQ(min(total).item<float>(), steps);
+}
+
+TEST_P(Values, ALongLoopOfSmallStepsRunsAsItGoes) {
+  Array x = asarray({0, 1});
+  for (int step = 0; step < 20'000; ++step) x += 1;
+  const uint64_t so_far = kernels_here();
+  EXPECT_THAT(x.to_vector<int>(), testing::ElementsAre(20'000, 20'001));
+  EXPECT_LE(kernels_here() - so_far, 8);
+}
+
+TEST_P(Values, EvalOfAViewCopiesNothing) {
+  const Array x = asarray({1, 2, 3}) * 2;
+  eval(x);
+  eval(broadcast_to(x, {1LL << 50, 3}), flip(x), x[1]);
+  EXPECT_EQ(kernels_here(), 1);
+}
+
+uint64_t kernels_compiled() {
+  uint64_t count = 0;
+  for (const Report::Device& device : report().devices) count += device.kernels_compiled;
+  return count;
+}
+
+TEST_P(Values, OtherScalarsReuseTheKernels) {
+  const Array x = asarray({1.0, 2.0, 3.0});
+  const auto value_for = [&](int i) { return sum(((x * i) + 2.0) * (x - i))[newaxis].item<double>(); };
+  EXPECT_EQ(value_for(7), -9 * 6 - 16 * 5 - 23 * 4);
+  const uint64_t compiled = kernels_compiled();
+  for (int i = -3; i <= 3; ++i) EXPECT_EQ(value_for(i), (14 * i) + 12 - (6 * i * i) - (6 * i));
+  EXPECT_EQ(kernels_compiled(), compiled);
+}
+
+TEST_P(Values, ManyThreadsShareAndEvaluateOneGraph) {
+  constexpr int count = 8;
+  for (int round = 0; round < 20; ++round) {
+    const Array shared = cumulative_sum(asarray(std::vector<int64_t>(1000, round)) + 1);
+    std::array<int64_t, count> totals{};
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (int i = 0; i < count; ++i)
+      threads.emplace_back([&, i] { totals.at(i) = sum(shared * i).item<int64_t>(); });
+    threads.clear();
+    for (int i = 0; i < count; ++i) EXPECT_EQ(totals.at(i), 500'500 * (round + 1) * i);
+  }
 }
 
 TEST_P(Values, AForkedChildComputesOnTheCpu) {

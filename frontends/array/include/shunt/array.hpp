@@ -5,6 +5,7 @@
 #include <memory>
 #include <ranges>
 #include <shunt/dtype.hpp>
+#include <shunt/index.hpp>
 #include <shunt/shape.hpp>
 #include <span>
 #include <vector>
@@ -25,10 +26,14 @@ class SHUNT_API Array {
   [[nodiscard]] int64_t ndim() const { return static_cast<int64_t>(shape().size()); }
   [[nodiscard]] int64_t size() const;
 
+  /// As in NumPy: `x[2]`, `x[Slice{1, -1}]`, `x[{ellipsis, Slice{.step = -1}, newaxis}]`. It copies nothing.
+  Array operator[](const Indices& indices) const;
+
   /// In each of the reads, `T` must be the array's own type.
   template <Element T>
   [[nodiscard]] std::vector<T> to_vector() const {
     check_read("to_vector", dtype_of<T>(), static_cast<size_t>(size()));
+    check_room("to_vector");
     if constexpr (std::same_as<T, bool>) {
       std::vector<unsigned char> bytes(static_cast<size_t>(size()));
       read(bytes.data());
@@ -62,6 +67,7 @@ class SHUNT_API Array {
   friend struct ArrayAccess;
 
   void check_read(const char* function, DType asked, size_t count) const;
+  void check_room(const char* function) const;
   void read(void* destination) const;
 
   std::shared_ptr<const Expression> expression_;
@@ -84,6 +90,8 @@ class Scalar {
       beyond_int64_ = std::unsigned_integral<T> && value_.integer < 0;
     }
   }
+  template <DType Type>
+  Scalar(ShortFloat<Type> value) : own_type_(Type), value_{.real = value} {}
 
  private:
   friend struct ArrayAccess;

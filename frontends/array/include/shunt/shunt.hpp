@@ -2,7 +2,10 @@
 #pragma once
 
 #include <shunt/array.hpp>
+#include <shunt/attention.hpp>
 #include <shunt/error.hpp>
 #include <shunt/functions.hpp>
+#include <shunt/io.hpp>
+#include <shunt/random.hpp>
 #include <shunt/report.hpp>
 #include <shunt/runtime.hpp>

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <shunt/kernel.h>
+
+/// The innermost loops. The other files of this folder are compiled once for each instruction set, each time
+/// into a namespace of that name. They must use no inline function or template that is defined outside it,
+/// not even std::min: the linker keeps one copy of those, and might keep the one that needs AVX-512.
+namespace shunt::cpu {
+
+/// Applies one step to `count` contiguous elements. The result overlaps no operand. The table of a gather is
+/// its second operand.
+using Loop = void (*)(void* result, const void* const* operands, int64_t count);
+
+/// One kind of reduction of one type, on arrays of running totals.
+struct Reducer {
+  static constexpr size_t most_total_bytes = 16;
+
+  size_t total_bytes;
+  void (*start)(void* totals, int64_t count);
+  /// `values` has `run` for each total, from `position` on.
+  void (*add_rows)(void* totals, int64_t count, const void* values, int64_t run, int64_t position);
+  /// `values` has one for each total, `run` times over.
+  void (*add_columns)(void* totals, int64_t count, const void* values, int64_t run, int64_t position);
+  void (*merge)(void* totals, int64_t count, const void* later_totals);
+  void (*store)(const void* totals, int64_t count, void* output, bool accumulates);
+};
+
+/// One head's online softmax, about to take in some more rows.
+struct AttentionStep {
+  static constexpr int64_t most_rows = 16;
+
+  const float* query;
+  const float* const* rows;
+  const float* mask;  ///< for each row, or null
+  int64_t row_count;
+  int64_t width;
+  float* highest;  ///< of the scores so far
+  float* weight;   ///< the sum of their exponentials, relative to the highest
+  float* sum;      ///< of the rows, each times its exponential
+};
+
+struct InstructionSet {
+  const char* name;
+  /// Null if there is none. `from` is the type of the first operand.
+  Loop (*loop_for)(shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from);
+  /// `total_bytes` is 0 if there is none.
+  Reducer (*reducer_for)(shunt_reduction reduction, shunt_dtype dtype);
+  void (*attend)(const AttentionStep& step);
+};
+
+}  // namespace shunt::cpu

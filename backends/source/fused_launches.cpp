@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "backends/source/fused_parameters.hpp"
+#include "backends/source/fused_printer.hpp"
+#include "backends/source/step_printer.hpp"
+
+namespace shunt::source {
+namespace {
+
+using plugin::parts_of;
+
+// Enough to hide the latency of memory, and to keep the last wave of groups short.
+constexpr int64_t groups_for_each_unit = 16;
+constexpr int64_t least_for_each_thread = 4;
+constexpr int64_t threads_in_step = 32;
+constexpr int64_t most_bytes_of_partials = int64_t{8} << 20;
+
+std::vector<Argument> arguments_of(const std::vector<Parameter>& parameters,
+                                   std::initializer_list<Argument> more) {
+  std::vector<Argument> arguments;
+  arguments.reserve(parameters.size() + more.size());
+  for (const Parameter& parameter : parameters) arguments.push_back(parameter.value);
+  arguments.insert(arguments.end(), more);
+  return arguments;
+}
+
+/// Neighbouring threads take neighbouring items, as many as load together, and the rest of a group are lanes.
+int64_t most_lanes_beside(int64_t items, int64_t threads) {
+  return threads / std::min({threads, threads_in_step, power_of_two_from(items)});
+}
+
+Job reduction_job(const shunt_kernel& kernel, const FusedVariant& variant, const LaunchLimits& limits,
+                  int64_t items, int64_t length) {
+  const int64_t threads = limits.group_threads;
+  const int64_t enough_groups = limits.compute_units * groups_for_each_unit;
+  int64_t most_lanes = variant.runs_along_rows ? threads : most_lanes_beside(items, threads);
+  // With this many items, more lanes would only have more to combine.
+  if (items >= enough_groups * threads / (variant.runs_along_rows ? threads_in_step : 1) && length <= 4096)
+    most_lanes = std::min(most_lanes, variant.runs_along_rows ? threads_in_step : 1);
+  const int64_t lanes = std::min(most_lanes, power_of_two_from(parts_of(length, least_for_each_thread)));
+  const int64_t item_groups = parts_of(items, threads / lanes);
+  const int64_t bytes_of_split = items * variant.totals(kernel) * bytes_of_a_total(*kernel.program);
+  const int64_t splits =
+      std::max<int64_t>(1, std::min({enough_groups / item_groups, length / (lanes * least_for_each_thread),
+                                     most_bytes_of_partials / bytes_of_split}));
+
+  const int64_t accumulates = kernel.program->accumulates;
+  Job job{.scratch_bytes = static_cast<size_t>(splits > 1 ? splits * bytes_of_split : 1)};
+  job.launches.push_back({"run", item_groups * splits, threads,
+                          arguments_of(operand_parameters(kernel),
+                                       {Argument::scratch(), items, length, lanes, splits, accumulates})});
+  if (splits == 1) return job;
+  const int64_t last_lanes = std::min(threads, power_of_two_from(parts_of(splits, least_for_each_thread)));
+  job.launches.push_back({"finish", parts_of(items, threads / last_lanes), threads,
+                          arguments_of(finish_parameters(kernel),
+                                       {Argument::scratch(), items, last_lanes, splits, accumulates})});
+  return job;
+}
+
+Job job_for(const shunt_kernel& kernel, const LaunchLimits& limits) {
+  const shunt_program& program = *kernel.program;
+  const FusedVariant variant(kernel);
+  int64_t items = 1;
+  int64_t length = 1;
+  for (int axis = 0; axis < program.rank; ++axis)
+    (axis < variant.kept_rank ? items : length) *= variant.items_along(program, axis);
+  if (program.reduction != SHUNT_REDUCE_NONE) return reduction_job(kernel, variant, limits, items, length);
+  Job job;
+  job.launches.push_back({"run", parts_of(items, limits.group_threads), limits.group_threads,
+                          arguments_of(operand_parameters(kernel), {items})});
+  return job;
+}
+
+}  // namespace
+
+constinit const Generator fused{can_print, key_of_fused, print_fused, job_for};
+
+}  // namespace shunt::source

@@ -1,0 +1,115 @@
+#include "backends/source/fused_variant.hpp"
+
+#include <algorithm>
+
+#include "backends/source/step_printer.hpp"
+
+namespace shunt::source {
+namespace {
+
+bool moves_along(const shunt_tensor& tensor, int first_axis, int end_axis) {
+  return std::any_of(tensor.strides + first_axis, tensor.strides + end_axis,
+                     [](int64_t stride) { return stride != 0; });
+}
+
+// Then a thread that takes several outputs uses each term that it loads several times.
+bool is_over_all_pairs(const shunt_kernel& kernel, int kept_rank) {
+  return kept_rank > 0 && kernel.program->reduced_rank > 0 &&
+         std::ranges::none_of(plugin::inputs_of(kernel), [&](const shunt_tensor& input) {
+           return moves_along(input, 0, kept_rank) && moves_along(input, kept_rank, input.rank);
+         });
+}
+
+// Neighbouring threads should read neighbouring elements, whichever axes those lie along.
+bool reduces_along_memory(const shunt_kernel& kernel, int kept_rank) {
+  int votes = 0;
+  for (const shunt_tensor& input : plugin::inputs_of(kernel)) {
+    if (!moves_along(input, 0, kept_rank) || !moves_along(input, kept_rank, input.rank)) continue;
+    votes += (std::abs(input.strides[input.rank - 1]) == 1 ? 1 : 0) -
+             (std::abs(input.strides[kept_rank - 1]) == 1 ? 1 : 0);
+  }
+  return votes >= 0;
+}
+
+// A long program does not wait for memory, and each copy of it takes time to compile. What a wide load brings
+// from past the end must not serve as an index.
+bool may_be_wide(const shunt_program& program) {
+  constexpr int32_t most_steps = 96;
+  constexpr int most_long_steps = 2;
+  const auto steps = plugin::steps_of(program);
+  return program.step_count <= most_steps && std::ranges::count_if(steps, is_long_step) <= most_long_steps &&
+         std::ranges::find(steps, SHUNT_OP_GATHER, &shunt_step::opcode) == steps.end();
+}
+
+int64_t reach_of(const shunt_tensor& tensor) {
+  int64_t reach = 0;
+  for (int axis = 0; axis < tensor.rank; ++axis) reach += tensor.shape[axis] * std::abs(tensor.strides[axis]);
+  return reach;
+}
+
+}  // namespace
+
+FusedVariant::FusedVariant(const shunt_kernel& kernel)
+    : kept_rank(kernel.program->rank - kernel.program->reduced_rank) {
+  const shunt_program& program = *kernel.program;
+  const bool reduces = program.reduction != SHUNT_REDUCE_NONE;
+  const bool all_pairs = is_over_all_pairs(kernel, kept_rank);
+  runs_along_rows =
+      reduces && program.reduced_rank > 0 && !all_pairs && reduces_along_memory(kernel, kept_rank);
+  wide_axis = (runs_along_rows ? program.rank : kept_rank) - 1;
+
+  constexpr int64_t most_small = int64_t{1} << 30;  // with room for a step past the end
+  has_small_indices = plugin::elements_of(program, 0, kept_rank) <= most_small &&
+                      plugin::elements_of(program, kept_rank, program.rank) <= most_small;
+  size_t widest_bytes = reduces ? 1 : shunt_dtype_bytes(kernel.outputs[0].dtype);
+  for (const shunt_tensor& input : plugin::inputs_of(kernel)) {
+    has_small_indices = has_small_indices && reach_of(input) <= most_small;
+    if (wide_axis >= 0 && input.strides[wide_axis] == 1)
+      widest_bytes = std::max(widest_bytes, shunt_dtype_bytes(input.dtype));
+  }
+  has_small_indices = has_small_indices && reach_of(kernel.outputs[0]) <= most_small;
+  if (wide_axis < 0 || !may_be_wide(program)) return;
+
+  width = all_pairs ? 4 : std::min<int64_t>(4, pack_bytes / static_cast<int64_t>(widest_bytes));
+  constexpr int64_t most_bytes_of_totals = 64;  // in local memory, for each thread
+  while (reduces && width > 1 && totals(kernel) * bytes_of_a_total(program) > most_bytes_of_totals)
+    width /= 2;
+  const bool packs_any = (!reduces && is_packed(kernel.outputs[0])) ||
+                         std::ranges::any_of(plugin::inputs_of(kernel),
+                                             [&](const shunt_tensor& input) { return is_packed(input); });
+  if (!packs_any && !all_pairs) width = 1;
+}
+
+bool FusedVariant::is_packed(const shunt_tensor& tensor) const {
+  if (width == 1 || tensor.strides[wide_axis] != 1 || tensor.offset % width != 0) return false;
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    if (axis != wide_axis && tensor.strides[axis] % width != 0) return false;
+  }
+  return width * static_cast<int64_t>(shunt_dtype_bytes(tensor.dtype)) <= pack_bytes;
+}
+
+int64_t FusedVariant::items_along(const shunt_program& program, int axis) const {
+  return axis == wide_axis ? plugin::parts_of(program.shape[axis], width) : program.shape[axis];
+}
+
+std::string key_of_fused(const shunt_kernel& kernel) {
+  const shunt_program& program = *kernel.program;
+  const FusedVariant variant(kernel);
+  std::string key;
+  key.reserve(64 + (static_cast<size_t>(program.step_count) * (sizeof(shunt_step) + SHUNT_MAX_RANK)));
+  const auto add = [&](auto... small_numbers) { (key.push_back(static_cast<char>(small_numbers)), ...); };
+  add('f', program.rank, program.reduced_rank, program.reduction, variant.runs_along_rows, variant.width,
+      variant.has_small_indices, kernel.input_count, kernel.output_count, program.counter_count);
+  const auto add_layout = [&](const shunt_tensor& tensor, bool is_packed) {
+    add(is_packed);
+    for (int axis = 0; axis < tensor.rank; ++axis)
+      add(is_printed_stride(tensor.strides[axis]) ? tensor.strides[axis] : 2);
+  };
+  for (const shunt_tensor& input : plugin::inputs_of(kernel)) add_layout(input, variant.is_packed(input));
+  for (const shunt_tensor& counter : plugin::counters_of(program)) add_layout(counter, false);
+  if (program.reduction == SHUNT_REDUCE_NONE)
+    add_layout(kernel.outputs[0], variant.is_packed(kernel.outputs[0]));
+  return key.append(reinterpret_cast<const char*>(program.steps), plugin::steps_of(program).size_bytes());
+}
+
+}  // namespace shunt::source

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <shunt/programs.hpp>
+
+#include "backends/source/job.hpp"
+
+namespace shunt::source {
+
+/// How threads go through a fused program's loop. It follows from the layout of the operands, and hardly ever
+/// from their sizes, so that the tiles of a kernel share one.
+struct FusedVariant {
+  explicit FusedVariant(const shunt_kernel& kernel);
+
+  /// Whether a thread's elements of it lie together and aligned, so that one access moves them all.
+  [[nodiscard]] bool is_packed(const shunt_tensor& tensor) const;
+  /// Of an axis, in the steps that threads take along it.
+  [[nodiscard]] int64_t items_along(const shunt_program& program, int axis) const;
+  /// How many totals a thread of a reduction ends with.
+  [[nodiscard]] int64_t totals(const shunt_kernel& kernel) const {
+    return kernel.output_count * (runs_along_rows ? 1 : width);
+  }
+
+  int kept_rank;
+  /// In a reduction, neighbouring threads share an output, rather than take neighbouring outputs.
+  bool runs_along_rows = false;
+  /// A thread takes `width` neighbouring elements along this axis. It is -1 if there is none.
+  int wide_axis;
+  int64_t width = 1;
+  /// 64-bit division is several times as slow.
+  bool has_small_indices = true;
+};
+
+/// Strides of 0 and 1 are printed into the source. The others are parameters.
+inline bool is_printed_stride(int64_t stride) { return stride == 0 || stride == 1; }
+
+inline bool finds_a_position(const shunt_program& program) {
+  return program.reduction == SHUNT_REDUCE_ARGMAX || program.reduction == SHUNT_REDUCE_ARGMIN;
+}
+
+/// At most.
+inline int64_t bytes_of_a_total(const shunt_program& program) {
+  return finds_a_position(program) ? 16
+                                   : static_cast<int64_t>(shunt_dtype_bytes(plugin::result_type_of(program)));
+}
+
+std::string key_of_fused(const shunt_kernel& kernel);
+
+}  // namespace shunt::source

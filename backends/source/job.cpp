@@ -1,0 +1,40 @@
+#include "backends/source/job.hpp"
+
+#include <shunt/plugin_kit.hpp>
+#include <shunt/programs.hpp>
+
+namespace shunt::source {
+
+const Generator* generator_for(const shunt_kernel& kernel) {
+  if (kernel.program != nullptr) return &fused;
+  if (plugin::is_operation(kernel, SHUNT_OPERATION_TOPK)) return &topk;
+  if (plugin::is_operation(kernel, SHUNT_OPERATION_CUMULATIVE_SUM)) return &cumulative_sum;
+  return plugin::is_operation(kernel, SHUNT_OPERATION_DECODE_ATTENTION) ? &decode_attention : nullptr;
+}
+
+bool uses_float64(const shunt_kernel& kernel) {
+  if (kernel.program == nullptr) return kernel.outputs[0].dtype == SHUNT_FLOAT64;
+  return std::ranges::any_of(plugin::steps_of(*kernel.program),
+                             [](const shunt_step& step) { return step.dtype == SHUNT_FLOAT64; });
+}
+
+const char* type_name(shunt_dtype dtype) {
+  switch (dtype) {
+    case SHUNT_BOOL: return "u8";
+    case SHUNT_INT32: return "i32";
+    case SHUNT_INT64: return "i64";
+    case SHUNT_FLOAT16:
+    case SHUNT_BFLOAT16: return "u16";
+    case SHUNT_FLOAT32: return "float";
+    case SHUNT_FLOAT64: return "double";
+    default: throw plugin::Failure(SHUNT_BAD_KERNEL, "unknown type " + std::to_string(dtype));
+  }
+}
+
+std::string define(std::string_view name, std::string_view text) {
+  std::string line = "#define " + std::string(name) + " ";
+  for (const char each : text) line += each == '\n' ? " \\\n  " : std::string(1, each);
+  return line + "\n";
+}
+
+}  // namespace shunt::source

@@ -1,0 +1,120 @@
+// `lanes` threads of a group work on each item, and `splits` groups do. With ALONG_ROWS an item is one output,
+// and a thread takes WIDTH of its terms at a time. Otherwise it is WIDTH outputs. The printer defines the other
+// words in capitals.
+
+#if FINDS_A_POSITION
+typedef struct {
+  VALUE value;
+  INDEX position;
+} Total;
+
+FUNCTION Total total_of(VALUE value, INDEX position) {
+  const Total total = {value, position};
+  return total;
+}
+FUNCTION Total combine(Total a, Total b) {
+  const bool a_wins = a.value BEATS b.value || (a.value != a.value && b.value == b.value);
+  const bool b_wins = b.value BEATS a.value || (b.value != b.value && a.value == a.value);
+  return a_wins || (!b_wins && a.position < b.position) ? a : b;
+}
+#define STORE(place, total) place = (i64)total.position
+#else
+typedef VALUE Total;
+
+FUNCTION Total total_of(VALUE value, INDEX position) { return value; }
+FUNCTION Total combine(Total a, Total b) { return COMBINATION; }
+#define STORE(place, total) place = accumulates ? combine(place, total) : total
+#endif
+
+#define NOTHING total_of(IDENTITY, (INDEX)-1)
+#define OUTPUTS_IN_ITEM (ALONG_ROWS ? 1 : WIDTH)
+#define TOTALS (OUTPUTS_IN_ITEM * RESULTS)
+#define EACH_TOTAL UNROLLED for (i32 t = 0; t < TOTALS; ++t)
+
+typedef struct {
+  Total at[TOTALS];
+} Totals;
+
+FUNCTION Totals no_totals() {
+  Totals totals;
+  EACH_TOTAL totals.at[t] = NOTHING;
+  return totals;
+}
+
+FUNCTION Totals combine_all(Totals a, Totals b) {
+  EACH_TOTAL a.at[t] = combine(a.at[t], b.at[t]);
+  return a;
+}
+
+// Lane 0 gets the totals of all. Neighbouring lanes are `gap` threads apart.
+FUNCTION Totals combine_lanes(IN_LOCAL Totals* shared, Totals own, i32 lane, i32 lanes, i32 gap) {
+  shared[THREAD] = own;
+  for (i32 distance = lanes / 2; distance > 0; distance /= 2) {
+    BARRIER;
+    if (lane < distance) shared[THREAD] = own = combine_all(own, shared[THREAD + distance * gap]);
+  }
+  return own;
+}
+
+#define STORE_ITEM                                         \
+  UNROLLED for (i32 w = 0; w < OUTPUTS_IN_ITEM; ++w) {     \
+    if (ALONG_ROWS || w < room) { STORE_RESULTS }          \
+  }
+
+KERNEL void run(OPERANDS, GLOBAL Totals* RESTRICT partials, i64 items, i64 length, i64 lanes, i64 splits,
+                i64 accumulates) {
+  LOCAL Totals shared[MOST_THREADS];
+  const u32 across = THREADS / (u32)lanes;
+  const i32 lane = ALONG_ROWS ? THREAD % (u32)lanes : THREAD / across;
+  const u32 split = GROUP % (u32)splits;
+  const INDEX wanted = (INDEX)(GROUP / (u32)splits) * across + (ALONG_ROWS ? THREAD / (u32)lanes : THREAD % across);
+  const bool exists = wanted < (INDEX)items;
+  const INDEX item = exists ? wanted : 0;
+  FIND_KEPT_INDICES
+
+  const INDEX step = (INDEX)(splits * lanes);
+  INDEX position = split * (INDEX)lanes + lane;
+  INDEX left = exists && position < (INDEX)length ? ((INDEX)length - position - 1) / step + 1 : 0;
+  Totals totals = no_totals();
+  // In two levels, so that rounding errors grow with neither's length alone.
+  while (left > 0) {
+    Totals recent = no_totals();
+    const i32 count = (i32)LESSER(left, ALONG_ROWS ? 128 / WIDTH : 128);
+    UNROLLED_A_LITTLE for (i32 n = 0; n < count; ++n, position += step) {
+      FIND_REDUCED_INDICES
+      LOAD_PACKS
+      UNROLLED for (i32 w = 0; w < WIDTH; ++w) {
+        const OFFSET ahead = LESSER(w, room - 1);
+        COMPUTE
+        const i32 first_total = ALONG_ROWS ? 0 : w * RESULTS;
+        if (!ALONG_ROWS || w == 0 || w < room) { ADD_RESULTS }
+      }
+    }
+    totals = combine_all(totals, recent);
+    left -= count;
+  }
+
+  totals = combine_lanes(shared, totals, lane, (i32)lanes, ALONG_ROWS ? 1 : across);
+  if (lane > 0 || !exists) return;
+  if (splits > 1) {
+    partials[split * items + item] = totals;
+    return;
+  }
+  STORE_ITEM
+}
+
+KERNEL void finish(OUTPUTS, GLOBAL const Totals* RESTRICT partials, i64 items, i64 lanes, i64 splits,
+                   i64 accumulates) {
+  LOCAL Totals shared[MOST_THREADS];
+  const u32 across = THREADS / (u32)lanes;
+  const i32 lane = THREAD / across;
+  const INDEX item = (INDEX)GROUP * across + THREAD % across;
+  const bool exists = item < (INDEX)items;
+  Totals totals = no_totals();
+  for (i32 split = lane; exists && split < (i32)splits; split += (i32)lanes)
+    totals = combine_all(totals, partials[split * items + item]);
+  totals = combine_lanes(shared, totals, lane, (i32)lanes, across);
+  if (lane > 0 || !exists) return;
+  FIND_KEPT_INDICES
+  STORE_ITEM
+}

@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <shunt/error.hpp>
+
+#include "core/dtype.hpp"
+#include "core/expressions.hpp"
+#include "core/opcodes.hpp"
+#include "core/shape.hpp"
+
+namespace shunt::expression {
+namespace {
+
+Expression apply(std::string_view name, shunt_opcode opcode, DType result,
+                 std::span<const Expression> operands) {
+  Shape shape = operands.front().shape;
+  for (const Expression& operand : operands) {
+    if (!operand.shape.empty() && operand.shape != shape)
+      shape = broadcast_shapes(name, shape, operand.shape);
+  }
+  std::vector<NodePtr> inputs;
+  inputs.reserve(operands.size());
+  for (const Expression& operand : operands) {
+    const bool fits = operand.shape == shape || is_one_of<recipe::Constant>(operand.node->recipe());
+    inputs.push_back(fits ? operand.node : broadcast(operand, shape).node);
+  }
+  return make(result, shape, recipe::Elementwise{opcode}, std::move(inputs));
+}
+
+void check_type(std::string_view name, TypeRule rule, DType dtype) {
+  if (rule == TypeRule::numeric && dtype == boolean)
+    throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name));
+  if (rule == TypeRule::integer && !is_integer(dtype))
+    throw Error(fmt::format("{}: needs integers, but got {}", name, name_of(dtype)));
+  if (rule == TypeRule::bitwise && is_floating(dtype))
+    throw Error(fmt::format("{}: needs integers or bool, but got {}", name, name_of(dtype)));
+}
+
+/// Nothing where only a kernel knows how it rounds or overflows.
+std::optional<shunt_scalar> converted(shunt_scalar value, DType from, DType to) {
+  constexpr int64_t exact_in_float32 = int64_t{1} << 24;
+  if (is_floating(from) ? is_integer(to)
+                        : value.integer < -exact_in_float32 || value.integer > exact_in_float32)
+    return std::nullopt;
+  const double real = is_floating(from) ? rounded_to(from, value.real) : static_cast<double>(value.integer);
+  if (is_floating(to)) return shunt_scalar{.real = real};
+  return to == boolean ? shunt_scalar{.integer = real != 0 ? 1 : 0} : value;
+}
+
+}  // namespace
+
+Expression cast(const Expression& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (const auto* same = std::get_if<recipe::Constant>(&x.node->recipe())) {
+    if (const auto value = converted(same->value, x.dtype(), dtype)) return constant(dtype, x.shape, *value);
+  }
+  // Backends convert the 16-bit types only from and to float32, and from float64.
+  const bool goes_through_float32 =
+      is_short(x.dtype()) ? dtype != float32 : is_short(dtype) && !is_floating(x.dtype());
+  const NodePtr from = goes_through_float32
+                           ? make(float32, x.shape, recipe::Elementwise{SHUNT_OP_CAST}, {x.node}).node
+                           : x.node;
+  return make(dtype, x.shape, recipe::Elementwise{SHUNT_OP_CAST}, {from});
+}
+
+Expression elementwise(std::string_view name, shunt_opcode opcode, std::vector<Expression> operands) {
+  const TypeRule rule = info_of(opcode).rule;
+  DType dtype = boolean;
+  for (const Expression& operand : operands) dtype = result_type(dtype, operand.dtype());
+  if (rule == TypeRule::floating && !is_floating(dtype)) dtype = float64;
+  check_type(name, rule, dtype);
+  const DType working = working_type_of(dtype);
+  for (Expression& operand : operands) {
+    if (operand.dtype() != working) operand = cast(operand, working);
+  }
+  if (rule == TypeRule::comparison) return apply(name, opcode, boolean, operands);
+  return working == dtype ? apply(name, opcode, dtype, operands)
+                          : cast(apply(name, opcode, working, operands), dtype);
+}
+
+Expression where(const Expression& condition, const Expression& if_true, const Expression& if_false) {
+  if (condition.dtype() != boolean) {
+    throw Error(fmt::format("where: the condition must be bool, but it is {}", name_of(condition.dtype())));
+  }
+  const DType dtype = result_type(if_true.dtype(), if_false.dtype());
+  return apply("where", SHUNT_OP_WHERE, dtype,
+               std::array{condition, cast(if_true, dtype), cast(if_false, dtype)});
+}
+
+}  // namespace shunt::expression

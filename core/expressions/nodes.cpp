@@ -1,0 +1,58 @@
+#include "core/dtype.hpp"
+#include "core/expressions.hpp"
+#include "core/shape.hpp"
+
+namespace shunt::expression {
+
+Expression make(DType dtype, const Shape& shape, Recipe how, std::vector<NodePtr> inputs) {
+  if (element_count(shape) == 0) return constant(dtype, shape, {});
+  return {std::make_shared<Node>(dtype, shape, std::move(how), Node::State{.inputs = std::move(inputs)}),
+          shape};
+}
+
+Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage) {
+  return {std::make_shared<Node>(dtype, shape, recipe::Data{}, Node::State{.storage = std::move(storage)}),
+          shape};
+}
+
+Expression constant(DType dtype, const Shape& shape, shunt_scalar value) {
+  return {std::make_shared<Node>(dtype, shape, recipe::Constant{value}, Node::State{}), shape};
+}
+
+Expression whole_number(DType dtype, int64_t value) {
+  return constant(
+      dtype, {},
+      is_floating(dtype) ? shunt_scalar{.real = static_cast<double>(value)} : shunt_scalar{.integer = value});
+}
+
+Expression positions(const Shape& shape, const Access& access) {
+  int64_t end = access.offset + 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    end += std::max<int64_t>(0, (shape[axis] - 1) * access.strides[axis]);
+  return view(make(int64, {end}, recipe::Counter{}, {}), shape, access);
+}
+
+Expression checked(const Expression& x, const Expression& evidence, Check check) {
+  recipe::View same;
+  same.access.strides = {1};
+  same.check = std::make_shared<const Check>(std::move(check));
+  return {make(x.dtype(), {element_count(x.shape)}, std::move(same), {x.node, evidence.node}).node, x.shape};
+}
+
+Expression assemble(DType dtype, const Shape& shape,
+                    const std::vector<std::pair<Expression, Access>>& parts) {
+  recipe::Assemble how;
+  std::vector<NodePtr> inputs;
+  for (const auto& [part, place] : parts) {
+    if (element_count(part.shape) == 0) continue;
+    how.parts.push_back({part.shape, place});
+    inputs.push_back(part.node);
+  }
+  return make(dtype, shape, std::move(how), std::move(inputs));
+}
+
+Expression gather(const NodePtr& table, const Expression& positions) {
+  return make(table->dtype(), positions.shape, recipe::Gather{}, {positions.node, table});
+}
+
+}  // namespace shunt::expression

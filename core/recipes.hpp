@@ -1,0 +1,84 @@
+#pragma once
+
+#include <shunt/kernel.h>
+
+#include <functional>
+#include <memory>
+#include <variant>
+
+#include "core/strides.hpp"
+
+namespace shunt {
+
+class Node;
+struct NamedCall;
+
+/// A test of one computed integer, for a mistake that shows only in the data.
+struct Check {
+  int64_t expected;
+  std::function<std::string(int64_t found)> complaint;
+};
+
+/// The ways in which a node comes from its inputs.
+namespace recipe {
+
+/// Comes from the user.
+struct Data {};
+struct Constant {
+  shunt_scalar value;
+};
+/// 0, 1, 2, ...
+struct Counter {};
+/// Each input is a constant, or has as many elements as the node.
+struct Elementwise {
+  shunt_opcode opcode;
+};
+/// The elements of inputs[1] at the positions that inputs[0] holds.
+struct Gather {};
+/// Reads inputs[0] over the axes of the node. With a check, it is valid only once inputs[1] has passed that.
+struct View {
+  Access access;
+  std::shared_ptr<const Check> check;
+};
+/// Reads its input through `strides` over the node's axes followed by `reduced`.
+struct Reduce {
+  shunt_reduction reduction;
+  Shape reduced;
+  Strides strides;
+};
+/// Each input in turn is written to a part of the node.
+struct Assemble {
+  struct Part {
+    Shape shape;
+    Access place;
+  };
+  std::vector<Part> parts;
+};
+/// inputs[0] x inputs[1]. The node's shape is (batch, rows, columns).
+struct Gemm {
+  int64_t inner;
+};
+/// One output of a named operation. The others have the same inputs.
+struct Call {
+  std::shared_ptr<const NamedCall> call;
+  size_t output;
+};
+
+}  // namespace recipe
+
+using Recipe =
+    std::variant<recipe::Data, recipe::Constant, recipe::Counter, recipe::Elementwise, recipe::Gather,
+                 recipe::View, recipe::Reduce, recipe::Assemble, recipe::Gemm, recipe::Call>;
+
+template <class... Kinds>
+bool is_one_of(const Recipe& recipe) {
+  return (std::holds_alternative<Kinds>(recipe) || ...);
+}
+
+/// Whether a fused program can compute each element of it alone.
+inline bool is_fusable(const Recipe& how) {
+  using namespace recipe;
+  return is_one_of<Constant, Counter, Elementwise, Gather, View>(how);
+}
+
+}  // namespace shunt

@@ -1,0 +1,200 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <shunt/error.hpp>
+
+#include "core/dtype.hpp"
+#include "core/opcodes.hpp"
+#include "core/shape.hpp"
+#include "frontends/array/access.hpp"
+#include "frontends/array/ranges.hpp"
+
+namespace shunt {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Array unary(shunt_opcode opcode, const Array& x) {
+  return wrap(expression::elementwise(info_of(opcode).name, opcode, {unwrap(x)}));
+}
+
+std::vector<Expression> operands_of(const char* name, const Argument& x, const Argument& y,
+                                    bool floating = false) {
+  std::vector<Expression> both;
+  both.reserve(2);
+  both.push_back(ArrayAccess::operand(name, x, y, floating));
+  both.push_back(ArrayAccess::operand(name, y, x, floating));
+  return both;
+}
+
+Array binary(const char* name, shunt_opcode opcode, const Argument& x, const Argument& y) {
+  return wrap(expression::elementwise(name, opcode,
+                                      operands_of(name, x, y, info_of(opcode).rule == TypeRule::floating)));
+}
+Array binary(shunt_opcode opcode, const Argument& x, const Argument& y) {
+  return binary(info_of(opcode).name, opcode, x, y);
+}
+
+/// x > y is y < x, but an error names the function and the order that the user wrote.
+Array mirrored(const char* name, shunt_opcode opcode, const Argument& x, const Argument& y) {
+  std::vector<Expression> both = operands_of(name, x, y);
+  broadcast_shapes(name, both[0].shape, both[1].shape);
+  std::swap(both[0], both[1]);
+  return wrap(expression::elementwise(name, opcode, std::move(both)));
+}
+
+Array logical(const char* name, shunt_opcode opcode, const Argument& x, const Argument& y) {
+  std::vector<Expression> both = operands_of(name, x, y, true);
+  for (Expression& each : both) each = expression::cast(each, boolean);
+  return wrap(expression::elementwise(name, opcode, std::move(both)));
+}
+
+Array rounded(shunt_opcode opcode, const Array& x) { return is_floating(x.dtype()) ? unary(opcode, x) : x; }
+
+const Array& as_numbers(const char* name, const Array& x) {
+  if (x.dtype() == boolean)
+    throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name));
+  return x;
+}
+
+// The step of float32 would round back to where it began. Where the last place is too small to scale by, it
+// is that of the subnormal numbers.
+Array next_short_float(const Array& from, const Array& towards, DType dtype) {
+  const Array x = astype(from, float32);
+  const Array y = astype(towards, float32);
+  const bool is_brain = dtype == bfloat16;
+  const float largest = is_brain ? 0x1.FEp127F : 65504.0F;
+  const Array step =
+      maximum(abs(x) * (is_brain ? 0x1.02p-8F : 0x1.004p-11F), is_brain ? 0x1p-133F : 0x1p-24F);
+  const Array moved = where(isinf(x), copysign(largest, x), x + where(y > x, step, -step));
+  const Array signed_as_before = where(moved == 0, copysign(0, x), moved);
+  return astype(where(x == y, y, where(isnan(y), y, signed_as_before)), dtype);
+}
+
+}  // namespace
+
+Array astype(const Array& x, DType dtype) { return wrap(expression::cast(unwrap(x), dtype)); }
+
+Array add(const Argument& x, const Argument& y) { return binary(SHUNT_OP_ADD, x, y); }
+Array subtract(const Argument& x, const Argument& y) { return binary(SHUNT_OP_SUBTRACT, x, y); }
+Array multiply(const Argument& x, const Argument& y) { return binary(SHUNT_OP_MULTIPLY, x, y); }
+Array divide(const Argument& x, const Argument& y) { return binary(SHUNT_OP_DIVIDE, x, y); }
+Array floor_divide(const Argument& x, const Argument& y) { return binary(SHUNT_OP_FLOOR_DIVIDE, x, y); }
+Array remainder(const Argument& x, const Argument& y) { return binary(SHUNT_OP_REMAINDER, x, y); }
+Array minimum(const Argument& x, const Argument& y) { return binary(SHUNT_OP_MINIMUM, x, y); }
+Array maximum(const Argument& x, const Argument& y) { return binary(SHUNT_OP_MAXIMUM, x, y); }
+Array negative(const Array& x) { return unary(SHUNT_OP_NEGATIVE, x); }
+Array abs(const Array& x) { return unary(SHUNT_OP_ABS, x); }
+Array positive(const Array& x) { return as_numbers("positive", x); }
+Array square(const Array& x) { return binary("square", SHUNT_OP_MULTIPLY, x, x); }
+Array reciprocal(const Array& x) { return divide(1, x); }
+
+Array pow(const Argument& x, const Argument& y) {
+  std::vector<Expression> both = operands_of("pow", x, y);
+  const DType dtype = result_type(both[0].dtype(), both[1].dtype());
+  if (is_integer(dtype)) {
+    both[1] = within(both[1], 0, std::numeric_limits<int64_t>::max(), [](int64_t exponent) {
+      return fmt::format("pow: an integer cannot be raised to {}. Use astype to make it floating-point",
+                         exponent);
+    });
+  }
+  // A square is the usual case, and as a product it is exact and fifty times as fast.
+  const auto* same = std::get_if<recipe::Constant>(&both[1].node->recipe());
+  if (same != nullptr && both[1].shape.empty() && is_floating(both[1].dtype()) && same->value.real == 2)
+    return square(wrap(expression::cast(both[0], dtype)));
+  return wrap(expression::elementwise("pow", SHUNT_OP_POW, std::move(both)));
+}
+
+Array sign(const Array& x) {
+  const auto number = [&](int value) { return full({}, value, x.dtype()); };
+  return where(as_numbers("sign", x) > 0, number(1), where(x < 0, number(-1), where(x == 0, number(0), x)));
+}
+
+Array clip(const Array& x, const std::optional<Argument>& min, const std::optional<Argument>& max) {
+  const Array raised = min ? binary("clip", SHUNT_OP_MAXIMUM, *min, x) : x;
+  return max ? binary("clip", SHUNT_OP_MINIMUM, *max, raised) : raised;
+}
+
+Array equal(const Argument& x, const Argument& y) { return binary(SHUNT_OP_EQUAL, x, y); }
+Array not_equal(const Argument& x, const Argument& y) { return binary(SHUNT_OP_NOT_EQUAL, x, y); }
+Array less(const Argument& x, const Argument& y) { return binary(SHUNT_OP_LESS, x, y); }
+Array less_equal(const Argument& x, const Argument& y) { return binary(SHUNT_OP_LESS_EQUAL, x, y); }
+Array greater(const Argument& x, const Argument& y) { return mirrored("greater", SHUNT_OP_LESS, x, y); }
+Array greater_equal(const Argument& x, const Argument& y) {
+  return mirrored("greater_equal", SHUNT_OP_LESS_EQUAL, x, y);
+}
+
+Array where(const Array& condition, const Argument& if_true, const Argument& if_false) {
+  const std::vector<Expression> both = operands_of("where", if_true, if_false);
+  return wrap(expression::where(unwrap(condition), both[0], both[1]));
+}
+
+Array isnan(const Array& x) { return not_equal(x, x); }
+Array isinf(const Array& x) { return is_floating(x.dtype()) ? abs(x) == infinity : full(x.shape(), false); }
+Array isfinite(const Array& x) { return is_floating(x.dtype()) ? abs(x) < infinity : full(x.shape(), true); }
+Array signbit(const Array& x) { return (is_floating(x.dtype()) ? copysign(1, x) : x) < 0; }
+
+Array logical_and(const Argument& x, const Argument& y) { return logical("logical_and", SHUNT_OP_AND, x, y); }
+Array logical_or(const Argument& x, const Argument& y) { return logical("logical_or", SHUNT_OP_OR, x, y); }
+Array logical_xor(const Argument& x, const Argument& y) { return logical("logical_xor", SHUNT_OP_XOR, x, y); }
+Array logical_not(const Array& x) { return equal(x, false); }
+Array bitwise_and(const Argument& x, const Argument& y) { return binary(SHUNT_OP_AND, x, y); }
+Array bitwise_or(const Argument& x, const Argument& y) { return binary(SHUNT_OP_OR, x, y); }
+Array bitwise_xor(const Argument& x, const Argument& y) { return binary(SHUNT_OP_XOR, x, y); }
+Array bitwise_left_shift(const Argument& x, const Argument& y) { return binary(SHUNT_OP_SHIFT_LEFT, x, y); }
+Array bitwise_right_shift(const Argument& x, const Argument& y) { return binary(SHUNT_OP_SHIFT_RIGHT, x, y); }
+Array bitwise_invert(const Array& x) {
+  return x.dtype() == boolean ? logical_not(x) : binary("bitwise_invert", SHUNT_OP_XOR, x, -1);
+}
+
+Array floor(const Array& x) { return rounded(SHUNT_OP_FLOOR, x); }
+Array ceil(const Array& x) { return rounded(SHUNT_OP_CEIL, x); }
+Array trunc(const Array& x) { return rounded(SHUNT_OP_TRUNC, x); }
+Array round(const Array& x) { return rounded(SHUNT_OP_ROUND, x); }
+
+Array exp(const Array& x) { return unary(SHUNT_OP_EXP, x); }
+Array expm1(const Array& x) { return unary(SHUNT_OP_EXPM1, x); }
+Array log(const Array& x) { return unary(SHUNT_OP_LOG, x); }
+Array log1p(const Array& x) { return unary(SHUNT_OP_LOG1P, x); }
+Array log2(const Array& x) { return unary(SHUNT_OP_LOG2, x); }
+Array log10(const Array& x) { return unary(SHUNT_OP_LOG10, x); }
+Array sqrt(const Array& x) { return unary(SHUNT_OP_SQRT, x); }
+Array rsqrt(const Array& x) { return unary(SHUNT_OP_RSQRT, x); }
+Array erf(const Array& x) { return unary(SHUNT_OP_ERF, x); }
+Array sin(const Array& x) { return unary(SHUNT_OP_SIN, x); }
+Array cos(const Array& x) { return unary(SHUNT_OP_COS, x); }
+Array tan(const Array& x) { return unary(SHUNT_OP_TAN, x); }
+Array asin(const Array& x) { return unary(SHUNT_OP_ASIN, x); }
+Array acos(const Array& x) { return unary(SHUNT_OP_ACOS, x); }
+Array atan(const Array& x) { return unary(SHUNT_OP_ATAN, x); }
+Array sinh(const Array& x) { return unary(SHUNT_OP_SINH, x); }
+Array cosh(const Array& x) { return unary(SHUNT_OP_COSH, x); }
+Array tanh(const Array& x) { return unary(SHUNT_OP_TANH, x); }
+Array asinh(const Array& x) { return unary(SHUNT_OP_ASINH, x); }
+Array acosh(const Array& x) { return unary(SHUNT_OP_ACOSH, x); }
+Array atanh(const Array& x) { return unary(SHUNT_OP_ATANH, x); }
+Array atan2(const Argument& y, const Argument& x) { return binary(SHUNT_OP_ATAN2, y, x); }
+Array hypot(const Argument& x, const Argument& y) { return binary(SHUNT_OP_HYPOT, x, y); }
+Array copysign(const Argument& x, const Argument& y) { return binary(SHUNT_OP_COPYSIGN, x, y); }
+
+Array logaddexp(const Argument& x, const Argument& y) {
+  const std::vector<Expression> both = operands_of("logaddexp", x, y, true);
+  broadcast_shapes("logaddexp", both[0].shape, both[1].shape);
+  const DType dtype = floating_type_of(result_type(both[0].dtype(), both[1].dtype()));
+  const Array a = wrap(expression::cast(both[0], working_type_of(dtype)));
+  const Array b = wrap(expression::cast(both[1], working_type_of(dtype)));
+  // Equal infinities have no difference.
+  return astype(where(a == b, a + std::numbers::ln2, maximum(a, b) + log1p(exp(-abs(a - b)))), dtype);
+}
+
+Array nextafter(const Argument& x, const Argument& y) {
+  const std::vector<Expression> both = operands_of("nextafter", x, y, true);
+  broadcast_shapes("nextafter", both[0].shape, both[1].shape);
+  const DType dtype = result_type(both[0].dtype(), both[1].dtype());
+  return is_short(dtype) ? next_short_float(wrap(both[0]), wrap(both[1]), dtype)
+                         : binary(SHUNT_OP_NEXTAFTER, x, y);
+}
+
+}  // namespace shunt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <shunt/array.hpp>
+
+namespace shunt::random {
+
+/// Each element's bits follow from the seed, the number of earlier draws and its own position, so they are
+/// the same on every device. Any thread may draw. A copy goes on from the same point, by itself.
+class Generator {
+ public:
+  explicit Generator(uint64_t seed) : seed_(seed) {}
+  Generator(const Generator& other) : seed_(other.seed_), draws_(other.draws_.load()) {}
+  Generator& operator=(const Generator& other) {
+    if (this == &other) return *this;
+    seed_ = other.seed_;
+    draws_ = other.draws_.load();
+    return *this;
+  }
+
+  [[nodiscard]] uint64_t seed() const { return seed_; }
+  /// The number of the next draw, which no other call will get.
+  uint64_t advance() { return draws_++; }
+
+ private:
+  uint64_t seed_;
+  std::atomic<uint64_t> draws_ = 0;
+};
+
+/// In [0, 1).
+SHUNT_API Array uniform(Generator& generator, const Shape& shape, DType dtype = float64);
+/// With mean 0 and variance 1.
+SHUNT_API Array normal(Generator& generator, const Shape& shape, DType dtype = float64);
+
+}  // namespace shunt::random

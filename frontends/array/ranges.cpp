@@ -1,0 +1,56 @@
+#include "frontends/array/ranges.hpp"
+
+#include <limits>
+#include <shunt/error.hpp>
+
+#include "runtime/storage.hpp"
+
+namespace shunt {
+namespace {
+
+constexpr int64_t most_to_check_at_once = int64_t{1} << 16;
+
+/// Nothing if they are not at hand, or too many.
+std::optional<std::vector<int64_t>> known_values(const Node& node) {
+  if (const auto* same = std::get_if<recipe::Constant>(&node.recipe()))
+    return std::vector{same->value.integer};
+  const std::shared_ptr<Storage> storage = node.state().storage;
+  const std::optional<HostCopy> copy = storage ? storage->host_copy() : std::nullopt;
+  if (!copy || node.elements() > most_to_check_at_once) return std::nullopt;
+  const auto widened = [&](const auto* first) {
+    return std::vector<int64_t>(first, first + node.elements());
+  };
+  return node.dtype() == int32 ? widened(reinterpret_cast<const int32_t*>(copy->data))
+                               : widened(reinterpret_cast<const int64_t*>(copy->data));
+}
+
+}  // namespace
+
+Expression within(const Expression& x, int64_t low, int64_t high,
+                  std::function<std::string(int64_t)> complaint) {
+  using namespace expression;
+  if (x.dtype() == boolean || x.node->elements() == 0) return x;
+  if (const std::optional<std::vector<int64_t>> values = known_values(*x.node)) {
+    for (const int64_t value : *values) {
+      if (value < low || value > high) throw Error(complaint(value));
+    }
+    return x;
+  }
+  const auto apply = [](shunt_opcode opcode, const Expression& a, const Expression& b) {
+    return elementwise("", opcode, {a, b});
+  };
+  const auto number = [](int64_t value) { return whole_number(int64, value); };
+  const Expression wide = cast({x.node, {x.node->elements()}}, int64);
+  const Expression fits = apply(SHUNT_OP_AND, apply(SHUNT_OP_LESS_EQUAL, number(low), wide),
+                                apply(SHUNT_OP_LESS_EQUAL, wide, number(high)));
+  // With the sign bit flipped, 0 is the lowest of all, so the greatest is a culprit if there is one.
+  constexpr int64_t sign_bit = std::numeric_limits<int64_t>::min();
+  const Expression evidence = reduce(
+      "", SHUNT_REDUCE_MAX, apply(SHUNT_OP_XOR, where(fits, number(0), wide), number(sign_bit)), {0}, false);
+  const Expression harmless{cast(where(fits, wide, number(0)), x.dtype()).node, x.shape};
+  return checked(harmless, evidence, {sign_bit, [complaint = std::move(complaint)](int64_t found) {
+                                        return complaint(found ^ sign_bit);
+                                      }});
+}
+
+}  // namespace shunt

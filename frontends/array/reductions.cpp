@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+
+#include <numeric>
+#include <shunt/error.hpp>
+
+#include "core/calls.hpp"
+#include "core/dtype.hpp"
+#include "core/shape.hpp"
+#include "frontends/array/access.hpp"
+
+namespace shunt {
+namespace {
+
+Array reduce(const char* name, shunt_reduction reduction, const Array& x, const Axes& axes, bool keep_dims) {
+  return wrap(expression::reduce(name, reduction, unwrap(x), ArrayAccess::axes(axes, x), keep_dims));
+}
+
+/// How many elements go into each result.
+int64_t length_of(const char* name, const Array& x, const Axes& axes) {
+  const std::vector<bool> is_reduced =
+      axis_set(name, ArrayAccess::axes(axes, x), x.shape(), x.shape().size());
+  int64_t length = 1;
+  for (size_t axis = 0; axis < is_reduced.size(); ++axis) length *= is_reduced[axis] ? x.shape()[axis] : 1;
+  return length;
+}
+
+Array for_working(const Array& x) { return astype(x, working_type_of(floating_type_of(x.dtype()))); }
+Array rounded_like(const Array& result, const Array& x) {
+  return astype(result, floating_type_of(x.dtype()));
+}
+
+// In two passes: the mean of the squares less the square of the mean would cancel.
+Array variance(const char* name, const Array& x, const Axes& axes, double correction, bool keep_dims) {
+  const auto length = static_cast<double>(length_of(name, x, axes));
+  const Array centre = mean(for_working(x), axes, true);
+  return sum(square(for_working(x) - centre), axes, keep_dims) / std::max(length - correction, 0.0);
+}
+
+Array test(const char* name, shunt_reduction reduction, const Array& x, const Axes& axes, bool keep_dims) {
+  if (length_of(name, x, axes) > 0) return reduce(name, reduction, astype(x, boolean), axes, keep_dims);
+  return full(sum(x, axes, keep_dims).shape(), reduction == SHUNT_REDUCE_MIN);
+}
+
+}  // namespace
+
+Array sum(const Array& x, const Axes& axis, bool keepdims) {
+  return reduce("sum", SHUNT_REDUCE_SUM, x, axis, keepdims);
+}
+Array prod(const Array& x, const Axes& axis, bool keepdims) {
+  return reduce("prod", SHUNT_REDUCE_PRODUCT, x, axis, keepdims);
+}
+Array min(const Array& x, const Axes& axis, bool keepdims) {
+  return reduce("min", SHUNT_REDUCE_MIN, x, axis, keepdims);
+}
+Array max(const Array& x, const Axes& axis, bool keepdims) {
+  return reduce("max", SHUNT_REDUCE_MAX, x, axis, keepdims);
+}
+Array argmin(const Array& x, const Axes& axis, bool keepdims) {
+  return reduce("argmin", SHUNT_REDUCE_ARGMIN, x, axis, keepdims);
+}
+Array argmax(const Array& x, const Axes& axis, bool keepdims) {
+  return reduce("argmax", SHUNT_REDUCE_ARGMAX, x, axis, keepdims);
+}
+Array any(const Array& x, const Axes& axis, bool keepdims) {
+  return test("any", SHUNT_REDUCE_MAX, x, axis, keepdims);
+}
+Array all(const Array& x, const Axes& axis, bool keepdims) {
+  return test("all", SHUNT_REDUCE_MIN, x, axis, keepdims);
+}
+
+Array mean(const Array& x, const Axes& axis, bool keepdims) {
+  const int64_t length = length_of("mean", x, axis);
+  return rounded_like(sum(for_working(x), axis, keepdims) / length, x);
+}
+
+Array var(const Array& x, const Axes& axis, double correction, bool keepdims) {
+  return rounded_like(variance("var", x, axis, correction, keepdims), x);
+}
+
+Array std(const Array& x, const Axes& axis, double correction, bool keepdims) {
+  return rounded_like(sqrt(variance("std", x, axis, correction, keepdims)), x);
+}
+
+Array softmax(const Array& x, const Axes& axis) {
+  if (length_of("softmax", x, axis) == 0) return rounded_like(x, x);
+  const Array scores = for_working(x);
+  const Array weights = exp(scores - max(scores, axis, true));
+  return rounded_like(weights / sum(weights, axis, true), x);
+}
+
+Array cumulative_sum(const Array& x, std::optional<int64_t> axis, bool include_initial) {
+  if (!axis && x.ndim() > 1)
+    throw Error(fmt::format("cumulative_sum: needs an axis for the shape {}", to_string(x.shape())));
+  Shape shape = x.ndim() == 0 ? Shape{1} : x.shape();
+  const size_t along = axis_index("cumulative_sum", axis.value_or(0), shape);
+  const DType dtype = is_floating(x.dtype()) ? x.dtype() : int64;
+  Array sums = zeros(shape, dtype);
+  if (x.size() > 0) {
+    const int64_t inner = dense_strides(shape)[along];
+    const Expression terms{expression::cast(unwrap(x), working_type_of(dtype)).node,
+                           {x.size() / shape[along] / inner, shape[along], inner}};
+    sums = astype(wrap({expression::cumulative_sum(terms).node, shape}), dtype);
+  }
+  shape[along] = 1;
+  return include_initial ? concat({zeros(shape, dtype), sums}, along) : sums;
+}
+
+TopK topk(const Array& x, int64_t k, int64_t axis) {
+  const size_t along = axis_index("topk", axis, x.shape());
+  const int64_t length = x.shape()[along];
+  if (k < 0 || k > length) {
+    throw Error(fmt::format("topk: k is {}, but must be from 0 to {} for axis {} of the shape {}", k, length,
+                            along, to_string(x.shape())));
+  }
+  std::vector<size_t> swapped(x.shape().size());
+  std::iota(swapped.begin(), swapped.end(), 0);
+  std::swap(swapped[along], swapped.back());
+  const Expression rows =
+      expression::permute(expression::cast(unwrap(x), x.dtype() == boolean ? int32 : x.dtype()), swapped);
+  Shape shape = rows.shape;
+  shape.back() = k;
+  const std::vector<Expression> found =
+      element_count(shape) == 0 ? std::vector{unwrap(zeros(shape, x.dtype())), unwrap(zeros(shape, int64))}
+                                : expression::topk({rows.node, {x.size() / length, length}}, k);
+  const auto put_back = [&](const Expression& each) {
+    return wrap(expression::permute({each.node, shape}, swapped));
+  };
+  return {astype(put_back(found[0]), x.dtype()), put_back(found[1])};
+}
+
+}  // namespace shunt

@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include <shunt/error.hpp>
+
+#include "core/dtype.hpp"
+#include "core/shape.hpp"
+#include "frontends/array/access.hpp"
+#include "frontends/array/ranges.hpp"
+
+namespace shunt {
+namespace {
+
+/// The indices as int64 from 0.
+Array positions_along(const char* name, const Shape& shape, size_t axis, const Array& indices) {
+  if (!is_integer(indices.dtype()))
+    throw Error(
+        fmt::format("{}: the indices must be integers, but they are {}", name, name_of(indices.dtype())));
+  const auto complaint = [=](int64_t index) {
+    return fmt::format("{}: {} is out of range for axis {} of the shape {}", name, index, axis,
+                       to_string(shape));
+  };
+  const int64_t extent = shape[axis];
+  if (extent == 0 && indices.size() > 0)
+    throw Error(fmt::format("{}: axis {} of the shape {} is empty, so no index is in range", name, axis,
+                            to_string(shape)));
+  const Array valid = astype(wrap(within(unwrap(indices), -extent, extent - 1, complaint)), int64);
+  return where(valid < 0, valid + extent, valid);
+}
+
+/// `others` is where the elements at index 0 lie in `table`, and one step along the axis is `stride` further.
+Array gather(const NodePtr& table, const Shape& shape, const Access& others, const Array& positions,
+             int64_t stride) {
+  if (element_count(shape) == 0) return zeros(shape, table->dtype());
+  return wrap(
+      expression::gather(table, unwrap(wrap(expression::positions(shape, others)) + (positions * stride))));
+}
+
+/// What a view looks into serves as well, unless it has yet to be computed and is larger.
+std::pair<NodePtr, Access> table_of(const Expression& x) {
+  auto source = expression::source_of(x);
+  if (source.first->elements() <= x.node->elements() || source.first->state().storage) return source;
+  return {x.node, {dense_strides(x.shape)}};
+}
+
+}  // namespace
+
+Array take(const Array& x, const Array& indices, std::optional<int64_t> axis) {
+  const Expression from{unwrap(x).node, axis ? x.shape() : Shape{x.size()}};
+  const size_t along = axis_index("take", axis.value_or(0), from.shape);
+  const Array positions = positions_along("take", from.shape, along, indices);
+  auto [table, access] = table_of(from);
+  const int64_t stride = access.strides[along];
+
+  const auto at = static_cast<ptrdiff_t>(along);
+  Shape shape = from.shape;
+  shape.insert(shape.erase(shape.begin() + at), indices.shape().begin(), indices.shape().end());
+  check_shape("take", shape);
+  access.strides.insert(access.strides.erase(access.strides.begin() + at), indices.shape().size(), 0);
+  Shape aligned = indices.shape();
+  aligned.resize(shape.size() - along, 1);
+  return gather(table, shape, access, reshape(positions, aligned), stride);
+}
+
+Array take_along_axis(const Array& x, const Array& indices, int64_t axis) {
+  constexpr const char* name = "take_along_axis";
+  const size_t along = axis_index(name, axis, x.shape());
+  Shape shape = indices.shape();
+  bool fits = shape.size() == x.shape().size();
+  for (size_t i = 0; fits && i < shape.size(); ++i) {
+    if (i != along && shape[i] == 1) shape[i] = x.shape()[i];
+    fits = i == along || x.shape()[i] == shape[i] || x.shape()[i] == 1;
+  }
+  if (!fits) {
+    throw Error(fmt::format("{}: indices of shape {} do not fit the shape {} beside axis {}", name,
+                            to_string(indices.shape()), to_string(x.shape()), along));
+  }
+  check_shape(name, shape);
+  const Array positions = positions_along(name, x.shape(), along, indices);
+  auto [table, access] = table_of(unwrap(x));
+  const int64_t stride = access.strides[along];
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (i == along || x.shape()[i] == 1) access.strides[i] = 0;
+  }
+  return gather(table, shape, access, positions, stride);
+}
+
+}  // namespace shunt

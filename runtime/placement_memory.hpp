@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/recent.hpp"
+#include "runtime/recorder.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace shunt {
+
+struct PlacedStep {
+  Device* device;
+  bool downloads;
+  Recorder::Run run;  ///< why, and what is expected; the executor adds the time
+};
+
+using Placement = std::vector<PlacedStep>;
+
+/// Placements of graphs that may come again with other data and scalars. Any thread may use it.
+class PlacementMemory {
+ public:
+  /// For the graph's identity, and for where its inputs lie and its results are wanted.
+  static uint64_t key_for(const KernelGraph& graph, bool results_to_host);
+
+  /// Nothing if it is old, or if one of its devices has failed or has less room now.
+  std::optional<Placement> find(uint64_t key);
+  void store(uint64_t key, const Placement& placement);
+  void clear() { recent_.clear(); }
+
+ private:
+  struct Entry {
+    Placement placement;
+    std::map<const Device*, size_t> bytes_in_use;
+    Stopwatch age;
+  };
+
+  Recent<uint64_t, std::shared_ptr<const Entry>> recent_{256};
+};
+
+}  // namespace shunt

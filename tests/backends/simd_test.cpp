@@ -1,0 +1,86 @@
+// The array tests hold the widest instruction set to the truth. These hold the others to that one.
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "backends/cpu/dispatch.hpp"
+#include "tests/fixtures.hpp"
+
+namespace shunt::cpu {
+namespace {
+
+class EverySet : public testing::TestWithParam<const InstructionSet*> {};
+INSTANTIATE_TEST_SUITE_P(Simd, EverySet, testing::ValuesIn(instruction_sets()),
+                         [](const auto& each) { return each.param->name; });
+
+// No multiple of any vector's length.
+constexpr int64_t count = 101;
+
+template <class T>
+std::vector<T> sample(unsigned seed) {
+  std::mt19937 bits(seed);
+  std::vector<T> values(count);
+  for (T& value : values) value = static_cast<T>(std::uniform_real_distribution<>(-3, 3)(bits));
+  if constexpr (std::is_floating_point_v<T>)
+    std::ranges::copy(std::array<T, 4>{0, -T{0}, INFINITY, NAN}, values.begin() + seed);
+  return values;
+}
+
+template <class Result, class T>
+void check_step(const InstructionSet& set, shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from,
+                double ulps) {
+  const Loop widest = widest_instruction_set().loop_for(opcode, dtype, from);
+  ASSERT_EQ(set.loop_for(opcode, dtype, from) == nullptr, widest == nullptr) << opcode;
+  if (widest == nullptr) return;
+  const std::array operands{sample<T>(1), sample<T>(2), sample<T>(3)};
+  const std::array<const void*, 3> places{operands[0].data(), operands[1].data(), operands[2].data()};
+  constexpr Result canary = 77;
+  std::vector<Result> found(count + 1, canary);
+  std::vector<Result> expected(count);
+  set.loop_for(opcode, dtype, from)(found.data(), places.data(), count);
+  widest(expected.data(), places.data(), count);
+  EXPECT_EQ(found.back(), canary) << opcode;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double a = found[i];
+    const double b = expected[i];
+    const bool is_near = std::abs(a - b) <= ulps * std::numeric_limits<Result>::epsilon() * std::abs(b);
+    ASSERT_TRUE(a == b || is_near || (std::isnan(a) && std::isnan(b)))
+        << "opcode " << opcode << ": " << a << ", not " << b;
+  }
+}
+
+TEST_P(EverySet, HasTheSameSteps) {
+  for (shunt_opcode opcode = SHUNT_OP_ADD; opcode <= SHUNT_OP_SHIFT_RIGHT; ++opcode) {
+    if (opcode >= SHUNT_OP_EQUAL && opcode <= SHUNT_OP_LESS_EQUAL) {
+      check_step<uint8_t, float>(*GetParam(), opcode, SHUNT_BOOL, SHUNT_FLOAT32, 0);
+      continue;
+    }
+    check_step<float, float>(*GetParam(), opcode, SHUNT_FLOAT32, SHUNT_FLOAT32, 8);
+    check_step<double, double>(*GetParam(), opcode, SHUNT_FLOAT64, SHUNT_FLOAT64, 8);
+    check_step<int32_t, int32_t>(*GetParam(), opcode, SHUNT_INT32, SHUNT_INT32, 0);
+  }
+  check_step<int32_t, float>(*GetParam(), SHUNT_OP_CAST, SHUNT_INT32, SHUNT_FLOAT32, 0);
+  check_step<uint16_t, double>(*GetParam(), SHUNT_OP_CAST, SHUNT_FLOAT16, SHUNT_FLOAT64, 0);
+}
+
+TEST_P(EverySet, DrawsTheSameBits) {
+  for (const shunt_opcode opcode : {SHUNT_OP_UNIFORM, SHUNT_OP_NORMAL}) {
+    check_step<float, int64_t>(*GetParam(), opcode, SHUNT_FLOAT32, SHUNT_INT64, 0);
+    check_step<double, int64_t>(*GetParam(), opcode, SHUNT_FLOAT64, SHUNT_INT64, 0);
+  }
+}
+
+TEST_P(EverySet, AddsUpARow) {
+  std::vector<float> values(count);
+  std::iota(values.begin(), values.end(), 1);
+  const Reducer reducer = GetParam()->reducer_for(SHUNT_REDUCE_SUM, SHUNT_FLOAT32);
+  std::array<int64_t, 2> total{};
+  reducer.start(total.data(), 1);
+  reducer.add_rows(total.data(), 1, values.data(), count, 0);
+  float found = 0;
+  reducer.store(total.data(), 1, &found, false);
+  EXPECT_EQ(found, 5151);
+}
+
+}  // namespace
+}  // namespace shunt::cpu

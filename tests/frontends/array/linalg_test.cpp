@@ -1,0 +1,91 @@
+#include "tests/frontends/array/every_device.hpp"
+
+namespace shunt::test {
+namespace {
+
+using testing::ElementsAre;
+
+class Linalg : public OnEveryDevice {
+ protected:
+  // OpenCL has no LAPACK, and a device leaves a matrix with no answer to the CPU.
+  void TearDown() override {
+    EXPECT_EQ(lapack_calls() > lapack_calls_before_, !GetParam().starts_with("opencl"));
+    allow_the_cpu();
+    OnEveryDevice::TearDown();
+  }
+
+ private:
+  static uint64_t lapack_calls() {
+    uint64_t calls = 0;
+    for (const Report::Operation& row : report().operations) {
+      const bool is_lapack = row.name == "gesv" || row.name == "potrf" || row.name == "syevd";
+      calls += is_lapack && row.device == GetParam() ? row.calls : 0;
+    }
+    return calls;
+  }
+
+  uint64_t lapack_calls_before_ = lapack_calls();
+};
+RUN_ON_EVERY_DEVICE(Linalg);
+
+double largest(const Array& x) { return astype(max(abs(x)), float64).item<double>(); }
+
+Array random_matrices(const Shape& shape, DType dtype) {
+  random::Generator generator(3);
+  return random::normal(generator, shape, dtype);
+}
+
+Array positive_definite(const Shape& shape, DType dtype) {
+  const Array x = random_matrices(shape, dtype);
+  return (matmul(x, matrix_transpose(x)) / shape.back()) + eye(shape.back(), dtype);
+}
+
+TEST_P(Linalg, SolvesForVectorsMatricesAndBatches) {
+  const Array a = asarray({0.0, 2.0, 4.0, 1.0}, {2, 2});
+  EXPECT_THAT(linalg::solve(a, asarray({2, 9})).to_vector<double>(), ElementsAre(2, 1));
+  for (const auto& [left, right] :
+       {std::pair{Shape{67, 67}, Shape{2, 67, 3}}, {{3, 1, 20, 20}, {2, 20, 5}}}) {
+    const Array matrices = random_matrices(left, float64);
+    const Array sides = random_matrices(right, float64);
+    EXPECT_LT(largest(matmul(matrices, linalg::solve(matrices, sides)) - sides), 1e-10);
+  }
+  EXPECT_EQ(linalg::solve(zeros({0, 3, 3}), ones({3})).shape(), Shape(0, 3));
+}
+
+TEST_P(Linalg, CholeskyReadsOneTriangleAndClearsTheOther) {
+  const Array a = asarray({4.0, double{NAN}, 2.0, 10.0}, {2, 2});
+  EXPECT_THAT(linalg::cholesky(a).to_vector<double>(), ElementsAre(2, 0, 1, 3));
+  EXPECT_THAT(linalg::cholesky(matrix_transpose(a), true).to_vector<double>(), ElementsAre(2, 1, 0, 3));
+  const Array batch = positive_definite({2, 45, 45}, float32);
+  const Array factors = linalg::cholesky(batch);
+  EXPECT_LT(largest(matmul(factors, matrix_transpose(factors)) - batch), 1e-5);
+}
+
+TEST_P(Linalg, EighGivesAscendingValuesAndOrthonormalColumns) {
+  for (const double scale : {1.0, 1e300, 1e-300}) {
+    const Array a = positive_definite({2, 33, 33}, float64);
+    const auto [values, vectors] = linalg::eigh(tril(a) * scale);
+    EXPECT_LT(largest(matmul(a, vectors) - (vectors * expand_dims(values / scale, -2))), 1e-13);
+    EXPECT_LT(largest(matmul(matrix_transpose(vectors), vectors) - eye(33)), 1e-13);
+    EXPECT_TRUE(all(values[{ellipsis, Slice{1}}] > values[{ellipsis, Slice{0, -1}}]).item<bool>());
+  }
+}
+
+TEST_P(Linalg, NanSpreadsOnlyAsFarAsItsOwnProblem) {
+  const Array batch = stack({eye(2) * 4, full({2, 2}, double{NAN})});
+  EXPECT_THAT(isnan(linalg::solve(batch, ones({2}))).to_vector<bool>(),
+              ElementsAre(false, false, true, true));
+  EXPECT_THAT(isnan(linalg::eigh(batch).eigenvalues).to_vector<bool>(),
+              ElementsAre(false, false, true, true));
+  EXPECT_THAT(isnan(linalg::solve(eye(1), asarray({1.0, double{NAN}}, {1, 2}))).to_vector<bool>(),
+              ElementsAre(false, true));
+}
+
+TEST_P(Linalg, AMatrixWithNoAnswerIsAnError) {
+  EXPECT_ERROR(eval(linalg::solve(ones({2, 2}), ones({2}))), "solve: the matrix is singular: pivot 1 is 0");
+  EXPECT_ERROR(eval(linalg::cholesky(stack({eye(3), -eye(3)}))),
+               "cholesky: matrix 1 of the batch is not positive definite");
+}
+
+}  // namespace
+}  // namespace shunt::test
