@@ -50,7 +50,9 @@ def peer(bench: Bench, library: str, needs: str) -> Results:
     return results_of(bench, [sys.executable, PEERS, library], XLA_PYTHON_CLIENT_PREALLOCATE="false")
 
 
-def against(work: str, own: dict[str, Any], peer_name: str, other: dict[str, Any] | None, target: float) -> Row:
+def against(
+    work: str, own: dict[str, Any], peer_name: str, other: dict[str, Any] | None, target: float
+) -> Row:
     if other is None:
         return Row(work, f"{duration(own['median'])}; {peer_name} skipped: it is not here", details=own)
     ratio = other["median"] / own["median"]

@@ -134,7 +134,9 @@ def main() -> None:
     elif sys.argv[1] == "jax":
         results = (measure(each, library.block_until_ready, 5) for each in jax_workloads(library))
     else:
-        results = (measure(each, lambda _: library.cuda.synchronize(), 5) for each in torch_workloads(library))
+        results = (
+            measure(each, lambda _: library.cuda.synchronize(), 5) for each in torch_workloads(library)
+        )
     for result in results:
         print(json.dumps(result), flush=True)
 

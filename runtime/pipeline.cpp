@@ -63,7 +63,9 @@ shunt_copy device_copy(const Transfer& transfer, std::byte* slot) {
 
 /// Spins while the wait is short enough for a sleep to show, and then leaves the core to others.
 void pause_after(const Stopwatch& idle) {
-  if (idle.elapsed() < 2e-3) {
+  const Seconds waited = idle.elapsed();
+  if (waited < 100e-6) return;  // even yielding takes microseconds in some virtual machines
+  if (waited < 2e-3) {
     std::this_thread::yield();
   } else {
     std::this_thread::sleep_for(std::chrono::microseconds(50));

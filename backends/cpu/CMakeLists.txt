@@ -2,13 +2,14 @@ include(CheckLibraryExists)
 
 shunt_add_layer(shunt_backend_cpu
   backend.cpp block_evaluator.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
-  host_facts.cpp openblas.cpp routines.cpp tasks.cpp topk.cpp walk.cpp)
+  host_facts.cpp openblas.cpp routines.cpp tasks.cpp topk.cpp)
 target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 
 # `letter` stands for the instruction set in the names of glibc's vector functions.
 function(shunt_add_instruction_set name vector_bytes letter)
   set(target shunt_cpu_${name})
-  add_library(${target} OBJECT simd/attend.cpp simd/mathematics.cpp simd/reducers.cpp simd/steps.cpp)
+  add_library(${target} OBJECT simd/attend.cpp simd/mathematics.cpp simd/packing.cpp simd/reducers.cpp simd/steps.cpp
+    simd/streaming.cpp)
   shunt_expose_folder(${target} PRIVATE)
   target_link_libraries(${target} PRIVATE shunt::plugin shunt_backend_functions)
   target_compile_definitions(${target} PRIVATE SHUNT_ISA=${name} SHUNT_VECTOR_BYTES=${vector_bytes})

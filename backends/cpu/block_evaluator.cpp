@@ -10,6 +10,8 @@ namespace {
 
 // A vector that straddles two lines of the cache is slower to load.
 constexpr size_t line_bytes = 64;
+// Fewer are likely to lie in a cache already.
+constexpr int64_t fewest_to_stream = int64_t{1} << 20;
 
 }  // namespace
 
@@ -44,6 +46,26 @@ BlockProgram::BlockProgram(const shunt_kernel& kernel, int rotation) : kernel_(k
     instructions_.push_back(instruction);
   }
   assign_slots();
+  if (plugin::elements_of(program, 0, program.rank) >= fewest_to_stream) choose_streaming_loops();
+}
+
+void BlockProgram::choose_streaming_loops() {
+  const auto comes_from_memory = [&](int32_t index) {
+    const shunt_step& step = instructions_[static_cast<size_t>(index)].step;
+    return step.opcode == SHUNT_OP_INPUT && walks_[static_cast<size_t>(step.operands[0])].stride() == 1 &&
+           !walks_[static_cast<size_t>(step.operands[0])].repeats_one_run();
+  };
+  const shunt_step& last = instructions_.back().step;
+  const Instruction* result = last.opcode == SHUNT_OP_RESULT
+                                  ? &instructions_[static_cast<size_t>(last.operands[0])]
+                                  : &instructions_.back();
+  for (Instruction& instruction : instructions_) {
+    const shunt_step& step = instruction.step;
+    const bool goes_to_memory = &instruction == result && kernel_.program->reduction == SHUNT_REDUCE_NONE;
+    if (!goes_to_memory && std::ranges::none_of(plugin::steps_read_by(step), comes_from_memory)) continue;
+    if (const Loop loop = widest_instruction_set().streaming_loop_for(step.opcode, step.dtype))
+      instruction.loop = loop;
+  }
 }
 
 void BlockProgram::assign_slots() {
@@ -76,7 +98,7 @@ BlockEvaluator::BlockEvaluator(const BlockProgram& program, int64_t longest_bloc
     const shunt_step& step = instruction.step;
     if (step.opcode == SHUNT_OP_SCALAR) {
       const uint64_t bits = plugin::bits_of(program.kernel_.scalars[step.operands[0]], step.dtype);
-      copy_run(slot(index), 1, &bits, 0, longest_block, shunt_dtype_bytes(step.dtype));
+      widest_instruction_set().pack(slot(index), &bits, {longest_block, 0}, shunt_dtype_bytes(step.dtype));
       values_[index].data = slot(index);
     } else if (instruction.is_uniform) {
       compute(index, longest_block, slot(index));
@@ -136,10 +158,12 @@ void BlockEvaluator::load(size_t index, int64_t first, int64_t count) {
     return;
   value = {slot(index), place.offset, inner_index, may_serve_again ? count : 0};
   const size_t bytes = shunt_dtype_bytes(input.dtype);
-  walk.for_each_run(place, count, [&](int64_t done, int64_t offset, int64_t length) {
-    copy_run(static_cast<std::byte*>(slot(index)) + (static_cast<size_t>(done) * bytes), 1,
-             element_of(input, offset), walk.stride(), length, bytes);
-  });
+  walk.for_each_plane(
+      place, count,
+      [&, pack = widest_instruction_set().pack](int64_t done, int64_t offset, const Runs& runs) {
+        pack(static_cast<std::byte*>(slot(index)) + (static_cast<size_t>(done) * bytes),
+             element_of(input, offset), runs, bytes);
+      });
 }
 
 void BlockEvaluator::count_up(size_t index, int64_t first, int64_t count) {
@@ -147,10 +171,12 @@ void BlockEvaluator::count_up(size_t index, int64_t first, int64_t count) {
   const Walk& walk =
       program_.walks_[static_cast<size_t>(program_.kernel_.input_count) + static_cast<size_t>(counter)];
   const int64_t origin = program_.kernel_.program->counters[counter].offset;
-  const int64_t stride = walk.stride();
   auto* positions = static_cast<int64_t*>(slot(index));
-  walk.for_each_run(walk.place_of(first), count, [&](int64_t done, int64_t offset, int64_t length) {
-    for (int64_t i = 0; i < length; ++i) positions[done + i] = origin + offset + (i * stride);
+  walk.for_each_plane(walk.place_of(first), count, [&](int64_t done, int64_t offset, Runs runs) {
+    int64_t* next = positions + done;
+    for (int64_t start = origin + offset; runs.count > 0; --runs.count, start += runs.pitch) {
+      for (int64_t i = 0; i < runs.length; ++i) *next++ = start + (i * runs.stride);
+    }
   });
   values_[index].data = positions;
 }

@@ -30,6 +30,7 @@ class BlockProgram {
   };
 
   void assign_slots();
+  void choose_streaming_loops();
 
   const shunt_kernel& kernel_;
   std::vector<Walk> walks_;  ///< of the inputs, and then of the counters

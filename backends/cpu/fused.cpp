@@ -19,20 +19,23 @@ void run_elementwise(const shunt_kernel& kernel) {
   const size_t bytes = shunt_dtype_bytes(output.dtype);
   const BlockProgram program(kernel, 0);
   const Walk walk(output, 0);
+  const int64_t row = output.rank > 0 ? output.shape[output.rank - 1] : 1;
   const auto run = [&](int64_t first_task, int64_t end_task) {
     BlockEvaluator evaluator(program, std::min(elements, block_elements));
     const int64_t end = std::min(elements, end_task * elements_in_task);
-    for (int64_t first = first_task * elements_in_task; first < end; first += block_elements) {
-      const int64_t count = std::min(block_elements, end - first);
+    for (int64_t first = first_task * elements_in_task, count = 0; first < end; first += count) {
+      // A block that stays within a row needs no copying.
+      count = std::min(
+          {block_elements, end - first, row >= block_elements / 2 ? row - (first % row) : block_elements});
       const Walk::Place place = walk.place_of(first);
       void* direct =
           walk.stride() == 1 && walk.is_one_run(place, count) ? element_of(output, place.offset) : nullptr;
       evaluator.evaluate(first, count, direct);
       const auto* values = static_cast<const std::byte*>(evaluator.result(0));
       if (values == direct) continue;
-      walk.for_each_run(place, count, [&](int64_t done, int64_t offset, int64_t length) {
-        copy_run(element_of(output, offset), walk.stride(), values + (static_cast<size_t>(done) * bytes), 1,
-                 length, bytes);
+      walk.for_each_plane(place, count, [&](int64_t done, int64_t offset, const Runs& runs) {
+        widest_instruction_set().unpack(values + (static_cast<size_t>(done) * bytes),
+                                        element_of(output, offset), runs, bytes);
       });
     }
   };

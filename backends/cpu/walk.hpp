@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/simd/instruction_set.hpp"
+
 namespace shunt::cpu {
 
 /// The elements of a tensor in row-major order, after rotating its axes left.
@@ -46,19 +48,28 @@ class Walk {
   /// Whether it goes over the same run again and again.
   [[nodiscard]] bool repeats_one_run() const { return rank_ == 2 && axes_[1].stride == 0; }
 
-  /// Calls `visit(done, offset, length)` for each run of elements that lie `stride()` apart.
+  /// Calls `visit(done, offset, runs)` for as many elements at a time as lie in equal runs.
   template <class Visitor>
-  void for_each_run(Place place, int64_t count, const Visitor& visit) const {
+  void for_each_plane(Place place, int64_t count, const Visitor& visit) const {
     auto& [index, offset] = place;
-    for (int64_t done = 0; done < count;) {
-      const int64_t length = std::min(count - done, axes_[0].extent - index[0]);
-      visit(done, offset, length);
-      done += length;
-      offset -= index[0] * stride();
+    const Axis& inner = axes_[0];
+    for (int64_t done = 0;;) {
+      Runs runs{std::min(count - done, inner.extent - index[0]), inner.stride};
+      if (rank_ > 1 && runs.length == inner.extent && count - done >= 2 * inner.extent) {
+        runs.count = axes_[1].extent - index[1];
+        if (runs.count * inner.extent > count - done) runs.count = (count - done) / inner.extent;
+        runs.pitch = axes_[1].stride;
+      }
+      visit(done, offset, runs);
+      done += runs.length * runs.count;
+      if (done == count) return;
+      offset -= index[0] * inner.stride;
       index[0] = 0;
       for (size_t axis = 1; axis < rank_; ++axis) {
-        offset += axes_[axis].stride;
-        if (++index[axis] < axes_[axis].extent) break;
+        const int64_t steps = axis == 1 ? runs.count : 1;
+        offset += steps * axes_[axis].stride;
+        index[axis] += steps;
+        if (index[axis] < axes_[axis].extent) break;
         offset -= index[axis] * axes_[axis].stride;
         index[axis] = 0;
       }
@@ -74,9 +85,5 @@ class Walk {
   std::array<Axis, SHUNT_MAX_RANK> axes_;  ///< innermost first, merged where they are contiguous
   size_t rank_ = 0;
 };
-
-/// Copies `count` elements of `bytes` each. The strides are in elements.
-void copy_run(void* to, int64_t to_stride, const void* from, int64_t from_stride, int64_t count,
-              size_t bytes);
 
 }  // namespace shunt::cpu

@@ -49,16 +49,6 @@ void check(cublasStatus_t status) {
                         std::string("cuBLAS: ") + cublas().cublasGetStatusString(status));
 }
 
-cublasComputeType_t compute_type_of(const shunt_kernel& kernel) {
-  if (kernel.outputs[0].dtype == SHUNT_FLOAT64) return CUBLAS_COMPUTE_64F;
-  switch (kernel.precision) {
-    case SHUNT_PRECISION_TF32: return CUBLAS_COMPUTE_32F_FAST_TF32;
-    case SHUNT_PRECISION_BF16: return CUBLAS_COMPUTE_32F_FAST_16BF;
-    case SHUNT_PRECISION_FP16: return CUBLAS_COMPUTE_32F_FAST_16F;
-    default: return CUBLAS_COMPUTE_32F;
-  }
-}
-
 template <class T>
 auto as_argument(const T& value) {
   if constexpr (std::is_same_v<T, int64_t>) {
@@ -96,20 +86,16 @@ void Blas::call(std::string_view name, shunt_dtype dtype, Arguments... arguments
   check(function(handle_, as_argument(arguments)...));
 }
 
-void Blas::multiply(CUstream stream, const shunt_kernel& kernel) {
-  const Level3 r("gemm", kernel.modes, 1, plugin::Matrix(kernel.inputs[0]), plugin::Matrix(kernel.inputs[1]),
-                 0, plugin::Matrix(kernel.outputs[0]));
-  const bool is_batch = kernel.outputs[0].rank == 3;
-  const auto stride_of = [&](const shunt_tensor& tensor) { return is_batch ? tensor.strides[2] : 0; };
-  const plugin::Number alpha(kernel.scalars[0].real, r.dtype);
-  const plugin::Number beta(kernel.scalars[1].real, r.dtype);
+void Blas::multiply(CUstream stream, const Level3& r, const Batch& batch, shunt_precision precision) {
+  const cublasComputeType_t narrow_sums =
+      precision == SHUNT_PRECISION_EXACT ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
   const auto lock = begin(stream, SHUNT_PRECISION_EXACT);
-  check(cublas().product(
-      handle_, operation_of(r.modes[0]), operation_of(r.modes[1]), narrow(r.m), narrow(r.n), narrow(r.k),
-      alpha.data(), r.a.data(), type_of(r.a), narrow(r.a.leading), stride_of(kernel.inputs[0]), r.b.data(),
-      type_of(r.b), narrow(r.b.leading), stride_of(kernel.inputs[1]), beta.data(), r.c.data(), type_of(r.c),
-      narrow(r.c.leading), stride_of(kernel.outputs[0]), is_batch ? narrow(kernel.outputs[0].shape[2]) : 1,
-      compute_type_of(kernel), CUBLAS_GEMM_DEFAULT));
+  check(cublas().product(handle_, operation_of(r.modes[0]), operation_of(r.modes[1]), narrow(r.m),
+                         narrow(r.n), narrow(r.k), plugin::Number(r.alpha, r.dtype).data(), r.a.data(),
+                         type_of(r.a), narrow(r.a.leading), batch.a_stride, r.b.data(), type_of(r.b),
+                         narrow(r.b.leading), batch.b_stride, plugin::Number(r.beta, r.dtype).data(),
+                         r.c.data(), type_of(r.c), narrow(r.c.leading), batch.c_stride, narrow(batch.count),
+                         r.dtype == SHUNT_FLOAT64 ? CUBLAS_COMPUTE_64F : narrow_sums, CUBLAS_GEMM_DEFAULT));
 }
 
 void Blas::run(CUstream stream, const Level3& r, shunt_precision precision) {

@@ -9,6 +9,11 @@ struct cublasContext;
 
 namespace shunt::cuda {
 
+struct Batch {
+  int64_t count = 1;
+  int64_t a_stride = 0, b_stride = 0, c_stride = 0;
+};
+
 /// cuBLAS on one card. It is loaded on first use. The card's context must be current in each call.
 class Blas {
  public:
@@ -18,8 +23,9 @@ class Blas {
   ~Blas();
 
   void run(CUstream stream, const plugin::Level3& routine, shunt_precision precision = SHUNT_PRECISION_EXACT);
-  /// gemm_batched, or a real gemm, in the kernel's precision.
-  void multiply(CUstream stream, const shunt_kernel& kernel);
+  /// A real gemm for each of a batch. The factors may be 16-bit, and the product too.
+  void multiply(CUstream stream, const plugin::Level3& routine, const Batch& batch = {},
+                shunt_precision precision = SHUNT_PRECISION_EXACT);
   /// Without conjugating. The two do not overlap.
   void transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to);
 

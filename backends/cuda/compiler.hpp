@@ -12,6 +12,7 @@ typedef unsigned int u32;
 typedef long long i64;
 typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define KERNEL_FOR(threads, groups) extern "C" __global__ __launch_bounds__(threads, groups)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL __shared__
@@ -35,6 +36,11 @@ FUNCTION float FROM_HALF(u16 x) {
   float wide;
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
   return wide;
+}
+FUNCTION float RSQRT_OF_NORMAL(float x) {
+  float result;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
 }
 FUNCTION u16 TO_HALF(float x) {
   u16 bits;

@@ -1,9 +1,12 @@
 #include "backends/cuda/device.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/lapack.hpp"
+#include "backends/cuda/launcher.hpp"
+#include "backends/source/conversion.hpp"
 #include "backends/source/program_store.hpp"
 #include "backends/source/scratch.hpp"
 #include "backends/source/warm_up.hpp"
@@ -13,8 +16,13 @@ namespace {
 
 CUdeviceptr address_of(shunt_buffer* buffer) { return reinterpret_cast<CUdeviceptr>(buffer); }
 
-bool is_rounded_gemm(const shunt_kernel& kernel) {
-  return kernel.precision != SHUNT_PRECISION_EXACT && plugin::is_operation(kernel, SHUNT_OPERATION_GEMM);
+// For a smaller product, TF32 is faster than making the 16-bit copies.
+bool is_worth_shortening(const shunt_kernel& kernel) {
+  constexpr int64_t least_side = 1024;
+  const bool may_be_short =
+      kernel.precision == SHUNT_PRECISION_BF16 || kernel.precision == SHUNT_PRECISION_FP16;
+  return may_be_short && plugin::is_operation(kernel, SHUNT_OPERATION_GEMM) &&
+         std::min(kernel.outputs[0].shape[0], kernel.outputs[0].shape[1]) >= least_side;
 }
 
 class Toolchain {
@@ -106,7 +114,7 @@ class Event : public plugin::Event {
 
 class Queue : public plugin::Queue {
  public:
-  Queue(plugin::Device& device, Card& card) : card_(card), scratch_(device) {
+  Queue(plugin::Device& device, Card& card) : card_(card), scratch_(device), factors_(device) {
     const Context::Scope current(card_.context);
     // A blocking stream would wait for the program's own CUDA work.
     check(driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
@@ -114,6 +122,7 @@ class Queue : public plugin::Queue {
   ~Queue() override {
     const Context::Scope current(card_.context);
     driver().cuStreamSynchronize(stream_);
+    launcher_ = {};
     driver().cuStreamDestroy(stream_);
   }
 
@@ -122,30 +131,49 @@ class Queue : public plugin::Queue {
 
   void launch(const shunt_kernel& kernel) override {
     const Context::Scope current(card_.context);
-    if (const source::Generator* generator = source::generator_for(kernel)) {
-      run(card_.programs.find(kernel, true).program->get(), generator->job_for(kernel, card_.limits));
-    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED) || is_rounded_gemm(kernel)) {
-      card_.blas.multiply(stream_, kernel);
+    if (source::generator_for(kernel) != nullptr) {
+      hold_back(kernel);
+      // The next launch may be waiting for an upload of its own.
+      if (std::exchange(follows_a_wait_, false)) flushed();
+    } else if (is_worth_shortening(kernel)) {
+      multiply_shortened(plugin::Level3(kernel),
+                         kernel.precision == SHUNT_PRECISION_FP16 ? SHUNT_FLOAT16 : SHUNT_BFLOAT16);
+    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED)) {
+      const shunt_tensor* factors = kernel.inputs;
+      const shunt_tensor& product = kernel.outputs[0];
+      card_.blas.multiply(
+          flushed(),
+          {"gemm", kernel.modes, 1, plugin::Matrix(factors[0]), plugin::Matrix(factors[1]), 0,
+           plugin::Matrix(product)},
+          {product.shape[2], factors[0].strides[2], factors[1].strides[2], product.strides[2]},
+          kernel.precision);
     } else if (plugin::Level3::includes(kernel)) {
-      card_.blas.run(stream_, plugin::Level3(kernel), kernel.precision);
+      card_.blas.run(flushed(), plugin::Level3(kernel), kernel.precision);
     } else {
-      card_.lapack.run(stream_, kernel);
+      card_.lapack.run(flushed(), kernel);
     }
   }
 
   void record(plugin::Event& event) override {
     const Context::Scope current(card_.context);
-    check(driver().cuEventRecord(Event::handle_of(event), stream_), "record an event");
+    check(driver().cuEventRecord(Event::handle_of(event), flushed()), "record an event");
   }
 
   void wait(plugin::Event& event) override {
     const Context::Scope current(card_.context);
-    check(driver().cuStreamWaitEvent(stream_, Event::handle_of(event), 0), "wait for an event");
+    check(driver().cuStreamWaitEvent(flushed(), Event::handle_of(event), 0), "wait for an event");
+    follows_a_wait_ = true;
   }
 
  private:
+  CUstream flushed() {
+    launcher_.flush(stream_);
+    return stream_;
+  }
+
   void transfer(const shunt_copy& copy, bool up) {
     const Context::Scope current(card_.context);
+    flushed();
     const char* action = up ? "upload" : "download";
     const CUdeviceptr address = address_of(copy.buffer) + copy.buffer_offset;
     if (copy.rows > 1 && std::max(copy.buffer_pitch, copy.host_pitch) <= card_.widest_pitch) {
@@ -172,25 +200,45 @@ class Queue : public plugin::Queue {
     }
   }
 
-  void run(CUmodule module, source::Job job) {
+  void hold_back(const shunt_kernel& kernel) {
+    source::Job job = source::generator_for(kernel)->job_for(kernel, card_.limits);
+    if (!scratch_.suits(job.scratch_bytes)) flushed();
     scratch_.lend_to(job);
-    std::vector<void*> arguments;
-    for (source::Launch& launch : job.launches) {
-      CUfunction function = nullptr;
-      check(driver().cuModuleGetFunction(&function, module, launch.function), "find a kernel");
-      arguments.resize(launch.arguments.size());
-      std::ranges::transform(launch.arguments, arguments.begin(),
-                             [](source::Argument& each) { return &each.bits; });
-      check(driver().cuLaunchKernel(function, static_cast<unsigned>(launch.groups), 1, 1,
-                                    static_cast<unsigned>(launch.threads), 1, 1, 0, stream_, arguments.data(),
-                                    nullptr),
-            "launch a kernel");
+    launcher_.add(card_.programs.find(kernel, true).program->get(), std::move(job));
+  }
+
+  // Asked to round float32 factors to 16 bits by itself, cuBLAS uses TF32 at half the speed. The copies are
+  // made for a part of the inner axis at a time, which bounds their memory.
+  void multiply_shortened(const plugin::Level3& whole, shunt_dtype dtype) {
+    constexpr int64_t most_elements = int64_t{96} << 20;
+    const auto aligned = [](int64_t rows) { return (rows + 7) / 8 * 8; };  // as tensor cores need
+    const int64_t depth = std::min(whole.k, aligned(1 + (most_elements / (whole.m + whole.n))));
+    shunt_buffer* memory =
+        factors_.take(static_cast<size_t>(aligned(depth) * (aligned(whole.m) + aligned(whole.n))) * 2);
+    for (int64_t first = 0; first < whole.k; first += depth) {
+      const int64_t count = std::min(depth, whole.k - first);
+      const auto shortened = [&](const plugin::Matrix& x, bool inner_is_rows, int64_t offset) {
+        const plugin::Matrix part =
+            inner_is_rows ? x.block(first, 0, count, x.columns) : x.block(0, first, x.rows, count);
+        plugin::Matrix copy(memory, dtype, part.rows, part.columns);
+        copy.offset = offset;
+        copy.leading = aligned(part.rows);
+        hold_back(source::Conversion(part, copy).kernel());
+        return copy;
+      };
+      const plugin::Matrix a = shortened(whole.a, whole.modes[0] != 'N', 0);
+      const plugin::Matrix b = shortened(whole.b, whole.modes[1] == 'N', a.leading * a.columns);
+      card_.blas.multiply(flushed(),
+                          {"gemm", whole.modes, whole.alpha, a, b, first == 0 ? whole.beta : 1, whole.c});
     }
   }
 
   Card& card_;
   CUstream stream_ = nullptr;
   source::Scratch scratch_;
+  source::Scratch factors_;
+  Launcher launcher_;
+  bool follows_a_wait_ = false;
 };
 
 class Device : public plugin::Device {

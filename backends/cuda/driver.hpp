@@ -44,6 +44,13 @@ struct Driver {
   SHUNT_IMPORT(library, cuModuleUnload);
   SHUNT_IMPORT(library, cuModuleGetFunction);
   SHUNT_IMPORT(library, cuLaunchKernel);
+  SHUNT_IMPORT(library, cuGraphCreate);
+  SHUNT_IMPORT(library, cuGraphDestroy);
+  SHUNT_IMPORT(library, cuGraphAddKernelNode);
+  SHUNT_IMPORT(library, cuGraphInstantiate);
+  SHUNT_IMPORT(library, cuGraphExecDestroy);
+  SHUNT_IMPORT(library, cuGraphExecKernelNodeSetParams);
+  SHUNT_IMPORT(library, cuGraphLaunch);
 };
 
 /// Loads the library, which does not yet start the driver.

@@ -36,6 +36,7 @@ typedef uint u32;
 typedef long i64;
 typedef ulong u64;
 #define KERNEL __kernel
+#define KERNEL_FOR(threads, groups) __kernel
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -48,6 +49,7 @@ typedef ulong u64;
 #define GROUP ((u32)get_group_id(0))
 #define ATOMIC_INCREMENT atomic_inc
 #define ATOMIC_ADD atomic_add
+#define RSQRT_OF_NORMAL rsqrt
 #define FLOAT_BITS as_int
 #define BITS_FLOAT as_float
 #define DOUBLE_BITS as_long

@@ -6,6 +6,7 @@
 
 #include "backends/opencl/blas.hpp"
 #include "backends/opencl/compiler.hpp"
+#include "backends/source/conversion.hpp"
 #include "backends/source/program_store.hpp"
 #include "backends/source/scratch.hpp"
 #include "backends/source/warm_up.hpp"
@@ -134,20 +135,9 @@ class Queue : public plugin::Queue {
   }
 
   void convert(const shunt_tensor& from, const shunt_tensor& to) {
-    // A program's last axis is the one that should be contiguous.
-    const auto reversed = [](shunt_tensor tensor) {
-      std::swap(tensor.shape[0], tensor.shape[2]);
-      std::swap(tensor.strides[0], tensor.strides[2]);
-      return tensor;
-    };
-    const shunt_tensor input = reversed(from);
-    const shunt_tensor output = reversed(to);
-    const std::array<shunt_step, 2> steps{
-        {{SHUNT_OP_INPUT, from.dtype, {0, -1, -1}}, {SHUNT_OP_CAST, to.dtype, {0, -1, -1}}}};
-    const shunt_program program{
-        sizeof program, steps.data(), 2, 3, {output.shape[0], output.shape[1], output.shape[2]}};
-    run(source::fused,
-        {sizeof(shunt_kernel), SHUNT_OPERATION_FUSED, &input, &output, nullptr, 1, 1, 0, &program, ""});
+    run(source::fused, source::Conversion(plugin::Matrix(from), plugin::Matrix(to), to.shape[2],
+                                          from.strides[2], to.strides[2])
+                           .kernel());
   }
 
   // CLBlast would add 16-bit products up in 16 bits.

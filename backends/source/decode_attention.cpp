@@ -16,8 +16,8 @@ constexpr int64_t heads_in_group = 8;
 constexpr int64_t columns_in_finish = 16;
 // As many as have room for their registers at once.
 constexpr int64_t groups_for_each_unit = 4;
-// A shorter split would write more than half as much as it reads. A longer one would lose accuracy.
-constexpr int64_t fewest_rows_in_split = 16;
+// A shorter split would write more than a quarter as much as it reads. A longer one would lose accuracy.
+constexpr int64_t fewest_rows_in_split = 32;
 constexpr int64_t most_rows_in_split = 4096;
 
 int64_t columns_of(const shunt_kernel& kernel) { return parts_of(Attention(kernel).width, threads); }
@@ -31,7 +31,9 @@ std::string source_of(const shunt_kernel& kernel) {
   const char* widen = dtype == SHUNT_FLOAT16 ? "FROM_HALF(x)" : "from_bfloat16(x)";
   return text::basics + define("CACHE", type_name(dtype)) +
          define("WIDEN(x)", plugin::is_short(dtype) ? widen : "x") +
-         define("GROUP_SIZE", std::to_string(threads)) + define("HEADS", std::to_string(heads_in_group)) +
+         define("GROUP_SIZE", std::to_string(threads)) +
+         define("GROUPS_AT_ONCE", std::to_string(groups_for_each_unit)) +
+         define("HEADS", std::to_string(heads_in_group)) +
          define("COLUMNS", std::to_string(columns_of(kernel))) +
          define("FINISH_SIZE", std::to_string(most_group_threads)) +
          define("ACROSS", std::to_string(columns_in_finish)) + text::decode_attention;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/source/fused_parameters.hpp"
+#include "backends/source/shortcuts.hpp"
 #include "backends/source/step_printer.hpp"
 
 namespace shunt::source {
@@ -31,22 +32,26 @@ const char* extreme_of(shunt_dtype dtype, bool is_lowest) {
 class Printer {
  public:
   explicit Printer(const shunt_kernel& kernel)
-      : kernel_(kernel), program_(*kernel.program), variant_(kernel) {}
+      : kernel_(kernel),
+        program_(*kernel.program),
+        variant_(kernel),
+        shortcuts_(shortcuts_for(kernel, variant_)) {
+    shortcuts_.resize(plugin::steps_of(program_).size());
+  }
 
   [[nodiscard]] string text() const {
     const string loop = functions_for(program_) + define("WIDTH", to_string(variant_.width)) +
                         define("INDEX", variant_.has_small_indices ? "u32" : "u64") +
                         define("OFFSET", variant_.has_small_indices ? "i32" : "i64") + pack_types() +
                         define("OPERANDS", declarations(operand_parameters(kernel_))) +
-                        define("FIND_KEPT_INDICES", kept_indices()) + define("LOAD_PACKS", pack_loads()) +
-                        define("COMPUTE", steps());
+                        define("FIND_KEPT_INDICES", kept_indices()) +
+                        define("COMPUTE", pack_loads() + steps());
     return loop + (program_.reduction == SHUNT_REDUCE_NONE ? elementwise() : reduction());
   }
 
  private:
-  [[nodiscard]] string result(int output) const {
-    return "v" + to_string(program_.step_count - kernel_.output_count + output);
-  }
+  /// A thread has `width` values of each step.
+  static string value(int32_t step, int w) { return "v" + to_string(step) + "_" + to_string(w); }
 
   /// Splits the row-major index `flat` into those of the axes from `first` to `end`.
   [[nodiscard]] string indices(string flat, int first, int end) const {
@@ -69,11 +74,11 @@ class Printer {
     return indices("item", 0, variant_.kept_rank) + (has_room ? "" : "const OFFSET room = 1;");
   }
 
-  [[nodiscard]] string index_along(int axis, const char* ahead) const {
+  [[nodiscard]] string index_along(int axis, const string& ahead) const {
     return axis == variant_.wide_axis ? "(i" + to_string(axis) + " + " + ahead + ")" : "i" + to_string(axis);
   }
 
-  [[nodiscard]] string row_major(int first, int end, const char* ahead) const {
+  [[nodiscard]] string row_major(int first, int end, const string& ahead) const {
     string text = "0";
     for (int axis = first; axis < end; ++axis)
       text = expand("($0) * (OFFSET)extent$1 + $2", SHUNT_INT64,
@@ -82,7 +87,7 @@ class Printer {
   }
 
   /// How far this element of the tensor lies past its offset.
-  [[nodiscard]] string place_in(const string& name, const shunt_tensor& tensor, const char* ahead,
+  [[nodiscard]] string place_in(const string& name, const shunt_tensor& tensor, const string& ahead,
                                 const char* type = "OFFSET") const {
     string text = "0";
     for (int axis = 0; axis < tensor.rank; ++axis) {
@@ -93,7 +98,7 @@ class Printer {
     return text;
   }
 
-  [[nodiscard]] string element_of(const string& name, const shunt_tensor& tensor, const char* ahead) const {
+  [[nodiscard]] string element_of(const string& name, const shunt_tensor& tensor, const string& ahead) const {
     return expand("($0 + $0_offset)[$1]", tensor.dtype, {name, place_in(name, tensor, ahead)});
   }
 
@@ -118,38 +123,68 @@ class Printer {
     return text;
   }
 
-  [[nodiscard]] string value_of(const shunt_step& step) const {
+  /// `addend` plus a product, with one rounding.
+  [[nodiscard]] string fused_sum(int32_t product, const string& addend, int w) const {
+    const int32_t* factors = program_.steps[product].operands;
+    return expand("fma($0, $1, $2)", SHUNT_INT64, {value(factors[0], w), value(factors[1], w), addend});
+  }
+
+  [[nodiscard]] string expression_for(int32_t index, int w) const {
+    const shunt_step& step = program_.steps[index];
     const auto& [first, second, third] = step.operands;
+    if (shortcuts_[index] == Shortcut::adds_square_of_first) return fused_sum(first, value(second, w), w);
+    if (shortcuts_[index] == Shortcut::adds_square_of_second) return fused_sum(second, value(first, w), w);
+    if (shortcuts_[index] == Shortcut::rsqrt_of_normal) return "RSQRT_OF_NORMAL(" + value(first, w) + ")";
     const string number = to_string(first);
+    const string ahead = w == 0 ? "0" : "LESSER(" + to_string(w) + ", room - 1)";
     switch (step.opcode) {
       case SHUNT_OP_SCALAR: return "scalar" + number;
       case SHUNT_OP_INPUT:
-        if (variant_.is_packed(kernel_.inputs[first])) return "pack" + number + ".at[w]";
-        return element_of("in" + number, kernel_.inputs[first], "ahead");
+        if (variant_.is_packed(kernel_.inputs[first])) return "pack" + number + ".at[" + to_string(w) + "]";
+        return element_of("in" + number, kernel_.inputs[first], ahead);
       case SHUNT_OP_COUNTER:
         return "counter" + number + "_offset + " +
-               place_in("counter" + number, program_.counters[first], "ahead", "i64");
+               place_in("counter" + number, program_.counters[first], ahead, "i64");
       case SHUNT_OP_GATHER:
-        return expand("(&$0)[v$1]", step.dtype,
-                      {element_of("in" + to_string(second), kernel_.inputs[second], "ahead"), number});
+        return expand("(&$0)[$1]", step.dtype,
+                      {element_of("in" + to_string(second), kernel_.inputs[second], ahead), value(first, w)});
       default:
         return print_step(step.opcode, step.dtype, program_.steps[first].dtype,
-                          {"v" + number, "v" + to_string(second), "v" + to_string(third)});
+                          {value(first, w), value(second, w), value(third, w)});
     }
   }
 
+  // The values of a step stand together, so that a compiler loads the constants of a function once for all.
   [[nodiscard]] string steps() const {
     string text;
-    for (int index = 0; const shunt_step& step : plugin::steps_of(program_))
-      text += expand("const $T v$0 = $1;\n", step.dtype, {to_string(index++), value_of(step)});
+    for (int32_t index = 0; index < program_.step_count; ++index) {
+      for (int w = 0; w < variant_.width; ++w)
+        text += expand("const $T $0 = $1;\n", program_.steps[index].dtype,
+                       {value(index, w), expression_for(index, w)});
+    }
     return text;
   }
 
   [[nodiscard]] string elementwise() const {
     const shunt_tensor& output = kernel_.outputs[0];
-    return define("RESULT", result(0)) + define("OUTPUT_PACK", expand("Pack_$T", output.dtype)) +
+    string results;
+    for (int w = 0; w < variant_.width; ++w) results += value(result_step(kernel_, 0), w) + ", ";
+    return define("RESULTS", results) + define("OUTPUT_PACK", expand("Pack_$T", output.dtype)) +
            define("OUTPUT_IS_PACKED", variant_.is_packed(output) ? "1" : "0") +
-           define("OUTPUT_ELEMENT", element_of("out0", output, "ahead")) + text::elementwise;
+           define("OUTPUT_ELEMENT(ahead)", element_of("out0", output, "ahead")) + text::elementwise;
+  }
+
+  [[nodiscard]] string addition(int output, int w) const {
+    const int32_t step = result_step(kernel_, output);
+    const string total =
+        "recent.at[" + to_string(output + (variant_.runs_along_rows ? 0 : w * kernel_.output_count)) + "]";
+    const string sum =
+        shortcuts_[step] == Shortcut::joins_the_sum
+            ? fused_sum(step, total, w)
+            : expand("combine($0, total_of($1, $2))", SHUNT_INT64,
+                     {total, value(step, w), row_major(variant_.kept_rank, program_.rank, to_string(w))});
+    return (variant_.runs_along_rows && w > 0 ? "if (room > " + to_string(w) + ") " : "") + total + " = " +
+           sum + ";\n";
   }
 
   [[nodiscard]] string combination() const {
@@ -172,29 +207,29 @@ class Printer {
     string additions;
     string stores;
     for (int output = 0; output < kernel_.output_count; ++output) {
-      additions +=
-          expand("recent.at[first_total + $0] = combine(recent.at[first_total + $0], total_of($1, $2));\n",
-                 SHUNT_INT64,
-                 {to_string(output), result(output), row_major(variant_.kept_rank, program_.rank, "w")});
+      for (int w = 0; w < variant_.width; ++w) additions += addition(output, w);
       stores += expand("STORE((out$0 + out$0_offset)[$1], totals.at[w * RESULTS + $0]);\n", SHUNT_INT64,
                        {to_string(output), row_major(0, variant_.kept_rank, "w")});
     }
     // Several loads in flight hide the latency of memory. A long body does that by itself.
-    constexpr int32_t longest_to_unroll = 24;
+    const int32_t longest_to_unroll = variant_.takes_terms_in_order ? 48 : 24;
     const bool unrolls = program_.step_count <= longest_to_unroll &&
                          std::ranges::none_of(plugin::steps_of(program_), is_long_step);
     return combination() + define("MOST_THREADS", to_string(most_group_threads)) +
            define("RESULTS", to_string(kernel_.output_count)) +
            define("ALONG_ROWS", variant_.runs_along_rows ? "1" : "0") +
+           define("IN_ORDER", variant_.takes_terms_in_order ? "1" : "0") +
            define("UNROLLED_A_LITTLE", unrolls ? "_Pragma(\"unroll 4\")" : "_Pragma(\"unroll 1\")") +
            define("OUTPUTS", declarations(finish_parameters(kernel_))) +
-           define("FIND_REDUCED_INDICES", indices("position", variant_.kept_rank, program_.rank)) +
+           define("FIND_REDUCED_INDICES", indices(program_.reduced_rank > 1 ? "(INDEX)term" : "term",
+                                                  variant_.kept_rank, program_.rank)) +
            define("ADD_RESULTS", additions) + define("STORE_RESULTS", stores) + text::reduction;
   }
 
   const shunt_kernel& kernel_;
   const shunt_program& program_;
   FusedVariant variant_;
+  std::vector<Shortcut> shortcuts_;
 };
 
 }  // namespace

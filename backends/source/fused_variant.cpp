@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/source/shortcuts.hpp"
 #include "backends/source/step_printer.hpp"
 
 namespace shunt::source {
@@ -12,8 +13,7 @@ bool moves_along(const shunt_tensor& tensor, int first_axis, int end_axis) {
                      [](int64_t stride) { return stride != 0; });
 }
 
-// Then a thread that takes several outputs uses each term that it loads several times.
-bool is_over_all_pairs(const shunt_kernel& kernel, int kept_rank) {
+bool has_only_lists_of_terms(const shunt_kernel& kernel, int kept_rank) {
   return kept_rank > 0 && kernel.program->reduced_rank > 0 &&
          std::ranges::none_of(plugin::inputs_of(kernel), [&](const shunt_tensor& input) {
            return moves_along(input, 0, kept_rank) && moves_along(input, kept_rank, input.rank);
@@ -35,7 +35,7 @@ bool reduces_along_memory(const shunt_kernel& kernel, int kept_rank) {
 // from past the end must not serve as an index.
 bool may_be_wide(const shunt_program& program) {
   constexpr int32_t most_steps = 96;
-  constexpr int most_long_steps = 2;
+  constexpr int most_long_steps = 4;
   const auto steps = plugin::steps_of(program);
   return program.step_count <= most_steps && std::ranges::count_if(steps, is_long_step) <= most_long_steps &&
          std::ranges::find(steps, SHUNT_OP_GATHER, &shunt_step::opcode) == steps.end();
@@ -53,9 +53,10 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
     : kept_rank(kernel.program->rank - kernel.program->reduced_rank) {
   const shunt_program& program = *kernel.program;
   const bool reduces = program.reduction != SHUNT_REDUCE_NONE;
-  const bool all_pairs = is_over_all_pairs(kernel, kept_rank);
+  is_over_all_pairs = has_only_lists_of_terms(kernel, kept_rank);
+  takes_terms_in_order = is_over_all_pairs && plugin::elements_of(program, 0, kept_rank) >= 128;
   runs_along_rows =
-      reduces && program.reduced_rank > 0 && !all_pairs && reduces_along_memory(kernel, kept_rank);
+      reduces && program.reduced_rank > 0 && !is_over_all_pairs && reduces_along_memory(kernel, kept_rank);
   wide_axis = (runs_along_rows ? program.rank : kept_rank) - 1;
 
   constexpr int64_t most_small = int64_t{1} << 30;  // with room for a step past the end
@@ -70,14 +71,14 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
   has_small_indices = has_small_indices && reach_of(kernel.outputs[0]) <= most_small;
   if (wide_axis < 0 || !may_be_wide(program)) return;
 
-  width = all_pairs ? 4 : std::min<int64_t>(4, pack_bytes / static_cast<int64_t>(widest_bytes));
+  width = is_over_all_pairs ? 4 : std::min<int64_t>(4, pack_bytes / static_cast<int64_t>(widest_bytes));
   constexpr int64_t most_bytes_of_totals = 64;  // in local memory, for each thread
   while (reduces && width > 1 && totals(kernel) * bytes_of_a_total(program) > most_bytes_of_totals)
     width /= 2;
   const bool packs_any = (!reduces && is_packed(kernel.outputs[0])) ||
                          std::ranges::any_of(plugin::inputs_of(kernel),
                                              [&](const shunt_tensor& input) { return is_packed(input); });
-  if (!packs_any && !all_pairs) width = 1;
+  if (!packs_any && !is_over_all_pairs) width = 1;
 }
 
 bool FusedVariant::is_packed(const shunt_tensor& tensor) const {
@@ -98,8 +99,9 @@ std::string key_of_fused(const shunt_kernel& kernel) {
   std::string key;
   key.reserve(64 + (static_cast<size_t>(program.step_count) * (sizeof(shunt_step) + SHUNT_MAX_RANK)));
   const auto add = [&](auto... small_numbers) { (key.push_back(static_cast<char>(small_numbers)), ...); };
-  add('f', program.rank, program.reduced_rank, program.reduction, variant.runs_along_rows, variant.width,
-      variant.has_small_indices, kernel.input_count, kernel.output_count, program.counter_count);
+  add('f', program.rank, program.reduced_rank, program.reduction, variant.runs_along_rows,
+      variant.takes_terms_in_order, variant.width, variant.has_small_indices, kernel.input_count,
+      kernel.output_count, program.counter_count);
   const auto add_layout = [&](const shunt_tensor& tensor, bool is_packed) {
     add(is_packed);
     for (int axis = 0; axis < tensor.rank; ++axis)
@@ -109,6 +111,7 @@ std::string key_of_fused(const shunt_kernel& kernel) {
   for (const shunt_tensor& counter : plugin::counters_of(program)) add_layout(counter, false);
   if (program.reduction == SHUNT_REDUCE_NONE)
     add_layout(kernel.outputs[0], variant.is_packed(kernel.outputs[0]));
+  for (const Shortcut shortcut : shortcuts_for(kernel, variant)) add(shortcut);
   return key.append(reinterpret_cast<const char*>(program.steps), plugin::steps_of(program).size_bytes());
 }
 

@@ -21,6 +21,11 @@ struct FusedVariant {
   }
 
   int kept_rank;
+  /// No input changes along both a kept and a reduced axis, so a thread that takes several outputs uses each
+  /// term that it loads several times.
+  bool is_over_all_pairs = false;
+  /// With enough of those outputs, a thread's terms follow each other, and so cost no arithmetic to find.
+  bool takes_terms_in_order = false;
   /// In a reduction, neighbouring threads share an output, rather than take neighbouring outputs.
   bool runs_along_rows = false;
   /// A thread takes `width` neighbouring elements along this axis. It is -1 if there is none.

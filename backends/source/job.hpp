@@ -10,10 +10,11 @@
 /// text serves all of them.
 ///
 /// A backend puts its own definitions of these in front: the types u8, u16, i32, u32, i64 and u64, and the
-/// macros KERNEL, FUNCTION, GLOBAL, LOCAL, IN_LOCAL, RESTRICT, ALIGNED, BARRIER, THREAD, THREADS, GROUP,
-/// ATOMIC_INCREMENT, ATOMIC_ADD, INFINITY, FLOAT_BITS, BITS_FLOAT, DOUBLE_BITS, BITS_DOUBLE, FROM_HALF and
-/// TO_HALF. Its compiler must not contract a product and a sum, and its buffers must be whole multiples of
-/// `pack_bytes`.
+/// macros KERNEL, KERNEL_FOR, FUNCTION, GLOBAL, LOCAL, IN_LOCAL, RESTRICT, ALIGNED, BARRIER, THREAD, THREADS,
+/// GROUP, ATOMIC_INCREMENT, ATOMIC_ADD, INFINITY, FLOAT_BITS, BITS_FLOAT, DOUBLE_BITS, BITS_DOUBLE,
+/// FROM_HALF, TO_HALF and RSQRT_OF_NORMAL. KERNEL_FOR(threads, groups) asks for registers few enough that so
+/// many groups fit on a compute unit. Its compiler must not contract a product and a sum, and its buffers
+/// must be whole multiples of `pack_bytes`.
 namespace shunt::source {
 
 /// The widest load. It may reach past the last element.
@@ -44,6 +45,8 @@ struct Argument {
     return argument;
   }
 
+  bool operator==(const Argument&) const = default;
+
   uint64_t bits;
   size_t bytes = sizeof bits;
   bool is_scratch = false;
@@ -54,6 +57,8 @@ struct Launch {
   int64_t groups;
   int64_t threads;
   std::vector<Argument> arguments;
+
+  bool operator==(const Launch&) const = default;
 };
 
 struct Job {

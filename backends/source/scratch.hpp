@@ -13,22 +13,29 @@ class Scratch {
  public:
   explicit Scratch(plugin::Device& device) : device_(device) {}
 
+  /// Whether `take` would keep the buffer.
+  [[nodiscard]] bool suits(size_t bytes) const {
+    constexpr size_t most_spare_bytes = size_t{256} << 20;
+    return bytes <= bytes_ && bytes_ - bytes <= most_spare_bytes;
+  }
+
+  shunt_buffer* take(size_t bytes) {
+    if (suits(bytes)) return buffer_.get();
+    constexpr size_t step_bytes = size_t{1} << 20;
+    const size_t rounded = (bytes / step_bytes + 1) * step_bytes;
+    buffer_.reset();
+    bytes_ = 0;
+    buffer_ = {device_.allocate(rounded), std::bind_front(&plugin::Device::release, &device_)};
+    bytes_ = rounded;
+    return buffer_.get();
+  }
+
   /// Points the job's arguments at enough of it.
   void lend_to(Job& job) {
-    constexpr size_t least_bytes = size_t{1} << 20;
-    constexpr size_t most_spare_bytes = size_t{64} << 20;
-    if (job.scratch_bytes > bytes_ || bytes_ - job.scratch_bytes > most_spare_bytes) {
-      buffer_.reset();
-      bytes_ = 0;
-    }
-    if (job.scratch_bytes > bytes_) {
-      const size_t bytes = std::max(least_bytes, job.scratch_bytes + (job.scratch_bytes / 4));
-      buffer_ = {device_.allocate(bytes), std::bind_front(&plugin::Device::release, &device_)};
-      bytes_ = bytes;
-    }
+    shunt_buffer* buffer = take(job.scratch_bytes);
     for (Launch& launch : job.launches) {
       for (Argument& argument : launch.arguments) {
-        if (argument.is_scratch) argument = buffer_.get();
+        if (argument.is_scratch) argument = buffer;
       }
     }
   }

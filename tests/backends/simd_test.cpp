@@ -70,6 +70,18 @@ TEST_P(EverySet, DrawsTheSameBits) {
   }
 }
 
+TEST_P(EverySet, StreamsAndPacksEveryElement) {
+  std::vector<double> values(count);
+  std::iota(values.begin(), values.end(), 0);
+  std::vector<double> squares(count + 1, -1);
+  const std::array<const void*, 2> operands{values.data(), values.data()};
+  GetParam()->streaming_loop_for(SHUNT_OP_MULTIPLY, SHUNT_FLOAT64)(squares.data(), operands.data(), count);
+  EXPECT_EQ(std::accumulate(squares.begin(), squares.end(), 0.0), 338'350 - 1);
+  std::array<double, 6> block{};
+  GetParam()->pack(block.data(), &squares[9], {3, -2, 2, 91}, sizeof(double));
+  EXPECT_THAT(block, testing::ElementsAre(81, 49, 25, 10'000, 9604, 9216));
+}
+
 TEST_P(EverySet, AddsUpARow) {
   std::vector<float> values(count);
   std::iota(values.begin(), values.end(), 1);

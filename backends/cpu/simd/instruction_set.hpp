@@ -11,6 +11,14 @@ namespace shunt::cpu {
 /// its second operand.
 using Loop = void (*)(void* result, const void* const* operands, int64_t count);
 
+/// Where some elements lie, counted in elements from the first.
+struct Runs {
+  int64_t length;
+  int64_t stride;  ///< within a run
+  int64_t count = 1;
+  int64_t pitch = 0;  ///< from one run to the next
+};
+
 /// One kind of reduction of one type, on arrays of running totals.
 struct Reducer {
   static constexpr size_t most_total_bytes = 16;
@@ -43,8 +51,13 @@ struct InstructionSet {
   const char* name;
   /// Null if there is none. `from` is the type of the first operand.
   Loop (*loop_for)(shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from);
+  /// The same, for operands or a result in main memory. Only the cheapest steps have one.
+  Loop (*streaming_loop_for)(shunt_opcode opcode, shunt_dtype dtype);
   /// `total_bytes` is 0 if there is none.
   Reducer (*reducer_for)(shunt_reduction reduction, shunt_dtype dtype);
+  /// Copy elements of `bytes` each from runs to a contiguous block, and back.
+  void (*pack)(void* block, const void* first, const Runs& runs, size_t bytes);
+  void (*unpack)(const void* block, void* first, const Runs& runs, size_t bytes);
   void (*attend)(const AttentionStep& step);
 };
 

@@ -5,9 +5,12 @@
 namespace shunt::cpu::SHUNT_ISA {
 
 Loop loop_for(shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from);
+Loop streaming_loop_for(shunt_opcode opcode, shunt_dtype dtype);
 /// For the functions that the C library has.
 Loop mathematical_loop_for(shunt_opcode opcode, shunt_dtype dtype);
 Reducer reducer_for(shunt_reduction reduction, shunt_dtype dtype);
+void pack(void* block, const void* first, const Runs& runs, size_t bytes);
+void unpack(const void* block, void* first, const Runs& runs, size_t bytes);
 void attend(const AttentionStep& step);
 
 using Floats = float __attribute__((vector_size(SHUNT_VECTOR_BYTES)));

@@ -12,6 +12,11 @@ typedef struct ALIGNED(16) {
   float of_row[ROWS];
 } Tile;
 
+FUNCTION Tile plus(Tile a, Tile b) {
+  EACH(r, ROWS) a.of_row[r] += b.of_row[r];
+  return a;
+}
+
 // An array with a value for each sequence if `is_array`, and else `number` is the value itself.
 #define SPAN(name) GLOBAL const i64* name##s, i64 name##_number, i64 name##_is_array
 #define VALUE_OF(name, most) clamped(name##_is_array ? name##s[name##_number + sequence] : name##_number, most)
@@ -20,13 +25,15 @@ FUNCTION i64 clamped(i64 value, i64 most) { return value < 0 ? 0 : LESSER(value,
 #define ROWS_OF(type, name) GLOBAL const type* RESTRICT name, i64 name##_offset, i64 name##_sequence, i64 name##_row
 
 // For each sequence, head and split, `partials` gets the weighted sum, the highest score and the total weight.
-KERNEL void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed), ROWS_OF(float, mask),
-                   SPAN(start), SPAN(window_length), SPAN(compressed_length), i64 capacity, i64 compressed_rows,
-                   i64 heads, i64 width, i64 splits, GLOBAL float* RESTRICT partials) {
-  LOCAL float products[PAIRS][GROUP_SIZE + 1];  // the gap keeps a column in different banks
+KERNEL_FOR(GROUP_SIZE, GROUPS_AT_ONCE)
+void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed), ROWS_OF(float, mask),
+            SPAN(start), SPAN(window_length), SPAN(compressed_length), i64 capacity, i64 compressed_rows,
+            i64 heads, i64 width, i64 splits, GLOBAL float* RESTRICT partials) {
+  LOCAL Tile products[PAIRS][GROUP_SIZE / ROWS + 1];  // the gap keeps a column in different banks
   LOCAL Tile team_sums[TEAMS][HEADS];
   LOCAL Tile weights[HEADS];
   LOCAL float rescales[HEADS];
+  LOCAL i32 last_to_rescale;  // which is rare once the highest scores have been seen
 
   const u32 head_blocks = ((u32)heads + HEADS - 1) / HEADS;
   const u32 first_head = GROUP % head_blocks * HEADS;
@@ -37,9 +44,10 @@ KERNEL void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, com
   const i64 length = in_window + VALUE_OF(compressed_length, compressed_rows);
   const i64 span = (length + splits * ROWS - 1) / (splits * ROWS) * ROWS;
   const i64 end = LESSER(length, (split + 1) * span);
-  window += window_offset + sequence * window_sequence + THREAD;
-  compressed += compressed_offset + sequence * compressed_sequence + THREAD;
+  const i64 before_wrap = LESSER(in_window, capacity - ring_start);
 #define HAS_COLUMN(c) (c < COLUMNS - 1 || THREAD + c * GROUP_SIZE < (u32)width)
+  // A thread with no last column reads another, which its query gives no weight.
+  const i32 to_last_column = (i32)LESSER(THREAD + (COLUMNS - 1) * GROUP_SIZE, (u32)width - 1) - (i32)THREAD;
 
   float query[HEADS][COLUMNS];
   float sum[HEADS][COLUMNS];
@@ -54,67 +62,72 @@ KERNEL void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, com
   float highest = LOWEST;
   float weight = 0;
 
-  // Each tile is fetched while the one before it is worked on.
-  CACHE next[ROWS][COLUMNS];
-#define FETCH(first)                                                                                         \
-  EACH(r, ROWS) {                                                                                            \
-    const i64 row = (first) + r;                                                                             \
-    const i64 slot = ring_start + row - (ring_start + row >= capacity ? capacity : 0);                       \
-    GLOBAL const CACHE* place = row < in_window ? window + slot * window_row : compressed + (row - in_window) * compressed_row; \
-    EACH(c, COLUMNS) next[r][c] = row < end && HAS_COLUMN(c) ? place[c * GROUP_SIZE] : 0;                    \
+  i32 tiles = 0;
+  if (THREAD == 0) last_to_rescale = 0;
+
+  // The rows lie in three stretches: the ring up to its end, its beginning, and the compressed ones.
+  for (i32 stretch = 0; stretch < 3; ++stretch) {
+    const i64 opens = stretch == 0 ? 0 : stretch == 1 ? before_wrap : in_window;
+    const i64 closes = stretch == 0 ? before_wrap : stretch == 1 ? in_window : length;
+    const i64 skipped = clamped(split * span - opens, closes - opens);
+    const i32 count = (i32)clamped(end - opens - skipped, closes - opens - skipped);
+    const i64 pitch = stretch < 2 ? window_row : compressed_row;
+    GLOBAL const CACHE* place = stretch < 2 ? window + window_offset + sequence * window_sequence
+                                            : compressed + compressed_offset + sequence * compressed_sequence;
+    place += (skipped + (stretch == 0 ? ring_start : 0)) * pitch + THREAD;
+    GLOBAL const float* own_mask = mask + mask_offset + sequence * mask_sequence + skipped + pair % ROWS;
+    const i32 masked = stretch == 2 && mask_row != 0 && THREAD < PAIRS ? count - (i32)(pair % ROWS) : 0;
+
+    // Each tile is fetched while the one before it is worked on. Past the end, the last row comes again.
+    CACHE next[ROWS][COLUMNS];
+#define FETCH(first)                                                                     \
+  EACH(r, ROWS) {                                                                        \
+    EACH(c, COLUMNS) next[r][c] = place[c < COLUMNS - 1 ? c * GROUP_SIZE : to_last_column]; \
+    if ((first) + r + 1 < count) place += pitch;                                         \
   }
-  FETCH(split * span)
+    if (count > 0) FETCH(0)
 
-  for (i64 first = split * span; first < end; first += ROWS) {
-    float x[ROWS][COLUMNS];
-    EACH(r, ROWS) EACH(c, COLUMNS) x[r][c] = WIDEN(next[r][c]);
-    const i64 masked_row = first + pair % ROWS - in_window;
-    const bool is_masked = mask_row != 0 && THREAD < PAIRS && masked_row >= 0 && masked_row < end - in_window;
-    const float added = is_masked ? mask[mask_offset + sequence * mask_sequence + masked_row] : 0;
-    FETCH(first + ROWS)
+    for (i32 first = 0; first < count; first += ROWS) {
+      float x[ROWS][COLUMNS];
+      EACH(r, ROWS) EACH(c, COLUMNS) x[r][c] = WIDEN(next[r][c]);
+      const float added = first < masked ? own_mask[first] : 0;
+      FETCH(first + ROWS)
+      ++tiles;
 
-    EACH(h, HEADS) EACH(r, ROWS) {
-      float product = query[h][0] * x[r][0];
-      EACH(c, COLUMNS - 1) product = fma(query[h][c + 1], x[r][c + 1], product);
-      products[h * ROWS + r][THREAD] = product;
-    }
-    BARRIER;
-    float even = 0;
-    float odd = 0;
-    EACH(i, PAIRS / 2) {
-      even += products[pair][THREAD / PAIRS * PAIRS + 2 * i];
-      odd += products[pair][THREAD / PAIRS * PAIRS + 2 * i + 1];
-    }
-    team_sums[THREAD / PAIRS][pair / ROWS].of_row[pair % ROWS] = fma(even + odd, scale, added);
-    BARRIER;
-
-    if (THREAD < PAIRS) {
-      Tile scores = team_sums[0][pair / ROWS];
-      EACH(team, TEAMS - 1) {
-        const Tile more = team_sums[team + 1][pair / ROWS];
-        EACH(r, ROWS) scores.of_row[r] += more.of_row[r];
+      EACH(h, HEADS) EACH(r, ROWS) {
+        float product = query[h][0] * x[r][0];
+        EACH(c, COLUMNS - 1) product = fma(query[h][c + 1], x[r][c + 1], product);
+        ((IN_LOCAL float*)products[h * ROWS + r])[THREAD] = product;
       }
-      const i32 present = (i32)LESSER(end - first, ROWS);
-      const float before = highest;
-      float own = 0;
-      EACH(r, ROWS) {
-        const float score = r < present ? scores.of_row[r] : -INFINITY;
-        highest = fmax(highest, score);
-        own = r == pair % ROWS ? score : own;
+      BARRIER;
+      Tile parts = products[pair][THREAD / PAIRS * HEADS];
+      EACH(i, HEADS - 1) parts = plus(parts, products[pair][THREAD / PAIRS * HEADS + i + 1]);
+      const float part = (parts.of_row[0] + parts.of_row[1]) + (parts.of_row[2] + parts.of_row[3]);
+      team_sums[THREAD / PAIRS][pair / ROWS].of_row[pair % ROWS] = fma(part, scale, added);
+      BARRIER;
+
+      if (THREAD < PAIRS) {
+        Tile scores = team_sums[0][pair / ROWS];
+        EACH(team, TEAMS - 1) scores = plus(scores, team_sums[team + 1][pair / ROWS]);
+        const float before = highest;
+        float own = 0;
+        EACH(r, ROWS) {
+          const float score = first + r < count ? scores.of_row[r] : -INFINITY;
+          highest = fmax(highest, score);
+          own = r == pair % ROWS ? score : own;
+        }
+        const float rescale = exp(before - highest);
+        const float own_weight = exp(own - highest);
+        weight = fma(weight, rescale, own_weight);
+        weights[pair / ROWS].of_row[pair % ROWS] = own_weight;
+        rescales[pair / ROWS] = rescale;
+        if (rescale != 1) last_to_rescale = tiles;
       }
-      const float rescale = exp(before - highest);
-      const float own_weight = exp(own - highest);
-      weight = fma(weight, rescale, own_weight);
-      weights[pair / ROWS].of_row[pair % ROWS] = own_weight;
-      if (pair % ROWS == 0) rescales[pair / ROWS] = rescale;
-    }
-    BARRIER;
-    EACH(h, HEADS) {
-      const Tile tile = weights[h];
-      const float rescale = rescales[h];
-      EACH(c, COLUMNS) {
-        sum[h][c] *= rescale;
-        EACH(r, ROWS) sum[h][c] = fma(tile.of_row[r], x[r][c], sum[h][c]);
+      BARRIER;
+      if (last_to_rescale == tiles) EACH(h, HEADS) EACH(c, COLUMNS) sum[h][c] *= rescales[h];
+      EACH(h, HEADS) {
+        const Tile tile = weights[h];
+        EACH(c, COLUMNS) EACH(r, ROWS) sum[h][c] = fma(tile.of_row[r], x[r][c], sum[h][c]);
       }
     }
   }

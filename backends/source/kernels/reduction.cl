@@ -72,24 +72,24 @@ KERNEL void run(OPERANDS, GLOBAL Totals* RESTRICT partials, i64 items, i64 lengt
   const INDEX item = exists ? wanted : 0;
   FIND_KEPT_INDICES
 
-  const INDEX step = (INDEX)(splits * lanes);
-  INDEX position = split * (INDEX)lanes + lane;
-  INDEX left = exists && position < (INDEX)length ? ((INDEX)length - position - 1) / step + 1 : 0;
+  const INDEX sharers = (INDEX)(splits * lanes);
+  const INDEX sharer = split * (INDEX)lanes + lane;
+  const INDEX most = ((INDEX)length + sharers - 1) / sharers;
+  const INDEX step = IN_ORDER ? 1 : sharers;
+  INDEX position = IN_ORDER ? sharer * most : sharer;
+  INDEX left = exists && position < (INDEX)length ? LESSER(most, ((INDEX)length - position - 1) / step + 1) : 0;
   Totals totals = no_totals();
   // In two levels, so that rounding errors grow with neither's length alone.
   while (left > 0) {
     Totals recent = no_totals();
     const i32 count = (i32)LESSER(left, ALONG_ROWS ? 128 / WIDTH : 128);
-    UNROLLED_A_LITTLE for (i32 n = 0; n < count; ++n, position += step) {
+    UNROLLED_A_LITTLE for (i32 n = 0; n < count; ++n) {
+      const OFFSET term = (OFFSET)position + n * (OFFSET)step;
       FIND_REDUCED_INDICES
-      LOAD_PACKS
-      UNROLLED for (i32 w = 0; w < WIDTH; ++w) {
-        const OFFSET ahead = LESSER(w, room - 1);
-        COMPUTE
-        const i32 first_total = ALONG_ROWS ? 0 : w * RESULTS;
-        if (!ALONG_ROWS || w == 0 || w < room) { ADD_RESULTS }
-      }
+      COMPUTE
+      ADD_RESULTS
     }
+    position += count * step;
     totals = combine_all(totals, recent);
     left -= count;
   }

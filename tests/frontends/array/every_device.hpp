@@ -75,6 +75,9 @@ bool agrees(T found, long double expected, double ulps) {
   const auto rounded = static_cast<T>(expected);
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(rounded)) return std::isnan(found);
+    const long double slack = 1 + (ulps * std::numeric_limits<T>::epsilon());
+    if (found == static_cast<T>(expected * slack))
+      return std::signbit(found) == std::signbit(rounded);  // it may overflow
     if (std::isfinite(rounded) && rounded != 0) {
       return std::abs(found - rounded) <= ulps * std::numeric_limits<T>::epsilon() * std::abs(rounded);
     }

@@ -85,19 +85,39 @@ TEST_P(Matmul, MultipliesBatchesInEveryFloatingType) {
   check_batches<BFloat16>(1, 9, 7, 8191);
 }
 
-TEST_P(Matmul, RoundsFloat32FactorsOnlyAsFarAsItIsAllowed) {
-  constexpr size_t side = 512;
-  const Array x = asarray(random_values<float>(side * side, 1, 2), {side, side});
-  const Array exact = matmul(astype(x, float64), astype(x, float64));
+/// The largest relative error in a sample of the rows.
+double error_in(const char* precision, const Array& a, const Array& b) {
   Settings chosen = settings();
-  for (const auto& [precision, bound] :
-       {std::pair{"tf32", 0x1p-9}, {"fp16", 0x1p-9}, {"bf16", 0x1p-6}, {"exact", 2e-6}}) {
-    chosen.precision = precision;
-    configure(chosen);
-    EXPECT_LT(max(abs((matmul(x, x) / exact) - 1)).item<double>(), bound) << precision;
+  chosen.precision = precision;
+  configure(chosen);
+  const Array product = matmul(a, b);
+  eval(product);
+  chosen.precision = "exact";
+  configure(chosen);
+  const Slice sample{.step = -97};
+  return max(abs((product[sample] / matmul(astype(a[sample], float64), b)) - 1)).item<double>();
+}
+
+// Only CUDA makes use of the leave, and there the two 16-bit types tell themselves apart in large products.
+TEST_P(Matmul, RoundsFloat32FactorsOnlyAsFarAsItIsAllowed) {
+  const bool rounds = GetParam().starts_with("cuda");
+  const size_t side = rounds ? 1031 : 131;
+  const Array x = asarray(random_values<float>(side * 37, 1, 2), {side, 37});
+  const Array y = asarray(random_values<float>(side * 37, 1, 2, 2), {37, side});
+  for (const auto& [a, b] : {std::pair{x, y}, {matrix_transpose(y), matrix_transpose(x)}}) {
+    for (const auto& [precision, bound] : {std::pair{"tf32", 0x1p-10}, {"fp16", 0x1p-10}, {"bf16", 0x1p-7}}) {
+      const double error = error_in(precision, a, b);
+      EXPECT_LT(error, bound) << precision;
+      EXPECT_TRUE(!rounds || precision[0] == 't' || error > bound / 16) << precision;
+    }
+    EXPECT_LT(error_in("exact", a, b), 1e-6);
   }
-  chosen.precision = "int8";
-  EXPECT_ERROR(configure(chosen), "SHUNT_PRECISION=\"int8\"");
+  if (rounds) {  // in several parts of the inner axis
+    random::Generator generator(1);
+    const Array wide = random::uniform(generator, {1024, 60'001}, float32);
+    EXPECT_LT(error_in("bf16", wide, matrix_transpose(wide)), 1e-3);
+  }
+  EXPECT_ERROR(error_in("int8", x, y), "SHUNT_PRECISION=\"int8\"");
 }
 
 TEST_P(Matmul, FeedsAFusedKernelAndReadsOne) {

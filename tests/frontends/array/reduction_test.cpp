@@ -123,6 +123,22 @@ TEST_P(Reduction, RunningSumsAgreeWithPlainLoops) {
   EXPECT_NEAR(cumulative_sum(full({20'000'000}, 0.1F))[-1].item<float>(), 2e6, 20);
 }
 
+TEST_P(Reduction, AllPairsKeepSubnormalDistancesApartFromZero) {
+  const Array x = astype(arange(200), float32);
+  eval(x);
+  for (const float softening : {0x1p-140F, 0.25F}) {
+    const Array apart = x - expand_dims(x, 1);
+    const Array closeness = sum(x * rsqrt((apart * apart) + softening), 1);
+    const auto expected = [&](size_t i) {
+      long double total = 0;
+      for (int j = 0; j < 200; ++j)
+        total += j / std::sqrt(std::pow(j - static_cast<long double>(i), 2) + softening);
+      return total;
+    };
+    EXPECT_TRUE(has_elements<float>(closeness, expected, 16));
+  }
+}
+
 uint64_t peak_bytes_on(const std::string& device) {
   const std::vector<Report::Device> rows = report().devices;
   const auto row = std::ranges::find(rows, device, &Report::Device::id);

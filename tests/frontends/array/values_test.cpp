@@ -114,6 +114,17 @@ TEST_P(Values, OtherScalarsReuseTheKernels) {
   EXPECT_EQ(kernels_compiled(), compiled);
 }
 
+// A device may replay a sequence of kernels that it has seen before.
+TEST_P(Values, ARepeatedSequenceFollowsItsSizesAndScalars) {
+  const Array x = asarray(std::vector<int64_t>(40'000, 1));
+  for (int64_t round = 0; round < 12; ++round) {
+    const int64_t length = 40'000 - (round % 3 * 9000);
+    const Array total = sum(cumulative_sum(x[Slice{0, length}] * (round / 2)));
+    eval(total);
+    EXPECT_EQ(total.item<int64_t>(), round / 2 * length * (length + 1) / 2);
+  }
+}
+
 TEST_P(Values, ManyThreadsShareAndEvaluateOneGraph) {
   constexpr int count = 8;
   for (int round = 0; round < 20; ++round) {

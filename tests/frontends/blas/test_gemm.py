@@ -201,3 +201,26 @@ for thread in threads:
 os._exit(0) if child == 0 else os.wait()
 """
     assert run(shunt, script).calls() == 54 * (1 + 2 * 600)
+
+
+ROUNDED_PRODUCTS = """
+import sys
+import numpy as np
+side = int(sys.argv[1])
+generator = np.random.default_rng(0)
+a, b = (generator.standard_normal((side, 300), np.float32) for _ in range(2))
+for other in (b, a):
+    exact = np.einsum("ik,jk", a[::50].astype(float), other.astype(float))
+    print(np.linalg.norm((a @ other.T)[::50] - exact) / np.linalg.norm(exact))
+"""
+
+
+@pytest.mark.parametrize(("precision", "bound"), [("exact", 2e-6), ("tf32", 1e-3), ("bf16", 5e-3)])
+def test_float32_factors_are_rounded_only_as_far_as_allowed(shunt, device, precision, bound):
+    rounds = device.startswith("cuda") and precision != "exact"
+    words = ("--force", device, "--", sys.executable, "-c", ROUNDED_PRODUCTS, 2048 if rounds else 200)
+    report = shunt.report(*words, SHUNT_PRECISION=precision)
+    assert report.names(device) == {"gemm", "syrk"}
+    of_gemm, of_syrk = map(float, report.stdout.split())
+    assert max(of_gemm, of_syrk) < bound
+    assert not rounds or of_gemm > bound / 5
