@@ -25,4 +25,4 @@ shunt_add_layer(shunt_core
   strides.cpp
   text.cpp)
 target_include_directories(shunt_core PUBLIC abi)
-target_link_libraries(shunt_core PUBLIC fmt::fmt)
+target_link_libraries(shunt_core PUBLIC Boost::headers fmt::fmt)

@@ -19,8 +19,10 @@ struct Expression {
 /// function that the user called, throws if its operands do not fit.
 namespace expression {
 
+using Operands = std::initializer_list<std::reference_wrapper<const Expression>>;
+
 /// An empty array is a constant from the start, so kernels never see one.
-Expression make(DType dtype, const Shape& shape, Recipe how, std::vector<NodePtr> inputs);
+Expression make(DType dtype, Shape shape, Recipe how, Inputs inputs);
 Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage);
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value);
 /// A constant with no axes.
@@ -49,7 +51,7 @@ Expression gather(const NodePtr& table, const Expression& positions);
 
 Expression cast(const Expression& x, DType dtype);
 /// Broadcasts and promotes the operands.
-Expression elementwise(std::string_view name, shunt_opcode opcode, std::vector<Expression> operands);
+Expression elementwise(std::string_view name, shunt_opcode opcode, Operands operands);
 Expression where(const Expression& condition, const Expression& if_true, const Expression& if_false);
 
 /// Negative axes count from the end. Sums and products of integers are int64.

@@ -155,7 +155,7 @@ class Builder {
   void take_step(const Read& read, Use& use) {
     const bool gathers = entries_[read.entry].pending<recipe::Gather>() != nullptr;
     const std::span inputs =
-        std::span(entries_[read.entry].inputs).first(gathers ? 1 : entries_[read.entry].inputs.size());
+        std::span(entries_[read.entry].inputs.data(), gathers ? 1 : entries_[read.entry].inputs.size());
     const size_t own_words = words_for(read.access);
     const size_t table_words = gathers ? 2 : 0;
     size_t words = argument_words_ - own_words + table_words;

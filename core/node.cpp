@@ -44,7 +44,7 @@ Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
 // A chain of a million nodes would overflow the stack if each destructor ran the next, so inner ones hand
 // their inputs to the outermost.
 Node::~Node() {
-  thread_local std::vector<NodePtr>* doomed = nullptr;
+  thread_local Inputs* doomed = nullptr;
   if (state_.inputs.empty()) return;
   if (doomed != nullptr) {
     for (NodePtr& input : state_.inputs) doomed->push_back(std::move(input));

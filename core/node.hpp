@@ -5,6 +5,7 @@
 #include <shunt/dtype.hpp>
 #include <vector>
 
+#include "core/few.hpp"
 #include "core/recipes.hpp"
 
 namespace shunt {
@@ -13,6 +14,7 @@ namespace shunt {
 class Storage;
 
 using NodePtr = std::shared_ptr<Node>;
+using Inputs = Few<NodePtr, 3>;
 
 /// What lies uncomputed behind a node, as of when the node was made. Shared parts may be counted twice.
 struct Backlog {
@@ -28,7 +30,7 @@ struct Backlog {
 class Node {
  public:
   struct State {
-    std::vector<NodePtr> inputs;
+    Inputs inputs;
     std::shared_ptr<Storage> storage;
     bool computed_before = false;  ///< and not kept, though something still held it
   };

@@ -12,7 +12,7 @@ namespace {
 
 /// Writes a recipe as words, but for its scalars.
 struct Describer {
-  void add(std::span<const int64_t> list) const {
+  void add(const auto& list) const {
     words.push_back(static_cast<int64_t>(list.size()));
     words.insert(words.end(), list.begin(), list.end());
   }

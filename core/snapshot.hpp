@@ -15,7 +15,7 @@ struct Snapshot {
     std::shared_ptr<Storage> storage;
     DType dtype;
     int64_t elements;
-    std::vector<size_t> inputs;
+    Few<size_t, 3> inputs;
     size_t uses = 0;        ///< how often it is an input of an entry
     size_t references = 0;  ///< how often its node is an input of a node that was visited
     bool stored = false;    ///< it is in memory, or must be put there
@@ -35,7 +35,7 @@ struct Snapshot {
 
   /// Each after its inputs. The outputs of a named operation follow each other, and the first has the inputs.
   std::vector<Entry> entries;
-  std::vector<size_t> roots;
+  Few<size_t, 2> roots;
   std::vector<std::pair<NodePtr, size_t>> twins;  ///< the other nodes that entries stand for
   /// All that fusion depends on. Data and scalars are no part of it.
   std::vector<int64_t> description;

@@ -5,10 +5,12 @@
 #include <variant>
 #include <vector>
 
+#include "core/few.hpp"
+
 namespace shunt {
 
 /// For each axis of some index space, how many elements one step along it moves in a row-major value.
-using Strides = std::vector<int64_t>;
+using Strides = Few<int64_t, 5>;
 
 Strides dense_strides(const Shape& shape);
 
@@ -17,7 +19,7 @@ struct Access {
   Strides strides;
   int64_t offset = 0;
 
-  auto operator<=>(const Access&) const = default;
+  std::strong_ordering operator<=>(const Access&) const = default;
 };
 
 /// The axis runs across several axes of the view, and would not once cut into (extent / inner, inner).
@@ -33,10 +35,10 @@ std::variant<Access, SplitAxis, NotStrided> look_through(const Shape& extents, c
 
 /// A block of an index space.
 struct Box {
-  std::vector<int64_t> begin;
+  Strides begin;
   Shape extents;
 
-  static Box whole(const Shape& extents) { return {std::vector<int64_t>(extents.size()), extents}; }
+  static Box whole(const Shape& extents) { return {Strides(extents.size()), extents}; }
   [[nodiscard]] int64_t end(size_t axis) const { return begin[axis] + extents[axis]; }
   [[nodiscard]] int64_t offset(const Strides& strides) const;
   [[nodiscard]] Box slab(size_t axis, int64_t from, int64_t to) const;

@@ -193,7 +193,7 @@ std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const Plac
 
 void Executor::run_at_home(const Kernel& kernel, std::span<const Box> tiles, const Recorder::Run& run) {
   Device& home = context_.home;
-  home.prepare(graph_, kernel, true);
+  if (!kernel.is_fused()) home.prepare(graph_, kernel, true);
   const Stopwatch stopwatch;
   const Seconds computing = compute_on_host(kernel, home, tiles, host_memory_for(kernel, {&home}, false));
   record(kernel, home, run, stopwatch.elapsed());

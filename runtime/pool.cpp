@@ -108,6 +108,10 @@ size_t host_memory_bytes() {
 }
 
 Pool::Block allocate_on_host(size_t bytes) {
+  // Aligning it to a line of the cache would take longer than computing it.
+  constexpr size_t most_unaligned_bytes = 4096;
+  if (bytes <= most_unaligned_bytes)
+    return std::make_shared_for_overwrite<std::max_align_t[]>((bytes / sizeof(std::max_align_t)) + 1);
   constexpr size_t malloc_reuses_below = size_t{128} << 10;
   return bytes < malloc_reuses_below ? allocate_on_host_once(bytes) : host_pool().take(bytes);
 }

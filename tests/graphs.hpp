@@ -14,8 +14,9 @@ inline Expression input(const Shape& shape, DType dtype = float64) {
 
 inline Expression number(double value) { return expression::constant(float64, {}, {.real = value}); }
 
-inline Expression apply(shunt_opcode opcode, std::vector<Expression> operands) {
-  return expression::elementwise("test", opcode, std::move(operands));
+inline Expression apply(shunt_opcode opcode, const std::vector<Expression>& operands) {
+  if (operands.size() == 1) return expression::elementwise("test", opcode, {operands[0]});
+  return expression::elementwise("test", opcode, {operands[0], operands[1]});
 }
 inline Expression operator+(const Expression& a, const Expression& b) { return apply(SHUNT_OP_ADD, {a, b}); }
 inline Expression operator*(const Expression& a, const Expression& b) {

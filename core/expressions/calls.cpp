@@ -7,8 +7,7 @@
 namespace shunt::expression {
 namespace {
 
-std::vector<Expression> nodes_for(NamedCall call, const std::vector<Shape>& shapes,
-                                  const std::vector<NodePtr>& inputs) {
+std::vector<Expression> nodes_for(NamedCall call, const std::vector<Shape>& shapes, const Inputs& inputs) {
   const auto shared = std::make_shared<NamedCall>(std::move(call));
   std::vector<Expression> outputs;
   for (size_t i = 0; i < shapes.size(); ++i) {
@@ -60,7 +59,7 @@ class CallBuilder {
   }
 
   NamedCall call_;
-  std::vector<NodePtr> inputs_;
+  Inputs inputs_;
   std::vector<Shape> shapes_;
 };
 
@@ -107,7 +106,7 @@ std::vector<Expression> lapack(const RoutineCall& call, const std::vector<Expres
                                std::function<std::string(int64_t info)> complaint) {
   const KernelGraph graph = graph_of(call);
   NamedCall named{graph.kernels.front()};
-  std::vector<NodePtr> inputs;
+  Inputs inputs;
   std::vector<Shape> shapes;
   for (Output& output : named.kernel.outputs) {
     const Value& value = graph.values[output.value];

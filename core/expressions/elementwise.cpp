@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <shunt/error.hpp>
 
 #include "core/dtype.hpp"
@@ -10,20 +11,20 @@
 namespace shunt::expression {
 namespace {
 
-Expression apply(std::string_view name, shunt_opcode opcode, DType result,
-                 std::span<const Expression> operands) {
-  Shape shape = operands.front().shape;
-  for (const Expression& operand : operands) {
-    if (!operand.shape.empty() && operand.shape != shape)
-      shape = broadcast_shapes(name, shape, operand.shape);
+Expression apply(std::string_view name, shunt_opcode opcode, DType result, Operands operands) {
+  Shape shape =
+      std::ranges::max(operands, {}, [](const Expression& each) { return each.shape.size(); }).get().shape;
+  if (std::ranges::any_of(
+          operands, [&](const Expression& each) { return !each.shape.empty() && each.shape != shape; })) {
+    shape.clear();  // so that an error names them in their order
+    for (const Expression& operand : operands) shape = broadcast_shapes(name, shape, operand.shape);
   }
-  std::vector<NodePtr> inputs;
-  inputs.reserve(operands.size());
+  Inputs inputs;
   for (const Expression& operand : operands) {
     const bool fits = operand.shape == shape || is_one_of<recipe::Constant>(operand.node->recipe());
     inputs.push_back(fits ? operand.node : broadcast(operand, shape).node);
   }
-  return make(result, shape, recipe::Elementwise{opcode}, std::move(inputs));
+  return make(result, std::move(shape), recipe::Elementwise{opcode}, std::move(inputs));
 }
 
 void check_type(std::string_view name, TypeRule rule, DType dtype) {
@@ -62,19 +63,23 @@ Expression cast(const Expression& x, DType dtype) {
   return make(dtype, x.shape, recipe::Elementwise{SHUNT_OP_CAST}, {from});
 }
 
-Expression elementwise(std::string_view name, shunt_opcode opcode, std::vector<Expression> operands) {
+Expression elementwise(std::string_view name, shunt_opcode opcode, Operands operands) {
   const TypeRule rule = info_of(opcode).rule;
   DType dtype = boolean;
   for (const Expression& operand : operands) dtype = result_type(dtype, operand.dtype());
   if (rule == TypeRule::floating && !is_floating(dtype)) dtype = float64;
   check_type(name, rule, dtype);
   const DType working = working_type_of(dtype);
-  for (Expression& operand : operands) {
-    if (operand.dtype() != working) operand = cast(operand, working);
-  }
-  if (rule == TypeRule::comparison) return apply(name, opcode, boolean, operands);
-  return working == dtype ? apply(name, opcode, dtype, operands)
-                          : cast(apply(name, opcode, working, operands), dtype);
+  const auto in_working_type = [&](Operands converted) {
+    if (rule == TypeRule::comparison) return apply(name, opcode, boolean, converted);
+    return working == dtype ? apply(name, opcode, dtype, converted)
+                            : cast(apply(name, opcode, working, converted), dtype);
+  };
+  if (std::ranges::all_of(operands, [&](const Expression& each) { return each.dtype() == working; }))
+    return in_working_type(operands);
+  const Expression first = cast(*operands.begin(), working);
+  const Expression last = cast(*std::rbegin(operands), working);
+  return operands.size() == 1 ? in_working_type({first}) : in_working_type({first, last});
 }
 
 Expression where(const Expression& condition, const Expression& if_true, const Expression& if_false) {
@@ -82,8 +87,9 @@ Expression where(const Expression& condition, const Expression& if_true, const E
     throw Error(fmt::format("where: the condition must be bool, but it is {}", name_of(condition.dtype())));
   }
   const DType dtype = result_type(if_true.dtype(), if_false.dtype());
-  return apply("where", SHUNT_OP_WHERE, dtype,
-               std::array{condition, cast(if_true, dtype), cast(if_false, dtype)});
+  const Expression first = cast(if_true, dtype);
+  const Expression second = cast(if_false, dtype);
+  return apply("where", SHUNT_OP_WHERE, dtype, {condition, first, second});
 }
 
 }  // namespace shunt::expression

@@ -4,10 +4,11 @@
 
 namespace shunt::expression {
 
-Expression make(DType dtype, const Shape& shape, Recipe how, std::vector<NodePtr> inputs) {
+Expression make(DType dtype, Shape shape, Recipe how, Inputs inputs) {
   if (element_count(shape) == 0) return constant(dtype, shape, {});
-  return {std::make_shared<Node>(dtype, shape, std::move(how), Node::State{.inputs = std::move(inputs)}),
-          shape};
+  NodePtr node =
+      std::make_shared<Node>(dtype, shape, std::move(how), Node::State{.inputs = std::move(inputs)});
+  return {std::move(node), std::move(shape)};
 }
 
 Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage) {
@@ -42,7 +43,7 @@ Expression checked(const Expression& x, const Expression& evidence, Check check)
 Expression assemble(DType dtype, const Shape& shape,
                     const std::vector<std::pair<Expression, Access>>& parts) {
   recipe::Assemble how;
-  std::vector<NodePtr> inputs;
+  Inputs inputs;
   for (const auto& [part, place] : parts) {
     if (element_count(part.shape) == 0) continue;
     how.parts.push_back({part.shape, place});

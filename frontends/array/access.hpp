@@ -15,6 +15,8 @@ struct ArrayAccess {
   static Expression constant(std::string_view function, const Shape& shape, Scalar scalar, DType dtype);
   static DType own_type(Scalar scalar) { return scalar.own_type_; }
 
+  /// Null for a number.
+  static const Array* array_in(const Argument& x) { return std::get_if<Array>(&x.value_); }
   /// `x` as an expression. If it is a number, its type follows from `other`.
   static Expression operand(std::string_view function, const Argument& x, const Argument& other,
                             bool computes_in_floating_point = false);

@@ -20,18 +20,20 @@ Array unary(shunt_opcode opcode, const Array& x) {
   return wrap(expression::elementwise(info_of(opcode).name, opcode, {unwrap(x)}));
 }
 
-std::vector<Expression> operands_of(const char* name, const Argument& x, const Argument& y,
-                                    bool floating = false) {
-  std::vector<Expression> both;
-  both.reserve(2);
-  both.push_back(ArrayAccess::operand(name, x, y, floating));
-  both.push_back(ArrayAccess::operand(name, y, x, floating));
-  return both;
+std::array<Expression, 2> operands_of(const char* name, const Argument& x, const Argument& y,
+                                      bool floating = false) {
+  return {ArrayAccess::operand(name, x, y, floating), ArrayAccess::operand(name, y, x, floating)};
 }
 
+// It copies no operand, unlike the rarer functions below.
 Array binary(const char* name, shunt_opcode opcode, const Argument& x, const Argument& y) {
-  return wrap(expression::elementwise(name, opcode,
-                                      operands_of(name, x, y, info_of(opcode).rule == TypeRule::floating)));
+  const bool floating = info_of(opcode).rule == TypeRule::floating;
+  const Array* left = ArrayAccess::array_in(x);
+  const Array* right = ArrayAccess::array_in(y);
+  const Expression first = left != nullptr ? Expression{} : ArrayAccess::operand(name, x, y, floating);
+  const Expression second = right != nullptr ? Expression{} : ArrayAccess::operand(name, y, x, floating);
+  return wrap(expression::elementwise(
+      name, opcode, {left != nullptr ? unwrap(*left) : first, right != nullptr ? unwrap(*right) : second}));
 }
 Array binary(shunt_opcode opcode, const Argument& x, const Argument& y) {
   return binary(info_of(opcode).name, opcode, x, y);
@@ -39,16 +41,15 @@ Array binary(shunt_opcode opcode, const Argument& x, const Argument& y) {
 
 /// x > y is y < x, but an error names the function and the order that the user wrote.
 Array mirrored(const char* name, shunt_opcode opcode, const Argument& x, const Argument& y) {
-  std::vector<Expression> both = operands_of(name, x, y);
+  const std::array both = operands_of(name, x, y);
   broadcast_shapes(name, both[0].shape, both[1].shape);
-  std::swap(both[0], both[1]);
-  return wrap(expression::elementwise(name, opcode, std::move(both)));
+  return wrap(expression::elementwise(name, opcode, {both[1], both[0]}));
 }
 
 Array logical(const char* name, shunt_opcode opcode, const Argument& x, const Argument& y) {
-  std::vector<Expression> both = operands_of(name, x, y, true);
+  std::array both = operands_of(name, x, y, true);
   for (Expression& each : both) each = expression::cast(each, boolean);
-  return wrap(expression::elementwise(name, opcode, std::move(both)));
+  return wrap(expression::elementwise(name, opcode, {both[0], both[1]}));
 }
 
 Array rounded(shunt_opcode opcode, const Array& x) { return is_floating(x.dtype()) ? unary(opcode, x) : x; }
@@ -92,7 +93,7 @@ Array square(const Array& x) { return binary("square", SHUNT_OP_MULTIPLY, x, x);
 Array reciprocal(const Array& x) { return divide(1, x); }
 
 Array pow(const Argument& x, const Argument& y) {
-  std::vector<Expression> both = operands_of("pow", x, y);
+  std::array both = operands_of("pow", x, y);
   const DType dtype = result_type(both[0].dtype(), both[1].dtype());
   if (is_integer(dtype)) {
     both[1] = within(both[1], 0, std::numeric_limits<int64_t>::max(), [](int64_t exponent) {
@@ -104,7 +105,7 @@ Array pow(const Argument& x, const Argument& y) {
   const auto* same = std::get_if<recipe::Constant>(&both[1].node->recipe());
   if (same != nullptr && both[1].shape.empty() && is_floating(both[1].dtype()) && same->value.real == 2)
     return square(wrap(expression::cast(both[0], dtype)));
-  return wrap(expression::elementwise("pow", SHUNT_OP_POW, std::move(both)));
+  return wrap(expression::elementwise("pow", SHUNT_OP_POW, {both[0], both[1]}));
 }
 
 Array sign(const Array& x) {
@@ -127,7 +128,7 @@ Array greater_equal(const Argument& x, const Argument& y) {
 }
 
 Array where(const Array& condition, const Argument& if_true, const Argument& if_false) {
-  const std::vector<Expression> both = operands_of("where", if_true, if_false);
+  const std::array both = operands_of("where", if_true, if_false);
   return wrap(expression::where(unwrap(condition), both[0], both[1]));
 }
 
@@ -180,7 +181,7 @@ Array hypot(const Argument& x, const Argument& y) { return binary(SHUNT_OP_HYPOT
 Array copysign(const Argument& x, const Argument& y) { return binary(SHUNT_OP_COPYSIGN, x, y); }
 
 Array logaddexp(const Argument& x, const Argument& y) {
-  const std::vector<Expression> both = operands_of("logaddexp", x, y, true);
+  const std::array both = operands_of("logaddexp", x, y, true);
   broadcast_shapes("logaddexp", both[0].shape, both[1].shape);
   const DType dtype = floating_type_of(result_type(both[0].dtype(), both[1].dtype()));
   const Array a = wrap(expression::cast(both[0], working_type_of(dtype)));
@@ -190,7 +191,7 @@ Array logaddexp(const Argument& x, const Argument& y) {
 }
 
 Array nextafter(const Argument& x, const Argument& y) {
-  const std::vector<Expression> both = operands_of("nextafter", x, y, true);
+  const std::array both = operands_of("nextafter", x, y, true);
   broadcast_shapes("nextafter", both[0].shape, both[1].shape);
   const DType dtype = result_type(both[0].dtype(), both[1].dtype());
   return is_short(dtype) ? next_short_float(wrap(both[0]), wrap(both[1]), dtype)
