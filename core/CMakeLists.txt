@@ -8,6 +8,7 @@ shunt_add_layer(shunt_core
   expressions/nodes.cpp
   expressions/products.cpp
   expressions/reductions.cpp
+  expressions/slabs.cpp
   expressions/views.cpp
   fused_program.cpp
   fusion.cpp

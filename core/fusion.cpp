@@ -30,13 +30,19 @@ Fusion::Fusion(Snapshot snapshot) {
 
 KernelGraph Fusion::bind(const Snapshot& snapshot) const {
   KernelGraph graph = graph_;
-  for (size_t index = 0; index < snapshot.entries.size(); ++index) {
-    if (value_of_entry_[index] == none) continue;
+  // What is held but not stored will be computed again, from the stored values behind it. So those are kept.
+  Few<bool, 32> is_needed_later(snapshot.entries.size());
+  for (size_t index = snapshot.entries.size(); index-- > 0;) {
     const Snapshot::Entry& entry = snapshot.entries[index];
+    const bool is_needed = is_needed_later[index] || entry.held;
+    if (value_of_entry_[index] == none) {
+      for (const size_t input : entry.inputs) is_needed_later[input] = is_needed_later[input] || is_needed;
+      continue;
+    }
     Value& value = graph.values[value_of_entry_[index]];
     value.node = entry.node;
     value.storage = entry.storage;
-    value.held = entry.held;
+    value.held = is_needed;
     value.check = entry.check;
   }
   for (size_t kernel = 0; kernel < scalars_.size(); ++kernel) {

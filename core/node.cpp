@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t least_inflated_elements = int64_t{1} << 16;
 constexpr int64_t least_inflation = 4;
+constexpr int64_t most_elements_to_store = int64_t{1} << 25;
 // Drawing costs many times as much as reading, so random numbers count as data unless there are too many.
 constexpr int64_t most_draws_to_store = int64_t{1} << 28;
 
@@ -31,8 +32,15 @@ Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
     const Backlog its = input->backlog();
     backlog_ = {std::max(backlog_.source_elements, std::min(its.source_elements, elements_)),
                 std::max(backlog_.depth, its.depth + 1),
-                std::max(backlog_.inflated_depth, its.inflated_depth + 1), backlog_.bytes + its.bytes,
-                std::max(backlog_.largest_bytes, its.largest_bytes)};
+                std::max(backlog_.inflated_depth, its.inflated_depth + 1),
+                backlog_.bytes + its.bytes,
+                std::max(backlog_.largest_bytes, its.largest_bytes),
+                std::max(backlog_.oversized_elements, its.oversized_elements)};
+  }
+  if (!is_fusable(recipe_)) {
+    const bool is_oversized = is_one_of<recipe::Reduce>(recipe_) && elements_ > most_elements_to_store &&
+                              elements_ > least_inflation * backlog_.source_elements;
+    backlog_.oversized_elements = is_oversized ? elements_ : 0;
   }
   if (!is_fusable(recipe_) || (is_a_draw(recipe_) && elements_ <= most_draws_to_store))
     backlog_.source_elements = elements_;

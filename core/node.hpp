@@ -23,6 +23,9 @@ struct Backlog {
   int32_t inflated_depth = 0;   ///< how many at the end of such a chain are inflated
   double bytes = 0;             ///< of the computed values that it keeps alive
   double largest_bytes = 0;     ///< of those
+  /// Of a huge reduction of an inflated value, such as the distances between all pairs in many dimensions, if
+  /// only fusable nodes lie in between. A kernel cannot reduce twice, so it would have to be stored.
+  int64_t oversized_elements = 0;
 };
 
 /// One immutable value in a graph. Recipes address their inputs as flat row-major sequences, so reshaping

@@ -80,6 +80,8 @@ class Walk {
       // A stale count only decides whether a value is kept or computed again.
       entry.held = entry.held || static_cast<size_t>(entry.node.use_count()) > entry.references + 1;
     }
+    // Besides this list, a twin has the consumer through which it was found.
+    for (const auto& [node, index] : snapshot_.twins) snapshot_.entries[index].held |= node.use_count() > 2;
     return std::move(snapshot_);
   }
 

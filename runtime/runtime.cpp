@@ -93,11 +93,14 @@ Report Runtime::report() const {
 }
 
 std::shared_ptr<const Fusion> Runtime::fusion_for(const Snapshot& snapshot) {
-  if (auto earlier = fusions_.find(snapshot.description)) return std::move(*earlier);
-  auto made = std::make_shared<const Fusion>(snapshot);
-  // Enough for a loop that is left to run until it is overdue, and some megabytes for each.
+  // A loop that is left to run until it is overdue makes graphs whose kernels take a megabyte or so.
+  constexpr size_t most_words_of_a_small_graph = size_t{1} << 11;
   constexpr size_t most_words_to_keep = size_t{1} << 16;
-  if (snapshot.description.size() <= most_words_to_keep) fusions_.store(snapshot.description, made);
+  const size_t words = snapshot.description.size();
+  Fusions& fusions = words <= most_words_of_a_small_graph ? small_fusions_ : large_fusions_;
+  if (auto earlier = fusions.find(snapshot.description)) return std::move(*earlier);
+  auto made = std::make_shared<const Fusion>(snapshot);
+  if (words <= most_words_to_keep) fusions.store(snapshot.description, made);
   return made;
 }
 

@@ -56,6 +56,7 @@ class Runtime {
   struct DescriptionHash {
     size_t operator()(const std::vector<int64_t>& description) const { return hash_of(description); }
   };
+  using Fusions = Recent<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash>;
   class Evaluation;
 
   std::shared_ptr<const Fusion> fusion_for(const Snapshot& snapshot);
@@ -69,7 +70,8 @@ class Runtime {
   Inventory inventory_;
   Survey survey_{inventory_};
   Placer placer_{inventory_, survey_, recorder_};
-  Recent<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash> fusions_{256};
+  Fusions small_fusions_{256};
+  Fusions large_fusions_{8};
 };
 
 }  // namespace shunt

@@ -12,6 +12,8 @@ using plugin::parts_of;
 // Enough to hide the latency of memory, and to keep the last wave of groups short.
 constexpr int64_t groups_for_each_unit = 16;
 constexpr int64_t least_for_each_thread = 4;
+// A thread adds in two levels, which keep about this many terms accurate.
+constexpr int64_t most_for_each_thread = 2048;
 constexpr int64_t threads_in_step = 32;
 constexpr int64_t most_bytes_of_partials = int64_t{8} << 20;
 
@@ -32,7 +34,9 @@ int64_t most_lanes_beside(int64_t items, int64_t threads) {
 Job reduction_job(const shunt_kernel& kernel, const FusedVariant& variant, const LaunchLimits& limits,
                   int64_t items, int64_t length) {
   const int64_t threads = limits.group_threads;
-  const int64_t enough_groups = limits.compute_units * groups_for_each_unit;
+  // Groups that only compute run long, so their last wave needs to be a smaller share.
+  const int64_t enough_groups =
+      limits.compute_units * groups_for_each_unit * (variant.takes_terms_in_order ? 4 : 1);
   int64_t most_lanes = variant.runs_along_rows ? threads : most_lanes_beside(items, threads);
   // With this many items, more lanes would only have more to combine.
   if (items >= enough_groups * threads / (variant.runs_along_rows ? threads_in_step : 1) && length <= 4096)
@@ -40,9 +44,9 @@ Job reduction_job(const shunt_kernel& kernel, const FusedVariant& variant, const
   const int64_t lanes = std::min(most_lanes, power_of_two_from(parts_of(length, least_for_each_thread)));
   const int64_t item_groups = parts_of(items, threads / lanes);
   const int64_t bytes_of_split = items * variant.totals(kernel) * bytes_of_a_total(*kernel.program);
-  const int64_t splits =
-      std::max<int64_t>(1, std::min({enough_groups / item_groups, length / (lanes * least_for_each_thread),
-                                     most_bytes_of_partials / bytes_of_split}));
+  const int64_t splits = std::max<int64_t>(
+      1, std::min({std::max(enough_groups / item_groups, length / (lanes * most_for_each_thread)),
+                   length / (lanes * least_for_each_thread), most_bytes_of_partials / bytes_of_split}));
 
   const int64_t accumulates = kernel.program->accumulates;
   Job job{.scratch_bytes = static_cast<size_t>(splits > 1 ? splits * bytes_of_split : 1)};

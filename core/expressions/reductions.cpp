@@ -1,9 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
 #include <shunt/error.hpp>
 
 #include "core/dtype.hpp"
 #include "core/expressions.hpp"
+#include "core/expressions/slabs.hpp"
 #include "core/opcodes.hpp"
 #include "core/shape.hpp"
 
@@ -35,22 +38,71 @@ Expression written_out(const recipe::Reduce& how, const Expression& x, const Sha
   return total.value_or(x);
 }
 
+/// The recipe, and the extents that are kept.
+std::pair<recipe::Reduce, Shape> loop_over(shunt_reduction reduction, const Shape& shape,
+                                           const std::vector<bool>& is_reduced) {
+  const Strides dense = dense_strides(shape);
+  std::pair<recipe::Reduce, Shape> loop{{.reduction = reduction}, {}};
+  for (const bool reduced : {false, true}) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (is_reduced[axis] != reduced) continue;
+      (reduced ? loop.first.reduced : loop.second).push_back(shape[axis]);
+      loop.first.strides.push_back(dense[axis]);
+    }
+  }
+  return loop;
+}
+
+Expression in_one_loop(shunt_reduction reduction, const Expression& x, const std::vector<bool>& is_reduced) {
+  auto [how, kept] = loop_over(reduction, x.shape, is_reduced);
+  return make(finds_a_position(reduction) ? int64 : x.dtype(), std::move(kept), std::move(how), {x.node});
+}
+
+// Then an oversized value behind `x` is stored one slab at a time.
+std::optional<Expression> in_slabs(shunt_reduction reduction, const Expression& x,
+                                   const std::vector<bool>& is_reduced) {
+  constexpr int64_t elements_in_slab = int64_t{1} << 24;
+  constexpr int64_t most_slabs = 4096;
+  const int64_t wanted =
+      std::min(most_slabs, (x.node->backlog().oversized_elements + elements_in_slab - 1) / elements_in_slab);
+  // Positions within slabs could not be combined.
+  const auto room_along = [&](size_t axis) {
+    return std::pair(is_reduced[axis] && finds_a_position(reduction) ? 1 : std::min(wanted, x.shape[axis]),
+                     !is_reduced[axis]);
+  };
+  const size_t axis = std::ranges::max(std::views::iota(size_t{0}, x.shape.size()), {}, room_along);
+  const int64_t count = room_along(axis).first;
+  if (count < 2) return std::nullopt;
+
+  // A multiple of 4 leaves the slabs equally aligned, so that they share their kernels.
+  const int64_t even = (x.shape[axis] + count - 1) / count;
+  const int64_t step = even > 4 ? even / 4 * 4 : even;
+  Shape joined = x.shape;
+  for (size_t each = 0; each < joined.size(); ++each) {
+    if (is_reduced[each]) joined[each] = each == axis ? (x.shape[axis] + step - 1) / step : 1;
+  }
+  Access place{dense_strides(joined)};
+  std::vector<std::pair<Expression, Access>> parts;
+  for (int64_t begin = 0; begin < x.shape[axis]; begin += step) {
+    const Expression slab = slab_of(x, axis, begin, std::min(begin + step, x.shape[axis]));
+    Shape shape = joined;
+    shape[axis] = is_reduced[axis] ? 1 : slab.shape[axis];
+    parts.emplace_back(Expression{in_one_loop(reduction, slab, is_reduced).node, shape}, place);
+    place.offset += shape[axis] * place.strides[axis];
+  }
+  const Expression all = assemble(parts.front().first.dtype(), joined, parts);
+  return is_reduced[axis] ? in_one_loop(reduction, all, is_reduced) : all;
+}
+
 }  // namespace
 
 Expression reduce(std::string_view name, shunt_reduction reduction, const Expression& x,
                   const std::vector<int64_t>& axes, bool keep_dims) {
   const std::vector<bool> is_reduced = axis_set(name, axes, x.shape, x.shape.size());
-  const Strides dense = dense_strides(x.shape);
-  recipe::Reduce how{.reduction = reduction};
-  Shape kept;
+  const auto [how, kept] = loop_over(reduction, x.shape, is_reduced);
   Shape with_ones = x.shape;
-  for (const bool reduced : {false, true}) {
-    for (size_t axis = 0; axis < x.shape.size(); ++axis) {
-      if (is_reduced[axis] != reduced) continue;
-      (reduced ? how.reduced : kept).push_back(x.shape[axis]);
-      how.strides.push_back(dense[axis]);
-      if (reduced) with_ones[axis] = 1;
-    }
+  for (size_t axis = 0; axis < x.shape.size(); ++axis) {
+    if (is_reduced[axis]) with_ones[axis] = 1;
   }
 
   const bool accumulates = reduction == SHUNT_REDUCE_SUM || reduction == SHUNT_REDUCE_PRODUCT;
@@ -67,10 +119,13 @@ Expression reduce(std::string_view name, shunt_reduction reduction, const Expres
   const Expression terms = cast(x, working_type_of(accumulates ? dtype : x.dtype()));
   const bool is_short_sum =
       length <= most_terms_to_write_out && x.node->is_inflated() && !finds_a_position(reduction);
-  const Expression total = length == 1 || is_short_sum
-                               ? written_out(how, terms, kept)
-                               : make(working_type_of(dtype), kept, std::move(how), {terms.node});
-  return {cast(total, dtype).node, shape};
+  std::optional<Expression> total;
+  if (length == 1 || is_short_sum) {
+    total = written_out(how, terms, kept);
+  } else if (terms.node->backlog().oversized_elements > 0) {
+    total = in_slabs(reduction, terms, is_reduced);
+  }
+  return {cast(total ? *total : in_one_loop(reduction, terms, is_reduced), dtype).node, shape};
 }
 
 }  // namespace shunt::expression

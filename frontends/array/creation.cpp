@@ -65,6 +65,9 @@ Array arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype)
     if (is_floating(ArrayAccess::own_type(number))) own = result_type(own, ArrayAccess::own_type(number));
   }
   if (own == boolean || !is_floating(dtype.value_or(own))) {
+    if (own != boolean) {  // so that a fraction is refused in the name of the type that was asked for
+      for (const Scalar number : {start, step}) value_of(number, dtype.value_or(int64));
+    }
     return integer_range(value_of(start, int64).integer, value_of(stop, int64).integer,
                          value_of(step, int64).integer, dtype.value_or(int64));
   }

@@ -18,6 +18,16 @@ std::vector<Expression> parts_of(const char* name, const std::vector<Array>& arr
   return parts;
 }
 
+// Each element picks its part, so that the parts need not be stored. They have one index along the axis.
+Array select_among(const std::vector<Expression>& parts, size_t axis) {
+  Shape along(std::vector<int64_t>(parts.front().shape.size(), 1));
+  along[axis] = std::ssize(parts);
+  const Array index = reshape(arange(parts.size()), along);
+  Array joined = wrap(parts.back());
+  for (size_t i = parts.size() - 1; i-- > 0;) joined = where(index == i, wrap(parts[i]), joined);
+  return joined;
+}
+
 Array join(const char* name, const std::vector<Expression>& parts, size_t axis) {
   if (parts.size() == 1) return wrap(parts.front());
   Shape shape = parts.front().shape;
@@ -26,6 +36,12 @@ Array join(const char* name, const std::vector<Expression>& parts, size_t axis) 
     shape[axis] += part.shape[axis];
     check_shape(name, shape);
   }
+  constexpr size_t most_to_select_among = 4;
+  const auto is_inflated_slice = [&](const Expression& part) {
+    return part.shape[axis] == 1 && part.node->is_inflated();
+  };
+  if (parts.size() <= most_to_select_among && std::ranges::all_of(parts, is_inflated_slice))
+    return select_among(parts, axis);
   Access place{dense_strides(shape)};
   std::vector<std::pair<Expression, Access>> placed;
   for (const Expression& part : parts) {

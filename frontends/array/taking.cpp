@@ -61,6 +61,8 @@ Array take(const Array& x, const Array& indices, std::optional<int64_t> axis) {
   return gather(table, shape, access, reshape(positions, aligned), stride);
 }
 
+Array Array::operator[](const Array& indices) const { return take(*this, indices, 0); }
+
 Array take_along_axis(const Array& x, const Array& indices, int64_t axis) {
   constexpr const char* name = "take_along_axis";
   const size_t along = axis_index(name, axis, x.shape());

@@ -42,6 +42,15 @@ TEST(Fusion, PutsProducersInsideTheirReduction) {
   for (const Value& value : graph.values) EXPECT_EQ(value.elements, 1000);
 }
 
+TEST(Fusion, StoresOnlySlabsOfTheDistancesBetweenAllPairs) {
+  const Expression points = input({100'000, 64});
+  const Expression products = Expression{points.node, {100'000, 1, 64}} * points;
+  const Expression scores = apply(SHUNT_OP_EXP, {sum_over(products, {2})}) * input({100'000});
+  for (const std::vector<int64_t>& axes : {std::vector<int64_t>{0}, {1}, {0, 1}}) {
+    for (const Value& value : kernels_of(sum_over(scores, axes)).values) ASSERT_LE(value.elements, 1 << 25);
+  }
+}
+
 TEST(Fusion, GivesGemmATransposedOperandWithoutACopy) {
   const Expression x = input({7, 3});
   const KernelGraph graph = kernels_of(matmul(matrix_transpose(x), x));

@@ -183,7 +183,7 @@ TEST_P(Elementwise, TestsAndLogicGiveBools) {
   expect_values<bool>(isinf(x), {false, false, true, false});
   expect_values<bool>(isfinite(x), {true, true, false, false});
   expect_values<bool>(signbit(x), {true, false, true, false});
-  expect_values<bool>(logical_and(x, x < 0), {false, false, true, false});
+  expect_values<bool>(x && x < 0, {false, false, true, false});
   expect_values<bool>(logical_xor(logical_or(!x, x > 0), 0.5), {false, false, true, true});
 }
 

@@ -56,6 +56,7 @@ TEST_P(Indexing, JoinsArraysOfMixedTypes) {
 TEST_P(Indexing, TakesFromViewsWithIndicesOfAnyShape) {
   EXPECT_THAT(values_of(take(matrix_transpose(x_), asarray({2, -3}, {2, 1}), 1)),
               ElementsAre(8, 0, 9, 1, 10, 2, 11, 3));
+  EXPECT_THAT(values_of(asarray({{1, 2}, {3, 4}})[asarray({1, 1})] * asarray(2)), ElementsAre(6, 8, 6, 8));
   EXPECT_THAT(values_of(take(flip(x_), asarray({0, 11}))), ElementsAre(11, 0));
   EXPECT_THAT(values_of(take_along_axis(x_, argmax(x_ % 5, 1, true))), ElementsAre(3, 4, 9));
 }

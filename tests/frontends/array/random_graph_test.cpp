@@ -48,11 +48,11 @@ class Builder {
                                &Builder::permute,     &Builder::refold, &Builder::join,   &Builder::gather,
                                &Builder::replace,     &Builder::reduce, &Builder::reduce, &Builder::scan,
                                &Builder::multiply,    &Builder::rank};
-    made_.push_back(leaf(some_shape(), some_type()));
+    made_.push_back(below(60) == 0 ? all_pairs() : leaf(some_shape(), some_type()));
     for (int64_t count = 2 + below(9); count > 0; --count) {
       const Twin& x = below(4) > 0 ? made_.back() : any_of(made_);
       made_.push_back(x.shape().empty() ? binary(x) : (this->*any_of(steps))(x));
-      if (below(12) == 0) eval(made_.back().array);
+      if (below(8) == 0) eval(below(2) == 0 ? made_.back().array : sum(made_.back().array));
     }
     // What nothing holds is fused more freely.
     for (size_t i = 0; i + 1 < made_.size(); ++i) {
@@ -126,6 +126,16 @@ class Builder {
       }
     }
     return {leaf(own, below(2) == 0 ? x.dtype() : some_type()), both};
+  }
+
+  /// Large enough to be computed again wherever it is used.
+  Twin all_pairs() {
+    const Twin x = leaf({256 + below(9), 1}, float32);
+    const Twin y = leaf({256 + below(9)}, float32);
+    return {x.array - y.array, {float32, {x.shape()[0], y.shape()[0]}, [&](const Position& at) {
+                                  return static_cast<float>(x.naive.at(at)) -
+                                         static_cast<float>(y.naive.at(at));
+                                }}};
   }
 
   Twin convert_one(const Twin& x) { return cast(x, some_type()); }

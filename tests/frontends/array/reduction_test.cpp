@@ -145,6 +145,14 @@ uint64_t peak_bytes_on(const std::string& device) {
   return row == rows.end() ? 0 : row->peak_bytes;
 }
 
+TEST_P(Reduction, StacksPairsWithoutStoringThem) {
+  const Array x = asarray(std::vector<int64_t>(1000, 1)) * arange(1000);
+  eval(x);
+  const Array pairs = stack({x - expand_dims(x, 1), x + expand_dims(x, 1)}, -1);
+  EXPECT_THAT(sum(pairs, {0, 1}).to_vector<int64_t>(), ElementsAre(0, 999'000'000));
+  EXPECT_LE(kernels_here(), 3);
+}
+
 TEST_P(Reduction, StoresNoValueForEachPair) {
   constexpr int count = 12'001;
   const Array points = asarray(random_values<float>(size_t{3} * count, 0, 1), {count, 3});
@@ -163,6 +171,17 @@ TEST_P(Reduction, StoresNoValueForEachPair) {
     expected += (p[4] - p[j + 1]) *
                 (std::pow(p[3] - p[j], 2) + std::pow(p[4] - p[j + 1], 2) + std::pow(p[5] - p[j + 2], 2));
   EXPECT_NEAR(pull.to_vector<float>()[4], expected, 0.01);
+}
+
+TEST_P(Reduction, GoesThroughPairsInManyDimensionsSlabBySlab) {
+  constexpr int64_t count = 5801;
+  const Array line = astype(arange(count), float32);
+  const Array points = expand_dims(line, 1) * (arange(9) == 4);
+  eval(points);
+  const Array distances = sqrt(sum(square(expand_dims(points, 1) - points), -1));
+  EXPECT_TRUE(
+      has_elements<int64_t>(argmax(distances, 0), [](size_t i) { return i < count / 2 ? count - 1 : 0; }));
+  EXPECT_EQ(sum(distances < 1.5).item<int64_t>(), (3 * count) - 2);
 }
 
 TEST_P(Reduction, TakesItsProducersIntoOneKernel) {

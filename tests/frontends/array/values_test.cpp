@@ -68,6 +68,33 @@ TEST_P(Values, ALoopThatReadsEachStepDoesNotRedoItsPast) {
   EXPECT_LE(kernels_here(), 21);
 }
 
+TEST_P(Values, ALoopThatReadsOnlyALossDoesNotRedoItsPast) {
+  Array x = asarray({1.0, 2.0});
+  for (int step = 1; step <= 50; ++step) {
+    x = cumulative_sum(x * 0.5)[Slice{.step = -1}] * 0 + x + 1;
+    EXPECT_EQ(max(x).item<double>(), 2 + step);
+  }
+  EXPECT_LE(kernels_here(), 50 * 5);
+}
+
+TEST_P(Values, AViewOfAResultKeepsThatResult) {
+  const Array reversed = flip(cumulative_sum(asarray({1.0, 2.0, 3.0})));
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(reversed[1].item<double>(), 3);
+  EXPECT_EQ(kernels_here(), 11);
+}
+
+TEST_P(Values, ALoopThatCarriesSeveralArraysAndNeverReadsIsLinear) {
+  Array position = asarray({1, 2});
+  Array speed = asarray({0, 0});
+  constexpr int steps = 1200;
+  for (int step = 0; step < steps; ++step) {
+    speed += max(position) - position - asarray({1, 0});
+    position += speed + 1;
+  }
+  EXPECT_THAT(position.to_vector<int>(), testing::ElementsAre(steps + 1, steps + 2));
+  EXPECT_LE(kernels_here(), steps * 4);
+}
+
 size_t resident_bytes() {
   size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;

@@ -28,6 +28,8 @@ class SHUNT_API Array {
 
   /// As in NumPy: `x[2]`, `x[Slice{1, -1}]`, `x[{ellipsis, Slice{.step = -1}, newaxis}]`. It copies nothing.
   Array operator[](const Indices& indices) const;
+  /// `take` along the first axis.
+  Array operator[](const Array& indices) const;
 
   /// In each of the reads, `T` must be the array's own type.
   template <Element T>
@@ -138,6 +140,18 @@ Array asarray(std::initializer_list<T> values, const Shape& shape) {
 template <Element T>
 Array asarray(std::initializer_list<T> values) {
   return asarray(values, Shape(values.size()));
+}
+
+/// A matrix, row by row.
+template <Element T, size_t Rows, size_t Columns>
+Array asarray(const T (&values)[Rows][Columns]) {
+  return detail::copy_array(dtype_of<T>(), &values, Rows * Columns, {Rows, Columns});
+}
+
+/// With no axes.
+template <Element T>
+Array asarray(T value) {
+  return detail::copy_array(dtype_of<T>(), &value, 1, {});
 }
 
 /// Copies nothing. The memory must stay alive and unchanged while this array, or any computed from it, is

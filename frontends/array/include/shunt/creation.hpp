@@ -23,6 +23,7 @@ SHUNT_API Array linspace(double start, double stop, int64_t num, DType dtype = f
 
 /// Ones on the diagonal `k`, which is above the main one if it is positive.
 SHUNT_API Array eye(int64_t rows, int64_t columns, int64_t k = 0, DType dtype = float64);
+inline Array eye(int64_t rows, int64_t columns, DType dtype) { return eye(rows, columns, 0, dtype); }
 inline Array eye(int64_t order, DType dtype = float64) { return eye(order, order, 0, dtype); }
 
 /// Each matrix with zeros above, or below, the diagonal `k`.
