@@ -24,10 +24,11 @@ Workload black_scholes(bool by_hand) {
   const auto prices = std::make_shared<std::vector<double>>(count);
   const auto run = [=] {
     const Options& o = *options;
-    if (by_hand)
+    if (by_hand) {
       return fill_in_parallel(*prices, [&](size_t i) {
         return call_price(o.spot[i], o.strike[i], o.years[i], Options::rate, Options::volatility);
       });
+    }
     call_price(borrow(o.spot), borrow(o.strike), borrow(o.years), Options::rate, Options::volatility)
         .copy_to(*prices);
   };

@@ -83,9 +83,10 @@ int main() try {
     CUgraphExec replay = nullptr;
     std::vector<CUgraphNode> nodes(length);
     check(cuda.cuGraphCreate(&graph, 0));
-    for (size_t i = 0; i < length; ++i)
+    for (size_t i = 0; i < length; ++i) {
       check(
           cuda.cuGraphAddKernelNode(&nodes[i], graph, i > 0 ? &nodes[i - 1] : nullptr, i > 0 ? 1 : 0, &node));
+    }
     check(cuda.cuGraphInstantiate(&replay, graph, 0));
     const auto time_of = [&](bool as_graph) {
       return median_seconds([&] {

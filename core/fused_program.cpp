@@ -233,6 +233,7 @@ void split_axis(Kernel& loop, std::span<LoopResult> results, SplitAxis split) {
 // Fewer axes mean less index arithmetic, and one compiled kernel for more shapes.
 void collapse_axes(Kernel& kernel) {
   std::vector<Strides*> all;
+  all.reserve(kernel.inputs.size() + kernel.counters.size() + kernel.outputs.size());
   for (Operand& input : kernel.inputs) all.push_back(&input.strides);
   for (Operand& counter : kernel.counters) all.push_back(&counter.strides);
   for (Output& output : kernel.outputs) all.push_back(&output.strides);

@@ -37,9 +37,10 @@ void check_shape(std::string_view operation, const Shape& shape) {
 
 size_t axis_index(std::string_view operation, int64_t axis, const Shape& shape, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count)
+  if (axis < -count || axis >= count) {
     throw Error(
         fmt::format("{}: axis {} is out of range for the shape {}", operation, axis, to_string(shape)));
+  }
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 

@@ -35,7 +35,7 @@ struct PlainState {
 std::vector<double> plain_loop(const PlainState& state) {
   std::vector<size_t> order(state.relevance.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t row) { return state.relevance[row]; });
+  std::ranges::sort(order, {}, [&](size_t row) { return std::pair(-state.relevance[row], row); });
   order.resize(std::min<size_t>(picked, order.size()));
   std::vector<const double*> rows;
   rows.reserve(capacity + order.size());

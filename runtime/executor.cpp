@@ -96,14 +96,14 @@ bool Executor::join_batch(const Kernel& kernel, const PlacedStep& step) {
   if (!moves_no_data(kernel, step)) return false;
   Device& device = *step.device;
   if (batch_ && &batch_->device() != &device) run_batch();
-  if (!batch_) batch_.emplace(device);
-  if (!batch_->may_run()) return false;
+  LaunchBatch& batch = batch_ ? *batch_ : batch_.emplace(device);
+  if (!batch.may_run()) return false;
   try {
     prepare(kernel, device);
     const std::vector<HostCopy> nowhere(kernel.outputs.size());
     const Residence residence = find_room(kernel, device, nowhere);
-    batch_->add({&kernel, step.run}, std::move(make_stages(graph_, kernel, residence.routes).front()),
-                residence.blocks);
+    batch.add({&kernel, step.run}, std::move(make_stages(graph_, kernel, residence.routes).front()),
+              residence.blocks);
     keep(kernel, device, nowhere, residence, {});
   } catch (const DeviceError& failure) {
     start_again_after(failure, kernel, device);
@@ -180,7 +180,7 @@ std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const Plac
     const Output& output = kernel.outputs[i];
     const auto destination = destinations_.find(output.value);
     if (!step.device->on_host() && (output.spoilt || !step.downloads)) continue;
-    if (step.device->on_host() && works_in_place(output)) {
+    if (step.device->on_host() && output.updates && works_in_place(output)) {
       copies[i] = on_host(*output.updates);
       continue;
     }

@@ -39,9 +39,10 @@ BlockProgram::BlockProgram(const shunt_kernel& kernel, int rotation) : kernel_(k
     if (!plugin::steps_read_by(step).empty() && step.opcode != SHUNT_OP_RESULT) {
       instruction.loop =
           widest_instruction_set().loop_for(step.opcode, step.dtype, program.steps[step.operands[0]].dtype);
-      if (instruction.loop == nullptr)
+      if (instruction.loop == nullptr) {
         throw plugin::Failure(SHUNT_BAD_KERNEL,
                               "no loop for opcode " + std::to_string(step.opcode) + " on this type");
+      }
     }
     instructions_.push_back(instruction);
   }

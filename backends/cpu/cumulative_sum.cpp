@@ -40,9 +40,10 @@ class Scan {
     on_all([&](int64_t task) {
       std::array<Total, widest_band> running;
       start_at(running.data());
-      for (int64_t earlier = task - (task % segments_); earlier < task; ++earlier)
+      for (int64_t earlier = task - (task % segments_); earlier < task; ++earlier) {
         std::transform(running.begin(), running.begin() + band_, totals_of(earlier), running.begin(),
                        std::plus<>());
+      }
       add_up<true>(task, running.data());
     });
   }

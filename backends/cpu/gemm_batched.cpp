@@ -51,9 +51,10 @@ void run_gemm_batched(const shunt_kernel& kernel) {
     return matrix;
   };
   const auto run = [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
+    for (int64_t i = begin; i < end; ++i) {
       multiply(kernel.modes, matrix_of(kernel.inputs[0], i), matrix_of(kernel.inputs[1], i),
                matrix_of(kernel.outputs[0], i));
+    }
   };
   // OpenBLAS keeps a product up to this size on the calling thread, and spreads a larger one by itself.
   constexpr int64_t most_multiplications_on_one_thread = int64_t{1} << 18;

@@ -52,9 +52,10 @@ Job job_for(const shunt_kernel& kernel, const LaunchLimits& limits) {
 
   // q's buffer stands in for one that is absent.
   std::vector<Argument> arguments;
-  for (const shunt_tensor* tensor : {&a.q, &a.window, &a.compressed})
+  for (const shunt_tensor* tensor : {&a.q, &a.window, &a.compressed}) {
     arguments.insert(arguments.end(),
                      {tensor->buffer, tensor->offset, tensor->strides[0], tensor->strides[1]});
+  }
   const shunt_tensor& mask = a.mask != nullptr ? *a.mask : a.q;
   arguments.insert(arguments.end(),
                    {mask.buffer, mask.offset, mask.strides[0], int64_t{a.mask != nullptr ? 1 : 0}});

@@ -80,9 +80,10 @@ class Printer {
 
   [[nodiscard]] string row_major(int first, int end, const string& ahead) const {
     string text = "0";
-    for (int axis = first; axis < end; ++axis)
+    for (int axis = first; axis < end; ++axis) {
       text = expand("($0) * (OFFSET)extent$1 + $2", SHUNT_INT64,
                     {text, to_string(axis), index_along(axis, ahead)});
+    }
     return text;
   }
 
@@ -106,9 +107,10 @@ class Printer {
     std::set<string> types{type_name(kernel_.outputs[0].dtype)};
     for (const shunt_tensor& input : plugin::inputs_of(kernel_)) types.insert(type_name(input.dtype));
     string text;
-    for (const string& type : types)
+    for (const string& type : types) {
       text += expand("typedef struct ALIGNED(WIDTH * sizeof($0)) { $0 at[WIDTH]; } Pack_$0;\n", SHUNT_INT64,
                      {type});
+    }
     return text;
   }
 
@@ -158,9 +160,10 @@ class Printer {
   [[nodiscard]] string steps() const {
     string text;
     for (int32_t index = 0; index < program_.step_count; ++index) {
-      for (int w = 0; w < variant_.width; ++w)
+      for (int w = 0; w < variant_.width; ++w) {
         text += expand("const $T $0 = $1;\n", program_.steps[index].dtype,
                        {value(index, w), expression_for(index, w)});
+      }
     }
     return text;
   }

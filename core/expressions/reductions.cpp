@@ -110,9 +110,10 @@ Expression reduce(std::string_view name, shunt_reduction reduction, const Expres
       finds_a_position(reduction) || (accumulates && !is_floating(x.dtype())) ? int64 : x.dtype();
   const int64_t length = element_count(how.reduced);
   const Shape& shape = keep_dims ? with_ones : kept;
-  if (length == 0 && !accumulates)
+  if (length == 0 && !accumulates) {
     throw Error(fmt::format("{}: an axis of {} is empty, so there is nothing to choose from", name,
                             to_string(x.shape)));
+  }
   if (length == 0 || (length == 1 && finds_a_position(reduction)))
     return broadcast(whole_number(dtype, reduction == SHUNT_REDUCE_PRODUCT ? 1 : 0), shape);
 

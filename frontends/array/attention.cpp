@@ -18,9 +18,10 @@ constexpr int64_t widest_row = 512;
 [[noreturn]] void refuse(const std::string& fault) { throw Error("decode_attention: " + fault); }
 
 void check_type(const char* what, DType dtype) {
-  if (working_type_of(dtype) != float32)
+  if (working_type_of(dtype) != float32) {
     refuse(
         fmt::format("{} must be float32, float16 or bfloat16, but is {}. Use astype", what, name_of(dtype)));
+  }
 }
 
 /// The number of its rows.
@@ -28,9 +29,10 @@ int64_t check_rows(const char* what, const std::optional<Array>& rows, int64_t w
   if (!rows) return 0;
   check_type(what, rows->dtype());
   const Shape& shape = rows->shape();
-  if (shape.size() < 2 || shape.back() != width)
+  if (shape.size() < 2 || shape.back() != width) {
     refuse(fmt::format("{} must have rows of {} elements, as q has, but its shape is {}", what, width,
                        to_string(shape)));
+  }
   return shape[shape.size() - 2];
 }
 
@@ -79,9 +81,10 @@ Array decode_attention(const Array& q, const Argument& sinks, const AttentionCac
           span_of("decode_attention: length", cache.length, capacity, sequences),
           span_of("decode_attention: compressed_length", cache.compressed_length, rows, sequences)}};
   if (cache.mask) {
-    if (!is_floating(cache.mask->dtype()))
+    if (!is_floating(cache.mask->dtype())) {
       refuse(fmt::format("mask is added to the scores, so it cannot be {}. Use where(keep, 0.0f, -INFINITY)",
                          name_of(cache.mask->dtype())));
+    }
     const Expression mask = broadcast_to("decode_attention: mask",
                                          expression::cast(unwrap(*cache.mask), float32), {sequences, rows});
     if (rows > 0) operands.mask = mask;

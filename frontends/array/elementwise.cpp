@@ -54,7 +54,7 @@ Array logical(const char* name, shunt_opcode opcode, const Argument& x, const Ar
 
 Array rounded(shunt_opcode opcode, const Array& x) { return is_floating(x.dtype()) ? unary(opcode, x) : x; }
 
-const Array& as_numbers(const char* name, const Array& x) {
+Array as_numbers(const char* name, const Array& x) {
   if (x.dtype() == boolean)
     throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name));
   return x;

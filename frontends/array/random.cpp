@@ -28,7 +28,7 @@ Array draw(shunt_opcode distribution, Generator& generator, const Shape& shape, 
 }  // namespace
 
 Array uniform(Generator& generator, const Shape& shape, DType dtype) {
-  const Array fractions = draw(SHUNT_OP_UNIFORM, generator, shape, dtype);
+  Array fractions = draw(SHUNT_OP_UNIFORM, generator, shape, dtype);
   if (!is_short(dtype)) return fractions;
   // Rounding to nearest would reach 1.
   const float steps = dtype == float16 ? 0x1p11F : 0x1p8F;

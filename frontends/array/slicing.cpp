@@ -67,9 +67,10 @@ Selection select(const char* name, const Shape& shape, const Indices& indices) {
     if (const auto* slice = std::get_if<Slice>(&index.value)) {
       add(run_of(name, *slice, shape[axis]), true);
     } else if (const auto* position = std::get_if<int64_t>(&index.value)) {
-      if (*position < -shape[axis] || *position >= shape[axis])
+      if (*position < -shape[axis] || *position >= shape[axis]) {
         throw Error(fmt::format("{}: {} is out of range for axis {} of the shape {}", name, *position, axis,
                                 to_string(shape)));
+      }
       add({*position < 0 ? *position + shape[axis] : *position}, false);
     } else if (std::holds_alternative<Ellipsis>(index.value)) {
       add_whole_axes(shape.size() - named);

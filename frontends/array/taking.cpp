@@ -12,17 +12,19 @@ namespace {
 
 /// The indices as int64 from 0.
 Array positions_along(const char* name, const Shape& shape, size_t axis, const Array& indices) {
-  if (!is_integer(indices.dtype()))
+  if (!is_integer(indices.dtype())) {
     throw Error(
         fmt::format("{}: the indices must be integers, but they are {}", name, name_of(indices.dtype())));
+  }
   const auto complaint = [=](int64_t index) {
     return fmt::format("{}: {} is out of range for axis {} of the shape {}", name, index, axis,
                        to_string(shape));
   };
   const int64_t extent = shape[axis];
-  if (extent == 0 && indices.size() > 0)
+  if (extent == 0 && indices.size() > 0) {
     throw Error(fmt::format("{}: axis {} of the shape {} is empty, so no index is in range", name, axis,
                             to_string(shape)));
+  }
   const Array valid = astype(wrap(within(unwrap(indices), -extent, extent - 1, complaint)), int64);
   return where(valid < 0, valid + extent, valid);
 }

@@ -55,9 +55,10 @@ Array squeeze(const Array& x, const Axes& axis) {
   Shape shape;
   for (size_t i = 0; i < is_named.size(); ++i) {
     if (is_named[i] && x.shape()[i] == 1) continue;
-    if (is_named[i] && ArrayAccess::names_any(axis))
+    if (is_named[i] && ArrayAccess::names_any(axis)) {
       throw Error(
           fmt::format("squeeze: axis {} of the shape {} is not of extent 1", i, to_string(x.shape())));
+    }
     shape.push_back(x.shape()[i]);
   }
   return wrap({unwrap(x).node, shape});

@@ -40,8 +40,8 @@ struct Extreme {
 
 // Independent lanes vectorise, and keep a long sum more accurate than one running total would.
 template <class Rule, class T>
-typename Rule::Total fold(const T* values, int64_t count) {
-  using Total = typename Rule::Total;
+Rule::Total fold(const T* values, int64_t count) {
+  using Total = Rule::Total;
   constexpr int64_t width = 16;
   Total total = Rule::identity;
   int64_t i = 0;
@@ -64,7 +64,7 @@ typename Rule::Total fold(const T* values, int64_t count) {
 
 template <class T, class Rule>
 struct OfValues {
-  using Total = typename Rule::Total;
+  using Total = Rule::Total;
 
   static void start(void* totals, int64_t count) {
     for (int64_t i = 0; i < count; ++i) static_cast<Total*>(totals)[i] = Rule::identity;
@@ -146,10 +146,11 @@ template <class T>
 Reducer typed_reducer(shunt_reduction reduction) {
   switch (reduction) {
     case SHUNT_REDUCE_SUM:
-      if constexpr (is_real<T>)
+      if constexpr (is_real<T>) {
         return reducer_of<OfValues<T, Sum<double>>>();
-      else
+      } else {
         return reducer_of<OfValues<T, Sum<T>>>();
+      }
     case SHUNT_REDUCE_PRODUCT: return reducer_of<OfValues<T, Product<T>>>();
     case SHUNT_REDUCE_MAX: return reducer_of<OfValues<T, Extreme<T, true>>>();
     case SHUNT_REDUCE_MIN: return reducer_of<OfValues<T, Extreme<T, false>>>();

@@ -128,10 +128,11 @@ void check_functions() {
   const std::vector<T> awkward = Pairs<T>().y;
   x.insert(x.end(), awkward.begin(), awkward.begin() + 39);
   x.insert(x.end(), {0.5, 1.5, -2.5, static_cast<T>(1e-20)});
-  for (const Function& function : functions)
+  for (const Function& function : functions) {
     EXPECT_TRUE(has_elements<T>(
         function.ours(asarray(x)), [&](size_t i) { return function.plain(x[i]); }, function.ulps))
         << function.name;
+  }
 
   const Pairs<T> pairs;
   pairs.template check<T>("atan2", atan2, atan2l, 6);

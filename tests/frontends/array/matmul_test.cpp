@@ -68,9 +68,10 @@ void check_batches(size_t batch, size_t m, size_t n, size_t k) {
   const auto b = random_values<T>(batch * n * k, 1, 3, 2);
   const auto expected = [&](size_t index) {
     long double total = 0;
-    for (size_t i = 0; i < k; ++i)
+    for (size_t i = 0; i < k; ++i) {
       total +=
           static_cast<long double>(a[(index / n * k) + i]) * b[(((index / n / m * n) + (index % n)) * k) + i];
+    }
     return total;
   };
   const Array product = matmul(borrow(a, {batch, m, k}), matrix_transpose(borrow(b, {batch, n, k})));

@@ -84,7 +84,7 @@ class Builder {
   Twin leaf(const Shape& shape, DType dtype) {
     const auto some_number = [&] {
       const bool is_odd = below(30) == 0 && is_floating(dtype);
-      return is_odd ? any_of(std::array<double, 5>{NAN, INFINITY, -INFINITY, -0.0, 3e4})
+      return is_odd ? any_of(std::array<double, 5>{std::nan(""), HUGE_VAL, -HUGE_VAL, -0.0, 3e4})
                     : static_cast<double>(below(81) - 40) / 7;
     };
     const Naive doubles(float64, shape, [&, same = some_number(), is_full = below(8) == 0](const Position&) {
@@ -100,7 +100,7 @@ class Builder {
     const bool is_constant =
         !values.empty() && values[0] != 0 && std::ranges::count(values, values[0]) == std::ssize(values);
     Twin made = cast({is_constant ? full(shape, values[0]) : asarray(values, shape), doubles}, dtype);
-    if (!is_constant)
+    if (!is_constant) {
       made.array = in_any_type(dtype, [&]<class T>(T /*type*/) {
         std::vector<T> typed;
         typed.reserve(values.size());
@@ -108,6 +108,7 @@ class Builder {
           typed.push_back(static_cast<T>(static_cast<double>(value)));
         return asarray(typed, shape);
       });
+    }
     return made;
   }
 
@@ -397,7 +398,9 @@ class Builder {
                const std::vector<Number> line = x.naive.line(at, axis);
                std::vector<size_t> order(line.size());
                std::iota(order.begin(), order.end(), 0);
-               std::ranges::stable_sort(order, goes_before, [&](size_t i) { return line[i]; });
+               std::ranges::sort(order, [&](size_t a, size_t b) {
+                 return goes_before(line[a], line[b]) || (!goes_before(line[b], line[a]) && a < b);
+               });
                return wants_values ? line[order[at[axis]]] : static_cast<Number>(order[at[axis]]);
              }}};
   }

@@ -167,9 +167,10 @@ TEST_P(Reduction, StoresNoValueForEachPair) {
   EXPECT_TRUE(has_elements<int64_t>(nearest, [](size_t i) { return i; }));
   const std::vector<float> p = points.to_vector<float>();
   double expected = 0;
-  for (size_t j = 0; j < p.size(); j += 3)
+  for (size_t j = 0; j < p.size(); j += 3) {
     expected += (p[4] - p[j + 1]) *
                 (std::pow(p[3] - p[j], 2) + std::pow(p[4] - p[j + 1], 2) + std::pow(p[5] - p[j + 2], 2));
+  }
   EXPECT_NEAR(pull.to_vector<float>()[4], expected, 0.01);
 }
 

@@ -17,8 +17,9 @@ void check(const std::vector<T>& values, size_t rows, size_t k) {
   for (size_t row = 0; row < rows; ++row) {
     std::vector<size_t> order(length);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [line = &exact[row * length]](size_t a, size_t b) {
-      return line[a] > line[b] || (std::isnan(line[a]) && !std::isnan(line[b]));
+    std::ranges::sort(order, [line = &exact[row * length]](size_t a, size_t b) {
+      if (std::isnan(line[a]) != std::isnan(line[b])) return std::isnan(line[a]);
+      return line[a] > line[b] || (!(line[a] < line[b]) && a < b);
     });
     expected.insert(expected.end(), order.begin(), order.begin() + static_cast<ptrdiff_t>(k));
   }
