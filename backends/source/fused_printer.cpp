@@ -131,11 +131,31 @@ class Printer {
     return expand("fma($0, $1, $2)", SHUNT_INT64, {value(factors[0], w), value(factors[1], w), addend});
   }
 
+  [[nodiscard]] string sum_of_squares(int32_t index, int w) const {
+    constexpr size_t most_terms = 10;
+    std::vector<int32_t> terms{index};
+    for (size_t at = 0; at < terms.size() && terms.size() < most_terms;) {
+      if (shortcuts_[terms[at]] != Shortcut::adds_squares) {
+        ++at;
+        continue;
+      }
+      const int32_t* operands = program_.steps[terms[at]].operands;
+      terms[at] = operands[0];
+      terms.push_back(operands[1]);
+    }
+    std::ranges::sort(terms, {},
+                      [&](int32_t term) { return std::pair(is_square(program_.steps[term]), term); });
+    string sum = value(terms[0], w);
+    for (const int32_t term : std::span(terms).subspan(1))
+      sum = is_square(program_.steps[term]) ? fused_sum(term, sum, w)
+                                            : sum.append(" + ").append(value(term, w));
+    return sum;
+  }
+
   [[nodiscard]] string expression_for(int32_t index, int w) const {
     const shunt_step& step = program_.steps[index];
     const auto& [first, second, third] = step.operands;
-    if (shortcuts_[index] == Shortcut::adds_square_of_first) return fused_sum(first, value(second, w), w);
-    if (shortcuts_[index] == Shortcut::adds_square_of_second) return fused_sum(second, value(first, w), w);
+    if (shortcuts_[index] == Shortcut::adds_squares) return sum_of_squares(index, w);
     if (shortcuts_[index] == Shortcut::rsqrt_of_normal) return "RSQRT_OF_NORMAL(" + value(first, w) + ")";
     const string number = to_string(first);
     const string ahead = w == 0 ? "0" : "LESSER(" + to_string(w) + ", room - 1)";

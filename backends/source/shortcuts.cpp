@@ -11,23 +11,18 @@ std::vector<Shortcut> shortcuts_for(const shunt_kernel& kernel, const FusedVaria
       !is_real(plugin::result_type_of(program)))
     return {};
 
-  const auto is_square = [&](int32_t index) {
-    const shunt_step& step = program.steps[index];
-    return step.opcode == SHUNT_OP_MULTIPLY && step.operands[0] == step.operands[1];
-  };
   std::vector<Shortcut> shortcuts(plugin::steps_of(program).size());
   std::vector<double> least(shortcuts.size(), -DBL_MAX);  // of a step's values other than NaN
   for (int32_t index = 0; index < program.step_count; ++index) {
     const auto& [opcode, dtype, operands] = program.steps[index];
     if (!is_real(dtype)) continue;
-    if (is_square(index)) least[index] = 0;
+    if (is_square(program.steps[index])) least[index] = 0;
     if (opcode == SHUNT_OP_SCALAR) least[index] = kernel.scalars[operands[0]].real;
     if (opcode == SHUNT_OP_RSQRT && dtype == SHUNT_FLOAT32 && least[operands[0]] >= FLT_MIN)
       shortcuts[index] = Shortcut::rsqrt_of_normal;
     if (opcode == SHUNT_OP_ADD && least[operands[0]] >= 0 && least[operands[1]] >= 0) {
       least[index] = std::max(least[operands[0]], least[operands[1]]);
-      if (is_square(operands[0])) shortcuts[index] = Shortcut::adds_square_of_first;
-      if (is_square(operands[1])) shortcuts[index] = Shortcut::adds_square_of_second;
+      shortcuts[index] = Shortcut::adds_squares;
     }
   }
   for (int output = 0; output < kernel.output_count; ++output) {

@@ -185,6 +185,22 @@ TEST_P(Reduction, GoesThroughPairsInManyDimensionsSlabBySlab) {
   EXPECT_EQ(sum(distances < 1.5).item<int64_t>(), (3 * count) - 2);
 }
 
+// Only a GPU has the time and the memory for the rest.
+TEST_P(Reduction, CountsPastThirtyTwoBits) {
+  const bool is_fast = GetParam().starts_with("cuda");
+  const int64_t count = is_fast ? (int64_t{1} << 32) + 5 : (int64_t{1} << 30) + 5;
+  EXPECT_EQ(argmax(arange(count)).item<int64_t>(), count - 1);
+  if (!is_fast) return;
+  const Array is_odd = (arange(count) & 1) == 1;
+  eval(is_odd);
+  EXPECT_EQ(sum(is_odd).item<int64_t>(), count / 2);
+  EXPECT_THAT(is_odd[Slice{.step = -(count / 2) - 1}].to_vector<bool>(), ElementsAre(false, true));
+
+  const Array points = expand_dims(arange(100'000, float32), 1) * (arange(16) == 3);
+  const Array distances = sum(abs(expand_dims(points, 1) - points), -1);
+  EXPECT_EQ(sum(distances < 1.5).item<int64_t>(), 299'998);
+}
+
 TEST_P(Reduction, TakesItsProducersIntoOneKernel) {
   const Array x = asarray({1.0, 2.0, 4.0});
   EXPECT_THAT(sum((reshape(x, {3, 1}) - x) * x, 1).to_vector<double>(), ElementsAre(-14, -7, 7));

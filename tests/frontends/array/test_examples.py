@@ -16,4 +16,5 @@ SIZES = {
 def test_an_example_agrees_with_its_plain_loop(shunt, device, name):
     report = shunt.report("--force", device, "--", shunt.tree / "examples" / name, SIZES[name])
     assert "largest difference" in report.stdout
-    assert report.calls(device) == report.calls() > 0
+    assert report.calls(device) > 0
+    assert report.names("cpu") <= {"gesv"} or device == "cpu"

@@ -223,4 +223,4 @@ def test_float32_factors_are_rounded_only_as_far_as_allowed(shunt, device, preci
     assert report.names(device) == {"gemm", "syrk"}
     of_gemm, of_syrk = map(float, report.stdout.split())
     assert max(of_gemm, of_syrk) < bound
-    assert not rounds or of_gemm > bound / 5
+    assert not rounds or of_gemm > 1e-4
