@@ -100,7 +100,7 @@ class Decoder {
     const double sink = *element_of<float>(a_.sinks, (index * a_.sinks.strides[0]) + head);
     double highest = std::fmax(sink, -FLT_MAX);
     for (int64_t split = sequence.first_split; split < end; ++split)
-      highest = std::fmax(highest, *partial(split, head));
+      highest = std::max<double>(highest, *partial(split, head));  // std::fmax here crashes GCC 12 on Arm
     double weight = std::exp(sink - highest);
     std::vector<double> sum(static_cast<size_t>(a_.width));
     for (int64_t split = sequence.first_split; split < end; ++split) {
