@@ -30,6 +30,8 @@ int main(int count, char** arguments) {
     unsetenv(name);
   }
   setenv("SHUNT_CACHE_DIR", scratch_folder().c_str(), 1);
+  // Otherwise PoCL compiles each kernel a second time, for its group size.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   testing::InitGoogleMock(&count, arguments);
   const int status = RUN_ALL_TESTS();
   std::error_code ignored;

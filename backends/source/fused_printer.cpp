@@ -146,9 +146,10 @@ class Printer {
     std::ranges::sort(terms, {},
                       [&](int32_t term) { return std::pair(is_square(program_.steps[term]), term); });
     string sum = value(terms[0], w);
-    for (const int32_t term : std::span(terms).subspan(1))
+    for (const int32_t term : std::span(terms).subspan(1)) {
       sum = is_square(program_.steps[term]) ? fused_sum(term, sum, w)
                                             : sum.append(" + ").append(value(term, w));
+    }
     return sum;
   }
 
