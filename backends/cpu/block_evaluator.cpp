@@ -46,6 +46,8 @@ BlockProgram::BlockProgram(const shunt_kernel& kernel, int rotation) : kernel_(k
     }
     instructions_.push_back(instruction);
   }
+  const shunt_step& last = instructions_.back().step;
+  result_ = last.opcode == SHUNT_OP_RESULT ? static_cast<size_t>(last.operands[0]) : instructions_.size() - 1;
   assign_slots();
   if (plugin::elements_of(program, 0, program.rank) >= fewest_to_stream) choose_streaming_loops();
 }
@@ -56,10 +58,7 @@ void BlockProgram::choose_streaming_loops() {
     return step.opcode == SHUNT_OP_INPUT && walks_[static_cast<size_t>(step.operands[0])].stride() == 1 &&
            !walks_[static_cast<size_t>(step.operands[0])].repeats_one_run();
   };
-  const shunt_step& last = instructions_.back().step;
-  const Instruction* result = last.opcode == SHUNT_OP_RESULT
-                                  ? &instructions_[static_cast<size_t>(last.operands[0])]
-                                  : &instructions_.back();
+  const Instruction* result = &instructions_[result_];
   for (Instruction& instruction : instructions_) {
     const shunt_step& step = instruction.step;
     const bool goes_to_memory = &instruction == result && kernel_.program->reduction == SHUNT_REDUCE_NONE;
@@ -108,9 +107,7 @@ BlockEvaluator::BlockEvaluator(const BlockProgram& program, int64_t longest_bloc
 }
 
 void BlockEvaluator::evaluate(int64_t first, int64_t count, void* preferred_place) {
-  const shunt_step& last = program_.instructions_.back().step;
-  const size_t result =
-      last.opcode == SHUNT_OP_RESULT ? static_cast<size_t>(last.operands[0]) : values_.size() - 1;
+  const size_t result = program_.result_;
   for (size_t index = 0; index < values_.size(); ++index) {
     const BlockProgram::Instruction& instruction = program_.instructions_[index];
     if (instruction.is_uniform) continue;

@@ -35,6 +35,7 @@ class BlockProgram {
   const shunt_kernel& kernel_;
   std::vector<Walk> walks_;  ///< of the inputs, and then of the counters
   std::vector<Instruction> instructions_;
+  size_t result_ = 0;  ///< the instruction that computes the last output
   size_t slot_count_ = 0;
 };
 

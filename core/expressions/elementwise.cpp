@@ -67,7 +67,7 @@ Expression elementwise(std::string_view name, shunt_opcode opcode, Operands oper
   const TypeRule rule = info_of(opcode).rule;
   DType dtype = boolean;
   for (const Expression& operand : operands) dtype = result_type(dtype, operand.dtype());
-  if (rule == TypeRule::floating && !is_floating(dtype)) dtype = float64;
+  if (rule == TypeRule::floating) dtype = floating_type_of(dtype);
   check_type(name, rule, dtype);
   const DType working = working_type_of(dtype);
   const auto in_working_type = [&](Operands converted) {

@@ -54,7 +54,7 @@ Expression ArrayAccess::operand(std::string_view function, const Argument& x, co
   DType dtype = std::get<Array>(other.value_).dtype();
   // Cutting 0.5 down to an integer would be a silently wrong answer. NumPy widens too.
   if (kind_of(scalar.own_type_) > kind_of(dtype)) dtype = is_floating(scalar.own_type_) ? float64 : int64;
-  if (computes_in_floating_point && !is_floating(dtype)) dtype = float64;
+  if (computes_in_floating_point) dtype = floating_type_of(dtype);
   return constant(function, {}, scalar, dtype);
 }
 

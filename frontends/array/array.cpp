@@ -3,6 +3,7 @@
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "frontends/array/access.hpp"
+#include "frontends/array/views.hpp"
 #include "runtime/copy_crew.hpp"
 #include "runtime/process.hpp"
 #include "runtime/runtime.hpp"
@@ -58,22 +59,10 @@ Array detail::borrow_array(DType dtype, const void* data, size_t count, const Sh
   return ArrayAccess::wrap(expression::data(dtype, shape, Storage::on_host(HostCopy::of_user(data))));
 }
 
-Array full(const Shape& shape, Scalar value) { return full(shape, value, ArrayAccess::own_type(value)); }
-
-Array full(const Shape& shape, Scalar value, DType dtype) {
-  check_shape("full", shape);
-  return ArrayAccess::wrap(ArrayAccess::constant("full", shape, value, dtype));
-}
-
 void eval(std::span<const Array> arrays) {
   std::vector<NodePtr> roots;
-  for (const Array& array : arrays) {
-    // A view stays one, unless that would mean computing more than it shows.
-    const Expression& x = unwrap(array);
-    const NodePtr source = expression::source_of(x).first;
-    const bool is_enough = source->elements() <= x.node->elements() || source->state().storage;
-    roots.push_back(is_enough ? source : x.node);
-  }
+  roots.reserve(arrays.size());
+  for (const Array& array : arrays) roots.push_back(table_of(unwrap(array)).first);
   Runtime::instance().evaluate(roots);
 }
 

@@ -10,7 +10,7 @@
 namespace shunt {
 namespace {
 
-Array filled(const char* name, const Shape& shape, int value, DType dtype) {
+Array filled(const char* name, const Shape& shape, Scalar value, DType dtype) {
   check_shape(name, shape);
   return wrap(ArrayAccess::constant(name, shape, value, dtype));
 }
@@ -56,6 +56,8 @@ Array integer_range(int64_t start, int64_t stop, int64_t step, DType dtype) {
 
 }  // namespace
 
+Array full(const Shape& shape, Scalar value) { return full(shape, value, ArrayAccess::own_type(value)); }
+Array full(const Shape& shape, Scalar value, DType dtype) { return filled("full", shape, value, dtype); }
 Array zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, 0, dtype); }
 Array ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
 

@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/ranges.hpp"
+#include "frontends/array/views.hpp"
 
 namespace shunt {
 namespace {
@@ -35,13 +36,6 @@ Array gather(const NodePtr& table, const Shape& shape, const Access& others, con
   if (element_count(shape) == 0) return zeros(shape, table->dtype());
   return wrap(
       expression::gather(table, unwrap(wrap(expression::positions(shape, others)) + (positions * stride))));
-}
-
-/// What a view looks into serves as well, unless it has yet to be computed and is larger.
-std::pair<NodePtr, Access> table_of(const Expression& x) {
-  auto source = expression::source_of(x);
-  if (source.first->elements() <= x.node->elements() || source.first->state().storage) return source;
-  return {x.node, {dense_strides(x.shape)}};
 }
 
 }  // namespace

@@ -19,6 +19,12 @@ Expression broadcast_to(std::string_view function, const Expression& x, const Sh
   return expression::broadcast(x, shape);
 }
 
+std::pair<NodePtr, Access> table_of(const Expression& x) {
+  auto source = expression::source_of(x);
+  if (source.first->elements() <= x.node->elements() || source.first->state().storage) return source;
+  return {x.node, {dense_strides(x.shape)}};
+}
+
 Array broadcast_to(const Array& x, const Shape& shape) {
   return wrap(broadcast_to("broadcast_to", unwrap(x), shape));
 }

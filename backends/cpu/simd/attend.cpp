@@ -47,8 +47,7 @@ void attend(const AttentionStep& step) {
   float scores[AttentionStep::most_rows];
   float highest = *step.highest;
   for (int64_t row = 0; row < step.row_count; ++row) {
-    scores[row] =
-        (dot(step.query, step.rows[row], step.width) * scale) + (step.mask != nullptr ? step.mask[row] : 0);
+    scores[row] = (dot(step.query, step.rows[row], step.width) * scale) + step.mask[row];
     if (scores[row] > highest) highest = scores[row];
   }
   for (int64_t row = 0; row < step.row_count; ++row) scores[row] -= highest;

@@ -39,7 +39,7 @@ struct AttentionStep {
 
   const float* query;
   const float* const* rows;
-  const float* mask;  ///< for each row, or null
+  const float* mask;  ///< for each row
   int64_t row_count;
   int64_t width;
   float* highest;  ///< of the scores so far
