@@ -128,10 +128,10 @@ void Blas::run(CUstream stream, const Level3& r, shunt_precision precision) {
   r.name == "trmm" ? triangular(c, c.leading) : triangular();
 }
 
-void Blas::transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to) {
+void Blas::copy(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to, char mode) {
   const auto lock = begin(stream, SHUNT_PRECISION_EXACT);
-  call("geam", to.dtype, CUBLAS_OP_T, CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype), from,
-       from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
+  call("geam", to.dtype, operation_of(mode), CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype),
+       from, from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
 }
 
 }  // namespace shunt::cuda

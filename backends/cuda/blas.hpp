@@ -26,8 +26,8 @@ class Blas {
   /// A real gemm for each of a batch. The factors may be 16-bit, and the product too.
   void multiply(CUstream stream, const plugin::Level3& routine, const Batch& batch = {},
                 shunt_precision precision = SHUNT_PRECISION_EXACT);
-  /// Without conjugating. The two do not overlap.
-  void transpose(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to);
+  /// The mode 'T' transposes, without conjugating. The two do not overlap.
+  void copy(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to, char mode = 'N');
 
  private:
   /// The handle is the caller's while it holds the lock.

@@ -97,7 +97,7 @@ class Call {
   Matrix made_tall(const Matrix& a) {
     if (a.rows >= a.columns) return a;
     const Matrix tall = solver_.scratch(a.dtype, a.columns, a.rows);
-    blas_.transpose(stream_, a, tall);
+    blas_.copy(stream_, a, tall, 'T');
     return tall;
   }
 
@@ -109,7 +109,7 @@ class Call {
   void invert(const Matrix& lu, const Matrix& pivots) {
     const Matrix transposed = identity(lu.dtype, lu.rows);
     solver_.getrs('T', lu, pivots, transposed, info_);
-    blas_.transpose(stream_, transposed, lu);
+    blas_.copy(stream_, transposed, lu, 'T');
   }
 
   // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of
@@ -143,12 +143,16 @@ class Call {
 
   void find_singular_vectors() {
     const Matrix a = output(0);
-    const Matrix u = output(2);
+    const Matrix wanted_u = output(2);
     const Matrix vt = output(3);
+    // cuSOLVER writes to the gaps between the columns of the vectors too.
+    const bool has_gaps = wanted_u.leading != wanted_u.rows;
+    const Matrix u = has_gaps ? solver_.scratch(a.dtype, wanted_u.rows, wanted_u.columns) : wanted_u;
     const Matrix v = solver_.scratch(a.dtype, vt.columns, vt.rows);
     const bool is_tall = a.rows >= a.columns;
     decompose('V', made_tall(a), output(1), is_tall ? u : v, is_tall ? v : u);
-    blas_.transpose(stream_, v, vt);
+    blas_.copy(stream_, v, vt, 'T');
+    if (has_gaps) blas_.copy(stream_, u, wanted_u);
   }
 
   void fit() {
