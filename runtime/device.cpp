@@ -177,7 +177,8 @@ void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
     log_line(LogLevel::info, cause);  // the work had a home without it, or the caller gets the error
     return;
   }
-  log_line(warned_.exchange(true) ? LogLevel::info : LogLevel::warning,
+  // A driver may end in an exit handler of its own, before a static array is read. That is no fault.
+  log_line(warned_.exchange(true) || process::is_exiting() ? LogLevel::info : LogLevel::warning,
            fmt::format("{} {} on the CPU instead.", cause, lost_ ? "All its work runs" : "That work runs"));
 }
 

@@ -10,6 +10,7 @@
 //   MOCK_KERNEL_MS  how long each kernel takes besides
 //   MOCK_EXCLUSIVE  it cannot be open twice
 //   MOCK_NO_DRIVER  the driver does not start
+//   MOCK_EXITS      the driver ends in an exit handler, as CUDA's does
 //   MOCK_START_MS   how long the driver takes to start
 //   MOCK_JOURNAL    a file that gets a line when the driver begins to start, and when a device opens
 //   MOCK_RANGES     a file that gets a line when a named range begins, and when it ends
@@ -128,6 +129,7 @@ void check_limits(const shunt_kernel& kernel) {
 }
 
 std::atomic<int> open_devices = 0;
+std::atomic<bool> has_driver_ended = false;
 
 class MockDevice : public plugin::HostDevice {
  public:
@@ -146,6 +148,7 @@ class MockDevice : public plugin::HostDevice {
   }
 
   void count_command() {
+    if (has_driver_ended) throw plugin::Failure(SHUNT_FAILED, "the driver has ended");
     if (fail_at_ > 0 && ++commands_ >= fail_at_)
       throw plugin::Failure(failure_, setting("MOCK_MESSAGE", "the mock was told to fail"));
   }
@@ -253,6 +256,7 @@ class MockBackend : public plugin::Backend {
     std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("MOCK_START_MS", "0"))));
     if (std::getenv("MOCK_NO_DRIVER") != nullptr)
       throw plugin::Failure(SHUNT_FAILED, "the mock has no driver");
+    if (std::getenv("MOCK_EXITS") != nullptr) std::atexit([] { has_driver_ended = true; });
     return static_cast<int>(abilities().size());
   }
 

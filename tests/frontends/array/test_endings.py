@@ -36,6 +36,14 @@ def test_arrays_on_a_device_survive(shunt, endings, device, way, printed):
     assert (done.stdout, done.stderr) == (printed, "")
 
 
+def test_a_driver_that_ends_before_a_static_array_is_read_costs_no_warning(shunt, endings):
+    shunt.use_mock()
+    shunt.environment |= {"SHUNT_DEVICES": "cpu,mock", "SHUNT_FORCE": "mock", "MOCK_EXITS": "1"}
+    done = shunt.execute(endings, "static")
+    assert (done.stdout, done.stderr) == (SUM, "")
+    assert "the driver has ended" in shunt.execute(endings, "static", SHUNT_LOG="info").stderr
+
+
 @pytest.mark.parametrize("fault", ["hang=3", "hang=22", "silence=22", "failure=22"])
 def test_a_device_that_never_answers_costs_one_warning_and_a_row(shunt, endings, fault):
     use_faulty(shunt, fault)
