@@ -55,8 +55,10 @@ def one_row(bench: Bench) -> Iterator[Row]:
         text = f"{micro['host']:.1f} us, {ratio:.2f}x MPI_Sendrecv's {micro['bare']:.1f} us"
         yield Row(f"One row, {transport}", text, "2x", ratio <= 2, seconds)
         if bench.has_cuda:
-            more = micro["device"] - micro["host"]
-            yield Row(f"One row, {transport}, device memory", f"{more:.1f} us more", "40 us", more <= 40)
+            for way, ranks in (("device", "both ranks"), ("one_device", "one rank")):
+                more = micro[way] - micro["host"]
+                yield Row(f"  on the card at {ranks}", f"{more:.1f} us more", "40 us", more <= 40)
+            yield Row("  both ranks' kernels, with no copy", f"{micro['kernel'] - micro['host']:.1f} us more")
 
 
 def sharded_products(bench: Bench) -> Iterator[Row]:

@@ -53,7 +53,7 @@ void product(mpi::Group& group, bool gathers, int64_t size, int rounds) {
 void row(mpi::Group& group, const std::string& device, int rounds) {
   if (group.size() != 2) throw Error("it takes two ranks");
   constexpr int width = 5120;
-  constexpr int calls = 1000;
+  constexpr int calls = 400;
   const int peer = 1 - group.rank();
   std::vector<float> sent(width, static_cast<float>(group.rank()));
   std::vector<float> received(width);
@@ -73,8 +73,21 @@ void row(mpi::Group& group, const std::string& device, int rounds) {
     const Placement there(device);
     for (int call = 0; call < calls; ++call) on_device = computed(abs(group.exchange(on_device, peer)));
   };
+  // Processes take turns on a card. These two show what the row costs without the turns, and they without it.
+  const auto through_one_ranks_device = [&] { group.rank() == 0 ? through_the_device() : host(); };
+  const auto beside_a_kernel = [&] {
+    const Placement there(device);
+    for (int call = 0; call < calls; ++call) {
+      on_host = group.exchange(on_host, peer);
+      on_device = computed(abs(on_device));
+    }
+  };
   std::vector<Contender> contenders{{"bare", bare, calls}, {"host", host, calls}};
-  if (device != "cpu") contenders.push_back({"device", through_the_device, calls});
+  if (device != "cpu") {
+    contenders.push_back({"device", through_the_device, calls});
+    contenders.push_back({"one_device", through_one_ranks_device, calls});
+    contenders.push_back({"kernel", beside_a_kernel, calls});
+  }
   report(group, contenders, rounds, [&] {
     return all(group.exchange(on_host, peer) + group.exchange(on_device, peer) == 2 * peer).item<bool>();
   });
