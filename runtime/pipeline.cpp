@@ -130,6 +130,7 @@ class Pipeline::Run {
         stages_(stages),
         uploads_bypass_cache_(uploads_bypass_cache) {
     if (timeline::is_on() && pipeline.role_ == Role::main) queues_.emplace(pipeline.device_id_);
+    is_serial_ = stages.size() == 1 && !queues_;
     for (size_t stage = 0; stage < stages.size(); ++stage) {
       for (const Transfer& upload : stages[stage].uploads) uploads_.push_back({&upload, stage});
       follows_each_stage_ = follows_each_stage_ || stages[stage].after > 0;
@@ -180,8 +181,22 @@ class Pipeline::Run {
   [[nodiscard]] bool finished() const {
     return launched_ == stages_.size() && freed_ == uploads_.size() && committed_ == downloads_.size() &&
            (!follows_each_stage_ || ended_ == launched_) &&
-           (queues_ ? seen_computed_ == launched_ : device_.done(owner_.computed_[launched_ - 1]));
+           (queues_ ? seen_computed_ == launched_ : has_computed(launched_ - 1));
   }
+
+  [[nodiscard]] bool has_computed(size_t stage) const {
+    return only_downloads() || device_.done(owner_.computed_[stage]);
+  }
+
+  [[nodiscard]] const OpenDevice::Queue& queue_of(const Ring& ring) const {
+    return is_serial_ ? owner_.compute_ : ring.queue;
+  }
+
+  // In these two cases an event would tell nothing that a later one does not.
+  [[nodiscard]] bool only_downloads() const {
+    return is_serial_ && !stages_[0].kernel && !downloads_.empty();
+  }
+  [[nodiscard]] bool uses_each_slot_once() const { return is_serial_ && uploads_.size() <= ring_slots_; }
 
   [[nodiscard]] bool is_copying() const {
     return std::ranges::any_of(jobs_, [](const CopyCrew::JobPtr& job) { return !job->done(); });
@@ -205,8 +220,12 @@ class Pipeline::Run {
     if (sent_ == staging_ || !staging_jobs_[sent_ % ring_slots_]->done()) return false;
     if (stages_[uploads_[sent_].stage].after > ended_) return false;
     if (queues_) queues_->enqueue(Lane::upload);
-    device_.upload(owner_.up_.queue, device_copy(*uploads_[sent_].transfer, slot(true, sent_)));
-    device_.record(owner_.up_.queue, owner_.up_.events[sent_ % ring_slots_]);
+    device_.upload(queue_of(owner_.up_), device_copy(*uploads_[sent_].transfer, slot(true, sent_)));
+    if (uses_each_slot_once()) {
+      ++freed_;
+    } else {
+      device_.record(queue_of(owner_.up_), owner_.up_.events[sent_ % ring_slots_]);
+    }
     ++sent_;
     return true;
   }
@@ -215,7 +234,8 @@ class Pipeline::Run {
     if (launched_ == stages_.size() || sent_ < uploads_until_[launched_]) return false;
     const Stage& next = stages_[launched_];
     if (next.after > ended_) return false;
-    if (!next.uploads.empty()) device_.wait(owner_.compute_, owner_.up_.events[(sent_ - 1) % ring_slots_]);
+    if (!next.uploads.empty() && !is_serial_)
+      device_.wait(owner_.compute_, owner_.up_.events[(sent_ - 1) % ring_slots_]);
     // First, because a launch may block.
     for (const std::span<std::byte> memory : next.untouched)
       track(crew_.start_touching(memory.data(), memory.size()));
@@ -225,8 +245,9 @@ class Pipeline::Run {
     suspect_ = launched_;
     if (next.kernel) device_.launch(owner_.compute_, next.kernel->get());
     suspect_.reset();
-    if (!next.downloads.empty() || follows_each_stage_ || queues_ || launched_ + 1 == stages_.size())
-      device_.record(owner_.compute_, owner_.computed_[launched_]);
+    const bool is_awaited =
+        !next.downloads.empty() || follows_each_stage_ || queues_ || launched_ + 1 == stages_.size();
+    if (is_awaited && !only_downloads()) device_.record(owner_.compute_, owner_.computed_[launched_]);
     ++launched_;
     return true;
   }
@@ -235,12 +256,12 @@ class Pipeline::Run {
     if (requested_ == downloads_.size() || requested_ - committed_ == ring_slots_) return false;
     const auto& [transfer, its_stage] = downloads_[requested_];
     if (its_stage >= launched_) return false;
-    if (requested_ == 0 || downloads_[requested_ - 1].stage != its_stage) {
+    if (!is_serial_ && (requested_ == 0 || downloads_[requested_ - 1].stage != its_stage)) {
       device_.wait(owner_.down_.queue, owner_.computed_[its_stage]);
     }
     if (queues_) queues_->enqueue(Lane::download);
-    device_.download(owner_.down_.queue, device_copy(*transfer, slot(false, requested_)));
-    device_.record(owner_.down_.queue, owner_.down_.events[requested_ % ring_slots_]);
+    device_.download(queue_of(owner_.down_), device_copy(*transfer, slot(false, requested_)));
+    device_.record(queue_of(owner_.down_), owner_.down_.events[requested_ % ring_slots_]);
     ++requested_;
     return true;
   }
@@ -250,7 +271,7 @@ class Pipeline::Run {
       return false;
     const Transfer& transfer = *downloads_[unstaging_].transfer;
     // Some drivers complete a copy even though the kernel before it failed.
-    if (!device_.done(owner_.computed_[downloads_[unstaging_].stage])) return false;
+    if (!has_computed(downloads_[unstaging_].stage)) return false;
     if (queues_ && seen_computed_ <= downloads_[unstaging_].stage) return false;
     if (queues_) queues_->end(Lane::download, "download", transfer.bytes(), downloads_[unstaging_].stage);
 
@@ -266,7 +287,7 @@ class Pipeline::Run {
     if (!follows_each_stage_ || ended_ == launched_) return false;
     if (unstaging_ < downloads_.size() && downloads_[unstaging_].stage <= ended_) return false;
     suspect_ = ended_;
-    const bool has_ended = device_.done(owner_.computed_[ended_]);
+    const bool has_ended = has_computed(ended_);
     suspect_.reset();
     ended_ += has_ended ? 1 : 0;
     return has_ended;
@@ -298,6 +319,8 @@ class Pipeline::Run {
   bool uploads_bypass_cache_;
   size_t ring_slots_ = owner_.ring_slots_;
   std::optional<QueueSpans> queues_;
+  // One stage has nothing to overlap, and each hand-over between queues costs microseconds.
+  bool is_serial_ = false;
   std::vector<Move> uploads_;
   std::vector<size_t> uploads_until_;
   std::vector<Move> downloads_;

@@ -60,7 +60,7 @@ TEST(Executor, FinishesASplitUpdateWhereverItsDevicesFail) {
   const Variable devices("MOCK_DEVICES", "all,all");
   const Update update;
   for (const char* force : {"mock", "cpu,mock:1"})
-    EXPECT_GT(failures_survived([&](Runtime& runtime) { return update.is_right_on(runtime); }, "", force), 8);
+    EXPECT_GT(failures_survived([&](Runtime& runtime) { return update.is_right_on(runtime); }, "", force), 6);
 }
 
 TEST(Executor, StreamsTheSharesOfDevicesThatAreTooSmall) {
