@@ -1,6 +1,7 @@
 #include "runtime/tiling.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/blocks.hpp"
 #include "core/operations.hpp"
@@ -25,12 +26,16 @@ class InputStream {
 
   void add_uploads(std::vector<Transfer>& uploads, const Box& tile) {
     if (complete_) return;
-    if (!axis_) axis_ = axis_cut_by(tile);
+    const std::optional<size_t> cut = axis_cut_by(tile);
+    // Tiles that have gone part of the way along one axis may take the rest along another.
+    const bool turns = axis_ && cut && cut != axis_ && uploaded_ < whole_.end(*axis_);
+    if (turns) whole_ = whole_.slab(*axis_, std::exchange(uploaded_, 0), whole_.end(*axis_));
+    if (turns || !axis_) axis_ = cut;
     if (axis_) {
       const int64_t end = tile.end(*axis_);
       if (end <= uploaded_) return;
       const std::optional<Region> fresh = footprint(whole_.slab(*axis_, uploaded_, end), *strides_);
-      if (fresh && (uploaded_ > 0 || is_efficient(*fresh))) {
+      if (fresh && (uploaded_ > 0 || turns || is_efficient(*fresh))) {
         add_transfers(uploads, route_, *fresh);
         uploaded_ = end;
         return;
@@ -43,7 +48,7 @@ class InputStream {
  private:
   [[nodiscard]] std::optional<size_t> axis_cut_by(const Box& tile) const {
     for (size_t axis = 0; strides_ != nullptr && axis < strides_->size(); ++axis) {
-      if ((*strides_)[axis] != 0 && tile.end(axis) < whole_.extents[axis]) return axis;
+      if ((*strides_)[axis] != 0 && tile.end(axis) < whole_.end(axis)) return axis;
     }
     return std::nullopt;
   }
@@ -54,7 +59,7 @@ class InputStream {
 
   Route route_;
   int64_t elements_;
-  Box whole_;
+  Box whole_;                         ///< less what was uploaded along an earlier axis
   const Strides* strides_ = nullptr;  ///< null unless one operand reads each element of the value
   std::optional<size_t> axis_;
   int64_t uploaded_ = 0;
