@@ -42,9 +42,10 @@ bool rent_uploads(Problem& problem, int calls) {
   const Seconds saving = std::max(0.0, make_plan(problem).seconds - make_plan(hoped).seconds);
   bool is_owing = false;
   for (const auto& [value, devices, price] : tenants) {
-    const Seconds missed =
-        problem.graph.values[value].storage->add_missed_saving(calls * saving * price / all_prices);
-    if (missed >= price) problem.locations[value].on_devices = devices;
+    const Seconds missed_now = saving * price / all_prices;
+    const Seconds missed = problem.graph.values[value].storage->add_missed_saving(calls * missed_now);
+    // Whether a single use repays the upload is for the plan to say, which knows what such calls have taken.
+    if (missed >= price && missed > missed_now) problem.locations[value].on_devices = devices;
     is_owing = is_owing || saving > 0;
   }
   return is_owing;
