@@ -86,8 +86,14 @@ def decisions(bench: Bench) -> Iterator[Row]:
     if not close:
         yield Row("CPU and card together", "skipped: in no case are they within 2x of each other")
         return
-    best = min(close, key=lambda case: case["ratio"])
-    text = f"{1 / best['ratio']:.2f}x the better one, {best['name']}: the best of {len(close)} within 2x"
+    # What one device gains on itself is noise.
+    shared = [case for case in close if " and " in case.get("devices", "")]
+    if not shared:
+        yield Row("CPU and card together", f"none of {len(close)} within 2x used both", "1.25x", False)
+        return
+    best = min(shared, key=lambda case: case["ratio"])
+    text = f"{1 / best['ratio']:.2f}x the better one, {best['name']}: "
+    text += f"the best of {len(shared)} that used both, of {len(close)} within 2x"
     yield Row("CPU and card together", text, "1.25x", 1 / best["ratio"] >= 1.25)
 
 

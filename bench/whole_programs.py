@@ -94,7 +94,7 @@ def examples_never_slower(bench: Bench) -> Iterator[Row]:
         for size in (size for size in (30, 300, 1000, 2000, 4000) if size <= bench.largest):
             # The plate's matrix has a row for each patch.
             runs = Runs(bench, [*command, math.isqrt(size) if name == "capacitance.m" else size])
-            rounds = 15 if runs.seconds() < 3 else 3
+            rounds = min(15, max(3, round(5 / runs.seconds())))
             pairs = [(runs.seconds(bench.shunt, "run", "--"), runs.seconds()) for _ in range(rounds)]
             times[size] = [statistics.median(each) for each in zip(*pairs, strict=True)]
         size, (own, alone) = max(times.items(), key=lambda each: (each[1][0] - 0.02) / each[1][1])
