@@ -100,6 +100,9 @@ struct DeviceProfile {
   std::map<RateKey, Tuning> tunings;  ///< for the timing classes that have their own
   Corrections timings;
 
+  /// What a started driver adds to the program's exit. No process can time its own, and CUDA's takes from
+  /// 0.55 to 0.9 of its start.
+  [[nodiscard]] Seconds end() const { return 0.6 * start; }
   [[nodiscard]] const Tuning& tuning_for(const Kernel& kernel) const;
   /// Null if the device was not measured for this.
   [[nodiscard]] const RateCurve* curve_for(const std::string& operation, DType dtype) const;

@@ -10,6 +10,7 @@ namespace {
 struct Quote {
   size_t account = 0;
   Seconds price = 0;
+  Seconds at_exit = 0;  ///< besides, and no call waits for that
 };
 
 // Every kernel that would gain from a device pays into the one account for starting it.
@@ -23,6 +24,7 @@ Quote quote_for(const KernelGraph& graph, const Order& order) {
     if (!profile) continue;
     if (!device->running() && stopped.insert(device).second) {
       quote.price += profile->start;
+      quote.at_exit += profile->end();
       devices_account += std::hash<std::string>{}(device->id());
     }
     const Kernel& kernel = graph.kernels[index];
@@ -78,7 +80,8 @@ Purchases::Outcome Purchases::consider(const KernelGraph& graph, const Order& or
     constexpr size_t most_accounts = 4096;
     if (accounts_.size() > most_accounts) accounts_.clear();
     const Quote quote = quote_for(graph, order);
-    if (!accounts_[quote.account].worth_buying(calls * saving, quote.price)) return Outcome::not_yet_worth_it;
+    if (!accounts_[quote.account].worth_buying(calls * saving, quote.price + quote.at_exit))
+      return Outcome::not_yet_worth_it;
     accounts_.erase(quote.account);
     begin(graph, order, quote.price);
   }

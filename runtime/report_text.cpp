@@ -108,9 +108,9 @@ std::string summary_of(const Prediction& prediction, const Report& here) {
   if (prediction.operations.empty())
     return fmt::format("{} would not help: no call was large enough for a device.\n", name);
   const Seconds there = prediction.wall_seconds(here);
-  const std::string start = prediction.start_seconds > 0
-                                ? format_seconds(prediction.start_seconds) + " of that is the device's start"
-                                : "No device there would be worth starting";
+  const std::string start = prediction.start_seconds > 0 ? format_seconds(prediction.start_seconds) +
+                                                               " of that is the device's start and end"
+                                                         : "No device there would be worth starting";
   return fmt::format(
       "The program took {} here, and is predicted to take {} on {}: {:.1f}x as fast.\n{}. What shunt does "
       "not reach is taken to be as fast there as here.\n",

@@ -80,7 +80,8 @@ bool WhatIf::has_started(const KernelGraph& graph, const Plan& plan, Seconds sav
   const bool is_routine =
       graph.kernels[static_cast<size_t>(away - plan.steps.begin())].operation->arguments != nullptr;
   const auto preparation = profile.preparation.find((is_routine ? gemm_operation : fused_operation).name);
-  const Seconds price = profile.start + (preparation != profile.preparation.end() ? preparation->second : 0);
+  const Seconds price =
+      profile.start + profile.end() + (preparation != profile.preparation.end() ? preparation->second : 0);
   has_started_ = start_.worth_buying(saving, price);
   if (has_started_) recorder_.add_predicted_start(price);
   return has_started_;

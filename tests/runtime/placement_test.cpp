@@ -36,15 +36,21 @@ class Placing : public testing::Test {
 };
 
 TEST_F(Placing, WaitsForAStartThatOneCallPaysFor) {
-  describe_machine(90);
+  describe_machine(60);
   work();
   EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
   EXPECT_THAT(runtime.report().operations, has_reason("x faster than cpu"));
   EXPECT_EQ(runtime.report().devices.at(0).kernels_compiled, 1);
 }
 
+TEST_F(Placing, StartsNoDeviceWhoseEndWouldTakeWhatItSaves) {
+  describe_machine(90);
+  work();
+  EXPECT_THAT(runtime.report().operations, has_reason("too little work so far to pay for starting mock:0"));
+}
+
 TEST_F(Placing, RentsUntilTheMissedSavingsCoverTheStartAndThenStartsInTheBackground) {
-  describe_machine(350);
+  describe_machine(220);
   for (int call = 0; call < 3; ++call) work();
   EXPECT_FALSE(mock().running());
   EXPECT_THAT(runtime.report().operations, has_reason("too little work so far to pay for starting mock:0"));
@@ -74,6 +80,16 @@ TEST_F(Placing, MovesAnArrayThatALoopReusesOnceTheMissedSavingsCoverItsUpload) {
   for (int call = 0; call < 5; ++call) pass_over(reused);
   EXPECT_EQ(calls_on(runtime, "mock:0"), 5);
   EXPECT_EQ(runtime.report().devices.at(0).bytes_in, 8 * many);
+}
+
+TEST_F(Placing, CountsTheUploadOfAnArrayAtItsFirstUse) {
+  constexpr int64_t many = 1 << 17;  // a pass takes the CPU 437 s, and its upload 100 s
+  describe_machine(0.001, 8.0 * many / 100);
+  const std::vector<double> data(many, 100);
+  const Expression x = borrowed(data, {many});
+  EXPECT_EQ(read(runtime, sum_over(apply(SHUNT_OP_ERF, {x}), {0})).at(0), many);
+  EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
+  EXPECT_NEAR(runtime.report().operations.at(0).predicted_seconds, 100, 1);
 }
 
 TEST_F(Placing, LeavesADeviceThatHasBecomeSlowAndComesBackWhenItIsFastAgain) {

@@ -180,7 +180,8 @@ def test_what_if_predicts_by_the_profile_and_changes_no_answer(shunt):
     (row,) = prediction["operations"]
     # A product's work is its arithmetic, and 8 for each of its bytes.
     work = 2 * 400 * 500 * 600 + 8 * 8 * (400 * 500 + 500 * 600 + 400 * 600)
-    assert (row["device"], row["calls"], prediction["start_seconds"]) == ("<card>:0", 5, 0.25)
+    # The driver's end adds 0.6 of its start.
+    assert (row["device"], row["calls"], prediction["start_seconds"]) == ("<card>:0", 5, 0.4)
     assert row["predicted_seconds"] == pytest.approx(5 * work / 1e9)
 
     (shunt.folder / "big.json").write_text(json.dumps(machine(1e9, start_seconds=1e6)))
