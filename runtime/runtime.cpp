@@ -175,7 +175,11 @@ class Runtime::Evaluation {
     for (const Value& value : graph_.values) {
       if (value.is_spent) value.storage->spend();
     }
-    const auto settle = [this](const Executor& executor, Seconds seconds) {
+    const Stopwatch stopwatch;
+    const auto settle = [this, &stopwatch](const Executor& executor, Seconds seconds) {
+      constexpr Seconds worth_recording = 100e-6;
+      if (const Seconds waited = stopwatch.elapsed() - seconds; waited > worth_recording)
+        runtime_.recorder_.add_overhead(waited);
       insure(graph_, executor.storages(), seconds, runtime_.recorder_);
       fusion_->settle(snapshot_, executor.storages());
     };

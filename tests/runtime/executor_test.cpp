@@ -16,6 +16,16 @@ TEST(Executor, UpdatesAMatrixInPlaceAndMovesEachElementOnce) {
   EXPECT_EQ(traffic.bytes_out, 8 * 1100 * 1030);
 }
 
+TEST(Executor, ReportsTheWaitForADeviceAsShuntsOwnTime) {
+  const Variable start("MOCK_START_MS", "50");
+  Settings settings = mock_settings();
+  settings.devices = "mock";
+  Runtime runtime(settings);
+  const std::vector<double> values{1, 2, 3};
+  EXPECT_EQ(read(runtime, sum_over(borrowed(values, {3}), {0})).at(0), 6);
+  EXPECT_GE(runtime.report().overhead_seconds, 0.05);
+}
+
 TEST(Executor, MovesLittleMoreThanTheTriangleOfASymmetricMatrixAndWritesOnlyThat) {
   constexpr int64_t n = 2501;
   const std::vector<double> a = whole_numbers(n);

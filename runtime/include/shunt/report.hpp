@@ -45,7 +45,7 @@ struct Report {
   std::vector<Device> devices;
   std::vector<Failover> failovers;
   double wall_seconds = 0;      ///< of the whole program
-  double overhead_seconds = 0;  ///< that intercepted calls spent in shunt: loading, measuring, waiting
+  double overhead_seconds = 0;  ///< that calls and evaluations spent loading, measuring, compiling, waiting
 };
 
 /// This process's report so far.
