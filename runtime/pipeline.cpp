@@ -196,7 +196,11 @@ class Pipeline::Run {
   [[nodiscard]] bool only_downloads() const {
     return is_serial_ && !stages_[0].kernel && !downloads_.empty();
   }
-  [[nodiscard]] bool uses_each_slot_once() const { return is_serial_ && uploads_.size() <= ring_slots_; }
+  [[nodiscard]] bool uploads_little() const {
+    // A driver may hold a copy back until an event, so a large one would not overlap the staging of the next.
+    const auto is_small = [](const Move& move) { return move.transfer->bytes() <= slot_bytes / 16; };
+    return is_serial_ && uploads_.size() <= ring_slots_ && std::ranges::all_of(uploads_, is_small);
+  }
 
   [[nodiscard]] bool is_copying() const {
     return std::ranges::any_of(jobs_, [](const CopyCrew::JobPtr& job) { return !job->done(); });
@@ -221,7 +225,7 @@ class Pipeline::Run {
     if (stages_[uploads_[sent_].stage].after > ended_) return false;
     if (queues_) queues_->enqueue(Lane::upload);
     device_.upload(queue_of(owner_.up_), device_copy(*uploads_[sent_].transfer, slot(true, sent_)));
-    if (uses_each_slot_once()) {
+    if (uploads_little()) {
       ++freed_;
     } else {
       device_.record(queue_of(owner_.up_), owner_.up_.events[sent_ % ring_slots_]);
