@@ -47,9 +47,6 @@ std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t tile_b
   return part_ends(extent, part_count(bytes, tile_bytes, std::min(most, extent / narrowest)), 128);
 }
 
-// With fewer terms, reading and writing the output slows a product.
-constexpr int64_t thinnest_slab = 512;
-
 /// Whether a device takes longer over the product than over its uploads, and over half of it than over the
 /// download.
 bool is_bound_by_arithmetic(const Kernel& kernel) {
@@ -60,24 +57,6 @@ bool is_bound_by_arithmetic(const Kernel& kernel) {
   const double bytes = std::max((m + n) * k, 2 * m * n) * static_cast<double>(bytes_of(kernel.dtype));
   return kernel.precision == SHUNT_PRECISION_EXACT &&
          (is_complex(kernel.dtype) ? 8 : 2) * m * n * k > flops_while_a_byte_travels * bytes;
-}
-
-// Panels of the left and right operands arrive in turn, and each is multiplied by all that is already there.
-// So the finished part of the output grows as a square, and the device starts after the first two panels.
-void add_growing_square(std::vector<Box>& tiles, const Kernel& kernel, int64_t first_term,
-                        size_t tile_bytes) {
-  const std::array ends{panel_ends(kernel, 0, tile_bytes), panel_ends(kernel, 1, tile_bytes)};
-  std::array<size_t, 2> arrived{1, 1};
-  const int64_t terms = kernel.extents[axis_k];
-  Box done = Box::whole({ends[0][0], ends[1][0], terms}).slab(axis_k, first_term, terms);
-  tiles.push_back(done);
-  while (arrived[0] < ends[0].size() || arrived[1] < ends[1].size()) {
-    // On a tie the columns go first, so the last tile is whole rows, which are the fastest to copy.
-    const size_t axis = arrived[0] * ends[1].size() < arrived[1] * ends[0].size() ? 0 : 1;
-    const int64_t end = ends[axis][arrived[axis]++];
-    tiles.push_back(done.slab(axis, done.extents[axis], end));
-    done.extents[axis] = end;
-  }
 }
 
 size_t axis_beside_square(const Kernel& kernel) { return kernel.modes[0] == 'L' ? axis_n : axis_m; }
@@ -118,20 +97,38 @@ std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_
   return slabs(kernel, axis, part_ends(extent, count, extent / count >= 1024 ? 64 : along_rows));
 }
 
-// A growing square has little to compute while it is small. If that is the time that counts, the first half
-// of the inner axis goes first, in slabs that each keep the device busy until the next is there.
+// Panels of the left and right operands arrive in turn, and each is multiplied by all that is already there.
+// So the finished part of the output grows as a square, and the device starts after the first two panels.
 std::vector<Box> cut_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, size_t tile_bytes) {
-  std::vector<Box> tiles;
-  // An old output would have to arrive whole before the first slab.
-  if (!kernel.outputs[0].updates && is_bound_by_arithmetic(kernel)) {
-    constexpr int64_t most_slabs = 8;
-    const int64_t half = kernel.extents[axis_k] / 2 / thinnest_slab * thinnest_slab;
-    std::vector<int64_t> ends = part_ends(half, most_slabs, thinnest_slab);
-    if (ends.front() > thinnest_slab) ends.insert(ends.begin(), thinnest_slab);
-    tiles = slabs(kernel, axis_k, ends);
+  const std::array ends{panel_ends(kernel, 0, tile_bytes), panel_ends(kernel, 1, tile_bytes)};
+  std::array<size_t, 2> arrived{1, 1};
+  Box done = Box::whole({ends[0][0], ends[1][0], kernel.extents[2]});
+  std::vector<Box> tiles{done};
+  while (arrived[0] < ends[0].size() || arrived[1] < ends[1].size()) {
+    // On a tie the columns go first, so the last tile is whole rows, which are the fastest to copy.
+    const size_t axis = arrived[0] * ends[1].size() < arrived[1] * ends[0].size() ? 0 : 1;
+    const int64_t end = ends[axis][arrived[axis]++];
+    tiles.push_back(done.slab(axis, done.extents[axis], end));
+    done.extents[axis] = end;
   }
-  add_growing_square(tiles, kernel, tiles.empty() ? 0 : tiles.back().end(axis_k), tile_bytes);
   return tiles;
+}
+
+// A growing square has little to compute while it is small, whereas each slab keeps the device busy until the
+// next is there.
+std::vector<Box> begun_with_slabs(const Kernel& kernel, std::vector<Box> tiles) {
+  // An old output would have to arrive whole before the first slab.
+  if (kernel.operation->cut != cut_gemm || kernel.outputs[0].updates || !is_bound_by_arithmetic(kernel))
+    return tiles;
+  constexpr int64_t thinnest = 512;  // with fewer terms, reading and writing the output slows a product
+  constexpr int64_t most_slabs = 8;
+  const int64_t terms = kernel.extents[axis_k];
+  const int64_t half = terms / 2 / thinnest * thinnest;
+  std::vector<int64_t> ends = part_ends(half, most_slabs, thinnest);
+  if (ends.front() > thinnest) ends.insert(ends.begin(), thinnest);
+  std::vector<Box> all = slabs(kernel, axis_k, ends);
+  for (const Box& tile : tiles) all.push_back(tile.slab(axis_k, half, terms));
+  return all;
 }
 
 // The square matrix arrives first, and the other two stream past it.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/blocks.hpp"
+#include "core/cuts.hpp"
 #include "core/operations.hpp"
 #include "runtime/memory_copy.hpp"
 
@@ -122,6 +123,7 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
   std::vector<Stage> stages;
   std::vector<Box> tiles =
       has_tiles ? kernel.operation->cut(graph, kernel, tile_bytes) : std::vector{Box::whole(kernel.extents)};
+  if (has_tiles && streams.size() == kernel.inputs.size()) tiles = begun_with_slabs(kernel, std::move(tiles));
   const auto is_admitted = [&](const Box& tile) {
     return limits.admit(KernelCall(graph, kernel, tile, {}, {}).get());
   };

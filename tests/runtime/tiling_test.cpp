@@ -1,6 +1,7 @@
 #include "runtime/tiling.hpp"
 
 #include "core/calls.hpp"
+#include "core/cuts.hpp"
 #include "core/operations.hpp"
 #include "core/shape.hpp"
 #include "tests/fixtures.hpp"
@@ -55,7 +56,7 @@ TEST(Stages, OfAHugeProductBeginWithThinSlabsAndUploadEachElementOnceBeforeItIsR
       routes.inputs[input.value] = {.host = &hosts[i], .element_bytes = 8};
       arrived.emplace_back(kernel.extents[input.axes[0]], kernel.extents[input.axes[1]]);
     }
-    const std::vector<Box> tiles = kernel.operation->cut(graph, kernel, Tuning{}.tile_bytes);
+    const std::vector<Box> tiles = begun_with_slabs(kernel, cut_gemm(graph, kernel, Tuning{}.tile_bytes));
     EXPECT_THAT(tiles.front().extents, testing::ElementsAre(12288, 16384, 512));
     const std::vector<Stage> stages = make_stages(graph, kernel, routes, {});
     ASSERT_EQ(stages.size(), tiles.size());
@@ -74,6 +75,11 @@ TEST(Stages, OfAHugeProductBeginWithThinSlabsAndUploadEachElementOnceBeforeItIsR
       }
     }
     EXPECT_EQ(products, element_count(kernel.extents));
+
+    routes.inputs.begin()->second.host = nullptr;
+    EXPECT_EQ(make_stages(graph, kernel, routes, {}).size(),
+              cut_gemm(graph, kernel, Tuning{}.tile_bytes).size())
+        << "with a factor on the device, slabs would hide little";
   }
 }
 
