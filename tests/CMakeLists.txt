@@ -109,6 +109,8 @@ if(Python3_FOUND)
   endforeach()
   # On PoCL this one compiles CLBlast's routines, which the later ones then find in the cache.
   set_tests_properties(test_routines PROPERTIES COST 1000)
+  # Begun last, it would run alone for a minute.
+  set_tests_properties(test_mpi PROPERTIES COST 500)
 else()
   message(WARNING "Without Python, `shunt run` and the preload are not tested. `./dev test` installs it.")
 endif()

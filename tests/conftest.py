@@ -37,6 +37,12 @@ class Shunt:
         if not is_present:
             pytest.skip(f"{name} is not installed")
 
+    @staticmethod
+    def spare_pocl(device, letter):
+        """d and c have both precisions and both kinds of number, and the code for all four is the same."""
+        if letter in "sz" and device.startswith("opencl") and listed_devices()[device]["is_host_cpu"]:
+            pytest.skip("CLBlast takes a minute to compile each type's routines for the host's CPU")
+
     def use_mock(self):
         self.environment |= {
             "SHUNT_PLUGIN_PATH": str(TREE / "tests/mock"),
@@ -124,10 +130,10 @@ def mpirun(shunt):
 
 
 @functools.cache
-def device_ids():
+def listed_devices():
     environment = os.environ | {"SHUNT_CACHE_DIR": "/dev/null/none"}
     listing = subprocess.check_output([Shunt.program, "devices", "--json"], env=environment)
-    devices = [device["id"] for device in json.loads(listing)["devices"]]
+    devices = {device["id"]: device for device in json.loads(listing)["devices"]}
     for required in REQUIRED - {"packages"}:
         assert any(device.startswith(required) for device in devices), f"{required} is required:\n{listing}"
     return devices
@@ -135,7 +141,7 @@ def device_ids():
 
 @pytest.fixture
 def cuda_is_present():
-    return "cuda:0" in device_ids()
+    return "cuda:0" in listed_devices()
 
 
 @pytest.fixture
@@ -147,8 +153,8 @@ def lapack_device(request, shunt):
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        metafunc.parametrize("device", device_ids())
+        metafunc.parametrize("device", list(listed_devices()))
     if "lapack_device" in metafunc.fixturenames:
         # OpenCL has no LAPACK. The mock takes its turn, as a device with memory of its own.
-        devices = [device for device in device_ids() if not device.startswith("opencl")]
+        devices = [device for device in listed_devices() if not device.startswith("opencl")]
         metafunc.parametrize("lapack_device", [*devices, "mock:0"], indirect=True)

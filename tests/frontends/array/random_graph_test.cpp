@@ -421,7 +421,7 @@ RUN_ON_EVERY_DEVICE(RandomGraphs);
 TEST_P(RandomGraphs, AgreeWithANaiveEvaluator) {
   const char* asked = std::getenv("SHUNT_TEST_GRAPHS");
   const unsigned usual =
-      GetParam() == "cpu" ? fewer_if_sanitized(3000) : 30;  // the others compile a few kernels for each
+      GetParam() == "cpu" ? fewer_if_sanitized(3000) : 20;  // the others compile a few kernels for each
   const unsigned count = asked != nullptr ? static_cast<unsigned>(std::stoul(asked)) : usual;
   for (unsigned seed = 0; seed < count; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));

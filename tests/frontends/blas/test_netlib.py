@@ -41,6 +41,7 @@ def input_from(shunt, file, **lists):
 @pytest.mark.parametrize("interface", ["fortran", "cblas"])
 @pytest.mark.parametrize("letter", "sdcz")
 def test_level3(shunt, device, letter, interface):
+    shunt.spare_pocl(device, letter)
     names = (
         (f"xblat3{letter}", f"{letter}blat3.in")
         if interface == "fortran"

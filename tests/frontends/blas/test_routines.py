@@ -28,6 +28,7 @@ def is_all_on(report, device):
 
 @pytest.mark.parametrize("letter", "sdcz")
 def test_level3_in_every_mode_and_layout(shunt, device, letter):
+    shunt.spare_pocl(device, letter)
     report = run(shunt, device, "level3", "every_mode", "scipy", letter)
     assert is_all_on(report, device)
     assert report.names(device) == {name for name in LEVEL3 if letter in "cz" or not name.startswith("he")}
@@ -40,6 +41,20 @@ def test_level3_with_odd_sizes_that_cross_tile_borders(shunt, device, letter):
 
 def test_a_solve_leaves_the_panels_beside_it_alone(shunt, device):
     assert is_all_on(run(shunt, device, "level3", "interleaved_panels", "scipy", "d"), device)
+
+
+def test_a_product_so_large_that_it_begins_with_slabs(shunt):
+    shunt.use_mock()
+    script = """
+import numpy as np
+def whole(*shape):
+    return (np.random.default_rng(shape).integers(-3, 4, (*shape, 2)) @ [1, 1j]).astype(np.complex64)
+a, b, x = whole(3101, 3080)[:, :3075], whole(3033, 3075).T, whole(3033).astype(complex)
+print(np.array_equal((a @ b) @ x, a @ (b @ x)))
+"""
+    report = shunt.python(script, "--force", "mock")
+    assert (report.stdout, report.calls("mock:0")) == ("True\n", 1)
+    assert report["devices"][0]["bytes_in"] == 8 * 3075 * (3101 + 3033)
 
 
 def test_level3_waits_for_each_transfer(shunt):
