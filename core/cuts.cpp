@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/dtype.hpp"
 #include "core/opcodes.hpp"
 #include "core/operations.hpp"
 
@@ -45,18 +44,6 @@ std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t tile_b
   const int64_t narrowest = across_rows ? 512 : 256;
   const int64_t most = kernel.extents[1 - axis] >= 1024 ? 16 : most_tiles;
   return part_ends(extent, part_count(bytes, tile_bytes, std::min(most, extent / narrowest)), 128);
-}
-
-/// Whether a device takes longer over the product than over its uploads, and over half of it than over the
-/// download.
-bool is_bound_by_arithmetic(const Kernel& kernel) {
-  constexpr double flops_while_a_byte_travels = 1500;  // 55 TFLOP/s behind 37 GB/s
-  const auto m = static_cast<double>(kernel.extents[axis_m]);
-  const auto n = static_cast<double>(kernel.extents[axis_n]);
-  const auto k = static_cast<double>(kernel.extents[axis_k]);
-  const double bytes = std::max((m + n) * k, 2 * m * n) * static_cast<double>(bytes_of(kernel.dtype));
-  return kernel.precision == SHUNT_PRECISION_EXACT &&
-         (is_complex(kernel.dtype) ? 8 : 2) * m * n * k > flops_while_a_byte_travels * bytes;
 }
 
 size_t axis_beside_square(const Kernel& kernel) { return kernel.modes[0] == 'L' ? axis_n : axis_m; }
@@ -118,12 +105,12 @@ std::vector<Box> cut_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, si
 // next is there.
 std::vector<Box> begun_with_slabs(const Kernel& kernel, std::vector<Box> tiles) {
   // An old output would have to arrive whole before the first slab.
-  if (kernel.operation->cut != cut_gemm || kernel.outputs[0].updates || !is_bound_by_arithmetic(kernel))
-    return tiles;
+  if (kernel.outputs[0].updates || tiles.size() == 1) return tiles;
   constexpr int64_t thinnest = 512;  // with fewer terms, reading and writing the output slows a product
   constexpr int64_t most_slabs = 8;
   const int64_t terms = kernel.extents[axis_k];
   const int64_t half = terms / 2 / thinnest * thinnest;
+  if (half == 0) return tiles;
   std::vector<int64_t> ends = part_ends(half, most_slabs, thinnest);
   if (ends.front() > thinnest) ends.insert(ends.begin(), thinnest);
   std::vector<Box> all = slabs(kernel, axis_k, ends);

@@ -12,8 +12,7 @@ std::vector<Box> cut_beside_square(const KernelGraph& graph, const Kernel& kerne
 /// Along k.
 std::vector<Box> cut_inner(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes);
 
-/// For a kernel that must upload all its inputs. If it is a product whose arithmetic sets the pace, the first
-/// half of its inner axis goes before these tiles, in slabs.
+/// Puts the first half of a product's inner axis before these tiles, in slabs.
 std::vector<Box> begun_with_slabs(const Kernel& kernel, std::vector<Box> tiles);
 
 /// The one along which `cut_fused` cuts.

@@ -81,6 +81,19 @@ bool is_faster_by_peer(const PeerLink& peer, const LinkProfile& from, const Link
   return peer.time_for(bytes) < transfer_time(to, bytes, 0) + transfer_time(from, 0, is_on_host ? 0 : bytes);
 }
 
+// A growing square catches up with uploads that take less than twice the arithmetic, and only then is there
+// idle time to win back. Slabs leave the download half of the arithmetic to hide behind.
+bool gains_from_slabs(const DeviceProfile& device, const KernelGraph& graph, const Kernel& kernel) {
+  // The rates are those of exact products, and the others are several times as fast.
+  if (!device.link || kernel.operation != &gemm_operation || kernel.precision != SHUNT_PRECISION_EXACT)
+    return false;
+  const auto bytes_in = [&](size_t value) { return static_cast<double>(graph.values[value].bytes()); };
+  const Seconds upload =
+      transfer_time(*device.link, bytes_in(kernel.inputs[0].value) + bytes_in(kernel.inputs[1].value), 0);
+  const Seconds download = transfer_time(*device.link, 0, bytes_in(kernel.outputs[0].value));
+  return compute_time(device, graph, kernel).value_or(0) > std::max(upload / 2, 2 * download);
+}
+
 // The slower of copying and computing sets the pace. The rest shows only while the pipeline fills and drains.
 Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Seconds compute,
                             double upload_bytes, double download_bytes) {

@@ -25,6 +25,9 @@ Seconds transfer_time(const LinkProfile& link, double upload_bytes, double downl
 bool is_faster_by_peer(const PeerLink& peer, const LinkProfile& from, const LinkProfile& to, double bytes,
                        bool is_on_host);
 
+/// Whether a product, from host to host, computes for long enough to gain from `begun_with_slabs`.
+bool gains_from_slabs(const DeviceProfile& device, const KernelGraph& graph, const Kernel& kernel);
+
 /// The time of a kernel and its transfers, which overlap it if it is cut into tiles.
 Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Seconds compute,
                             double upload_bytes, double download_bytes);

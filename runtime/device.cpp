@@ -64,11 +64,6 @@ std::shared_ptr<const DeviceProfile> Device::profile() const {
   return profile_;
 }
 
-Tuning Device::tuning_for(const Kernel& kernel) const {
-  const std::shared_ptr<const DeviceProfile> measured = profile();
-  return measured ? measured->tuning_for(kernel) : Tuning{};
-}
-
 void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
   experience_.start_from(profile ? profile->timings : Corrections{});
   const std::lock_guard lock(mutex_);

@@ -38,7 +38,6 @@ class Device {
   [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;
   void set_profile(std::shared_ptr<const DeviceProfile> profile);
   Experience& experience() { return experience_; }
-  [[nodiscard]] Tuning tuning_for(const Kernel& kernel) const;
   /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
   void report_one_off_costs(DeviceProfile& profile) const;
 

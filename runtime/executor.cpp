@@ -133,7 +133,7 @@ bool Executor::join_batch(const Kernel& asked, const PlacedStep& step) {
     const Residence residence = find_room(kernel, device, nowhere);
     if (residence.uploads) return false;  // another thread has evicted an input
     batch.add({&kernel, step.run},
-              std::move(make_stages(graph_, kernel, residence.routes, device.tuning_for(kernel)).front()),
+              std::move(make_stages(graph_, kernel, residence.routes, device.profile().get()).front()),
               residence.blocks);
     keep(kernel, device, nowhere, residence, {});
   } catch (const DeviceError& failure) {

@@ -121,7 +121,7 @@ Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, const Placed
   }
   const std::vector<Stage> stages =
       stream ? std::move(stream->stages)
-             : make_stages(graph_, kernel, residence.routes, device.tuning_for(kernel), device.limits());
+             : make_stages(graph_, kernel, residence.routes, device.profile().get(), device.limits());
   run_stages(kernel, device, stages, unfinished);
   if (deliver_to != nullptr)
     copy_in_host_memory(deliver_to, outputs[0].data, graph_.values[kernel.outputs[0].value].bytes());

@@ -231,7 +231,7 @@ void ShardedRun::launch(size_t rank, const KernelGraph& part, const Blocks& bloc
   for (const Operand& input : form.inputs) routes.inputs[input.value] = route_of(input.value);
   for (const Output& output : form.outputs) routes.outputs.push_back(route_of(output.value));
   size_t committed = 0;
-  device.run_stages(make_stages(part, form, routes, device.tuning_for(form)), committed, form.name());
+  device.run_stages(make_stages(part, form, routes, device.profile().get()), committed, form.name());
 }
 
 /// Gives a block for each output.

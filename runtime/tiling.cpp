@@ -6,6 +6,7 @@
 #include "core/blocks.hpp"
 #include "core/cuts.hpp"
 #include "core/operations.hpp"
+#include "planner/cost_model.hpp"
 #include "runtime/memory_copy.hpp"
 
 namespace shunt {
@@ -105,7 +106,8 @@ bool comes_back_in_strips(const Kernel& kernel, const Output& output) {
 }
 
 std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, const KernelRoutes& routes,
-                               const Tuning& tuning, const Limits& limits) {
+                               const DeviceProfile* profile, const Limits& limits) {
+  const Tuning tuning = profile != nullptr ? profile->tuning_for(kernel) : Tuning{};
   const size_t tile_bytes = tuning.tile_bytes;
   std::vector<InputStream> streams;
   for (const auto& [value, route] : routes.inputs) {
@@ -123,7 +125,9 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
   std::vector<Stage> stages;
   std::vector<Box> tiles =
       has_tiles ? kernel.operation->cut(graph, kernel, tile_bytes) : std::vector{Box::whole(kernel.extents)};
-  if (has_tiles && streams.size() == kernel.inputs.size()) tiles = begun_with_slabs(kernel, std::move(tiles));
+  const bool uploads_all = has_tiles && streams.size() == kernel.inputs.size();
+  if (uploads_all && profile != nullptr && gains_from_slabs(*profile, graph, kernel))
+    tiles = begun_with_slabs(kernel, std::move(tiles));
   const auto is_admitted = [&](const Box& tile) {
     return limits.admit(KernelCall(graph, kernel, tile, {}, {}).get());
   };

@@ -14,9 +14,9 @@ struct KernelRoutes {
 };
 
 /// Cuts the kernel into stages that upload what each tile is the first to read, and download what it
-/// finishes. It stays whole if a tile would break the limits.
+/// finishes. It stays whole if a tile would break the limits. A device that is not measured has no profile.
 std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, const KernelRoutes& routes,
-                               const Tuning& tuning = {}, const Limits& limits = {});
+                               const DeviceProfile* profile = nullptr, const Limits& limits = {});
 
 /// See Route::moves_in_strips.
 bool comes_back_in_strips(const Kernel& kernel, const Output& output);

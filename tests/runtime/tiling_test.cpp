@@ -5,6 +5,7 @@
 #include "core/operations.hpp"
 #include "core/shape.hpp"
 #include "tests/fixtures.hpp"
+#include "tests/machines.hpp"
 
 namespace shunt::test {
 namespace {
@@ -44,7 +45,12 @@ class Squares {
   std::vector<int64_t> elements_;
 };
 
+DeviceProfile card_with(double flops) {
+  return profile_of({.gemm_flops = flops, .fused_flops = flops, .memory_bytes = 3e12, .link_bytes = 40e9});
+}
+
 TEST(Stages, OfAHugeProductBeginWithThinSlabsAndUploadEachElementOnceBeforeItIsRead) {
+  const DeviceProfile card = card_with(50e12);
   for (const char* modes : {"NN", "NT", "TN", "TT"}) {
     const KernelGraph graph = graph_of({&gemm_operation, float64, modes, 16384, 12288, 14336});
     const Kernel& kernel = graph.kernels[0];
@@ -58,7 +64,7 @@ TEST(Stages, OfAHugeProductBeginWithThinSlabsAndUploadEachElementOnceBeforeItIsR
     }
     const std::vector<Box> tiles = begun_with_slabs(kernel, cut_gemm(graph, kernel, Tuning{}.tile_bytes));
     EXPECT_THAT(tiles.front().extents, testing::ElementsAre(12288, 16384, 512));
-    const std::vector<Stage> stages = make_stages(graph, kernel, routes, {});
+    const std::vector<Stage> stages = make_stages(graph, kernel, routes, &card);
     ASSERT_EQ(stages.size(), tiles.size());
     int64_t products = 0;
     for (size_t stage = 0; stage < stages.size(); ++stage) {
@@ -77,10 +83,27 @@ TEST(Stages, OfAHugeProductBeginWithThinSlabsAndUploadEachElementOnceBeforeItIsR
     EXPECT_EQ(products, element_count(kernel.extents));
 
     routes.inputs.begin()->second.host = nullptr;
-    EXPECT_EQ(make_stages(graph, kernel, routes, {}).size(),
+    EXPECT_EQ(make_stages(graph, kernel, routes, &card).size(),
               cut_gemm(graph, kernel, Tuning{}.tile_bytes).size())
         << "with a factor on the device, slabs would hide little";
   }
+}
+
+TEST(Stages, BeginWithSlabsOnlyWhereTheDevicesArithmeticCanHideItsTransfers) {
+  const auto has_slabs = [](const DeviceProfile& card, int64_t side, int64_t terms) {
+    const KernelGraph graph = graph_of({&gemm_operation, float64, "NN", side, side, terms});
+    const Kernel& kernel = graph.kernels[0];
+    std::byte host{};
+    KernelRoutes routes{.outputs = {{.element_bytes = 8}}, .updated = std::vector<Route>(1)};
+    for (const Operand& input : kernel.inputs)
+      routes.inputs[input.value] = {.host = &host, .element_bytes = 8};
+    return make_stages(graph, kernel, routes, &card).size() > make_stages(graph, kernel, routes).size();
+  };
+  EXPECT_FALSE(has_slabs(card_with(50e12), 8192, 8192)) << "22 ms of arithmetic, and 13 ms of download";
+  EXPECT_FALSE(has_slabs(card_with(50e12), 2048, 65536)) << "11 ms of arithmetic, and 54 ms of uploads";
+  EXPECT_TRUE(has_slabs(card_with(1e12), 8192, 8192));
+  EXPECT_TRUE(has_slabs(card_with(1e12), 2048, 65536));
+  EXPECT_FALSE(has_slabs(card_with(1e12), 8192, 1023)) << "half of that is thinner than a slab";
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import glob
+import json
 import sys
 from pathlib import Path
 
@@ -43,18 +44,33 @@ def test_a_solve_leaves_the_panels_beside_it_alone(shunt, device):
     assert is_all_on(run(shunt, device, "level3", "interleaved_panels", "scipy", "d"), device)
 
 
-def test_a_product_so_large_that_it_begins_with_slabs(shunt):
+def test_a_product_begins_with_slabs_if_the_devices_arithmetic_is_slow(shunt):
     shunt.use_mock()
+    shunt.invent_profile(0)
     script = """
 import numpy as np
 def whole(*shape):
-    return (np.random.default_rng(shape).integers(-3, 4, (*shape, 2)) @ [1, 1j]).astype(np.complex64)
-a, b, x = whole(3101, 3080)[:, :3075], whole(3033, 3075).T, whole(3033).astype(complex)
+    return np.random.default_rng(shape).integers(-3, 4, shape).astype(float)
+a, b, x = whole(1101, 2110)[:, :2103], whole(1033, 2103).T, whole(1033)
 print(np.array_equal((a @ b) @ x, a @ (b @ x)))
 """
-    report = shunt.python(script, "--force", "mock")
-    assert (report.stdout, report.calls("mock:0")) == ("True\n", 1)
-    assert report["devices"][0]["bytes_in"] == 8 * 3075 * (3101 + 3033)
+
+    def tiles_at(flops):
+        (file,) = shunt.cache.glob("profiles/mock-*.json")
+        profile = json.loads(file.read_text())
+        measured = profile["devices"][0]["measured"]
+        measured["link"] |= {f"{way}_bytes_per_second": 1e9 for way in ("upload", "download", "both")}
+        for rate in measured["rates"]:
+            rate["seconds"] = rate["work"] / flops
+        file.write_text(json.dumps(profile))
+        report = shunt.python(script, "--force", "mock", "--trace", "trace.json")
+        assert (report.stdout, report.calls("mock:0")) == ("True\n", 1)
+        assert report["devices"][0]["bytes_in"] == 8 * 2103 * (1101 + 1033)
+        events = json.loads((shunt.folder / "trace.json").read_text())["traceEvents"]
+        (lane,) = (event["tid"] for event in events if event["args"].get("name") == "mock:0 compute")
+        return sum(event["ph"] == "X" and event["tid"] == lane for event in events)
+
+    assert tiles_at(1e10) == tiles_at(1e13) + 2
 
 
 def test_level3_waits_for_each_transfer(shunt):
