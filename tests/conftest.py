@@ -77,17 +77,17 @@ class Shunt:
     def python(self, script, *flags, **options):
         return self.report(*flags, "--", sys.executable, "-c", script, **options)
 
-    def invent_profile(self, start_seconds):
-        """Stores a profile by which the mock takes no time, so that no decision hangs on a timing."""
+    def invent_profile(self, start_seconds, link_rate=1e18, flops=None):
+        """Stores a profile, so that no decision hangs on a timing. By default the mock takes no time."""
         self("tune", "--quick")
         (file,) = self.cache.glob("profiles/mock-*.json")
         profile = json.loads(file.read_text())
         measured = profile["devices"][0]["measured"]
         measured |= {"start_seconds": start_seconds, "launch_seconds": 0, "memory_bytes_per_second": 1e18}
-        measured["link"] |= {f"{way}_bytes_per_second": 1e18 for way in ("upload", "download", "both")}
+        measured["link"] |= {f"{way}_bytes_per_second": link_rate for way in ("upload", "download", "both")}
         measured["link"]["latency_seconds"] = 0
         for rate in measured["rates"]:
-            rate["seconds"] = 1e-12
+            rate["seconds"] = rate["work"] / flops if flops else 1e-12
         file.write_text(json.dumps(profile))
         self.journal.unlink()
 

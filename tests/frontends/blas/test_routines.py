@@ -46,7 +46,6 @@ def test_a_solve_leaves_the_panels_beside_it_alone(shunt, device):
 
 def test_a_product_begins_with_slabs_if_the_devices_arithmetic_is_slow(shunt):
     shunt.use_mock()
-    shunt.invent_profile(0)
     script = """
 import numpy as np
 def whole(*shape):
@@ -56,13 +55,7 @@ print(np.array_equal((a @ b) @ x, a @ (b @ x)))
 """
 
     def tiles_at(flops):
-        (file,) = shunt.cache.glob("profiles/mock-*.json")
-        profile = json.loads(file.read_text())
-        measured = profile["devices"][0]["measured"]
-        measured["link"] |= {f"{way}_bytes_per_second": 1e9 for way in ("upload", "download", "both")}
-        for rate in measured["rates"]:
-            rate["seconds"] = rate["work"] / flops
-        file.write_text(json.dumps(profile))
+        shunt.invent_profile(start_seconds=0, link_rate=1e9, flops=flops)
         report = shunt.python(script, "--force", "mock", "--trace", "trace.json")
         assert (report.stdout, report.calls("mock:0")) == ("True\n", 1)
         assert report["devices"][0]["bytes_in"] == 8 * 2103 * (1101 + 1033)
