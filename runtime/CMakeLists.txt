@@ -59,6 +59,7 @@ shunt_add_layer(shunt_runtime
   tiled_run.cpp
   tiling.cpp
   timeline.cpp
+  transfers.cpp
   tuner.cpp
   uploads.cpp
   what_if.cpp)

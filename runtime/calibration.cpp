@@ -230,7 +230,7 @@ LinkProfile measure_link(Device& device, const Effort& effort, Staging staging) 
   };
 
   LinkProfile link{.latency = (time(8, 0, false) + time(0, 8, false)) / 2};
-  const size_t sample = std::min(bytes, 2 * Pipeline::slot_bytes);
+  const size_t sample = std::min(bytes, 2 * slot_bytes);
   if (time(0, sample, false) > effort.longest_run / 2) bytes = sample;  // a slow link needs no more
   CopyCrew& crew = CopyCrew::instance();
   crew.finish(crew.start_touching(route.host, 2 * bytes));
@@ -245,7 +245,7 @@ LinkProfile measure_link(Device& device, const Effort& effort, Staging staging) 
   link.upload_bytes_per_second = rate(bytes, 0, link.staging.bypasses_cache);
   link.download_bytes_per_second = rate(0, bytes, false);
   // A part of the memory that is too far from the last for any cache to hold it.
-  const size_t part = std::min(bytes / 4, Pipeline::slot_bytes);
+  const size_t part = std::min(bytes / 4, slot_bytes);
   size_t turn = 0;
   link.core_bytes_per_second =
       static_cast<double>(part) / fastest_of(effort, [&] {

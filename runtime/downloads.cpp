@@ -99,8 +99,8 @@ void copy_matrix(const HostCopy& to, const HostCopy& from, const Value& value, i
   };
   copy_in_host_memory({to.data, pitch_of(to), from.data, pitch_of(from),
                        static_cast<size_t>(column_length) * element_bytes,
-                       static_cast<size_t>(value.elements / column_length),
-                       value.bytes() >= Pipeline::slot_bytes, value.triangle.side, element_bytes});
+                       static_cast<size_t>(value.elements / column_length), value.bytes() >= slot_bytes,
+                       value.triangle.side, element_bytes});
 }
 
 Route route_between(const HostCopy& host, const Pool::Block& block, const Value& value) {

@@ -14,55 +14,18 @@ namespace {
 
 using timeline::Lane;
 
-enum class Way { up, down };
+constexpr size_t most_upload_slots = 16;
+static_assert(most_upload_slots >= Staging::most_slots);
 
-/// Between the host's memory and a slot.
-MemoryCopy host_copy(const Transfer& transfer, std::byte* slot, Way way, bool bypasses_cache) {
-  const auto& [route, region] = transfer;
-  std::byte* host =
-      route.host + (static_cast<size_t>(route.layout.place(region.offset)) * route.element_bytes);
-  const size_t pitch = static_cast<size_t>(route.layout.place(region.pitch)) * route.element_bytes;
-  const bool up = way == Way::up;
-  MemoryCopy copy{up ? slot : host,     up ? transfer.row_bytes() : pitch,
-                  up ? host : slot,     up ? pitch : transfer.row_bytes(),
-                  transfer.row_bytes(), static_cast<size_t>(region.rows),
-                  bypasses_cache};
-  if (const auto [side, order] = route.triangle; route.triangle) {
-    copy.side = side;
-    copy.element_bytes = route.element_bytes;
-    copy.diagonal = static_cast<size_t>((region.offset / order) - (region.offset % order));
+// Small uploads get more slots of the same memory. In a shorter ring a device would read what still lies in
+// the cores' own caches, which is slower.
+size_t upload_slot_bytes(std::span<const Stage> stages, size_t ring_bytes) {
+  constexpr size_t page_bytes = 4096;
+  size_t bytes = std::max(page_bytes, ring_bytes / most_upload_slots);  // a courier may have no ring
+  for (const Stage& stage : stages) {
+    for (const Transfer& upload : stage.uploads) bytes = std::max(bytes, upload.bytes());
   }
-  return copy;
-}
-
-/// A triangle moves as a staircase of rectangles.
-void add_steps(std::vector<Transfer>& transfers, const Route& route, int64_t capacity) {
-  constexpr int64_t highest_step = 512;
-  const auto [side, order] = route.triangle;
-  const bool is_upper = side == Triangle::Side::upper;
-  for (int64_t row = 0, rows = 0; row < order; row += rows) {
-    const int64_t widest = is_upper ? std::min(order, row + highest_step) : order - row;
-    rows = std::min({highest_step, capacity / widest, order - row});
-    transfers.push_back(
-        {route, {(row * order) + (is_upper ? 0 : row), is_upper ? row + rows : order - row, rows, order}});
-  }
-}
-
-/// In a slot the rows have no gaps.
-shunt_copy device_copy(const Transfer& transfer, std::byte* slot) {
-  const auto& [route, region] = transfer;
-  const int64_t pitch = route.device_layout.place(region.pitch);
-  const bool one_run = region.rows == 1 || pitch == region.width;
-  const size_t run_bytes = one_run ? transfer.bytes() : transfer.row_bytes();
-  return {.size = sizeof(shunt_copy),
-          .host = slot,
-          .buffer = route.buffer,
-          .buffer_offset = static_cast<size_t>(route.device_layout.place(region.offset - route.origin)) *
-                           route.element_bytes,
-          .row_bytes = run_bytes,
-          .rows = transfer.bytes() / run_bytes,
-          .host_pitch = run_bytes,
-          .buffer_pitch = one_run ? run_bytes : static_cast<size_t>(pitch) * route.element_bytes};
+  return (bytes + page_bytes - 1) / page_bytes * page_bytes;
 }
 
 shunt_peer_copy peer_copy(const PeerCopy& fetch) {
@@ -101,25 +64,6 @@ class Idling {
 
 }  // namespace
 
-void add_transfers(std::vector<Transfer>& transfers, const Route& route, Region region) {
-  const auto capacity = static_cast<int64_t>(Pipeline::slot_bytes / route.element_bytes);
-  if (route.triangle) return add_steps(transfers, route, capacity);
-  const int64_t row_length = route.layout.row_length;
-  if (!route.layout.dense() && region.rows == 1 && region.width > row_length) {
-    region = {region.offset, row_length, region.width / row_length, row_length};
-  }
-  const int64_t widest = std::min(region.width, route.moves_in_strips ? capacity / region.rows : capacity);
-  const int64_t rows_in_slot = capacity / widest;
-  for (int64_t row = 0; row < region.rows; row += rows_in_slot) {
-    for (int64_t column = 0; column < region.width; column += widest) {
-      transfers.push_back(
-          {route,
-           {region.offset + (row * region.pitch) + column, std::min(widest, region.width - column),
-            std::min(rows_in_slot, region.rows - row), region.pitch}});
-    }
-  }
-}
-
 /// One pass over the stages. An upload goes staging, sent, freed; a download goes requested, unstaging,
 /// committed. Each counter below says how many transfers have got that far.
 class Pipeline::Run {
@@ -138,6 +82,8 @@ class Pipeline::Run {
       for (const Transfer& download : stages[stage].downloads) downloads_.push_back({&download, stage});
     }
     while (owner_.computed_.size() < stages.size()) owner_.computed_.push_back(device_.create_event());
+    while (owner_.up_.events.size() < std::min(upload_slots_, uploads_.size()))
+      owner_.up_.events.push_back(device_.create_event());
   }
 
   void to_the_end() {
@@ -173,9 +119,14 @@ class Pipeline::Run {
     size_t stage;
   };
 
-  [[nodiscard]] std::byte* slot(bool up, size_t transfer) const {
+  [[nodiscard]] std::byte* slot(Direction direction, size_t transfer) const {
     return static_cast<std::byte*>(owner_.slots_.get()) +
-           (((up ? 0 : ring_slots_) + (transfer % ring_slots_)) * slot_bytes);
+           (direction == Direction::up ? transfer % upload_slots_ * upload_slot_bytes_
+                                       : (ring_slots_ + (transfer % ring_slots_)) * slot_bytes);
+  }
+
+  [[nodiscard]] const OpenDevice::Event& event_after(size_t upload) const {
+    return owner_.up_.events[upload % upload_slots_];
   }
 
   [[nodiscard]] bool finished() const {
@@ -199,7 +150,7 @@ class Pipeline::Run {
   [[nodiscard]] bool uploads_little() const {
     // A driver may hold a copy back until an event, so a large one would not overlap the staging of the next.
     const auto is_small = [](const Move& move) { return move.transfer->bytes() <= slot_bytes / 16; };
-    return is_serial_ && uploads_.size() <= ring_slots_ && std::ranges::all_of(uploads_, is_small);
+    return is_serial_ && uploads_.size() <= upload_slots_ && std::ranges::all_of(uploads_, is_small);
   }
 
   [[nodiscard]] bool is_copying() const {
@@ -213,22 +164,22 @@ class Pipeline::Run {
   }
 
   bool stage() {
-    if (staging_ == uploads_.size() || staging_ - freed_ == ring_slots_) return false;
-    staging_jobs_[staging_ % ring_slots_] = track(crew_.start_copy(
-        host_copy(*uploads_[staging_].transfer, slot(true, staging_), Way::up, uploads_bypass_cache_)));
+    if (staging_ == uploads_.size() || staging_ - freed_ == upload_slots_) return false;
+    staging_jobs_[staging_ % upload_slots_] = track(crew_.start_copy(host_copy(
+        *uploads_[staging_].transfer, slot(Direction::up, staging_), Direction::up, uploads_bypass_cache_)));
     ++staging_;
     return true;
   }
 
   bool send() {
-    if (sent_ == staging_ || !staging_jobs_[sent_ % ring_slots_]->done()) return false;
+    if (sent_ == staging_ || !staging_jobs_[sent_ % upload_slots_]->done()) return false;
     if (stages_[uploads_[sent_].stage].after > ended_) return false;
     if (queues_) queues_->enqueue(Lane::upload);
-    device_.upload(queue_of(owner_.up_), device_copy(*uploads_[sent_].transfer, slot(true, sent_)));
+    device_.upload(queue_of(owner_.up_), device_copy(*uploads_[sent_].transfer, slot(Direction::up, sent_)));
     if (uploads_little()) {
       ++freed_;
     } else {
-      device_.record(queue_of(owner_.up_), owner_.up_.events[sent_ % ring_slots_]);
+      device_.record(queue_of(owner_.up_), event_after(sent_));
     }
     ++sent_;
     return true;
@@ -238,8 +189,7 @@ class Pipeline::Run {
     if (launched_ == stages_.size() || sent_ < uploads_until_[launched_]) return false;
     const Stage& next = stages_[launched_];
     if (next.after > ended_) return false;
-    if (!next.uploads.empty() && !is_serial_)
-      device_.wait(owner_.compute_, owner_.up_.events[(sent_ - 1) % ring_slots_]);
+    if (!next.uploads.empty() && !is_serial_) device_.wait(owner_.compute_, event_after(sent_ - 1));
     // First, because a launch may block.
     for (const std::span<std::byte> memory : next.untouched)
       track(crew_.start_touching(memory.data(), memory.size()));
@@ -264,7 +214,7 @@ class Pipeline::Run {
       device_.wait(owner_.down_.queue, owner_.computed_[its_stage]);
     }
     if (queues_) queues_->enqueue(Lane::download);
-    device_.download(queue_of(owner_.down_), device_copy(*transfer, slot(false, requested_)));
+    device_.download(queue_of(owner_.down_), device_copy(*transfer, slot(Direction::down, requested_)));
     device_.record(queue_of(owner_.down_), owner_.down_.events[requested_ % ring_slots_]);
     ++requested_;
     return true;
@@ -280,8 +230,8 @@ class Pipeline::Run {
     if (queues_) queues_->end(Lane::download, "download", transfer.bytes(), downloads_[unstaging_].stage);
 
     const bool too_large_for_caches = transfer.bytes() >= slot_bytes / 8;
-    unstaging_jobs_[unstaging_ % ring_slots_] = track(
-        crew_.start_copy(host_copy(transfer, slot(false, unstaging_), Way::down, too_large_for_caches)));
+    unstaging_jobs_[unstaging_ % ring_slots_] = track(crew_.start_copy(
+        host_copy(transfer, slot(Direction::down, unstaging_), Direction::down, too_large_for_caches)));
     ++unstaging_;
     return true;
   }
@@ -307,7 +257,7 @@ class Pipeline::Run {
 
   bool retire() {
     const size_t before = freed_ + committed_;
-    if (freed_ < sent_ && device_.done(owner_.up_.events[freed_ % ring_slots_])) {
+    if (freed_ < sent_ && device_.done(event_after(freed_))) {
       if (queues_)
         queues_->end(Lane::upload, "upload", uploads_[freed_].transfer->bytes(), uploads_[freed_].stage);
       ++freed_;
@@ -322,6 +272,8 @@ class Pipeline::Run {
   std::span<const Stage> stages_;
   bool uploads_bypass_cache_;
   size_t ring_slots_ = owner_.ring_slots_;
+  size_t upload_slot_bytes_ = upload_slot_bytes(stages_, ring_slots_* slot_bytes);
+  size_t upload_slots_ = ring_slots_ * slot_bytes / upload_slot_bytes_;
   std::optional<QueueSpans> queues_;
   // One stage has nothing to overlap, and each hand-over between queues costs microseconds.
   bool is_serial_ = false;
@@ -329,7 +281,7 @@ class Pipeline::Run {
   std::vector<size_t> uploads_until_;
   std::vector<Move> downloads_;
   std::vector<CopyCrew::JobPtr> jobs_;
-  std::array<CopyCrew::JobPtr, Staging::most_slots> staging_jobs_;
+  std::array<CopyCrew::JobPtr, most_upload_slots> staging_jobs_;
   std::array<CopyCrew::JobPtr, Staging::most_slots> unstaging_jobs_;
   size_t staging_ = 0;
   size_t sent_ = 0;
@@ -361,9 +313,7 @@ Pipeline::Pipeline(const Plugin& plugin, const OpenDevice& device, std::string d
 }
 
 void Pipeline::resize_rings(size_t slots) {
-  for (Ring* ring : {&up_, &down_}) {
-    while (ring->events.size() < slots) ring->events.push_back(device_.create_event());
-  }
+  while (down_.events.size() < slots) down_.events.push_back(device_.create_event());
   slots_ = device_.allocate_pinned(2 * slots * slot_bytes);
   ring_slots_ = slots;
 }

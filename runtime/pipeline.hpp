@@ -6,33 +6,9 @@
 
 #include "planner/profile.hpp"
 #include "plugins/open_device.hpp"
+#include "runtime/transfers.hpp"
 
 namespace shunt {
-
-/// A value's host memory and its buffer on a device.
-struct Route {
-  std::byte* host = nullptr;
-  Layout layout;
-  shunt_buffer* buffer = nullptr;
-  size_t element_bytes = 1;
-  Triangle triangle;
-  bool moves_in_strips = false;  ///< a transfer has a part of every row of its region
-  // For a buffer that holds only a region of the value. See Binding.
-  Layout device_layout;
-  int64_t origin = 0;
-};
-
-/// A part of a value that fits one slot of the ring.
-struct Transfer {
-  Route route;
-  Region region;
-
-  [[nodiscard]] size_t row_bytes() const { return static_cast<size_t>(region.width) * route.element_bytes; }
-  [[nodiscard]] size_t bytes() const { return row_bytes() * static_cast<size_t>(region.rows); }
-};
-
-/// Appends `region` in parts that fit a slot. Of a triangle, it must be the whole matrix.
-void add_transfers(std::vector<Transfer>& transfers, const Route& route, Region region);
 
 /// Rows that a device reads from another's memory, or from its own. All is in bytes.
 struct PeerCopy {
@@ -63,9 +39,6 @@ struct StageError : DeviceError {
 /// Moves pageable memory to and from one device through a ring of pinned slots, while the device computes.
 class Pipeline {
  public:
-  // Large enough that the link is seldom idle between slots, small enough that a ring fits a server's L3.
-  static constexpr size_t slot_bytes = size_t{8} << 20;
-
   enum class Role {
     main,
     courier,  ///< moves data while the main one computes; it pins memory only if it must, and is on no
