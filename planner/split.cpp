@@ -15,7 +15,7 @@ constexpr double parts = 3;
 constexpr double least_fraction = 0.08;
 
 // A core copies more slowly among busy ones than when it was timed alone.
-constexpr double busy_core = 0.7;
+constexpr double busy_core = 0.8;
 
 struct Member {
   size_t device;

@@ -244,14 +244,17 @@ LinkProfile measure_link(Device& device, const Effort& effort, Staging staging) 
   link.both_bytes_per_second = std::max(through_cache, past_cache);
   link.upload_bytes_per_second = rate(bytes, 0, link.staging.bypasses_cache);
   link.download_bytes_per_second = rate(0, bytes, false);
-  // A part of the memory that is too far from the last for any cache to hold it.
+  // A server's cache may hold all of this memory. So each copy reads what the last one wrote past the cache.
   const size_t part = std::min(bytes / 4, slot_bytes);
-  size_t turn = 0;
-  link.core_bytes_per_second =
-      static_cast<double>(part) / fastest_of(effort, [&] {
-        copy_part({route.host + bytes, part, route.host + (turn++ * part % bytes), part, part, 1, true}, 0,
-                  part);
-      });
+  MemoryCopy to_and_fro{route.host + bytes, part, route.host, part, part, 1, true};
+  std::byte* other = route.host;
+  const auto copy_back = [&] {
+    copy_part(to_and_fro, 0, part);
+    to_and_fro.from = to_and_fro.to;
+    std::swap(to_and_fro.to, other);
+  };
+  copy_back();
+  link.core_bytes_per_second = static_cast<double>(part) / fastest_of(effort, copy_back);
   return link;
 }
 

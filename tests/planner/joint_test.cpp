@@ -68,7 +68,7 @@ TEST(Splitting, GivesTheCpuLessWhenStagingTakesItsCores) {
   ManyCores machine(apply(SHUNT_OP_ERF, {input({1 << 28})}), {{500e9, 100e9, 1e12}, fast_gpu});
   machine.profiles[1].link = {10e-6, 50e9, 50e9, 50e9, false, 50e9};
   const double with_quick_copies = machine.fractions().at(0);
-  machine.profiles[1].link = {10e-6, 50e9, 50e9, 50e9, false, 7.2e9};
+  machine.profiles[1].link = {10e-6, 50e9, 50e9, 50e9, false, 6.3e9};
   // At 5 GB/s for a busy core, the link then takes 10 of the 32 cores, and one more feeds the device.
   EXPECT_EQ(make_plan(machine.problem).steps.at(0).staging_cores, 11);
   EXPECT_THAT(machine.fractions().at(0), AllOf(Gt(0.7 * with_quick_copies), Lt(0.9 * with_quick_copies)));
