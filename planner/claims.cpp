@@ -9,6 +9,9 @@ namespace {
 
 // The first part rests on a prediction alone. With this much, a member may be four times slower than that.
 constexpr double first_part = 0.4;
+// A short call has little to lose by a wrong prediction, and a third part would cost it several percent.
+constexpr Seconds short_call = 50e-3;
+constexpr double first_part_of_a_short_call = 0.85;
 // A device's pipeline fills and drains in each part, so there are few.
 constexpr double later_part = 0.85;
 // Of a member's whole share. Smaller parts would cost more to start than they could correct.
@@ -22,15 +25,14 @@ constexpr double crumb = 0.03;
 Claims::Claims(int64_t extent, int64_t unit, std::span<const double> fractions, Seconds expected,
                bool is_fixed)
     : extent_(extent), unit_(unit), units_(extent / unit) {
+  const double at_first = is_fixed ? 1 : expected < short_call ? first_part_of_a_short_call : first_part;
   members_.reserve(fractions.size());
   for (const double fraction : fractions) {
     const double share = fraction * static_cast<double>(units_);
     const int64_t later_members = std::ssize(fractions) - std::ssize(members_) - 1;
     const int64_t most = units_ - taken_ - later_members;
     const int64_t units =
-        is_fixed && later_members == 0
-            ? most
-            : std::clamp<int64_t>(std::llround(share * (is_fixed ? 1 : first_part)), 1, most);
+        is_fixed && later_members == 0 ? most : std::clamp<int64_t>(std::llround(share * at_first), 1, most);
     members_.push_back({share / expected, fraction, take(units), units});
   }
 }

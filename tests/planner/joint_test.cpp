@@ -178,6 +178,23 @@ TEST(Claims, AreFewEvenWhenEachCostsTimeToBegin) {
   }
 }
 
+TEST(Claims, AreTwoForEachMemberOfAShortCallThatGoesAsExpected) {
+  const auto parts_in = [](Seconds expected) {
+    const std::array fractions{0.3, 0.7};
+    Claims claims(1'000'000, 1, fractions, expected, false);
+    std::array<Seconds, 2> free_at{};
+    for (int parts = 0;; ++parts) {
+      const size_t member = free_at[0] <= free_at[1] ? 0 : 1;
+      const std::optional<Claims::Range> range = claims.next(member, free_at[member]);
+      if (!range) return claims.rest() ? -1 : parts;
+      free_at[member] +=
+          expected * static_cast<double>(range->end - range->begin) / (1e6 * fractions[member]);
+    }
+  };
+  EXPECT_EQ(parts_in(20e-3), 4);
+  EXPECT_EQ(parts_in(2), 6);
+}
+
 TEST(Claims, CoverEachIndexOnceWhateverTheSpeeds) {
   std::mt19937 bits(1);
   for (int trial = 0; trial < 500; ++trial) {
