@@ -27,6 +27,13 @@ TimingRecords read_recent(const std::string& path, Seconds lifetime) {
   return records;
 }
 
+// A split that follows other work is slower than the next, while it gets its buffers and its threads find
+// their cores. A short one would be given up for that alone.
+Seconds once_settled(Seconds measured) {
+  constexpr Seconds longest_settling = 10e-3;
+  return measured - std::min(measured / 4, longest_settling);
+}
+
 }  // namespace
 
 void Experience::keep_in(const std::string& cache_dir, const std::string& name, Seconds lifetime) {
@@ -87,6 +94,8 @@ void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measure
   RateCurve& curve = record.curve;
   if (const auto tuned = tuned_.find(key); curve.points().empty() && tuned != tuned_.end())
     curve = tuned->second;
+  const bool follows_other_work = being_tried_.erase(key) > 0 || curve.points().empty();
+  if (form == Form::split && follows_other_work) measured = once_settled(measured);
   // A split or tiles that lose ban no device, so their first timing counts in full.
   if (form != Form::whole && curve.points().empty()) curve.observe(modelled, measured);
   // A new point starts from what was expected, so that one slow call does not ban the device. Of a fused
@@ -143,6 +152,7 @@ void Experience::begin_try(const Kernel& kernel, Form form) {
   if (found == learnt_.end()) return;
   found->second.passed_over_seconds = 0;
   ++found->second.tries;
+  being_tried_.insert(found->first);
 }
 
 // Saving as it goes needs no exit handler, and the doubling keeps its share of the time small.

@@ -40,6 +40,19 @@ TEST_F(Remembering, OneSlowCallMovesAnEstimateOnlyALittle) {
   EXPECT_DOUBLE_EQ(expected(*experience, "getrf", 10), 5);
 }
 
+TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
+  const auto experience = open();
+  const auto after = [&](const char* name, Seconds modelled, Seconds measured) {
+    experience->observe(kernel_of(name), modelled, measured, Form::split);
+    return corrected(correction_for(experience->corrections().get(), kernel_of(name), Form::split), modelled);
+  };
+  EXPECT_NEAR(after("syrk", 1, 2), 1.99, 1e-9);
+  EXPECT_NEAR(after("gemm", 0.010, 0.020), 0.015, 1e-9);
+  EXPECT_NEAR(after("gemm", 0.010, 0.014), 0.014, 1e-9) << "the second in a row has settled";
+  experience->begin_try(kernel_of("gemm"), Form::split);
+  EXPECT_NEAR(after("gemm", 0.010, 0.016), 0.012, 1e-9);
+}
+
 TEST_F(Remembering, ASlowCallAmongUsualOnesCountsForNextToNothing) {
   const auto experience = open();
   for (const Seconds seconds : {1, 1000, 1, 1000}) experience->observe(kernel_of("getrf"), 1, seconds);
