@@ -95,7 +95,9 @@ Candidates Placer::forced_candidates(const Question& question, const DeviceList&
     return !why_unused(inventory_, question.options, *device).empty() ||
            (starts_them && !start(*device, question.graph.kernels.front()));
   });
-  if (starts_them && question.options.reproducible && forced.size() > 1) survey_.complete(question.options);
+  // The profile sets shares and tiles, which would change once another run had stored one.
+  const bool depends_on_profile = forced.size() > 1 || !std::ranges::all_of(forced, &Device::on_host);
+  if (starts_them && question.options.reproducible && depends_on_profile) survey_.complete(question.options);
   const bool home_is_forced = std::ranges::find(forced, &question.home) != forced.end();
   Candidates candidates(question, inventory_.cpu(), forced);
   for (DeviceSet& allowed : candidates.problem.allowed) allowed[0] = home_is_forced;

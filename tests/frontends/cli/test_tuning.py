@@ -208,6 +208,14 @@ def test_the_shipped_profile_has_a_short_name(shunt):
     assert 1e-3 < row["predicted_seconds"] < 1
 
 
+@pytest.mark.parametrize("reproducible", [0, 1])
+def test_a_forced_run_stores_the_profile_that_sets_its_tiles_if_it_is_to_be_reproducible(shunt, reproducible):
+    use_cpu_and_mock(shunt)
+    script = "import numpy as np; a = np.ones((200, 200)); a @ a"
+    assert shunt.python(script, "--force", "mock", SHUNT_REPRODUCIBLE=reproducible).calls("mock:0") == 1
+    assert bool(measured(shunt, "mock:0")) == bool(reproducible)
+
+
 def test_reproducible_runs_agree_to_the_bit_and_learn_nothing(shunt):
     use_cpu_and_mock(shunt)
     shunt.environment |= {"MOCK_DEVICES": "all,all", "SHUNT_REPRODUCIBLE": "1"}
