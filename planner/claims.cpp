@@ -9,7 +9,8 @@ namespace {
 
 // The first part rests on a prediction alone. With this much, a member may be four times slower than that.
 constexpr double first_part = 0.4;
-// A short call has little to lose by a wrong prediction, and a third part would cost it several percent.
+// A call that is known to be short has little to lose by a wrong prediction, and a third part would cost it
+// several percent.
 constexpr Seconds short_call = 50e-3;
 constexpr double first_part_of_a_short_call = 0.85;
 // A device's pipeline fills and drains in each part, so there are few.
@@ -23,9 +24,11 @@ constexpr double crumb = 0.03;
 }  // namespace
 
 Claims::Claims(int64_t extent, int64_t unit, std::span<const double> fractions, Seconds expected,
-               bool is_fixed)
+               Shares shares)
     : extent_(extent), unit_(unit), units_(extent / unit) {
-  const double at_first = is_fixed ? 1 : expected < short_call ? first_part_of_a_short_call : first_part;
+  const bool is_fixed = shares == Shares::fixed;
+  const bool is_short = shares == Shares::measured && expected < short_call;
+  const double at_first = is_fixed ? 1 : is_short ? first_part_of_a_short_call : first_part;
   members_.reserve(fractions.size());
   for (const double fraction : fractions) {
     const double share = fraction * static_cast<double>(units_);

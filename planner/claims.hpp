@@ -18,9 +18,15 @@ class Claims {
     int64_t end;
   };
 
-  /// Ranges begin at multiples of `unit`, and there is at least a unit for each member. With `is_fixed`, each
-  /// gets its fraction at once, whatever happens.
-  Claims(int64_t extent, int64_t unit, std::span<const double> fractions, Seconds expected, bool is_fixed);
+  /// What the fractions and the expected time are.
+  enum class Shares {
+    guessed,
+    measured,
+    fixed,  ///< each member gets its fraction at once, whatever happens
+  };
+
+  /// Ranges begin at multiples of `unit`, and there is at least a unit for each member.
+  Claims(int64_t extent, int64_t unit, std::span<const double> fractions, Seconds expected, Shares shares);
 
   /// For a member that has ended its last range. Nothing if the others would finish the rest sooner.
   std::optional<Range> next(size_t index, Seconds now);

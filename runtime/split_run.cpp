@@ -90,8 +90,14 @@ Tally SplitRun::run(const PlacedStep& step) {
   const bool is_fixed =
       context_.options.reproducible ||
       most_parts_of(graph_, kernel_, seam_) < parts_to_rebalance * static_cast<double>(shares.size());
+  const bool is_measured =
+      std::ranges::all_of(shares, [](const auto& share) { return share.device->profile() != nullptr; });
+  using enum Claims::Shares;
   Claims claims(extent, std::max(seam_.shortest, std::min(seam_.alignment, finest)), fractions,
-                step.modelled_seconds, is_fixed);
+                step.modelled_seconds,
+                is_fixed      ? fixed
+                : is_measured ? measured
+                              : guessed);
   {
     const bool has_the_host = std::ranges::any_of(shares, &Device::on_host, &PlacedStep::Share::device);
     const CoreShares cores(has_the_host ? step.staging_cores : 0);

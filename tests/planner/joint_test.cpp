@@ -134,7 +134,7 @@ TEST(Factorisations, GoInTilesOnlyToADeviceThatCannotRunThemWhole) {
 /// all.
 Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,
              const std::vector<double>& speeds, bool is_fixed = false) {
-  Claims claims(extent, unit, fractions, 1, is_fixed);
+  Claims claims(extent, unit, fractions, 1, is_fixed ? Claims::Shares::fixed : Claims::Shares::measured);
   std::multimap<Seconds, size_t> free_at;
   for (size_t member = 0; member < speeds.size(); ++member) free_at.emplace(0, member);
   std::map<int64_t, int64_t> ranges;
@@ -163,7 +163,7 @@ TEST(Claims, LeaveLessToAMemberThatLags) {
 
 TEST(Claims, AreFewEvenWhenEachCostsTimeToBegin) {
   for (const double speed : {7e6, 8e6, 9e6, 10e6, 11e6}) {
-    Claims claims(100'000'000, 1, std::array{0.1, 0.9}, 1, false);
+    Claims claims(100'000'000, 1, std::array{0.1, 0.9}, 1, Claims::Shares::measured);
     std::array<Seconds, 2> free_at{};
     int parts = 0;
     while (std::isfinite(std::ranges::min(free_at))) {
@@ -179,9 +179,9 @@ TEST(Claims, AreFewEvenWhenEachCostsTimeToBegin) {
 }
 
 TEST(Claims, AreTwoForEachMemberOfAShortCallThatGoesAsExpected) {
-  const auto parts_in = [](Seconds expected) {
+  const auto parts_in = [](Seconds expected, Claims::Shares shares) {
     const std::array fractions{0.3, 0.7};
-    Claims claims(1'000'000, 1, fractions, expected, false);
+    Claims claims(1'000'000, 1, fractions, expected, shares);
     std::array<Seconds, 2> free_at{};
     for (int parts = 0;; ++parts) {
       const size_t member = free_at[0] <= free_at[1] ? 0 : 1;
@@ -191,8 +191,9 @@ TEST(Claims, AreTwoForEachMemberOfAShortCallThatGoesAsExpected) {
           expected * static_cast<double>(range->end - range->begin) / (1e6 * fractions[member]);
     }
   };
-  EXPECT_EQ(parts_in(20e-3), 4);
-  EXPECT_EQ(parts_in(2), 6);
+  EXPECT_EQ(parts_in(20e-3, Claims::Shares::measured), 4);
+  EXPECT_EQ(parts_in(20e-3, Claims::Shares::guessed), 6);
+  EXPECT_EQ(parts_in(2, Claims::Shares::measured), 6);
 }
 
 TEST(Claims, CoverEachIndexOnceWhateverTheSpeeds) {
