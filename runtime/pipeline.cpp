@@ -19,9 +19,10 @@ static_assert(most_upload_slots >= Staging::most_slots);
 
 // Small uploads get more slots of the same memory. In a shorter ring a device would read what still lies in
 // the cores' own caches, which is slower.
-size_t upload_slot_bytes(std::span<const Stage> stages, size_t ring_bytes) {
+size_t upload_slot_bytes(std::span<const Stage> stages, size_t whole_slots) {
   constexpr size_t page_bytes = 4096;
-  size_t bytes = std::max(page_bytes, ring_bytes / most_upload_slots);  // a courier may have no ring
+  // A courier may have no ring.
+  size_t bytes = std::max(page_bytes, whole_slots * slot_bytes / most_upload_slots);
   for (const Stage& stage : stages) {
     for (const Transfer& upload : stage.uploads) bytes = std::max(bytes, upload.bytes());
   }
@@ -272,7 +273,7 @@ class Pipeline::Run {
   std::span<const Stage> stages_;
   bool uploads_bypass_cache_;
   size_t ring_slots_ = owner_.ring_slots_;
-  size_t upload_slot_bytes_ = upload_slot_bytes(stages_, ring_slots_* slot_bytes);
+  size_t upload_slot_bytes_ = upload_slot_bytes(stages_, ring_slots_);
   size_t upload_slots_ = ring_slots_ * slot_bytes / upload_slot_bytes_;
   std::optional<QueueSpans> queues_;
   // One stage has nothing to overlap, and each hand-over between queues costs microseconds.

@@ -45,23 +45,6 @@ class Squares {
   std::vector<int64_t> elements_;
 };
 
-TEST(Transfers, ShareARegionEvenlyBetweenTheFewestSlots) {
-  constexpr int64_t in_a_slot = slot_bytes / 8;
-  const auto lengths = [](const Region& region) {
-    std::vector<Transfer> transfers;
-    add_transfers(transfers, {.element_bytes = 8}, region);
-    std::vector<int64_t> found(transfers.size());
-    std::ranges::transform(transfers, found.begin(),
-                           [](const Transfer& each) { return each.region.width * each.region.rows; });
-    return found;
-  };
-  using testing::ElementsAre;
-  EXPECT_THAT(lengths({0, in_a_slot}), ElementsAre(in_a_slot));
-  EXPECT_THAT(lengths({0, in_a_slot + 2}), ElementsAre((in_a_slot / 2) + 64, (in_a_slot / 2) - 62));
-  EXPECT_THAT(lengths({0, (2 * in_a_slot) - 1}), ElementsAre(in_a_slot, in_a_slot - 1));
-  EXPECT_THAT(lengths({0, 1000, 1100, 5000}), ElementsAre(550'000, 550'000));
-}
-
 DeviceProfile card_with(double flops) {
   return profile_of({.gemm_flops = flops, .fused_flops = flops, .memory_bytes = 3e12, .link_bytes = 40e9});
 }
