@@ -95,7 +95,12 @@ void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measure
   if (const auto tuned = tuned_.find(key); curve.points().empty() && tuned != tuned_.end())
     curve = tuned->second;
   const bool follows_other_work = being_tried_.erase(key) > 0 || curve.points().empty();
-  if (form == Form::split && follows_other_work) measured = once_settled(measured);
+  if (form == Form::split && follows_other_work) {
+    measured = once_settled(measured);
+    settling_.insert(key);
+  } else if (settling_.erase(key) > 0) {
+    curve.set(modelled, measured);  // the allowance was a hope, and this is the answer
+  }
   // A split or tiles that lose ban no device, so their first timing counts in full.
   if (form != Form::whole && curve.points().empty()) curve.observe(modelled, measured);
   // A new point starts from what was expected, so that one slow call does not ban the device. Of a fused

@@ -48,7 +48,8 @@ TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
   };
   EXPECT_NEAR(after("syrk", 1, 2), 1.99, 1e-9);
   EXPECT_NEAR(after("gemm", 0.010, 0.020), 0.015, 1e-9);
-  EXPECT_NEAR(after("gemm", 0.010, 0.014), 0.014, 1e-9) << "the second in a row has settled";
+  EXPECT_NEAR(after("gemm", 0.010, 0.019), 0.019, 1e-9) << "the second has settled, and counts in full";
+  EXPECT_NEAR(after("gemm", 0.010, 0.023), 0.020, 1e-9) << "the third is one among others";
   experience->begin_try(kernel_of("gemm"), Form::split);
   EXPECT_NEAR(after("gemm", 0.010, 0.016), 0.012, 1e-9);
 }
