@@ -95,11 +95,12 @@ void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measure
   if (const auto tuned = tuned_.find(key); curve.points().empty() && tuned != tuned_.end())
     curve = tuned->second;
   const bool follows_other_work = being_tried_.erase(key) > 0 || curve.points().empty();
-  if (form == Form::split && follows_other_work) {
-    measured = once_settled(measured);
-    settling_.insert(key);
-  } else if (settling_.erase(key) > 0) {
-    curve.set(modelled, measured);  // the allowance was a hope, and this is the answer
+  const bool is_settling = form == Form::split && follows_other_work;
+  const auto first = settling_.extract(key);
+  if (first && !is_settling) {
+    // The allowance was a hope. The better of the two answers it, since either may have been interrupted.
+    const auto [first_modelled, first_measured] = first.mapped();
+    curve.set(first_modelled, std::min(first_measured, first_modelled * measured / modelled));
   }
   // A split or tiles that lose ban no device, so their first timing counts in full.
   if (form != Form::whole && curve.points().empty()) curve.observe(modelled, measured);
@@ -122,8 +123,13 @@ void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measure
   curve.observe(modelled, is_lone ? measured / slowness * as_expected : measured);
   record.unix_seconds = unix_seconds();
   if (slowness < 0.5) record.tries = 0;
+  save_in_time(key, first || is_settling ? std::max(measured, seconds_worth_saving_) : measured);
+  // After the save, because no process's first split has settled.
+  if (is_settling) {
+    curve.observe(modelled, once_settled(measured));
+    settling_[key] = {modelled, measured};
+  }
   publish();
-  save_in_time(key, measured);
 }
 
 void Experience::overrule(const RateKey& key, Seconds modelled, Seconds measured) {

@@ -53,7 +53,7 @@ class Experience {
   std::shared_ptr<const Corrections> corrections_ = std::make_shared<Corrections>();
   std::map<RateKey, double> last_slowness_;
   std::set<RateKey> being_tried_;
-  std::set<RateKey> settling_;  ///< splits whose last timing had an allowance
+  std::map<RateKey, RateCurve::Point> settling_;  ///< timings of splits that were given an allowance
   std::set<RateKey> unsaved_;
   Seconds unsaved_seconds_ = 0;
   Seconds seconds_worth_saving_ = 20e-3;  ///< a save takes a few hundred microseconds

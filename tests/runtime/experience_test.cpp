@@ -29,6 +29,10 @@ class Remembering : public testing::Test {
     return corrected(correction_for(experience.corrections().get(), kernel_of(name)), modelled);
   }
 
+  static Seconds expected_of_split(Experience& experience, const char* name, Seconds modelled) {
+    return corrected(correction_for(experience.corrections().get(), kernel_of(name), Form::split), modelled);
+  }
+
   std::string folder = scratch_folder();
 };
 
@@ -44,7 +48,7 @@ TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
   const auto experience = open();
   const auto after = [&](const char* name, Seconds modelled, Seconds measured) {
     experience->observe(kernel_of(name), modelled, measured, Form::split);
-    return corrected(correction_for(experience->corrections().get(), kernel_of(name), Form::split), modelled);
+    return expected_of_split(*experience, name, modelled);
   };
   EXPECT_NEAR(after("syrk", 1, 2), 1.99, 1e-9);
   EXPECT_NEAR(after("gemm", 0.010, 0.020), 0.015, 1e-9);
@@ -52,6 +56,20 @@ TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
   EXPECT_NEAR(after("gemm", 0.010, 0.023), 0.020, 1e-9) << "the third is one among others";
   experience->begin_try(kernel_of("gemm"), Form::split);
   EXPECT_NEAR(after("gemm", 0.010, 0.016), 0.012, 1e-9);
+}
+
+TEST_F(Remembering, AnInterruptedSecondSplitDoesNotBanIt) {
+  const auto experience = open();
+  for (const Seconds seconds : {1, 20}) experience->observe(kernel_of("gemm"), 1, seconds, Form::split);
+  EXPECT_LT(expected_of_split(*experience, "gemm", 1), 1.1);
+}
+
+TEST_F(Remembering, ASplitsFirstTimesAreStoredAtOnceAndWithNoAllowance) {
+  const auto experience = open();
+  for (const Seconds seconds : {0.004, 0.0035}) {
+    experience->observe(kernel_of("gemm"), 0.002, seconds, Form::split);
+    EXPECT_NEAR(expected_of_split(*open(), "gemm", 0.002), seconds, 1e-9);
+  }
 }
 
 TEST_F(Remembering, ASlowCallAmongUsualOnesCountsForNextToNothing) {
