@@ -16,8 +16,6 @@ constexpr int64_t most_blocks = 1 << 14;
 // A block's launch and waits take about as long as copying this.
 constexpr double bytes_like_a_block = 2 << 20;
 
-int64_t parts_of(int64_t extent, int64_t length) { return (extent + length - 1) / length; }
-
 double with_rounding(double bytes) {
   return static_cast<double>(allocated_bytes(static_cast<size_t>(bytes)));
 }
@@ -29,7 +27,7 @@ std::vector<int64_t> lengths_along(const Kernel& kernel, size_t axis, int64_t lo
   const int64_t alignment = !kernel.is_fused() ? 128 : extent >= 1024 ? 8 : 1;
   std::vector<int64_t> lengths{std::min(extent, longest)};
   for (int64_t count = 2; count <= most_blocks; count += 1 + (count / 4)) {
-    const int64_t length = parts_of(parts_of(extent, count), alignment) * alignment;
+    const int64_t length = part_length(extent, count, alignment);
     if (length < lengths.back()) lengths.push_back(length);
   }
   return lengths;

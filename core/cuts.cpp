@@ -5,6 +5,7 @@
 
 #include "core/opcodes.hpp"
 #include "core/operations.hpp"
+#include "core/shape.hpp"
 
 namespace shunt {
 namespace {
@@ -14,7 +15,7 @@ constexpr int64_t most_tiles = 64;
 
 /// The ends of about `count` nearly equal parts of `extent`, each but the last a multiple of `alignment`.
 std::vector<int64_t> part_ends(int64_t extent, int64_t count, int64_t alignment) {
-  const int64_t length = (((extent + count - 1) / count) + alignment - 1) / alignment * alignment;
+  const int64_t length = part_length(extent, count, alignment);
   std::vector<int64_t> ends;
   for (int64_t end = length; end + (length / 4) < extent; end += length) ends.push_back(end);
   ends.push_back(extent);

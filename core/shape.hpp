@@ -7,6 +7,13 @@ namespace shunt {
 
 int64_t element_count(const Shape& shape);
 
+/// How many parts of that length cover the extent.
+constexpr int64_t parts_of(int64_t extent, int64_t length) { return (extent + length - 1) / length; }
+/// The least multiple of `alignment` of which `count` parts cover the extent.
+constexpr int64_t part_length(int64_t extent, int64_t count, int64_t alignment) {
+  return parts_of(parts_of(extent, count), alignment) * alignment;
+}
+
 /// Throws, in the name of `operation`, unless an array can have this shape.
 void check_shape(std::string_view operation, const Shape& shape);
 

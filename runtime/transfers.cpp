@@ -1,12 +1,11 @@
 #include "runtime/transfers.hpp"
 
 #include <algorithm>
-#include <shunt/programs.hpp>
+
+#include "core/shape.hpp"
 
 namespace shunt {
 namespace {
-
-using plugin::parts_of;
 
 /// A triangle moves as a staircase of rectangles.
 void add_steps(std::vector<Transfer>& transfers, const Route& route, int64_t capacity) {
@@ -24,8 +23,7 @@ void add_steps(std::vector<Transfer>& transfers, const Route& route, int64_t cap
 // A full slot and a scrap after it would leave the ring half as deep, and the link would wait for the host.
 int64_t even_length(int64_t extent, int64_t longest, int64_t alignment) {
   if (extent <= longest) return extent;
-  const int64_t length = parts_of(extent, parts_of(extent, longest));
-  return std::min(longest, parts_of(length, alignment) * alignment);
+  return std::min(longest, part_length(extent, parts_of(extent, longest), alignment));
 }
 
 }  // namespace
