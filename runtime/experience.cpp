@@ -123,7 +123,11 @@ void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measure
   curve.observe(modelled, is_lone ? measured / slowness * as_expected : measured);
   record.unix_seconds = unix_seconds();
   if (slowness < 0.5) record.tries = 0;
-  save_in_time(key, first || is_settling ? std::max(measured, seconds_worth_saving_) : measured);
+  if (first || is_settling) {
+    save_now(key);
+  } else {
+    save_in_time(key, measured);
+  }
   // After the save, because no process's first split has settled.
   if (is_settling) {
     curve.observe(modelled, once_settled(measured));
@@ -139,7 +143,7 @@ void Experience::overrule(const RateKey& key, Seconds modelled, Seconds measured
   if (found == learnt_.end()) return;
   found->second.curve.set(modelled, measured);
   publish();
-  save_in_time(key, seconds_worth_saving_);
+  save_now(key);
 }
 
 Experience::Doubt Experience::pass_over(const Kernel& kernel, Form form, Seconds spent, Seconds loss) {
@@ -168,10 +172,15 @@ void Experience::begin_try(const Kernel& kernel, Form form) {
 
 // Saving as it goes needs no exit handler, and the doubling keeps its share of the time small.
 void Experience::save_in_time(const RateKey& key, Seconds seconds) {
-  constexpr Seconds longest_without_saving = 2;
   unsaved_.insert(key);
   unsaved_seconds_ += seconds;
-  if (path_.empty() || unsaved_seconds_ < seconds_worth_saving_) return;
+  if (unsaved_seconds_ >= seconds_worth_saving_) save_now(key);
+}
+
+void Experience::save_now(const RateKey& key) {
+  constexpr Seconds longest_without_saving = 2;
+  unsaved_.insert(key);
+  if (path_.empty()) return;
   // Other processes keep what they learnt of other routines. If one is saving for long, a later call tries
   // again.
   constexpr int most_attempts = 10;

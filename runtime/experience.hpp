@@ -42,6 +42,8 @@ class Experience {
   void load_once();
   void publish();
   void save_in_time(const RateKey& key, Seconds seconds);
+  /// With all else that is unsaved.
+  void save_now(const RateKey& key);
 
   bool trusts_model_ = true;
   std::mutex mutex_;

@@ -25,12 +25,9 @@ class Remembering : public testing::Test {
     return experience;
   }
 
-  static Seconds expected(Experience& experience, const char* name, Seconds modelled = 1) {
-    return corrected(correction_for(experience.corrections().get(), kernel_of(name)), modelled);
-  }
-
-  static Seconds expected_of_split(Experience& experience, const char* name, Seconds modelled) {
-    return corrected(correction_for(experience.corrections().get(), kernel_of(name), Form::split), modelled);
+  static Seconds expected(Experience& experience, const char* name, Seconds modelled = 1,
+                          Form form = Form::whole) {
+    return corrected(correction_for(experience.corrections().get(), kernel_of(name), form), modelled);
   }
 
   std::string folder = scratch_folder();
@@ -48,7 +45,7 @@ TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
   const auto experience = open();
   const auto after = [&](const char* name, Seconds modelled, Seconds measured) {
     experience->observe(kernel_of(name), modelled, measured, Form::split);
-    return expected_of_split(*experience, name, modelled);
+    return expected(*experience, name, modelled, Form::split);
   };
   EXPECT_NEAR(after("syrk", 1, 2), 1.99, 1e-9);
   EXPECT_NEAR(after("gemm", 0.010, 0.020), 0.015, 1e-9);
@@ -61,14 +58,14 @@ TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
 TEST_F(Remembering, AnInterruptedSecondSplitDoesNotBanIt) {
   const auto experience = open();
   for (const Seconds seconds : {1, 20}) experience->observe(kernel_of("gemm"), 1, seconds, Form::split);
-  EXPECT_LT(expected_of_split(*experience, "gemm", 1), 1.1);
+  EXPECT_LT(expected(*experience, "gemm", 1, Form::split), 1.1);
 }
 
 TEST_F(Remembering, ASplitsFirstTimesAreStoredAtOnceAndWithNoAllowance) {
   const auto experience = open();
   for (const Seconds seconds : {0.004, 0.0035}) {
     experience->observe(kernel_of("gemm"), 0.002, seconds, Form::split);
-    EXPECT_NEAR(expected_of_split(*open(), "gemm", 0.002), seconds, 1e-9);
+    EXPECT_NEAR(expected(*open(), "gemm", 0.002, Form::split), seconds, 1e-9);
   }
 }
 
