@@ -246,12 +246,11 @@ LinkProfile measure_link(Device& device, const Effort& effort, Staging staging) 
   link.download_bytes_per_second = rate(0, bytes, false);
   // A server's cache may hold all of this memory. So each copy reads what the last one wrote past the cache.
   const size_t part = std::min(bytes / 4, slot_bytes);
-  MemoryCopy to_and_fro{route.host + bytes, part, route.host, part, part, 1, true};
-  std::byte* other = route.host;
+  std::byte* from = route.host;
+  std::byte* to = route.host + bytes;
   const auto copy_back = [&] {
-    copy_part(to_and_fro, 0, part);
-    to_and_fro.from = to_and_fro.to;
-    std::swap(to_and_fro.to, other);
+    copy_part({to, part, from, part, part, 1, true}, 0, part);
+    std::swap(from, to);
   };
   copy_back();
   link.core_bytes_per_second = static_cast<double>(part) / fastest_of(effort, copy_back);
