@@ -100,7 +100,7 @@ class Arranger {
     using enum Seam::Merge;
     if (kernel_.is_fused()) {
       if (shared.axis < kernel_.kept_rank()) return none;
-      return finds_a_position(kernel_.reduction) ? std::nullopt : std::optional(reduce);
+      return can_merge_parts(kernel_.reduction) ? std::optional(reduce) : std::nullopt;
     }
     if (kernel_.operation != &topk_operation)
       return shared.axis != axis_k ? std::optional(none) : std::nullopt;

@@ -53,7 +53,7 @@ size_t axis_beside_square(const Kernel& kernel) { return kernel.modes[0] == 'L' 
 
 // Cutting along the slowest axis of the largest operand keeps its transfers contiguous.
 size_t axis_to_cut(const KernelGraph& graph, const Kernel& kernel) {
-  if (kernel.reduced_rank == 0 || kernel.inputs.empty() || finds_a_position(kernel.reduction)) return 0;
+  if (kernel.reduced_rank == 0 || kernel.inputs.empty() || !can_merge_parts(kernel.reduction)) return 0;
   const Operand& largest = *std::ranges::max_element(
       kernel.inputs, {}, [&](const Operand& input) { return graph.values[input.value].bytes(); });
   return std::abs(largest.strides[kernel.kept_rank()]) > std::abs(largest.strides[0]) ? kernel.kept_rank()
@@ -67,13 +67,12 @@ std::vector<size_t> axes_for_blocks(const Kernel& kernel) {
   if (kernel.operation->cut == cut_inner) return {axis_k};
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < std::min<size_t>(2, kernel.kept_rank()); ++axis) axes.push_back(axis);
-  if (kernel.reduced_rank > 0 && !finds_a_position(kernel.reduction)) axes.push_back(kernel.kept_rank());
+  if (kernel.reduced_rank > 0 && can_merge_parts(kernel.reduction)) axes.push_back(kernel.kept_rank());
   return axes;
 }
 
 std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
-  // A position alone says too little for the next tile to go on from.
-  if (kernel.extents.empty() || (kernel.kept_rank() == 0 && finds_a_position(kernel.reduction)))
+  if (kernel.extents.empty() || (kernel.kept_rank() == 0 && !can_merge_parts(kernel.reduction)))
     return {Box::whole(kernel.extents)};
   const size_t axis = axis_to_cut(graph, kernel);
   const int64_t extent = kernel.extents[axis];

@@ -36,4 +36,10 @@ constexpr bool finds_a_position(shunt_reduction reduction) {
   return reduction == SHUNT_REDUCE_ARGMAX || reduction == SHUNT_REDUCE_ARGMIN;
 }
 
+/// Whether a reduced axis may be cut, and the parts' results combined. A position says too little for that,
+/// and the product of a part may overflow or underflow where that of the whole does not.
+constexpr bool can_merge_parts(shunt_reduction reduction) {
+  return !finds_a_position(reduction) && reduction != SHUNT_REDUCE_PRODUCT;
+}
+
 }  // namespace shunt

@@ -16,8 +16,8 @@ namespace {
 using enum Seam::Merge;
 
 std::optional<Seam> seam_of_program(const KernelGraph& graph, const Kernel& kernel) {
-  const bool only_finds_a_position = kernel.kept_rank() == 0 && finds_a_position(kernel.reduction);
-  if (kernel.extents.empty() || only_finds_a_position || kernel.outputs[0].updates) return std::nullopt;
+  const bool is_indivisible = kernel.kept_rank() == 0 && !can_merge_parts(kernel.reduction);
+  if (kernel.extents.empty() || is_indivisible || kernel.outputs[0].updates) return std::nullopt;
   const size_t axis = axis_to_cut(graph, kernel);
   return Seam{.axis = axis,
               .alignment = kernel.extents[axis] >= 4096 ? 64 : 8,

@@ -79,7 +79,7 @@ Job reduction_job(const shunt_kernel& kernel, const FusedVariant& variant, const
     most_lanes = std::min(most_lanes, variant.runs_along_rows ? threads_in_step : 1);
   const int64_t lanes = std::min(most_lanes, power_of_two_from(parts_of(length, least_for_each_thread)));
   const int64_t item_groups = parts_of(items, threads / lanes);
-  const int64_t bytes_of_split = items * variant.totals() * bytes_of_a_total(*kernel.program);
+  const int64_t bytes_of_split = items * variant.totals() * variant.total_bytes;
   const int64_t splits = std::max<int64_t>(
       1, std::min({std::max(enough_groups / item_groups, length / (lanes * most_for_each_thread)),
                    length / (lanes * least_for_each_thread), most_bytes_of_partials / bytes_of_split}));

@@ -30,6 +30,15 @@ const char* extreme_of(shunt_dtype dtype, bool is_lowest) {
   }
 }
 
+const char* macro_for(FusedVariant::Total total) {
+  switch (total) {
+    case FusedVariant::Total::with_position: return "TOTAL_HAS_POSITION";
+    case FusedVariant::Total::with_exponent: return "TOTAL_HAS_EXPONENT";
+    case FusedVariant::Total::with_scaled_copy: return "TOTAL_HAS_SCALED_COPY";
+    default: return "TOTAL_IS_PLAIN";
+  }
+}
+
 // Teams are sized so that all their threads run at once, which leaves each 64 registers. Half of those may
 // hold variables.
 bool has_little_state(const shunt_program& program) {
@@ -270,8 +279,7 @@ class Printer {
       identity = reduction == SHUNT_REDUCE_SUM ? "0" : "1";
     }
     return define("VALUE", type_name(dtype)) + define("IDENTITY", expand("(($T)$0)", dtype, {identity})) +
-           define("FINDS_A_POSITION", finds_a_position(program_) ? "1" : "0") +
-           define("BEATS", seeks_greatest ? ">" : "<") +
+           define(macro_for(variant_.total), "1") + define("BEATS", seeks_greatest ? ">" : "<") +
            define("COMBINATION", print_step(opcode, dtype, dtype, {"a", "b"}));
   }
 

@@ -48,6 +48,21 @@ int64_t reach_of(const shunt_tensor& tensor) {
   return reach;
 }
 
+FusedVariant::Total total_for(const shunt_program& program, bool takes_terms_in_order) {
+  using enum FusedVariant::Total;
+  if (program.reduction == SHUNT_REDUCE_ARGMAX || program.reduction == SHUNT_REDUCE_ARGMIN)
+    return with_position;
+  if (!is_real(plugin::result_type_of(program))) return plain;
+  if (program.reduction == SHUNT_REDUCE_PRODUCT) return with_exponent;
+  return program.reduction == SHUNT_REDUCE_SUM && !takes_terms_in_order ? with_scaled_copy : plain;
+}
+
+int64_t bytes_of(FusedVariant::Total total, shunt_dtype dtype) {
+  const auto value_bytes = static_cast<int64_t>(shunt_dtype_bytes(dtype));
+  if (total == FusedVariant::Total::plain) return value_bytes;
+  return total == FusedVariant::Total::with_scaled_copy ? 2 * value_bytes : 16;
+}
+
 }  // namespace
 
 FusedVariant::FusedVariant(const shunt_kernel& kernel)
@@ -60,6 +75,8 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
   runs_along_rows =
       reduces && program.reduced_rank > 0 && !is_over_all_pairs && reduces_along_memory(kernel, kept_rank);
   wide_axis = (runs_along_rows ? program.rank : kept_rank) - 1;
+  total = total_for(program, takes_terms_in_order);
+  total_bytes = bytes_of(total, plugin::result_type_of(program));
 
   constexpr int64_t most_small = int64_t{1} << 30;  // with room for a step past the end
   has_small_indices = plugin::elements_of(program, 0, kept_rank) <= most_small &&
@@ -80,7 +97,7 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
 
   width = is_over_all_pairs ? 4 : std::min<int64_t>(4, pack_bytes / static_cast<int64_t>(widest_bytes));
   constexpr int64_t most_bytes_of_totals = 64;  // in local memory, for each thread
-  while (reduces && width > 1 && totals() * bytes_of_a_total(program) > most_bytes_of_totals) width /= 2;
+  while (reduces && width > 1 && totals() * total_bytes > most_bytes_of_totals) width /= 2;
   const bool packs_any = (!reduces && is_packed(kernel.outputs[0])) ||
                          std::ranges::any_of(plugin::inputs_of(kernel),
                                              [&](const shunt_tensor& input) { return is_packed(input); });

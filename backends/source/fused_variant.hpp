@@ -9,6 +9,9 @@ namespace shunt::source {
 /// How threads go through a fused program's loop. It follows from the layout of the operands, and hardly ever
 /// from their sizes, so that the tiles of a kernel share one.
 struct FusedVariant {
+  /// What a running total holds beside its value. See kernels/reduction.cl.
+  enum class Total { plain, with_position, with_exponent, with_scaled_copy };
+
   explicit FusedVariant(const shunt_kernel& kernel);
 
   /// Whether a thread's elements of it lie together, so that one access moves them all if its offset is
@@ -37,20 +40,12 @@ struct FusedVariant {
   bool has_small_indices = true;
   /// Several threads may run each element, and share out the rounds of its sums.
   bool has_teams = false;
+  Total total = Total::plain;
+  int64_t total_bytes = 0;  ///< at most
 };
 
 /// Strides of 0 and 1 are printed into the source. The others are parameters.
 inline bool is_printed_stride(int64_t stride) { return stride == 0 || stride == 1; }
-
-inline bool finds_a_position(const shunt_program& program) {
-  return program.reduction == SHUNT_REDUCE_ARGMAX || program.reduction == SHUNT_REDUCE_ARGMIN;
-}
-
-/// At most.
-inline int64_t bytes_of_a_total(const shunt_program& program) {
-  return finds_a_position(program) ? 16
-                                   : static_cast<int64_t>(shunt_dtype_bytes(plugin::result_type_of(program)));
-}
 
 std::string key_of_fused(const shunt_kernel& kernel);
 

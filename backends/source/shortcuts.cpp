@@ -26,7 +26,7 @@ std::vector<Shortcut> shortcuts_for(const shunt_kernel& kernel, const FusedVaria
       shortcuts[index] = Shortcut::adds_squares;
     }
   }
-  for (size_t output = 0; output < variant.results; ++output) {
+  for (size_t output = 0; output < variant.results && variant.total == FusedVariant::Total::plain; ++output) {
     const int32_t index = plugin::result_step(kernel, output);
     if (program.steps[index].opcode == SHUNT_OP_MULTIPLY) shortcuts[index] = Shortcut::joins_the_sum;
   }

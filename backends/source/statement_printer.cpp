@@ -36,22 +36,44 @@ string StatementPrinter::print(int32_t index) {
 }
 
 // Adding up the threads' shares takes as long as some dozens of rounds. Only -0 leaves every number as it is.
+//
+// Neighbouring threads take neighbouring rounds, so terms that would cancel may pile up in different threads
+// and overflow. A loop whose sums are not finite therefore runs again, with consecutive rounds for each
+// thread.
 string StatementPrinter::begin_shared_loop(int32_t index) {
   const shunt_step& loop = kernel_.program->steps[index];
   const string count = value_name(loop.operands[0]);
   const string sharers = "sharers" + std::to_string(index);
   const string free_threads = open_.back().free_threads;
-  string text = expand("const u32 $0 = $1 >= 64 ? $2 : 1;\n", loop.dtype, {sharers, count, free_threads});
-  Block block{"}\n", expand("($0 > 1 ? 1 : $1)", loop.dtype, {sharers, free_threads})};
+  string saves;
+  string starts;
+  string totals;
+  string restores;
+  string are_finite = "true";
   for (const int32_t sum : plugin::sums_of(*kernel_.program, index)) {
     const shunt_dtype dtype = kernel_.program->steps[sum].dtype;
-    text += expand("if ((THREAD & ($0 - 1)) != 0) $1 = ($T)-0.0f;\n", dtype, {sharers, value_name(sum)});
-    block.ending += expand(is_real(dtype) ? "$1 = TEAM_SUM($1, $0);\n" : "$1 = ($T)TEAM_SUM(($U)$1, $0);\n",
-                           dtype, {sharers, value_name(sum)});
+    const auto filled = [&](std::string_view pattern) {
+      return expand(pattern, dtype, {sharers, value_name(sum)});
+    };
+    saves += filled("const $T $1_before_$0 = $1;\n");
+    starts += filled("if ((THREAD & ($0 - 1)) != 0) $1 = ($T)-0.0f;\n");
+    totals += filled(is_real(dtype) ? "$1 = TEAM_SUM($1, $0);\n" : "$1 = ($T)TEAM_SUM(($U)$1, $0);\n");
+    restores += filled("$1 = $1_before_$0;\n");
+    if (is_real(dtype)) are_finite += filled(" && isfinite($1)");
   }
-  open_.push_back(std::move(block));
-  return text + expand("for ($T $0 = THREAD & ($2 - 1); $0 < $1; $0 += $2) {\n", loop.dtype,
-                       {value_name(index), count, sharers});
+  open_.push_back(
+      {expand("}\n$0if (in_order || $1 == 1 || ($2)) break;\n", loop.dtype, {totals, sharers, are_finite}) +
+           restores + "}\n",
+       expand("($0 > 1 ? 1 : $1)", loop.dtype, {sharers, free_threads})});
+  return expand("const u32 $0 = $1 >= 64 ? $2 : 1;\n", loop.dtype, {sharers, count, free_threads}) + saves +
+         "_Pragma(\"unroll 1\") for (bool in_order = false;; in_order = true) {\n" + starts +
+         expand(
+             "const $T share = in_order ? ($1 - 1) / ($T)$2 + 1 : 1;\n"
+             "const $T first_round = ($T)(THREAD & ($2 - 1)) * share;\n"
+             "const $T end_round = in_order ? LESSER($1, first_round + share) : $1;\n"
+             "const $T stride = in_order ? 1 : ($T)$2;\n"
+             "for ($T $0 = first_round; $0 < end_round; $0 += stride) {\n",
+             loop.dtype, {value_name(index), count, sharers});
 }
 
 }  // namespace shunt::source

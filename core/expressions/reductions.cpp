@@ -65,9 +65,8 @@ std::optional<Expression> in_slabs(shunt_reduction reduction, const Expression& 
   constexpr int64_t most_slabs = 4096;
   const int64_t wanted =
       std::min(most_slabs, (x.node->backlog().oversized_elements + elements_in_slab - 1) / elements_in_slab);
-  // Positions within slabs could not be combined.
   const auto room_along = [&](size_t axis) {
-    return std::pair(is_reduced[axis] && finds_a_position(reduction) ? 1 : std::min(wanted, x.shape[axis]),
+    return std::pair(is_reduced[axis] && !can_merge_parts(reduction) ? 1 : std::min(wanted, x.shape[axis]),
                      !is_reduced[axis]);
   };
   const size_t axis = std::ranges::max(std::views::iota(size_t{0}, x.shape.size()), {}, room_along);

@@ -2,7 +2,7 @@
 // and a thread takes WIDTH of its terms at a time. Otherwise it is WIDTH outputs. The printer defines the other
 // words in capitals.
 
-#if FINDS_A_POSITION
+#if defined(TOTAL_HAS_POSITION)
 typedef struct {
   VALUE value;
   INDEX position;
@@ -18,12 +18,55 @@ FUNCTION Total combine(Total a, Total b) {
   return a_wins || (!b_wins && a.position < b.position) ? a : b;
 }
 #define STORE(place, total) place = (i64)total.position
+#elif defined(TOTAL_HAS_EXPONENT)
+// A fraction from 1/2 to 1 times a power of two, so that no partial product overflows or underflows.
+typedef struct {
+  VALUE fraction;
+  i64 exponent;
+} Total;
+
+FUNCTION Total total_of(VALUE value, INDEX position) {
+  i32 exponent = 0;
+  const VALUE fraction = frexp(value, &exponent);
+  const Total total = {fraction, isfinite(value) ? exponent : 0};
+  return total;
+}
+FUNCTION Total combine(Total a, Total b) {
+  const VALUE product = a.fraction * b.fraction;
+  const bool is_small = fabs(product) < (VALUE)0.5f;
+  const Total total = {is_small ? product + product : product, a.exponent + b.exponent - (is_small ? 1 : 0)};
+  return total;
+}
+FUNCTION VALUE value_of(Total total) {
+  return ldexp(total.fraction, (i32)(total.exponent < -4096 ? -4096 : LESSER(total.exponent, 4096)));
+}
+#elif defined(TOTAL_HAS_SCALED_COPY)
+// Neighbouring threads take neighbouring terms, so terms that would cancel may pile up in different threads and
+// overflow. The sum of the scaled terms cannot, and stands in if the plain one has.
+typedef struct {
+  VALUE plain;
+  VALUE scaled;
+} Total;
+
+FUNCTION Total total_of(VALUE value, INDEX position) {
+  const Total total = {value, value * (VALUE)0x1p-48f};
+  return total;
+}
+FUNCTION Total combine(Total a, Total b) {
+  const Total total = {a.plain + b.plain, a.scaled + b.scaled};
+  return total;
+}
+FUNCTION VALUE value_of(Total total) { return isfinite(total.plain) ? total.plain : total.scaled * (VALUE)0x1p48f; }
 #else
 typedef VALUE Total;
 
 FUNCTION Total total_of(VALUE value, INDEX position) { return value; }
 FUNCTION Total combine(Total a, Total b) { return COMBINATION; }
-#define STORE(place, total) place = accumulates ? combine(place, total) : total
+FUNCTION VALUE value_of(Total total) { return total; }
+#endif
+
+#ifndef STORE
+#define STORE(place, total) place = value_of(accumulates ? combine(total_of(place, 0), total) : total)
 #endif
 
 #define NOTHING total_of(IDENTITY, (INDEX)-1)
@@ -46,12 +89,15 @@ FUNCTION Totals combine_all(Totals a, Totals b) {
   return a;
 }
 
-// Lane 0 gets the totals of all. Neighbouring lanes are `gap` threads apart.
+// Lane 0 gets the totals of all. Neighbouring lanes are `gap` threads apart. IN_ORDER, only neighbours are
+// combined, so that each partial sum is one of consecutive terms.
 FUNCTION Totals combine_lanes(IN_LOCAL Totals* shared, Totals own, i32 lane, i32 lanes, i32 gap) {
   shared[THREAD] = own;
-  for (i32 distance = lanes / 2; distance > 0; distance /= 2) {
+  for (i32 distance = IN_ORDER ? 1 : lanes / 2; distance > 0 && distance < lanes;
+       distance = IN_ORDER ? distance * 2 : distance / 2) {
     BARRIER;
-    if (lane < distance) shared[THREAD] = own = combine_all(own, shared[THREAD + distance * gap]);
+    if (IN_ORDER ? (lane & (2 * distance - 1)) == 0 : lane < distance)
+      shared[THREAD] = own = combine_all(own, shared[THREAD + distance * gap]);
   }
   return own;
 }
@@ -111,7 +157,9 @@ KERNEL void finish(OUTPUTS, GLOBAL const Totals* RESTRICT partials, i64 items, i
   const INDEX item = (INDEX)GROUP * across + THREAD % across;
   const bool exists = item < (INDEX)items;
   Totals totals = no_totals();
-  for (i32 split = lane; exists && split < (i32)splits; split += (i32)lanes)
+  const i32 share = IN_ORDER ? ((i32)splits - 1) / (i32)lanes + 1 : 1;
+  const i32 end = IN_ORDER ? LESSER((i32)splits, (lane + 1) * share) : (i32)splits;
+  for (i32 split = lane * share; exists && split < end; split += IN_ORDER ? 1 : (i32)lanes)
     totals = combine_all(totals, partials[split * items + item]);
   totals = combine_lanes(shared, totals, lane, (i32)lanes, across);
   if (lane > 0 || !exists) return;

@@ -292,6 +292,26 @@ TEST_P(Map, SumsInLoopsAreRightForAnyNumberOfElements) {
     EXPECT_TRUE(has_elements<int64_t>(map(traced, arange(elements)), plain)) << elements;
 }
 
+TEST_P(Map, TermsAndFactorsThatCancelDoNotOverflowInALoop) {
+  const auto sum_and_product = [](auto start) {
+    Traced total = start;
+    Traced rounds = 0;
+    for (auto i : range(5001)) {
+      total += where(i % 2 == 0, 0x1p1022, -0x1p1022);
+      ++rounds;
+    }
+    Traced product = 1.0;
+    for (auto i : range(5001)) product *= where(i % 2 == 0, 0x1p500, 0x1p-500);
+    return std::tuple(total, rounds, product);
+  };
+  for (const int64_t elements : {2, 1003}) {
+    const auto [totals, rounds, products] = map(sum_and_product, stored(full({elements}, 0x1p1020)));
+    EXPECT_TRUE(has_elements<double>(totals, [](size_t) { return 0x5p1020; }));
+    EXPECT_TRUE(has_elements<int64_t>(rounds, [](size_t) { return 5001; }));
+    EXPECT_TRUE(has_elements<double>(products, [](size_t) { return 0x1p500; }));
+  }
+}
+
 TEST_P(Map, ALoopWhoseTotalIsReadKeepsItsOrder) {
   const Array found = map(
       [](auto n) {

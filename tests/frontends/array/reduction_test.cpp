@@ -74,6 +74,75 @@ TEST_P(Reduction, PassesNanAndInfinitiesOn) {
   }
 }
 
+/// Of the shape (outer, length, inner). The two values take turns along the middle axis.
+template <class T>
+Array alternating(T even, T odd, size_t outer, size_t length, size_t inner) {
+  std::vector<T> values(outer * length * inner);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = i / inner % length % 2 == 0 ? even : odd;
+  return asarray(values, {outer, length, inner});
+}
+
+// In lanes, in groups of threads, along columns, and in tiles. Each length is odd.
+constexpr std::array<std::array<size_t, 3>, 5> layouts{
+    {{1, 10'001, 1}, {3, 1001, 1}, {1, 1001, 4}, {1, 3'000'001, 1}, {1, 3001, 1004}}};
+
+TEST_P(Reduction, MultipliesFactorsThatCancelWithoutOverflowing) {
+  for (const auto& [outer, length, inner] : layouts) {
+    SCOPED_TRACE(to_string({outer, length, inner}));
+    EXPECT_TRUE(has_elements<float>(prod(alternating(2.0F, 0.5F, outer, length, inner), 1),
+                                    [](size_t) { return 2; }));
+    EXPECT_TRUE(has_elements<double>(prod(alternating(-0x1p1000, -0x1p-1000, outer, length, inner), 1),
+                                     [](size_t) { return -0x1p1000; }));
+  }
+}
+
+TEST_P(Reduction, KeepsAProductWhoseLaterPartAloneWouldOverflow) {
+  std::vector<double> factors(3'000'000, 1);
+  factors[0] = 0x1p-1000;
+  factors[2'999'998] = factors[2'999'999] = 0x3p900;
+  EXPECT_EQ(prod(borrow(factors)).item<double>(), 0x9p800);
+}
+
+TEST_P(Reduction, GivesProductsThatAreZeroSubnormalInfiniteOrNan) {
+  const auto product = [](double first, double last) {
+    std::vector<double> factors(100, 1);
+    factors[3] = first;
+    factors[70] = last;
+    return prod(asarray(factors)).item<double>();
+  };
+  EXPECT_EQ(product(0x3p-1074, 0x1p1000), 0x3p-74);
+  EXPECT_EQ(product(0x3p-1000, 0x1p-74), 0x3p-1074);
+  EXPECT_EQ(product(1e300, -1e300), -HUGE_VAL);
+  EXPECT_EQ(product(HUGE_VAL, 1e-300), HUGE_VAL);
+  EXPECT_TRUE(agrees(product(1e-300, -1e-300), -0.0, 0));
+  EXPECT_TRUE(agrees(product(-0.0, 1e300), -0.0, 0));
+  EXPECT_TRUE(std::isnan(product(0, HUGE_VAL)));
+  EXPECT_TRUE(std::isnan(product(NAN, 2)));
+}
+
+TEST_P(Reduction, AddsTermsThatCancelWithoutOverflowing) {
+  for (const auto& [outer, length, inner] : layouts) {
+    SCOPED_TRACE(to_string({outer, length, inner}));
+    EXPECT_TRUE(has_elements<float>(sum(alternating(0x1p126F, -0x1p126F, outer, length, inner), 1),
+                                    [](size_t) { return 0x1p126F; }));
+    EXPECT_TRUE(has_elements<double>(sum(alternating(0x1p1022, -0x1p1022, outer, length, inner), 1),
+                                     [](size_t) { return 0x1p1022; }));
+  }
+  EXPECT_EQ(mean(alternating(0x1p1022, -0x1p1022, 1, 10'000, 1)).item<double>(), 0);
+  EXPECT_EQ(sum(alternating(0x1p1022, 0x1p1022, 1, 10'000, 1)).item<double>(), HUGE_VAL);
+}
+
+// With these lengths, some of the threads' shares have an odd number of terms.
+TEST_P(Reduction, AddsPairsThatCancelWithoutOverflowing) {
+  for (const size_t outputs : {8, 200}) {
+    const Array ones = asarray(std::vector(outputs, 1.0F), {outputs, 1});
+    for (const size_t length : {39, 1279, 40'961}) {
+      const Array terms = reshape(alternating(0x1p127F, -0x1p127F, 1, length, 1), {-1});
+      EXPECT_TRUE(has_elements<float>(sum(ones * terms, 1), [](size_t) { return 0x1p127F; })) << length;
+    }
+  }
+}
+
 TEST_P(Reduction, KeepsALongFloat32SumAccurate) {
   // One running float32 total would stop growing at about 2 million.
   EXPECT_NEAR(sum(full({50'000'000}, 0.1F)).item<float>(), 5e6, 20);

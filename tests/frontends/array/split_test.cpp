@@ -63,6 +63,17 @@ TEST_P(Spread, ReductionsAlongEitherAxisAndOfEverything) {
   expect_as_on_the_cpu([&] { return min(x * x * x); });
 }
 
+TEST_P(Spread, AProductOfFactorsWhoseLaterPartAloneWouldOverflow) {
+  constexpr size_t columns = 323;
+  std::vector<double> factors(401 * columns, 1);
+  std::fill_n(factors.begin(), columns, 0x1p-1000);
+  std::fill_n(factors.rbegin(), 2 * columns, 0x1p900);
+  const Array x = asarray(factors, {401, columns});
+  expect_as_on_the_cpu([&] { return prod(x * x[{1, 0}], 0); });
+  const Placement on(GetParam());
+  EXPECT_TRUE(has_elements<double>(prod(x, 0), [](size_t) { return 0x1p800; }));
+}
+
 TEST_P(Spread, ProductsAlongTheirLongerSide) {
   const Array a = matrix(391, 130);
   const Array b = matrix(150, 130, 2);
