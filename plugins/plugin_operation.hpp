@@ -41,6 +41,9 @@ class PluginOperation : public CustomOperation {
   /// Nothing past the last variant. Throws an Error if it describes what cannot be an input.
   [[nodiscard]] std::optional<Sample> sample(int variant, int64_t elements) const;
 
+  /// Throws a DeviceError if it fails.
+  void run_on_host(const shunt_kernel& kernel) const { call_checked(declared_.run_on_host, &kernel); }
+
  private:
   const shunt_operation& declared_;
 };

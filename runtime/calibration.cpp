@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 
 #include "core/blocks.hpp"
@@ -9,6 +10,7 @@
 #include "core/expressions.hpp"
 #include "core/fusion.hpp"
 #include "core/operations.hpp"
+#include "core/shape.hpp"
 #include "core/stopwatch.hpp"
 #include "runtime/copy_crew.hpp"
 #include "runtime/host_memory.hpp"
@@ -52,6 +54,37 @@ Expression square_product(DType dtype, int64_t side) {
   return ex::matmul(operand(dtype, {side, side}), operand(dtype, {side, side}));
 }
 
+constexpr int64_t pattern_bytes = 4 * mebibyte;
+
+/// Element `index` of the buffer that every sample reads.
+double input_at(DType dtype, int64_t index) {
+  const int64_t place = index % (pattern_bytes / static_cast<int64_t>(bytes_of(dtype)));
+  return 0.5 + (static_cast<double>(place * 7919 % 1021) / 1021);
+}
+
+/// A kernel of some size, and one element of its result by plain arithmetic.
+struct Sample {
+  Expression (*make)(DType dtype, int64_t size);
+  double (*element_at)(DType dtype, int64_t size, int64_t index);
+};
+
+constexpr Sample bandwidth_sample{
+    bandwidth_bound, [](DType dtype, int64_t, int64_t index) { return 2 * input_at(dtype, index); }};
+
+constexpr Sample compute_sample{compute_bound, [](DType dtype, int64_t, int64_t index) {
+                                  const double x = input_at(dtype, index);
+                                  const auto mix = [&](double y) { return ((y * y) + x) / x; };
+                                  return mix(std::erf(mix(std::sqrt(mix(std::log(mix(std::exp(x))))))));
+                                }};
+
+constexpr Sample product_sample{square_product, [](DType dtype, int64_t side, int64_t index) {
+                                  double sum = 0;
+                                  for (int64_t i = 0; i < side; ++i)
+                                    sum += input_at(dtype, (index / side * side) + i) *
+                                           input_at(dtype, (i * side) + (index % side));
+                                  return sum;
+                                }};
+
 /// Times kernels that read one buffer and write another.
 class KernelBench {
  public:
@@ -67,27 +100,29 @@ class KernelBench {
   // Zeros multiply faster than real data, and leftover bits may be subnormal, which is slower.
   template <class T>
   void fill() {
-    std::vector<T> pattern(std::min(bytes_, 4 * mebibyte) / sizeof(T));
+    std::vector<T> pattern(std::min<size_t>(bytes_, pattern_bytes) / sizeof(T));
     for (size_t i = 0; i < pattern.size(); ++i)
-      pattern[i] = T{0.5} + (static_cast<T>(i * 7919 % 1021) / 1021);
-    const size_t pattern_bytes = pattern.size() * sizeof(T);
+      pattern[i] = static_cast<T>(input_at(sizeof(T) == 8 ? float64 : float32, static_cast<int64_t>(i)));
+    const size_t run_bytes = pattern.size() * sizeof(T);
     auto* source = reinterpret_cast<std::byte*>(pattern.data());
     if (device_.on_host()) {
-      for (size_t at = 0; at < bytes_; at += pattern_bytes) {
-        std::copy_n(source, pattern_bytes, static_cast<std::byte*>(input_.get()) + at);
+      for (size_t at = 0; at < bytes_; at += run_bytes) {
+        std::copy_n(source, run_bytes, static_cast<std::byte*>(input_.get()) + at);
       }
       return;
     }
     // With a pitch of 0, every row of the buffer comes from the same host memory.
     Stage stage;
-    const auto length = static_cast<int64_t>(pattern_bytes);
+    const auto length = static_cast<int64_t>(run_bytes);
     add_transfers(stage.uploads, {source, {length, 0}, buffer_of(input_), 1},
                   {0, length, static_cast<int64_t>(bytes_) / length, length});
     device_.run_stage(stage);
   }
 
-  /// Nothing if the device cannot run it.
-  std::optional<RateCurve::Point> time(const Expression& expression) {
+  /// Nothing if the device cannot run it. Throws a DeviceError if it gets it wrong, since a library that
+  /// refuses its calls would look as fast as can be.
+  std::optional<RateCurve::Point> time(const Sample& sample, DType dtype, int64_t size) {
+    const Expression expression = sample.make(dtype, size);
     const KernelGraph graph = fuse({&expression.node, 1});
     const Kernel& kernel = graph.kernels.front();
     if (!device_.supports(graph, kernel) || !suits_whole(graph, kernel, device_.limits()))
@@ -104,10 +139,39 @@ class KernelBench {
     const Stage stage{.kernel =
                           std::make_unique<KernelCall>(graph, kernel, Box::whole(kernel.extents), inputs,
                                                        std::array{Binding{buffer_of(output_), {}}})};
-    return RateCurve::Point{work_of(kernel), fastest_of(effort_, [&] { device_.run_stage(stage); })};
+    const Seconds seconds = fastest_of(effort_, [&] { device_.run_stage(stage); });
+    // No smaller sample has left these right.
+    const int64_t count = element_count(expression.shape);
+    for (const int64_t index : {count - 1, count * 2 / 3}) {
+      constexpr double tolerance =
+          1e-3;  // for work that was not done; `shunt check` looks at the last digits
+      if (std::abs((output_at(dtype, index) / sample.element_at(dtype, size, index)) - 1) < tolerance)
+        continue;
+      // Arrays have no other home, so there the kernel gives way to its lowered form.
+      if (device_.on_host())
+        device_.note_failure({SHUNT_BAD_KERNEL, wrong_in_calibration(kernel).what()}, &kernel);
+      throw wrong_in_calibration(kernel);
+    }
+    return RateCurve::Point{work_of(kernel), seconds};
   }
 
  private:
+  double output_at(DType dtype, int64_t index) {
+    const auto read = [&](auto number) -> double {
+      if (device_.on_host()) return static_cast<const decltype(number)*>(output_.get())[index];
+      Stage stage;
+      add_transfers(stage.downloads,
+                    {.host = reinterpret_cast<std::byte*>(&number),
+                     .buffer = buffer_of(output_),
+                     .element_bytes = sizeof number,
+                     .origin = -index},
+                    {0, 1, 1, 1});
+      device_.run_stage(stage);
+      return number;
+    };
+    return dtype == float64 ? read(0.0) : read(0.0F);
+  }
+
   Pool::Block allocate() {
     return device_.on_host() ? allocate_on_host_once(bytes_)
                              : device_.pool().take(bytes_, effort_.limit_bytes);
@@ -122,7 +186,7 @@ class KernelBench {
 
 struct Sweep {
   const Operation& operation;
-  Expression (*make)(DType dtype, int64_t size);
+  const Sample& sample;
   int64_t first_size;
   int64_t growth;
   bool size_is_a_side;
@@ -132,7 +196,7 @@ void measure_rates(KernelBench& bench, const Sweep& sweep, DType dtype, const Ef
                    DeviceProfile& profile) {
   for (int64_t size = sweep.first_size; (sweep.size_is_a_side ? size * size : size) <= bench.capacity(dtype);
        size *= sweep.growth) {
-    const std::optional<RateCurve::Point> point = bench.time(sweep.make(dtype, size));
+    const std::optional<RateCurve::Point> point = bench.time(sweep.sample, dtype, size);
     if (!point) continue;  // it may be too small for the device's alignment
     profile.rates[{sweep.operation.name, dtype}].observe(point->work, point->seconds);
     // The smallest kernel does next to no work.
@@ -155,6 +219,10 @@ std::set<RateKey> routines_of(const Device& device) {
 }
 
 }  // namespace
+
+DeviceError wrong_in_calibration(const Kernel& kernel) {
+  return {SHUNT_FAILED, "it got " + description_of(kernel) + " wrong while it was being measured"};
+}
 
 size_t buffer_bytes(const Device& device, const Effort& effort, size_t wanted) {
   const size_t room = std::min<size_t>(device.memory_bytes(), effort.limit_bytes) / 4;
@@ -198,10 +266,10 @@ DeviceProfile measure_device(Device& device, const Effort& effort) {
       static_cast<int64_t>(largest_extent != 0 ? std::bit_floor(std::min<uint64_t>(largest_extent, 32)) : 32);
   for (const DType dtype : {float64, float32}) {
     dtype == float64 ? bench.fill<double>() : bench.fill<float>();
-    measure_rates(bench, {gemm_operation, square_product, smallest_side, 2, true}, dtype, effort, profile);
-    measure_rates(bench, {fused_operation, compute_bound, 16, 4, false}, dtype, effort, profile);
+    measure_rates(bench, {gemm_operation, product_sample, smallest_side, 2, true}, dtype, effort, profile);
+    measure_rates(bench, {fused_operation, compute_sample, 16, 4, false}, dtype, effort, profile);
   }
-  if (const auto point = bench.time(bandwidth_bound(float32, bench.capacity(float32)))) {
+  if (const auto point = bench.time(bandwidth_sample, float32, bench.capacity(float32))) {
     const double bytes = 2.0 * static_cast<double>(bench.capacity(float32)) * sizeof(float);
     profile.memory_bytes_per_second =
         bytes / std::max(point->seconds - profile.launch_latency, point->seconds / 2);

@@ -16,6 +16,9 @@ struct Effort {
 /// A power of two such that two buffers of this size fit the device with room to spare.
 size_t buffer_bytes(const Device& device, const Effort& effort, size_t wanted);
 
+/// A timing of a wrong result is no measurement, and its device is not to be used.
+DeviceError wrong_in_calibration(const Kernel& kernel);
+
 /// The least time of the runs that the effort allows.
 Seconds fastest_of(const Effort& effort, const std::function<void()>& run);
 

@@ -22,4 +22,20 @@ inline void write_element(std::byte* memory, DType dtype, size_t index, double n
   }
 }
 
+inline double read_element(const std::byte* memory, DType dtype, size_t index) {
+  const auto as = [&]<class T>(T /*type*/) { return reinterpret_cast<const T*>(memory)[index]; };
+  switch (dtype) {
+    case boolean:
+    case uint8: return as(uint8_t{});
+    case int8: return as(int8_t{});
+    case int16: return as(int16_t{});
+    case int32: return as(int32_t{});
+    case int64: return static_cast<double>(as(int64_t{}));
+    case float16: return shunt_from_float16(as(uint16_t{}));
+    case bfloat16: return shunt_from_bfloat16(as(uint16_t{}));
+    case float32: return as(float{});
+    default: return as(double{});
+  }
+}
+
 }  // namespace shunt

@@ -4,6 +4,7 @@
 
 #include "core/fusion.hpp"
 #include "core/log.hpp"
+#include "runtime/downloads.hpp"
 #include "runtime/elements.hpp"
 #include "runtime/host_memory.hpp"
 #include "runtime/host_services.hpp"
@@ -38,33 +39,80 @@ Pool::Block small_numbers(const Value& value) {
   return block;
 }
 
-Seconds time_in_place(Device& device, const KernelGraph& graph, const Effort& effort) {
+/// A value of a sample, on the host and on the device that is timed.
+struct SampleOperand {
+  const Value* value;
+  Pool::Block host;
+  Pool::Block on_device;
+
+  void move(std::vector<Transfer>& transfers, const Pool::Block& memory) const {
+    add_transfers(transfers, route_between(HostCopy::of_user(memory.get()), on_device, *value),
+                  {0, value->elements, 1, value->elements});
+  }
+};
+
+std::unique_ptr<KernelCall> call_on(const KernelGraph& graph, std::span<const SampleOperand> operands,
+                                    Pool::Block SampleOperand::* memory) {
+  const Kernel& kernel = graph.kernels.front();
+  std::vector<Binding> bindings;
+  for (const SampleOperand& each : operands)
+    bindings.push_back({static_cast<shunt_buffer*>((each.*memory).get())});
+  return std::make_unique<KernelCall>(graph, kernel, Box::whole(kernel.extents),
+                                      std::span(bindings).first(kernel.inputs.size()),
+                                      std::span(bindings).subspan(kernel.inputs.size()));
+}
+
+// This looks for work that was not done. `shunt check` looks at the last digits.
+bool agrees_with_the_host(Device& device, const SampleOperand& output) {
+  const Value& value = *output.value;
+  const Pool::Block found = allocate_on_host_once(value.bytes());
+  Stage download;
+  output.move(download.downloads, found);
+  device.run_stage(download);
+  const auto at = [&](const Pool::Block& block, int64_t index) {
+    return read_element(static_cast<const std::byte*>(block.get()), value.dtype, static_cast<size_t>(index));
+  };
+  double largest = 0;
+  for (int64_t i = 0; i < value.elements; ++i) largest = std::max(largest, std::abs(at(output.host, i)));
+  for (int64_t i = 0; i < value.elements; ++i) {
+    const double expected = at(output.host, i);
+    if (std::isfinite(expected) && !(std::abs(at(found, i) - expected) <= largest / 32)) return false;
+  }
+  return true;
+}
+
+/// Throws a DeviceError if the result is wrong.
+Seconds time_in_place(Device& device, const PluginOperation& operation, const KernelGraph& graph,
+                      const Effort& effort) {
   const Kernel& kernel = graph.kernels.front();
   {
     const KernelCacheHidden hidden;
     device.prepare(graph, kernel, true);
   }
-  std::vector<Pool::Block> blocks;
-  const auto bind = [&](const Operand& operand, bool is_input) {
+  std::vector<SampleOperand> operands;
+  const auto add = [&](const Operand& operand, bool is_input) {
     const Value& value = graph.values[operand.value];
     const Pool::Block host = is_input ? small_numbers(value) : allocate_on_host_once(value.bytes());
-    blocks.push_back(device.on_host() ? host : device.pool().take(value.bytes(), effort.limit_bytes));
-    auto* buffer = static_cast<shunt_buffer*>(blocks.back().get());
-    if (is_input && !device.on_host()) {
-      Stage upload;
-      add_transfers(upload.uploads, {static_cast<std::byte*>(host.get()), {}, buffer, bytes_of(value.dtype)},
-                    {0, value.elements, 1, value.elements});
-      device.run_stage(upload);
-    }
-    return Binding{buffer, {}};
+    operands.push_back(
+        {&value, host, device.on_host() ? host : device.pool().take(value.bytes(), effort.limit_bytes)});
+    if (!is_input || device.on_host()) return;
+    Stage upload;
+    operands.back().move(upload.uploads, host);
+    device.run_stage(upload);
   };
-  std::vector<Binding> inputs(kernel.inputs.size());
-  std::vector<Binding> outputs(kernel.outputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = bind(kernel.inputs[i], true);
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = bind(kernel.outputs[i], false);
-  const Stage stage{
-      .kernel = std::make_unique<KernelCall>(graph, kernel, Box::whole(kernel.extents), inputs, outputs)};
-  return fastest_of(effort, [&] { device.run_stage(stage); });
+  for (const Operand& input : kernel.inputs) add(input, true);
+  for (const Operand& output : kernel.outputs) add(output, false);
+  const Stage stage{.kernel = call_on(graph, operands, &SampleOperand::on_device)};
+  const Seconds seconds = fastest_of(effort, [&] { device.run_stage(stage); });
+
+  // On the larger samples the host could take far longer than all the measuring.
+  constexpr double most_work_to_check = 1e8;
+  if (device.on_host() || work_of(kernel) > most_work_to_check) return seconds;
+  operation.run_on_host(call_on(graph, operands, &SampleOperand::host)->get());
+  for (const SampleOperand& output : std::span(operands).subspan(kernel.inputs.size())) {
+    if (!agrees_with_the_host(device, output)) throw wrong_in_calibration(kernel);
+  }
+  return seconds;
 }
 
 /// Sizes that the device does not support are passed over, since it may need a least length.
@@ -80,7 +128,7 @@ void measure_variant(Device& device, const PluginOperation& operation, int varia
     const KernelGraph graph = graph_of(operation, *sample);
     if (!fits(device, graph, effort)) return;
     if (!device.supports(graph, graph.kernels.front())) continue;
-    const Seconds seconds = std::max(time_in_place(device, graph, effort), 1e-9);
+    const Seconds seconds = std::max(time_in_place(device, operation, graph, effort), 1e-9);
     profile.rates[key].observe(work_of(graph.kernels.front()), seconds);
     if (profile.launch_latency == 0 || seconds < profile.launch_latency) profile.launch_latency = seconds;
     if (++timed > 2 && seconds > effort.longest_run) return;

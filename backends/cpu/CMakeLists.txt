@@ -7,7 +7,7 @@ endif()
 shunt_add_layer(shunt_backend_cpu
   backend.cpp block_evaluator.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
   host_facts.cpp lanes/lane_evaluator.cpp lanes/lane_program.cpp lanes/step_facts.cpp lanes/sum_in_lanes.cpp
-  openblas.cpp routines.cpp scatter_add.cpp sources.cpp ${tasks} topk.cpp)
+  large_stack.cpp openblas.cpp routines.cpp scatter_add.cpp sources.cpp ${tasks} topk.cpp)
 target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 
 # `letter` stands for the instruction set in the names of glibc's vector functions.

@@ -3,6 +3,7 @@
 #include "backends/cpu/array_operations.hpp"
 #include "backends/cpu/fused.hpp"
 #include "backends/cpu/host_facts.hpp"
+#include "backends/cpu/large_stack.hpp"
 #include "backends/cpu/openblas.hpp"
 #include "backends/cpu/routines.hpp"
 #include "backends/cpu/tasks.hpp"
@@ -40,7 +41,11 @@ class CpuDevice : public plugin::HostDevice {
       return kernel.cores > 0 ? run_on_cores(kernel.cores, [&] { own(kernel); }) : own(kernel);
     if (!supports(kernel))
       throw plugin::Failure(SHUNT_BAD_KERNEL, std::string("it does not support this ") + kernel.operation);
-    plugin::is_batched_product(kernel) ? run_gemm_batched(kernel) : run_routine(kernel);
+    // OpenBLAS keeps its threads' jobs on the stack, in frames that reach past a guard page. In LU, each
+    // level of the recursion has one of over half a mebibyte.
+    const size_t stack_bytes = plugin::is_lapack(kernel) ? size_t{7} << 20 : size_t{1} << 20;
+    const auto run_it = plugin::is_batched_product(kernel) ? run_gemm_batched : run_routine;
+    run_with_stack(stack_bytes, [&] { run_it(kernel); });
   }
 };
 

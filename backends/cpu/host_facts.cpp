@@ -8,6 +8,7 @@
 #include <shunt/plugin_kit.hpp>
 
 #include "backends/cpu/dispatch.hpp"
+#include "backends/cpu/openblas.hpp"
 
 namespace shunt::cpu {
 namespace {
@@ -51,7 +52,7 @@ void describe_host(shunt_device_info& info) {
 
 std::string host_fingerprint() {
   std::string text = model_name() + "\n" + std::to_string(usable_cores()) + " cores\n" +
-                     widest_instruction_set().name + "\n";
+                     widest_instruction_set().name + "\n" + plugin::library_line(openblas_library);
   for (const char* variable :
        {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_CORETYPE"}) {
     text += plugin::setting_line(variable);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <atomic>
+#include <cmath>
 #include <map>
 #include <shunt/plugin_kit.hpp>
 #include <thread>
@@ -18,8 +19,6 @@ constexpr int own_symbols_first = 0;  // sanitizers refuse the flag
 // Otherwise OpenBLAS's calls to itself would bind to the preload, and through it to the program's BLAS.
 constexpr int own_symbols_first = RTLD_DEEPBIND;
 #endif
-
-constexpr const char* library_name = "libopenblas.so.0";
 
 // OpenBLAS maps a large buffer for each thread, and tries for ever if it cannot. Batch systems set such
 // limits.
@@ -55,6 +54,55 @@ struct OpenBlas {
     for (const auto& routine : plugin::Level3::routines) add(routine.name);
     for (const std::string_view name : plugin::lapack_routines) add(name);
     add("heevd");
+    if (!multiplies<float>(SHUNT_FLOAT32) || !multiplies<double>(SHUNT_FLOAT64) || !factors()) {
+      throw plugin::Failure(SHUNT_BAD_KERNEL,
+                            std::string(openblas_library) +
+                                " gives wrong answers. Install OpenBLAS again, and look for "
+                                "another file of that name on LD_LIBRARY_PATH.");
+    }
+  }
+
+  // As a 64-bit integer this length is negative, and scaling does nothing. As a 32-bit one it is 1.
+  [[nodiscard]] bool takes_wide_integers() const {
+    const double factor = 2;
+    double value = 1;
+    call_fortran(library.find<void>("dscal_"), static_cast<int64_t>(0xFFFFFFFF00000001U), &factor, &value,
+                 int64_t{1});
+    return value == 1;
+  }
+
+  // The sizes reach a kernel's main loop and its edges, and are too small for the library to use its threads.
+  template <class Real>
+  [[nodiscard]] bool multiplies(shunt_dtype dtype) const {
+    const int64_t m = 37;
+    const int64_t n = 19;
+    const int64_t k = 23;
+    std::vector<Real> a(m * k);  // b is its first rows, transposed
+    for (int64_t i = 0; i < m * k; ++i) a[i] = static_cast<Real>((i * i % 13) - 6);
+    std::vector<Real> found(m * n, NAN);
+    std::vector<Real> expected(m * n);
+    for (int64_t i = 0; i < m * n; ++i) {
+      for (int64_t l = 0; l < k; ++l) expected[i] += a[(i % m) + (l * m)] * a[(i / m) + (l * m)];
+    }
+    void* gemm = routines.at("gemm")[plugin::type_index(dtype)];
+    if (gemm == nullptr) return false;
+    call_fortran(gemm, 'N', 'T', m, n, k, plugin::Number(1, dtype), a.data(), m, a.data(), m,
+                 plugin::Number(0, dtype), found.data(), m);
+    return found == expected;
+  }
+
+  // This also shows that its LAPACK, if it has one, has the integers of its BLAS.
+  [[nodiscard]] bool factors() const {
+    void* getrf = routines.at("getrf")[plugin::type_index(SHUNT_FLOAT64)];
+    if (getrf == nullptr) return true;
+    const int64_t n = 2;
+    std::array<double, 4> a{1, 2, 3, 4};
+    std::array<int64_t, 2> pivots{};
+    int64_t info = 0;
+    call_fortran(getrf, n, n, a.data(), n, pivots.data(), &info);
+    const std::array<int64_t, 2> expected{has_wide_integers ? 2 : 2 + (int64_t{2} << 32),
+                                          has_wide_integers ? 2 : 0};
+    return info == 0 && pivots == expected && a == std::array<double, 4>{2, 0.5, 4, 1};
   }
 
   void add(std::string_view name) {
@@ -62,15 +110,16 @@ struct OpenBlas {
       routines[name][type] = library.find_if_present(("sdcz"[type] + std::string(name) + "_").c_str());
   }
 
-  plugin::Library library{library_name, SHUNT_BAD_KERNEL, "Install OpenBLAS.", own_symbols_first};
+  plugin::Library library{openblas_library, SHUNT_BAD_KERNEL, "Install OpenBLAS.", own_symbols_first};
   std::map<std::string_view, std::array<void*, 4>> routines;
+  bool has_wide_integers = takes_wide_integers();
 };
 
 std::atomic<bool> loaded;
 
 const OpenBlas& openblas() {
   static const auto* const instance = [] {
-    if (dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD) == nullptr) check_address_space();
+    if (dlopen(openblas_library, RTLD_LAZY | RTLD_NOLOAD) == nullptr) check_address_space();
     const auto* made = new OpenBlas;
     hold_up_forks();
     return made;
@@ -83,6 +132,7 @@ const OpenBlas& openblas() {
 
 void load_openblas() { openblas(); }
 bool openblas_is_loaded() { return loaded; }
+bool openblas_has_wide_integers() { return openblas().has_wide_integers; }
 
 RoutineInFlight::RoutineInFlight() { pthread_rwlock_rdlock(&gate); }
 RoutineInFlight::~RoutineInFlight() { pthread_rwlock_unlock(&gate); }

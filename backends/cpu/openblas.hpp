@@ -4,9 +4,14 @@
 
 namespace shunt::cpu {
 
-/// Loading OpenBLAS starts its threads, so that waits until a routine needs it.
+inline constexpr const char* openblas_library = "libopenblas.so.0";
+
+/// Loading OpenBLAS starts its threads, so that waits until a routine needs it. Throws if it is absent, or
+/// gets a small problem wrong.
 void load_openblas();
 bool openblas_is_loaded();
+/// Builds with 32-bit and with 64-bit integers go by the same name.
+bool openblas_has_wide_integers();
 
 /// Holds up forks while it lasts.
 class RoutineInFlight {
@@ -20,11 +25,12 @@ class RoutineInFlight {
 /// `name` has no letter for the type. Throws if this build of OpenBLAS lacks the routine.
 void* find_routine(std::string_view name, shunt_dtype dtype);
 
-/// An argument as Fortran takes it. It must not outlast the expression that makes it.
+/// An argument as Fortran takes it. It must not outlast the expression that makes it. A library with 32-bit
+/// integers reads the low half of a size.
 class ByAddress {
  public:
   ByAddress(const char& mode) : address_(&mode) {}
-  ByAddress(int64_t size) : size_(static_cast<int>(size)) {}
+  ByAddress(int64_t size) : size_(size) {}
   ByAddress(const void* array) : address_(array) {}
   ByAddress(const plugin::Matrix& matrix) : address_(matrix.data()) {}
   ByAddress(const plugin::Number& number) : address_(number.data()) {}
@@ -33,16 +39,20 @@ class ByAddress {
 
  private:
   const void* address_ = nullptr;
-  int size_ = 0;
+  int64_t size_ = 0;
 };
 
 /// The hidden lengths of up to four modes follow the arguments.
 template <class... Arguments>
-void call_fortran(std::string_view name, shunt_dtype dtype, const Arguments&... arguments) {
+void call_fortran(void* routine, const Arguments&... arguments) {
   using Function = void(std::conditional_t<true, const void*, Arguments>..., size_t, size_t, size_t, size_t);
-  auto* function = reinterpret_cast<Function*>(find_routine(name, dtype));
   const RoutineInFlight in_flight;
-  function(ByAddress(arguments).get()..., 1, 1, 1, 1);
+  reinterpret_cast<Function*>(routine)(ByAddress(arguments).get()..., 1, 1, 1, 1);
+}
+
+template <class... Arguments>
+void call_fortran(std::string_view name, shunt_dtype dtype, const Arguments&... arguments) {
+  call_fortran(find_routine(name, dtype), arguments...);
 }
 
 }  // namespace shunt::cpu

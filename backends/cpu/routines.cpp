@@ -21,7 +21,7 @@ class Workspace {
     // A float holds a long length only roughly.
     constexpr double margin = 1 + 1e-6;
     double wanted = plugin::is_double(dtype_) ? answer_.wide : answer_.narrow * margin;
-    if (dtype_ == SHUNT_INT32) wanted = answer_.integer;
+    if (dtype_ == SHUNT_INT64) wanted = static_cast<double>(answer_.integer);
     length_ = std::max<int64_t>(1, static_cast<int64_t>(wanted));
     memory_ =
         std::make_unique_for_overwrite<std::byte[]>(static_cast<size_t>(length_) * shunt_dtype_bytes(dtype_));
@@ -35,7 +35,7 @@ class Workspace {
     std::array<double, 2> complex{};
     double wide;
     float narrow;
-    int integer;
+    int64_t integer;
   } answer_;
   shunt_dtype dtype_;
   int64_t length_ = -1;
@@ -85,28 +85,33 @@ class Lapack {
 
   template <class... Arguments>
   void call(const Arguments&... arguments) const {
-    call_fortran(name_, dtype_, arguments..., output(kernel_.output_count - 1));
+    int64_t info = 0;
+    call_fortran(name_, dtype_, arguments..., &info);
+    *static_cast<int32_t*>(output(kernel_.output_count - 1).data()) = static_cast<int32_t>(info);
   }
 
   void factor_lu() const {
     const Matrix a = output(0);
-    std::vector<int> pivots(static_cast<size_t>(output(1).rows));
+    auto* wide = static_cast<int64_t*>(output(1).data());
+    std::vector<int32_t> narrow(openblas_has_wide_integers() ? 0 : static_cast<size_t>(output(1).rows));
+    const void* pivots = narrow.empty() ? static_cast<void*>(wide) : narrow.data();
     if (name_ == "getrf") {
-      call(a.rows, a.columns, a, a.leading, pivots.data());
+      call(a.rows, a.columns, a, a.leading, pivots);
     } else {
-      call(a.rows, output(2).columns, a, a.leading, pivots.data(), output(2), output(2).leading);
+      call(a.rows, output(2).columns, a, a.leading, pivots, output(2), output(2).leading);
     }
-    std::ranges::copy(pivots, static_cast<int64_t*>(output(1).data()));
+    std::ranges::copy(narrow, wide);
   }
 
   void use_lu() {
     const Matrix given = input(kernel_.input_count - 1);
     const auto* wide = static_cast<const int64_t*>(given.data());
-    const std::vector<int> pivots(wide, wide + given.rows);
+    const std::vector<int32_t> narrow(wide, wide + given.rows);
+    const void* pivots = openblas_has_wide_integers() ? given.data() : narrow.data();
     const Matrix x = output(0);
     if (name_ == "getrs")
-      return call(mode(0), x.rows, x.columns, input(0), input(0).leading, pivots.data(), x, x.leading);
-    with_workspace([&] { call(x.rows, x, x.leading, pivots.data(), work_.data(), work_.length()); }, work_);
+      return call(mode(0), x.rows, x.columns, input(0), input(0).leading, pivots, x, x.leading);
+    with_workspace([&] { call(x.rows, x, x.leading, pivots, work_.data(), work_.length()); }, work_);
   }
 
   void find_eigenvalues() {
@@ -125,7 +130,7 @@ class Lapack {
     const Matrix a = output(0);
     const Matrix u = mode(0) == 'N' ? a : output(2);
     const Matrix vt = mode(0) == 'N' ? a : output(3);
-    std::vector<int> integers(8 * static_cast<size_t>(output(1).rows));
+    std::vector<int64_t> integers(8 * static_cast<size_t>(output(1).rows));
     with_workspace(
         [&] {
           call(mode(0), a.rows, a.columns, a, a.leading, output(1), u, u.leading, vt, vt.leading,
@@ -138,7 +143,7 @@ class Lapack {
     const Matrix a = output(0);
     const Matrix b = output(1);
     const plugin::Number machine_precision(-1, dtype_);
-    int rank = 0;
+    int64_t rank = 0;
     with_workspace(
         [&] {
           call(a.rows, a.columns, b.columns, a, a.leading, b, b.leading, output(2), machine_precision, &rank,
@@ -151,7 +156,7 @@ class Lapack {
   std::string_view name_;
   shunt_dtype dtype_;
   Workspace work_;
-  Workspace integers_{SHUNT_INT32};
+  Workspace integers_{SHUNT_INT64};  ///< which is room enough for either width
 };
 
 // Up to four squares of the lesser size, counted in 32 bits.

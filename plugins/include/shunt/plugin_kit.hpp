@@ -2,10 +2,14 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <shunt/plugin.hpp>
 #include <sstream>
+#include <vector>
 
 namespace shunt::plugin {
 
@@ -99,6 +103,51 @@ inline std::string contents_of(const std::string& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   return text.str();
+}
+
+/// The files that `dlopen` may take for this name, in the order of its search. It loads none.
+inline std::vector<std::string> library_candidates(const std::string& name) {
+  if (name.find('/') != std::string::npos) return {name};
+  std::vector<std::string> files;
+  static const char here = 0;
+  Dl_info unused;
+  void* self = nullptr;
+  if (Dl_serinfo size;
+      dladdr1(&here, &unused, &self, RTLD_DL_LINKMAP) != 0 && dlinfo(self, RTLD_DI_SERINFOSIZE, &size) == 0) {
+    std::vector<Dl_serinfo> folders((size.dls_size / sizeof size) + 1, size);
+    dlinfo(self, RTLD_DI_SERINFO, folders.data());
+    for (const Dl_serpath* folder = folders[0].dls_serpath; files.size() < size.dls_cnt; ++folder)
+      files.push_back(folder->dls_name + ("/" + name));
+  }
+  const std::string cache = contents_of("/etc/ld.so.cache");
+  const std::string ending = "/" + name + '\0';
+  for (size_t at = cache.find(ending); at != std::string::npos; at = cache.find(ending, at + 1))
+    files.emplace_back(cache.c_str() + cache.rfind('\0', at) + 1);
+  if (void* loaded = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+    if (link_map* map = nullptr; dlinfo(loaded, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0)
+      files.emplace_back(map->l_name);
+    dlclose(loaded);
+  }
+  dlerror();
+  return files;
+}
+
+/// For fingerprints: a line that changes when a library is installed, removed or replaced, where the loader
+/// looks or in `more_folders`. It has no folder's name, so that like machines can share a profile.
+inline std::string library_line(const std::string& name, const std::vector<std::string>& more_folders = {}) {
+  std::vector<std::string> files = library_candidates(name);
+  for (const std::string& folder : more_folders) files.push_back(folder + name);
+  std::string line = name + ":";
+  for (const std::string& each : files) {
+    std::error_code absent;
+    // A link's target has the version in its name, or at least in its size.
+    const std::filesystem::path file = std::filesystem::canonical(each, absent);
+    if (absent) continue;
+    const std::string entry = " " + file.filename().string() + " (" +
+                              std::to_string(std::filesystem::file_size(file, absent)) + ")";
+    if (line.find(entry) == std::string::npos) line += entry;
+  }
+  return line + "\n";
 }
 
 /// For fingerprints: a line with the variable and its value, or nothing if it is not set.
