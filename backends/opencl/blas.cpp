@@ -16,7 +16,7 @@ using plugin::Level3;
 // for.
 const plugin::Library& clblast() {
   static const auto* const library =
-      new plugin::Library{"libclblast.so.1", SHUNT_BAD_KERNEL, "Install CLBlast."};
+      new plugin::Library{clblast_library, SHUNT_BAD_KERNEL, "Install CLBlast."};
   return *library;
 }
 
@@ -79,7 +79,7 @@ CLBlastStatusCode enqueue(cl_command_queue queue, const Level3& r) {
     const auto all = arguments(std::tuple(side_of(modes[0]), triangle_of(modes[1]), transpose_of(modes[2]),
                                           modes[3] == 'U' ? CLBlastDiagonalUnit : CLBlastDiagonalNonUnit,
                                           size(r.m), size(r.n)));
-    return r.name == "trmm" ? SHUNT_ANY_TYPE(trmm, all) : SHUNT_ANY_TYPE(trsm, all);
+    return SHUNT_ANY_TYPE(trmm, all);
   }
   const std::tuple first(triangle_of(modes[0]), transpose_of(modes[1]), size(r.n), size(r.k));
   if (r.family == Level3::Family::syrk) {
@@ -97,36 +97,11 @@ void check_clblast(CLBlastStatusCode status) {
   check(status, "run a routine of CLBlast");
 }
 
-void copy_matrix(cl_command_queue queue, const plugin::Matrix& from, const plugin::Matrix& to) {
-  const size_t element_bytes = shunt_dtype_bytes(from.dtype);
-  const auto origin_of = [&](const plugin::Matrix& x) {
-    return std::array<size_t, 3>{size(x.offset % x.leading) * element_bytes, size(x.offset / x.leading), 0};
-  };
-  const std::array<size_t, 3> extent{size(from.rows) * element_bytes, size(from.columns), 1};
-  check(clEnqueueCopyBufferRect(queue, memory_of(from.buffer), memory_of(to.buffer), origin_of(from).data(),
-                                origin_of(to).data(), extent.data(), size(from.leading) * element_bytes, 0,
-                                size(to.leading) * element_bytes, 0, 0, nullptr, nullptr),
-        "copy a matrix");
-}
-
 }  // namespace
 
-// CLBlast's trsm reads the buffer from its start to the end of b, and later writes all of that back. That
-// would undo what another queue has uploaded meanwhile, so a part of a buffer is solved in a buffer of its
-// own.
-void run_clblast(cl_context context, cl_command_queue queue, const Level3& routine) {
+void run_clblast(cl_command_queue queue, const Level3& routine) {
   const std::lock_guard lock(clblast_mutex);
-  const plugin::Matrix& b = routine.c;
-  if (routine.name != "trsm" || (b.offset == 0 && b.leading == b.rows))
-    return check_clblast(enqueue(queue, routine));
-  const Owned<cl_mem> memory =
-      create("allocate memory", clCreateBuffer, context, cl_mem_flags{CL_MEM_READ_WRITE},
-             size(b.rows * b.columns) * shunt_dtype_bytes(b.dtype), nullptr);
-  Level3 alone = routine;
-  alone.c = {reinterpret_cast<shunt_buffer*>(memory.get()), b.dtype, b.rows, b.columns};
-  copy_matrix(queue, b, alone.c);
-  check_clblast(enqueue(queue, alone));
-  copy_matrix(queue, alone.c, b);
+  check_clblast(enqueue(queue, routine));
 }
 
 void run_clblast_batch(cl_command_queue queue, std::string_view modes,

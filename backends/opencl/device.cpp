@@ -10,6 +10,7 @@
 #include "backends/source/fused_parameters.hpp"
 #include "backends/source/program_store.hpp"
 #include "backends/source/scratch.hpp"
+#include "backends/source/substitution.hpp"
 #include "backends/source/warm_up.hpp"
 
 namespace shunt::opencl {
@@ -70,8 +71,10 @@ class Queue : public plugin::Queue {
       throw plugin::Failure(SHUNT_BAD_KERNEL, std::string("it does not support this ") + kernel.operation);
     } else if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED)) {
       multiply(kernel);
+    } else if (plugin::is_operation(kernel, "trsm")) {
+      solve(kernel);
     } else {
-      run_clblast(card_.context.get(), queue_.get(), plugin::Level3(kernel));
+      run_clblast(queue_.get(), plugin::Level3(kernel));
     }
   }
 
@@ -129,15 +132,27 @@ class Queue : public plugin::Queue {
     if (kernel.program != nullptr) limits.group_threads = group_threads_of(program, "run");
     source::Job job = generator.job_for(kernel, source::hinted(limits, kernel));
     scratch_.lend_to(job);
-    for (const source::Launch& launch : job.launches) {
-      cl_kernel function = function_of(program, launch.function);
-      for (cl_uint index = 0; const source::Argument& argument : launch.arguments)
-        check(clSetKernelArg(function, index++, argument.bytes, &argument.bits), "pass an argument");
-      const auto group = static_cast<size_t>(launch.threads);
-      const size_t all = group * static_cast<size_t>(launch.groups);
-      check(clEnqueueNDRangeKernel(queue_.get(), function, 1, nullptr, &all, &group, 0, nullptr, nullptr),
-            "launch a kernel");
-    }
+    for (const source::Launch& launch : job.launches) enqueue(program, launch);
+  }
+
+  void enqueue(cl_program program, const source::Launch& launch) {
+    cl_kernel function = function_of(program, launch.function);
+    for (cl_uint index = 0; const source::Argument& argument : launch.arguments)
+      check(clSetKernelArg(function, index++, argument.bytes, &argument.bits), "pass an argument");
+    const auto group = static_cast<size_t>(launch.threads);
+    const size_t all = group * static_cast<size_t>(launch.groups);
+    check(clEnqueueNDRangeKernel(queue_.get(), function, 1, nullptr, &all, &group, 0, nullptr, nullptr),
+          "launch a kernel");
+  }
+
+  void solve(const shunt_kernel& kernel) {
+    cl_program program = card_.programs.find(source::substitution, kernel, true).program->get();
+    // There is a thread for each right-hand side, so small groups reach more compute units.
+    constexpr int64_t group_threads = 32;
+    source::solve_triangular(plugin::Level3(kernel),
+                             {std::min(group_threads, group_threads_of(program, "substitute")),
+                              [&](const source::Launch& launch) { enqueue(program, launch); },
+                              [&](const plugin::Level3& product) { run_clblast(queue_.get(), product); }});
   }
 
   void convert(const shunt_tensor& from, const shunt_tensor& to) {

@@ -4,6 +4,8 @@
 #include <set>
 #include <shunt/plugin_kit.hpp>
 
+#include "backends/opencl/blas.hpp"
+
 namespace shunt::opencl {
 namespace {
 
@@ -16,26 +18,20 @@ std::set<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
-// An `.icd` file names a library. Its target has the driver's version in its name, or at least in its size.
-std::string library_line(std::string name) {
+// An `.icd` file names a library.
+std::string driver_line(const fs::path& file) {
+  std::string name = plugin::contents_of(file);
   name.erase(name.find_last_not_of(" \r\n") + 1);
-  for (const char* folder :
-       {"/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"}) {
-    std::error_code absent;
-    const fs::path file = fs::canonical(fs::path(folder) / name, absent);
-    if (!absent) return file.filename().string() + " " + std::to_string(fs::file_size(file, absent)) + "\n";
-  }
-  return name + "\n";
+  return plugin::library_line(name);
 }
 
 std::string driver_lines() {
   std::string text = plugin::setting_line("OCL_ICD_VENDORS") + plugin::setting_line("OCL_ICD_FILENAMES");
   for (const char* folder : {std::getenv("OCL_ICD_VENDORS"), std::getenv("OPENCL_VENDOR_PATH")}) {
     if (folder == nullptr) continue;
-    for (const fs::path& file : entries_of(folder)) text += library_line(plugin::contents_of(file));
+    for (const fs::path& file : entries_of(folder)) text += driver_line(file);
   }
-  for (const fs::path& file : entries_of("/etc/OpenCL/vendors"))
-    text += library_line(plugin::contents_of(file));
+  for (const fs::path& file : entries_of("/etc/OpenCL/vendors")) text += driver_line(file);
   return text;
 }
 
@@ -60,8 +56,9 @@ std::string installed_drivers() {
         "no driver is listed in /etc/OpenCL/vendors. Install your device's OpenCL driver, or ignore "
         "this if there is no such device.");
   }
-  return drivers + accelerator_lines() + plugin::setting_line("POCL_DEVICES") +
-         plugin::setting_line("CUDA_VISIBLE_DEVICES") + plugin::setting_line("GPU_DEVICE_ORDINAL");
+  return drivers + plugin::library_line(clblast_library) + accelerator_lines() +
+         plugin::setting_line("POCL_DEVICES") + plugin::setting_line("CUDA_VISIBLE_DEVICES") +
+         plugin::setting_line("GPU_DEVICE_ORDINAL");
 }
 
 }  // namespace shunt::opencl

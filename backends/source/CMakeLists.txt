@@ -12,7 +12,7 @@ file(CONFIGURE OUTPUT generated/kernel_texts.hpp @ONLY
 
 shunt_add_layer(shunt_backend_source cumulative_sum.cpp decode_attention.cpp fused_launches.cpp fused_parameters.cpp
   fused_printer.cpp fused_variant.cpp job.cpp scatter_add.cpp shortcuts.cpp statement_printer.cpp step_printer.cpp
-  topk.cpp warm_up.cpp)
+  substitution.cpp topk.cpp warm_up.cpp)
 target_include_directories(shunt_backend_source SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(shunt_backend_source PUBLIC shunt::plugin)
 # Each generator gives its parts the same names.

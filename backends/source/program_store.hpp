@@ -29,7 +29,10 @@ class ProgramStore {
 
   /// The kernel has a generator.
   Found find(const shunt_kernel& kernel, bool may_compile) {
-    const Generator& generator = *generator_for(kernel);
+    return find(*generator_for(kernel), kernel, may_compile);
+  }
+
+  Found find(const Generator& generator, const shunt_kernel& kernel, bool may_compile) {
     const std::string key = generator.key_of(kernel);
     {
       const std::lock_guard lock(mutex_);
