@@ -5,8 +5,11 @@
 #include <filesystem>
 #include <set>
 
+#include "backends/cuda/cusolver.hpp"
 #include "backends/cuda/device.hpp"
 #include "backends/cuda/peers.hpp"
+#include "backends/cuda/precision_overrides.hpp"
+#include "backends/cuda/toolkit.hpp"
 
 namespace shunt::cuda {
 namespace {
@@ -28,6 +31,16 @@ std::string cards_present() {
   }
   std::string text;
   for (const std::string& line : lines) text += line;
+  return text;
+}
+
+std::string libraries_present() {
+  std::string text;
+  for (const std::string& file : {toolkit_file("cublas"), toolkit_file("nvrtc"), Cusolver::library_file()})
+    text += plugin::library_line(file, toolkit_folders());
+  // They decide which routines run, and in which form.
+  for (const bool of_float64 : {false, true})
+    text += is_precision_overridden(of_float64) ? "overridden\n" : "\n";
   return text;
 }
 
@@ -56,7 +69,7 @@ class CudaBackend : public plugin::Backend {
     const std::string version = module_version();
     // Under WSL and on Tegra only the library knows the version. With no driver at all, this throws.
     return (version.empty() ? api_version() : version) + ", toolkit " SHUNT_CUDA_MAJOR "\n" +
-           cards_present() + plugin::setting_line("CUDA_VISIBLE_DEVICES") +
+           cards_present() + libraries_present() + plugin::setting_line("CUDA_VISIBLE_DEVICES") +
            plugin::setting_line("CUDA_DEVICE_ORDER");
   }
 

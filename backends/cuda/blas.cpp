@@ -3,6 +3,7 @@
 #include <map>
 
 #include "backends/cuda/modes.hpp"
+#include "backends/cuda/precision_overrides.hpp"
 #include "backends/cuda/toolkit.hpp"
 
 namespace shunt::cuda {
@@ -23,7 +24,7 @@ struct Cublas {
     }
   }
 
-  plugin::Library library = open_toolkit_library("cublas");
+  plugin::Library library = open_toolkit_library(toolkit_file("cublas"));
   SHUNT_IMPORT(library, cublasCreate);
   SHUNT_IMPORT(library, cublasDestroy);
   SHUNT_IMPORT(library, cublasSetStream);
@@ -49,6 +50,19 @@ void check(cublasStatus_t status) {
                         std::string("cuBLAS: ") + cublas().cublasGetStatusString(status));
 }
 
+// Only cuBLAS's pedantic modes pay no heed to the variables. They are slower, and 16-bit factors do not need
+// them.
+bool must_be_pedantic(shunt_dtype factors, shunt_precision precision) {
+  return precision == SHUNT_PRECISION_EXACT && plugin::is_blas_type(factors) &&
+         is_precision_overridden(plugin::is_double(factors));
+}
+
+cublasComputeType_t compute_type_of(const Level3& r, shunt_precision precision, bool is_pedantic) {
+  if (r.dtype == SHUNT_FLOAT64) return is_pedantic ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F;
+  if (is_pedantic) return CUBLAS_COMPUTE_32F_PEDANTIC;
+  return precision == SHUNT_PRECISION_EXACT ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
+}
+
 template <class T>
 auto as_argument(const T& value) {
   if constexpr (std::is_same_v<T, int64_t>) {
@@ -67,12 +81,13 @@ Blas::~Blas() {
   if (handle_ != nullptr) cublas().cublasDestroy(handle_);
 }
 
-std::unique_lock<std::mutex> Blas::begin(CUstream stream, shunt_precision precision) {
+std::unique_lock<std::mutex> Blas::begin(CUstream stream, shunt_precision precision, bool is_pedantic) {
   std::unique_lock lock(mutex_);
   if (handle_ == nullptr) check(cublas().cublasCreate(&handle_));
   check(cublas().cublasSetStream(handle_, stream));
   // TF32 is as precise as either 16-bit type. By default, 16-bit products may be added up in 16 bits.
-  const int mode = precision == SHUNT_PRECISION_EXACT ? CUBLAS_DEFAULT_MATH : CUBLAS_TF32_TENSOR_OP_MATH;
+  const int exact_mode = is_pedantic ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
+  const int mode = precision == SHUNT_PRECISION_EXACT ? exact_mode : CUBLAS_TF32_TENSOR_OP_MATH;
   check(cublas().cublasSetMathMode(
       handle_, static_cast<cublasMath_t>(mode | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
   return lock;
@@ -87,19 +102,18 @@ void Blas::call(std::string_view name, shunt_dtype dtype, Arguments... arguments
 }
 
 void Blas::multiply(CUstream stream, const Level3& r, const Batch& batch, shunt_precision precision) {
-  const cublasComputeType_t narrow_sums =
-      precision == SHUNT_PRECISION_EXACT ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
-  const auto lock = begin(stream, SHUNT_PRECISION_EXACT);
+  const bool is_pedantic = must_be_pedantic(r.a.dtype, precision);
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT, is_pedantic);
   check(cublas().product(handle_, operation_of(r.modes[0]), operation_of(r.modes[1]), narrow(r.m),
                          narrow(r.n), narrow(r.k), plugin::Number(r.alpha, r.dtype).data(), r.a.data(),
                          type_of(r.a), narrow(r.a.leading), batch.a_stride, r.b.data(), type_of(r.b),
                          narrow(r.b.leading), batch.b_stride, plugin::Number(r.beta, r.dtype).data(),
                          r.c.data(), type_of(r.c), narrow(r.c.leading), batch.c_stride, narrow(batch.count),
-                         r.dtype == SHUNT_FLOAT64 ? CUBLAS_COMPUTE_64F : narrow_sums, CUBLAS_GEMM_DEFAULT));
+                         compute_type_of(r, precision, is_pedantic), CUBLAS_GEMM_DEFAULT));
 }
 
 void Blas::run(CUstream stream, const Level3& r, shunt_precision precision) {
-  const auto lock = begin(stream, precision);
+  const auto lock = begin(stream, precision, must_be_pedantic(r.dtype, precision));
   const auto with = [&](const auto&... arguments) { call(r.name, r.dtype, arguments...); };
   const plugin::Number alpha(r.alpha, r.dtype);
   const plugin::Number beta(r.beta, r.dtype);
@@ -129,7 +143,7 @@ void Blas::run(CUstream stream, const Level3& r, shunt_precision precision) {
 }
 
 void Blas::copy(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to, char mode) {
-  const auto lock = begin(stream, SHUNT_PRECISION_EXACT);
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT, false);
   call("geam", to.dtype, operation_of(mode), CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype),
        from, from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
 }

@@ -31,7 +31,7 @@ class Blas {
 
  private:
   /// The handle is the caller's while it holds the lock.
-  std::unique_lock<std::mutex> begin(CUstream stream, shunt_precision precision);
+  std::unique_lock<std::mutex> begin(CUstream stream, shunt_precision precision, bool is_pedantic);
   template <class... Arguments>
   void call(std::string_view name, shunt_dtype dtype, Arguments... arguments);
 

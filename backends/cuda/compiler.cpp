@@ -10,7 +10,7 @@ namespace shunt::cuda {
 namespace {
 
 struct Nvrtc {
-  plugin::Library library = open_toolkit_library("nvrtc");
+  plugin::Library library = open_toolkit_library(toolkit_file("nvrtc"));
   SHUNT_IMPORT(library, nvrtcVersion);
   SHUNT_IMPORT(library, nvrtcGetErrorString);
   SHUNT_IMPORT(library, nvrtcGetNumSupportedArchs);

@@ -14,7 +14,7 @@ namespace {
 using plugin::Matrix;
 
 struct Api {
-  plugin::Library library = open_toolkit_library("cusolver", std::to_string(CUSOLVER_VER_MAJOR));
+  plugin::Library library = open_toolkit_library(Cusolver::library_file());
   SHUNT_IMPORT(library, cusolverDnCreate);
   SHUNT_IMPORT(library, cusolverDnDestroy);
   SHUNT_IMPORT(library, cusolverDnCreateParams);
@@ -78,6 +78,8 @@ auto as_argument(const Given& given) {
 }
 
 }  // namespace
+
+std::string Cusolver::library_file() { return toolkit_file("cusolver", std::to_string(CUSOLVER_VER_MAJOR)); }
 
 Cusolver::~Cusolver() {
   const Context::Scope current(context_);
@@ -199,8 +201,8 @@ void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matri
   in_type(0.0, api().cusolverDnDormqr_bufferSize, api().cusolverDnDormqr);
 }
 
-bool Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
-                      const Matrix& info) {
+double Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
+                        const Matrix& info) {
   double perturbation = 0;
   const auto run = [&](auto... arguments) { return api().cusolverDnXgesvdp(arguments..., &perturbation); };
   const int is_economical = u.columns == a.columns ? 1 : 0;
@@ -208,7 +210,7 @@ bool Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix&
        type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(u), u.data(), u.leading, type_of(v),
        v.data(), v.leading, type_of(a));
   check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
-  return perturbation == 0;
+  return perturbation;
 }
 
 }  // namespace shunt::cuda

@@ -18,6 +18,8 @@ class Cusolver {
   /// Thrown for a matrix past one of cuSOLVER's own limits. The card is none the worse.
   struct Refusal {};
 
+  static std::string library_file();
+
   explicit Cusolver(const Context& context) : context_(context) {}
   Cusolver(const Cusolver&) = delete;
   Cusolver& operator=(const Cusolver&) = delete;
@@ -40,9 +42,9 @@ class Cusolver {
   /// From the left.
   void ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info);
   /// For a matrix that is not wide. Gives v, not its transpose, and needs room for u and v even if `jobz` is
-  /// N. False if it had to perturb the matrix.
-  bool gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
-              const Matrix& info);
+  /// N. Returns how far it had to perturb the matrix.
+  double gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
+                const Matrix& info);
 
  private:
   struct Block {

@@ -163,7 +163,10 @@ class Queue : public plugin::Queue {
     } else if (plugin::Level3::includes(kernel)) {
       card_.blas.run(flushed(), plugin::Level3(kernel), kernel.precision);
     } else {
-      card_.lapack.run(flushed(), kernel);
+      card_.lapack.run(flushed(), kernel, [&](const plugin::Matrix& from, const plugin::Matrix& to) {
+        hold_back(source::Conversion(from, to).kernel());
+        flushed();
+      });
     }
   }
 
@@ -266,7 +269,7 @@ class Device : public plugin::Device {
       return generator->supports(kernel);
     if (plugin::Level3::includes(kernel) || plugin::is_batched_product(kernel))
       return plugin::every_matrix(kernel, plugin::has_int32_sizes);
-    return plugin::is_lapack(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices);
+    return Lapack::supports(kernel);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {

@@ -30,6 +30,7 @@ struct Driver {
   SHUNT_IMPORT(library, cuMemFreeHost);
   SHUNT_IMPORT(library, cuMemcpyHtoDAsync);
   SHUNT_IMPORT(library, cuMemcpyDtoHAsync);
+  SHUNT_IMPORT(library, cuMemcpyDtoDAsync);
   SHUNT_IMPORT(library, cuMemcpy2DAsync);
   SHUNT_IMPORT(library, cuMemcpyPeerAsync);
   SHUNT_IMPORT(library, cuMemcpy3DPeerAsync);

@@ -1,5 +1,10 @@
 #include "backends/cuda/lapack.hpp"
 
+#include <cfloat>
+#include <numeric>
+
+#include "backends/cuda/precision_overrides.hpp"
+
 namespace shunt::cuda {
 namespace {
 
@@ -10,6 +15,23 @@ size_t bytes_in(int64_t elements, const Matrix& matrix) {
   return static_cast<size_t>(elements) * shunt_dtype_bytes(matrix.dtype);
 }
 
+// In single precision, cuSOLVER's eigenvectors of a matrix of low rank can be far from orthogonal, and its
+// SVD takes most large matrices for singular. A card that is made for double precision needs at most a
+// quarter longer in that.
+bool is_widened(const shunt_kernel& kernel) {
+  const std::string_view name = kernel.operation;
+  return !plugin::is_double(kernel.outputs[0].dtype) &&
+         (name == "syevd" || name == "gesdd" || name == "gelsd" || is_precision_overridden(false));
+}
+
+/// A complex matrix as a real one with twice the rows.
+Matrix real_parts_of(Matrix x) {
+  if (!plugin::is_complex(x.dtype)) return x;
+  x.dtype = plugin::is_double(x.dtype) ? SHUNT_FLOAT64 : SHUNT_FLOAT32;
+  for (int64_t* count : {&x.offset, &x.rows, &x.leading}) *count *= 2;
+  return x;
+}
+
 class Call {
  public:
   Call(Cusolver& solver, Blas& blas, CUstream stream, const shunt_kernel& kernel)
@@ -17,7 +39,11 @@ class Call {
         blas_(blas),
         stream_(stream),
         kernel_(kernel),
-        info_(output(kernel.output_count - 1)) {
+        info_(kernel.outputs[kernel.output_count - 1]) {
+    for (const shunt_tensor& tensor : std::span(kernel.inputs, kernel.input_count))
+      operands_.emplace_back(tensor);
+    for (const shunt_tensor& tensor : std::span(kernel.outputs, kernel.output_count))
+      operands_.emplace_back(tensor);
     solver_.begin(stream);
   }
   Call(const Call&) = delete;
@@ -29,6 +55,23 @@ class Call {
       dispatch();
     } catch (const Cusolver::Refusal&) {
       set_info(1);  // an error would bar the routine at every size
+    }
+  }
+
+  /// The same, on copies in double precision.
+  void run_widened(const Lapack::Convert& convert) {
+    const std::vector<Matrix> given = operands_;
+    for (Matrix& x : operands_) {
+      if (!plugin::is_blas_type(x.dtype)) continue;
+      const Matrix wide =
+          solver_.scratch(plugin::is_complex(x.dtype) ? SHUNT_COMPLEX128 : SHUNT_FLOAT64, x.rows, x.columns);
+      convert(real_parts_of(x), real_parts_of(wide));
+      x = wide;
+    }
+    negligible_share_ = FLT_EPSILON / 4;
+    run();
+    for (auto i = static_cast<size_t>(kernel_.input_count); i < given.size(); ++i) {
+      if (plugin::is_blas_type(given[i].dtype)) convert(real_parts_of(operands_[i]), real_parts_of(given[i]));
     }
   }
 
@@ -46,7 +89,7 @@ class Call {
     if (name == "potrf" || name == "posv") solver_.potrf(modes[0], output(0), info_);
     if (name == "posv") solver_.potrs(modes[0], output(0), output(1), unread_info());
     if (name == "potrs") solver_.potrs(modes[0], input(0), output(0), info_);
-    if (name == "syevd") solver_.syevd(modes[0], modes[1], output(0), output(1), info_);
+    if (name == "syevd") find_eigenvalues();
     if (name == "geqrf") solver_.geqrf(output(0), output(1), info_);
     if (name == "orgqr") solver_.orgqr(output(0), input(0), info_);
     if (name == "gesdd") modes[0] == 'N' ? find_singular_values() : find_singular_vectors();
@@ -59,8 +102,8 @@ class Call {
     Matrix r;
   };
 
-  [[nodiscard]] Matrix input(int index) const { return Matrix(kernel_.inputs[index]); }
-  [[nodiscard]] Matrix output(int index) const { return Matrix(kernel_.outputs[index]); }
+  [[nodiscard]] Matrix input(int index) const { return operands_[index]; }
+  [[nodiscard]] Matrix output(int index) const { return operands_[kernel_.input_count + index]; }
   /// For a step that cannot fail, and must not hide the failure of another.
   Matrix unread_info() { return solver_.scratch(SHUNT_INT32, 1, 1); }
 
@@ -112,10 +155,49 @@ class Call {
     blas_.copy(stream_, transposed, lu, 'T');
   }
 
+  /// The first so many numbers of a vector. The routines that ask for this always run in double precision.
+  [[nodiscard]] std::vector<double> numbers_in(const Matrix& vector, int64_t count) const {
+    std::vector<double> numbers(static_cast<size_t>(count));
+    check(driver().cuMemcpyDtoHAsync(numbers.data(), address_of(vector), bytes_in(count, vector), stream_),
+          "download");
+    check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
+    return numbers;
+  }
+
+  /// Column j becomes what column order[j] was.
+  void permute_columns(const Matrix& x, std::span<const int64_t> order) {
+    const Matrix before = solver_.scratch(x.dtype, x.rows, x.columns);
+    blas_.copy(stream_, x, before);
+    for (int64_t j = 0; j < x.columns; ++j) {
+      if (order[j] == j) continue;
+      check(driver().cuMemcpyDtoDAsync(address_of(x.block(0, j, x.rows, 1)),
+                                       address_of(before.block(0, order[j], x.rows, 1)), bytes_in(x.rows, x),
+                                       stream_),
+            "copy a column");
+    }
+  }
+
+  // cuSOLVER may leave the eigenvalues of a cluster out of order.
+  void find_eigenvalues() {
+    const Matrix w = output(1);
+    solver_.syevd(kernel_.modes[0], kernel_.modes[1], output(0), w, info_);
+    const std::vector<double> values = numbers_in(w, w.rows);
+    if (std::ranges::is_sorted(values) || std::ranges::any_of(values, [](double x) { return std::isnan(x); }))
+      return;
+    std::vector<int64_t> order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int64_t index) { return values[index]; });
+    Matrix row = w.block(0, 0, 1, w.rows);
+    row.leading = 1;
+    permute_columns(row, order);
+    if (kernel_.modes[0] == 'V') permute_columns(output(0), order);
+  }
+
   // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of
   // cuSOLVER's gesvd without them.
   void decompose(char jobz, const Matrix& tall, const Matrix& s, const Matrix& u, const Matrix& v) {
-    if (!solver_.gesvdp(jobz, tall, s, u, v, info_)) set_info(1);
+    const double perturbation = solver_.gesvdp(jobz, tall, s, u, v, info_);
+    if (perturbation != 0 && !(perturbation <= negligible_share_ * numbers_in(s, 1)[0])) set_info(1);
   }
 
   void decompose_without_vectors(const Matrix& square, const Matrix& s) {
@@ -175,13 +257,23 @@ class Call {
   CUstream stream_;
   const shunt_kernel& kernel_;
   Matrix info_;
+  std::vector<Matrix> operands_;  ///< the inputs, and then the outputs
+  double negligible_share_ = 0;   ///< of the largest singular value: what the result's rounding would hide
 };
 
 }  // namespace
 
-void Lapack::run(CUstream stream, const shunt_kernel& kernel) {
+// cuSOLVER calls a cuBLAS of its own, which cannot be made pedantic.
+bool Lapack::supports(const shunt_kernel& kernel) {
+  return plugin::is_lapack(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices) &&
+         !((plugin::is_double(kernel.outputs[0].dtype) || is_widened(kernel)) &&
+           is_precision_overridden(true));
+}
+
+void Lapack::run(CUstream stream, const shunt_kernel& kernel, const Convert& convert) {
   const std::lock_guard lock(mutex_);
-  Call(solver_, blas_, stream, kernel).run();
+  Call call(solver_, blas_, stream, kernel);
+  is_widened(kernel) ? call.run_widened(convert) : call.run();
 }
 
 }  // namespace shunt::cuda
