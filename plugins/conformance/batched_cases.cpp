@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "plugins/conformance/cases.hpp"
-#include "plugins/conformance/matrix.hpp"
+#include "plugins/conformance/hard_matrices.hpp"
 
 namespace shunt::conformance {
 namespace {
@@ -27,23 +27,26 @@ void verify_member(const Call& call, int64_t index, Judge& judge) {
 }
 
 /// Symmetric and positive definite, or for a solve with its rows moved on by one, so that it needs pivots.
-void fill_member(Operand& a, int64_t index, bool is_solve, Dice& dice) {
+void fill_member(Operand& a, int64_t index, bool is_solve, Hardness hardness, Dice& dice) {
   const int64_t order = a.extent(1);
-  const Matrix values = Matrix::random(order, order, a.dtype(), dice).mirrored('L', 'T');
+  const bool is_hard = hardness != Hardness::none;
+  const Matrix values = is_hard ? HardMatrices(hardness, a.dtype(), dice).hermitian(order)
+                                : Matrix::random(order, order, a.dtype(), dice).mirrored('L', 'T');
   for (int64_t i = 0; i < order; ++i) {
     for (int64_t j = 0; j < order; ++j) {
       a.before.set_number(a.place(index, is_solve ? (i + 1) % order : i, j),
-                          values(i, j) + (i == j ? static_cast<double>(order + 1) : 0));
+                          values(i, j) + (i == j && !is_hard ? static_cast<double>(order + 1) : 0));
     }
   }
 }
 
-Trial batch_of(const char* operation, DType dtype, bool has_a_bad_one, const Setup& setup) {
+Trial batch_of(const char* operation, DType dtype, bool has_a_bad_one, Hardness hardness,
+               const Setup& setup) {
   const auto [order, sides, count] = setup.sizes;
   const bool is_solve = std::string_view(operation) == SHUNT_OPERATION_SOLVE_BATCHED;
   Call made(operation, setup);
   Operand& a = made.add(Role::input, dtype, {count, order, order}, Order::rows);
-  for (int64_t index = 0; index < count; ++index) fill_member(a, index, is_solve, made.dice);
+  for (int64_t index = 0; index < count; ++index) fill_member(a, index, is_solve, hardness, made.dice);
   for (int64_t i = 0; i < order && has_a_bad_one; ++i) {
     a.before.set_number(a.place(count / 2, i, order / 2), 0);
     if (!is_solve) a.before.set_number(a.place(count / 2, order / 2, i), 0);
@@ -68,13 +71,20 @@ void add_batched_cases(Computations& cases) {
     for (const DType dtype : {float32, float64}) {
       const auto add = [&](Sizes sizes, Layout layout, Depth depth, bool has_a_bad_one = false) {
         cases.push_back({operation, dtype, has_a_bad_one ? "no answer" : "", sizes, layout,
-                         [=](const Setup& setup) { return batch_of(operation, dtype, has_a_bad_one, setup); },
+                         [=](const Setup& setup) {
+                           return batch_of(operation, dtype, has_a_bad_one, Hardness::none, setup);
+                         },
                          depth});
       };
       add({5, 3, 37}, Layout::strided, Depth::first_type);
       add({1, 1, 1}, Layout::dense, Depth::full);
       add({16, 1, 64}, Layout::flush, Depth::full);
       add({5, 3, 37}, Layout::dense, Depth::full, true);
+      for (const NamedHardness& each : hardnesses) {
+        cases.push_back({operation, dtype, each.name, {16, 2, 3}, Layout::dense, [=](const Setup& setup) {
+                           return batch_of(operation, dtype, false, each.hardness, setup);
+                         }});
+      }
     }
   }
 }

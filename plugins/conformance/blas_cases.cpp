@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "plugins/conformance/cases.hpp"
-#include "plugins/conformance/matrix.hpp"
+#include "plugins/conformance/hard_matrices.hpp"
 
 namespace shunt::conformance {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // Where one term outweighs the others, or all have one sign, each addition rounds at the size of the whole
 // sum.
 double epsilons_of_a_product(int64_t terms) { return 16 + (4 * std::sqrt(terms)); }
-// Libraries invert the diagonal blocks.
+// Libraries multiply by the reciprocals of the diagonal, and add in blocks.
 double epsilons_of_a_solve(int64_t terms) { return 2 * epsilons_of_a_product(terms); }
 
 struct Routine {
@@ -21,6 +21,9 @@ struct Routine {
   Complex alpha{0.75, -0.5};
   Complex beta{-1.25, 0.25};
   shunt_precision precision = SHUNT_PRECISION_EXACT;
+  Hardness hardness = Hardness::none;
+
+  [[nodiscard]] HardMatrices matrices(Call& call) const { return {hardness, dtype, call.dice}; }
 };
 
 struct Sum {
@@ -100,8 +103,9 @@ Call call_of(const Routine& routine, const Setup& setup) {
   return call;
 }
 
-void add_factor(Call& call, DType dtype, char trans, int64_t rows, int64_t columns) {
-  add_matrix(call, Role::input, dtype, Matrix::random(rows, columns, dtype, call.dice).transformed(trans));
+void add_factor(Call& call, const Routine& routine, char trans, int64_t rows, int64_t columns) {
+  add_matrix(call, Role::input, routine.dtype,
+             routine.matrices(call).general(rows, columns).transformed(trans));
 }
 
 // With beta = 0, c is not read, so it holds NaN.
@@ -119,8 +123,8 @@ Product at_side(char side, Complex alpha, const Matrix& square, const Matrix& ot
 Trial general(const Routine& routine, const Setup& setup) {
   const auto [m, n, k] = setup.sizes;
   Call made = call_of(routine, setup);
-  add_factor(made, routine.dtype, routine.modes[0], m, k);
-  add_factor(made, routine.dtype, routine.modes[1], k, n);
+  add_factor(made, routine, routine.modes[0], m, k);
+  add_factor(made, routine, routine.modes[1], k, n);
   add_sum(made, routine.dtype, m, n);
   return {std::move(made), [](const Call& call, Judge& judge) {
             const auto factor = [&](int i) {
@@ -134,9 +138,9 @@ Trial symmetric(const Routine& routine, const Setup& setup) {
   const auto [m, n, k] = setup.sizes;
   const int64_t order = routine.modes[0] == 'L' ? m : n;
   Call made = call_of(routine, setup);
-  add_matrix(made, Role::input, routine.dtype, Matrix::random(order, order, routine.dtype, made.dice),
+  add_matrix(made, Role::input, routine.dtype, routine.matrices(made).general(order, order),
              routine.modes[1]);
-  add_factor(made, routine.dtype, 'N', m, n);
+  add_factor(made, routine, 'N', m, n);
   add_sum(made, routine.dtype, m, n);
   return {std::move(made), [](const Call& call, Judge& judge) {
             const Matrix a =
@@ -160,8 +164,8 @@ void verify_rank_update(const Call& call, Judge& judge) {
 Trial rank_update(const Routine& routine, const Setup& setup) {
   const auto [m, n, k] = setup.sizes;
   Call call = call_of(routine, setup);
-  add_factor(call, routine.dtype, routine.modes[1], m, k);
-  if (std::string_view(routine.name).ends_with("2k")) add_factor(call, routine.dtype, routine.modes[1], m, k);
+  add_factor(call, routine, routine.modes[1], m, k);
+  if (std::string_view(routine.name).ends_with("2k")) add_factor(call, routine, routine.modes[1], m, k);
   add_sum(call, routine.dtype, m, m, routine.modes[0]);
   return {std::move(call), verify_rank_update};
 }
@@ -182,7 +186,7 @@ void verify_triangular(const Call& call, Judge& judge) {
   });
 }
 
-// The diagonal outweighs the rest, so the triangle is far from singular.
+// Unless it is hard, the diagonal outweighs the rest, so the triangle is far from singular.
 Trial triangular(const Routine& routine, const Setup& setup) {
   const auto [m, n, k] = setup.sizes;
   const int64_t order = routine.modes[0] == 'L' ? m : n;
@@ -192,8 +196,12 @@ Trial triangular(const Routine& routine, const Setup& setup) {
     if (i != j) return x / static_cast<double>(order);
     return routine.modes[3] == 'U' ? NAN : x + (i % 2 == 0 ? 2.0 : -2.0);
   });
-  add_matrix(call, Role::input, routine.dtype, values, routine.modes[1]);
-  add_matrix(call, Role::output, routine.dtype, Matrix::random(m, n, routine.dtype, call.dice));
+  const bool is_hard = routine.hardness != Hardness::none;
+  const Matrix a = is_hard ? routine.matrices(call).triangle(order, routine.modes[1]) : values;
+  const Matrix x = Matrix::random(m, n, routine.dtype, call.dice);
+  add_matrix(call, Role::input, routine.dtype, a, routine.modes[1]);
+  // A large solution would excuse a large residual.
+  add_matrix(call, Role::output, routine.dtype, !is_hard ? x : (routine.modes[0] == 'L' ? a * x : x * a));
   return {std::move(call), verify_triangular};
 }
 
@@ -248,7 +256,7 @@ constexpr Sizes odd{37, 29, 43};
 
 void add_routine(Computations& cases, const char* name, DType dtype,
                  Trial (*make)(const Routine&, const Setup&), const std::vector<std::string_view>& choices) {
-  const auto add = [&](const Routine& routine, const char* remark, Sizes sizes,
+  const auto add = [&](const Routine& routine, const std::string& remark, Sizes sizes,
                        Layout layout) -> Computation& {
     return cases.emplace_back(Computation{name, dtype, routine.modes + remark, sizes, layout,
                                           [=](const Setup& setup) { return make(routine, setup); }});
@@ -267,6 +275,11 @@ void add_routine(Computations& cases, const char* name, DType dtype,
   add(other, "", {1, 70, 1}, Layout::strided);
   add(other, "", {133, 70, 66}, Layout::dense);
   if (make != triangular) add({name, dtype, usual.modes, 1, 0}, " beta=0", odd, Layout::strided);
+  for (const auto& [hardness, remark] : hardnesses) {
+    // With beta, c would swamp the tiny ones.
+    const Routine hard{.name = name, .dtype = dtype, .modes = usual.modes, .beta = 0, .hardness = hardness};
+    add(hard, std::string(" ") + remark, make == triangular ? Sizes{83, 9, 1} : odd, Layout::dense);
+  }
   if (!is_gemm || is_complex(dtype)) return;
 
   Computation& timed = add({name, dtype, "NN", 1, 0}, " beta=0", {384, 384, 384}, Layout::dense);

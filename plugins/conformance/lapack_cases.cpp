@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "plugins/conformance/cases.hpp"
-#include "plugins/conformance/matrix.hpp"
+#include "plugins/conformance/hard_matrices.hpp"
 
 namespace shunt::conformance {
 namespace {
@@ -58,15 +58,19 @@ struct Problem {
   void write(DType type, int64_t rows, int64_t columns = 1) {
     call.add(Role::output, type, {rows, columns}, Order::columns);
   }
+  [[nodiscard]] bool is_hard() const { return hardness != Hardness::none; }
+  HardMatrices hard() { return {hardness, dtype, call.dice}; }
 
   Call call;
   DType dtype;
   int64_t m, n, k;
   bool is_singular = false;
+  Hardness hardness = Hardness::none;
 };
 
 /// Well conditioned, but it cannot be factored without pivoting.
 Matrix needing_pivots(Problem& p, int64_t rows, int64_t columns) {
+  if (p.is_hard()) return p.hard().general(rows, columns);
   Matrix a = p.random(rows, columns);
   const int64_t order = std::min(rows, columns);
   a(0, 0) = 0;
@@ -80,6 +84,14 @@ Matrix with_heavy_diagonal(Problem& p, int64_t order) {
   return {order, order, [&](int64_t i, int64_t j) -> Complex {
             return i == j ? 3 + p.call.dice.real() : p.call.dice.number(p.dtype) / static_cast<double>(order);
           }};
+}
+
+/// As getrf leaves them.
+Matrix lu_factors(Problem& p) {
+  if (!p.is_hard()) return with_heavy_diagonal(p, p.m);
+  const Matrix l = p.hard().triangle(p.m, 'L');
+  return {p.m, p.m,
+          [&](int64_t i, int64_t j) { return i > j ? l(i, j) / l(j, j) : l(i, i) * std::conj(l(j, i)); }};
 }
 
 Matrix product_of_lu(const Matrix& factors, const Matrix& pivots) {
@@ -124,7 +136,7 @@ Verification gesv(Problem& p) {
 }
 
 Verification getrs(Problem& p) {
-  p.read(with_heavy_diagonal(p, p.m));
+  p.read(lu_factors(p));
   read_pivots(p);
   p.update(p.random(p.m, p.k));
   return [](const Answer& r) {
@@ -134,7 +146,7 @@ Verification getrs(Problem& p) {
 
 Verification getri(Problem& p) {
   read_pivots(p);
-  p.update(with_heavy_diagonal(p, p.m));
+  p.update(lu_factors(p));
   return [](const Answer& r) {
     const Matrix a = product_of_lu(r.before(0), r.input(0));
     const Matrix x = r.after(0);
@@ -148,7 +160,7 @@ Matrix product_of_cholesky(const Matrix& factor, char uplo) {
 }
 
 Verification potrf(Problem& p) {
-  Matrix a = with_heavy_diagonal(p, p.m);
+  Matrix a = p.is_hard() ? p.hard().hermitian(p.m) : with_heavy_diagonal(p, p.m);
   for (int64_t i = 0; i < p.m; ++i) a(i, i).imag(7);  // which is not to be read
   if (p.is_singular) a(p.m / 2, p.m / 2) = -1;
   p.update(a, p.call.modes[0]);
@@ -168,7 +180,8 @@ Verification posv(Problem& p) {
 }
 
 Verification potrs(Problem& p) {
-  p.read(with_heavy_diagonal(p, p.m), p.call.modes[0]);
+  p.read(p.is_hard() ? p.hard().triangle(p.m, p.call.modes[0]) : with_heavy_diagonal(p, p.m),
+         p.call.modes[0]);
   p.update(p.random(p.m, p.k));
   return [](const Answer& r) { r.expect_solution(product_of_cholesky(r.input(0), r.mode(0)), 0); };
 }
@@ -209,18 +222,28 @@ void expect_spectrum(const Answer& r, const Matrix& right) {
   r.expect_small("the spectrum", r.after(1).transformed('T') - row, row.norm());
 }
 
+// The spectrum of a hard matrix is not known beforehand. With the residuals, its order proves it.
+void expect_order(const Matrix& values, bool ascends) {
+  for (int64_t i = 1; i < values.rows(); ++i) {
+    const double step = (values(i, 0) - values(i - 1, 0)).real();
+    if (ascends ? step < 0 : step > 0 || values(i, 0).real() < 0)
+      throw Fault(fmt::format("wrong result: value {} of the spectrum is out of order", i));
+  }
+}
+
 Verification syevd(Problem& p) {
   const Matrix spectrum = evenly_spaced(p.m, -1.3, 2);
   const Matrix u = p.random(p.m, few_reflections);
-  Matrix a = rotated(u, diagonal_of(spectrum, p.m, p.m), u);
+  Matrix a = p.is_hard() ? p.hard().hermitian(p.m, false) : rotated(u, diagonal_of(spectrum, p.m, p.m), u);
   // The other triangle may be written, but not read.
   for (int64_t j = 0; j < p.m; ++j) {
     for (int64_t i = 0; i < p.m; ++i) a(i, j) = is_in_triangle(p.call.modes[1], i, j) ? a(i, j) : 77;
   }
   p.update(a);
   p.write(real_type_of(p.dtype), p.m);
-  return [=](const Answer& r) {
-    expect_spectrum(r, spectrum);
+  return [=, is_hard = p.is_hard()](const Answer& r) {
+    expect_order(r.after(1), true);
+    if (!is_hard) expect_spectrum(r, spectrum);
     if (r.mode(0) == 'N') return;
     const Matrix v = r.after(0);
     r.expect_orthonormal("v' v - 1", v);
@@ -230,7 +253,7 @@ Verification syevd(Problem& p) {
 }
 
 Verification geqrf(Problem& p) {
-  p.update(p.random(p.m, p.n));
+  p.update(p.hard().general(p.m, p.n, false));
   p.write(p.dtype, std::min(p.m, p.n));
   return [](const Answer& r) {
     const Matrix a = r.after(0);
@@ -243,7 +266,10 @@ Verification geqrf(Problem& p) {
 
 Verification orgqr(Problem& p) {
   const int64_t columns = std::min(p.m, p.n);
-  const Matrix a = p.random(p.m, columns);
+  Matrix a = p.hard().general(p.m, columns, false);
+  // No entry of a reflector is larger than 1.
+  if (p.hardness == Hardness::huge)
+    a = {p.m, columns, [&](int64_t i, int64_t j) { return a(i, j) / std::abs(a(i, j)); }};
   p.read(taus_for(a.corner(p.m, std::min(columns, p.k)).triangle('L', true)));
   p.update(a);
   return [=](const Answer& r) {
@@ -257,14 +283,16 @@ Verification gesdd(Problem& p) {
   const int64_t order = std::min(p.m, p.n);
   const Matrix spectrum = evenly_spaced(order, 3, 1);
   const Matrix left = p.random(p.m, few_reflections);
-  p.update(rotated(left, diagonal_of(spectrum, p.m, p.n), p.random(p.n, few_reflections)));
+  p.update(p.is_hard() ? p.hard().general(p.m, p.n, false)
+                       : rotated(left, diagonal_of(spectrum, p.m, p.n), p.random(p.n, few_reflections)));
   p.write(p.dtype, order);
   if (const char job = p.call.modes[0]; job != 'N') {
     p.write(p.dtype, p.m, job == 'A' ? p.m : order);
     p.write(p.dtype, job == 'A' ? p.n : order, p.n);
   }
-  return [=](const Answer& r) {
-    expect_spectrum(r, spectrum);
+  return [=, is_hard = p.is_hard()](const Answer& r) {
+    expect_order(r.after(1), false);
+    if (!is_hard) expect_spectrum(r, spectrum);
     if (r.mode(0) == 'N') return;
     const Matrix u = r.after(2);
     const Matrix vt = r.after(3);
@@ -274,7 +302,31 @@ Verification gesdd(Problem& p) {
   };
 }
 
+// A matrix that LAPACK takes to be short of full rank has more than one right solution, but all of them leave
+// a residual that is orthogonal to its columns.
+Verification hard_gelsd(Problem& p) {
+  p.update(p.hard().general(p.m, p.n));
+  p.update(p.random(std::max(p.m, p.n), p.k));
+  p.write(p.dtype, std::min(p.m, p.n));
+  return [m = p.m, n = p.n, k = p.k](const Answer& r) {
+    const Matrix a = r.before(0);
+    const Matrix b = r.before(1).corner(m, k);
+    const Matrix x = r.after(1).corner(n, k);
+    r.expect_small("a' (a x - b)", a.transformed('T') * ((a * x) - b),
+                   a.norm() * ((a.norm() * x.norm()) + b.norm()));
+    expect_order(r.after(2), false);
+    const auto length_of = [](const Matrix& y) {
+      double length = 0;
+      for (int64_t i = 0; i < y.rows() * y.columns(); ++i)
+        length = std::hypot(length, y(i % y.rows(), i / y.rows()).real());
+      return Matrix(1, 1, [&](int64_t, int64_t) { return length; });
+    };
+    r.expect_product("the length of the spectrum", length_of(r.after(2)), length_of(a));
+  };
+}
+
 Verification gelsd(Problem& p) {
+  if (p.is_hard()) return hard_gelsd(p);
   const Matrix spectrum = evenly_spaced(std::min(p.m, p.n), 3, 1);
   const Matrix reciprocals(spectrum.rows(), 1, [&](int64_t i, int64_t) { return 1.0 / spectrum(i, 0); });
   const Matrix u = p.random(p.m, few_reflections);
@@ -300,9 +352,10 @@ struct LapackRoutine {
 };
 
 Trial trial_of(const LapackRoutine& routine, DType dtype, const std::string& modes, bool is_singular,
-               const Setup& setup) {
+               Hardness hardness, const Setup& setup) {
   Problem problem(routine.name, dtype, modes, setup);
   problem.is_singular = is_singular;
+  problem.hardness = hardness;
   const Verification verify = routine.pose(problem);
   add_matrix(problem.call, Role::output, int32,
              {1, 1, [](int64_t, int64_t) { return double{unwritten_info}; }});
@@ -322,7 +375,9 @@ void add_routine(Computations& cases, const LapackRoutine& routine, DType dtype)
                        bool is_singular = false) -> Computation& {
     return cases.emplace_back(Computation{
         routine.name, dtype, is_singular ? modes + (modes.empty() ? "" : " ") + "no answer" : modes, sizes,
-        layout, [=](const Setup& setup) { return trial_of(routine, dtype, modes, is_singular, setup); }});
+        layout, [=](const Setup& setup) {
+          return trial_of(routine, dtype, modes, is_singular, Hardness::none, setup);
+        }});
   };
   const std::string& usual = routine.modes.front();
   for (const std::string& modes : routine.modes) {
@@ -334,6 +389,15 @@ void add_routine(Computations& cases, const LapackRoutine& routine, DType dtype)
   add(usual, {64, 64, 64}, Layout::flush);
   add(routine.modes.back(), {133, 131, 1}, Layout::dense).is_timed = dtype == float64;
   if (routine.can_fail) add(usual, {37, 37, 5}, Layout::dense, true);
+  for (const NamedHardness& each : hardnesses) {
+    cases.push_back(
+        {routine.name,
+         dtype,
+         usual + (usual.empty() ? "" : " ") + each.name,
+         {83, 71, 5},
+         Layout::dense,
+         [=](const Setup& setup) { return trial_of(routine, dtype, usual, false, each.hardness, setup); }});
+  }
 }
 
 }  // namespace
