@@ -1,7 +1,6 @@
 #include "frontends/blas/preload/bindings.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cerrno>
 #include <cmath>
@@ -9,99 +8,10 @@
 #include <optional>
 
 #include "frontends/blas/preload/guest.hpp"
+#include "frontends/blas/preload/modules.hpp"
 
 namespace shunt::blas {
 namespace {
-
-struct Module {
-  int index = -1;       ///< in the order of loading; -1 for none
-  uintptr_t begin = 0;  ///< the segment that holds the address asked for
-  uintptr_t end = 0;
-  char path[PATH_MAX] = "";
-};
-
-/// The module with this address in it, or else the one with this index.
-Module find_module(uintptr_t address, int index = -1) {
-  struct Search {
-    uintptr_t address;
-    int index;
-    int seen;
-    Module found;
-  } search{address, index, 0, {}};
-  const auto visit = [](dl_phdr_info* info, size_t /*size*/, void* context) {
-    Search& s = *static_cast<Search*>(context);
-    for (int i = 0; i < info->dlpi_phnum; ++i) {
-      const uintptr_t begin = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr;
-      const uintptr_t end = begin + info->dlpi_phdr[i].p_memsz;
-      if (s.seen != s.index &&
-          (info->dlpi_phdr[i].p_type != PT_LOAD || s.address < begin || s.address >= end))
-        continue;
-      s.found = {s.seen, begin, end};
-      std::snprintf(s.found.path, sizeof s.found.path, "%s", info->dlpi_name);
-      return 1;
-    }
-    ++s.seen;
-    return 0;
-  };
-  dl_iterate_phdr(visit, &search);
-  return search.found;
-}
-
-Module module_of(const void* address) { return find_module(reinterpret_cast<uintptr_t>(address)); }
-
-int modules_at_start = INT_MAX;
-
-[[gnu::constructor]] void count_modules() {
-  const auto count = [](dl_phdr_info* /*info*/, size_t /*size*/, void* total) {
-    ++*static_cast<int*>(total);
-    return 0;
-  };
-  int total = 0;
-  dl_iterate_phdr(count, &total);
-  modules_at_start = total;
-}
-
-/// Looks in the module and what it depends on. If it is found, the module is kept loaded, because addresses
-/// in it are about to be remembered.
-void* find_from(const Module& module, const char* name) {
-  void* handle = module.path[0] == '\0' ? nullptr : dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
-  if (handle == nullptr) return nullptr;
-  void* function = dlsym(handle, name);
-  if (function != nullptr && module_of(function).index != module_of(&modules_at_start).index) return function;
-  dlclose(handle);
-  return nullptr;
-}
-
-void keep_loaded(const Module& module) {
-  if (module.path[0] != '\0') dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
-}
-
-// The loader looks in the global scope and then in the caller's own. Under Python only the second has a BLAS.
-void* find_original(const char* name, const Module& caller) {
-  void* global = dlsym(RTLD_NEXT, name);
-  void* local = find_from(caller, name);
-  if (global != nullptr) {
-    const int index = module_of(global).index;
-    const bool came_after_the_caller_was_bound = index >= modules_at_start && index > caller.index;
-    return local != nullptr && came_after_the_caller_was_bound ? local : global;
-  }
-  if (local != nullptr) return local;
-
-  // The call came through a function pointer or a tail call.
-  for (Module module = find_module(0, 0); module.index >= 0; module = find_module(0, module.index + 1)) {
-    if (void* function = find_from(module, name)) return function;
-  }
-  return nullptr;
-}
-
-// The program has no such routine: it was linked to the preload alone, or it tested for an optional BLAS and
-// found this one.
-void* find_stand_in(const Symbol& symbol) {
-  // Its pivots would be half as wide as the caller's.
-  if (symbol.integers == Integers::wide && symbol.routine->is_lapack()) return nullptr;
-  void* library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
-  return library == nullptr ? nullptr : dlsym(library, symbol.plain_name);
-}
 
 /// Nothing if the library has no routine to tell by.
 std::optional<bool> has_wide_integers(const Module& library) {
@@ -166,9 +76,11 @@ Original& bind(Symbol& symbol, uintptr_t caller) {
     module.begin = caller / page_bytes * page_bytes;
     module.end = module.begin + page_bytes;
   }
-  void* function = find_original(symbol.name, module);
-  if (function == nullptr) function = find_stand_in(symbol);
-  if (function == nullptr) give_up(symbol.name, "no library that it has loaded has that routine");
+  void* function = find_in_scope_of(module, symbol.name);
+  // The call came through a function pointer or a tail call.
+  if (function == nullptr) function = find_in_any_module(symbol.name);
+  if (function == nullptr)
+    give_up(symbol.name, "no library that it has loaded has that routine. Link it to a BLAS and a LAPACK");
   keep_loaded(module);
 
   auto* binding = new (memory_for<Binding>(symbol))

@@ -17,7 +17,6 @@ struct Binding {
 /// One spelling of an intercepted routine.
 struct Symbol : Signature {
   const char* name;
-  const char* plain_name;  ///< with no prefix or suffix
   Integers integers;
 
   std::atomic<Binding*> bindings;

@@ -138,18 +138,19 @@ int64_t serve_lapacke(Symbol& own, Symbol& fortran_symbol, bool refuses_nan, con
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): the arguments are names
-#define SHUNT_TEXT(name) #name
-#define SHUNT_LEVEL(level, refuses_nan, prefix, suffix, integers, letter, dtype, name, count)         \
-  extern "C" [[gnu::visibility("default")]] int64_t prefix##LAPACKE_##letter##name##level##suffix(    \
-      BOOST_PP_ENUM_PARAMS(count, void* word)) {                                                      \
-    constexpr Signature signature{&routine_of(Id::name), dtype, false, invoke_fortran<count>};        \
-    static constinit Symbol own{signature, SHUNT_TEXT(prefix##LAPACKE_##letter##name##level##suffix), \
-                                SHUNT_TEXT(LAPACKE_##letter##name##level), integers};                 \
-    static constinit Symbol fortran{signature, SHUNT_TEXT(prefix##letter##name##_##suffix),           \
-                                    SHUNT_TEXT(letter##name##_), integers};                           \
-    return serve_lapacke(own, fortran, refuses_nan, __builtin_return_address(0),                      \
-                         BOOST_PP_ENUM_PARAMS(count, word));                                          \
+#define SHUNT_ENTRY(name, fortran_name, refuses_nan, integers, dtype, id, count)         \
+  SHUNT_EXPORT(name)                                                                     \
+  extern "C" [[gnu::visibility("default")]] int64_t SHUNT_INTERCEPT(name)(               \
+      BOOST_PP_ENUM_PARAMS(count, void* word)) {                                         \
+    constexpr Signature signature{&routine_of(id), dtype, false, invoke_fortran<count>}; \
+    static constinit Symbol own{signature, #name, integers};                             \
+    static constinit Symbol fortran{signature, #fortran_name, integers};                 \
+    return serve_lapacke(own, fortran, refuses_nan, __builtin_return_address(0),         \
+                         BOOST_PP_ENUM_PARAMS(count, word));                             \
   }
+#define SHUNT_LEVEL(level, refuses_nan, prefix, suffix, integers, letter, dtype, name, count)              \
+  SHUNT_ENTRY(prefix##LAPACKE_##letter##name##level##suffix, prefix##letter##name##_##suffix, refuses_nan, \
+              integers, dtype, Id::name, count)
 #define SHUNT_LAPACKE(...) SHUNT_LEVEL(, true, __VA_ARGS__) SHUNT_LEVEL(_work, false, __VA_ARGS__)
 
 SHUNT_ANY(SHUNT_LAPACKE, getrf, 6)

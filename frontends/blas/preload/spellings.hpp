@@ -20,6 +20,11 @@
   SHUNT_SPELLINGS(DEFINE, z, SHUNT_COMPLEX128, __VA_ARGS__)
 #define SHUNT_ANY(...) SHUNT_REAL(__VA_ARGS__) SHUNT_COMPLEX(__VA_ARGS__)
 
+// The function SHUNT_INTERCEPT(name) is exported as `name`, in a version that is not the default. So the
+// loader binds the program's references to it, but the static linker and dlsym do not see it. See probes.cpp.
+#define SHUNT_INTERCEPT(name) shunt_##name
+#define SHUNT_EXPORT(name) asm(".symver shunt_" #name ", " #name "@SHUNT, remove");
+
 namespace shunt::blas {
 
 /// Some callers leave out the hidden lengths of the modes, so those are never read. Some libraries need them,

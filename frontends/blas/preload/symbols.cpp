@@ -61,26 +61,27 @@ struct Interface<void(Parameters...)> {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): the arguments are names and types
-#define SHUNT_SYMBOL(name, plain_name, integers, id, dtype, is_cblas, invoker, count, parameters) \
-  extern "C" [[gnu::visibility("default"), gnu::flatten]] void name parameters {                  \
-    using Own = Interface<decltype(name)>;                                                        \
+#define SHUNT_SYMBOL(name, integers, id, dtype, is_cblas, invoker, count, parameters)             \
+  SHUNT_EXPORT(name)                                                                              \
+  extern "C" [[gnu::visibility("default"), gnu::flatten]] void SHUNT_INTERCEPT(name) parameters { \
+    using Own = Interface<decltype(SHUNT_INTERCEPT(name))>;                                       \
     constexpr Signature signature{&routine_of(id), dtype, is_cblas, invoker};                     \
-    static constinit Symbol symbol{signature, #name, #plain_name, integers};                      \
+    static constinit Symbol symbol{signature, #name, integers};                                   \
     Own::intercept<invoker>(signature, original_for(symbol, __builtin_return_address(0)),         \
                             BOOST_PP_ENUM_PARAMS(count, argument));                               \
   }
 
-#define SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                        \
-  SHUNT_SYMBOL(prefix##letter##name##_##suffix, letter##name##_, integers, Id::name, dtype, false, \
-               invoke_fortran<count>, count, (BOOST_PP_ENUM_PARAMS(count, void* argument)))
+#define SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                              \
+  SHUNT_SYMBOL(prefix##letter##name##_##suffix, integers, Id::name, dtype, false, invoke_fortran<count>, \
+               count, (BOOST_PP_ENUM_PARAMS(count, void* argument)))
 
 #define SHUNT_UNWRAP(...) __VA_ARGS__
 #define SHUNT_CBLAS_PARAMETER(z, index, routine) \
   decltype(cblas_parameter<SHUNT_UNWRAP routine, index>()) argument##index
-#define SHUNT_CBLAS(prefix, suffix, integers, letter, dtype, name, count)                                   \
-  SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                                       \
-  SHUNT_SYMBOL(prefix##cblas_##letter##name##suffix, cblas_##letter##name, integers, Id::name, dtype, true, \
-               Own::invoke_cblas, BOOST_PP_INC(count),                                                      \
+#define SHUNT_CBLAS(prefix, suffix, integers, letter, dtype, name, count)                                \
+  SHUNT_FORTRAN(prefix, suffix, integers, letter, dtype, name, count)                                    \
+  SHUNT_SYMBOL(prefix##cblas_##letter##name##suffix, integers, Id::name, dtype, true, Own::invoke_cblas, \
+               BOOST_PP_INC(count),                                                                      \
                (BOOST_PP_ENUM(BOOST_PP_INC(count), SHUNT_CBLAS_PARAMETER, (Id::name, dtype))))
 
 #define SHUNT_SYMBOLS(name, types, interfaces, count, ...)        \
