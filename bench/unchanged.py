@@ -100,6 +100,7 @@ def lapack(bench: Bench) -> Iterator[Row]:
         ("dpotrf", 8192, 8),
         ("dsyevd", 4096, 8),
         ("dgesdd", 4096, 4),
+        ("sgesdd", 4096, 4),
     ):
         size = min(usual, bench.largest)
         own, peer = callers.under_shunt(routine, size), callers.alone("OpenBLAS", routine, size)
@@ -107,6 +108,25 @@ def lapack(bench: Bench) -> Iterator[Row]:
         yield versus(
             f"{routine} {size}", own, peer, target if bench.has_cuda and size == usual else None, limit
         )
+
+
+def result_checks(bench: Bench) -> Iterator[Row]:
+    bench.need_cuda()
+    size = min(4096, bench.largest)
+    for routine in ("dsyevd", "dgesdd"):
+        callers = Callers(bench)
+        with callers.start(
+            bench.shunt, "run", f"--report={callers.report}", "--force", "cuda:0", "--"
+        ) as caller:
+            seconds = caller.time(routine, size, 3)
+        report = json.loads(callers.report.read_text())
+        calls = sum(row["calls"] for row in report["operations"] if row["device"] == "cuda:0")
+        if calls != sum(row["calls"] for row in report["operations"]):
+            raise Failure(f"{routine} did not stay on cuda:0, though it was forced to")
+        checks = report["devices"][0]["check_seconds"] / calls
+        share = checks / (seconds - checks)
+        text = f"{checks * 1e3:.1f} ms, which is {share:.0%} of the {(seconds - checks) * 1e3:.0f} ms without them"
+        yield Row(f"Checks of {routine} {size}", text, "15%", share <= 0.15, {"report": report})
 
 
 def level3(bench: Bench) -> Iterator[Row]:

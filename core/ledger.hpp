@@ -37,7 +37,16 @@ constexpr size_t size_class_of(int64_t largest) {
 /// The counters behind the report. They lie in shared memory, so they outlive `_exit` and signals, and a
 /// forked child adds to its parent's. All zeros is an empty ledger.
 struct Ledger {
-  enum class Kind : uint32_t { operation, device, failover, overhead, prediction, predicted_start, commit };
+  enum class Kind : uint32_t {
+    operation,
+    device,
+    failover,
+    overhead,
+    prediction,
+    predicted_start,
+    commit,
+    check
+  };
 
   struct Key {
     Kind kind;

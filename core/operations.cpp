@@ -167,7 +167,8 @@ constexpr Operation other_routines[]{
      .passes_per_column = 1.0 / 6,
      .workspace = 4,
      .has_job_mode = true,
-     .has_many_answers = true},
+     .has_many_answers = true,
+     .finds_spectrum = true},
     {.name = "geqrf",
      .arguments =
          [](const RoutineCall& c) {
@@ -196,7 +197,8 @@ constexpr Operation other_routines[]{
      .passes_per_column = 2.0 / 3,
      .workspace = 8,
      .has_job_mode = true,
-     .has_many_answers = true},
+     .has_many_answers = true,
+     .finds_spectrum = true},
     {.name = "gelsd",
      .arguments =
          [](const RoutineCall& c) {
@@ -210,7 +212,8 @@ constexpr Operation other_routines[]{
      .launches_per_column = 2.5,
      .serial_seconds = 80e-9,
      .passes_per_column = 2.0 / 3,
-     .workspace = 8},
+     .workspace = 8,
+     .finds_spectrum = true},
 };
 
 double real_of(int64_t extent) { return static_cast<double>(extent); }

@@ -45,6 +45,8 @@ struct Operation {
   bool has_job_mode = false;
   /// Whether two right results may differ by far more than rounding, as eigenvectors do.
   bool has_many_answers = false;
+  /// Whether it iterates towards eigenvalues or singular values. A device's result is then checked.
+  bool finds_spectrum = false;
 
   // For the other named operations.
 

@@ -9,12 +9,14 @@ shunt_add_layer(shunt_runtime
   device_ring.cpp
   downloads.cpp
   executor.cpp
+  executor_checks.cpp
   executor_jointly.cpp
   executor_on_device.cpp
   experience.cpp
   explanation.cpp
   files.cpp
   health.cpp
+  host_matrix.cpp
   host_memory.cpp
   host_operations.cpp
   host_services.cpp
@@ -52,6 +54,7 @@ shunt_add_layer(shunt_runtime
   selection.cpp
   sharded_run.cpp
   sharding.cpp
+  spectral_check.cpp
   split_run.cpp
   storage.cpp
   streaming.cpp

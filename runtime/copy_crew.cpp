@@ -21,6 +21,18 @@ constexpr int most_threads = 24;
 // Longer than the gap between two slots of a transfer. Waking a sleeping core takes about as long.
 constexpr Seconds longest_spin = 500e-6;
 
+template <class Run>
+CopyCrew::JobPtr start_in_parts(CopyCrew& crew, MemoryCopy copy, Run run) {
+  if (copy.side == Triangle::Side::whole && copy.to_pitch == copy.row_bytes &&
+      copy.from_pitch == copy.row_bytes) {
+    copy.row_bytes = copy.bytes();
+    copy.rows = 1;
+  }
+  return crew.start((copy.bytes() + part_bytes - 1) / part_bytes, [copy, run](size_t part) {
+    run(copy, part * part_bytes, std::min(copy.bytes(), (part + 1) * part_bytes));
+  });
+}
+
 }  // namespace
 
 int usable_cores() {
@@ -67,15 +79,16 @@ CopyCrew& CopyCrew::instance() {
   return *crew;
 }
 
-CopyCrew::JobPtr CopyCrew::start_copy(MemoryCopy copy) {
-  if (copy.side == Triangle::Side::whole && copy.to_pitch == copy.row_bytes &&
-      copy.from_pitch == copy.row_bytes) {
-    copy.row_bytes = copy.bytes();
-    copy.rows = 1;
-  }
-  return start((copy.bytes() + part_bytes - 1) / part_bytes, [copy](size_t part) {
-    copy_part(copy, part * part_bytes, std::min(copy.bytes(), (part + 1) * part_bytes));
+CopyCrew::JobPtr CopyCrew::start_copy(MemoryCopy copy) { return start_in_parts(*this, copy, copy_part); }
+
+CopyCrew::JobPtr CopyCrew::start_screening(MemoryCopy copy, size_t number_bytes, bool copies) {
+  const auto finding = std::make_shared<std::atomic<bool>>(false);
+  JobPtr job = start_in_parts(*this, copy, [=](const MemoryCopy& whole, size_t begin, size_t end) {
+    if (copies) copy_part(whole, begin, end);  // which leaves the part in this core's cache
+    if (part_has_non_finite(whole, begin, end, number_bytes)) *finding = true;
   });
+  job->finding_ = finding;
+  return job;
 }
 
 CopyCrew::JobPtr CopyCrew::start_touching(std::byte* memory, size_t bytes) {

@@ -20,6 +20,8 @@ class CopyCrew {
   class Job {
    public:
     [[nodiscard]] bool done() const { return finished_.load(std::memory_order_acquire) == parts_; }
+    /// For a screening that is done.
+    [[nodiscard]] bool has_found_non_finite() const { return finding_ && *finding_; }
 
    private:
     friend class CopyCrew;
@@ -28,6 +30,7 @@ class CopyCrew {
 
     std::function<void(size_t part)> run_;
     size_t parts_ = 0;
+    std::shared_ptr<const std::atomic<bool>> finding_;
     alignas(64) std::atomic<size_t> taken_ = 0;
     alignas(64) std::atomic<size_t> finished_ = 0;
   };
@@ -50,6 +53,8 @@ class CopyCrew {
 
   /// A small job is done before this returns.
   JobPtr start_copy(MemoryCopy copy);
+  /// Searches the copy's source for NaN and infinity, with or without copying it.
+  JobPtr start_screening(MemoryCopy copy, size_t number_bytes, bool copies);
   JobPtr start_touching(std::byte* memory, size_t bytes);
   /// Any other pass over memory, in parts of some tens of microseconds.
   JobPtr start(size_t parts, std::function<void(size_t part)> run);

@@ -84,6 +84,22 @@ bool gather(const Storage::Shards& shards, size_t bytes, const HostCopy& to, Rec
   return is_whole;
 }
 
+MemoryCopy matrix_copy(const HostCopy& to, const HostCopy& from, const Value& value, int64_t column_length) {
+  const size_t element_bytes = bytes_of(value.dtype);
+  const auto pitch_of = [&](const HostCopy& copy) {
+    return static_cast<size_t>(copy.layout.place(column_length)) * element_bytes;
+  };
+  return {to.data,
+          pitch_of(to),
+          from.data,
+          pitch_of(from),
+          static_cast<size_t>(column_length) * element_bytes,
+          static_cast<size_t>(value.elements / column_length),
+          value.bytes() >= slot_bytes,
+          value.triangle.side,
+          element_bytes};
+}
+
 }  // namespace
 
 HostCopy window_onto(const HostCopy& whole, const Region& region, DType dtype) {
@@ -93,14 +109,15 @@ HostCopy window_onto(const HostCopy& whole, const Region& region, DType dtype) {
 }
 
 void copy_matrix(const HostCopy& to, const HostCopy& from, const Value& value, int64_t column_length) {
-  const size_t element_bytes = bytes_of(value.dtype);
-  const auto pitch_of = [&](const HostCopy& copy) {
-    return static_cast<size_t>(copy.layout.place(column_length)) * element_bytes;
-  };
-  copy_in_host_memory({to.data, pitch_of(to), from.data, pitch_of(from),
-                       static_cast<size_t>(column_length) * element_bytes,
-                       static_cast<size_t>(value.elements / column_length), value.bytes() >= slot_bytes,
-                       value.triangle.side, element_bytes});
+  copy_in_host_memory(matrix_copy(to, from, value, column_length));
+}
+
+bool has_non_finite(const HostCopy& matrix, const Value& value, int64_t column_length, size_t number_bytes) {
+  CopyCrew& crew = CopyCrew::instance();
+  const CopyCrew::JobPtr job =
+      crew.start_screening(matrix_copy(matrix, matrix, value, column_length), number_bytes, false);
+  crew.finish(job);
+  return job->has_found_non_finite();
 }
 
 Route route_between(const HostCopy& host, const Pool::Block& block, const Value& value) {

@@ -11,6 +11,8 @@ HostCopy window_onto(const HostCopy& whole, const Region& region, DType dtype);
 
 /// In host memory, and only the value's triangle if it has one.
 void copy_matrix(const HostCopy& to, const HostCopy& from, const Value& value, int64_t column_length);
+/// Whether that much of it holds NaN or infinity. See Screening.
+bool has_non_finite(const HostCopy& matrix, const Value& value, int64_t column_length, size_t number_bytes);
 
 Route route_between(const HostCopy& host, const Pool::Block& block, const Value& value);
 

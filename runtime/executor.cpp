@@ -112,8 +112,8 @@ size_t Executor::limit_bytes_of(const Device& device) const {
 }
 
 bool Executor::moves_no_data(const Kernel& kernel, const PlacedStep& step) const {
-  bool is_all_there =
-      step.form == Form::whole && !step.device->on_host() && !step.downloads && !step.device->lost();
+  bool is_all_there = step.form == Form::whole && !step.device->on_host() && !step.downloads &&
+                      !is_judged(kernel) && !step.device->lost();
   kernel.for_each_read(
       [&](size_t value) { is_all_there = is_all_there && storages_[value]->copy_on(*step.device); });
   return is_all_there;
@@ -207,7 +207,7 @@ std::optional<Executor::Leftover> Executor::attempt(const Kernel& kernel, const 
     run_at_home(kernel, unfinished, step.run);
     return std::nullopt;
   }
-  const char* objection = context_.referee != nullptr ? context_.referee->objection_to_inputs() : nullptr;
+  const char* objection = objection_to_inputs(kernel, device);
   if (const process::DeviceWork work; work && !device.lost() && objection == nullptr) {
     if (step.form == Form::split) {
       run_split(kernel, step);
@@ -218,6 +218,9 @@ std::optional<Executor::Leftover> Executor::attempt(const Kernel& kernel, const 
       if (step.form == Form::sharded && run_sharded(kernel, step)) return std::nullopt;
       objection = step.form == Form::tiled ? run_tiled(kernel, step) : run_away(form, step, unfinished);
       if (objection == nullptr) return std::nullopt;
+      outcome_.result_was_discarded = true;
+    } catch (const NonFiniteResult& found) {
+      objection = found.what();
       outcome_.result_was_discarded = true;
     } catch (const MemberError& failure) {
       outcome_.went_as_placed = false;
@@ -240,7 +243,7 @@ std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const Plac
   for (size_t i = 0; i < copies.size(); ++i) {
     const Output& output = kernel.outputs[i];
     const auto destination = destinations_.find(output.value);
-    if (!step.device->on_host() && (output.spoilt || !step.downloads)) continue;
+    if (!step.device->on_host() && (output.spoilt || !(step.downloads || is_judged(kernel)))) continue;
     if (step.device->on_host() && output.updates && works_in_place(output)) {
       copies[i] = to_update_on_host(*output.updates);
       continue;
@@ -268,16 +271,12 @@ void Executor::run_at_home(const Kernel& asked, std::span<const Box> tiles, cons
     learn(kernel, home, computing, {});
 }
 
-/// Returns the referee's objection, in which case the user's memory is as it was.
+/// Returns the objection to its result, in which case the user's memory is as it was.
 const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished) {
   Device& device = *step.device;
   prepare(kernel, device);
   const Stopwatch stopwatch;
-  // An output waits in scratch memory if it may be refused, or if half of it would spoil its old value.
-  const bool is_judged = context_.referee != nullptr && kernel.operation->cut == nullptr;
-  const bool is_held_back =
-      is_judged || (!device.on_host() && kernel.outputs[0].updates && !works_in_place(kernel.outputs[0]) &&
-                    kernel.operation->pieces == Operation::Pieces::none);
+  const bool is_held_back = holds_back(kernel, device);
   std::vector<HostCopy> outputs = host_memory_for(kernel, step, is_held_back);
 
   Recorder::Traffic traffic;
@@ -289,11 +288,13 @@ const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std
                   kernel.extents[output.axes[0]]);
     }
     compute_on_host(kernel, device, std::array{Box::whole(kernel.extents)}, outputs);
+    if (!passes_screening(kernel, device, outputs)) throw NonFiniteResult();
   } else {
     traffic = compute_on_device(kernel, step, outputs, is_held_back ? nullptr : &unfinished);
   }
 
-  if (const char* objection = is_judged ? context_.referee->objection_to(outputs) : nullptr) return objection;
+  if (const char* objection = is_judged(kernel) ? objection_to_outputs(kernel, device, outputs) : nullptr)
+    return objection;
   if (is_held_back) deliver(kernel, device, outputs);
   record(kernel, device, step.run, stopwatch.elapsed());
   show(kernel, device, outcome_.run);
@@ -307,7 +308,7 @@ void Executor::deliver(const Kernel& kernel, const Device& device, std::span<con
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     const auto destination = destinations_.find(output.value);
-    if (!output.spoilt && destination != destinations_.end()) {
+    if (!output.spoilt && destination != destinations_.end() && destination->second.data != nullptr) {
       copy_matrix(destination->second, outputs[i], graph_.values[output.value],
                   kernel.extents[output.axes[0]]);
     }

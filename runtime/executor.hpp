@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/host_matrix.hpp"
 #include "runtime/launch_batch.hpp"
 #include "runtime/mover.hpp"
 #include "runtime/streaming.hpp"
@@ -38,6 +39,9 @@ class Executor {
     Tally* tally = nullptr;  ///< for a part of a larger kernel, which has the rows in the report
     bool learns = true;
     int cores = 0;  ///< see LaunchShape
+    /// Whatever holds NaN or infinity is computed again at home, which then raises the floating-point flags
+    /// that the caller would have seen.
+    bool refuses_non_finite = false;
   };
 
   /// What a device did not compute of a kernel.
@@ -54,6 +58,7 @@ class Executor {
     Recorder::Run run;  ///< as the report has it
     Ledger::Row* row = nullptr;
     Seconds modelled_seconds = 0;  ///< 0 if its time says nothing of its timing class
+    int raised_flags = 0;          ///< the floating-point flags of the sums that merged a split
   };
 
   /// A device has spoilt or lost a computed value, so the graph must be run from its start.
@@ -88,6 +93,7 @@ class Executor {
   Executor(const Executor& whole, int cores);
 
   [[nodiscard]] bool works_in_place(const Output& output) const;
+  [[nodiscard]] bool holds_back(const Kernel& kernel, const Device& device) const;
   [[nodiscard]] bool moves_no_data(const Kernel& kernel, const PlacedStep& step) const;
   [[nodiscard]] size_t limit_bytes_of(const Device& device) const;
   void save_what_would_not_come_again();
@@ -112,6 +118,16 @@ class Executor {
   std::optional<Stream> stream_for(const Kernel& kernel, Device& device, std::span<HostCopy> outputs);
   void keep(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
             const Residence& residence, Recorder::Traffic traffic);
+
+  HostMatrix old_matrix(const Kernel& kernel, const Output& output);
+  const char* objection_to_inputs(const Kernel& kernel, const Device& device);
+  [[nodiscard]] bool is_judged(const Kernel& kernel) const;
+  [[nodiscard]] Screening screening_of(const Kernel& kernel, const Output& output,
+                                       const Device& device) const;
+  [[nodiscard]] bool passes_screening(const Kernel& kernel, const Device& device,
+                                      std::span<const HostCopy> outputs) const;
+  const char* objection_to_outputs(const Kernel& kernel, const Device& device,
+                                   std::span<const HostCopy> outputs);
 
   HostCopy on_host(size_t value);
   HostCopy to_update_on_host(size_t value);

@@ -111,6 +111,7 @@ void Executor::run_split(const Kernel& kernel, const PlacedStep& step) {
     if (outputs[i].owner) storages_[kernel.outputs[i].value] = Storage::on_host(outputs[i]);
   }
   outcome_.went_as_placed = outcome_.went_as_placed && split.went_as_placed();
+  outcome_.raised_flags = split.raised_flags();
   record_joint(kernel, step, tally, stopwatch.elapsed());
   if (split.went_as_placed()) learn_joint(kernel, step, since_fetch.elapsed());
 }
@@ -152,8 +153,8 @@ const char* Executor::run_tiled(const Kernel& kernel, const PlacedStep& step) {
   } catch (const DeviceError&) {
     return "shunt's own LAPACK could not factor its panels";  // any other device's work has a home
   }
-  if (const char* objection = context_.referee != nullptr ? context_.referee->objection_to(outputs) : nullptr)
-    return objection;
+  if (const char* objection = objection_to_outputs(kernel, *step.device, outputs)) return objection;
+  if (!passes_screening(kernel, *step.device, outputs)) throw NonFiniteResult();
   deliver(kernel, *step.device, outputs);
   for (size_t i = 0; i < outputs.size(); ++i)
     storages_[kernel.outputs[i].value] = Storage::on_host(outputs[i]);

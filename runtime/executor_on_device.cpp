@@ -50,6 +50,7 @@ Executor::Residence Executor::find_room(const Kernel& kernel, Device& device,
     if (!output.updates) block = mover().allocate(device, graph_.values[output.value].bytes());
     routes.updated.push_back(output.updates ? bring(*output.updates, block) : Route{});
     routes.outputs.push_back(route_between(outputs[i], block, graph_.values[output.value]));
+    routes.outputs.back().screening = screening_of(kernel, output, device);
   }
   return residence;
 }
@@ -87,6 +88,7 @@ std::optional<Stream> Executor::stream_for(const Kernel& kernel, Device& device,
     if (outputs[i].data == nullptr) outputs[i] = HostCopy::allocate(graph_.values[output.value].bytes());
     routes.updated.push_back(output.updates ? from_host(*output.updates) : Route{});
     routes.outputs.push_back(route_between(outputs[i], nullptr, graph_.values[output.value]));
+    routes.outputs.back().screening = screening_of(kernel, output, device);
   }
   while (const std::optional<Blocking> blocking = blocking_for(graph_, kernel, room, device.limits())) {
     room = blocking->device_bytes / 2;
@@ -140,6 +142,7 @@ void Executor::run_stages(const Kernel& kernel, Device& device, std::span<const 
     // What an update has committed no longer holds its old value, so it cannot be done again.
     if (kernel.outputs[0].updates && unfinished != nullptr && !works_in_place(kernel.outputs[0]))
       *unfinished = uncommitted_tiles(kernel, stages, committed);
+    if (dynamic_cast<const NonFiniteResult*>(&failure) != nullptr) throw;
     const auto* its_own = dynamic_cast<const DeviceError*>(&failure);
     throw DeviceError(its_own != nullptr ? its_own->status() : SHUNT_OUT_OF_MEMORY, failure.what());
   }

@@ -85,23 +85,54 @@ void copy_rectangle(const MemoryCopy& copy, size_t begin, size_t end) {
   }
 }
 
-void copy_triangle(const MemoryCopy& copy, size_t begin, size_t end) {
-  const bool is_upper = copy.side == Triangle::Side::upper;
+/// Calls `visit` with the bounds of what each row has between `begin` and `end`, on its side of a diagonal.
+template <class Visitor>
+void for_each_run(const MemoryCopy& copy, size_t begin, size_t end, const Visitor& visit) {
   for (size_t row = begin / copy.row_bytes; row * copy.row_bytes < end; ++row) {
     const size_t start = row * copy.row_bytes;
     const size_t diagonal = start + ((copy.diagonal + row) * copy.element_bytes);
-    const size_t first = std::max(begin, is_upper ? start : diagonal);
-    const size_t last = std::min(end, is_upper ? diagonal + copy.element_bytes : start + copy.row_bytes);
-    if (first < last) copy_rectangle(copy, first, last);
+    const size_t first = std::max(begin, copy.side == Triangle::Side::lower ? diagonal : start);
+    const size_t last = std::min(
+        end, copy.side == Triangle::Side::upper ? diagonal + copy.element_bytes : start + copy.row_bytes);
+    if (first < last) visit(first, last);
   }
+}
+
+// Only an exponent of all ones carries into the sign. That vectorises on any CPU, and raises no flag.
+template <class Bits>
+bool run_has_non_finite(const std::byte* run, size_t bytes) {
+  constexpr Bits sign = Bits{1} << ((8 * sizeof(Bits)) - 1);
+  constexpr Bits exponent_unit = Bits{1} << (sizeof(Bits) == 8 ? 52 : 23);
+  Bits carries = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < bytes / sizeof(Bits); ++i) {
+    Bits bits = 0;
+    std::memcpy(&bits, run + (i * sizeof bits), sizeof bits);
+    carries |= (bits & ~sign) + exponent_unit;
+  }
+  return (carries & sign) != 0;
 }
 
 }  // namespace
 
 void copy_part(const MemoryCopy& copy, size_t begin, size_t end) {
   if (begin == end) return;
-  (copy.side == Triangle::Side::whole ? copy_rectangle : copy_triangle)(copy, begin, end);
+  if (copy.side == Triangle::Side::whole) {
+    copy_rectangle(copy, begin, end);
+  } else {
+    for_each_run(copy, begin, end, [&](size_t first, size_t last) { copy_rectangle(copy, first, last); });
+  }
   finish_stores();
+}
+
+bool part_has_non_finite(const MemoryCopy& copy, size_t begin, size_t end, size_t number_bytes) {
+  const auto search = number_bytes == 8 ? run_has_non_finite<uint64_t> : run_has_non_finite<uint32_t>;
+  bool found = false;
+  for_each_run(copy, begin, end, [&](size_t first, size_t last) {
+    const std::byte* run = copy.from + (first / copy.row_bytes * copy.from_pitch) + (first % copy.row_bytes);
+    found = found || search(run, last - first);
+  });
+  return found;
 }
 
 bool looks_untouched(std::byte* memory, size_t bytes) {

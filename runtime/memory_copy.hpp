@@ -27,6 +27,9 @@ struct MemoryCopy {
 /// Copies the bytes from `begin` to `end`, counted as if the rows had no gaps.
 void copy_part(const MemoryCopy& copy, size_t begin, size_t end);
 
+/// Whether those bytes of the source hold NaN or infinity, as floating-point numbers of this size.
+bool part_has_non_finite(const MemoryCopy& copy, size_t begin, size_t end, size_t number_bytes);
+
 /// The size of a huge page. If two threads touch the same new one, both clear a page and one is thrown away.
 inline constexpr size_t huge_page_bytes = size_t{2} << 20;
 

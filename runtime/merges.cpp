@@ -1,6 +1,7 @@
 #include "runtime/merges.hpp"
 
 #include <algorithm>
+#include <cfenv>
 #include <cstring>
 
 #include "core/calls.hpp"
@@ -62,12 +63,15 @@ void keep_greatest(const Kernel& kernel, Partials partials, std::span<const Host
 }
 
 template <class T>
-void add_triangles(const Kernel& kernel, Triangle triangle, T beta, Partials partials,
-                   const HostCopy& output) {
+int add_triangles(const Kernel& kernel, Triangle triangle, T beta, Partials partials,
+                  const HostCopy& output) {
   const bool is_hermitian = std::string_view(kernel.operation->name).starts_with("her");
   const int64_t order = triangle.order;
+  constexpr int mishaps = FE_OVERFLOW | FE_INVALID;
+  std::atomic<int> raised = 0;
   CopyCrew& crew = CopyCrew::instance();
   crew.finish(crew.start(static_cast<size_t>(order), [&](size_t part) {
+    std::feclearexcept(mishaps);
     const auto column = static_cast<int64_t>(part);
     T* sums = reinterpret_cast<T*>(output.data) + output.layout.place(column * order);
     const bool is_upper = triangle.side == Triangle::Side::upper;
@@ -79,22 +83,24 @@ void add_triangles(const Kernel& kernel, Triangle triangle, T beta, Partials par
         sum += reinterpret_cast<const T*>(partial.outputs[0])[(column * order) + row];
       sums[row] = sum;
     }
+    if (const int flags = std::fetestexcept(mishaps)) raised |= flags;
   }));
+  return raised;
 }
 
-void add_triangles(const Kernel& kernel, Triangle triangle, Partials partials, const HostCopy& output) {
+int add_triangles(const Kernel& kernel, Triangle triangle, Partials partials, const HostCopy& output) {
   const std::complex<double> beta{kernel.scalars[1].real, kernel.scalars[3].real};
   if (kernel.dtype == float32)
     return add_triangles(kernel, triangle, static_cast<float>(beta.real()), partials, output);
   if (kernel.dtype == float64) return add_triangles(kernel, triangle, beta.real(), partials, output);
   if (kernel.dtype == complex128) return add_triangles(kernel, triangle, beta, partials, output);
-  add_triangles(kernel, triangle, std::complex<float>(beta), partials, output);
+  return add_triangles(kernel, triangle, std::complex<float>(beta), partials, output);
 }
 
 }  // namespace
 
-void merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge merge, Partials partials,
-                   std::span<const HostCopy> outputs, const Device& cpu) {
+int merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge merge, Partials partials,
+                  std::span<const HostCopy> outputs, const Device& cpu) {
   const size_t results = outputs.size() - (kernel.reports ? 1 : 0);
   if (kernel.reports) {
     int64_t first_mistake = 0;
@@ -105,9 +111,10 @@ void merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge m
   }
   if (merge == Seam::Merge::keep_greatest) keep_greatest(kernel, partials, outputs, cpu);
   if (merge == Seam::Merge::add_triangles)
-    add_triangles(kernel, graph.values[kernel.outputs[0].value].triangle, partials, outputs[0]);
+    return add_triangles(kernel, graph.values[kernel.outputs[0].value].triangle, partials, outputs[0]);
   for (size_t i = 0; i < results && merge == Seam::Merge::reduce; ++i)
     reduce(kernel, graph.values[kernel.outputs[i].value], partials, i, outputs[i], cpu);
+  return 0;
 }
 
 }  // namespace shunt

@@ -13,9 +13,9 @@ struct PartialResult {
 };
 
 /// Makes the kernel's outputs from those of its parts, which are in order. `cpu` is used only for the kernels
-/// of arrays.
-void merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge merge,
-                   std::span<const PartialResult> partials, std::span<const HostCopy> outputs,
-                   const Device& cpu);
+/// of arrays. Returns the floating-point flags that adding up the parts of a routine has raised.
+int merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge merge,
+                  std::span<const PartialResult> partials, std::span<const HostCopy> outputs,
+                  const Device& cpu);
 
 }  // namespace shunt

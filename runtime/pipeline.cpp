@@ -4,6 +4,7 @@
 #include <array>
 #include <shunt/routines.hpp>
 #include <thread>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 #include "runtime/copy_crew.hpp"
@@ -228,11 +229,20 @@ class Pipeline::Run {
     // Some drivers complete a copy even though the kernel before it failed.
     if (!has_computed(downloads_[unstaging_].stage)) return false;
     if (queues_ && seen_computed_ <= downloads_[unstaging_].stage) return false;
-    if (queues_) queues_->end(Lane::download, "download", transfer.bytes(), downloads_[unstaging_].stage);
 
     const bool too_large_for_caches = transfer.bytes() >= slot_bytes / 8;
-    unstaging_jobs_[unstaging_ % ring_slots_] = track(crew_.start_copy(
-        host_copy(transfer, slot(Direction::down, unstaging_), Direction::down, too_large_for_caches)));
+    const MemoryCopy copy =
+        host_copy(transfer, slot(Direction::down, unstaging_), Direction::down, too_large_for_caches);
+    const auto [number_bytes, comes_first] = transfer.route.screening;
+    if (comes_first) {
+      if (!screening_job_) screening_job_ = track(crew_.start_screening(copy, number_bytes, false));
+      if (!screening_job_->done()) return false;
+      if (std::exchange(screening_job_, nullptr)->has_found_non_finite()) throw NonFiniteResult();
+    }
+    if (queues_) queues_->end(Lane::download, "download", transfer.bytes(), downloads_[unstaging_].stage);
+    unstaging_jobs_[unstaging_ % ring_slots_] =
+        track(number_bytes == 0 || comes_first ? crew_.start_copy(copy)
+                                               : crew_.start_screening(copy, number_bytes, true));
     ++unstaging_;
     return true;
   }
@@ -263,7 +273,10 @@ class Pipeline::Run {
         queues_->end(Lane::upload, "upload", uploads_[freed_].transfer->bytes(), uploads_[freed_].stage);
       ++freed_;
     }
-    if (committed_ < unstaging_ && unstaging_jobs_[committed_ % ring_slots_]->done()) ++committed_;
+    if (committed_ < unstaging_ && unstaging_jobs_[committed_ % ring_slots_]->done()) {
+      if (unstaging_jobs_[committed_ % ring_slots_]->has_found_non_finite()) throw NonFiniteResult();
+      ++committed_;
+    }
     return freed_ + committed_ > before;
   }
 
@@ -284,6 +297,7 @@ class Pipeline::Run {
   std::vector<CopyCrew::JobPtr> jobs_;
   std::array<CopyCrew::JobPtr, most_upload_slots> staging_jobs_;
   std::array<CopyCrew::JobPtr, Staging::most_slots> unstaging_jobs_;
+  CopyCrew::JobPtr screening_job_;  ///< of the next download to be unstaged
   size_t staging_ = 0;
   size_t sent_ = 0;
   size_t freed_ = 0;

@@ -36,6 +36,11 @@ struct StageError : DeviceError {
   size_t stage;
 };
 
+/// What a Screening has found. The device is none the worse.
+struct NonFiniteResult : std::exception {
+  [[nodiscard]] const char* what() const noexcept override { return "its result is not finite"; }
+};
+
 /// Moves pageable memory to and from one device through a ring of pinned slots, while the device computes.
 class Pipeline {
  public:

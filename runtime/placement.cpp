@@ -37,7 +37,7 @@ PlacedSteps Placer::all_at_home(const KernelGraph& graph, Device& home, const Re
 }
 
 PlacedSteps Placer::place(const Question& question) {
-  const auto& [graph, options, home, results_to_host, equal_calls] = question;
+  const auto& [graph, options, home, results_to_host, equal_calls, home_keeps_cpu_work] = question;
   const process::DeviceWork work;
   if (!work) {
     return all_at_home(graph, home,
@@ -107,8 +107,10 @@ Candidates Placer::forced_candidates(const Question& question, const DeviceList&
 
 Candidates Placer::measured_candidates(const Question& question) {
   std::vector<Device*> measured = usable_devices(inventory_, question.options);
-  std::erase_if(measured,
-                [&](const Device* device) { return !device->profile() || !question.home.profile(); });
+  std::erase_if(measured, [&](const Device* device) {
+    return !device->profile() || !question.home.profile() ||
+           (device->on_host() && question.home_keeps_cpu_work);
+  });
   return {question, inventory_.cpu(), measured};
 }
 

@@ -90,6 +90,11 @@ void Recorder::add_checkpoint(const Device& device, Seconds seconds) {
   found->nanoseconds += nanoseconds_of(seconds);
 }
 
+void Recorder::add_check(const Device& device, Seconds seconds) {
+  if (Ledger::Row* found = row(Ledger::Kind::check, nullptr, device.id().c_str(), ""))
+    found->nanoseconds += nanoseconds_of(seconds);
+}
+
 void Recorder::add_commit(const Device& device, Seconds seconds) {
   if (Ledger::Row* found = row(Ledger::Kind::commit, nullptr, device.id().c_str(), ""))
     found->nanoseconds += nanoseconds_of(seconds);

@@ -40,6 +40,8 @@ class Recorder {
   void add_checkpoint(const Device& device, Seconds seconds);
   /// A result that had waited in scratch memory was copied into the user's.
   void add_commit(const Device& device, Seconds seconds);
+  /// A result was checked on the host.
+  void add_check(const Device& device, Seconds seconds);
   /// Time that a call spent in shunt, and not on its own work.
   void add_overhead(Seconds seconds);
   /// For `--what-if`: the kernel took `seconds` here.

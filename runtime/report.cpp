@@ -68,9 +68,12 @@ class Merger {
         row.id = device;
         row.checkpoints = totals.calls;
         row.checkpoint_seconds = totals.seconds;
-        if (const auto commits = rows_.find({Ledger::Kind::commit, "", "", "", device, ""});
-            commits != rows_.end())
-          row.commit_seconds = commits->second.seconds;
+        const auto seconds_in = [&](Ledger::Kind work) {
+          const auto found = rows_.find({work, "", "", "", row.id, ""});
+          return found != rows_.end() ? found->second.seconds : 0;
+        };
+        row.commit_seconds = seconds_in(Ledger::Kind::commit);
+        row.check_seconds = seconds_in(Ledger::Kind::check);
       } else if (kind == Ledger::Kind::failover) {
         report.failovers.push_back({name, dtype, device, totals.calls, reason});
       } else if (kind == Ledger::Kind::overhead) {

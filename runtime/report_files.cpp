@@ -71,6 +71,7 @@ Json json_of(const Report& report) {
                                {"checkpoints", row.checkpoints},
                                {"checkpoint_seconds", row.checkpoint_seconds},
                                {"commit_seconds", row.commit_seconds},
+                               {"check_seconds", row.check_seconds},
                                {"bytes_from_peers", row.bytes_from_peers}});
   }
   for (const Report::Failover& row : report.failovers) {

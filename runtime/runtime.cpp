@@ -206,11 +206,18 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
   };
   // Each further round has one device fewer, or is the last.
   for (std::optional<Recorder::Run> at_home = call.stays_at_home;;) {
-    const PlacedSteps placement =
-        at_home ? Placer::all_at_home(graph, call.home, *at_home)
-                : placer_.place({graph, options, call.home, goal.results_to_host, call.equal_calls});
+    const PlacedSteps placement = at_home ? Placer::all_at_home(graph, call.home, *at_home)
+                                          : placer_.place({graph, options, call.home, goal.results_to_host,
+                                                           call.equal_calls, call.home_keeps_cpu_work});
     const Seconds began = watches_every_call() ? timeline::now() : 0;
-    Executor executor({options, call.home, recorder_, survey_, call.referee, std::cref(run_tile), call.tally},
+    Executor executor({.options = options,
+                       .home = call.home,
+                       .recorder = recorder_,
+                       .survey = survey_,
+                       .referee = call.referee,
+                       .run_tile = std::cref(run_tile),
+                       .tally = call.tally,
+                       .refuses_non_finite = call.referee != nullptr},
                       graph, goal.destinations_for ? goal.destinations_for(placement) : call.outputs);
     const std::optional<Executor::Again> again = executor.run(placement);
     if (again || !executor.outcome().went_as_placed) placer_.forget_placements();

@@ -126,7 +126,7 @@ void SplitRun::merge() {
     for (const Output& output : piece.graph.kernels.front().outputs)
       partial.outputs.push_back(piece.outputs.at(output.value).data);
   }
-  merge_results(graph_, kernel_, seam_.merge, partials, outputs_, context_.home);
+  raised_flags_ = merge_results(graph_, kernel_, seam_.merge, partials, outputs_, context_.home);
 }
 
 }  // namespace shunt

@@ -19,6 +19,7 @@ class SplitRun {
   /// Gives the length along the seam that each device did.
   Tally run(const PlacedStep& step);
   [[nodiscard]] bool went_as_placed() const { return went_as_placed_; }
+  [[nodiscard]] int raised_flags() const { return raised_flags_; }
 
  private:
   struct Piece {
@@ -44,6 +45,7 @@ class SplitRun {
   std::mutex mutex_;
   std::list<Piece> pieces_;
   bool went_as_placed_ = true;
+  int raised_flags_ = 0;
 };
 
 }  // namespace shunt

@@ -11,6 +11,13 @@ namespace shunt {
 // Large enough that the link is seldom idle between slots, small enough that a ring fits a server's L3.
 inline constexpr size_t slot_bytes = size_t{8} << 20;
 
+/// The search of a download for NaN and infinity.
+struct Screening {
+  size_t number_bytes = 0;  ///< 4 or 8; 0 for no search
+  /// Otherwise it goes with the copy, which spares a pass over memory but overwrites what was there.
+  bool comes_first = false;
+};
+
 /// A value's host memory and its buffer on a device.
 struct Route {
   std::byte* host = nullptr;
@@ -22,6 +29,7 @@ struct Route {
   // For a buffer that holds only a region of the value. See Binding.
   Layout device_layout;
   int64_t origin = 0;
+  Screening screening;
 };
 
 /// A part of a value that fits one slot of the ring.

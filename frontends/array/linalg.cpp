@@ -168,10 +168,12 @@ Eigh eigh(const Array& x) {
   const Shape values_shape = followed_by(batch_of(x), {n});
   if (x.size() == 0) return {zeros(values_shape, dtype), astype(x, dtype)};
   const Array lower = tril(astype(x, working_type_of(dtype)));
-  // Sums of squares must neither overflow nor vanish, and not every device sees to that.
+  // Sums of squares must neither overflow nor vanish, and not every device sees to that. Like LAPACK, this
+  // scales no further than it must, or the smallest entries would vanish instead.
   const Array largest = max(abs(lower), {-2, -1}, true);
-  const double bound = lower.dtype() == float32 ? 1e10 : 1e100;
-  const Array scale = where((largest > bound) | ((largest < 1 / bound) & (largest > 0)), largest, 1);
+  const double bound = lower.dtype() == float32 ? 0x1p51 : 0x1p485;
+  const Array scale = where(largest > bound, largest / bound,
+                            where((largest < 1 / bound) & (largest > 0), largest * bound, 1));
   const Array is_finite = isfinite(largest);
   const std::vector<Array> outputs =
       for_each_matrix({&routine_named("syevd"), lower.dtype(), "VU", n, n, n}, batch_of(x),

@@ -25,6 +25,8 @@ struct Record {
   std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
   std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
+  std::once_flag is_classified;
+  bool is_tuned = false;
 };
 
 Record& record_of(Original& original, Runtime& runtime) {
@@ -34,6 +36,14 @@ Record& record_of(Original& original, Runtime& runtime) {
   void* existing = nullptr;
   if (!original.record.compare_exchange_strong(existing, made.get())) return *static_cast<Record*>(existing);
   return *made.release();
+}
+
+// For vectors, syev and gesvd iterate on one core. Divide and conquer is many times as fast in any library.
+bool keeps_cpu_work(Record& record, const Original& original, const Kernel& kernel) {
+  const Id id = original.routine->id;
+  if ((id == Id::syev || id == Id::gesvd) && kernel.modes[0] != 'N') return false;
+  std::call_once(record.is_classified, [&] { record.is_tuned = has_tuned_blas(original); });
+  return record.is_tuned;
 }
 
 /// Nothing if no call of about this size has been timed.
@@ -68,13 +78,17 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
   runtime.survey().add_work(seconds_of(unplanned.nanoseconds));
   const bool sits_out = record.calls_to_sit_out > 0;
   if (sits_out) --record.calls_to_sit_out;
-  const std::optional<Recorder::Run> reason =
-      sits_out ? Recorder::Run{"earlier matrices were singular or indefinite"}
-               : reason_to_stay(record, original, call, lowered);
+  const std::optional<Recorder::Run> reason = sits_out
+                                                  ? Recorder::Run{"earlier matrices had to come back to it"}
+                                                  : reason_to_stay(record, original, call, lowered);
 
   Executor::Outcome outcome = runtime.run_call(
-      lowered.graph(),
-      {*record.device, lowered.destinations(), reason, &fidelity, 1 + unplanned.equal_calls});
+      lowered.graph(), {.home = *record.device,
+                        .outputs = lowered.destinations(),
+                        .stays_at_home = reason,
+                        .referee = &fidelity,
+                        .equal_calls = 1 + unplanned.equal_calls,
+                        .home_keeps_cpu_work = keeps_cpu_work(record, original, lowered.kernel())});
 
   if (!reason && outcome.ended_at_home && outcome.went_as_placed && !runtime.watches_every_call()) {
     original.last_stay.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
@@ -100,7 +114,7 @@ bool is_quick(const Record& record, const Lowered& lowered, const Executor::Outc
 Kept serve(Original& original, const Call& call, const Word* words) {
   if (process::is_own_thread()) return Kept::inner;
   const Stopwatch stopwatch;
-  const CallInProgress in_progress(original, call, words);
+  CallInProgress in_progress(original, call, words);
   bool is_done = false;
   try {
     Runtime& runtime = Runtime::instance();
@@ -114,9 +128,15 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const bool ignores_timings = !options->force.empty() || options->reproducible;
     const Executor::Outcome outcome =
         ignores_timings
-            ? runtime.run_call(lowered.graph(), {*record.device, lowered.destinations(), {}, &fidelity})
+            ? runtime.run_call(lowered.graph(),
+                               {.home = *record.device,
+                                .outputs = lowered.destinations(),
+                                .referee = &fidelity,
+                                .home_keeps_cpu_work = options->force.empty() &&
+                                                       keeps_cpu_work(record, original, lowered.kernel())})
             : run_where_soonest(runtime, record, original, call, size, lowered, fidelity);
     is_done = true;
+    in_progress.add_flags(outcome.raised_flags);
     if (!outcome.ended_at_home) lowered.deliver();
     if (!ignores_timings && !runtime.watches_every_call() && is_quick(record, lowered, outcome))
       original.most_known_quick = std::max(original.most_known_quick.load(), size);
@@ -151,6 +171,6 @@ bool open(const Ledger* ledger, uint64_t nanoseconds_spent) {
 
 }  // namespace
 
-extern "C" SHUNT_API const Door shunt_blas_door_4{open, serve, process::begin_exit};
+extern "C" SHUNT_API const Door shunt_blas_door_5{open, serve, process::begin_exit};
 
 }  // namespace shunt::blas

@@ -17,8 +17,6 @@ bool is_one_of(Id id, std::initializer_list<Id> ids) { return std::ranges::find(
 /// Of the rounding errors in a sum of this many terms, relative to the terms, with room to spare.
 double noise_of(int64_t terms, double epsilon) { return 4 * std::sqrt(static_cast<double>(terms)) * epsilon; }
 
-bool is_finite(const HostMatrix& matrix) { return std::isfinite(largest_magnitude(matrix)); }
-
 }  // namespace
 
 HostMatrix Fidelity::before(const Operand& operand, size_t value) const {
@@ -129,10 +127,7 @@ const char* Fidelity::objection_to(std::span<const HostCopy> outputs) {
     return failed || is_nearly_indefinite(after(0)) ? indefinite : nullptr;
   if (is_one_of(id_, {Id::getrf, Id::gesv, Id::geqrf}))
     return failed || has_negligible_pivot(after(0)) ? singular : nullptr;
-  if (id_ != Id::gelsd) {
-    const bool has_spectrum = kernel_.operation->has_job_mode;
-    return failed || (has_spectrum && !is_finite(after(1))) ? "the device declined this matrix" : nullptr;
-  }
+  if (id_ != Id::gelsd) return failed ? "the device declined this matrix" : nullptr;
 
   const HostMatrix values = after(2);
   const double cut_off =

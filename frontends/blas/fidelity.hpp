@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontends/blas/lowering.hpp"
-#include "frontends/blas/magnitude.hpp"
+#include "runtime/host_matrix.hpp"
 
 namespace shunt::blas {
 

@@ -90,6 +90,7 @@ KernelGraph graph_for(const Original& original, const Call& call) {
                                 {call.beta[0], call.beta[1]}});
   Kernel& kernel = graph.kernels.front();
   kernel.alias = routine.name;
+  kernel.replaces_an_algorithm = routine.id == Id::syev || routine.id == Id::syevr || routine.id == Id::gesvd;
   if (is_float32_product(kernel)) kernel.precision = Runtime::instance().options()->precision;
   return graph;
 }
@@ -114,7 +115,6 @@ Lowered::Lowered(const Original& original, const Call& call)
   for (Output& output : kernel.outputs) {
     const Array to = routine.is_lapack() && &output == &kernel.outputs.back() ? Array{&info_} : *place++;
     destinations_[output.value] = copy_at(to, output);
-    if (to.data == nullptr) output.spoilt = true;
     if (!output.updates) continue;
     graph_.values[*output.updates].storage =
         Storage::on_host(copy_at(routine.id == Id::syevr ? call.matrices[0] : to, output));

@@ -40,6 +40,18 @@ const char* library_of(const void* function) {
                                                                                             : "";
 }
 
+/// In the original's library or one that it depends on, under any spelling. Null if there is none.
+void* routine_beside(const Original& original, const std::string& name) {
+  void* found = nullptr;
+  if (void* handle = dlopen(library_of(original.function), RTLD_LAZY | RTLD_NOLOAD)) {
+    for (const std::string& spelling : {name, name + "64_", "scipy_" + name, "scipy_" + name + "64_"})
+      found = found != nullptr ? found : dlsym(handle, spelling.c_str());
+    dlclose(handle);
+  }
+  dlerror();
+  return found;
+}
+
 // Debian switches libraries by changing a link.
 std::string identity_of_file(const char* path) {
   namespace fs = std::filesystem;
@@ -50,15 +62,10 @@ std::string identity_of_file(const char* path) {
 
 /// All that the routine's speed is known to depend on.
 std::string identity_of(const Original& original, const DeviceFacts& cpu) {
-  const char* library = library_of(original.function);
-  std::string text = fmt::format("{}\n{}, {} cores\n", SHUNT_VERSION, cpu.name, cpu.compute_units) +
-                     identity_of_file(library);
   // A LAPACK is as fast as the BLAS under it.
-  if (void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) {
-    text += identity_of_file(library_of(dlsym(handle, "dscal_")));
-    dlclose(handle);
-  }
-  dlerror();
+  std::string text = fmt::format("{}\n{}, {} cores\n", SHUNT_VERSION, cpu.name, cpu.compute_units) +
+                     identity_of_file(library_of(original.function)) +
+                     identity_of_file(library_of(routine_beside(original, "dscal_")));
   for (const char* variable :
        {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "GOTO_NUM_THREADS", "MKL_NUM_THREADS",
         "MKL_THREADING_LAYER", "BLIS_NUM_THREADS", "FLEXIBLAS"}) {
@@ -112,6 +119,26 @@ std::unique_ptr<Device> make_original_device(const Original& original, Inventory
                                            digest_of(identity_of(original, inventory.cpu().facts()))),
                                a_month);
   return device;
+}
+
+// A tuned BLAS adds up a long inner axis in blocks that fit a cache. Plain loops add one term after the
+// other, and so round away every one of these after the first. Some tuned libraries export no name to be
+// known by.
+bool has_tuned_blas(const Original& original) {
+  using Any = const void*;
+  using Gemm = void(Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, void*, Any, size_t, size_t);
+  auto* gemm = reinterpret_cast<Gemm*>(routine_beside(original, "dgemm_"));
+  if (gemm == nullptr) return true;
+  // Smaller products may take a path that has no blocks.
+  const int64_t side = 48;
+  const int64_t depth = 2048;
+  const double one = 1;
+  const double zero = 0;
+  std::vector<double> a(side * depth, 0x1p-28);
+  std::fill_n(a.begin(), side, 1);
+  std::vector<double> c(side * side);
+  gemm("N", "T", &side, &side, &depth, &one, a.data(), &side, a.data(), &side, &zero, c.data(), &side, 1, 1);
+  return c[0] != 1;
 }
 
 CallInProgress::CallInProgress(const Original& original, const Call& call, const Word* words)

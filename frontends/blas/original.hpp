@@ -12,6 +12,10 @@ namespace shunt::blas {
 /// is known of its speed is in its experience, which is kept for each library.
 std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory);
 
+/// Whether the BLAS under this routine is a tuned one, as opposed to plain loops like the reference BLAS's.
+/// No timing goes into the answer, so it is the same on a busy machine.
+bool has_tuned_blas(const Original& original);
+
 /// While it lasts, this thread's kernels on such a device are this call or parts of it. The caller then sees
 /// the floating-point flags that its own routine raised, and none of shunt's.
 class CallInProgress {
@@ -22,6 +26,8 @@ class CallInProgress {
   ~CallInProgress();
 
   void run(const shunt_kernel& kernel);
+  /// For arithmetic that shunt has done in the routine's place.
+  void add_flags(int flags) { raised_ |= flags; }
 
  private:
   const Original& original_;

@@ -22,6 +22,7 @@ enum class Kept : uint8_t {
   invalid,
   mode,
   not_finite,
+  rounding,
   forked,
   unaccelerated,
   count,
@@ -42,6 +43,6 @@ struct Door {
 
 /// The runtime exports a `const Door` by this name. The number changes with anything in this file or the ones
 /// that it includes.
-inline constexpr const char* door_symbol = "shunt_blas_door_4";
+inline constexpr const char* door_symbol = "shunt_blas_door_5";
 
 }  // namespace shunt::blas

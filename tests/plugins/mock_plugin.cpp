@@ -19,6 +19,7 @@
 //   MOCK_PEERS      the devices copy from each other, over a link of this name
 //   MOCK_FAILING    the one device that MOCK_FAIL_AT applies to
 //   MOCK_MESSAGE    what it says when it fails
+//   MOCK_WRONG      how it spoils its results, with no sign of failure; see wrong_answers.hpp
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -30,6 +31,8 @@
 #include <shunt/plugin_kit.hpp>
 #include <thread>
 #include <utility>
+
+#include "wrong_answers.hpp"
 
 extern "C" const shunt_plugin* shunt_cpu_entry(const shunt_host* host);
 
@@ -177,6 +180,8 @@ class MockDevice : public plugin::HostDevice {
     check_limits(kernel);
     std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("MOCK_KERNEL_MS", "0"))));
     if (!has_run_.exchange(true)) meet_the_others();
+    const std::string flaw = setting("MOCK_WRONG", "");
+    if (flaw == "idle") return;
     if (std::getenv("MOCK_CALLS_BLAS") != nullptr) call_the_programs_blas();
     shunt_message message;
     shunt_queue* queue = nullptr;
@@ -184,6 +189,7 @@ class MockDevice : public plugin::HostDevice {
     const shunt_status status = cpu_.launch(queue, &kernel, &message);
     cpu_.destroy_queue(queue);
     if (status != SHUNT_OK) throw plugin::Failure(status, message.text);
+    if (!flaw.empty()) spoil_spectral_result(kernel, flaw);
   }
 
   std::unique_ptr<plugin::Queue> create_queue() override {

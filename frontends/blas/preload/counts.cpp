@@ -13,6 +13,7 @@ constexpr const char* reasons[]{"",
                                 "invalid arguments",
                                 "only some of the eigenvalues, which no device finds",
                                 not_finite_reason,
+                                "the program has set another rounding mode",
                                 "in a child forked after shunt was loaded",
                                 "shunt could not be set up"};
 static_assert(std::size(reasons) == static_cast<size_t>(Kept::count));

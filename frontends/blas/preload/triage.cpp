@@ -71,6 +71,13 @@ void keep_quick(Original& original, const Word* words, Glance glance) {
     original.most_known_quick = glance.multiplications - 1;
 }
 
+// Devices round to nearest, and so do shunt's threads. Asking the arithmetic itself also sees a mode that was
+// set for the vector unit alone.
+bool rounds_to_nearest() {
+  const volatile double most_of_a_unit = 0x1.8p-53;
+  return 1 + most_of_a_unit > 1 && -1 - most_of_a_unit < -1;
+}
+
 bool may_not_return(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   const auto is_not_finite = [](auto x) { return !std::isfinite(x); };
@@ -87,6 +94,7 @@ bool may_not_return(const Original& original, const Call& call) {
   if (!has_valid_arguments(routine, call)) return keep_unusual(original, words, glance, Kept::invalid);
   if (is_empty(routine, call)) return keep_unusual(original, words, glance, Kept::empty);
   if (!has_enough_workspace(original, call)) return keep_unusual(original, words, glance, Kept::invalid);
+  if (!rounds_to_nearest()) return keep_unusual(original, words, glance, Kept::rounding);
 
   const int callers_errno = errno;
   large_call.enter(words);

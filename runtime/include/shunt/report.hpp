@@ -31,6 +31,7 @@ struct Report {
     double checkpoint_seconds = 0;
     double commit_seconds = 0;  ///< copying results that had to arrive whole before they replaced an input
     uint64_t bytes_from_peers = 0;  ///< that did not pass through the host, and are no part of `bytes_in`
+    double check_seconds = 0;       ///< checking its eigenvalues, singular values and least-squares solutions
   };
   /// Work that a device failed, and that was finished on the host.
   struct Failover {

@@ -1,8 +1,12 @@
+#include <pthread.h>
+#include <sys/mman.h>
+
 #include "tests/frontends/array/every_device.hpp"
 
 namespace shunt::test {
 namespace {
 
+using testing::DoubleEq;
 using testing::ElementsAre;
 
 class Linalg : public OnEveryDevice {
@@ -69,6 +73,39 @@ TEST_P(Linalg, EighGivesAscendingValuesAndOrthonormalColumns) {
     EXPECT_LT(largest(matmul(matrix_transpose(vectors), vectors) - eye(33)), 1e-13);
     EXPECT_TRUE(all(values[{ellipsis, Slice{1}}] > values[{ellipsis, Slice{0, -1}}]).item<bool>());
   }
+}
+
+TEST_P(Linalg, EighKeepsTheSmallValuesOfAGradedMatrix) {
+  const auto values_of = [](double large, double small) {
+    return linalg::eigh(asarray({{large, 0.0}, {0.0, small}})).eigenvalues.to_vector<double>();
+  };
+  EXPECT_THAT(values_of(2, 1), ElementsAre(1, 2));
+  EXPECT_THAT(values_of(1e200, 1e-200), ElementsAre(DoubleEq(1e-200), DoubleEq(1e200)));
+  EXPECT_THAT(values_of(1e-160, 1e-300), ElementsAre(DoubleEq(1e-300), DoubleEq(1e-160)));
+}
+
+TEST(LinalgOnAThread, LeavesTheMemoryBelowASmallStackAlone) {
+  constexpr size_t below = size_t{4} << 20;
+  constexpr size_t stack = size_t{2} << 20;
+  auto* memory = static_cast<char*>(
+      mmap(nullptr, below + stack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::fill_n(memory, below, 'x');
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, memory + below, stack);
+  const auto solve = [](void* total) -> void* {
+    const Placement on("cpu");
+    *static_cast<double*>(total) = sum(linalg::solve(2 * eye(300), ones({300, 8}))).item<double>();
+    return nullptr;
+  };
+  double total = 0;
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, solve, &total), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  EXPECT_EQ(total, 1200);
+  EXPECT_EQ(std::count(memory, memory + below, 'x'), below);
+  munmap(memory, below + stack);
 }
 
 TEST_P(Linalg, NanSpreadsOnlyAsFarAsItsOwnProblem) {

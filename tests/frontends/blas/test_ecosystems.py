@@ -1,6 +1,5 @@
 """Real programs in Python, R, Octave, Fortran and C++ give the same answers."""
 
-import json
 import re
 import shutil
 import sys
@@ -141,13 +140,3 @@ def test_calls_are_still_seen_after_nan_has_reached_such_a_handler(shunt, flags)
     report = shunt.report(*flags, "--", shunt.tree / "tests/escaping_handler", 0)
     assert report.stdout == "DLASCL 4\n3\n"
     assert report.calls(name="gelsd") == report.calls(name="potrf") == 1
-
-
-def test_a_program_can_link_the_preload(shunt):
-    file = shunt.folder / "report.json"
-    done = shunt.execute(shunt.tree / "tests/linked_to_the_preload", 5, SHUNT_FORCE="cpu", SHUNT_REPORT=file)
-    assert (done.stdout, done.stderr) == ("DPOTRF 4\n3\n", "")
-    assert {row["device"]: row["calls"] for row in json.loads(file.read_text())["operations"]} == {
-        "cpu": 1,
-        "original": 1,
-    }

@@ -173,17 +173,6 @@ Blas("plain").check(200, 200, 200, modes=1)
     assert "Raise `ulimit -v`" in report["failovers"][0]["reason"]
 
 
-def test_a_program_that_only_found_the_routine_in_the_preload_gets_its_product(shunt):
-    script = """
-from ctypes import byref, c_double, c_int64
-one, result = byref(c_int64(1)), c_double()
-alpha, a, b, beta = (byref(c_double(value)) for value in (1, 2, 3, 0))
-ctypes.CDLL(None).scipy_dgemm_64_(b"N", b"N", one, one, one, alpha, a, one, b, one, beta, byref(result), one)
-print(result.value)
-"""
-    assert run(shunt, script).stdout == "6.0\n"
-
-
 def test_small_calls_pass_through_when_nothing_is_counted(shunt):
     script = f"""tests = {str(shunt.tree / "tests")!r}{PREAMBLE}
 for blas in map(Blas, {SPELLINGS}):

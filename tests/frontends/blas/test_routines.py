@@ -124,7 +124,8 @@ def test_the_preload_has_every_spelling_and_no_error_handler(shunt):
             prefix + each + suffix for each in plain for prefix in ("", "scipy_") for suffix in ("", "64_")
         }
     listing = shunt.execute("nm", "-D", "--defined-only", shunt.tree / "lib/libshunt_preload.so").stdout
-    assert {line.split()[-1] for line in listing.splitlines()} == expected
+    exported = {line.split()[-1] for line in listing.splitlines()}
+    assert exported == {f"{name}@SHUNT" for name in expected} | {"SHUNT", "dlsym"}
 
 
 @pytest.mark.parametrize(

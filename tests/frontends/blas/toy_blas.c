@@ -1,5 +1,6 @@
 /* A BLAS that counts its calls. As in the reference one, the CBLAS routines call the Fortran ones. */
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -23,6 +24,8 @@ static int is_plain(const char* mode) { return *mode == 'N' || *mode == 'n'; }
 
 static int is_valid(const char* mode_a, const char* mode_b, integer m, integer n, integer k, integer lda,
                     integer ldb, integer ldc) {
+  const char* refuses_from = getenv("TOY_REFUSES_FROM");
+  if (refuses_from != NULL && m >= strtol(refuses_from, NULL, 10)) return 0;
   return strchr("NnTtCc", *mode_a) != NULL && strchr("NnTtCc", *mode_b) != NULL && m >= 0 && n >= 0 &&
          k >= 0 && lda >= (is_plain(mode_a) ? m : k) && ldb >= (is_plain(mode_b) ? k : n) && ldc >= m;
 }

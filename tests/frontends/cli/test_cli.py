@@ -155,6 +155,7 @@ def test_the_report_has_the_documented_form(shunt):
                 "checkpoints": 0,
                 "checkpoint_seconds": 0,
                 "commit_seconds": 0,
+                "check_seconds": 0,
                 "bytes_from_peers": 0,
             }
         ],

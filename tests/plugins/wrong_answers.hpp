@@ -1,0 +1,40 @@
+// Results of syevd, gesdd and gelsd that look right, and are wrong in one place. The flaw "idle" is no result
+// at all, of any kernel.
+#pragma once
+
+#include <shunt/routines.hpp>
+#include <utility>
+
+namespace shunt::test {
+
+template <class Real>
+void spoil_in_type(const shunt_kernel& kernel, std::string_view flaw) {
+  const std::string_view name = kernel.operation;
+  const auto output = [&](int index) { return plugin::Matrix(kernel.outputs[index]); };
+  const auto column = [](const plugin::Matrix& x, int64_t index) {
+    const int64_t parts = plugin::is_complex(x.dtype) ? 2 : 1;
+    return std::span(static_cast<Real*>(x.block(0, index, x.rows, 1).data()),
+                     static_cast<size_t>(x.rows * parts));
+  };
+  const std::span values = column(output(name == "gelsd" ? 2 : 1), 0);
+  if (flaw == "order") std::swap(values[0], values[1]);
+  if (flaw == "value") (name == "syevd" ? values.back() : values.front()) *= Real{1.01F};
+  if (kernel.modes[0] == 'N') return;
+
+  const plugin::Matrix vectors = output(name == "syevd" ? 0 : (name == "gesdd" ? 2 : 1));
+  const std::span first = column(vectors, 0);
+  const std::span second = column(vectors, 1);
+  // Still orthonormal, but with the wrong values.
+  if (flaw == "swapped") std::ranges::swap_ranges(first, second);
+  // Of a multiple eigenvalue, still an eigenvector.
+  if (flaw == "twin") std::ranges::copy(first, second.begin());
+  if (flaw == "element") second[0] += Real{0.01F};
+}
+
+inline void spoil_spectral_result(const shunt_kernel& kernel, std::string_view flaw) {
+  const std::string_view name = kernel.operation;
+  if (name != "syevd" && name != "gesdd" && name != "gelsd") return;
+  (plugin::is_double(kernel.outputs[0].dtype) ? spoil_in_type<double> : spoil_in_type<float>)(kernel, flaw);
+}
+
+}  // namespace shunt::test
