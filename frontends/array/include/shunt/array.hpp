@@ -18,8 +18,17 @@ class Array;
 class Traced;
 
 namespace detail {
+
 SHUNT_API Traced read_at(const Array& table, const Traced& index);
+
+template <class Value>
+void refuse_assignment() {
+  static_assert(sizeof(Value) == 0,
+                "shunt: this assigns to a temporary Array, and would change nothing. For x[indices] = value, "
+                "write x = update(x, indices, value)");
 }
+
+}  // namespace detail
 
 /// An immutable, row-major array. Functions of arrays only record what to compute; it runs when a result is
 /// read or passed to `eval`. Copies are cheap, and any thread may use one.
@@ -27,6 +36,21 @@ class SHUNT_API Array {
  public:
   /// Holds nothing. Any use but assignment throws.
   Array() = default;
+  Array(const Array&) = default;
+  Array(Array&&) = default;
+  ~Array() = default;
+
+  Array& operator=(const Array&) & = default;
+  Array& operator=(Array&&) & = default;
+  /// `x[0] = 1` does not compile, and the message names `update`.
+  template <class Value = Array>
+  void operator=(const Value& /*value*/) const&& {
+    detail::refuse_assignment<Value>();
+  }
+  template <class Value>
+  void operator=(std::initializer_list<Value> /*values*/) const&& {
+    detail::refuse_assignment<Value>();
+  }
 
   [[nodiscard]] const Shape& shape() const;
   [[nodiscard]] DType dtype() const;

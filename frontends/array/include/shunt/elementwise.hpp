@@ -140,5 +140,25 @@ inline Array& operator%=(Array& x, const Argument& y) { return x = remainder(x, 
 inline Array& operator&=(Array& x, const Argument& y) { return x = bitwise_and(x, y); }
 inline Array& operator|=(Array& x, const Argument& y) { return x = bitwise_or(x, y); }
 inline Array& operator^=(Array& x, const Argument& y) { return x = bitwise_xor(x, y); }
+inline Array& operator<<=(Array& x, const Argument& y) { return x = bitwise_left_shift(x, y); }
+inline Array& operator>>=(Array& x, const Argument& y) { return x = bitwise_right_shift(x, y); }
+
+// As with `=`, the message for `x[0] += 1` names `update`.
+#define SHUNT_REFUSED(symbol)                                     \
+  template <class Value>                                          \
+  void operator symbol(const Array&& /*x*/, const Value& /*y*/) { \
+    detail::refuse_assignment<Value>();                           \
+  }
+SHUNT_REFUSED(+=)
+SHUNT_REFUSED(-=)
+SHUNT_REFUSED(*=)
+SHUNT_REFUSED(/=)
+SHUNT_REFUSED(%=)
+SHUNT_REFUSED(&=)
+SHUNT_REFUSED(|=)
+SHUNT_REFUSED(^=)
+SHUNT_REFUSED(<<=)
+SHUNT_REFUSED(>>=)
+#undef SHUNT_REFUSED
 
 }  // namespace shunt
