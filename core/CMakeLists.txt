@@ -35,6 +35,7 @@ shunt_add_layer(shunt_core
   options.cpp
   order.cpp
   parts.cpp
+  pile.cpp
   routine_graph.cpp
   shape.cpp
   sharing.cpp

@@ -40,12 +40,17 @@ Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
                 backlog_.bytes + its.bytes,
                 std::max(backlog_.largest_bytes, its.largest_bytes),
                 std::max(backlog_.oversized_elements, its.oversized_elements),
-                backlog_.has_patches || its.has_patches};
+                backlog_.has_patches || its.has_patches,
+                backlog_.stored,
+                backlog_.temporaries};
+    backlog_.stored.join_if_newer(its.stored);
+    backlog_.temporaries.join(its.temporaries);
   }
   if (!is_fusable(recipe_)) {
     const bool is_oversized = is_one_of<recipe::Reduce>(recipe_) && elements_ > most_elements_worth_storing &&
                               elements_ > least_inflation * backlog_.source_elements;
     backlog_.oversized_elements = is_oversized ? elements_ : 0;
+    if (!state_.storage) backlog_.temporaries = Pile::of(bytes());
   }
   if (counts_as_data(recipe_, state_.inputs, elements_)) backlog_.source_elements = elements_;
   if (const auto* whole = std::get_if<recipe::Assemble>(&recipe_)) backlog_.has_patches |= whole->is_a_patch;
@@ -71,9 +76,14 @@ Node::~Node() {
   doomed = nullptr;
 }
 
+double Node::bytes() const { return static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_)); }
+
 Backlog Node::backlog_when_stored() const {
-  const double bytes = static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_));
-  return {.source_elements = elements_, .bytes = bytes, .largest_bytes = bytes};
+  const auto* data = std::get_if<recipe::Data>(&recipe_);
+  return {.source_elements = elements_,
+          .bytes = bytes(),
+          .largest_bytes = bytes(),
+          .stored = data != nullptr && data->is_borrowed ? Pile{} : Pile::of(bytes())};
 }
 
 Node::State Node::state() const {
@@ -99,11 +109,9 @@ void Node::mark_computed() {
   state_.computed_before = true;
 }
 
-void Node::correct_backlog(int32_t depth, double bytes) {
+void Node::correct_backlog(const Backlog& measured) {
   const std::lock_guard lock(mutex_);
-  backlog_.depth = depth;
-  backlog_.inflated_depth = std::min(backlog_.inflated_depth, depth);
-  backlog_.bytes = bytes;
+  if (!state_.storage) backlog_ = measured;
 }
 
 }  // namespace shunt

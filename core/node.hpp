@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/few.hpp"
+#include "core/pile.hpp"
 #include "core/recipes.hpp"
 
 namespace shunt {
@@ -32,6 +33,8 @@ struct Backlog {
   /// only fusable nodes lie in between. A kernel cannot reduce twice, so it would have to be stored.
   int64_t oversized_elements = 0;
   bool has_patches = false;
+  Pile stored;       ///< the computed values that it keeps alive, but for borrowed ones
+  Pile temporaries;  ///< the results of other kernels that its own would read, and so needs all at once
 };
 
 /// One immutable value in a graph. Recipes address their inputs as flat row-major sequences, so reshaping
@@ -52,6 +55,7 @@ class Node {
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] int64_t elements() const { return elements_; }
+  [[nodiscard]] double bytes() const;
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] State state() const;
   [[nodiscard]] Backlog backlog() const;
@@ -63,7 +67,7 @@ class Node {
   /// Records where the value lies, and lets go of its inputs.
   void settle(std::shared_ptr<Storage> storage);
   void mark_computed();
-  void correct_backlog(int32_t depth, double bytes);
+  void correct_backlog(const Backlog& measured);
 
  private:
   [[nodiscard]] Backlog backlog_when_stored() const;

@@ -24,7 +24,9 @@ struct Check {
 namespace recipe {
 
 /// Comes from the user.
-struct Data {};
+struct Data {
+  bool is_borrowed = false;  ///< so letting go of it frees no memory
+};
 struct Constant {
   shunt_scalar value;
 };

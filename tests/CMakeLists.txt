@@ -34,7 +34,8 @@ function(shunt_add_tests name)
 endfunction()
 
 shunt_add_tests(core LIBRARIES shunt_core
-  SOURCES core/bodies_test.cpp core/fusion_test.cpp core/operations_test.cpp core/options_test.cpp core/ring_test.cpp)
+  SOURCES core/backlog_test.cpp core/bodies_test.cpp core/fusion_test.cpp core/operations_test.cpp core/options_test.cpp
+          core/ring_test.cpp)
 shunt_add_tests(planner LIBRARIES shunt_planner
   SOURCES planner/joint_test.cpp planner/plan_test.cpp planner/profile_test.cpp planner/topology_test.cpp)
 add_subdirectory(plugins)
@@ -68,7 +69,8 @@ shunt_add_tests(array LIBRARIES shunt::shunt SOURCES ${array_sources})
 shunt_add_tests(random_graph LIBRARIES shunt::shunt SOURCES frontends/array/naive.cpp frontends/array/random_graph_test.cpp)
 shunt_add_tests(loops LIBRARIES shunt::shunt
   SOURCES frontends/array/map_test.cpp frontends/array/statistics_test.cpp frontends/array/tracing_test.cpp)
-# By itself, since it checks the peak of each pool.
+# By themselves, since they check the peak of a pool.
+shunt_add_tests(long_sum LIBRARIES shunt::shunt SOURCES frontends/array/long_sum_test.cpp)
 shunt_add_tests(memory_limit LIBRARIES shunt::shunt SOURCES frontends/array/memory_limit_test.cpp)
 # By themselves, since they ask for several devices.
 shunt_add_tests(split LIBRARIES shunt::shunt SOURCES frontends/array/split_test.cpp)
@@ -78,7 +80,7 @@ shunt_add_tests(call LIBRARIES shunt_array SOURCES frontends/array/call_test.cpp
 if(SHUNT_SANITIZE)
   # PoCL and its LLVM leak, and are very slow here. Two programs are enough to go through the OpenCL plugin.
   set_tests_properties(memory_limit split PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
-  set_tests_properties(array call health loops random_graph sharding PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=/dev/null)
+  set_tests_properties(array call health long_sum loops random_graph sharding PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=/dev/null)
   # These go through billions of elements.
   set_property(TEST array APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-*ForEachPair*:*PastThirtyTwoBits*:*SlabBySlab*)
 endif()

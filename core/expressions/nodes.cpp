@@ -11,9 +11,8 @@ Expression make(DType dtype, Shape shape, Recipe how, Inputs inputs) {
   return {std::move(node), std::move(shape)};
 }
 
-Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage) {
-  return {std::make_shared<Node>(dtype, shape, recipe::Data{}, Node::State{.storage = std::move(storage)}),
-          shape};
+Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, recipe::Data how) {
+  return {std::make_shared<Node>(dtype, shape, how, Node::State{.storage = std::move(storage)}), shape};
 }
 
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value) {
