@@ -94,10 +94,10 @@ class Cases {
     return borrow(std::span(numbers_).subspan(part * part_length, static_cast<size_t>(count)), shape);
   }
 
-  double read(const Array& result) {
+  double read(Array result) {
     const auto count = static_cast<size_t>(result.size());
     if (results_.size() < count) results_.resize(count);
-    result.copy_to(std::span(results_).first(count));
+    std::move(result).copy_to(std::span(results_).first(count));
     double checksum = 0;
     for (size_t i = 0; i < count; i += 1 + (count / 16)) checksum += std::exchange(results_[i], 0);
     return checksum;

@@ -16,9 +16,10 @@ int main(int count, char** arguments) try {
   for (int round = 1; round <= rounds; ++round) {
     const auto began = std::chrono::steady_clock::now();
 
-    const shunt::Array price = call_price(shunt::borrow(options.spot), shunt::borrow(options.strike),
-                                          shunt::borrow(options.years), Options::rate, Options::volatility);
-    price.copy_to(prices);  // nothing runs before this
+    // Nothing runs before copy_to. The array has no name, so it keeps no copy of the prices.
+    call_price(shunt::borrow(options.spot), shunt::borrow(options.strike), shunt::borrow(options.years),
+               Options::rate, Options::volatility)
+        .copy_to(prices);
 
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
     std::printf("round %d: %zu options in %.1f ms\n", round, prices.size(), took.count());

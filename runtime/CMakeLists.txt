@@ -1,6 +1,7 @@
 shunt_add_layer(shunt_runtime
   api.cpp
   at_once.cpp
+  borrowed_memory.cpp
   calibration.cpp
   candidates.cpp
   copy_crew.cpp

@@ -382,11 +382,8 @@ HostCopy Executor::on_host(size_t value) {
 
 /// A kernel on the host may overwrite it.
 HostCopy Executor::to_update_on_host(size_t value) {
-  HostCopy copy = on_host(value);
-  if (!storages_[value]->is_read_by_a_replay()) return copy;
-  HostCopy own = HostCopy::allocate(graph_.values[value].bytes());
-  copy_in_host_memory(own.data, copy.data, graph_.values[value].bytes());
-  return own;
+  const HostCopy copy = on_host(value);
+  return storages_[value]->is_read_by_a_replay() ? copy.duplicate(graph_.values[value].bytes()) : copy;
 }
 
 }  // namespace shunt

@@ -71,9 +71,7 @@ bool may_overwrite_its_base(const Node& patch) {
   const Inputs inputs = patch.state().inputs;
   if (inputs.empty() || inputs[0].use_count() > 2) return false;
   const std::shared_ptr<Storage> storage = inputs[0]->state().storage;
-  if (!storage || storage.use_count() > 2) return false;
-  const std::optional<HostCopy> on_host = storage->host_copy();
-  return !on_host || on_host->owner;
+  return storage && storage.use_count() <= 2 && !storage->is_borrowed();
 }
 
 }  // namespace shunt

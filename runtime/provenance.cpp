@@ -36,7 +36,7 @@ Provenance::Provenance(const std::shared_ptr<Storage>& storage, size_t bytes, St
 Provenance::~Provenance() { count(false); }
 
 void Provenance::count(bool adds) const {
-  const bool is_counted = has_storage_ ? state_.replay != nullptr : state_.copy && state_.copy->owner;
+  const bool is_counted = has_storage_ ? state_.replay != nullptr : state_.copy.has_value();
   if (!is_counted) return;
   std::atomic<size_t>& total = has_storage_ ? unsaved_bytes : orphaned_bytes;
   adds ? total += bytes_ : total -= bytes_;

@@ -4,23 +4,9 @@
 
 namespace shunt {
 
-/// One evaluation that left values only on devices, and what it read. It keeps no device's memory alive.
+/// One evaluation that left values only on devices, and what it read. It keeps no device's memory alive,
+/// and reads no borrowed memory.
 struct Replay {
-  /// The addresses from the lowest to the highest of some memory.
-  struct Hull {
-    uintptr_t begin = UINTPTR_MAX;
-    uintptr_t end = 0;
-
-    Hull() = default;
-    Hull(const std::byte* data, size_t bytes)
-        : begin(reinterpret_cast<uintptr_t>(data)), end(begin + bytes) {}
-    void include(const Hull& other) {
-      begin = std::min(begin, other.begin);
-      end = std::max(end, other.end);
-    }
-    [[nodiscard]] bool overlaps(const Hull& other) const { return begin < other.end && other.begin < end; }
-  };
-
   Replay() = default;
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
@@ -30,7 +16,6 @@ struct Replay {
   Few<std::pair<size_t, std::shared_ptr<Provenance>>, 4> inputs;
   Few<std::pair<size_t, std::weak_ptr<Provenance>>, 2> outputs;
   uint64_t number = 0;  ///< greater than that of any replay which it needs
-  Hull borrowed;        ///< of the user's memory that it, or one that it needs, reads
 };
 
 /// How to get a value again without any device: from a copy on the host, or by a replay. It outlives the

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "planner/cost_model.hpp"
-#include "runtime/copy_crew.hpp"
 #include "runtime/downloads.hpp"
 #include "runtime/host_memory.hpp"
 #include "runtime/placement.hpp"
@@ -59,6 +58,46 @@ bool checkpoint(const Storage& storage, Provenance& provenance, Recorder& record
   return true;
 }
 
+/// A replay cannot read borrowed memory, which the program is free to change from now on. So the results are
+/// saved, until that has cost as much as copying what they borrow. Takes those that it saves out of
+/// `unsaved`.
+void part_from_borrowed_memory(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
+                               Few<size_t, 4>& unsaved, Recorder& recorder) {
+  // The latency of a download, as the bytes that could be copied meanwhile.
+  constexpr double bytes_in_a_latency = 128 << 10;
+  Few<const Value*, 4> borrowed;
+  double bytes_to_copy = 0;
+  for (const Value& value : graph.values) {
+    if (!value.storage || !value.storage->is_borrowed()) continue;
+    borrowed.push_back(&value);
+    bytes_to_copy += static_cast<double>(value.bytes());
+  }
+  if (borrowed.empty()) return;
+  double bytes_to_save = 0;
+  for (const size_t index : unsaved)
+    bytes_to_save += bytes_in_a_latency + static_cast<double>(graph.values[index].bytes());
+  double bytes_saved = 0;
+  for (const Value* value : borrowed) {
+    const double share = static_cast<double>(value->bytes()) / bytes_to_copy;
+    bytes_saved += value->storage->add_forced_download(share * bytes_to_save);
+  }
+
+  const double room = std::max(bytes_to_save, static_cast<double>(host_memory_bytes()) / 4);
+  if (bytes_to_copy > std::min(bytes_saved, room)) {
+    const auto save = [&](size_t index) {
+      const std::shared_ptr<Storage>& storage = storages[index];
+      auto provenance =
+          std::make_shared<Provenance>(storage, graph.values[index].bytes(), Provenance::State{});
+      if (!checkpoint(*storage, *provenance, recorder)) return false;
+      storage->add(std::move(provenance));
+      return true;
+    };
+    unsaved.erase(std::remove_if(unsaved.begin(), unsaved.end(), save), unsaved.end());
+    if (unsaved.empty()) return;
+  }
+  for (const Value* value : borrowed) value->storage->stop_borrowing();
+}
+
 std::shared_ptr<Provenance> provenance_of(const Value& value) {
   if (std::shared_ptr<Provenance> known = value.storage->provenance()) return known;
   return value.storage->add(std::make_shared<Provenance>(value.storage, value.bytes(),
@@ -81,10 +120,7 @@ Replays replays_behind(std::shared_ptr<const Replay> root, const std::function<b
 
 /// Memory that the replay may overwrite, with the input in it.
 HostCopy to_spend(const std::shared_ptr<Provenance>& input, const HostCopy& copy) {
-  if (input.use_count() == 1 && copy.owner.use_count() == 2) return copy;
-  HostCopy own = HostCopy::allocate(input->bytes());
-  copy_in_host_memory(own.data, copy.data, input->bytes());
-  return own;
+  return input.use_count() == 1 && copy.owner.use_count() == 2 ? copy : copy.duplicate(input->bytes());
 }
 
 void run_again(const Replay& replay, const Executor::Context& context) {
@@ -118,6 +154,7 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
     if (value.node && !value.storage && storages[index] && !storages[index]->host_copy())
       unsaved.push_back(index);
   }
+  if (!unsaved.empty()) part_from_borrowed_memory(graph, storages, unsaved, recorder);
   if (unsaved.empty()) return;
 
   static std::atomic<uint64_t> made = 0;
@@ -128,8 +165,7 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
     Value& value = graph.values[index];
     if (value.storage) {
       Provenance::State state = replay->inputs.emplace_back(index, provenance_of(value)).second->state();
-      if (state.copy && !state.copy->owner) replay->borrowed.include({state.copy->data, value.bytes()});
-      if (state.replay) replay->borrowed.include(debtors.emplace_back(std::move(state)).replay->borrowed);
+      if (state.replay) debtors.push_back(std::move(state));
     }
     value.node = nullptr;
     value.storage = nullptr;
@@ -193,22 +229,6 @@ HostCopy recover(Storage& storage, Executor::Context context) {
   if (!copy) throw Error("an array lay only on a device that has failed");
   storage.add(*copy);
   return storage.host_copy().value_or(*copy);
-}
-
-bool depends_on(const Storage& storage, size_t its_bytes, const std::byte* memory, size_t bytes) {
-  const Replay::Hull target(memory, bytes);
-  if (const std::optional<HostCopy> copy = storage.host_copy())
-    return target.overlaps({copy->data, its_bytes});
-  const std::shared_ptr<Provenance> provenance = storage.provenance();
-  const std::shared_ptr<const Replay> replay = provenance ? provenance->state().replay : nullptr;
-  if (!replay || !target.overlaps(replay->borrowed)) return false;
-  bool is_found = false;
-  replays_behind(replay, [&](const Provenance& input) {
-    const Provenance::State state = input.state();
-    is_found = is_found || (state.copy && target.overlaps({state.copy->data, input.bytes()}));
-    return is_found || !state.replay || !target.overlaps(state.replay->borrowed);
-  });
-  return is_found;
 }
 
 }  // namespace shunt

@@ -17,7 +17,4 @@ void free_what_only_replays_need(Inventory& inventory, Recorder& recorder);
 /// Gives the storage a copy on the host, by the replays that it needs. `context` has the CPU as its home.
 HostCopy recover(Storage& storage, Executor::Context context);
 
-/// Whether the value lies in this memory, or would be computed again from it.
-bool depends_on(const Storage& storage, size_t its_bytes, const std::byte* memory, size_t bytes);
-
 }  // namespace shunt

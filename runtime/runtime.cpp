@@ -24,24 +24,19 @@ constexpr size_t least_bytes_to_deliver_directly = size_t{1} << 20;
 // It has no destructor, so it can still be read while the program exits.
 thread_local const DeviceList* forced_here = nullptr;
 
-bool reads_from(const KernelGraph& graph, const std::byte* memory, size_t bytes) {
+bool reads_from(const KernelGraph& graph, std::span<const std::byte> memory) {
   return std::ranges::any_of(graph.values, [&](const Value& value) {
-    return value.storage && depends_on(*value.storage, value.bytes(), memory, bytes);
+    const std::optional<HostCopy> copy = value.storage ? value.storage->host_copy() : std::nullopt;
+    return copy && std::less<>()(copy->data, memory.data() + memory.size()) &&
+           std::less<>()(memory.data(), copy->data + value.bytes());
   });
 }
 
-// A result that the CPU writes straight into the user's memory is not kept, and is computed again if it is
-// used again. That is only cheap, and cannot pile up in a loop, for one elementwise pass over the user's own
-// data.
-bool is_cheap_to_repeat(const KernelGraph& graph) {
-  const auto is_users = [](const Value& value) {
-    return std::holds_alternative<recipe::Data>(value.node->recipe());
-  };
-  return graph.kernels.size() == 1 && graph.kernels.front().is_fused() &&
-         graph.kernels.front().reduced_rank == 0 && !graph.kernels.front().has_loops() &&
-         !graph.values[graph.results.front()].node->state().computed_before &&
-         std::ranges::all_of(graph.values,
-                             [&](const Value& value) { return !value.storage || is_users(value); });
+/// Whether the last kernel may write the result straight into the user's memory.
+bool may_deliver(const Kernel& last, const PlacedStep& step, bool is_last_use) {
+  if (step.form == Form::sharded || last.outputs.size() > 1 || last.outputs[0].updates) return false;
+  const bool stays_on_a_device = !step.device->on_host() && !step.streams && step.form == Form::whole;
+  return stays_on_a_device || (is_last_use && last.is_fused() && last.reduced_rank == 0);
 }
 
 void write_files_at_exit() {
@@ -159,6 +154,9 @@ class Runtime::Evaluation {
     for (Kernel& kernel : graph_.kernels) {
       if (is_float32_product(kernel)) kernel.precision = options_->precision;
     }
+    for (const Value& value : graph_.values) {
+      if (value.storage) value.storage->restore();
+    }
   }
 
   /// Until it has run.
@@ -170,24 +168,58 @@ class Runtime::Evaluation {
     graph_.identity = 0;
   }
 
-  void run(bool results_to_host, std::function<Destinations(const PlacedSteps&)> destinations_for = {}) {
+  void run(bool results_to_host) { run(results_to_host, {}, {}); }
+
+  /// Runs for a result that is wanted in `target`. False if it has yet to be copied there.
+  bool run_into(std::span<std::byte> target, bool is_last_use) {
+    const size_t result = graph_.results.front();
+    const HostCopy memory = HostCopy::of_user(target.data());
+    bool is_delivered = false;
+    const auto destinations_for = [&](const PlacedSteps& placement) {
+      is_delivered =
+          may_deliver(graph_.kernels.back(), placement.back(), is_last_use) && !reads_from(graph_, target);
+      if (!is_delivered) return Destinations{};
+      BorrowedMemory::save_before_writing(target);
+      return Destinations{{result, memory}};
+    };
+    const auto amend = [&](Storages& storages) {
+      if (!is_delivered) return;
+      if (is_last_use) {
+        storages[result] = nullptr;
+      } else if (!storages[result]) {
+        // The device failed, and the CPU wrote only the user's memory.
+        storages[result] = Storage::on_host(memory.duplicate(target.size()));
+      }
+    };
+    run(true, destinations_for, amend);
+    return is_delivered;
+  }
+
+ private:
+  using Storages = Few<std::shared_ptr<Storage>, 16>;
+
+  /// `amend` may change what is kept of the values.
+  void run(bool results_to_host, std::function<Destinations(const PlacedSteps&)> destinations_for,
+           const std::function<void(Storages&)>& amend) {
     if (graph_.kernels.empty()) return;
     for (const Value& value : graph_.values) {
       if (value.is_spent) value.storage->spend();
     }
     const Stopwatch stopwatch;
-    const auto settle = [this, &stopwatch](const Executor& executor, Seconds seconds) {
+    const auto settle = [&](const Executor& executor, Seconds seconds) {
       constexpr Seconds worth_recording = 100e-6;
       if (const Seconds waited = stopwatch.elapsed() - seconds; waited > worth_recording)
         runtime_.recorder_.add_overhead(waited);
-      insure(graph_, executor.storages(), seconds, runtime_.recorder_);
-      fusion_->settle(snapshot_, executor.storages());
+      Storages kept(executor.storages().begin(), executor.storages().end());
+      if (amend) amend(kept);
+      insure(graph_, {kept.data(), kept.size()}, seconds, runtime_.recorder_);
+      fusion_->settle(snapshot_, {kept.data(), kept.size()});
     };
-    runtime_.run(graph_, *options_,
-                 {{runtime_.inventory_.cpu()}, results_to_host, std::move(destinations_for), settle});
+    runtime_.run(
+        graph_, *options_,
+        {{runtime_.inventory_.cpu()}, results_to_host, std::move(destinations_for), std::cref(settle)});
   }
 
- private:
   Runtime& runtime_;
   std::shared_ptr<const Options> options_;
   Snapshot snapshot_;
@@ -276,43 +308,31 @@ void Runtime::apply_patches(std::span<const NodePtr> roots) {
   }
 }
 
-void Runtime::read(const NodePtr& root, void* destination) {
+void Runtime::read(const NodePtr& root, void* destination, bool is_last_use) {
   if (root->elements() == 0) return;
   const Gate::Passage passage(gate_);
   apply_patches({&root, 1});
-  compute_and_copy(root, destination);
+  compute_and_copy(root, destination, is_last_use);
   free_what_only_replays_need(inventory_, recorder_);
 }
 
-void Runtime::compute_and_copy(const NodePtr& root, void* destination) {
-  Evaluation evaluation(*this, {&root, 1});
-  const KernelGraph& graph = evaluation.graph();
+void Runtime::compute_and_copy(const NodePtr& root, void* destination, bool is_last_use) {
   const Value result{root->dtype(), root->elements()};
-  const HostCopy target = HostCopy::of_user(destination);
-  bool is_delivered = false;
-  const auto deliver_directly = [&](const PlacedSteps& placement) {
-    const Kernel& last = graph.kernels.back();
-    const PlacedStep& step = placement.back();
-    const bool stays_on_a_device = !step.device->on_host() && !step.streams && step.form == Form::whole;
-    is_delivered = step.form != Form::sharded && last.outputs.size() == 1 && !last.outputs[0].updates &&
-                   !reads_from(graph, target.data, result.bytes()) &&
-                   (stays_on_a_device || is_cheap_to_repeat(graph));
-    return is_delivered ? Destinations{{graph.results.front(), target}} : Destinations{};
-  };
-  result.bytes() >= least_bytes_to_deliver_directly ? evaluation.run(true, deliver_directly)
-                                                    : evaluation.run(true);
-  if (is_delivered) {
-    root->mark_computed();
+  const std::span target(static_cast<std::byte*>(destination), result.bytes());
+  const bool is_large = target.size() >= least_bytes_to_deliver_directly;
+  // The evaluation ends first, so that what only it borrowed from the target need not be saved.
+  if (!is_large) {
+    Evaluation(*this, {&root, 1}).run(true);
+  } else if (Evaluation(*this, {&root, 1}).run_into(target, is_last_use)) {
     return;
   }
 
   const std::shared_ptr<Storage> storage = root->state().storage;
+  if (!is_last_use) storage->stop_borrowing();
   std::optional<HostCopy> copy = storage->host_copy();
-  // A download that fails half way must not spoil what the value would be computed again from.
-  const bool goes_directly = !copy && result.bytes() >= least_bytes_to_deliver_directly &&
-                             !depends_on(*storage, result.bytes(), target.data, result.bytes());
-  if (goes_directly && download(result, *storage, target, recorder_)) return;
-  if (!copy && !goes_directly) copy = bring_to_host(result, *storage, recorder_);
+  BorrowedMemory::save_before_writing(target);
+  if (!copy && is_large && download(result, *storage, HostCopy::of_user(destination), recorder_)) return;
+  if (!copy && !is_large) copy = bring_to_host(result, *storage, recorder_);
   if (!copy) copy = recover(*storage, {*options(), inventory_.cpu(), recorder_, survey_});
   copy_in_host_memory(destination, copy->data, result.bytes());
 }

@@ -44,8 +44,9 @@ class Runtime {
   void evaluate(std::span<const NodePtr> roots);
   /// The same for one that has not been computed, on the devices that are forced.
   void evaluate_in_shards(const NodePtr& root, Cut cut);
-  /// Computes the value, and copies it to `destination`.
-  void read(const NodePtr& root, void* destination);
+  /// Computes the value, and copies it to `destination`, which changes no value that borrows that memory. The
+  /// root keeps the value, unless the caller knows that nothing will ask for it again.
+  void read(const NodePtr& root, void* destination, bool is_last_use = false);
   /// The graph has one kernel.
   Executor::Outcome run_call(const KernelGraph& graph, const Call& call);
 
@@ -85,7 +86,7 @@ class Runtime {
   void keep_only_the_places(const Settings& refused);
   void start_watching();
   void apply_patches(std::span<const NodePtr> roots);
-  void compute_and_copy(const NodePtr& root, void* destination);
+  void compute_and_copy(const NodePtr& root, void* destination, bool is_last_use);
   Executor::Outcome run(const KernelGraph& graph, const Options& options, const Goal& goal);
 
   mutable std::mutex mutex_;

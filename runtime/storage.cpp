@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/copy_crew.hpp"
 #include "runtime/device.hpp"
 #include "runtime/provenance.hpp"
 
@@ -14,6 +15,12 @@ HostCopy HostCopy::allocate(size_t bytes) {
 
 HostCopy HostCopy::of_user(const void* data, Layout layout) {
   return {static_cast<std::byte*>(const_cast<void*>(data)), layout, nullptr};
+}
+
+HostCopy HostCopy::duplicate(size_t bytes) const {
+  HostCopy own = allocate(bytes);
+  copy_in_host_memory(own.data, data, bytes);
+  return own;
 }
 
 bool Storage::Shards::are_in_place() const {
@@ -35,6 +42,34 @@ std::shared_ptr<Storage> Storage::on_host(HostCopy copy) {
   auto storage = std::make_shared<Storage>();
   storage->add(std::move(copy));
   return storage;
+}
+
+std::shared_ptr<Storage> Storage::borrowing(const void* data, size_t bytes, std::shared_ptr<void> mapping) {
+  std::shared_ptr<Storage> storage = on_host(HostCopy::of_user(data));
+  const std::span memory(static_cast<const std::byte*>(data), bytes);
+  if (!memory.empty()) storage->borrowed_ = std::make_unique<BorrowedMemory>(memory);
+  storage->mapping_ = std::move(mapping);
+  return storage;
+}
+
+bool Storage::is_borrowed() const {
+  const std::lock_guard lock(mutex_);
+  return borrowed_ != nullptr;
+}
+
+void Storage::stop_borrowing() {
+  const std::lock_guard lock(mutex_);
+  if (!borrowed_) return;
+  const Pool::Block block = borrowed_->copy();
+  host_ = {static_cast<std::byte*>(block.get()), {}, block};
+  borrowed_ = nullptr;
+}
+
+void Storage::restore() {
+  std::unique_lock lock(mutex_);
+  if (!borrowed_ || !borrowed_->is_overwritten()) return;
+  lock.unlock();
+  stop_borrowing();
 }
 
 std::optional<HostCopy> Storage::host_copy() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/kernel.hpp"
+#include "runtime/borrowed_memory.hpp"
 #include "runtime/host_memory.hpp"
 
 namespace shunt {
@@ -22,6 +23,8 @@ struct HostCopy {
   /// shunt does not write an input's memory, so it may be const.
   static HostCopy of_user(const void* data, Layout layout = {});
 
+  /// Of a dense one, in memory of its own.
+  [[nodiscard]] HostCopy duplicate(size_t bytes) const;
   /// For a device that works in host memory.
   [[nodiscard]] Binding binding() const { return {reinterpret_cast<shunt_buffer*>(data), layout}; }
 };
@@ -53,6 +56,17 @@ class Storage {
   ~Storage();
 
   static std::shared_ptr<Storage> on_host(HostCopy copy);
+  /// For an array in memory that the program may change once it has its results. `mapping` is kept alive.
+  static std::shared_ptr<Storage> borrowing(const void* data, size_t bytes,
+                                            std::shared_ptr<void> mapping = {});
+
+  [[nodiscard]] bool is_borrowed() const;
+  /// Copies a borrowed value into shunt's own memory.
+  void stop_borrowing();
+  /// The same, but only if shunt has written to the borrowed memory. It comes before any use of the value.
+  void restore();
+  /// Adds to the bytes that were downloaded because this value is borrowed, and gives the total.
+  double add_forced_download(double bytes) { return forced_download_bytes_ += bytes; }
 
   [[nodiscard]] std::optional<HostCopy> host_copy() const;
   [[nodiscard]] std::vector<DeviceCopy> device_copies() const;
@@ -93,6 +107,9 @@ class Storage {
  private:
   mutable std::mutex mutex_;
   std::optional<HostCopy> host_;
+  std::unique_ptr<BorrowedMemory> borrowed_;
+  std::shared_ptr<void> mapping_;  ///< another thread may still be reading it after `stop_borrowing`
+  std::atomic<double> forced_download_bytes_ = 0;
   std::vector<DeviceCopy> devices_;
   std::shared_ptr<const Shards> shards_;
   std::shared_ptr<Provenance> provenance_;

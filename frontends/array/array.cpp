@@ -4,7 +4,6 @@
 #include "core/text.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/views.hpp"
-#include "runtime/copy_crew.hpp"
 #include "runtime/host_memory.hpp"
 #include "runtime/process.hpp"
 #include "runtime/runtime.hpp"
@@ -20,6 +19,13 @@ void check_count(std::string_view function, size_t count, const Shape& shape) {
   if (static_cast<size_t>(element_count(shape)) == count) return;
   throw Error(fmt::format("{}: the shape {} has {} elements, but {} were given", function, to_string(shape),
                           element_count(shape), count));
+}
+
+/// A view stays one, unless it is a part of borrowed memory: then only that part is copied.
+NodePtr node_to_evaluate(const Expression& x) {
+  NodePtr source = table_of(x).first;
+  const std::shared_ptr<Storage> storage = source->state().storage;
+  return storage && storage->is_borrowed() && x.node->elements() < source->elements() ? x.node : source;
 }
 
 }  // namespace
@@ -48,16 +54,22 @@ void Array::check_room(const char* function) const {
 
 void Array::read(void* destination) const { Runtime::instance().read(expression_->node, destination); }
 
+void Array::read_and_release(void* destination) {
+  const std::shared_ptr<const Expression> expression = std::move(expression_);
+  const bool is_last_use = expression.use_count() == 1 && expression->node.use_count() == 1;
+  Runtime::instance().read(expression->node, destination, is_last_use);
+}
+
 Array detail::copy_array(DType dtype, const void* data, size_t count, const Shape& shape) {
   check_count("asarray", count, shape);
-  HostCopy copy = HostCopy::allocate(count * bytes_of(dtype));
-  copy_in_host_memory(copy.data, data, count * bytes_of(dtype));
+  HostCopy copy = HostCopy::of_user(data).duplicate(count * bytes_of(dtype));
   return ArrayAccess::wrap(expression::data(dtype, shape, Storage::on_host(std::move(copy))));
 }
 
 Array detail::borrow_array(DType dtype, const void* data, size_t count, const Shape& shape) {
   check_count("borrow", count, shape);
-  return ArrayAccess::wrap(expression::data(dtype, shape, Storage::on_host(HostCopy::of_user(data))));
+  return ArrayAccess::wrap(expression::data(dtype, shape, Storage::borrowing(data, count * bytes_of(dtype)),
+                                            {.is_borrowed = true}));
 }
 
 Explanation explain(const Array& array) { return Runtime::instance().explain(unwrap(array).node); }
@@ -65,8 +77,11 @@ Explanation explain(const Array& array) { return Runtime::instance().explain(unw
 void eval(std::span<const Array> arrays) {
   std::vector<NodePtr> roots;
   roots.reserve(arrays.size());
-  for (const Array& array : arrays) roots.push_back(table_of(unwrap(array)).first);
+  for (const Array& array : arrays) roots.push_back(node_to_evaluate(unwrap(array)));
   Runtime::instance().evaluate(roots);
+  for (const NodePtr& root : roots) {
+    if (const std::shared_ptr<Storage> storage = root->state().storage) storage->stop_borrowing();
+  }
 }
 
 }  // namespace shunt

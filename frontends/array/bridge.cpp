@@ -2,6 +2,7 @@
 
 #include "core/shape.hpp"
 #include "frontends/array/access.hpp"
+#include "frontends/array/views.hpp"
 #include "runtime/at_once.hpp"
 #include "runtime/copy_crew.hpp"
 #include "runtime/downloads.hpp"
@@ -30,6 +31,7 @@ ArrayBytes::ArrayBytes(const Array& x) : size_(static_cast<size_t>(x.size()) * b
   node_ = std::move(node);
   start_ = static_cast<size_t>(first) * bytes_of(x.dtype());
   if (!node_->state().storage) Runtime::instance().evaluate({&node_, 1});
+  node_->state().storage->restore();
   if (std::optional<HostCopy> copy = node_->state().storage->host_copy()) {
     on_host_ = copy->data;
     owner_ = std::move(copy->owner);
@@ -63,6 +65,13 @@ std::shared_ptr<const std::byte> ArrayBytes::piece(size_t offset, size_t bytes) 
   const std::shared_ptr<std::byte> staged = allocate_bytes(bytes);
   read(offset, {staged.get(), bytes});
   return staged;
+}
+
+void compute(std::initializer_list<Array> arrays) {
+  std::vector<NodePtr> roots;
+  roots.reserve(arrays.size());
+  for (const Array& array : arrays) roots.push_back(table_of(unwrap(array)).first);
+  Runtime::instance().evaluate(roots);
 }
 
 bool holds_an_array(const Array& x) { return ArrayAccess::holds_something(x); }

@@ -31,6 +31,9 @@ class SHUNT_API ArrayBytes {
   std::shared_ptr<void> owner_;
 };
 
+/// Like `eval`, but borrowed memory is not copied.
+SHUNT_API void compute(std::initializer_list<Array> arrays);
+
 /// False for `Array()`.
 SHUNT_API bool holds_an_array(const Array& x);
 

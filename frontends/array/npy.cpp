@@ -93,17 +93,10 @@ class Reader {
     if (bytes > left_) throw Error(mismatch);
     if (is_mapped && (type.convert != nullptr || header.descr[0] == '>'))
       throw Error(fmt::format("its type is '{}', which has to be converted. Use load", header.descr));
-    HostCopy data = is_mapped && bytes > 0 ? map_next(bytes, type.bytes()) : read_next(bytes);
+    Expression x =
+        is_mapped && bytes > 0 ? map_next(type, header.shape, bytes) : read_next(type, header, count);
     // Several arrays may have been saved to one open file, of which NumPy too reads the first.
     if (left_ > 0 && text(std::min(left_, magic.size())) != magic) throw Error(mismatch);
-
-    for (size_t at = 0; at < bytes && header.descr[0] == '>'; at += type.bytes())
-      std::reverse(data.data + at, data.data + at + type.bytes());
-    if (type.convert != nullptr) {
-      const HostCopy stored = std::exchange(data, HostCopy::allocate(count * bytes_of(type.dtype)));
-      type.convert(stored.data, data.data, count);
-    }
-    Expression x = expression::data(type.dtype, header.shape, Storage::on_host(std::move(data)));
     if (!header.fortran_order) return wrap(std::move(x));
     std::ranges::reverse(x.shape);
     std::vector<size_t> backwards(x.shape.size());
@@ -112,19 +105,29 @@ class Reader {
   }
 
  private:
-  HostCopy read_next(size_t bytes) {
+  Expression read_next(const StoredType& type, const NpyHeader& header, size_t count) {
+    const size_t bytes = count * type.bytes();
     HostCopy data = HostCopy::allocate(bytes);
     read(data.data, bytes);
-    return data;
+    for (size_t at = 0; at < bytes && header.descr[0] == '>'; at += type.bytes())
+      std::reverse(data.data + at, data.data + at + type.bytes());
+    if (type.convert != nullptr) {
+      const HostCopy stored = std::exchange(data, HostCopy::allocate(count * bytes_of(type.dtype)));
+      type.convert(stored.data, data.data, count);
+    }
+    return expression::data(type.dtype, header.shape, Storage::on_host(std::move(data)));
   }
 
-  HostCopy map_next(size_t bytes, size_t alignment) {
+  Expression map_next(const StoredType& type, const Shape& shape, size_t bytes) {
     const auto offset = static_cast<size_t>(file_.tellg());
-    if (offset % alignment != 0) throw Error("its elements are not aligned. Use load");
-    std::shared_ptr<void> mapping = map_privately(path_, offset + bytes);
+    if (offset % type.bytes() != 0) throw Error("its elements are not aligned. Use load");
+    const std::shared_ptr<void> mapping = map_privately(path_, offset + bytes);
     file_.seekg(static_cast<std::streamoff>(bytes), std::ios::cur);
     left_ -= bytes;
-    return {static_cast<std::byte*>(mapping.get()) + offset, {}, std::move(mapping)};
+    return expression::data(
+        type.dtype, shape,
+        Storage::borrowing(static_cast<std::byte*>(mapping.get()) + offset, bytes, mapping),
+        {.is_borrowed = true});
   }
 
   void read(void* place, size_t bytes) {
@@ -176,8 +179,14 @@ std::string header_for(const Array& x) {
 
 HostCopy on_host(const Array& x) {
   const NodePtr& node = unwrap(x).node;
-  const std::shared_ptr<Storage> storage = node->state().storage;
-  if (std::optional<HostCopy> copy = storage ? storage->host_copy() : std::nullopt) return std::move(*copy);
+  if (!node->state().storage) {
+    ArrayAccess::check_room("save", x);
+    Runtime::instance().evaluate({&node, 1});
+  }
+  if (const std::shared_ptr<Storage> storage = node->state().storage) {
+    storage->restore();
+    if (std::optional<HostCopy> copy = storage->host_copy()) return std::move(*copy);
+  }
   ArrayAccess::check_room("save", x);
   HostCopy copy = HostCopy::allocate(static_cast<size_t>(x.size()) * bytes_of(x.dtype()));
   Runtime::instance().read(node, copy.data);

@@ -7,6 +7,7 @@
 
 #include "core/dtype.hpp"
 #include "frontends/array/access.hpp"
+#include "runtime/runtime.hpp"
 
 namespace shunt {
 namespace {
@@ -150,7 +151,15 @@ class Printer {
 
 }  // namespace
 
-std::string to_string(const Array& x) { return x.size() == 0 ? "[]" : Printer(x).text(); }
+std::string to_string(const Array& x) {
+  if (x.size() == 0) return "[]";
+  // What is shown whole has been read, and must not change. The cells come from other arrays.
+  if (x.size() <= most_to_show) {
+    std::vector<std::byte> bytes(static_cast<size_t>(x.size()) * bytes_of(x.dtype()));
+    Runtime::instance().read(unwrap(x).node, bytes.data());
+  }
+  return Printer(x).text();
+}
 
 std::ostream& operator<<(std::ostream& stream, const Array& x) { return stream << to_string(x); }
 

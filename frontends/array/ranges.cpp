@@ -15,6 +15,7 @@ std::optional<std::vector<int64_t>> known_values(const Node& node) {
   if (const auto* same = std::get_if<recipe::Constant>(&node.recipe()))
     return std::vector{same->value.integer};
   const std::shared_ptr<Storage> storage = node.state().storage;
+  if (storage) storage->restore();
   const std::optional<HostCopy> copy = storage ? storage->host_copy() : std::nullopt;
   if (!copy || node.elements() > most_to_check_at_once) return std::nullopt;
   const auto widened = [&](const auto* first) {

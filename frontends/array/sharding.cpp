@@ -8,8 +8,11 @@
 namespace shunt {
 
 Array shard(const Array& x, int64_t axis, const std::string& devices) {
-  return ArrayAccess::wrap_lazily(
+  Array sharded = ArrayAccess::wrap_lazily(
       in_shards(Runtime::instance(), unwrap(x), axis_index("shard", axis, x.shape()), devices));
+  // With too few devices nothing has run, but the program is just as free to change what `x` borrows.
+  eval(sharded);
+  return sharded;
 }
 
 std::optional<Sharding> sharding_of(const Array& x) {

@@ -51,7 +51,7 @@ Array block_along(const Array& x, size_t axis, int64_t count, int64_t index) {
 
 /// Each of the others gets its own block.
 std::vector<Parcel> blocks_for_others(const Channel& channel, const Array& x, size_t axis) {
-  if (channel.size() > 1) eval(x);
+  if (channel.size() > 1) detail::compute({x});
   std::vector<Parcel> parcels;
   parcels.reserve(channel.others().size());
   for (const int& other : channel.others())

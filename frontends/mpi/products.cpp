@@ -85,7 +85,7 @@ Array computed(Array x) {
 Array Group::all_gather_matmul(const Array& a, const Array& b, const Scaling& scaling) {
   Channel& channel = usable("all_gather_matmul");
   const DType dtype = check_operands("all_gather_matmul", a, b, scaling, std::nullopt);
-  eval(a, b);
+  detail::compute({a, b});
   const Call call = Call::of(Call::Kind::all_gather_matmul, dtype, a.shape());
   const auto multiply = scaling.alpha == 1 && scaling.beta == 0 ? matmul : matmul_wide;
   std::vector<Array> products(static_cast<size_t>(size_));
@@ -108,7 +108,7 @@ Array Group::matmul_reduce_scatter(const Array& a, const Array& b, const Scaling
   const int64_t all_rows = a.ndim() > 0 ? a.shape()[0] : 0;
   const DType dtype =
       check_operands("matmul_reduce_scatter", a, b, scaling, block_of(all_rows, size_, rank_).length());
-  eval(a, b);
+  detail::compute({a, b});
   const Call call = Call::of(Call::Kind::matmul_reduce_scatter, dtype, {all_rows, b.shape()[1]});
   std::vector<int64_t> rows(static_cast<size_t>(size_));
   for (int index = 0; index < size_; ++index)

@@ -202,9 +202,8 @@ TEST(BusyDevice, IsNotSilentWhileItsKernelsKeepEnding) {
   Settings settings = faulty_settings();
   settings.timeout = "2";
   Runtime runtime(settings);
-  static constexpr std::array<double, 4> shear{1, 1, 0, 1};
-  const Expression factor =
-      expression::data(float64, {2, 2}, Storage::on_host(HostCopy::of_user(shear.data())));
+  const std::vector<double> shear{1, 1, 0, 1};
+  const Expression factor = borrowed(shear, {2, 2});
   Expression x = factor;
   for (int i = 0; i < 30; ++i) x = expression::matmul(x, factor);
   EXPECT_THAT(read(runtime, x), testing::ElementsAre(1, 31, 0, 1));

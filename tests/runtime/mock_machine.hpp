@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/shape.hpp"
 #include "runtime/runtime.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/graphs.hpp"
@@ -24,8 +25,9 @@ inline std::vector<double> whole_numbers(int64_t count, int64_t seed = 1) {
   return values;
 }
 
-inline Expression borrowed(const std::vector<double>& values, const Shape& shape, Layout layout = {}) {
-  return expression::data(float64, shape, Storage::on_host(HostCopy::of_user(values.data(), layout)));
+inline Expression borrowed(const std::vector<double>& values, const Shape& shape) {
+  const size_t bytes = static_cast<size_t>(element_count(shape)) * sizeof(double);
+  return expression::data(float64, shape, Storage::borrowing(values.data(), bytes), {.is_borrowed = true});
 }
 
 inline std::vector<double> read(Runtime& runtime, const Expression& result) {

@@ -1,6 +1,7 @@
 // Values that lay only on a device, after that is lost.
 #include "core/calls.hpp"
 #include "runtime/provenance.hpp"
+#include "runtime/sharding.hpp"
 #include "tests/runtime/mock_machine.hpp"
 
 namespace shunt::test {
@@ -118,6 +119,53 @@ TEST_F(Recovery, AResetOfAWorkingDeviceComputesNothingAgain) {
   runtime.reset_device("mock");
   EXPECT_THAT(read(runtime, x + x), ElementsAre(4, 4));
   EXPECT_EQ(calls_on(runtime, "cpu"), 0);
+}
+
+TEST_F(Recovery, DoesNotReadBorrowedMemoryAgain) {
+  // A result is saved if it is much smaller than what it borrows, and otherwise the input is.
+  constexpr int64_t count = 150'000;
+  std::vector<double> batch(count, 1);
+  const Expression total = evaluated(sum_over(borrowed(batch, {count}), {0}));
+  EXPECT_EQ(traffic().bytes_out, sizeof(double));
+  const Expression doubled = evaluated(borrowed(batch, {count}) * number(2));
+  const Expression tripled = borrowed(batch, {count}) * number(3);
+  read(runtime, tripled);
+  force("mock");
+  const Expression shards = in_shards(runtime, borrowed(batch, {count}), 0, "");
+  std::ranges::fill(batch, 0);
+  lose();
+  EXPECT_THAT(read(runtime, total), ElementsAre(count));
+  EXPECT_THAT(read(runtime, doubled), testing::Each(2));
+  EXPECT_THAT(read(runtime, tripled), testing::Each(3));
+  EXPECT_THAT(read(runtime, shards), testing::Each(1));
+}
+
+TEST_F(Recovery, CopiesWhatALoopBorrowsOnceItsResultsHaveCostAsMuch) {
+  constexpr int64_t side = 500;
+  std::vector<double> batch(side * side, 1);
+  const Expression x = borrowed(batch, {side, side});
+  Expression total = evaluated(sum_over(x, {0}));
+  EXPECT_TRUE(x.node->state().storage->is_borrowed());
+  for (int step = 1; step < 40; ++step) total = evaluated(total + sum_over(x, {0}));
+  EXPECT_FALSE(x.node->state().storage->is_borrowed());
+  std::ranges::fill(batch, 0);
+  lose();
+  EXPECT_THAT(read(runtime, total), testing::Each(40 * side));
+}
+
+TEST(RecoveryFromBorrowedMemory, KeepsWhatWasReadWhereverTheDeviceFails) {
+  constexpr int64_t count = 150'000;
+  for (int command = 1;; ++command) {
+    const Variable fail_at("MOCK_FAIL_AT", std::to_string(command));
+    Runtime runtime(mock_settings("mock"));
+    std::vector<double> values(count, 1);
+    // The result is smaller than the inputs, so it is the one that is saved.
+    const Expression twice = (borrowed(values, {count}) + borrowed(values, {count})) * number(1);
+    ASSERT_EQ(std::ranges::count(read(runtime, twice), 2), count) << command;
+    std::ranges::fill(values, 0);
+    ASSERT_EQ(std::ranges::count(read(runtime, twice), 2), count) << command;
+    if (runtime.report().failovers.empty()) break;
+  }
 }
 
 TEST(RecoveryFromBorrowedMemory, IsRightEvenIfTheResultGoesThere) {

@@ -28,6 +28,10 @@ void refuse_assignment() {
                 "write x = update(x, indices, value)");
 }
 
+template <class Range>
+concept Destination = std::ranges::contiguous_range<Range> &&
+                      Element<std::remove_reference_t<std::ranges::range_reference_t<Range>>>;
+
 }  // namespace detail
 
 /// An immutable, row-major array. Functions of arrays only record what to compute; it runs when a result is
@@ -67,18 +71,24 @@ class SHUNT_API Array {
     return detail::read_at(*this, index);
   }
 
-  /// In each of the reads, `T` must be the array's own type.
+  // In each of the reads, `T` must be the array's own type. The array keeps the value that was read. A
+  // temporary need not, which can save a copy, and one that is read through `std::move` then holds nothing.
+
   template <Element T>
-  [[nodiscard]] std::vector<T> to_vector() const {
+  [[nodiscard]] std::vector<T> to_vector() const& {
+    return Array(*this).to_vector<T>();
+  }
+  template <Element T>
+  [[nodiscard]] std::vector<T> to_vector() && {
     check_read("to_vector", dtype_of<T>(), static_cast<size_t>(size()));
     check_room("to_vector");
     if constexpr (std::same_as<T, bool>) {
       std::vector<unsigned char> bytes(static_cast<size_t>(size()));
-      read(bytes.data());
+      read_and_release(bytes.data());
       return {bytes.begin(), bytes.end()};
     } else {
       std::vector<T> values(static_cast<size_t>(size()));
-      read(values.data());
+      read_and_release(values.data());
       return values;
     }
   }
@@ -92,13 +102,16 @@ class SHUNT_API Array {
     return value;
   }
 
-  /// `destination` is a span, vector or array with exactly `size()` elements. It may be memory that this
-  /// array's own expression borrows.
-  template <std::ranges::contiguous_range Range>
-    requires Element<std::remove_reference_t<std::ranges::range_reference_t<Range>>>
-  void copy_to(Range&& destination) const {
+  /// `destination` is a span, vector or array with exactly `size()` elements. Arrays that borrow it, and
+  /// those made from them, keep their values.
+  template <detail::Destination Range>
+  void copy_to(Range&& destination) const& {
+    Array(*this).copy_to(destination);
+  }
+  template <detail::Destination Range>
+  void copy_to(Range&& destination) && {
     check_read("copy_to", dtype_of<std::ranges::range_value_t<Range>>(), std::ranges::size(destination));
-    read(std::ranges::data(destination));
+    read_and_release(std::ranges::data(destination));
   }
 
  private:
@@ -107,6 +120,7 @@ class SHUNT_API Array {
   void check_read(const char* function, DType asked, size_t count) const;
   void check_room(const char* function) const;
   void read(void* destination) const;
+  void read_and_release(void* destination);
 
   std::shared_ptr<const Expression> expression_;
 };
@@ -190,8 +204,9 @@ Array asarray(T value) {
   return detail::copy_array(dtype_of<T>(), &value, 1, {});
 }
 
-/// Copies nothing. The memory must stay alive and unchanged while this array, or any computed from it, is
-/// still to be used. After changing the memory, borrow it again.
+/// Copies nothing. An array that has been read or evaluated no longer depends on the memory. While this
+/// array, or one made from it, has not been and is still to be used, the memory must stay alive, and only
+/// `copy_to` may change it. Borrow it again to see a change.
 template <detail::ElementRange Range>
   requires std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range>
 Array borrow(Range&& values, const Shape& shape) {
@@ -212,7 +227,8 @@ SHUNT_API Array full(const Shape& shape, Scalar value, DType dtype);
 /// How the array would be computed and read now. It runs nothing.
 SHUNT_API Explanation explain(const Array& array);
 
-/// Computes the arrays and waits for that. Each stays on the device that computed it.
+/// Computes the arrays and waits for that. Each stays on the device that computed it, and no longer
+/// depends on borrowed memory. So one that is only a borrow, or a view of one, is copied.
 SHUNT_API void eval(std::span<const Array> arrays);
 
 template <std::same_as<Array>... More>

@@ -10,7 +10,7 @@ namespace shunt {
 /// differ by at most 1. Work on it then runs where its shards lie, and its results stay sharded.
 ///
 /// `devices` is a list such as "cuda:0,cuda:1". The default is those that are forced, or else the largest
-/// group of like devices. With fewer than two besides the CPU, it gives `x` as it is.
+/// group of like devices. With fewer than two besides the CPU, it only evaluates `x`.
 SHUNT_API Array shard(const Array& x, int64_t axis = 0, const std::string& devices = "");
 
 struct Sharding {
