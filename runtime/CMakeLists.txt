@@ -6,6 +6,7 @@ shunt_add_layer(shunt_runtime
   candidates.cpp
   copy_crew.cpp
   crossovers.cpp
+  descriptor.cpp
   device.cpp
   device_ring.cpp
   downloads.cpp
@@ -27,6 +28,7 @@ shunt_add_layer(shunt_runtime
   launch_batch.cpp
   links.cpp
   machine_files.cpp
+  mapped_files.cpp
   memory_copy.cpp
   merges.cpp
   mover.cpp
@@ -66,6 +68,7 @@ shunt_add_layer(shunt_runtime
   transfers.cpp
   tuner.cpp
   uploads.cpp
+  user_files.cpp
   what_if.cpp)
 target_link_libraries(shunt_runtime
   PUBLIC shunt_core shunt_planner shunt_plugins Threads::Threads

@@ -2,11 +2,9 @@
 
 #include <sys/stat.h>
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 
 namespace shunt {
 
@@ -21,16 +19,9 @@ bool others_can_write(const struct stat& status);
 /// Replaces the file in one step, so that no reader sees part of it. Makes its folders, private to the user.
 bool write_cache_file(const std::string& path, std::string_view contents);
 
-/// Replaces the file in one step too, but follows links and keeps its permissions. A pipe is just written to.
-std::error_code write_user_file(const std::string& path, std::initializer_list<std::string_view> contents);
-
 /// Adds to a file that exists, in one write, so that processes can share it. It keeps nothing open, because a
 /// program may close descriptors that it does not know.
 void append_to_file(const std::string& path, std::string_view contents);
-
-/// The first `bytes` of the file, read as they are touched. Writing to them changes only this process's copy.
-/// Throws an Error with the cause.
-std::shared_ptr<void> map_privately(const std::string& path, size_t bytes);
 
 /// 32 hexadecimal digits.
 std::string digest_of(std::string_view bytes);

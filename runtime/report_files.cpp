@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <shunt/error.hpp>
 
-#include "runtime/files.hpp"
 #include "runtime/report.hpp"
+#include "runtime/user_files.hpp"
 
 namespace shunt {
 namespace {

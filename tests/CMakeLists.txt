@@ -63,7 +63,8 @@ if(NOT SHUNT_SANITIZE)
 endif()
 
 # Several programs, so that they run side by side: OpenCL takes long to compile their kernels.
-set(array_sources api attention borrow creation elementwise indexing io linalg matmul narrow_integer random reduction topk values)
+set(array_sources api attention borrow creation elementwise indexing io linalg matmul narrow_integer random reduction
+  save topk values)
 list(TRANSFORM array_sources REPLACE ".+" "frontends/array/\\0_test.cpp")
 shunt_add_tests(array LIBRARIES shunt::shunt SOURCES ${array_sources})
 shunt_add_tests(random_graph LIBRARIES shunt::shunt SOURCES frontends/array/naive.cpp frontends/array/random_graph_test.cpp)

@@ -11,8 +11,9 @@
 #include "core/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/npy_header.hpp"
-#include "runtime/files.hpp"
+#include "runtime/mapped_files.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/user_files.hpp"
 
 namespace shunt {
 namespace {
@@ -121,7 +122,7 @@ class Reader {
   Expression map_next(const StoredType& type, const Shape& shape, size_t bytes) {
     const auto offset = static_cast<size_t>(file_.tellg());
     if (offset % type.bytes() != 0) throw Error("its elements are not aligned. Use load");
-    const std::shared_ptr<void> mapping = map_privately(path_, offset + bytes);
+    const std::shared_ptr<void> mapping = map_file(path_, offset + bytes);
     file_.seekg(static_cast<std::streamoff>(bytes), std::ios::cur);
     left_ -= bytes;
     return expression::data(

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "frontends/cli/commands.hpp"
-#include "runtime/files.hpp"
 #include "runtime/machine_files.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/user_files.hpp"
 
 namespace shunt::cli {
 

@@ -83,26 +83,6 @@ TEST(Load, RefusesAFileThatEndsAnywhereTooSoon) {
   }
 }
 
-TEST(Save, KeepsTheOldFileIfItFails) {
-  const std::string path = scratch_folder() + "/x.npy";
-  save(path, asarray({1, 2}));
-  EXPECT_ERROR(save(path, take(asarray({1}), arange(2))), "out of range");
-  EXPECT_ERROR(save(path, zeros({1LL << 50})), "save: the array of shape");
-  EXPECT_THAT(load(path).to_vector<int>(), ElementsAre(1, 2));
-  EXPECT_ERROR(save("/no/such/x.npy", zeros({})), "save: cannot write \"/no/such/x.npy\": No such file");
-  EXPECT_ERROR(save("/dev/full", zeros({})), "No space left");
-}
-
-TEST(Save, FollowsALinkAndKeepsThePermissions) {
-  namespace fs = std::filesystem;
-  const std::string path = file_with("old");
-  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
-  fs::create_symlink(path, path + ".link");
-  save(path + ".link", asarray({BFloat16(1.5)}));
-  EXPECT_EQ(load(path).item<float>(), 1.5);
-  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
-}
-
 TEST(Printing, ComputesOnlyTheCornersOfAHugeArray) {
   std::ostringstream text;
   text << (arange(1LL << 50) * 2)[Slice{1}];

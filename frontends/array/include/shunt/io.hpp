@@ -17,8 +17,8 @@ SHUNT_API Array load(const std::string& path);
 /// The same, but int8, uint8 and int16 stay as they are.
 SHUNT_API Array load_as_stored(const std::string& path);
 
-/// The same, but the file is read only as it is used, so it may be larger than memory. It must not change
-/// while the array, or any computed from it, is still to be used. Throws if its elements would need
+/// The same, but the file is read only as it is used, so it may be larger than memory. The file is
+/// borrowed, as memory is by `borrow`, but `save` may replace it. Throws if its elements would need
 /// converting.
 SHUNT_API Array load_mapped(const std::string& path);
 
