@@ -1,6 +1,7 @@
 #include "runtime/runtime.hpp"
 
 #include <algorithm>
+#include <cfenv>
 #include <utility>
 
 #include "core/operations.hpp"
@@ -38,6 +39,22 @@ bool may_deliver(const Kernel& last, const PlacedStep& step, bool is_last_use) {
   const bool stays_on_a_device = !step.device->on_host() && !step.streams && step.form == Form::whole;
   return stays_on_a_device || (is_last_use && last.is_fused() && last.reduced_rank == 0);
 }
+
+// An array is computed at some later time, on any device and any threads. So the mode that a thread happens
+// to have then, such as rounding upward or flushing to zero, must not reach it.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
+  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
+  ~DefaultFloatingPoint() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
 
 void write_files_at_exit() {
   Runtime& runtime = Runtime::instance();
@@ -272,6 +289,7 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
 
 void Runtime::evaluate(std::span<const NodePtr> roots) {
   const Gate::Passage passage(gate_);
+  const DefaultFloatingPoint floating_point;
   std::vector<NodePtr> not_empty;
   std::ranges::copy_if(roots, std::back_inserter(not_empty),
                        [](const NodePtr& root) { return root->elements() > 0; });
@@ -282,6 +300,7 @@ void Runtime::evaluate(std::span<const NodePtr> roots) {
 
 void Runtime::evaluate_in_shards(const NodePtr& root, Cut cut) {
   const Gate::Passage passage(gate_);
+  const DefaultFloatingPoint floating_point;
   apply_patches({&root, 1});
   Evaluation evaluation(*this, {&root, 1});
   evaluation.ask_for(cut);
@@ -311,6 +330,7 @@ void Runtime::apply_patches(std::span<const NodePtr> roots) {
 void Runtime::read(const NodePtr& root, void* destination, bool is_last_use) {
   if (root->elements() == 0) return;
   const Gate::Passage passage(gate_);
+  const DefaultFloatingPoint floating_point;
   apply_patches({&root, 1});
   compute_and_copy(root, destination, is_last_use);
   free_what_only_replays_need(inventory_, recorder_);

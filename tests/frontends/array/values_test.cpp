@@ -5,6 +5,8 @@
 #include <fstream>
 #include <thread>
 
+#include <cfenv>
+
 #include "tests/frontends/array/every_device.hpp"
 
 namespace shunt::test {
@@ -202,6 +204,16 @@ TEST_P(Values, AForkedChildComputesOnTheCpu) {
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
   expect_on_cpu(1);
+}
+
+TEST_P(Values, DoNotDependOnTheRoundingModeOfTheThreadThatReadsThem) {
+  const Array sums = asarray({1.0, -1.0}) + 0x1p-60;
+  std::fesetround(FE_UPWARD);
+  const std::vector<double> found = sums.to_vector<double>();
+  const int mode_afterwards = std::fegetround();
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(found, testing::ElementsAre(1, -1));
+  EXPECT_EQ(mode_afterwards, FE_UPWARD);
 }
 
 }  // namespace
