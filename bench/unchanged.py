@@ -124,8 +124,9 @@ def result_checks(bench: Bench) -> Iterator[Row]:
         if calls != sum(row["calls"] for row in report["operations"]):
             raise Failure(f"{routine} did not stay on cuda:0, though it was forced to")
         checks = report["devices"][0]["check_seconds"] / calls
-        share = checks / (seconds - checks)
-        text = f"{checks * 1e3:.1f} ms, which is {share:.0%} of the {(seconds - checks) * 1e3:.0f} ms without them"
+        rest = seconds - checks
+        share = checks / rest
+        text = f"{checks * 1e3:.1f} ms, which is {share:.0%} of the other {rest * 1e3:.0f} ms"
         yield Row(f"Checks of {routine} {size}", text, "15%", share <= 0.15, {"report": report})
 
 

@@ -117,7 +117,11 @@ for _ in range(4):
 def test_the_reference_blas_gives_its_calls_up(shunt):
     libraries = glob.glob("/usr/lib/*/blas/libblas.so.3")
     shunt.needs("libblas3", libraries)
-    script = f"import ctypes\nfor _ in range(3): ctypes.CDLL('{shunt.tree}/tests/libcheck_system.so').multiply(1000)"
+    script = f"""
+import ctypes
+for _ in range(3):
+    ctypes.CDLL("{shunt.tree}/tests/libcheck_system.so").multiply(1000)
+"""
     assert shunt.python(script, LD_LIBRARY_PATH=Path(libraries[0]).parent).calls("cpu") >= 2
 
 
