@@ -2,6 +2,7 @@ shunt_add_layer(shunt_core
   arrangement.cpp
   backlog.cpp
   blocks.cpp
+  bodies/comparison.cpp
   bodies/cost.cpp
   bodies/prune.cpp
   bodies/sums.cpp

@@ -45,6 +45,13 @@ void Tracer::end() {
   open_.pop_back();
 }
 
+void Tracer::drop_steps_from(StepId first) {
+  for (shunt_step& step : std::span(steps_).subspan(index_of(first))) {
+    if (step.opcode != SHUNT_OP_SCALAR) step = unused_step;
+  }
+  while (!guards_.empty() && guards_.back().count >= first) guards_.pop_back();
+}
+
 StepId Tracer::report(StepId code) {
   const StepId before = load(mistakes_);
   const StepId count = add(SHUNT_OP_STORE, int32, mistakes_, apply(SHUNT_OP_ADD, before, literal(int32, 1)));
@@ -75,7 +82,7 @@ void Tracer::drop_needless_guards() {
       origin = at(at(origin).operands[0]).operands[0];
     const auto promised = ends_.find(origin);
     if (promised == ends_.end() || promised->second > extent) continue;
-    steps_[index_of(count)] = steps_[index_of(count + 1)] = {SHUNT_OP_LITERAL, SHUNT_INT64, {0, none, none}};
+    steps_[index_of(count)] = steps_[index_of(count + 1)] = unused_step;
     steps_[index_of(safe)] = {SHUNT_OP_RESULT, SHUNT_INT64, {index, none, none}};
   }
 }

@@ -35,6 +35,9 @@ class Tracer {
   StepId begin_loop(StepId count, shunt_loop_kind kind = SHUNT_LOOP_PLAIN);
   StepId begin_if(StepId condition);
   void end();
+  /// Undoes the steps from this one on, which are whole blocks. Their numbers stay taken, and their scalars
+  /// can still be used.
+  void drop_steps_from(StepId first);
   /// The opening steps, outermost first.
   [[nodiscard]] const std::vector<StepId>& open_blocks() const { return open_; }
 
@@ -65,6 +68,7 @@ class Tracer {
   [[nodiscard]] bool is_in_innermost_block(StepId step) const {
     return blocks_[index_of(step)] == innermost();
   }
+  [[nodiscard]] const std::vector<shunt_step>& steps() const { return steps_; }
   [[nodiscard]] size_t size() const { return steps_.size(); }
 
   /// Every block has ended.
@@ -76,6 +80,8 @@ class Tracer {
     StepId safe;
     int64_t extent;
   };
+
+  static constexpr shunt_step unused_step{SHUNT_OP_LITERAL, SHUNT_INT64, {0, none, none}};
 
   static size_t index_of(StepId step) { return static_cast<size_t>(step); }
   [[nodiscard]] const shunt_step& at(StepId step) const { return steps_[index_of(step)]; }

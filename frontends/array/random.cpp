@@ -13,6 +13,10 @@ namespace {
 
 NodePtr word(uint64_t bits) { return expression::whole_number(int64, static_cast<int64_t>(bits)).node; }
 
+uint64_t next_draw_of(Generator& generator) {
+  return Trace::is_repeating_a_body() ? Generator(generator).advance() : generator.advance();
+}
+
 /// The operands of a draw: the element, the draw and the seed.
 struct Source {
   [[nodiscard]] Array draw(shunt_opcode opcode, DType dtype) const {
@@ -30,7 +34,7 @@ Source for_an_array(std::string_view name, Generator& generator, const Shape& sh
         fmt::format("{0}: all elements of the map would share this number. Write generator.{0}(...)", name));
   }
   return {shape,
-          {expression::positions({element_count(shape)}, {{1}}).node, word(generator.advance()),
+          {expression::positions({element_count(shape)}, {{1}}).node, word(next_draw_of(generator)),
            word(generator.seed())}};
 }
 
@@ -57,8 +61,9 @@ Source for_a_lambda(Trace& trace, Formula& formula, Generator& generator) {
                                    round)
                     : round;
   }
-  if (!number) return {{}, {element, word(generator.advance()), word(generator.seed())}};
-  const uint64_t seed = scrambled(scrambled(generator.seed()) + (golden_ratio * (generator.advance() + 1)));
+  if (!number) return {{}, {element, word(next_draw_of(generator)), word(generator.seed())}};
+  const uint64_t seed =
+      scrambled(scrambled(generator.seed()) + (golden_ratio * (next_draw_of(generator) + 1)));
   return {{}, {element, unwrap(formula.stand_in(*number)).node, word(seed)}};
 }
 

@@ -34,60 +34,76 @@ Traced count_of(const TracedArgument* start, const TracedArgument& stop, int64_t
 
 namespace detail {
 
-CountedLoop::CountedLoop(const TracedArgument* start, const TracedArgument& stop, int64_t step)
-    : count_(count_of(start, stop, step)), step_(step) {
+CountedLoop::CountedLoop(const TracedArgument* start, const TracedArgument& stop, int64_t step,
+                         std::source_location place)
+    : count_(count_of(start, stop, step)), step_(step), place_(place) {
   Trace& trace = Trace::of(count_);
   if (start != nullptr) start_.emplace(trace.hold(trace.integer_of("range", *start)));
   const std::optional<int64_t> first = start != nullptr ? Trace::integer_in(*start) : 0;
   const std::optional<int64_t> end = Trace::integer_in(stop);
   if (!first || !end) return;
+  may_repeat_ = rounds_between(*first, *end, step) > 1;
   if (step > 0 && *first >= 0) below_ = end;
   if (step < 0 && *end >= -1 && *first < INT64_MAX) below_ = *first + 1;
 }
 
 CountedLoop::Round CountedLoop::begin() const {
   Trace& trace = Trace::of(count_);
+  return {this, trace.blocks().begin_loop(trace.value_of(count_), SHUNT_LOOP_PLAIN, may_repeat_, place_)};
+}
+
+Traced CountedLoop::index_in(int32_t block) const {
+  Trace& trace = Trace::of(count_);
   Tracer& tracer = trace.tracer();
-  const StepId loop = tracer.begin_loop(trace.value_of(count_));
-  StepId index = tracer.cast(loop, int64);
+  StepId index = tracer.cast(block, int64);
   if (step_ != 1) index = tracer.apply(SHUNT_OP_MULTIPLY, index, trace.integer(step_));
   if (start_) index = tracer.apply(SHUNT_OP_ADD, trace.value_of(*start_), index);
   if (below_) tracer.promise(index, *below_);
-  return {loop, trace.hold(index)};
+  return trace.hold(index);
 }
 
 int32_t begin_branch(const TracedArgument& condition) {
   Trace& trace = Trace::current("when");
-  return trace.tracer().begin_if(trace.truth_of("when", condition));
+  return trace.blocks().begin_branch(trace.truth_of("when", condition));
 }
 
-void end_block(int32_t block) { Trace::current("range").end_block(block); }
+int32_t end_pass(int32_t block) { return Trace::current("range").blocks().end(block); }
 
 }  // namespace detail
 
-While::While(int64_t bound) : bound_(bound) {
+While::While(int64_t bound, std::source_location place) : bound_(bound), place_(place) {
   if (bound < 0) throw Error(fmt::format("While: the bound is {}, but cannot be negative", bound));
 }
 
-// C++ asks before the body, and again after it.
+void While::begin_body() const {
+  Trace& trace = Trace::current("While");
+  Tracer& tracer = trace.tracer();
+  const StepId no = tracer.literal(boolean, 0);
+  tracer.apply(SHUNT_OP_BREAK, tracer.apply(SHUNT_OP_EQUAL, tracer.load(goes_on_), no));
+  tracer.store(goes_on_, no);  // for the elements that leave by break_if
+  trace.begin_body();
+}
+
+// C++ asks before the body, and again after each pass through it.
 bool While::operator()(const TracedArgument& condition) {
   Trace& trace = Trace::current("While");
   Tracer& tracer = trace.tracer();
   const StepId asked = trace.truth_of("While", condition);
   // After a bad read it could go on to its bound, and would then report that instead.
-  const StepId holds = trace.has_complaints() ? tracer.apply(SHUNT_OP_AND, asked, tracer.is_sound()) : asked;
-  const StepId no = tracer.literal(boolean, 0);
+  const StepId holds =
+      trace.complaints().empty() ? asked : tracer.apply(SHUNT_OP_AND, asked, tracer.is_sound());
   if (block_ < 0) {
     goes_on_ = tracer.variable(holds);
-    block_ = tracer.begin_loop(count_step(trace, bound_), SHUNT_LOOP_BOUNDED);
-    tracer.apply(SHUNT_OP_BREAK, tracer.apply(SHUNT_OP_EQUAL, tracer.load(goes_on_), no));
-    tracer.store(goes_on_, no);  // for the elements that leave by break_if
-    trace.begin_body();
+    block_ = trace.blocks().begin_loop(count_step(trace, bound_), SHUNT_LOOP_BOUNDED, bound_ > 1, place_);
+  } else {
+    trace.blocks().require_innermost(block_);
+    tracer.store(goes_on_, holds);
+    block_ = trace.blocks().end(block_);
+  }
+  if (block_ >= 0) {
+    begin_body();
     return true;
   }
-  trace.require_innermost(block_);
-  tracer.store(goes_on_, holds);
-  trace.end_block(std::exchange(block_, -1));
   trace.report_if(tracer.load(goes_on_), tracer.literal(int64, 0), [bound = bound_](int64_t /*nothing*/) {
     return fmt::format(
         "map: a While loop reached its bound of {} rounds, and its condition still held. Raise the bound, or "
@@ -97,10 +113,9 @@ bool While::operator()(const TracedArgument& condition) {
   return false;
 }
 
-void break_if(const TracedArgument& condition) {
+void break_if(const TracedArgument& condition, std::source_location place) {
   Trace& trace = Trace::current("break_if");
-  if (trace.rounds().empty())
-    throw Error("break_if: there is no range or While loop to leave. It cannot leave a C++ loop");
+  trace.blocks().check_break(place);
   trace.tracer().apply(SHUNT_OP_BREAK, trace.truth_of("break_if", condition));
 }
 

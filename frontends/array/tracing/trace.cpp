@@ -20,10 +20,6 @@ std::atomic<uint64_t> traces_made = 0;
 constexpr int32_t complaint_bits = 16;
 constexpr int32_t value_bits = 46;
 
-constexpr const char* left_early =
-    "map: a loop was left by a C++ break or return, which would end only its tracing. Write "
-    "break_if(condition)";
-
 void check_local_memory(const Body& body) {
   static_assert(LocalArray::most_elements == Body::most_array_elements);
   if (body.array_elements() <= Body::most_array_elements) return;
@@ -68,19 +64,19 @@ StepId Trace::scalar(DType dtype, shunt_scalar value) {
   return tracer_.add(SHUNT_OP_SCALAR, dtype, static_cast<int32_t>(scalars_.size()) - 1);
 }
 
-void Trace::require_innermost(StepId block) const {
-  if (tracer_.open_blocks().empty() || tracer_.open_blocks().back() != block) throw Error(left_early);
+bool Trace::is_repeating_a_body() {
+  const Trace* trace = innermost_trace;
+  while (trace != nullptr && !trace->blocks_.is_in_second_pass()) trace = trace->outer_;
+  return trace != nullptr;
 }
 
-void Trace::end_block(StepId block) {
-  require_innermost(block);
+void Trace::require_outer_variables() const {
   if (lost_an_outer_variable_) {
     throw Error(
         "map: a Traced was destroyed in a loop or a branch that began after it was made, as when a "
         "std::vector "
         "of them is replaced or resized. Assign to each element, or use std::array or LocalArray");
   }
-  tracer_.end();
 }
 
 std::vector<StepId> Trace::rounds() {
@@ -170,7 +166,7 @@ Mapping::~Mapping() = default;
 Traced Mapping::argument(size_t index) { return trace_->hold(trace_->input(unwrap(trace_->arrays_[index]))); }
 
 void Mapping::add_result(const Traced& value) {
-  if (!trace_->tracer().open_blocks().empty()) throw Error(left_early);
+  if (!trace_->tracer().open_blocks().empty()) throw Error(Trace::left_early);
   trace_->add_result(trace_->value_of(value));
 }
 

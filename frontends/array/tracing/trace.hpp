@@ -5,6 +5,7 @@
 #include <shunt/map.hpp>
 
 #include "core/bodies/tracer.hpp"
+#include "frontends/array/tracing/blocks.hpp"
 #include "frontends/array/tracing/tables.hpp"
 
 namespace shunt {
@@ -13,6 +14,10 @@ namespace shunt {
 class Trace {
  public:
   using Complaint = std::function<std::string(int64_t value)>;
+
+  static constexpr const char* left_early =
+      "map: a loop was left by a C++ break or return, which would end only its tracing. Write "
+      "break_if(condition)";
 
   explicit Trace(std::span<const Array> arrays);
   Trace(const Trace&) = delete;
@@ -31,6 +36,10 @@ class Trace {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   Tracer& tracer() { return tracer_; }
   Tables& tables() { return tables_; }
+  Blocks& blocks() { return blocks_; }
+  [[nodiscard]] std::span<const shunt_scalar> scalars() const { return scalars_; }
+  /// Whether this thread runs a body a second time, in any map. That must leave no mark on the program.
+  static bool is_repeating_a_body();
 
   // Variables: see variables.cpp.
 
@@ -70,9 +79,8 @@ class Trace {
 
   // Blocks.
 
-  /// These two throw if a loop inside it has not ended.
-  void require_innermost(StepId block) const;
-  void end_block(StepId block);
+  /// Throws if a block has destroyed one.
+  void require_outer_variables() const;
   /// What was made for a While's first condition ends only now.
   void begin_body() { steps_before_a_body_ = tracer_.size(); }
   /// The rounds of the open loops, outermost first.
@@ -80,7 +88,7 @@ class Trace {
 
   /// What to report for an int64, so that evaluating the map throws the complaint.
   StepId code_for(StepId value, Complaint complaint);
-  [[nodiscard]] bool has_complaints() const { return !complaints_.empty(); }
+  std::vector<Complaint>& complaints() { return complaints_; }
   void report_if(StepId condition, StepId value, Complaint complaint);
 
   void add_result(StepId step) { results_.push_back(step); }
@@ -102,6 +110,7 @@ class Trace {
   Shape shape_;
   Tracer tracer_;
   Tables tables_{*this};
+  Blocks blocks_{*this};
   std::vector<NodePtr> inputs_;
   std::map<std::vector<int64_t>, StepId> positions_;
   std::vector<shunt_scalar> scalars_;

@@ -51,7 +51,7 @@ Trace* Trace::owner_of(const Traced& value) {
 }
 
 Traced Trace::hold(StepId value) {
-  if (tracer_.size() > most_steps) {
+  if (tracer_.size() - blocks_.dropped_steps() > most_steps && !blocks_.is_in_second_pass()) {
     throw Error(
         fmt::format("map: the lambda takes more than {} steps to write down. A C++ loop in it is unrolled; "
                     "write for (auto i : range(n)) instead",

@@ -26,6 +26,11 @@ def compile_cpp(source, *flags):
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
 
+def linking(shunt, program):
+    library = shunt.tree / "lib"
+    return ["-o", program, f"-L{library}", f"-Wl,-rpath,{library}", "-lshunt"]
+
+
 @pytest.mark.parametrize("statement", MISTAKES)
 def test_a_mistake_fails_to_compile_with_advice(statement):
     source = f"auto f(shunt::Array table) {{ return map([&](auto x) {{ {statement} return x; }}, table); }}"
@@ -34,11 +39,28 @@ def test_a_mistake_fails_to_compile_with_advice(statement):
     assert MISTAKES[statement] in next(line for line in done.stderr.splitlines() if "error" in line)
 
 
+def test_an_optimiser_hides_no_break_in_a_cpp_loop(shunt, tmp_path):
+    source = """int main() {
+      using namespace shunt;
+      const auto stop = [](const Traced& condition) { break_if(condition); };
+      map([&](auto x) { for (auto i : range(3)) { stop(x > i); stop(x < i); } return x; }, arange(2));
+      try {
+        map([](auto x) {
+          for (auto i : range(3)) {
+            _Pragma("GCC unroll 2") for (int j = 0; j < 2; ++j) break_if(x + j > i);
+          }
+          return x;
+        }, arange(2));
+      } catch (const Error& error) { std::puts(error.what()); }
+    }"""
+    done = compile_cpp(source, "-O3", *linking(shunt, tmp_path / "breaks"))
+    assert done.returncode == 0, done.stderr
+    assert "stands in a C++ loop" in shunt.execute(tmp_path / "breaks").stdout
+
+
 def test_the_loop_that_the_manual_ports_agrees_with_the_plain_one(shunt, tmp_path):
     listings = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.DOTALL)
-    library = shunt.tree / "lib"
-    linking = ["-o", tmp_path / "walk", f"-L{library}", f"-Wl,-rpath,{library}", "-lshunt"]
-    done = compile_cpp("#include <random>\n" + "".join(listings) + WALK, *linking)
+    done = compile_cpp("#include <random>\n" + "".join(listings) + WALK, *linking(shunt, tmp_path / "walk"))
     assert done.returncode == 0, done.stderr
     plain, traced = map(float, shunt.report("--", tmp_path / "walk").stdout.split())
     assert abs(plain - traced) < 3.5  # five standard errors

@@ -143,6 +143,145 @@ TEST(Tracing, MistakesInLoopsSayWhatToWrite) {
   EXPECT_MISTAKE("A C++ loop in it is unrolled", for (int i = 0; i < 1'000'000; ++i) x += 1);
 }
 
+TEST(Tracing, ABreakInACppLoopIsRefused) {
+  const char* advice = "stands in a C++ loop, which it cannot leave";
+  const auto in_range = [](Traced x) {
+    for (auto i : range(10)) {
+      for (int j = 0; j < 2; ++j) break_if(x * j > i);
+    }
+    return x;
+  };
+  EXPECT_THAT(mistake_in(in_range), testing::HasSubstr(advice));
+  const auto in_a_branch = [](Traced x) {
+    for (While loop(9); loop(x < 5); ++x) {
+      for (int j = 0; j < 2; ++j) when(x > j, [&] { break_if(x > 3); });
+    }
+    return x;
+  };
+  EXPECT_THAT(mistake_in(in_a_branch), testing::HasSubstr(advice));
+}
+
+TEST(Tracing, ABreakMayRecurInAFunctionOrInALoopOfItsOwn) {
+  const auto count_to = [](Traced& steps, const Traced& end) {
+    break_if(steps >= end);
+    ++steps;
+  };
+  const auto body = [&](Traced end) {
+    Traced steps = 0;
+    for ([[maybe_unused]] auto round : range(100)) {
+      count_to(steps, end);
+      count_to(steps, end);
+    }
+    for (int j = 0; j < 3; ++j) {
+      for (auto i : range(100)) {
+        break_if(i == 2);
+        break_if(i == 5);
+        steps += 100;
+      }
+    }
+    return steps;
+  };
+  EXPECT_THAT(map(body, asarray({5, 8})).to_vector<int64_t>(), ElementsAre(605, 608));
+}
+
+TEST(Tracing, PlainStateThatChangesInALoopIsRefused) {
+  const char* advice = "plain C++ state changes inside a range or While loop";
+  double t = 0;
+  EXPECT_MISTAKE(
+      advice, for (auto i : range(10)) {
+        x += i > t;
+        t += 0.1;
+      });
+  EXPECT_MISTAKE(advice, for (While loop(10); loop(x > t); t += 0.1)-- x);
+  EXPECT_MISTAKE(
+      advice, std::vector<Traced> now{x}; std::vector<Traced> next{x}; for (auto i : range(10)) {
+        next[0] = now[0] + (i > 0);
+        std::swap(now, next);
+      });
+  EXPECT_MISTAKE(
+      advice, bool is_first = true; for (auto i : range(10)) {
+        if (!std::exchange(is_first, false)) x += i > 0;
+      });
+  Array table = asarray({1, 2, 3});
+  EXPECT_MISTAKE(
+      advice, for (auto i : range(3)) {
+        x += table[i];
+        table = table * 2;
+      });
+  random::Generator generator(1);
+  EXPECT_MISTAKE(advice, for (auto i : range(3)) x += random::uniform(generator, {99})[i] > 0.5);
+}
+
+TEST(Tracing, PlainStateThatChangesInAnInnerBlockIsRefused) {
+  const char* advice = "plain C++ state changes inside";
+  EXPECT_MISTAKE(
+      advice, for (auto i : range(3)) {
+        int rounds = 0;
+        for ([[maybe_unused]] auto j : range(i)) ++rounds;
+        x += rounds;
+      });
+  EXPECT_MISTAKE(
+      advice, for (auto i : range(3)) {
+        int weight = 1;
+        when(i > 1, [&] { weight *= 2; });
+        x += weight;
+      });
+  EXPECT_MISTAKE(
+      advice, std::vector<Traced> now{x}; std::vector<Traced> next{x}; for (auto i : range(10)) {
+        next[0] = now[0] + 1;
+        when(i > 5, [&] { std::swap(now, next); });
+      });
+  EXPECT_MISTAKE("plain C++ state changes inside a when", int t = 0; when(x > 1, [&] { x += ++t; }));
+}
+
+TEST(Tracing, ABodyMayMakeItsOwnPlainVariablesAndArrays) {
+  const Array table = asarray({1.0, 2.0, 3.0});
+  const auto total_of = [&](Traced total) {
+    std::vector<Traced> scratch;
+    for (auto i : range(3)) {
+      scratch.resize(2);
+      double weight = 1;
+      for (Traced& each : scratch) each = (weight *= 10) * table[i];
+      const Array squares = map([](auto n) { return n * n; }, table);
+      total += scratch[0] + scratch[1] + (table * 1000)[i] + asarray({0.5, 0.25, 0.125})[i] + squares[i];
+    }
+    return total;
+  };
+  EXPECT_EQ(map(total_of, asarray(0.0)).item<double>(), 660 + 6000 + 0.875 + 14);
+}
+
+TEST(Tracing, CheckingABodyTakesNoDrawsAndDoesNotDoubleWithEachLevel) {
+  constexpr int depth = 12;
+  random::Generator generator(1);
+  int passes = 0;
+  const auto nest = [&](const auto& self, Traced& total, int level) -> void {
+    if (level == depth) {
+      ++passes;
+      total += floor(generator.uniform()) + 1;
+      return;
+    }
+    for ([[maybe_unused]] auto round : range(2)) self(self, total, level + 1);
+  };
+  const auto body = [&](Traced total) {
+    nest(nest, total, 0);
+    when(total > 0, [&] { total += floor(generator.uniform() * random::uniform(generator, {2})[0]); });
+    return total;
+  };
+  EXPECT_EQ(map(body, asarray(0.0)).item<double>(), 1 << depth);
+  EXPECT_EQ(generator.advance(), 3);
+  EXPECT_LE(passes, depth + 1);
+}
+
+TEST(Tracing, AMistakeAfterACheckedLoopKeepsItsMessage) {
+  const Array few = arange(3);
+  const Array many = arange(7);
+  const auto read = [&](Traced n) {
+    for (auto i : range(2)) n += few[n - n + i];
+    return many[n];
+  };
+  EXPECT_ERROR(eval(map(read, asarray({int64_t{8}}))), "9 is out of range for axis 0 of the shape (7,)");
+}
+
 TEST(Tracing, MistakesInReadsNameTheShape) {
   const Array table = zeros({2, 3});
   EXPECT_MISTAKE("an array of shape (2, 3) needs 2 indices", x = table[x] + 1);

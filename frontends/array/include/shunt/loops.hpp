@@ -1,67 +1,83 @@
 // Loops, branches and local arrays inside the lambda of a `map`. See docs/loops.md.
 //
-// The C++ in a loop or a branch runs once, to write down what is done to traced values. So a plain C++
-// variable changes only once there, and `break` and `return` cannot leave it.
+// The C++ in a loop or a branch runs to write down what is done to traced values, and again to check that it
+// does the same. So a plain C++ variable must not change there, and `break` and `return` cannot leave it.
 #pragma once
 
 #include <iterator>
 #include <shunt/traced.hpp>
+#include <source_location>
 
 namespace shunt {
 namespace detail {
 
 SHUNT_API int32_t begin_branch(const TracedArgument& condition);
-SHUNT_API void end_block(int32_t block);
+/// Gives the block into which the body is to run again, or -1.
+SHUNT_API int32_t end_pass(int32_t block);
 
 class SHUNT_API CountedLoop {
  public:
   struct Round {
-    Traced operator*() const { return index; }
-    void operator++() { end_block(std::exchange(block, -1)); }
+    Traced operator*() const { return loop->index_in(block); }
+    void operator++() { block = end_pass(block); }
     bool operator==(std::default_sentinel_t /*end*/) const { return block < 0; }
 
+    const CountedLoop* loop;
     int32_t block;
-    Traced index;
   };
 
   /// No `start` stands for 0.
-  CountedLoop(const TracedArgument* start, const TracedArgument& stop, int64_t step);
+  CountedLoop(const TracedArgument* start, const TracedArgument& stop, int64_t step,
+              std::source_location place);
 
   [[nodiscard]] Round begin() const;
   static std::default_sentinel_t end() { return {}; }
 
  private:
+  [[nodiscard]] Traced index_in(int32_t block) const;
+
   Traced count_;
   std::optional<Traced> start_;
   int64_t step_;
   std::optional<int64_t> below_;  ///< if every index is known to lie from 0 to just below this
+  bool may_repeat_ = true;
+  std::source_location place_;
 };
 
 }  // namespace detail
 
 /// `for (auto i : range(n))` is a loop that is not unrolled. As in Python, with int64 indices. The bounds may
 /// be traced, and so differ from one element to the next.
-inline detail::CountedLoop range(const TracedArgument& stop) { return {nullptr, stop, 1}; }
-inline detail::CountedLoop range(const TracedArgument& start, const TracedArgument& stop, int64_t step = 1) {
-  return {&start, stop, step};
+inline detail::CountedLoop range(const TracedArgument& stop,
+                                 std::source_location place = std::source_location::current()) {
+  return {nullptr, stop, 1, place};
+}
+inline detail::CountedLoop range(const TracedArgument& start, const TracedArgument& stop, int64_t step = 1,
+                                 std::source_location place = std::source_location::current()) {
+  return {&start, stop, step, place};
 }
 
 /// `for (While loop(bound); loop(condition);)` goes on while the condition holds. If it still holds after
 /// `bound` rounds, evaluating the map throws.
 class SHUNT_API While {
  public:
-  explicit While(int64_t bound);
+  explicit While(int64_t bound, std::source_location place = std::source_location::current());
 
   bool operator()(const TracedArgument& condition);
 
  private:
+  void begin_body() const;
+
   int64_t bound_;
+  std::source_location place_;
   int32_t block_ = -1;
   int32_t goes_on_ = -1;
 };
 
-/// Leaves the innermost loop, for the elements where the condition holds.
-SHUNT_API void break_if(const TracedArgument& condition);
+/// Leaves the innermost `range` or While loop, for the elements where the condition holds. It cannot stand in
+/// a C++ loop within that.
+SHUNT_API void break_if(const TracedArgument& condition,
+                        std::source_location place = std::source_location::current());
 
 /// An `if`: what `then` does is done only for the elements where the condition holds.
 template <std::invocable Then>
@@ -69,9 +85,7 @@ void when(const TracedArgument& condition, Then then) {
   static_assert(
       std::is_void_v<std::invoke_result_t<Then>>,
       "shunt: a branch cannot return a value. Assign it to a variable that was made before the branch");
-  const int32_t block = detail::begin_branch(condition);
-  then();
-  detail::end_block(block);
+  for (int32_t block = detail::begin_branch(condition); block >= 0; block = detail::end_pass(block)) then();
 }
 
 template <std::convertible_to<Traced> Condition, std::invocable Then, std::invocable Otherwise>
