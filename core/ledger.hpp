@@ -39,13 +39,18 @@ constexpr size_t size_class_of(int64_t largest) {
 struct Ledger {
   enum class Kind : uint32_t {
     operation,
+    timed_offload,  ///< an operation that was moved to be faster than its rival, which was timed in this run
+    extrapolated_offload,  ///< the same, but its rival was not
+    saving,  ///< the rival's time is what the best thread has saved, and its own is what all have lost
+    driver_exit,
     device,
     failover,
     overhead,
     prediction,
     predicted_start,
     commit,
-    check
+    check,
+    count
   };
 
   struct Key {
@@ -68,13 +73,16 @@ struct Ledger {
     std::atomic<uint64_t> bytes_from_peers;
     std::atomic<uint64_t> peak_bytes;
     std::atomic<uint64_t> kernels_compiled;
-    std::atomic<bool> has_key;
+    std::atomic<uint64_t> first_nanosecond;  ///< on a clock that the machine's processes share
+    std::atomic<uint64_t> last_nanosecond;
+    std::atomic<bool> is_used;
     Key key;
   };
 
   static constexpr uint32_t capacity = 2048;
   std::atomic<uint32_t> claimed;
-  Row rows[capacity];
+  /// Those past the capacity have no key. Each adds up all of one kind that found no room.
+  Row rows[capacity + static_cast<uint32_t>(Kind::count)];
 
   /// Text that is too long is cut.
   static Key make_key(Kind kind, const char* name, const char* dtype, const char* size, const char* device,
@@ -88,17 +96,16 @@ struct Ledger {
     return key;
   }
 
-  /// Null if the ledger is full. A race may give one key two rows, which the reader adds up.
-  Row* row_for(const Key& key) {
+  /// A race may give one key two rows, which the reader adds up.
+  Row& row_for(const Key& key) {
     for (uint32_t i = 0; i < claimed && i < capacity; ++i) {
-      if (rows[i].has_key && std::memcmp(&rows[i].key, &key, sizeof key) == 0) return &rows[i];
+      if (rows[i].is_used && std::memcmp(&rows[i].key, &key, sizeof key) == 0) return rows[i];
     }
-    if (claimed >= capacity) return nullptr;
-    const uint32_t index = claimed++;
-    if (index >= capacity) return nullptr;
-    rows[index].key = key;
-    rows[index].has_key = true;
-    return &rows[index];
+    const uint32_t index = claimed < capacity ? claimed++ : capacity;
+    Row& row = rows[index < capacity ? index : capacity + static_cast<uint32_t>(key.kind)];
+    if (index < capacity) row.key = key;
+    row.is_used = true;
+    return row;
   }
 
   /// A new ledger: a file in the folder that `shunt run` named, or else anonymous memory. Null if neither

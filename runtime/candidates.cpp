@@ -231,7 +231,12 @@ PlacedStep Candidates::step_away(const Plan& plan, size_t kernel) const {
                                   : "beside its data, or the work that needs its result");
   }
   PlacedStep placed = step(plan, kernel, devices[0]->id());
-  placed.run.rival_seconds = at_home;
+  // A first call is cold, and others share the cores with the calibrator. Without shunt, most would be like
+  // the best.
+  const Kernel& asked = problem.graph.kernels[kernel];
+  const std::optional<Seconds> seen = devices[0]->experience().best_time_seen(
+      asked, compute_time(*problem.devices[0].profile, problem.graph, asked).value_or(0));
+  placed.run.rival_seconds = {std::min(at_home, seen.value_or(at_home)), seen.has_value()};
   return placed;
 }
 

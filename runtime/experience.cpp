@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <filesystem>
 #include <thread>
 #include <utility>
@@ -87,6 +88,30 @@ std::shared_ptr<const Corrections> Experience::corrections() {
 
 void Experience::observe(const Kernel& kernel, Seconds modelled, Seconds measured, Form form) {
   if (modelled <= 0 || measured <= 0) return;
+  learn(kernel, modelled, measured, form);
+  const RateKey key{timing_class_of(kernel, form), kernel.dtype};
+  const std::lock_guard lock(mutex_);
+  double& best = best_ratios_.try_emplace({key, std::ilogb(modelled)}, HUGE_VAL).first->second;
+  best = std::min(best, measured / modelled);
+}
+
+void Experience::extrapolate(const Kernel& kernel, Seconds modelled, Seconds expected) {
+  if (modelled > 0 && expected > 0) learn(kernel, modelled, expected, Form::whole);
+}
+
+std::optional<Seconds> Experience::best_time_seen(const Kernel& kernel, Seconds modelled) {
+  if (modelled <= 0) return std::nullopt;
+  const RateKey key{timing_class_of(kernel), kernel.dtype};
+  const std::lock_guard lock(mutex_);
+  const int exponent = std::ilogb(modelled);
+  for (const int near : {exponent, exponent + 1, exponent - 1}) {
+    if (const auto found = best_ratios_.find({key, near}); found != best_ratios_.end())
+      return found->second * modelled;
+  }
+  return std::nullopt;
+}
+
+void Experience::learn(const Kernel& kernel, Seconds modelled, Seconds measured, Form form) {
   const RateKey key{timing_class_of(kernel, form), kernel.dtype};
   const std::lock_guard lock(mutex_);
   load_once();

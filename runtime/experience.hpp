@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "core/operations.hpp"
 #include "runtime/profile_json.hpp"
@@ -28,6 +29,10 @@ class Experience {
 
   [[nodiscard]] std::shared_ptr<const Corrections> corrections();
   void observe(const Kernel& kernel, Seconds modelled, Seconds measured, Form form = Form::whole);
+  /// The same, for a time that follows from smaller samples.
+  void extrapolate(const Kernel& kernel, Seconds modelled, Seconds expected);
+  /// At the best speed that this process has observed at about that size. Nothing if it has observed none.
+  std::optional<Seconds> best_time_seen(const Kernel& kernel, Seconds modelled);
 
   /// A careful timing, which overrules what has been learnt at that size.
   void overrule(const RateKey& key, Seconds modelled, Seconds measured);
@@ -39,6 +44,7 @@ class Experience {
   void begin_try(const Kernel& kernel, Form form);
 
  private:
+  void learn(const Kernel& kernel, Seconds modelled, Seconds measured, Form form);
   void load_once();
   void publish();
   void save_in_time(const RateKey& key, Seconds seconds);
@@ -54,6 +60,8 @@ class Experience {
   TimingRecords learnt_;
   std::shared_ptr<const Corrections> corrections_ = std::make_shared<Corrections>();
   std::map<RateKey, double> last_slowness_;
+  /// Measured over modelled time, by the binary exponent of the latter.
+  std::map<std::pair<RateKey, int>, double> best_ratios_;
   std::set<RateKey> being_tried_;
   std::map<RateKey, RateCurve::Point> settling_;  ///< timings of splits that were given an allowance
   std::set<RateKey> unsaved_;

@@ -82,11 +82,12 @@ bool write_cache_file(const std::string& path, std::string_view contents) {
   return false;
 }
 
-void append_to_file(const std::string& path, std::string_view contents) {
+bool append_to_file(const std::string& path, std::string_view contents) {
   const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (file < 0) return;
-  [[maybe_unused]] const ssize_t written = write(file, contents.data(), contents.size());
+  if (file < 0) return false;
+  const ssize_t written = write(file, contents.data(), contents.size());
   close(file);
+  return written == std::ssize(contents);
 }
 
 std::string digest_of(std::string_view bytes) {

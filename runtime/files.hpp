@@ -20,8 +20,8 @@ bool others_can_write(const struct stat& status);
 bool write_cache_file(const std::string& path, std::string_view contents);
 
 /// Adds to a file that exists, in one write, so that processes can share it. It keeps nothing open, because a
-/// program may close descriptors that it does not know.
-void append_to_file(const std::string& path, std::string_view contents);
+/// program may close descriptors that it does not know. False unless it was all written.
+bool append_to_file(const std::string& path, std::string_view contents);
 
 /// 32 hexadecimal digits.
 std::string digest_of(std::string_view bytes);

@@ -110,8 +110,10 @@ void KernelCache::count(size_t new_bytes) const {
   const std::string tally = cache_dir_ + "/kernels.tally";
   std::error_code failure;
   const uintmax_t marks = fs::file_size(tally, failure) + marks_for(new_bytes);
-  if (!failure && marks <= limit_bytes_ / bytes_in_a_mark)
-    return append_to_file(tally, std::string(marks_for(new_bytes), '.'));
+  if (!failure && marks <= limit_bytes_ / bytes_in_a_mark) {
+    append_to_file(tally, std::string(marks_for(new_bytes), '.'));
+    return;
+  }
 
   std::vector<File> all = files();
   std::ranges::sort(all, std::greater<>{}, &File::used);

@@ -1,8 +1,8 @@
 #include "runtime/kernel_log.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "core/operations.hpp"
 #include "core/shape.hpp"
@@ -125,7 +125,7 @@ void KernelLog::add(const KernelGraph& graph, Seconds seconds) {
 
 std::vector<KernelGraph> KernelLog::read(const std::string& file) {
   std::map<std::string, std::pair<Seconds, KernelGraph>> by_key;
-  std::istringstream lines(read_file(file).value_or(""));
+  std::ifstream lines(file);
   for (std::string line; std::getline(lines, line);) {
     const Json json = Json::parse(line, nullptr, false);
     if (json.is_discarded()) continue;  // a full disk has cut it short

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/custom_operation.hpp"
+#include "runtime/timeline.hpp"
 
 namespace shunt {
 namespace {
@@ -14,6 +15,12 @@ int64_t largest_size_of(const Kernel& kernel) {
                      : std::ranges::max(CustomOperation::of(kernel) != nullptr ? all : all.first(axis_k + 1));
 }
 
+void raise_to(std::atomic<uint64_t>& greatest, uint64_t value) {
+  for (uint64_t known = greatest; known < value;) {
+    if (greatest.compare_exchange_weak(known, value)) break;
+  }
+}
+
 }  // namespace
 
 Recorder::~Recorder() {
@@ -22,11 +29,11 @@ Recorder::~Recorder() {
 
 Ledger::Row* Recorder::row(Ledger::Kind kind, const Kernel* kernel, const char* device, const char* reason) {
   if (ledger_ == nullptr) return nullptr;
-  if (kernel == nullptr) return ledger_->row_for(Ledger::make_key(kind, "", "", "", device, reason));
+  if (kernel == nullptr) return &ledger_->row_for(Ledger::make_key(kind, "", "", "", device, reason));
   const char* size = "";
   if (kind != Ledger::Kind::failover && !kernel->is_fused())
     size = size_classes[size_class_of(largest_size_of(*kernel))];
-  return ledger_->row_for(
+  return &ledger_->row_for(
       Ledger::make_key(kind, kernel->name(), name_of(kernel->dtype), size, device, reason));
 }
 
@@ -36,12 +43,13 @@ void Recorder::add_overhead(Seconds seconds) {
 }
 
 void Recorder::add_prediction(const Kernel& kernel, const std::string& device, Seconds seconds,
-                              Seconds predicted) {
+                              Seconds predicted, Seconds without_devices) {
   Ledger::Row* found = row(Ledger::Kind::prediction, &kernel, device.c_str(), "");
   if (found == nullptr) return;
   ++found->calls;
   found->nanoseconds += nanoseconds_of(seconds);
   found->predicted_nanoseconds += nanoseconds_of(predicted);
+  found->rival_nanoseconds += nanoseconds_of(without_devices);
 }
 
 void Recorder::add_predicted_start(Seconds seconds) {
@@ -50,13 +58,36 @@ void Recorder::add_predicted_start(Seconds seconds) {
 }
 
 Ledger::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
-  Ledger::Row* found = row(Ledger::Kind::operation, &kernel, device.id().c_str(), run.reason.c_str());
+  const auto [rival, was_timed] = run.rival_seconds;
+  const Ledger::Kind offload = was_timed ? Ledger::Kind::timed_offload : Ledger::Kind::extrapolated_offload;
+  Ledger::Row* found =
+      row(rival > 0 ? offload : Ledger::Kind::operation, &kernel, device.id().c_str(), run.reason.c_str());
   if (found == nullptr) return nullptr;
   ++found->calls;
   found->nanoseconds += nanoseconds_of(run.seconds);
   found->predicted_nanoseconds += nanoseconds_of(run.predicted_seconds);
-  found->rival_nanoseconds += nanoseconds_of(run.rival_seconds);
+  found->rival_nanoseconds += nanoseconds_of(rival);
+  if (rival > 0) add_saving(device, run);
   return found;
+}
+
+// Threads may run side by side, so the process is sure only of what one of them has saved. Every loss counts.
+void Recorder::add_saving(const Device& device, const Run& run) {
+  if (const std::shared_ptr<const DeviceProfile> profile = device.on_host() ? nullptr : device.profile())
+    raise_to(row(Ledger::Kind::driver_exit, nullptr, "", "")->nanoseconds, nanoseconds_of(profile->end()));
+  Ledger::Row& saving = *row(Ledger::Kind::saving, nullptr, "", "");
+  const Seconds saved = run.rival_seconds.value - run.seconds;
+  if (saved < 0) saving.nanoseconds += nanoseconds_of(-saved);
+  if (saved <= 0 || !run.rival_seconds.was_timed) return;
+
+  thread_local std::pair<uint64_t, Seconds> of_this_thread;
+  if (of_this_thread.first != id_) of_this_thread = {id_, 0};
+  of_this_thread.second += saved;
+  raise_to(saving.rival_nanoseconds, nanoseconds_of(of_this_thread.second));
+  const Seconds now = timeline::now();
+  uint64_t never = 0;
+  saving.first_nanosecond.compare_exchange_strong(never, nanoseconds_of(now - run.seconds));
+  raise_to(saving.last_nanosecond, nanoseconds_of(now));
 }
 
 void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
@@ -66,9 +97,7 @@ void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
   found->bytes_out += traffic.bytes_out;
   found->bytes_from_peers += traffic.bytes_from_peers;
   found->kernels_compiled += traffic.kernels_compiled;
-  for (uint64_t peak = found->peak_bytes; peak < traffic.bytes_in_use;) {
-    if (found->peak_bytes.compare_exchange_weak(peak, traffic.bytes_in_use)) break;
-  }
+  raise_to(found->peak_bytes, traffic.bytes_in_use);
 }
 
 void Recorder::add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure) {
@@ -79,7 +108,7 @@ void Recorder::add_failover(const Kernel& kernel, const Device& device, const De
 void Recorder::add_failover(const char* work, const Device& device, const DeviceError& failure) {
   const Ledger::Key key =
       Ledger::make_key(Ledger::Kind::failover, work, "", "", device.id().c_str(), failure.what());
-  if (Ledger::Row* found = ledger_ != nullptr ? ledger_->row_for(key) : nullptr) ++found->calls;
+  if (ledger_ != nullptr) ++ledger_->row_for(key).calls;
 }
 
 void Recorder::add_checkpoint(const Device& device, Seconds seconds) {

@@ -13,12 +13,14 @@ namespace shunt {
 /// What `--what-if` expects of another machine.
 struct Prediction {
   std::string profile;
-  std::vector<Report::Operation> operations;  ///< the time is that here, and the device is one there
+  /// The time is that here, and the device is one there. What is saved is saved over that machine's CPU.
+  std::vector<Report::Operation> operations;
   Seconds start_seconds = 0;
   Seconds overlap_seconds = 0;  ///< by how much the times here add up to more than they lasted
 
   /// The rest of the program is taken to be as fast there as here.
   [[nodiscard]] Seconds wall_seconds(const Report& here) const;
+  [[nodiscard]] Seconds wall_seconds_without_devices(const Report& here) const;
 };
 
 /// All that is known of a run.
@@ -46,7 +48,6 @@ struct Summary {
   explicit Summary(const Report& report);
 
   Seconds reached = 0;
-  Seconds saved = 0;
   double share = 0;
   std::string advice;  ///< empty if shunt reached enough of the program
 };

@@ -26,16 +26,19 @@ std::string printed(const Json& json) {
 Json json_of(const Prediction& prediction, const Report& here) {
   Json json{{"profile", prediction.profile},
             {"wall_seconds", prediction.wall_seconds(here)},
+            {"wall_seconds_without_devices", prediction.wall_seconds_without_devices(here)},
             {"start_seconds", prediction.start_seconds},
             {"operations", Json::array()}};
   for (const Report::Operation& row : prediction.operations) {
-    json["operations"].push_back({{"name", row.name},
-                                  {"dtype", row.dtype},
-                                  {"size", row.size},
-                                  {"device", row.device},
-                                  {"calls", row.calls},
-                                  {"seconds", row.seconds},
-                                  {"predicted_seconds", row.predicted_seconds}});
+    json["operations"].push_back(
+        {{"name", row.name},
+         {"dtype", row.dtype},
+         {"size", row.size},
+         {"device", row.device},
+         {"calls", row.calls},
+         {"seconds", row.seconds},
+         {"predicted_seconds", row.predicted_seconds},
+         {"predicted_seconds_without_devices", row.predicted_seconds + row.saved_seconds}});
   }
   return json;
 }
@@ -45,9 +48,11 @@ Json json_of(const Report& report) {
   Json json{{"version", 1},
             {"wall_seconds", report.wall_seconds},
             {"overhead_seconds", report.overhead_seconds},
-            {"saved_seconds", summary.saved},
+            {"saved_seconds", report.saved_seconds},
+            {"most_saved_seconds", report.most_saved_seconds},
             {"reachable_share", summary.share},
             {"advice", summary.advice},
+            {"omissions", report.omissions},
             {"operations", Json::array()},
             {"devices", Json::array()},
             {"failovers", Json::array()}};

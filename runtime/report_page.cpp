@@ -92,7 +92,7 @@ class Page {
     if (const std::optional<Prediction>& what_if = findings_.what_if) {
       page += fmt::format("<h2>On {}</h2><pre>{}</pre>\n", escaped(what_if->profile),
                           escaped(summary_of(*what_if, report_)));
-      page += table_of(rows_of(*what_if), "llllrrr");
+      page += table_of(rows_of(*what_if), "llllrrrr");
     }
     if (report_.operations.empty()) return page;
     page += "<h2>Where the time went</h2>\n" + time_bars() + table_of(rows_of(report_), "llllrrrrl");
@@ -147,7 +147,11 @@ class Page {
                        span.seconds);
     };
     const Span& longest = *std::ranges::max_element(spans, {}, interest);
-    std::string whole = "<p>From the first planned call to the last.</p>\n" + lanes(first, end);
+    std::string whole =
+        std::ranges::any_of(spans, timeline::marks_the_limit)
+            ? fmt::format("<p>Only the first {} spans of each process.</p>\n", timeline::most_spans)
+            : "<p>From the first planned call to the last.</p>\n";
+    whole += lanes(first, end);
     if (longest.seconds > (end - first) / 2 || longest.seconds <= 0) return whole;
     return whole +
            fmt::format("<p>The longest call on {}: {}.</p>\n", escaped(longest.device),

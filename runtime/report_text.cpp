@@ -22,6 +22,22 @@ std::string time_or_dash(Seconds seconds) {
   return seconds < 0 ? "-" + format_seconds(-seconds) : format_seconds(seconds);
 }
 
+std::string saving_in(const Report& report) {
+  const Seconds least = report.saved_seconds;
+  const Seconds most = report.most_saved_seconds;
+  if (most == 0) return "";
+  if (most < 0) return fmt::format(", and cost an estimated {} more than it saved", format_seconds(-most));
+  constexpr double close = 0.9;
+  if (least >= close * most)
+    return fmt::format(", and saved an estimated {} after its own costs", format_seconds(least));
+  return (least > 0
+              ? fmt::format(", and saved between {} and {}", format_seconds(least), format_seconds(most))
+              : fmt::format(", and may have saved up to {}", format_seconds(most))) +
+         " after its own costs.\nThat much holds only if extrapolated times are right, and the savings of "
+         "threads "
+         "and processes add up. To know, time the program without shunt";
+}
+
 std::string sentences_of(const Summary& summary, const Report& report) {
   std::string text = fmt::format("The program took {}, of which {} in these calls",
                                  format_seconds(report.wall_seconds), format_seconds(summary.reached));
@@ -31,14 +47,13 @@ std::string sentences_of(const Summary& summary, const Report& report) {
                         format_seconds(report.overhead_seconds));
   }
   text += fmt::format(".\nshunt could reach about {:.0f}% of its time", 100 * summary.share);
-  if (summary.saved > 0)
-    text += fmt::format(", and saved an estimated {} there", format_seconds(summary.saved));
-  return text + ".\n";
+  return text + saving_in(report) + ".\n";
 }
 
 }  // namespace
 
 Summary::Summary(const Report& report) {
+  Seconds saved = 0;
   for (const Report::Operation& row : report.operations) {
     reached += row.seconds;
     saved += row.saved_seconds;
@@ -83,7 +98,9 @@ std::string devices_in(const Report& report) {
 
 std::string summary_of(const Report& report) {
   const Summary summary(report);
-  return (report.operations.empty() ? "" : sentences_of(summary, report)) + summary.advice;
+  std::string text = report.operations.empty() ? "" : sentences_of(summary, report);
+  for (const std::string& omission : report.omissions) text += printable(omission) + "\n";
+  return text + summary.advice;
 }
 
 std::string to_table(const Report& report) {
@@ -94,10 +111,11 @@ std::string to_table(const Report& report) {
 }
 
 Table rows_of(const Prediction& prediction) {
-  Table rows{{"operation", "type", "size", "would run on", "calls", "here", "there"}};
+  Table rows{{"operation", "type", "size", "would run on", "calls", "here", "on its CPU", "there"}};
   for (const Report::Operation& row : prediction.operations) {
     rows.push_back({row.name, row.dtype, row.size.empty() ? "-" : row.size, printable(row.device),
                     std::to_string(row.calls), time_or_dash(row.seconds),
+                    time_or_dash(row.predicted_seconds + row.saved_seconds),
                     time_or_dash(row.predicted_seconds)});
   }
   return rows;
@@ -107,18 +125,24 @@ std::string summary_of(const Prediction& prediction, const Report& here) {
   const std::string name = printable(prediction.profile);
   if (prediction.operations.empty())
     return fmt::format("{} would not help: no call was large enough for a device.\n", name);
-  const Seconds there = prediction.wall_seconds(here);
-  const std::string start = prediction.start_seconds > 0 ? format_seconds(prediction.start_seconds) +
-                                                               " of that is the device's start and end"
-                                                         : "No device there would be worth starting";
+  const Seconds with = prediction.wall_seconds(here);
+  const Seconds without = prediction.wall_seconds_without_devices(here);
+  const bool uses_a_device = std::ranges::any_of(
+      prediction.operations, [](const Report::Operation& row) { return row.device != "cpu"; });
+  const std::string gain =
+      uses_a_device ? fmt::format(
+                          ", and {} with them, of which {} is their start and end.\nThe devices make it "
+                          "{:.1f}x as fast.",
+                          format_seconds(with), format_seconds(prediction.start_seconds), without / with)
+                    : ", and the same with them.\nNo device there would be worth starting.";
   return fmt::format(
-      "The program took {} here, and is predicted to take {} on {}: {:.1f}x as fast.\n{}. What shunt does "
-      "not reach is taken to be as fast there as here.\n",
-      format_seconds(here.wall_seconds), format_seconds(there), name, here.wall_seconds / there, start);
+      "The program took {} here, and is predicted to take {} on {} without its devices{} What shunt does not "
+      "reach is taken to be as fast there as here.\n",
+      format_seconds(here.wall_seconds), format_seconds(without), name, gain);
 }
 
 std::string to_table(const Prediction& prediction, const Report& here) {
-  return (prediction.operations.empty() ? "" : format_table(rows_of(prediction), "llllrrr") + "\n") +
+  return (prediction.operations.empty() ? "" : format_table(rows_of(prediction), "llllrrrr") + "\n") +
          summary_of(prediction, here);
 }
 

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
-#include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -24,7 +24,10 @@ struct State {
   std::string file;
   std::vector<Span> spans;
   size_t count = 0;
+  bool has_failed = false;
 };
+
+constexpr std::string_view limit_name = "the timeline is full, and ends here";
 
 std::atomic<bool> has_started;
 
@@ -38,7 +41,25 @@ std::vector<Span> in_order(std::vector<Span> spans) {
   return spans;
 }
 
+Span span_ending_now(Lane lane, std::string_view device, std::string_view name, Seconds begin) {
+  thread_local const pid_t thread = gettid();
+  static const pid_t process = getpid();
+  Span span{lane, process, thread, begin, now() - begin};
+  device.copy(span.device, sizeof span.device - 1);
+  name.copy(span.name, sizeof span.name - 1);
+  return span;
+}
+
+// A full disk may have cut one short, and shifted the rest.
+bool is_intact(const Span& span) {
+  return span.lane >= Lane::calls && span.lane <= Lane::peers && std::isnormal(span.begin) &&
+         span.seconds >= 0 && span.device[sizeof span.device - 1] == '\0' &&
+         span.name[sizeof span.name - 1] == '\0';
+}
+
 }  // namespace
+
+bool marks_the_limit(const Span& span) { return span.name == limit_name; }
 
 void start(const std::string& file) {
   const std::lock_guard lock(state().mutex);
@@ -55,15 +76,14 @@ Seconds now() {
 void add(Lane lane, std::string_view device, std::string_view name, Seconds begin, uint64_t bytes,
          Seconds predicted_seconds) {
   if (!is_on()) return;
-  thread_local const pid_t thread = gettid();
-  static const pid_t process = getpid();
-  Span span{lane, process, thread, begin, now() - begin, predicted_seconds, bytes};
-  device.copy(span.device, sizeof span.device - 1);
-  name.copy(span.name, sizeof span.name - 1);
+  Span span = span_ending_now(lane, device, name, begin);
+  span.predicted_seconds = predicted_seconds;
+  span.bytes = bytes;
   const std::lock_guard lock(state().mutex);
   if (state().count < most_spans) state().spans.push_back(span);
-  if (state().count++ == most_spans)
-    log_line(LogLevel::warning, fmt::format("the timeline is full, and ends after {} spans", most_spans));
+  if (state().count++ != most_spans) return;
+  state().spans.push_back(span_ending_now(Lane::program, "the program", limit_name, now()));
+  log_line(LogLevel::warning, fmt::format("the timeline is full, and ends after {} spans", most_spans));
 }
 
 void flush() {
@@ -71,7 +91,13 @@ void flush() {
   const std::lock_guard lock(state().mutex);
   std::vector<Span>& spans = state().spans;
   if (state().file.empty() || spans.empty()) return;
-  append_to_file(state().file, {reinterpret_cast<const char*>(spans.data()), spans.size() * sizeof(Span)});
+  const std::string_view bytes(reinterpret_cast<const char*>(spans.data()), spans.size() * sizeof(Span));
+  if (!state().has_failed && !append_to_file(state().file, bytes)) {
+    state().has_failed = true;
+    log_line(
+        LogLevel::warning,
+        fmt::format("the timeline of this process ends early, since {} cannot be written", state().file));
+  }
   spans.clear();
 }
 
@@ -82,15 +108,19 @@ std::vector<Span> spans() {
 }
 
 std::vector<Span> spans_in(const std::string& file) {
-  const std::string bytes = read_file(file).value_or("");
-  std::vector<Span> spans(bytes.size() / sizeof(Span));
-  if (!spans.empty()) std::memcpy(spans.data(), bytes.data(), spans.size() * sizeof(Span));
-  // A full disk may have cut one short, and shifted the rest.
-  std::erase_if(spans, [](const Span& span) {
-    return span.lane < Lane::calls || span.lane > Lane::peers || !std::isnormal(span.begin) ||
-           span.seconds < 0 || span.device[sizeof span.device - 1] != '\0' ||
-           span.name[sizeof span.name - 1] != '\0';
-  });
+  std::vector<Span> spans;
+  size_t damaged = 0;
+  std::ifstream stream(file, std::ios::binary);
+  for (Span span{}; stream.read(reinterpret_cast<char*>(&span), sizeof span);) {
+    if (is_intact(span)) {
+      spans.push_back(span);
+    } else {
+      ++damaged;
+    }
+  }
+  if (damaged > 0)
+    log_line(LogLevel::warning,
+             fmt::format("the timeline lacks {} spans that were damaged in {}", damaged, file));
   return in_order(std::move(spans));
 }
 

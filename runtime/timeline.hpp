@@ -32,8 +32,9 @@ struct Span {
   char name[48];
 };
 
-/// For each process. Later ones are dropped.
+/// For each process. Later ones are dropped, and one more span marks where.
 inline constexpr size_t most_spans = 250'000;
+bool marks_the_limit(const Span& span);
 
 /// With a file, spans go there and are not kept.
 void start(const std::string& file = "");

@@ -23,6 +23,13 @@ Seconds uploads_between(const std::vector<Problem::Location>& before, const Prob
   return seconds;
 }
 
+/// The problem allows only the CPU. With no device, no value would have left the host either.
+Plan plan_without_devices(Problem problem) {
+  for (size_t value = 0; value < problem.locations.size(); ++value)
+    problem.locations[value] = {problem.graph.values[value].storage != nullptr};
+  return make_plan(problem);
+}
+
 void imagine_moves(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
                    const Plan& plan) {
   for (size_t index = 0; index < plan.steps.size(); ++index) {
@@ -94,6 +101,7 @@ void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<S
   std::ranges::fill(without_devices.allowed, DeviceSet(1));
   without_devices.take_tiles.reset();
   const Plan on_its_cpu = make_plan(without_devices);
+  const Plan with_no_card = plan_without_devices(without_devices);
   rent_uploads(problem, 1);
   Plan plan = make_plan(problem);
   if (!has_started(graph, plan, on_its_cpu.seconds - plan.seconds)) plan = on_its_cpu;
@@ -112,7 +120,8 @@ void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<S
       team += (team.empty() ? "" : " + ") + machine_[share.device].id;
     recorder_.add_prediction(kernel, team.empty() ? machine_[step.device].id : team,
                              seconds * on_its_cpu.steps[index].seconds / on_its_cpu.seconds,
-                             uploads + (step.seconds * plan.seconds / in_turn));
+                             uploads + (step.seconds * plan.seconds / in_turn),
+                             with_no_card.steps[index].seconds);
   }
   imagine_moves(graph, storages, plan);
 }

@@ -50,8 +50,8 @@ endif()
 shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
   SOURCES runtime/caches_test.cpp runtime/executor_test.cpp runtime/experience_test.cpp
           runtime/joint_test.cpp runtime/memory_test.cpp runtime/placement_test.cpp runtime/programs_test.cpp
-          runtime/recovery_test.cpp runtime/shards_test.cpp runtime/spectral_check_test.cpp
-          runtime/tiling_test.cpp runtime/transfers_test.cpp)
+          runtime/recovery_test.cpp runtime/report_test.cpp runtime/shards_test.cpp
+          runtime/spectral_check_test.cpp runtime/tiling_test.cpp runtime/transfers_test.cpp)
 # By itself, since it mostly waits.
 shunt_add_tests(faults THREADS LIBRARIES shunt_runtime SOURCES runtime/faults_test.cpp)
 # By itself, since it names a folder of plugins before they load.

@@ -70,7 +70,7 @@ void check_writable(const std::string& file, const char* what) {
     throw Error(
         fmt::format("cannot write the {} to {}: {}", what, file, std::generic_category().message(errno)));
   }
-  if (!existed) fs::remove(file, unknown);
+  if (!existed) fs::remove(fs::canonical(file, unknown), unknown);  // not the link that may lead to it
 }
 
 /// What is to be told of the run.

@@ -41,6 +41,17 @@ TEST_F(Remembering, OneSlowCallMovesAnEstimateOnlyALittle) {
   EXPECT_DOUBLE_EQ(expected(*experience, "getrf", 10), 5);
 }
 
+TEST_F(Remembering, OnlyThisProcesssOwnTimingsOfLikeSizesCountAsSeen) {
+  const auto experience = open();
+  const Kernel kernel = kernel_of("getrf");
+  experience->extrapolate(kernel, 1, 30);
+  EXPECT_EQ(experience->best_time_seen(kernel, 1), std::nullopt);
+  for (const Seconds measured : {9, 4, 6}) experience->observe(kernel, 1, measured);
+  EXPECT_EQ(experience->best_time_seen(kernel, 2), 8);
+  EXPECT_EQ(experience->best_time_seen(kernel, 8), std::nullopt);
+  EXPECT_EQ(open()->best_time_seen(kernel, 1), std::nullopt);
+}
+
 TEST_F(Remembering, ASplitThatFollowsOtherWorkIsAllowedTimeToSettle) {
   const auto experience = open();
   const auto after = [&](const char* name, Seconds modelled, Seconds measured) {

@@ -1,6 +1,7 @@
 // The decisions here follow from made-up profiles, not from the clock.
 #include <thread>
 
+#include "planner/cost_model.hpp"
 #include "runtime/selection.hpp"
 #include "tests/machines.hpp"
 #include "tests/runtime/mock_machine.hpp"
@@ -41,6 +42,25 @@ TEST_F(Placing, WaitsForAStartThatOneCallPaysFor) {
   EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
   EXPECT_THAT(runtime.report().operations, has_reason("x faster than cpu"));
   EXPECT_EQ(runtime.report().devices.at(0).kernels_compiled, 1);
+}
+
+TEST_F(Placing, ClaimsNoMoreThanTheBestTimeSeenAtHomeWouldSave) {
+  constexpr int64_t side = 300;
+  describe_machine(0);
+  const std::vector<double> ones(side * side, 1);
+  const auto product = [&] {
+    return expression::matmul(borrowed(ones, {side, side}), borrowed(ones, {side, side}));
+  };
+  const KernelGraph graph = kernels_of(product());
+  Device& cpu = runtime.inventory().cpu();
+  cpu.set_profile(std::make_shared<DeviceProfile>(profile_of({1e5, 1e5, 1e12})));
+  const Seconds modelled = compute_time(*cpu.profile(), graph, graph.kernels[0]).value_or(0);
+  cpu.experience().observe(graph.kernels[0], modelled, 100);
+  for (int call = 0; call < 9; ++call) cpu.experience().observe(graph.kernels[0], modelled, 1000);
+  EXPECT_EQ(read(runtime, product()).at(0), side);
+  const Report::Operation row = runtime.report().operations.at(0);
+  EXPECT_THAT(row.reason, testing::EndsWith("x faster than cpu"));
+  EXPECT_NEAR(row.seconds + row.saved_seconds, 100, 1e-3);
 }
 
 TEST_F(Placing, StartsNoDeviceWhoseEndWouldTakeWhatItSaves) {

@@ -46,8 +46,8 @@ constinit thread_local KnownRow known_rows[known_row_count]{};
                                      type_names[signature.dtype - SHUNT_FLOAT32], size_classes[size_class],
                                      "original", reasons[static_cast<size_t>(reason)]);
   key.thread = ledger->claimed < Ledger::capacity / 2 ? static_cast<uint32_t>(gettid()) : shared_by_all;
-  Ledger::Row* row = ledger->row_for(key);
-  if (row != nullptr) *known = {wanted.key, static_cast<uint16_t>(row - ledger->rows)};
+  Ledger::Row* row = &ledger->row_for(key);
+  *known = {wanted.key, static_cast<uint16_t>(row - ledger->rows)};
   return row;
 }
 
@@ -69,7 +69,6 @@ Count count_call(const Signature& signature, int64_t largest_size, Kept reason) 
   const size_t place = (key * 40503U >> 9) % known_row_count;
   Ledger::Row* row = known_rows[place].key == key ? &ledger->rows[known_rows[place].index]
                                                   : find_row(signature, size_class, reason, {key}, place);
-  if (row == nullptr) return {nullptr, 1};
   if (row->key.thread == shared_by_all) return {row, ++row->calls};
   const uint64_t calls = row->calls.load(std::memory_order_relaxed) + 1;
   row->calls.store(calls, std::memory_order_relaxed);
@@ -77,7 +76,7 @@ Count count_call(const Signature& signature, int64_t largest_size, Kept reason) 
 }
 
 void count_overhead(uint64_t nanoseconds) {
-  Count{ledger->row_for(Ledger::make_key(Ledger::Kind::overhead, "", "", "", "", ""))}.add_time(nanoseconds);
+  Count{&ledger->row_for(Ledger::make_key(Ledger::Kind::overhead, "", "", "", "", ""))}.add_time(nanoseconds);
 }
 
 }  // namespace shunt::blas

@@ -12,7 +12,7 @@ namespace shunt::blas {
 void start_counting();
 
 struct Count {
-  Ledger::Row* row;  ///< null if the ledger is full
+  Ledger::Row* row;  ///< null if the call is not counted
   uint64_t calls;
 
   void add_time(uint64_t nanoseconds) const {

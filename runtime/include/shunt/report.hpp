@@ -47,6 +47,12 @@ struct Report {
   std::vector<Failover> failovers;
   double wall_seconds = 0;      ///< of the whole program
   double overhead_seconds = 0;  ///< that calls and evaluations spent loading, measuring, compiling, waiting
+  /// What the program gained, after shunt's own costs. It counts only work that this run also timed on the
+  /// host, and of threads or processes that ran side by side, only one.
+  double saved_seconds = 0;
+  /// The same, if every extrapolated time is right and all savings add up.
+  double most_saved_seconds = 0;
+  std::vector<std::string> omissions;  ///< a sentence for each way in which the report is incomplete
 };
 
 /// This process's report so far.

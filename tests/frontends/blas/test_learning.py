@@ -49,7 +49,7 @@ def test_a_librarys_speed_is_remembered_for_that_library_and_thread_count(shunt)
     teach_seconds(shunt, 1000)
 
     def saved(library, **variables):
-        return factor(shunt, library, 1, **variables)["saved_seconds"]
+        return factor(shunt, library, 1, **variables)["most_saved_seconds"]
 
     assert saved(OPENBLAS) == pytest.approx(1000, rel=0.1)
     assert saved(OPENBLAS, OPENBLAS_NUM_THREADS=77) < 500

@@ -133,6 +133,8 @@ def test_the_report_has_the_documented_form(shunt):
     assert report == {
         "version": 1,
         "saved_seconds": 0,
+        "most_saved_seconds": 0,
+        "omissions": [],
         "operations": [
             {
                 "name": "gemm",
@@ -224,6 +226,22 @@ signal.sigwait([{number:d}])
         program.send_signal(number)
         assert program.wait(timeout=60) == 0
     assert json.loads(file.read_text())["version"] == 1
+
+
+@pytest.mark.parametrize("flag", ["--report", "--trace"])
+def test_an_old_file_survives_a_report_or_trace_that_cannot_be_written(shunt, flag):
+    file = shunt.folder / "old.json"
+    file.write_text("old")
+    done = shunt.execute("prlimit", "--fsize=16", shunt.program, "run", f"{flag}={file}", "--", "true")
+    assert "File too large" in done.stderr
+    assert file.read_text() == "old"
+
+
+def test_a_report_goes_through_a_link_to_a_file_that_does_not_exist_yet(shunt):
+    (shunt.folder / "link.json").symlink_to("report.json")
+    shunt("run", "--report=link.json", "--", "true")
+    assert (shunt.folder / "link.json").is_symlink()
+    assert json.loads((shunt.folder / "report.json").read_text())["version"] == 1
 
 
 def test_an_unaccelerated_run_does_not_leave_an_old_report_standing(shunt):

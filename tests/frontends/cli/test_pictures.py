@@ -68,6 +68,16 @@ def test_a_linked_program_writes_its_own_trace_and_page(shunt):
     assert "cpu calls" in Page(shunt.folder / "page.HTML").text
 
 
+def test_a_full_timeline_marks_where_it_ends(shunt):
+    calls = 130_000  # each has two spans
+    script = f"import numpy as np; a = np.ones((2, 2)); b = a + 1\nfor _ in range({calls}): a @ b"
+    done = shunt("run", "--force", "cpu", "--trace", "trace.json", "--", sys.executable, "-c", script)
+    assert "the timeline is full" in done.stderr
+    trace = (shunt.folder / "trace.json").read_text()
+    assert trace.count('"ph":"X"') == 250_000 + 1
+    assert trace.count("the timeline is full, and ends here") == 1
+
+
 def test_a_trace_that_cannot_be_written_is_refused_before_the_program_runs(shunt):
     done = shunt("run", "--trace", "absent/trace.json", "--", "touch", "ran", status=1)
     assert "cannot write the trace to" in done.stderr

@@ -183,10 +183,19 @@ def test_what_if_predicts_by_the_profile_and_changes_no_answer(shunt):
     # The driver's end adds 0.6 of its start.
     assert (row["device"], row["calls"], prediction["start_seconds"]) == ("<card>:0", 5, 0.4)
     assert row["predicted_seconds"] == pytest.approx(5 * work / 1e9)
+    assert row["predicted_seconds_without_devices"] == pytest.approx(5 * work / 1e6)
+    without, with_card = prediction["wall_seconds_without_devices"], prediction["wall_seconds"]
+    assert without - with_card == pytest.approx(5 * work / 1e6 - 5 * work / 1e9 - 0.4)
+    assert f"The devices make it {without / with_card:.1f}x as fast" in done.stderr
 
+
+def test_what_if_credits_no_card_with_the_speed_of_its_host(shunt):
     (shunt.folder / "big.json").write_text(json.dumps(machine(1e9, start_seconds=1e6)))
-    done = shunt("run", "--what-if", "big.json", "--", sys.executable, "-c", PRODUCTS)
+    done = shunt("run", "--what-if", "big.json", "--report=report.json", "--", sys.executable, "-c", PRODUCTS)
     assert "No device there would be worth starting" in done.stderr
+    assert "x as fast" not in done.stderr
+    prediction = json.loads((shunt.folder / "report.json").read_text())["what_if"]
+    assert prediction["wall_seconds"] == pytest.approx(prediction["wall_seconds_without_devices"])
 
 
 def test_what_if_counts_the_time_of_calls_that_overlap_once(shunt):
