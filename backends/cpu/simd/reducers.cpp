@@ -118,13 +118,15 @@ struct Scaled {
 
   static Scaled of(double x) {
     constexpr uint64_t exponent_mask = uint64_t{0x7FF} << significand_bits;
-    const bool is_tiny = __builtin_fabs(x) < 0x1p-1022;
+    // Tests of the number itself would be narrowed for a float, and then would not vectorise.
+    const bool is_tiny = (__builtin_bit_cast(uint64_t, x) & exponent_mask) == 0;
     const double normal = is_tiny ? x * 0x1p64 : x;
     const auto bits = __builtin_bit_cast(uint64_t, normal);
     const auto significand = __builtin_bit_cast(double, (bits & ~exponent_mask) | bits_of_power(0));
-    const bool is_regular = x != 0 && __builtin_fabs(x) < __builtin_inf();
+    const uint64_t field = bits & exponent_mask;
+    const bool is_regular = field != 0 && field != exponent_mask;
     return {is_regular ? significand : x,
-            static_cast<int64_t>((bits & exponent_mask) >> significand_bits) - (is_tiny ? bias + 64 : bias)};
+            static_cast<int64_t>(field >> significand_bits) - (is_tiny ? bias + 64 : bias)};
   }
   static constexpr uint64_t bits_of_power(int64_t exponent) {
     return static_cast<uint64_t>(exponent + bias) << significand_bits;
