@@ -192,7 +192,7 @@ TEST(Tracing, PlainStateThatChangesInALoopIsRefused) {
         x += i > t;
         t += 0.1;
       });
-  EXPECT_MISTAKE(advice, for (While loop(10); loop(x > t); t += 0.1)-- x);
+  EXPECT_MISTAKE(advice, int least = 0; for (While loop(10); loop(x > least); ++least) x -= 1);
   EXPECT_MISTAKE(
       advice, std::vector<Traced> now{x}; std::vector<Traced> next{x}; for (auto i : range(10)) {
         next[0] = now[0] + (i > 0);
