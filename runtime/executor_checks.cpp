@@ -8,7 +8,11 @@ namespace shunt {
 /// As it was before the kernel updated it.
 HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
   const size_t value = output.updates.value_or(0);
-  return {on_host(value), kernel, output, graph_.values[value]};
+  HostMatrix matrix(on_host(value), kernel, output, graph_.values[value]);
+  // An array's value is whole, even if the routine reads only a triangle of it.
+  if (std::string_view(kernel.operation->name) == "syevd")
+    matrix.side = kernel.modes[1] == 'U' ? Triangle::Side::upper : Triangle::Side::lower;
+  return matrix;
 }
 
 const char* Executor::objection_to_inputs(const Kernel& kernel, const Device& device) {

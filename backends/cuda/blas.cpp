@@ -148,4 +148,10 @@ void Blas::copy(CUstream stream, const plugin::Matrix& from, const plugin::Matri
        from, from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
 }
 
+void Blas::scale(CUstream stream, const plugin::Matrix& x, double factor) {
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT, false);
+  call("geam", x.dtype, CUBLAS_OP_N, CUBLAS_OP_N, x.rows, x.columns, plugin::Number(factor, x.dtype), x,
+       x.leading, plugin::Number(0, x.dtype), x, x.leading, x, x.leading);
+}
+
 }  // namespace shunt::cuda

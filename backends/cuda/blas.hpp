@@ -28,6 +28,7 @@ class Blas {
                 shunt_precision precision = SHUNT_PRECISION_EXACT);
   /// The mode 'T' transposes, without conjugating. The two do not overlap.
   void copy(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to, char mode = 'N');
+  void scale(CUstream stream, const plugin::Matrix& x, double factor);
 
  private:
   /// The handle is the caller's while it holds the lock.

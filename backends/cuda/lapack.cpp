@@ -1,6 +1,7 @@
 #include "backends/cuda/lapack.hpp"
 
 #include <cfloat>
+#include <cmath>
 #include <numeric>
 
 #include "backends/cuda/precision_overrides.hpp"
@@ -177,10 +178,29 @@ class Call {
     }
   }
 
-  // cuSOLVER may leave the eigenvalues of a cluster out of order.
+  /// A power of two near the norm of a Hermitian matrix, from its product with an irregular vector.
+  double rough_norm(const Matrix& a, char uplo) {
+    const Matrix x = solver_.scratch(a.dtype, a.rows, 1);
+    const Matrix y = solver_.scratch(a.dtype, a.rows, 1);
+    std::vector<double> numbers(static_cast<size_t>(real_parts_of(x).rows));
+    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = std::cos(static_cast<double>(i * i));
+    check(driver().cuMemcpyHtoDAsync(address_of(x), numbers.data(), bytes_in(x.rows, x), stream_), "upload");
+    blas_.run(stream_,
+              {plugin::is_complex(a.dtype) ? "hemm" : "symm", uplo == 'U' ? "LU" : "LL", 1, a, x, 0, y});
+    double largest = 0;
+    for (const double each : numbers_in(real_parts_of(y), std::ssize(numbers)))
+      largest = std::max(largest, std::abs(each));
+    return std::isnormal(largest) ? std::exp2(std::logb(largest)) : 1;
+  }
+
+  // cuSOLVER's vectors lose their orthogonality if the matrix is tiny, long before LAPACK would scale it. And
+  // it may leave the eigenvalues of a cluster out of order.
   void find_eigenvalues() {
     const Matrix w = output(1);
+    const double norm = rough_norm(output(0), kernel_.modes[1]);
+    blas_.scale(stream_, output(0), 1 / norm);
     solver_.syevd(kernel_.modes[0], kernel_.modes[1], output(0), w, info_);
+    blas_.scale(stream_, w, norm);
     const std::vector<double> values = numbers_in(w, w.rows);
     if (std::ranges::is_sorted(values) || std::ranges::any_of(values, [](double x) { return std::isnan(x); }))
       return;

@@ -41,8 +41,8 @@ TEST(HostMatrices, PassesOverManyTilesAgreeWithPlainLoops) {
 }
 
 TEST(SpectralChecks, AnArrayGetsItsEigenvectorsFromTheCpuIfTheDevicesAreWrong) {
-  // The eigenvalues are 1 and 3, and the first vector's entries have opposite signs.
-  const std::vector<double> half{1, 0.5, 0.5, 1};
+  // The eigenvalues are 1 and 3, and the first vector's entries have opposite signs. The 99 is not read.
+  const std::vector<double> half{1, 99, 0.5, 1};
   for (const std::string flaw : {"", "swapped", "twin", "order"}) {
     const Variable wrong("MOCK_WRONG", "");
     Runtime runtime(mock_settings("mock"));
