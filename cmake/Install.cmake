@@ -14,7 +14,7 @@ if(SHUNT_HAS_MPI)
 endif()
 write_basic_package_version_file(shuntConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/shuntConfig.cmake ${PROJECT_BINARY_DIR}/shuntConfigVersion.cmake DESTINATION lib/cmake/shunt)
-install(FILES LICENSE README.md DESTINATION share/doc/shunt)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/shunt)
 install(DIRECTORY docs DESTINATION share/doc/shunt)
 
 # Installs this folder's programs, and the scripts beside them, for the benchmarks.

@@ -25,7 +25,8 @@ int32_t depth_of(const Snapshot& snapshot) {
   return depths[snapshot.roots.front()];
 }
 
-/// Of the values that would be computed only for the root's kernel to read them.
+/// Of the values that would be computed for the root's kernel to read them. Those that are held count too,
+/// since it may be a second sum that holds them, and each would otherwise wait for the other.
 double bytes_of_temporaries(const Snapshot& snapshot) {
   const size_t root = snapshot.roots.front();
   std::vector<bool> is_read(snapshot.entries.size());
@@ -36,7 +37,7 @@ double bytes_of_temporaries(const Snapshot& snapshot) {
     if (!is_read[index] || entry.storage || !entry.node) continue;
     if (index == root || (entry.is_open() && (entry.uses == 1 || entry.node->is_inflated()))) {
       for (const size_t input : entry.inputs) is_read[input] = true;
-    } else if (!entry.held && entry.node->backlog().temporaries.latest != 0) {
+    } else if (entry.node->backlog().temporaries.latest != 0) {
       bytes += entry.node->bytes();
     }
   }
@@ -80,7 +81,10 @@ bool is_overdue(const NodePtr& node) {
     return bytes_under_latest >= std::max(pile.most_bytes(), 2 * node->bytes());
   };
   if (is_too_high(backlog.stored, bytes_of_terms) && has_many_terms) return true;
-  if (has_many_temporaries && is_too_high(backlog.temporaries, bytes_of_temporaries(snapshot))) return true;
+  // Another sum may have computed some of the terms since.
+  if (has_many_temporaries &&
+      is_too_high(backlog.temporaries, bytes_of_temporaries(snapshot) + bytes_of_terms))
+    return true;
   node->correct_backlog(backlog);
   return false;
 }

@@ -76,8 +76,7 @@ struct Kernel {
   // A named operation.
   std::string modes;
   shunt_precision precision = SHUNT_PRECISION_EXACT;
-  const char* alias = nullptr;         ///< what the program called, if the report is to give that name
-  bool replaces_an_algorithm = false;  ///< what the program called finds the same result in another way
+  const char* alias = nullptr;  ///< what the program called, if the report is to give that name
   /// The same work as a fused program, for a device that lacks the operation. Null if there is none.
   std::shared_ptr<const Kernel> lowered;
 

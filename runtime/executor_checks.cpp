@@ -4,6 +4,20 @@
 #include "runtime/spectral_check.hpp"
 
 namespace shunt {
+namespace {
+
+bool was_called_as(const Kernel& kernel, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, kernel.name()) != names.end();
+}
+
+bool replaces_an_algorithm(const Kernel& kernel) { return was_called_as(kernel, {"syev", "syevr", "gesvd"}); }
+
+// The CPU backend's routines are LAPACK's own.
+bool runs_the_same_code(const Kernel& kernel, const Device& device) {
+  return device.on_host() && !replaces_an_algorithm(kernel);
+}
+
+}  // namespace
 
 /// As it was before the kernel updated it.
 HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
@@ -18,12 +32,12 @@ HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
 const char* Executor::objection_to_inputs(const Kernel& kernel, const Device& device) {
   if (const char* objection = context_.referee != nullptr ? context_.referee->objection_to_inputs() : nullptr)
     return objection;
-  // The CPU backend's routines are LAPACK's own.
-  const bool keeps_the_algorithm = device.on_host() && !kernel.replaces_an_algorithm;
-  if (!kernel.operation->finds_spectrum || keeps_the_algorithm) return nullptr;
+  if (!kernel.operation->finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
   const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
   const Stopwatch stopwatch;
-  if (is_graded(matrix)) return "the matrix is graded, and its small values would be less accurate elsewhere";
+  const bool is_by_division = kernel.modes[0] == 'V' && !replaces_an_algorithm(kernel);
+  if (is_graded(matrix, is_by_division))
+    return "the matrix is graded, and its small values would be less accurate elsewhere";
   if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
   return nullptr;
 }
@@ -75,9 +89,15 @@ const char* Executor::objection_to_outputs(const Kernel& kernel, const Device& d
     if (output.updates) problem.before.push_back(old_matrix(kernel, output));
     problem.after.emplace_back(outputs[i], kernel, output, graph_.values[output.value]);
   }
-  const bool has_passed = is_plausible(problem);
+  const char* objection = nullptr;
+  if (!is_plausible(problem)) {
+    objection = "the device's result for the matrix failed its check";
+  } else if (was_called_as(kernel, {"syev", "gesvd", "gesdd"}) && !runs_the_same_code(kernel, device) &&
+             may_have_lost_small_values(problem, replaces_an_algorithm(kernel))) {
+    objection = "the matrix has small values that would be less accurate elsewhere";
+  }
   if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
-  return has_passed ? nullptr : "the device's result for the matrix failed its check";
+  return objection;
 }
 
 }  // namespace shunt

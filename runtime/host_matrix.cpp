@@ -116,9 +116,12 @@ int64_t diagonal_length(const HostMatrix& matrix) {
   return matrix.side == Triangle::Side::whole ? 0 : matrix.columns;
 }
 
-int32_t diagonal_bits(const HostMatrix& matrix, int64_t index) {
-  const double x = matrix.at(index, index).real();
+int32_t bits_in_type_of(const HostMatrix& matrix, double x) {
   return has_float64_parts(matrix) ? leading_bits(x) : leading_bits(static_cast<float>(x));
+}
+
+int32_t diagonal_bits(const HostMatrix& matrix, int64_t index) {
+  return bits_in_type_of(matrix, matrix.at(index, index).real());
 }
 
 // A pair of lanes is as wide as every CPU's vectors. The standard product of complex numbers has a branch.
@@ -184,19 +187,15 @@ LineMagnitudes line_magnitudes(const HostMatrix& matrix) {
   const TileGrid grid(matrix);
   Partials<int32_t> rows(grid.strips(), matrix.rows);
   Partials<int32_t> columns(grid.bands(), matrix.columns);
-  Partials<int32_t> nonzeros(grid.bands(), matrix.columns);
   grid.for_each_segment([&](auto elements, const Segment& at) {
     int32_t* __restrict in_rows = rows.of(at.strip) + at.row;
     int32_t largest = 0;
-    int32_t count = 0;
     for (size_t i = 0; i < elements.size(); ++i) {
       const int32_t bits = leading_bits(elements[i]);
       in_rows[i] = std::max(in_rows[i], bits);
       largest = std::max(largest, bits);
-      count += bits != 0 ? 1 : 0;
     }
     columns.of(at.band)[at.column] = largest;
-    nonzeros.of(at.band)[at.column] = count;
   });
   std::vector<int32_t> row_bits = std::move(rows).combined(greater_of);
   std::vector<int32_t> column_bits = std::move(columns).combined(greater_of);
@@ -206,8 +205,18 @@ LineMagnitudes line_magnitudes(const HostMatrix& matrix) {
   LineMagnitudes found;
   for (const int32_t bits : row_bits) found.of_rows.push_back(magnitude_of(matrix, bits));
   for (const int32_t bits : column_bits) found.of_columns.push_back(magnitude_of(matrix, bits));
-  for (const int32_t count : std::move(nonzeros).combined(std::plus())) found.nonzeros += count;
   return found;
+}
+
+double share_below(const HostMatrix& matrix, double bound) {
+  const int32_t bits = bits_in_type_of(matrix, bound);
+  std::atomic<int64_t> below = 0;
+  std::atomic<int64_t> all = 0;
+  TileGrid(matrix).for_each_segment([&](auto elements, const Segment& /*at*/) {
+    below += std::ranges::count_if(elements, [&](const auto& x) { return leading_bits(x) < bits; });
+    all += std::ssize(elements);
+  });
+  return static_cast<double>(below) / static_cast<double>(std::max<int64_t>(all, 1));
 }
 
 double sum_of_squares(const HostMatrix& matrix) {

@@ -34,9 +34,11 @@ double largest_magnitude(const HostMatrix& matrix);
 struct LineMagnitudes {
   std::vector<double> of_rows;  ///< the largest of each, as above
   std::vector<double> of_columns;
-  int64_t nonzeros = 0;  ///< of what is stored
 };
 LineMagnitudes line_magnitudes(const HostMatrix& matrix);
+
+/// Of its entries, but for a triangle's diagonal, the share that are smaller than the bound.
+double share_below(const HostMatrix& matrix, double bound);
 
 double sum_of_squares(const HostMatrix& matrix);
 

@@ -291,8 +291,9 @@ std::string Placer::why_nothing_is_faster(const Question& question, const Candid
   if (unable != nullptr)
     return fmt::format("{} cannot run this {}", unable->id(), asked.is_fused() ? "program" : "routine");
   if (survey_.is_running()) return "the devices were being measured";
-  return survey_.has_gaps(question.options) ? "too little work so far to pay for measuring the devices"
-                                            : "no other device is faster";
+  if (survey_.has_gaps(question.options)) return "too little work so far to pay for measuring the devices";
+  return question.home_keeps_cpu_work ? "no other device is faster, and a tuned BLAS keeps the CPU's work"
+                                      : "no other device is faster";
 }
 
 }  // namespace shunt

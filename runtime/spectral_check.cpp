@@ -19,6 +19,10 @@ double spread_of(std::vector<double> magnitudes, int64_t count) {
   return std::ranges::max(magnitudes) / *least;
 }
 
+double epsilon_for(const HostMatrix& a) {
+  return real_type_of(a.dtype) == float64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
 // Norms and their bounds are products of numbers that may each have half of float64's range.
 using Wide = long double;
 
@@ -53,7 +57,7 @@ class SpectralCheck {
     norm_ = std::max(std::abs(values_.front()), std::abs(values_.back()));
     // Three times what right results of cuSOLVER and LAPACK show, and far below LAPACK's own bound of 30 n.
     const double epsilons = 64 + (16 * std::sqrt(values.rows)) + std::sqrt(std::max(a.rows, a.columns));
-    tolerance_ = epsilons * (real_type_of(a.dtype) == float64 ? DBL_EPSILON : FLT_EPSILON);
+    tolerance_ = epsilons * epsilon_for(a);
   }
 
   [[nodiscard]] bool has_eigenvalues_in_order() const {
@@ -140,20 +144,32 @@ class SpectralCheck {
 
 }  // namespace
 
-bool is_graded(const HostMatrix& matrix) {
-  // At this spread, cuSOLVER's smallest values have up to five times the error of LAPACK's.
-  constexpr double widest_spread = 1024;
+bool is_graded(const HostMatrix& matrix, bool is_by_division) {
+  // At these spreads, cuSOLVER's smallest values have up to five times the error of LAPACK's.
+  const double widest_spread = is_by_division ? 0x1p20 : 0x1p10;
   const int64_t order = std::min(matrix.rows, matrix.columns);
   const LineMagnitudes lines = line_magnitudes(matrix);
   const double of_rows = spread_of(lines.of_rows, order);
-  if (matrix.side == Triangle::Side::whole) {
-    const bool may_be_bidiagonal = order > 2 && lines.nonzeros <= 2 * order;
-    return may_be_bidiagonal || of_rows * spread_of(lines.of_columns, order) > widest_spread;
-  }
+  if (matrix.side == Triangle::Side::whole)
+    return of_rows * spread_of(lines.of_columns, order) > widest_spread;
   // Of d b d, the diagonal has the spread of d squared. But a diagonal entry may also be small by chance.
   std::vector<double> diagonal(order);
   for (int64_t i = 0; i < order; ++i) diagonal[i] = std::abs(matrix.at(i, i).real());
   return std::clamp(spread_of(diagonal, order), of_rows, of_rows * of_rows) > widest_spread;
+}
+
+// Reducing a full matrix spreads rounding errors of the largest value's size over all of it, in any library.
+// Only zeros and small entries, as in a band, a triangle or blocks, can keep them from the small values.
+bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_iteration) {
+  const HostMatrix& a = problem.before[0];
+  const HostMatrix& values = problem.after[1];
+  std::vector<double> sizes(values.rows);
+  for (int64_t i = 0; i < values.rows; ++i) sizes[i] = std::abs(values.at(i, 0));
+  const auto [smallest, largest] = std::ranges::minmax(sizes);
+  const bool has_no_digits = smallest <= 16 * epsilon_for(a) * largest;
+  if (is_by_iteration && has_no_digits) return true;
+  const double widest_ratio = real_type_of(a.dtype) == float64 ? 1e6 : 1e4;
+  return largest > widest_ratio * smallest && share_below(a, largest_magnitude(a) / 4096) > 0.25;
 }
 
 bool is_plausible(const SpectralProblem& problem) {

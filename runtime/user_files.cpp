@@ -220,7 +220,7 @@ std::error_code write_user_file(const std::string& path, std::initializer_list<s
   }
   const Path target = behind_links(path);
   if (faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS) != 0) return last_error();
-  if (old.st_nlink == 1 && !is_mount_point(target)) {
+  if (!is_mount_point(target)) {
     if (const std::optional<std::error_code> outcome = replace_file(target, &old, contents)) return *outcome;
   }
   return overwrite_file(target, old, contents);

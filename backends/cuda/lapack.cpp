@@ -18,7 +18,7 @@ size_t bytes_in(int64_t elements, const Matrix& matrix) {
 
 // In single precision, cuSOLVER's eigenvectors of a matrix of low rank can be far from orthogonal, and its
 // SVD takes most large matrices for singular. A card that is made for double precision needs at most a
-// quarter longer in that.
+// quarter longer in that, and the timings of any other show the planner what it costs there.
 bool is_widened(const shunt_kernel& kernel) {
   const std::string_view name = kernel.operation;
   return !plugin::is_double(kernel.outputs[0].dtype) &&

@@ -19,7 +19,7 @@ CblasMode cblas_mode(const Routine& routine, int index) {
   for (int i = 0; i < index; ++i) choices = std::strchr(choices, ' ') + 1;
   if (choices[0] == 'L') return {cblas::left, "LR"};
   if (choices[0] == 'U') return {121, "UL"};
-  return choices[1] == 'U' ? CblasMode{131, "NU"} : CblasMode{111, "NTC"};
+  return choices[1] == 'U' ? CblasMode{131, "NU"} : CblasMode{cblas::not_transposed, "NTC"};
 }
 
 char read_mode(const Original& original, int index, Word word) {

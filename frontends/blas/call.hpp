@@ -104,6 +104,8 @@ enum GelsdArgument { gelsd_s, gelsd_rcond, gelsd_rank };
 namespace cblas {
 constexpr int row_major = 101;
 constexpr int column_major = 102;
+constexpr int not_transposed = 111;
+constexpr int transposed = 112;
 constexpr int left = 141;
 }  // namespace cblas
 

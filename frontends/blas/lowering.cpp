@@ -90,7 +90,6 @@ KernelGraph graph_for(const Original& original, const Call& call) {
                                 {call.beta[0], call.beta[1]}});
   Kernel& kernel = graph.kernels.front();
   kernel.alias = routine.name;
-  kernel.replaces_an_algorithm = routine.id == Id::syev || routine.id == Id::syevr || routine.id == Id::gesvd;
   if (is_float32_product(kernel)) kernel.precision = Runtime::instance().options()->precision;
   return graph;
 }

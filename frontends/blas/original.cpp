@@ -121,23 +121,32 @@ std::unique_ptr<Device> make_original_device(const Original& original, Inventory
   return device;
 }
 
-// A tuned BLAS adds up a long inner axis in blocks that fit a cache. Plain loops add one term after the
-// other, and so round away every one of these after the first. Some tuned libraries export no name to be
-// known by.
 bool has_tuned_blas(const Original& original) {
-  using Any = const void*;
-  using Gemm = void(Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, void*, Any, size_t, size_t);
-  auto* gemm = reinterpret_cast<Gemm*>(routine_beside(original, "dgemm_"));
-  if (gemm == nullptr) return true;
-  // Smaller products may take a path that has no blocks.
-  const int64_t side = 48;
+  // These have paths without blocks, or hand their calls on to a library that may.
+  for (const char* name : {"MKL_Get_Version", "armplversion", "nvpl_blas_get_version",
+                           "flexiblas_get_version", "lbt_get_config"}) {
+    if (routine_beside(original, name) != nullptr) return true;
+  }
+  // Some others export no name to be known by. But they add up a long inner axis in blocks that fit a cache.
+  // Plain loops add one term after the other, and so round away every one of these after the first.
+  const int64_t side = 48;  // a smaller product may take a short cut
   const int64_t depth = 2048;
   const double one = 1;
   const double zero = 0;
   std::vector<double> a(side * depth, 0x1p-28);
   std::fill_n(a.begin(), side, 1);
   std::vector<double> c(side * side);
-  gemm("N", "T", &side, &side, &depth, &one, a.data(), &side, a.data(), &side, &zero, c.data(), &side, 1, 1);
+  using Any = const void*;
+  using Size = int64_t;
+  using Fortran = void(Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, void*, Any, size_t, size_t);
+  using Cblas = void(int, int, int, Size, Size, Size, double, Any, Size, Any, Size, double, void*, Size);
+  if (auto* fortran = reinterpret_cast<Fortran*>(routine_beside(original, "dgemm_"))) {
+    fortran("N", "T", &side, &side, &depth, &one, a.data(), &side, a.data(), &side, &zero, c.data(), &side, 1,
+            1);
+  } else if (auto* in_c = reinterpret_cast<Cblas*>(routine_beside(original, "cblas_dgemm"))) {
+    in_c(cblas::column_major, cblas::not_transposed, cblas::transposed, side, side, depth, 1, a.data(), side,
+         a.data(), side, 0, c.data(), side);
+  }
   return c[0] != 1;
 }
 

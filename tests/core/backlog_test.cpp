@@ -32,7 +32,6 @@ TEST(Backlog, OfASumIsDueOnceTwoTermsLieUnderTheLatest) {
 
 TEST(Backlog, IsNotDueForTermsWhoseMemoryWouldNotBeFreed) {
   std::vector<Expression> held;
-  EXPECT_EQ(terms_until_due([&] { return held.emplace_back(large_product()); }), 0);
   EXPECT_EQ(terms_until_due([&] { return held.emplace_back(input({large_side, large_side})); }), 0);
 
   const auto borrowed = [] {

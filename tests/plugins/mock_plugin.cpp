@@ -67,8 +67,8 @@ void call_the_programs_blas() {
   std::vector<double> c(a);
   using Any = const void*;
   using Gemm = void(Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, void*, Any);
-  reinterpret_cast<Gemm*>(dlsym(RTLD_DEFAULT, "dgemm_"))("N", "N", &n, &n, &n, &one, a.data(), &n, a.data(),
-                                                         &n, &one, c.data(), &n);
+  reinterpret_cast<Gemm*>(dlvsym(RTLD_DEFAULT, "dgemm_", "SHUNT"))("N", "N", &n, &n, &n, &one, a.data(), &n,
+                                                                   a.data(), &n, &one, c.data(), &n);
 }
 
 std::vector<std::string> abilities() {

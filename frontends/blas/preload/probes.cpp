@@ -3,8 +3,10 @@
 //
 // - The static linker, which drops a BLAS whose symbols another library has. The preload's routines have a
 //   version that is not the default, which only the loader binds to. See SHUNT_EXPORT.
-// - dlsym, which does not see those either. The one below adds the routines that some library has.
+// - dlsym, which does not see those either. The one below puts them in front of a library's own.
 // - A weak reference, which the loader binds like any other. Those with no library are cleared below.
+//
+// Every process runs this code. So until a routine is named, it takes no lock that a fork could leave held.
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -13,6 +15,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 
@@ -28,154 +31,111 @@ bool mentions_a_routine(const char* name) {
                              [&](const Routine& each) { return std::strstr(name, each.name) != nullptr; });
 }
 
-/// A loaded module's references to the symbols of others.
-class Imports {
- public:
-  Imports() = default;
-  explicit Imports(const dl_phdr_info& module) : base_(module.dlpi_addr) {
-    for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
-      const uintptr_t begin = base_ + segment.p_vaddr;
-      if (segment.p_type == PT_DYNAMIC) read(pointer_to<const ElfW(Dyn)>(begin));
-      if (segment.p_type != PT_GNU_RELRO) continue;
-      first_sealed_page_ = page_of(begin);
-      end_of_sealed_pages_ = page_of(begin + segment.p_memsz);
-    }
-  }
+template <class T>
+T* pointer_to(uintptr_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): ELF has addresses as numbers
+}
 
-  /// The first weak reference from `index` on that may be to a routine and is not null. Null if there is
-  /// none.
-  const char* next_weak_routine(size_t& index) const {
-    // The relative ones come first, and are nearly all of a large library's.
-    for (index = std::max(index, relative_count_); index < count_; ++index) {
-      const ElfW(Sym)& symbol = symbols_[ELF64_R_SYM(relocations_[index].r_info)];
-      const bool is_weak = ELF64_ST_BIND(symbol.st_info) == STB_WEAK && symbol.st_shndx == SHN_UNDEF;
-      if (is_weak && mentions_a_routine(names_ + symbol.st_name) && *slot(index) != nullptr)
-        return names_ + symbol.st_name;
-    }
-    return nullptr;
-  }
-
-  [[nodiscard]] void** slot(size_t index) const {
-    return pointer_to<void*>(base_ + relocations_[index].r_offset);
-  }
-
-  void clear(size_t index) const {
-    const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(slot(index)));
-    if (mprotect(pointer_to<void>(page), 1, PROT_READ | PROT_WRITE) != 0) return;
-    *slot(index) = nullptr;
-    if (page >= first_sealed_page_ && page < end_of_sealed_pages_)
-      mprotect(pointer_to<void>(page), 1, PROT_READ);
-  }
-
- private:
-  template <class T>
-  static T* pointer_to(uintptr_t address) {
-    return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): ELF has addresses as numbers
-  }
-  static uintptr_t page_of(uintptr_t address) { return address - (address % getpagesize()); }
-
-  void read(const ElfW(Dyn) * entry) {
-    for (; entry->d_tag != DT_NULL; ++entry) {
+/// A loaded module's references to the symbols of others, but for its calls.
+struct Imports {
+  explicit Imports(const link_map& module) {
+    const ElfW(Rela)* first = nullptr;
+    size_t count = 0;
+    size_t relative_count = 0;
+    for (const ElfW(Dyn)* entry = module.l_ld; entry->d_tag != DT_NULL; ++entry) {
       // The loader has added the base, unless the table is read-only.
-      const uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < base_ ? base_ : 0);
-      if (entry->d_tag == DT_RELA) relocations_ = pointer_to<const ElfW(Rela)>(address);
-      if (entry->d_tag == DT_SYMTAB) symbols_ = pointer_to<const ElfW(Sym)>(address);
-      if (entry->d_tag == DT_STRTAB) names_ = pointer_to<const char>(address);
-      if (entry->d_tag == DT_RELASZ) count_ = entry->d_un.d_val / sizeof(ElfW(Rela));
-      if (entry->d_tag == DT_RELACOUNT) relative_count_ = entry->d_un.d_val;
+      const uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < module.l_addr ? module.l_addr : 0);
+      if (entry->d_tag == DT_RELA) first = pointer_to<const ElfW(Rela)>(address);
+      if (entry->d_tag == DT_SYMTAB) symbols = pointer_to<const ElfW(Sym)>(address);
+      if (entry->d_tag == DT_STRTAB) names = pointer_to<const char>(address);
+      if (entry->d_tag == DT_RELASZ) count = entry->d_un.d_val / sizeof(ElfW(Rela));
+      if (entry->d_tag == DT_RELACOUNT) relative_count = entry->d_un.d_val;
     }
+    // The relative ones come first, and are nearly all of a large library's.
+    if (relative_count < count) relocations = std::span(first, count).subspan(relative_count);
   }
 
-  uintptr_t base_ = 0;
-  const ElfW(Rela) * relocations_ = nullptr;
-  const ElfW(Sym) * symbols_ = nullptr;
-  const char* names_ = nullptr;
-  size_t count_ = 0;
-  size_t relative_count_ = 0;
-  uintptr_t first_sealed_page_ = 0;
-  uintptr_t end_of_sealed_pages_ = 0;
+  std::span<const ElfW(Rela)> relocations;
+  const ElfW(Sym) * symbols = nullptr;
+  const char* names = nullptr;
 };
 
-/// Of the modules from some index on, the first with a weak reference to a routine.
-struct Suspect {
-  int first_index;
-  int index = 0;  ///< or the number of modules, if there is none
-  bool is_found = false;
-  unsigned long long unloads = 0;
-  Imports imports;
-};
+uintptr_t page_of(uintptr_t address) { return address - (address % getpagesize()); }
 
-Suspect next_suspect(int first_index) {
-  const auto visit = [](dl_phdr_info* module, size_t /*size*/, void* context) {
-    Suspect& suspect = *static_cast<Suspect*>(context);
-    suspect.unloads = module->dlpi_subs;
-    if (size_t first = 0; suspect.index >= suspect.first_index) {
-      suspect.imports = Imports(*module);
-      suspect.is_found = suspect.imports.next_weak_routine(first) != nullptr;
-    }
-    suspect.index += suspect.is_found ? 0 : 1;
-    return suspect.is_found ? 1 : 0;
+/// Whether the loader has made this page read-only after relocating it.
+bool is_sealed(uintptr_t page) {
+  const auto visit = [](dl_phdr_info* module, size_t /*size*/, void* wanted) -> int {
+    const uintptr_t address = *static_cast<uintptr_t*>(wanted);
+    return std::ranges::any_of(std::span(module->dlpi_phdr, module->dlpi_phnum),
+                               [&](const ElfW(Phdr) & segment) {
+                                 const uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
+                                 return segment.p_type == PT_GNU_RELRO && address >= page_of(begin) &&
+                                        address < page_of(begin + segment.p_memsz);
+                               });
   };
-  Suspect suspect{first_index};
-  dl_iterate_phdr(visit, &suspect);
-  return suspect;
+  return dl_iterate_phdr(visit, &page) != 0;
 }
 
-std::atomic<bool> has_started;
-std::atomic_flag is_clearing;
+void clear_slot(void** slot) {
+  const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(slot));
+  if (mprotect(pointer_to<void>(page), 1, PROT_READ | PROT_WRITE) != 0) return;
+  *slot = nullptr;
+  if (is_sealed(page)) mprotect(pointer_to<void>(page), 1, PROT_READ);
+}
 
-// A library that is opened later is seen to when something is first looked up, which is before any of it but
-// its constructors can run.
-void clear_weak_references() {
-  static int modules_seen = 0;
-  static unsigned long long unloads_seen = 0;
-  if (!has_started || is_clearing.test_and_set()) return;
-  const int callers_errno = errno;
-  for (bool goes_on = true; goes_on;) {
-    const Suspect suspect = next_suspect(modules_seen);
-    if (const auto unloaded = suspect.unloads - unloads_seen; unloaded > 0) {  // the later ones have moved up
-      modules_seen -= static_cast<int>(std::min<unsigned long long>(unloaded, modules_seen));
-      unloads_seen = suspect.unloads;
+void clear_weak_references(const void* address_in_module) {
+  Dl_info unused;
+  link_map* module = nullptr;
+  if (dladdr1(address_in_module, &unused, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0) return;
+  const Imports imports(*module);
+  for (const ElfW(Rela) & relocation : imports.relocations) {
+    const ElfW(Sym)& symbol = imports.symbols[ELF64_R_SYM(relocation.r_info)];
+    const char* name = imports.names + symbol.st_name;
+    if (ELF64_ST_BIND(symbol.st_info) != STB_WEAK || symbol.st_shndx != SHN_UNDEF ||
+        !mentions_a_routine(name))
       continue;
-    }
-    goes_on = suspect.is_found;
-    modules_seen = suspect.index + (suspect.is_found ? 1 : 0);
-    const char* name = nullptr;
-    for (size_t i = 0; suspect.is_found && (name = suspect.imports.next_weak_routine(i)) != nullptr; ++i) {
-      if (is_in_the_preload(*suspect.imports.slot(i)) &&
-          find_in_scope_of(find_module(0, suspect.index), name) == nullptr)
-        suspect.imports.clear(i);
-    }
+    void** slot = pointer_to<void*>(module->l_addr + relocation.r_offset);
+    const int callers_errno = errno;
+    if (is_in_the_preload(*slot) && find_in_scope_of(module_of(address_in_module), name) == nullptr)
+      clear_slot(slot);
+    dlerror();
+    errno = callers_errno;
   }
-  errno = callers_errno;
-  is_clearing.clear();
 }
 
-[[gnu::constructor]] void clear_weak_references_at_start() {
-  has_started = true;
-  clear_weak_references();
-  dlerror();
-}
-
-bool is_the_whole_program(void* handle) {
-  return handle == RTLD_DEFAULT || (handle != RTLD_NEXT && handle == _r_debug.r_map);
-}
-
-/// Null unless the lookup would reach the preload first, and some library has the routine.
+/// Null unless the lookup would have found a library's routine in the global scope.
 [[gnu::noinline]] void* own_routine(void* handle, const char* name) {
-  clear_weak_references();
-  if (!is_the_whole_program(handle) || !mentions_a_routine(name)) return nullptr;
-  if (plain_dlsym()(RTLD_NEXT, name) == nullptr && find_in_any_module(name) == nullptr) return nullptr;
+  const bool names_the_program = handle == _r_debug.r_map;
+  if ((handle != RTLD_DEFAULT && !names_the_program) || !mentions_a_routine(name)) return nullptr;
+  if (plain_dlsym()(RTLD_NEXT, name) == nullptr) {
+    // A forced run is a test. This is how it calls a private library through shunt as well as directly.
+    if (!names_the_program || std::getenv("SHUNT_FORCE") == nullptr || find_in_any_module(name) == nullptr)
+      return nullptr;
+  }
   void* first = dlvsym(RTLD_DEFAULT, name, "SHUNT");
   return first != nullptr && is_in_the_preload(first) ? first : nullptr;
+}
+
+/// The C library's, or that of a later preload which stands in front of it too.
+[[gnu::noinline]] Dlsym next_dlsym() {
+  static constinit std::atomic<void*> found = nullptr;
+  if (found == nullptr) found = plain_dlsym()(RTLD_NEXT, "dlsym");
+  return reinterpret_cast<Dlsym>(found.load());
 }
 
 }  // namespace
 }  // namespace shunt::blas
 
+// The start-up code of every module calls this hook for profilers, if there is one. That is after the module
+// is relocated and before its constructors, and while the loader lets no other thread open or close a
+// library. NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
+  shunt::blas::clear_weak_references(__builtin_return_address(0));
+}
+
 // The C library tells the caller's scope by its return address, so the last call must be a jump. This file is
 // optimised in every build for that.
 extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* name) noexcept {
   if (void* own = shunt::blas::own_routine(handle, name)) return own;
-  return shunt::blas::plain_dlsym()(handle, name);
+  return shunt::blas::next_dlsym()(handle, name);
 }

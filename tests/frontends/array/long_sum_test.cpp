@@ -44,5 +44,19 @@ TEST(LongSum, OfEvaluatedTermsHoldsFewAtOnce) {
   });
 }
 
+// It comes last, since the peak is that of the whole process.
+TEST(LongSum, OfTermsThatAnotherSumSharesHoldsFewAtOnce) {
+  const Placement on("cpu");
+  Array total = zeros({rows, columns}, float32);
+  Array squares = total;
+  for (int term = 0; term < terms; ++term) {
+    const Array next = product();
+    total += next;
+    squares += next * next;
+  }
+  EXPECT_TRUE(all(total + squares == 6 * terms).item<bool>());
+  EXPECT_LT(stats().front().peak_bytes, 9 * term_bytes);
+}
+
 }  // namespace
 }  // namespace shunt::test

@@ -110,10 +110,10 @@ TEST_F(Save, KeepsTheOwnerAndTheAttributes) {
   EXPECT_EQ(getxattr(path.c_str(), "user.unit", nullptr, 0), has_attributes ? 1 : -1);
 }
 
-TEST_F(Save, KeepsHardLinks) {
+TEST_F(Save, LeavesTheOldContentsToOtherHardLinks) {
   fs::create_hard_link(path, folder + "/other.npy");
   expect_to_save_over_a_mapping(path);
-  EXPECT_TRUE(fs::equivalent(path, folder + "/other.npy"));
+  EXPECT_TRUE(counts_up(load(folder + "/other.npy"), count));
   EXPECT_EQ(files_in_folder(), 2);
 }
 
@@ -153,10 +153,11 @@ TEST_F(Save, KeepsTheOldFileOnAFullDisk) {
     save(path, arange(count));
     EXPECT_ERROR(save(path, arange(2 * count) * 2), "No space left");
     EXPECT_TRUE(counts_up(load(path), count));
-    fs::create_hard_link(path, folder + "/other.npy");
+    // A mount point is written in place.
+    ASSERT_EQ(mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr), 0);
     EXPECT_ERROR(save(path, arange(2 * count) * 2), "No space left");
     EXPECT_TRUE(counts_up(load(path), count));
-    EXPECT_EQ(files_in_folder(), 2);
+    EXPECT_EQ(files_in_folder(), 1);
   });
 }
 

@@ -28,6 +28,7 @@ set_target_properties(escaping_handler PROPERTIES ENABLE_EXPORTS ON SKIP_BUILD_R
 add_executable(linked_to_the_preload linked_to_the_preload.c)
 target_link_libraries(linked_to_the_preload PRIVATE shunt_preload -Wl,--as-needed toy_plain)
 
+add_library(dlsym_hook MODULE dlsym_hook.c)
 add_executable(prober prober.c)
 add_executable(prober_with_blas prober.c)
 add_library(late_prober MODULE prober.c)

@@ -1,5 +1,6 @@
 /* Asks for one routine that no library has and one that a BLAS has, in each way that programs do. It calls
- * whatever it finds. Its argument is a library made of this same file, which it opens late. */
+ * whatever it finds. Its arguments are a BLAS that it opens for itself, and a library made of this same file.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
@@ -21,20 +22,19 @@ static void try_out(Gemm* gemm) {
   puts(gemm == NULL ? "absent" : (c == 6 ? "found" : "wrong"));
 }
 
-__attribute__((visibility("default"))) void try_weak_references(void) {
+__attribute__((constructor)) static void try_weak_references(void) {
   try_out(scipy_dgemm_64_);
   try_out(dgemm_);
 }
 
 #ifndef LATE
 int main(int count, char** arguments) {
-  try_weak_references();
+  dlopen(arguments[1], RTLD_NOW | RTLD_LOCAL);
   try_out((Gemm*)dlsym(RTLD_DEFAULT, "scipy_dgemm_64_"));
   try_out((Gemm*)dlsym(RTLD_DEFAULT, "dgemm_"));
   try_out((Gemm*)dlsym(RTLD_NEXT, "scipy_dgemm_64_"));
   try_out((Gemm*)dlsym(RTLD_NEXT, "dgemm_"));
   void* late = dlopen(arguments[count - 1], RTLD_NOW);
-  ((void (*)(void))dlsym(late, "try_weak_references"))();
   ((void (*)(void))dlsym(late, "look_in_own_scope"))();
   return 0;
 }

@@ -101,7 +101,13 @@ for a in (columns, np.vstack([columns, 0 * columns])):
     assert np.allclose(sl.svd(a, lapack_driver="gesvd")[1], grades, 1e-10, 0)
     assert np.allclose(np.linalg.svd(a, compute_uv=False), grades, 1e-10, 0)
 bidiagonal = np.eye(n) + 2 * np.eye(n, k=1)
-assert abs(np.log(sl.svd(bidiagonal, lapack_driver="gesvd")[1]).sum()) < 1e-9
+banded = bidiagonal.copy()
+banded[0, 2:4] = 0.5
+beside = sl.block_diag(np.eye(12) + 30 * np.eye(12, k=1), 30 * orthogonal(n) + random.random((n, n)))
+for a in (bidiagonal, banded):  # whose determinant is 1
+    assert abs(np.log(sl.svd(a, lapack_driver="gesvd")[1]).sum()) < 1e-9
+    assert abs(np.log(sl.svdvals(a)).sum()) < 1e-9
+show(*sl.svd(beside, lapack_driver="gesvd"))
 # Each block has the eigenvalues 1 and 3, times its grade.
 blocks = np.kron(np.diag(grades[::2]), [[2, 1], [1, 2]])
 assert np.allclose(sl.eigh(blocks, driver="ev")[0], np.sort(np.outer(grades[::2], [1, 3]), None), 1e-10, 0)
@@ -112,10 +118,10 @@ for driver in ("ev", "evr"):
 """
     report = with_the_originals_bits(shunt, script, lapack_device)
     # The CPU backend has LAPACK's own gesdd.
-    assert report.calls("original", "graded") == (8 if lapack_device == "cpu" else 10)
+    assert report.calls("original", "less accurate elsewhere") == (10 if lapack_device == "cpu" else 14)
 
 
-def test_lines_of_zeros_and_a_few_small_rows_of_a_tall_matrix_are_no_grading(shunt):
+def test_lines_of_zeros_a_few_small_rows_and_ordinary_units_are_no_grading(shunt):
     shunt.use_mock()
     script = """
 a = random.standard_normal((200, 40))
@@ -125,8 +131,10 @@ sl.svd(a)
 square = random.random((90, 90))
 square[3, 3] = 1e-9
 sl.eigh(square)
+scales = np.linspace(1, 100, 90)
+np.linalg.eigh((np.eye(90) + 0.01) * scales * scales[:, None])
 """
-    assert shunt.python(PREAMBLE + script, "--force", "mock").calls("mock:0") == 2
+    assert shunt.python(PREAMBLE + script, "--force", "mock").calls("mock:0") == 3
 
 
 def test_a_triangular_solve_has_a_small_residual_however_ill_conditioned(shunt, device):

@@ -110,7 +110,7 @@ for _ in range(4):
     report = shunt.python(script)
     assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
     assert report.calls("original") == report.calls() == 24
-    assert report.calls(reason="no other device is faster") >= 12
+    assert report.calls(reason="a tuned BLAS keeps") >= 12
 
 
 @pytest.mark.usefixtures("flattering_cpu_profile")
@@ -127,13 +127,20 @@ for _ in range(3):
 
 @pytest.mark.parametrize("program", ["prober", "prober_with_blas"])
 def test_a_program_finds_the_optional_routines_that_it_would_find_alone(shunt, program):
-    command = (shunt.tree / "tests" / program, shunt.tree / "tests/liblate_prober.so")
+    command = (program, "libtoy_scipy_suffixed.so", "liblate_prober.so")
+    command = [shunt.tree / "tests" / name for name in command]
     alone = shunt.execute(*command).stdout
     found = "found" if program == "prober_with_blas" else "absent"
     assert alone.split() == ["absent", found] * 4 + ["own"]
     report = shunt.report("--force", "cpu", "--", *command)
     assert report.stdout == alone
     assert report.calls("cpu") == (3 if program == "prober_with_blas" else 0)
+
+
+def test_another_preload_still_sees_the_programs_lookups(shunt):
+    hook = shunt.tree / "tests/libdlsym_hook.so"
+    script = "import ctypes; print(ctypes.CDLL('libc.so.6').getpid())"
+    assert shunt("run", "--", sys.executable, "-c", script, LD_PRELOAD=hook).stdout == "-42\n"
 
 
 def test_a_program_that_is_linked_to_the_preload_keeps_its_own_blas(shunt):
