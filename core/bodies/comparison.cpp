@@ -1,31 +1,74 @@
 #include "core/bodies/comparison.hpp"
 
 #include <bit>
-#include <map>
-#include <set>
+
+#include "core/bodies/tracer.hpp"
 
 namespace shunt {
 namespace {
 
-std::vector<StepId> effects_of(std::span<const shunt_step> steps, StepId opening) {
-  std::vector<StepId> effects;
-  for (StepId id = opening, end = shunt_end_of_block(steps.data(), opening); id <= end; ++id) {
-    const shunt_opcode opcode = steps[id].opcode;
-    if (opens_a_block(opcode) || opcode == SHUNT_OP_END || opcode == SHUNT_OP_STORE ||
-        opcode == SHUNT_OP_BREAK || opcode == SHUNT_OP_REPORT)
-      effects.push_back(id);
-  }
-  return effects;
+bool is_an_effect(shunt_opcode opcode) {
+  return opens_a_block(opcode) || opcode == SHUNT_OP_END || opcode == SHUNT_OP_STORE ||
+         opcode == SHUNT_OP_BREAK || opcode == SHUNT_OP_REPORT;
 }
 
-/// Follows pairs of steps back through their operands.
-class BlockMatcher {
+/// The steps from `begin` to just before `end`. Those before them are common to both sides.
+class Side {
  public:
-  BlockMatcher(std::span<const shunt_step> steps, std::span<const shunt_scalar> scalars, StepId first_block)
-      : steps_(steps), scalars_(scalars), first_block_(first_block) {}
+  struct Note {
+    StepId partner = Tracer::none;
+    int32_t effects_before = 0;
+  };
+
+  Side(const Listing& listing, StepId begin, StepId end)
+      : listing_(listing), begin_(begin), end_(end), next_(begin), notes_(static_cast<size_t>(end - begin)) {}
+
+  /// `none` after the last.
+  StepId next_effect() {
+    while (next_ < end_) {
+      const StepId id = next_++;
+      note_on(id).effects_before = effects_;
+      if (!is_an_effect(step(id).opcode)) continue;
+      ++effects_;
+      return id;
+    }
+    return Tracer::none;
+  }
+  void go_to_end_of(StepId opening) { next_ = shunt_end_of_block(listing_.steps.data(), opening); }
+
+  [[nodiscard]] bool is_common(StepId id) const { return id < begin_; }
+  [[nodiscard]] const shunt_step& step(StepId id) const { return listing_.steps[static_cast<size_t>(id)]; }
+  [[nodiscard]] int64_t bits_of(const shunt_step& scalar) const {
+    return std::bit_cast<int64_t>(listing_.scalars[static_cast<size_t>(scalar.operands[0])]);
+  }
+  Note& note_on(StepId id) { return notes_[static_cast<size_t>(id - begin_)]; }
+
+ private:
+  Listing listing_;
+  StepId begin_;
+  StepId end_;
+  StepId next_;
+  int32_t effects_ = 0;
+  std::vector<Note> notes_;
+};
+
+/// Pairs the effects in their order, and follows each pair back through its operands.
+class Matcher {
+ public:
+  Matcher(Side one, Side other) : one_(std::move(one)), other_(std::move(other)) {}
+
+  bool match_effects(std::span<const StepId> skipped) {
+    for (;;) {
+      const StepId one = one_.next_effect();
+      const StepId other = other_.next_effect();
+      if (one == Tracer::none || other == Tracer::none) return one == other;
+      if (!match(one, other)) return false;
+      if (std::ranges::binary_search(skipped, one)) other_.go_to_end_of(other);
+    }
+  }
 
   bool match(StepId one, StepId other) {
-    pending_ = {{one, other}};
+    pending_.emplace_back(one, other);
     while (!pending_.empty()) {
       const auto [a, b] = pending_.back();
       pending_.pop_back();
@@ -34,50 +77,60 @@ class BlockMatcher {
     return true;
   }
 
-  std::set<std::pair<int32_t, int32_t>> tables;
+  Match found;
 
  private:
   bool match_alone(StepId one, StepId other) {
-    const shunt_step& a = steps_[one];
-    const shunt_step& b = steps_[other];
+    const shunt_step& a = one_.step(one);
+    const shunt_step& b = other_.step(other);
     if (a.opcode != b.opcode || a.dtype != b.dtype) return false;
     if (a.opcode == SHUNT_OP_LITERAL) return a.operands[0] == b.operands[0];
-    if (a.opcode == SHUNT_OP_SCALAR)
-      return std::bit_cast<int64_t>(scalars_[a.operands[0]]) ==
-             std::bit_cast<int64_t>(scalars_[b.operands[0]]);
-    if (one < first_block_ || other < first_block_) return one == other;
-    if (const auto known = partners_.find(one); known != partners_.end()) return known->second == other;
-    if (partners_.contains(other)) return false;
-    partners_[one] = other;
-    partners_[other] = one;
-    if (shunt_is_a_draw(a.opcode) != 0) return true;
+    if (a.opcode == SHUNT_OP_SCALAR) return one_.bits_of(a) == other_.bits_of(b);
+    if (one_.is_common(one) || other_.is_common(other)) return one == other;
+    Side::Note& on_a = one_.note_on(one);
+    Side::Note& on_b = other_.note_on(other);
+    if (on_a.partner != Tracer::none || on_b.partner != Tracer::none) return on_a.partner == other;
+    on_a.partner = other;
+    on_b.partner = one;
+    if (a.opcode == SHUNT_OP_LOAD && on_a.effects_before != on_b.effects_before) return false;
+    if (shunt_is_a_draw(a.opcode) != 0 || a.opcode == SHUNT_OP_REPORT) return true;
 
     const int steps_read = shunt_steps_read(&a);
     if (steps_read != shunt_steps_read(&b)) return false;
     for (int i = 0; i < steps_read; ++i) pending_.emplace_back(a.operands[i], b.operands[i]);
-    if (a.opcode != SHUNT_OP_GATHER)
-      return std::equal(a.operands + steps_read, std::end(a.operands), b.operands + steps_read);
-    if (a.operands[1] != b.operands[1]) tables.emplace(a.operands[1], b.operands[1]);
-    return true;
+    switch (a.opcode) {
+      case SHUNT_OP_INPUT: found.inputs.emplace(a.operands[0], b.operands[0]); return true;
+      case SHUNT_OP_GATHER: found.tables.emplace(a.operands[1], b.operands[1]); return true;
+      default: return std::equal(a.operands + steps_read, std::end(a.operands), b.operands + steps_read);
+    }
   }
 
-  std::span<const shunt_step> steps_;
-  std::span<const shunt_scalar> scalars_;
-  StepId first_block_;
-  std::map<StepId, StepId> partners_;
+  Side one_;
+  Side other_;
   std::vector<std::pair<StepId, StepId>> pending_;
 };
 
 }  // namespace
 
-std::optional<std::vector<std::pair<int32_t, int32_t>>> match_blocks(std::span<const shunt_step> steps,
-                                                                     std::span<const shunt_scalar> scalars,
-                                                                     StepId first, StepId second) {
-  BlockMatcher matcher(steps, scalars, first);
-  if (!std::ranges::equal(effects_of(steps, first), effects_of(steps, second),
-                          [&](StepId one, StepId other) { return matcher.match(one, other); }))
+std::optional<Match> match_blocks(const Listing& listing, StepId first, StepId second) {
+  const auto block_at = [&](StepId opening) {
+    return Side(listing, opening, shunt_end_of_block(listing.steps.data(), opening) + 1);
+  };
+  Matcher matcher(block_at(first), block_at(second));
+  if (!matcher.match_effects({})) return std::nullopt;
+  return std::move(matcher.found);
+}
+
+std::optional<Match> match_listings(const Listing& partial, std::span<const StepId> skipped,
+                                    const Listing& whole) {
+  const auto all_of = [](const Listing& each) {
+    return Side(each, 0, static_cast<StepId>(each.steps.size()));
+  };
+  Matcher matcher(all_of(partial), all_of(whole));
+  const auto match = [&](StepId one, StepId other) { return matcher.match(one, other); };
+  if (!matcher.match_effects(skipped) || !std::ranges::equal(partial.results, whole.results, match))
     return std::nullopt;
-  return std::vector(matcher.tables.begin(), matcher.tables.end());
+  return std::move(matcher.found);
 }
 
 }  // namespace shunt

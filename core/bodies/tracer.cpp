@@ -49,19 +49,21 @@ void Tracer::drop_steps_from(StepId first) {
   for (shunt_step& step : std::span(steps_).subspan(index_of(first))) {
     if (step.opcode != SHUNT_OP_SCALAR) step = unused_step;
   }
-  while (!guards_.empty() && guards_.back().count >= first) guards_.pop_back();
 }
 
 StepId Tracer::report(StepId code) {
   const StepId before = load(mistakes_);
   const StepId count = add(SHUNT_OP_STORE, int32, mistakes_, apply(SHUNT_OP_ADD, before, literal(int32, 1)));
   apply(SHUNT_OP_REPORT, code);
+  has_reports_ = true;
   return count;
 }
 
-StepId Tracer::is_sound() {
+StepId Tracer::unless_reported(StepId condition) {
   const StepId count = load(mistakes_);
-  return add(SHUNT_OP_EQUAL, boolean, count, literal(int32, 0));
+  const StepId both = apply(SHUNT_OP_AND, condition, add(SHUNT_OP_EQUAL, boolean, count, literal(int32, 0)));
+  if (!has_reports_) needless_tests_.push_back(both);
+  return both;
 }
 
 bool Tracer::is_visible(StepId step) const {
@@ -89,6 +91,8 @@ void Tracer::drop_needless_guards() {
 
 Body Tracer::finish(std::vector<StepId> results) && {
   drop_needless_guards();
+  for (const StepId test : needless_tests_)
+    steps_[index_of(test)] = {SHUNT_OP_RESULT, SHUNT_BOOL, {at(test).operands[0], none, none}};
   Body body = pruned(tidied({std::move(steps_), std::move(results)}));
   mark_loops_of_sums(body);
   return body;

@@ -36,15 +36,15 @@ class Tracer {
   StepId begin_if(StepId condition);
   void end();
   /// Undoes the steps from this one on, which are whole blocks. Their numbers stay taken, and their scalars
-  /// can still be used.
+  /// can still be used. The steps can then be compared, but not finished.
   void drop_steps_from(StepId first);
   /// The opening steps, outermost first.
   [[nodiscard]] const std::vector<StepId>& open_blocks() const { return open_; }
 
   /// Also counts it among the element's mistakes. Gives the step that stores the count.
   StepId report(StepId code);
-  /// Whether the element has reported nothing so far.
-  StepId is_sound();
+  /// The condition, or false if the element has reported something so far.
+  StepId unless_reported(StepId condition);
 
   /// Notes that a step's values lie from 0 to just below `end`.
   void promise(StepId value, int64_t end) { ends_[value] = end; }
@@ -93,6 +93,9 @@ class Tracer {
   std::vector<StepId> open_;
   std::map<StepId, int64_t> ends_;
   std::vector<Guard> guards_;
+  bool has_reports_ = false;
+  /// What `unless_reported` gave before any report. Until the end, its steps do not depend on earlier blocks.
+  std::vector<StepId> needless_tests_;
   StepId mistakes_ = variable(literal(int32, 0));  ///< a count, since a loop of sums may add to that
 };
 

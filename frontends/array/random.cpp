@@ -8,14 +8,15 @@
 #include "frontends/array/ranges.hpp"
 #include "frontends/array/tracing/formula.hpp"
 
+uint64_t shunt::detail::tick() {
+  static std::atomic<uint64_t> ticks = 0;
+  return ++ticks;
+}
+
 namespace shunt::random {
 namespace {
 
 NodePtr word(uint64_t bits) { return expression::whole_number(int64, static_cast<int64_t>(bits)).node; }
-
-uint64_t next_draw_of(Generator& generator) {
-  return Trace::is_repeating_a_body() ? Generator(generator).advance() : generator.advance();
-}
 
 /// The operands of a draw: the element, the draw and the seed.
 struct Source {
@@ -34,7 +35,7 @@ Source for_an_array(std::string_view name, Generator& generator, const Shape& sh
         fmt::format("{0}: all elements of the map would share this number. Write generator.{0}(...)", name));
   }
   return {shape,
-          {expression::positions({element_count(shape)}, {{1}}).node, word(next_draw_of(generator)),
+          {expression::positions({element_count(shape)}, {{1}}).node, word(generator.advance()),
            word(generator.seed())}};
 }
 
@@ -61,9 +62,9 @@ Source for_a_lambda(Trace& trace, Formula& formula, Generator& generator) {
                                    round)
                     : round;
   }
-  if (!number) return {{}, {element, word(next_draw_of(generator)), word(generator.seed())}};
-  const uint64_t seed =
-      scrambled(scrambled(generator.seed()) + (golden_ratio * (next_draw_of(generator) + 1)));
+  const uint64_t draw = trace.takes_a_draw() ? generator.advance() : 0;
+  if (!number) return {{}, {element, word(draw), word(generator.seed())}};
+  const uint64_t seed = scrambled(scrambled(generator.seed()) + (golden_ratio * (draw + 1)));
   return {{}, {element, unwrap(formula.stand_in(*number)).node, word(seed)}};
 }
 
@@ -122,6 +123,11 @@ Array integers(Generator& generator, int64_t low, int64_t high, const Shape& sha
   const Expression count = count_between(low, high);
   for (const int64_t end : {low, high - 1}) ArrayAccess::value_as("integers", end, dtype);  // it must fit
   return astype(integers_from(for_an_array("integers", generator, shape), low, count), dtype);
+}
+
+uint64_t Generator::advance() {
+  const std::optional<uint64_t> stand_in = Trace::stand_in_draw(made_);
+  return stand_in ? *stand_in : draws_++;
 }
 
 Traced Generator::uniform(DType dtype) { return traced_real(SHUNT_OP_UNIFORM, *this, dtype); }

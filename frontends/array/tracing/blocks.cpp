@@ -5,10 +5,9 @@
 
 #include <ranges>
 #include <shunt/error.hpp>
+#include <shunt/random.hpp>
 
 #include "core/bodies/comparison.hpp"
-#include "core/snapshot.hpp"
-#include "frontends/array/access.hpp"
 #include "frontends/array/tracing/trace.hpp"
 
 namespace shunt {
@@ -21,39 +20,75 @@ std::vector<void*> call_stack() {
   return frames;
 }
 
-// A body may make an array anew in each pass. Only if the two graphs differ does anything have to be
-// computed.
-bool are_equal_tables(const NodePtr& one, const NodePtr& other) {
-  if (one->elements() != other->elements()) return false;
-  if (const Snapshot both = take_snapshot(std::array{one, other}); both.roots[0] == both.roots[1])
-    return true;
-  const Array a = ArrayAccess::wrap_lazily({one, {one->elements()}});
-  const Array b = ArrayAccess::wrap_lazily({other, {other->elements()}});
-  return all((a == b) | (isnan(a) & isnan(b))).item<bool>();
-}
-
 }  // namespace
 
-// Nothing has a second pass within another's, or the time would double with each level.
-StepId Blocks::begin_loop(StepId count, shunt_loop_kind kind, bool may_repeat,
-                          const std::source_location& place) {
-  const bool needs_second_pass = may_repeat && !is_in_second_pass();
-  open_.push_back({trace_.tracer().begin_loop(count, kind), true, needs_second_pass,
-                   trace_.complaints().size(), place.function_name()});
-  return open_.back().opening;
+Blocks::Blocks(Trace& trace, Outline& outline, Purpose purpose)
+    : trace_(trace), outline_(outline), purpose_(purpose), open_{{&outline.lambda()}} {}
+
+Outline::Block& Blocks::next_block(uint64_t site, bool is_optional) {
+  Pass& outer = open_.back();
+  return outline_.inner(*outer.block, outer.inner_blocks++, site, is_optional);
 }
 
-// In a loop's first pass, a second swap would undo the first, and hide it from the loop's check. In the
-// loop's second pass, it makes a plain change show in the steps after the branch too.
-StepId Blocks::begin_branch(StepId condition) {
-  const bool needs_second_pass = open_.empty() || (open_.back().is_loop && open_.back().first_opening >= 0);
-  open_.push_back(
-      {trace_.tracer().begin_if(condition), false, needs_second_pass, trace_.complaints().size()});
-  return open_.back().opening;
+// A loop that every element enters is not skipped, so what follows may rely on what its body has set up.
+StepId Blocks::begin_loop(StepId count, shunt_loop_kind kind, std::optional<int64_t> rounds,
+                          const std::source_location& place) {
+  const uint64_t site = (uint64_t{place.line()} << 32) + place.column() + 1;
+  return begin({.block = &next_block(site, rounds.value_or(0) == 0),
+                .opening = trace_.tracer().begin_loop(count, kind),
+                .is_loop = true,
+                .function = place.function_name()},
+               rounds != 1);
+}
+
+// Where the branches of an unrolled loop share a check, a second pass shows what each leaves to the next.
+StepId Blocks::begin_branch(StepId condition, uint64_t site) {
+  Outline::Block& block = next_block(site, true);
+  return begin({.block = &block, .opening = trace_.tracer().begin_if(condition)},
+               outline_.runs_several_of_one_site());
+}
+
+StepId Blocks::begin(Pass pass, bool may_repeat) {
+  if (purpose_ != Purpose::check) {
+    pass.unset_before = trace_.unset_variables();
+  } else if (outline_.runs(*pass.block)) {
+    pass.repeats = may_repeat && outline_.is_under_test(*pass.block) && open_passes_are_alike();
+    pass.skips_before = skips_;
+  } else {
+    skip(pass);
+    return Tracer::none;
+  }
+  return open_.emplace_back(std::move(pass)).opening;
+}
+
+void Blocks::skip(const Pass& pass) {
+  trace_.tracer().end();
+  ++skips_;
+  StepId second_pass = Tracer::none;  // the innermost
+  for (const Pass& each : open_) {
+    if (each.first_opening >= 0) second_pass = each.opening;
+  }
+  if (second_pass == Tracer::none) skipped_.push_back(pass.opening);
+  if (pass.block->types.empty()) return;
+  // Variables from before a second pass got their types in the first.
+  const std::vector<StepId> unset = trace_.unset_variables();
+  for (const auto& [position, dtype] : pass.block->types) {
+    if (position < unset.size() && unset[position] > second_pass) trace_.give_type(unset[position], dtype);
+  }
+}
+
+// A body at depth d then runs 2d times. That does not double with each level, and is even, so that swaps end
+// otherwise than in the kernel's one pass.
+bool Blocks::open_passes_are_alike() const {
+  const auto is_in_pass = [&](bool second) {
+    return std::ranges::any_of(
+        open_, [&](const Pass& each) { return each.repeats && (each.first_opening >= 0) == second; });
+  };
+  return !is_in_pass(false) || !is_in_pass(true);
 }
 
 void Blocks::require_innermost(StepId block) const {
-  if (open_.empty() || open_.back().opening != block) throw Error(Trace::left_early);
+  if (open_.back().opening != block) throw Error(Trace::left_early);
 }
 
 StepId Blocks::end(StepId block) {
@@ -61,55 +96,51 @@ StepId Blocks::end(StepId block) {
   trace_.require_outer_variables();
   Tracer& tracer = trace_.tracer();
   tracer.end();
-  Block& ended = open_.back();
+  Pass& ended = open_.back();
   if (ended.first_opening >= 0) {
-    require_equal_passes(ended);
+    passes_differ_ =
+        passes_differ_ ||
+        !trace_.reads_the_same(match_blocks(trace_.listing(), ended.first_opening, ended.opening), trace_);
     tracer.drop_steps_from(ended.opening);
-    dropped_steps_ = ended.dropped_before + tracer.size() - static_cast<size_t>(ended.opening);
-    trace_.complaints() = std::move(ended.first_complaints);
-  } else if (ended.needs_second_pass) {
+  } else if (ended.repeats) {
     return begin_second_pass(ended);
+  } else if (purpose_ != Purpose::check) {
+    ended.block->types = trace_.types_given_to(ended.unset_before);
   }
   open_.pop_back();
   return Tracer::none;
 }
 
-// Steps hold the numbers of their complaints, so the second pass makes its own in the place of the first's.
-StepId Blocks::begin_second_pass(Block& block) {
+StepId Blocks::begin_second_pass(Pass& pass) {
   Tracer& tracer = trace_.tracer();
-  block.first_complaints = trace_.complaints();
-  trace_.complaints().resize(block.complaints_before);
-  block.dropped_before = dropped_steps_;
-  const shunt_step opening = tracer.steps()[static_cast<size_t>(block.opening)];
-  block.first_opening = block.opening;
-  block.opening = block.is_loop ? tracer.begin_loop(opening.operands[0], opening.operands[1])
-                                : tracer.begin_if(opening.operands[0]);
-  return block.opening;
+  const shunt_step opening = tracer.steps()[static_cast<size_t>(pass.opening)];
+  has_repeated_ = true;
+  if (pass.is_loop) pass.block->has_repeated = true;
+  if (pass.skips_before == skips_) pass.block->has_repeated_whole = true;
+  pass.inner_blocks = pass.draws = 0;
+  pass.tick = detail::tick();
+  pass.first_opening = pass.opening;
+  pass.opening = pass.is_loop ? tracer.begin_loop(opening.operands[0], opening.operands[1])
+                              : tracer.begin_if(opening.operands[0]);
+  return pass.opening;
 }
 
-void Blocks::require_equal_passes(const Block& block) {
-  const auto tables =
-      match_blocks(trace_.tracer().steps(), trace_.scalars(), block.first_opening, block.opening);
-  const auto are_equal = [&nodes = trace_.tables().nodes](std::pair<int32_t, int32_t> pair) {
-    return are_equal_tables(nodes[static_cast<size_t>(pair.first)], nodes[static_cast<size_t>(pair.second)]);
-  };
-  // A branch runs at most once, so it may draw a random array.
-  if (tables && (!block.is_loop || std::ranges::all_of(*tables, are_equal))) return;
-  throw Error(fmt::format(
-      "map: plain C++ state changes inside a {}: a number, a pointer, an Array, or vectors that are swapped. "
-      "Only traced values can differ between {}. Make a number Traced, and keep other state in "
-      "std::array<Traced, N> or LocalArray",
-      block.is_loop ? "range or While loop" : "when", block.is_loop ? "rounds" : "elements"));
+uint64_t Blocks::stand_in_draw(uint64_t generator_made) {
+  const auto later_rounds = std::ranges::count_if(
+      open_, [&](const Pass& each) { return each.is_loop && each.tick > generator_made; });
+  return (static_cast<uint64_t>(later_rounds) << 56) + (open_.back().block->number << 32) +
+         open_.back().draws++;
 }
 
 // Only a C++ loop brings the traced loop's own function back to a line. Another function may just have been
 // called twice, and then its callers differ.
 void Blocks::check_break(const std::source_location& place) {
   const auto innermost_first = std::views::reverse(open_);
-  const auto loop = std::ranges::find_if(innermost_first, &Block::is_loop);
+  const auto loop = std::ranges::find_if(innermost_first, &Pass::is_loop);
   if (loop == innermost_first.end())
     throw Error("break_if: there is no range or While loop to leave. It cannot leave a C++ loop");
-  if (is_in_second_pass()) return;
+  loop->block->has_a_break = true;
+  if (purpose_ != Purpose::kernel) return;
   const std::vector<void*> stack =
       loop->function == place.function_name() ? std::vector<void*>{} : call_stack();
   auto& earlier = loop->breaks[{place.file_name(), place.line(), place.column()}];
@@ -121,10 +152,6 @@ void Blocks::check_break(const std::source_location& place) {
                     place.file_name(), place.line()));
   }
   earlier.push_back(stack);
-}
-
-bool Blocks::is_in_second_pass() const {
-  return std::ranges::any_of(open_, [](const Block& block) { return block.first_opening >= 0; });
 }
 
 }  // namespace shunt

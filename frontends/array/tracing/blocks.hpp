@@ -1,28 +1,36 @@
 #pragma once
 
-#include <functional>
 #include <map>
+#include <optional>
 #include <source_location>
-#include <string>
+#include <string_view>
 
 #include "core/bodies/body.hpp"
+#include "frontends/array/tracing/outline.hpp"
 
 namespace shunt {
 
 class Trace;
 
-/// The loops and branches of a lambda, and the mistakes that plain C++ can make in them.
+/// Why a lambda is called: see calls.cpp.
+enum class Purpose : uint8_t {
+  check,      ///< it runs the bodies that the outline chooses, and loops twice
+  reference,  ///< it runs each body once, but draws as a check does
+  kernel,
+};
+
+/// The loops and branches of one call of a lambda, and how often each body runs.
 ///
-/// A plain variable that changes in a body would keep its first value in every round. So the body runs a
-/// second time, into a block of its own, which must do what the first does and is then dropped.
+/// A second pass goes into a block of its own, which must do what the first does and is then dropped.
 class Blocks {
  public:
-  explicit Blocks(Trace& trace) : trace_(trace) {}
+  Blocks(Trace& trace, Outline& outline, Purpose purpose);
 
-  /// These two give the opening step. `place` is where the program has the loop.
-  StepId begin_loop(StepId count, shunt_loop_kind kind, bool may_repeat, const std::source_location& place);
-  StepId begin_branch(StepId condition);
-  /// Gives the block into which the body is to run again, or -1.
+  /// These three give the block into which the body is to run next, or -1. `rounds` is nothing if it depends
+  /// on data. `place` is where the program has the loop.
+  StepId begin_loop(StepId count, shunt_loop_kind kind, std::optional<int64_t> rounds,
+                    const std::source_location& place);
+  StepId begin_branch(StepId condition, uint64_t site);
   StepId end(StepId block);
   /// Throws if a loop inside it has not ended.
   void require_innermost(StepId block) const;
@@ -30,33 +38,49 @@ class Blocks {
   /// Throws if there is no loop to leave, or if this break stands in a C++ loop, which it cannot leave.
   void check_break(const std::source_location& place);
 
-  /// Whether what is being traced will be dropped.
-  [[nodiscard]] bool is_in_second_pass() const;
-  [[nodiscard]] size_t dropped_steps() const { return dropped_steps_; }
+  /// The number of a draw that takes none from its generator, which was made at that tick. It is the same in
+  /// every call, whatever bodies were skipped, and another in each round if the generator is from before
+  /// them.
+  uint64_t stand_in_draw(uint64_t generator_made);
+
+  [[nodiscard]] const std::vector<StepId>& skipped() const { return skipped_; }
+  [[nodiscard]] bool has_repeated() const { return has_repeated_; }
+  [[nodiscard]] bool passes_differ() const { return passes_differ_; }
 
  private:
   using Site = std::tuple<std::string_view, uint32_t, uint32_t>;
-  struct Block {
-    StepId opening;
-    bool is_loop;
-    bool needs_second_pass;
-    size_t complaints_before;
+  struct Pass {
+    Outline::Block* block;
+    StepId opening = -1;
+    bool is_loop = false;
+    bool repeats = false;
     std::string_view function;
-    /// The call stacks of the breaks that the first pass has met.
+    size_t inner_blocks = 0;
+    uint64_t draws = 0;
+    size_t skips_before = 0;
+    std::vector<StepId> unset_before;
+    /// The call stacks of the breaks that it has met.
     std::map<Site, std::vector<std::vector<void*>>> breaks;
 
-    // In the second pass.
+    // Of a second pass.
     StepId first_opening = -1;
-    std::vector<std::function<std::string(int64_t)>> first_complaints;
-    size_t dropped_before = 0;
+    uint64_t tick = 0;
   };
 
-  StepId begin_second_pass(Block& block);
-  void require_equal_passes(const Block& block);
+  Outline::Block& next_block(uint64_t site, bool is_optional);
+  StepId begin(Pass pass, bool may_repeat);
+  void skip(const Pass& pass);
+  [[nodiscard]] bool open_passes_are_alike() const;
+  StepId begin_second_pass(Pass& pass);
 
   Trace& trace_;
-  std::vector<Block> open_;
-  size_t dropped_steps_ = 0;
+  Outline& outline_;
+  Purpose purpose_;
+  std::vector<Pass> open_;       ///< the first is the lambda's own
+  std::vector<StepId> skipped_;  ///< but for those that are dropped
+  size_t skips_ = 0;
+  bool has_repeated_ = false;
+  bool passes_differ_ = false;
 };
 
 }  // namespace shunt

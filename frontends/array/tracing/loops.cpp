@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <shunt/error.hpp>
 
 #include "core/integer_ranges.hpp"
@@ -42,14 +43,14 @@ CountedLoop::CountedLoop(const TracedArgument* start, const TracedArgument& stop
   const std::optional<int64_t> first = start != nullptr ? Trace::integer_in(*start) : 0;
   const std::optional<int64_t> end = Trace::integer_in(stop);
   if (!first || !end) return;
-  may_repeat_ = rounds_between(*first, *end, step) > 1;
+  rounds_ = rounds_between(*first, *end, step);
   if (step > 0 && *first >= 0) below_ = end;
   if (step < 0 && *end >= -1 && *first < INT64_MAX) below_ = *first + 1;
 }
 
 CountedLoop::Round CountedLoop::begin() const {
   Trace& trace = Trace::of(count_);
-  return {this, trace.blocks().begin_loop(trace.value_of(count_), SHUNT_LOOP_PLAIN, may_repeat_, place_)};
+  return {this, trace.blocks().begin_loop(trace.value_of(count_), SHUNT_LOOP_PLAIN, rounds_, place_)};
 }
 
 Traced CountedLoop::index_in(int32_t block) const {
@@ -62,9 +63,9 @@ Traced CountedLoop::index_in(int32_t block) const {
   return trace.hold(index);
 }
 
-int32_t begin_branch(const TracedArgument& condition) {
+int32_t begin_branch(const TracedArgument& condition, const void* site) {
   Trace& trace = Trace::current("when");
-  return trace.blocks().begin_branch(trace.truth_of("when", condition));
+  return trace.blocks().begin_branch(trace.truth_of("when", condition), std::bit_cast<uintptr_t>(site));
 }
 
 int32_t end_pass(int32_t block) { return Trace::current("range").blocks().end(block); }
@@ -90,11 +91,10 @@ bool While::operator()(const TracedArgument& condition) {
   Tracer& tracer = trace.tracer();
   const StepId asked = trace.truth_of("While", condition);
   // After a bad read it could go on to its bound, and would then report that instead.
-  const StepId holds =
-      trace.complaints().empty() ? asked : tracer.apply(SHUNT_OP_AND, asked, tracer.is_sound());
+  const StepId holds = tracer.unless_reported(asked);
   if (block_ < 0) {
     goes_on_ = tracer.variable(holds);
-    block_ = trace.blocks().begin_loop(count_step(trace, bound_), SHUNT_LOOP_BOUNDED, bound_ > 1, place_);
+    block_ = trace.blocks().begin_loop(count_step(trace, bound_), SHUNT_LOOP_BOUNDED, std::nullopt, place_);
   } else {
     trace.blocks().require_innermost(block_);
     tracer.store(goes_on_, holds);

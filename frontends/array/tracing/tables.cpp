@@ -5,6 +5,7 @@
 #include <shunt/error.hpp>
 
 #include "core/shape.hpp"
+#include "core/snapshot.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/tracing/trace.hpp"
 #include "frontends/array/views.hpp"
@@ -86,6 +87,18 @@ void Tables::require_a_number(StepId variable) const {
   const Row& row = found->second;
   throw Error(fmt::format("map: an array of shape {} needs {} indices, as in x[i][j], but has had {}",
                           to_string(row.shape), row.shape.size(), row.axis));
+}
+
+// A lambda may make an array anew in each call. Only if the two graphs differ does anything have to be
+// computed.
+bool Tables::are_equal(const NodePtr& one, const NodePtr& other) {
+  if (one == other) return true;
+  if (one->elements() != other->elements()) return false;
+  if (const Snapshot both = take_snapshot(std::array{one, other}); both.roots[0] == both.roots[1])
+    return true;
+  const Array a = ArrayAccess::wrap_lazily({one, {one->elements()}});
+  const Array b = ArrayAccess::wrap_lazily({other, {other->elements()}});
+  return all((a == b) | (isnan(a) & isnan(b))).item<bool>();
 }
 
 Traced detail::read_at(const Array& table, const Traced& index) {

@@ -35,6 +35,9 @@ class Tables {
   void share_row(StepId variable, StepId copy);
   void require_a_number(StepId variable) const;
 
+  /// Whether two tables have the same elements, which may have to be computed.
+  static bool are_equal(const NodePtr& one, const NodePtr& other);
+
   std::vector<NodePtr> nodes;
 
  private:

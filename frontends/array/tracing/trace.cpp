@@ -31,14 +31,27 @@ void check_local_memory(const Body& body) {
 
 }  // namespace
 
-Trace::Trace(std::span<const Array> arrays)
-    : id_(++traces_made), outer_(innermost_trace), arrays_(arrays.begin(), arrays.end()) {
+Trace::Trace(std::span<const Array> arrays, Outline& outline, Purpose purpose)
+    : id_(++traces_made),
+      purpose_(purpose),
+      outer_(innermost_trace),
+      arrays_(arrays),
+      blocks_(*this, outline, purpose) {
   for (const Array& array : arrays) shape_ = broadcast_shapes("map", shape_, array.shape());
   check_shape("map", shape_);
-  innermost_trace = this;
 }
 
-Trace::~Trace() { innermost_trace = outer_; }
+void Trace::record(const std::function<void(detail::Mapping&)>& lambda) {
+  detail::Mapping mapping(*this);
+  innermost_trace = this;
+  try {
+    lambda(mapping);
+  } catch (...) {
+    innermost_trace = outer_;
+    throw;
+  }
+  innermost_trace = outer_;
+}
 
 Trace* Trace::innermost() { return innermost_trace; }
 
@@ -64,10 +77,39 @@ StepId Trace::scalar(DType dtype, shunt_scalar value) {
   return tracer_.add(SHUNT_OP_SCALAR, dtype, static_cast<int32_t>(scalars_.size()) - 1);
 }
 
-bool Trace::is_repeating_a_body() {
-  const Trace* trace = innermost_trace;
-  while (trace != nullptr && !trace->blocks_.is_in_second_pass()) trace = trace->outer_;
-  return trace != nullptr;
+bool Trace::agrees_with(const Trace& other) const {
+  return reads_the_same(match_listings(listing(), blocks_.skipped(), other.listing()), other);
+}
+
+// The arguments are the first inputs of every call. Positions follow in the order of their first use.
+bool Trace::reads_the_same(const std::optional<Match>& match, const Trace& other) const {
+  const auto are_equal_inputs = [&](std::pair<int32_t, int32_t> pair) {
+    for (const auto& [strides, input] : positions_) {
+      if (input != pair.first) continue;
+      const auto found = other.positions_.find(strides);
+      return found != other.positions_.end() && found->second == pair.second;
+    }
+    return pair.first == pair.second;
+  };
+  const auto are_equal_tables = [&](std::pair<int32_t, int32_t> pair) {
+    return Tables::are_equal(tables_.nodes[static_cast<size_t>(pair.first)],
+                             other.tables_.nodes[static_cast<size_t>(pair.second)]);
+  };
+  return match && std::ranges::all_of(match->inputs, are_equal_inputs) &&
+         std::ranges::all_of(match->tables, are_equal_tables);
+}
+
+std::optional<uint64_t> Trace::stand_in_draw(uint64_t generator_made) {
+  Trace* trace = innermost_trace;
+  while (trace != nullptr && trace->purpose_ == Purpose::kernel) trace = trace->outer_;
+  if (trace == nullptr) return std::nullopt;
+  trace->has_drawn_ = trace->has_drawn_an_array_ = true;
+  return trace->blocks_.stand_in_draw(generator_made);
+}
+
+bool Trace::takes_a_draw() {
+  has_drawn_ = true;
+  return purpose_ == Purpose::kernel;
 }
 
 void Trace::require_outer_variables() const {
@@ -160,9 +202,6 @@ std::vector<Array> Trace::finish() {
 
 namespace detail {
 
-Mapping::Mapping(std::span<const Array> arrays) : trace_(std::make_unique<Trace>(arrays)) {}
-Mapping::~Mapping() = default;
-
 Traced Mapping::argument(size_t index) { return trace_->hold(trace_->input(unwrap(trace_->arrays_[index]))); }
 
 void Mapping::add_result(const Traced& value) {
@@ -176,8 +215,6 @@ void Mapping::add_result(const LocalArray& values) {
   trace.add_result(values.size() > Tracer::longest_array_to_split ? Trace::variable_of(values)
                                                                   : Trace::variable_of(LocalArray(values)));
 }
-
-std::vector<Array> Mapping::finish() { return trace_->finish(); }
 
 }  // namespace detail
 }  // namespace shunt

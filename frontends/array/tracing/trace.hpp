@@ -4,13 +4,14 @@
 #include <set>
 #include <shunt/map.hpp>
 
+#include "core/bodies/comparison.hpp"
 #include "core/bodies/tracer.hpp"
 #include "frontends/array/tracing/blocks.hpp"
 #include "frontends/array/tracing/tables.hpp"
 
 namespace shunt {
 
-/// A map whose lambda is running on this thread.
+/// One call of a map's lambda.
 class Trace {
  public:
   using Complaint = std::function<std::string(int64_t value)>;
@@ -19,10 +20,13 @@ class Trace {
       "map: a loop was left by a C++ break or return, which would end only its tracing. Write "
       "break_if(condition)";
 
-  explicit Trace(std::span<const Array> arrays);
+  Trace(std::span<const Array> arrays, Outline& outline, Purpose purpose);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
-  ~Trace();
+  ~Trace() = default;
+
+  /// While the lambda runs, this is the thread's innermost.
+  void record(const std::function<void(detail::Mapping&)>& lambda);
 
   /// Null if there is none.
   static Trace* innermost();
@@ -37,9 +41,20 @@ class Trace {
   Tracer& tracer() { return tracer_; }
   Tables& tables() { return tables_; }
   Blocks& blocks() { return blocks_; }
-  [[nodiscard]] std::span<const shunt_scalar> scalars() const { return scalars_; }
-  /// Whether this thread runs a body a second time, in any map. That must leave no mark on the program.
-  static bool is_repeating_a_body();
+
+  // Checks: see calls.cpp.
+
+  [[nodiscard]] Listing listing() const { return {tracer_.steps(), scalars_, results_}; }
+  /// Whether the two do the same, but for the bodies that this one has skipped.
+  [[nodiscard]] bool agrees_with(const Trace& other) const;
+  /// Whether there is a match, and the tables and inputs that it pairs are equal.
+  [[nodiscard]] bool reads_the_same(const std::optional<Match>& match, const Trace& other) const;
+  /// What a generator gives in place of its next draw, if the call is one that must leave no mark on it.
+  static std::optional<uint64_t> stand_in_draw(uint64_t generator_made);
+  /// For a traced draw. False if its number does not matter.
+  bool takes_a_draw();
+  [[nodiscard]] bool has_drawn() const { return has_drawn_; }
+  [[nodiscard]] bool has_drawn_an_array() const { return has_drawn_an_array_; }
 
   // Variables: see variables.cpp.
 
@@ -51,6 +66,12 @@ class Trace {
   Traced& refer_to(StepId array, StepId index);
   static void note_end_of(const Traced& variable) noexcept;
   static void make_unset(Traced& variable);
+  /// Those in sight that have no type yet, newest first.
+  [[nodiscard]] std::vector<StepId> unset_variables() const;
+  /// The positions and types of those among them that have one by now.
+  [[nodiscard]] std::vector<std::pair<size_t, DType>> types_given_to(std::span<const StepId> variables) const;
+  /// Does nothing if it has one.
+  void give_type(StepId variable, DType dtype);
   static void assign(Traced& variable, const TracedArgument& value);
   static StepId variable_of(const Traced& value) { return value.variable_; }
   static StepId variable_of(const LocalArray& values) { return values.variable_; }
@@ -88,7 +109,6 @@ class Trace {
 
   /// What to report for an int64, so that evaluating the map throws the complaint.
   StepId code_for(StepId value, Complaint complaint);
-  std::vector<Complaint>& complaints() { return complaints_; }
   void report_if(StepId condition, StepId value, Complaint complaint);
 
   void add_result(StepId step) { results_.push_back(step); }
@@ -105,12 +125,13 @@ class Trace {
   void move_excess_scalars_to_tables(Body& body);
 
   uint64_t id_;
+  Purpose purpose_;
   Trace* outer_;
-  std::vector<Array> arrays_;
+  std::span<const Array> arrays_;
   Shape shape_;
   Tracer tracer_;
   Tables tables_{*this};
-  Blocks blocks_{*this};
+  Blocks blocks_;
   std::vector<NodePtr> inputs_;
   std::map<std::vector<int64_t>, StepId> positions_;
   std::vector<shunt_scalar> scalars_;
@@ -125,6 +146,8 @@ class Trace {
   std::map<StepId, Element> elements_;  ///< by the reference's variable
   size_t steps_before_a_body_ = 0;
   bool lost_an_outer_variable_ = false;
+  bool has_drawn_ = false;
+  bool has_drawn_an_array_ = false;
 };
 
 }  // namespace shunt

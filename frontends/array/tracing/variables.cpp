@@ -2,6 +2,7 @@
 // another, so only those that loops and branches change are ever stored.
 #include <fmt/core.h>
 
+#include <ranges>
 #include <shunt/error.hpp>
 
 #include "core/dtype.hpp"
@@ -31,9 +32,10 @@ Trace& Trace::of(uint64_t trace, StepId variable) {
   if (trace == 0)
     throw Error("this Traced holds nothing: it was made outside the lambda of a map, and never assigned");
   if (running == nullptr || running->id_ != trace) {
-    throw Error(
-        "a traced value was used outside its lambda. Return it from the lambda, and use the array that map "
-        "gives");
+    throw Error(fmt::format(
+        "a traced value was used outside its lambda{}. Return it from the lambda, and use the array that map "
+        "gives",
+        running == nullptr ? "" : ", or in a later call of it, as in a captured container that grows"));
   }
   if (!running->tracer_.is_visible(variable)) {
     throw Error(
@@ -51,7 +53,9 @@ Trace* Trace::owner_of(const Traced& value) {
 }
 
 Traced Trace::hold(StepId value) {
-  if (tracer_.size() - blocks_.dropped_steps() > most_steps && !blocks_.is_in_second_pass()) {
+  // Second passes add steps that no kernel gets.
+  constexpr size_t most_passes = 32;
+  if (tracer_.size() > most_steps * (blocks_.has_repeated() ? most_passes : 1)) {
     throw Error(
         fmt::format("map: the lambda takes more than {} steps to write down. A C++ loop in it is unrolled; "
                     "write for (auto i : range(n)) instead",
@@ -86,7 +90,9 @@ Traced& Trace::refer_to(StepId array, StepId index) {
 // A container has replaced it by another, which later rounds, or elements that skip the branch, cannot see.
 void Trace::note_end_of(const Traced& variable) noexcept {
   Trace* trace = owner_of(variable);
-  if (trace != nullptr && !trace->tracer_.is_in_innermost_block(variable.variable_) &&
+  if (trace == nullptr) return;
+  trace->untyped_.erase(variable.variable_);
+  if (!trace->tracer_.is_in_innermost_block(variable.variable_) &&
       trace->tracer_.size() != trace->steps_before_a_body_)
     trace->lost_an_outer_variable_ = true;
 }
@@ -96,6 +102,27 @@ void Trace::make_unset(Traced& variable) {
   if (trace == nullptr) return;
   variable.become(trace->hold(trace->tracer_.literal(float64, 0)));
   trace->untyped_.insert(variable.variable_);
+}
+
+std::vector<StepId> Trace::unset_variables() const {
+  std::vector<StepId> variables;
+  for (const StepId variable : std::views::reverse(untyped_)) {
+    if (tracer_.is_visible(variable)) variables.push_back(variable);
+  }
+  return variables;
+}
+
+std::vector<std::pair<size_t, DType>> Trace::types_given_to(std::span<const StepId> variables) const {
+  std::vector<std::pair<size_t, DType>> types;
+  for (size_t position = 0; position < variables.size(); ++position) {
+    if (!untyped_.contains(variables[position]))
+      types.emplace_back(position, tracer_.type_of(variables[position]));
+  }
+  return types;
+}
+
+void Trace::give_type(StepId variable, DType dtype) {
+  if (untyped_.erase(variable) > 0) tracer_.retype(variable, dtype);
 }
 
 void Trace::make_anew(Traced& variable, const TracedArgument& value) {
@@ -125,8 +152,12 @@ void Trace::assign(Traced& variable, const TracedArgument& value) {
   const bool is_free = trace == nullptr || trace->tracer_.is_in_innermost_block(variable.variable_);
   const bool has_no_type = trace == nullptr || trace->untyped_.contains(variable.variable_) ||
                            trace->tables_.is_a_row(variable.variable_);
-  if (is_free && (has_no_type || (other != nullptr && trace->tables_.is_a_row(other->variable_))))
-    return make_anew(variable, value);
+  if (is_free && (has_no_type || (other != nullptr && trace->tables_.is_a_row(other->variable_)))) {
+    const StepId replaced = variable.variable_;
+    make_anew(variable, value);
+    if (trace != nullptr) trace->untyped_.erase(replaced);
+    return;
+  }
 
   Tracer& tracer = trace->tracer_;
   if (trace->tables_.is_a_row(variable.variable_)) {
@@ -136,7 +167,7 @@ void Trace::assign(Traced& variable, const TracedArgument& value) {
   }
   const Scalar* number = number_in(value);
   const DType given = tracer.type_of(trace->value_of(value));
-  if (trace->untyped_.erase(variable.variable_) > 0) tracer.retype(variable.variable_, given);
+  trace->give_type(variable.variable_, given);
   const DType dtype = tracer.type_of(variable.variable_);
   if (!is_free) return tracer.store(variable.variable_, trace->fitted(value, dtype));
   const bool fits = number != nullptr ? can_hold_number(dtype, *number) : can_hold(dtype, given);

@@ -1,7 +1,7 @@
 // Loops, branches and local arrays inside the lambda of a `map`. See docs/loops.md.
 //
-// The C++ in a loop or a branch runs to write down what is done to traced values, and again to check that it
-// does the same. So a plain C++ variable must not change there, and `break` and `return` cannot leave it.
+// The C++ in a loop or a branch runs to write down what is done to traced values, whatever the data. So a
+// plain C++ variable from before it must not change there, and `break` and `return` cannot leave it.
 #pragma once
 
 #include <iterator>
@@ -11,8 +11,8 @@
 namespace shunt {
 namespace detail {
 
-SHUNT_API int32_t begin_branch(const TracedArgument& condition);
-/// Gives the block into which the body is to run again, or -1.
+/// These two give the block into which the body is to run next, or -1. `site` stands for the body's code.
+SHUNT_API int32_t begin_branch(const TracedArgument& condition, const void* site);
 SHUNT_API int32_t end_pass(int32_t block);
 
 class SHUNT_API CountedLoop {
@@ -40,7 +40,7 @@ class SHUNT_API CountedLoop {
   std::optional<Traced> start_;
   int64_t step_;
   std::optional<int64_t> below_;  ///< if every index is known to lie from 0 to just below this
-  bool may_repeat_ = true;
+  std::optional<int64_t> rounds_;
   std::source_location place_;
 };
 
@@ -85,7 +85,9 @@ void when(const TracedArgument& condition, Then then) {
   static_assert(
       std::is_void_v<std::invoke_result_t<Then>>,
       "shunt: a branch cannot return a value. Assign it to a variable that was made before the branch");
-  for (int32_t block = detail::begin_branch(condition); block >= 0; block = detail::end_pass(block)) then();
+  static constexpr char site = 0;
+  for (int32_t block = detail::begin_branch(condition, &site); block >= 0; block = detail::end_pass(block))
+    then();
 }
 
 template <std::convertible_to<Traced> Condition, std::invocable Then, std::invocable Otherwise>

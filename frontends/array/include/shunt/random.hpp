@@ -3,6 +3,11 @@
 #include <atomic>
 #include <shunt/traced.hpp>
 
+namespace shunt::detail {
+/// More than any call before gave.
+SHUNT_API uint64_t tick();
+}  // namespace shunt::detail
+
 namespace shunt::random {
 
 /// Each element's bits follow from the seed, the number of earlier draws and its own position, so they are
@@ -15,12 +20,13 @@ class Generator {
     if (this == &other) return *this;
     seed_ = other.seed_;
     draws_ = other.draws_.load();
+    made_ = detail::tick();
     return *this;
   }
 
   [[nodiscard]] uint64_t seed() const { return seed_; }
   /// The number of the next draw, which no other call will get.
-  uint64_t advance() { return draws_++; }
+  SHUNT_API uint64_t advance();
 
   // In the lambda of a `map`, these give a new number for each element, and in each round of a loop.
   SHUNT_API Traced uniform(DType dtype = float64);
@@ -30,6 +36,7 @@ class Generator {
  private:
   uint64_t seed_;
   std::atomic<uint64_t> draws_ = 0;
+  uint64_t made_ = detail::tick();  ///< tells a traced loop whether each round has a generator of its own
 };
 
 /// In [0, 1).
