@@ -125,7 +125,7 @@ def test_lines_of_zeros_a_few_small_rows_and_ordinary_units_are_no_grading(shunt
     shunt.use_mock()
     script = """
 a = random.standard_normal((200, 40))
-a[:50] *= 1e-20
+a[:30] *= 1e-20
 a[:, 7] = 0
 sl.svd(a)
 square = random.random((90, 90))
