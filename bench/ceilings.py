@@ -23,6 +23,7 @@ ROUTINES = {
     "dpotrf": (1 / 3, 4, 4),
     "dsyevd": (10 / 3, 4, 8),
     "dgesdd": (20 / 3, 8, 16),
+    "sgesdd": (20 / 3, 4, 8),  # at the rate of float64, in which CUDA computes it
 }
 
 

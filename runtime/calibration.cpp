@@ -77,13 +77,15 @@ constexpr Sample compute_sample{compute_bound, [](DType dtype, int64_t, int64_t 
                                   return mix(std::erf(mix(std::sqrt(mix(std::log(mix(std::exp(x))))))));
                                 }};
 
-constexpr Sample product_sample{square_product, [](DType dtype, int64_t side, int64_t index) {
-                                  double sum = 0;
-                                  for (int64_t i = 0; i < side; ++i)
-                                    sum += input_at(dtype, (index / side * side) + i) *
-                                           input_at(dtype, (i * side) + (index % side));
-                                  return sum;
-                                }};
+double product_element(DType dtype, int64_t side, int64_t index) {
+  const int64_t row_start = index / side * side;
+  double sum = 0;
+  for (int64_t i = 0; i < side; ++i)
+    sum += input_at(dtype, row_start + i) * input_at(dtype, (i * side) + (index % side));
+  return sum;
+}
+
+constexpr Sample product_sample{square_product, product_element};
 
 /// Times kernels that read one buffer and write another.
 class KernelBench {

@@ -22,7 +22,7 @@ constexpr int most_threads = 24;
 constexpr Seconds longest_spin = 500e-6;
 
 template <class Run>
-CopyCrew::JobPtr start_in_parts(CopyCrew& crew, MemoryCopy copy, Run run) {
+CopyCrew::JobPtr start_in_parts(CopyCrew& crew, MemoryCopy copy, const Run& run) {
   if (copy.side == Triangle::Side::whole && copy.to_pitch == copy.row_bytes &&
       copy.from_pitch == copy.row_bytes) {
     copy.row_bytes = copy.bytes();

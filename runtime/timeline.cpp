@@ -118,9 +118,10 @@ std::vector<Span> spans_in(const std::string& file) {
       ++damaged;
     }
   }
-  if (damaged > 0)
+  if (damaged > 0) {
     log_line(LogLevel::warning,
              fmt::format("the timeline lacks {} spans that were damaged in {}", damaged, file));
+  }
   return in_order(std::move(spans));
 }
 

@@ -204,7 +204,13 @@ void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matri
 double Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
                         const Matrix& info) {
   double perturbation = 0;
-  const auto run = [&](auto... arguments) { return api().cusolverDnXgesvdp(arguments..., &perturbation); };
+  const auto run = [&](auto... arguments) {
+    const cusolverStatus_t status = api().cusolverDnXgesvdp(arguments..., &perturbation);
+    // Its iteration breaks down on a matrix that is singular far beyond rounding. If it is the card that has
+    // failed, the next event shows that.
+    if (status == CUSOLVER_STATUS_EXECUTION_FAILED) throw Refusal{};
+    return status;
+  };
   const int is_economical = u.columns == a.columns ? 1 : 0;
   call(api().cusolverDnXgesvdp_bufferSize, run, info, job_of(jobz), is_economical, a.rows, a.columns,
        type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(u), u.data(), u.leading, type_of(v),

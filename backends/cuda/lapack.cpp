@@ -206,7 +206,7 @@ class Call {
       return;
     std::vector<int64_t> order(values.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int64_t index) { return values[index]; });
+    std::ranges::sort(order, {}, [&](int64_t index) { return values[index]; });
     Matrix row = w.block(0, 0, 1, w.rows);
     row.leading = 1;
     permute_columns(row, order);

@@ -1,5 +1,4 @@
 /* A preload that stands in front of dlsym, as tools that meter a GPU do. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <string.h>
 

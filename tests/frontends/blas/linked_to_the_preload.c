@@ -1,5 +1,4 @@
 /* It is linked to the preload and then, only as needed, to a BLAS. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 

@@ -1,7 +1,6 @@
 /* Asks for one routine that no library has and one that a BLAS has, in each way that programs do. It calls
  * whatever it finds. Its arguments are a BLAS that it opens for itself, and a library made of this same file.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
