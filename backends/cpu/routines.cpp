@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/openblas.hpp"
@@ -82,23 +83,28 @@ class Lapack {
   [[nodiscard]] Matrix input(int index) const { return Matrix(kernel_.inputs[index]); }
   [[nodiscard]] Matrix output(int index) const { return Matrix(kernel_.outputs[index]); }
   [[nodiscard]] const char& mode(int index) const { return kernel_.modes[index]; }
+  [[nodiscard]] int32_t& info() const {
+    return *static_cast<int32_t*>(output(kernel_.output_count - 1).data());
+  }
 
   template <class... Arguments>
   void call(const Arguments&... arguments) const {
-    int64_t info = 0;
-    call_fortran(name_, dtype_, arguments..., &info);
-    *static_cast<int32_t*>(output(kernel_.output_count - 1).data()) = static_cast<int32_t>(info);
+    int64_t of_either_width = 0;
+    call_fortran(name_, dtype_, arguments..., &of_either_width);
+    info() = static_cast<int32_t>(of_either_width);
   }
 
-  void factor_lu() const {
+  void factor_lu() {
     const Matrix a = output(0);
     auto* wide = static_cast<int64_t*>(output(1).data());
     std::vector<int32_t> narrow(openblas_has_wide_integers() ? 0 : static_cast<size_t>(output(1).rows));
     const void* pivots = narrow.empty() ? static_cast<void*>(wide) : narrow.data();
-    if (name_ == "getrf") {
-      call(a.rows, a.columns, a, a.leading, pivots);
-    } else {
-      call(a.rows, output(2).columns, a, a.leading, pivots, output(2), output(2).leading);
+    // OpenBLAS's own gesv factors on one thread if there are few right-hand sides.
+    const bool solves = std::exchange(name_, "getrf") == "gesv";
+    call(a.rows, a.columns, a, a.leading, pivots);
+    if (solves && info() == 0) {
+      name_ = "getrs";
+      call('N', a.rows, output(2).columns, a, a.leading, pivots, output(2), output(2).leading);
     }
     std::ranges::copy(narrow, wide);
   }

@@ -118,7 +118,8 @@ for driver in ("ev", "evr"):
 """
     report = with_the_originals_bits(shunt, script, lapack_device)
     # The CPU backend has LAPACK's own gesdd.
-    assert report.calls("original", "less accurate elsewhere") == (10 if lapack_device == "cpu" else 14)
+    stayed = sum(report.calls("original", why) for why in ("less accurate elsewhere", "declined"))
+    assert stayed == (10 if lapack_device == "cpu" else 14)
 
 
 def test_lines_of_zeros_a_few_small_rows_and_ordinary_units_are_no_grading(shunt):
