@@ -12,8 +12,9 @@ struct Question {
   Device& home;  ///< where the work runs unless somewhere else is clearly better
   bool results_to_host;
   int equal_calls = 1;  ///< this one, and those before it that stayed at home without asking
-  /// The CPU backend would run the home's own algorithm on the same cores, and could win only by noise.
-  bool home_keeps_cpu_work = false;
+  /// Whether the CPU backend would run the home's own algorithm on the same cores, and could win only by
+  /// noise. Finding out has a cost, so it is asked only if that backend could be chosen. It may be null.
+  std::function<bool()> home_keeps_cpu_work;
 };
 
 /// How much faster a device with memory of its own must look, to be chosen.

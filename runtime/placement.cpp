@@ -105,12 +105,17 @@ Candidates Placer::forced_candidates(const Question& question, const DeviceList&
   return candidates;
 }
 
+bool Placer::leaves_out_the_cpu(const Question& question) {
+  const Device& cpu = inventory_.cpu();
+  return question.home_keeps_cpu_work && cpu.profile() &&
+         why_unused(inventory_, question.options, cpu).empty() && question.home_keeps_cpu_work();
+}
+
 Candidates Placer::measured_candidates(const Question& question) {
   std::vector<Device*> measured = usable_devices(inventory_, question.options);
-  std::erase_if(measured, [&](const Device* device) {
-    return !device->profile() || !question.home.profile() ||
-           (device->on_host() && question.home_keeps_cpu_work);
-  });
+  std::erase_if(measured,
+                [&](const Device* device) { return !device->profile() || !question.home.profile(); });
+  if (leaves_out_the_cpu(question)) std::erase(measured, &inventory_.cpu());
   return {question, inventory_.cpu(), measured};
 }
 
@@ -292,7 +297,7 @@ std::string Placer::why_nothing_is_faster(const Question& question, const Candid
     return fmt::format("{} cannot run this {}", unable->id(), asked.is_fused() ? "program" : "routine");
   if (survey_.is_running()) return "the devices were being measured";
   if (survey_.has_gaps(question.options)) return "too little work so far to pay for measuring the devices";
-  return question.home_keeps_cpu_work ? "no other device is faster, and a tuned BLAS keeps the CPU's work"
+  return leaves_out_the_cpu(question) ? "no other device is faster, and a tuned BLAS keeps the CPU's work"
                                       : "no other device is faster";
 }
 

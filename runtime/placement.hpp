@@ -31,6 +31,7 @@ class Placer {
 
   [[nodiscard]] const DeviceList* forced_in(const Question& question) const;
   Candidates forced_candidates(const Question& question, const DeviceList& list, bool starts_them);
+  bool leaves_out_the_cpu(const Question& question);
   Candidates measured_candidates(const Question& question);
   bool start(Device& device, const Kernel& kernel);
   PlacedSteps place_forced(const Question& question, const DeviceList& list);

@@ -22,9 +22,9 @@ class Runtime {
     Destinations outputs;                        ///< each may be the memory of the value that it updates
     std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
     Referee* referee = nullptr;
-    int equal_calls = 1;               ///< see Question
-    Tally* tally = nullptr;            ///< for a tile of a larger call
-    bool home_keeps_cpu_work = false;  ///< see Question
+    int equal_calls = 1;                        ///< see Question
+    Tally* tally = nullptr;                     ///< for a tile of a larger call
+    std::function<bool()> home_keeps_cpu_work;  ///< see Question
   };
 
   /// Throws an Error that names a bad setting.

@@ -83,12 +83,13 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
                                                   : reason_to_stay(record, original, call, lowered);
 
   Executor::Outcome outcome = runtime.run_call(
-      lowered.graph(), {.home = *record.device,
-                        .outputs = lowered.destinations(),
-                        .stays_at_home = reason,
-                        .referee = &fidelity,
-                        .equal_calls = 1 + unplanned.equal_calls,
-                        .home_keeps_cpu_work = keeps_cpu_work(record, original, lowered.kernel())});
+      lowered.graph(),
+      {.home = *record.device,
+       .outputs = lowered.destinations(),
+       .stays_at_home = reason,
+       .referee = &fidelity,
+       .equal_calls = 1 + unplanned.equal_calls,
+       .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }});
 
   if (!reason && outcome.ended_at_home && outcome.went_as_placed && !runtime.watches_every_call()) {
     original.last_stay.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
@@ -128,12 +129,12 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const bool ignores_timings = !options->force.empty() || options->reproducible;
     const Executor::Outcome outcome =
         ignores_timings
-            ? runtime.run_call(lowered.graph(),
-                               {.home = *record.device,
-                                .outputs = lowered.destinations(),
-                                .referee = &fidelity,
-                                .home_keeps_cpu_work = options->force.empty() &&
-                                                       keeps_cpu_work(record, original, lowered.kernel())})
+            ? runtime.run_call(
+                  lowered.graph(),
+                  {.home = *record.device,
+                   .outputs = lowered.destinations(),
+                   .referee = &fidelity,
+                   .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }})
             : run_where_soonest(runtime, record, original, call, size, lowered, fidelity);
     is_done = true;
     in_progress.add_flags(outcome.raised_flags);

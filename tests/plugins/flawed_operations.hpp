@@ -46,14 +46,18 @@ inline int64_t solve_by_elimination(const shunt_kernel& kernel, int64_t index) {
       if (std::abs(rows[i][j]) > std::abs(rows[j][j])) std::swap(rows[i], rows[j]);
     }
     if (rows[j][j] == 0) return j + 1;
-    for (int64_t i = 0; i < order; ++i) {
-      const double factor = i == j ? 0 : rows[i][j] / rows[j][j];
+    for (int64_t i = j + 1; i < order; ++i) {
+      const double factor = rows[i][j] / rows[j][j];
       for (int64_t k = j; k < order + sides; ++k) rows[i][k] -= factor * rows[j][k];
     }
   }
-  for (int64_t i = 0; i < order; ++i) {
-    for (int64_t j = 0; j < sides; ++j)
-      element_of<double>(kernel.outputs[0], index, j, i) = rows[i][order + j] / rows[i][i];
+  for (int64_t j = 0; j < sides; ++j) {
+    const auto x = [&](int64_t i) -> double& { return element_of<double>(kernel.outputs[0], index, j, i); };
+    for (int64_t i = order - 1; i >= 0; --i) {
+      double rest = rows[i][order + j];
+      for (int64_t k = i + 1; k < order; ++k) rest -= rows[i][k] * x(k);
+      x(i) = rest / rows[i][i];
+    }
   }
   return 0;
 }

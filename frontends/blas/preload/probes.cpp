@@ -103,15 +103,21 @@ void clear_weak_references(const void* address_in_module) {
   }
 }
 
-/// Null unless the lookup would have found a library's routine in the global scope.
+// Through the program's own handle, as in ctypes, a test or a measurement calls a private library by way of
+// shunt. That is safe if the name tells the width of its integers, and is asked for in a forced run.
+bool may_name_a_private_routine(const char* name) {
+  const std::string_view text = name;
+  return text.starts_with("scipy_") || text.ends_with("64_") || std::getenv("SHUNT_FORCE") != nullptr;
+}
+
+/// Null unless the lookup is in the global scope, and a library has the routine.
 [[gnu::noinline]] void* own_routine(void* handle, const char* name) {
   const bool names_the_program = handle == _r_debug.r_map;
   if ((handle != RTLD_DEFAULT && !names_the_program) || !mentions_a_routine(name)) return nullptr;
-  if (plain_dlsym()(RTLD_NEXT, name) == nullptr) {
-    // A forced run is a test. This is how it calls a private library through shunt as well as directly.
-    if (!names_the_program || std::getenv("SHUNT_FORCE") == nullptr || find_in_any_module(name) == nullptr)
-      return nullptr;
-  }
+  const bool has_a_library =
+      plain_dlsym()(RTLD_NEXT, name) != nullptr ||
+      (names_the_program && may_name_a_private_routine(name) && find_in_any_module(name) != nullptr);
+  if (!has_a_library) return nullptr;
   void* first = dlvsym(RTLD_DEFAULT, name, "SHUNT");
   return first != nullptr && is_in_the_preload(first) ? first : nullptr;
 }
