@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/operations.hpp"
+#include "core/kernel/operations.hpp"
 #include "planner/plan.hpp"
 #include "timing.hpp"
 

@@ -4,11 +4,11 @@
 //     bench_scaling PROFILE GPUS SIDE PEER_BYTES_PER_SECOND    0 for no peer links
 #include <cstdio>
 
-#include "core/expressions.hpp"
-#include "core/fusion.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/fusion/fusion.hpp"
 #include "planner/plan.hpp"
-#include "runtime/machine_files.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/device/storage.hpp"
+#include "runtime/inventory/machine_files.hpp"
 
 using namespace shunt;
 

@@ -18,6 +18,19 @@ function(shunt_add_layer target)
   target_compile_definitions(${target} PRIVATE SHUNT_VERSION="${PROJECT_VERSION}")
 endfunction()
 
+# The build fails if a file in one of these sub-folders includes one from a later sub-folder. Include paths cannot
+# see to that, since files of several are compiled in one batch.
+function(shunt_order_folders target)
+  list(TRANSFORM ARGN REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/\\0/*pp" OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS ${patterns})
+  set(script ${PROJECT_SOURCE_DIR}/cmake/CheckFolderOrder.cmake)
+  list(JOIN ARGN "," order)
+  add_custom_command(OUTPUT folder_order.checked DEPENDS ${files} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DORDER=${order} -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch folder_order.checked)
+  target_sources(${target} PRIVATE folder_order.checked)
+endfunction()
+
 function(shunt_add_plugin target)
   add_library(${target} MODULE ${ARGN})
   target_link_libraries(${target} PRIVATE shunt::plugin)

@@ -1,17 +1,33 @@
 shunt_add_layer(shunt_core
-  arrangement.cpp
-  backlog.cpp
-  blocks.cpp
-  bodies/comparison.cpp
-  bodies/cost.cpp
-  bodies/prune.cpp
-  bodies/sums.cpp
-  bodies/tidy.cpp
-  bodies/tracer.cpp
-  custom_operation.cpp
-  cuts.cpp
-  drafts.cpp
-  dtype.cpp
+  base/log.cpp
+  base/text.cpp
+  types/dtype.cpp
+  types/shape.cpp
+  types/strides.cpp
+  settings/launcher.cpp
+  settings/options.cpp
+  program/comparison.cpp
+  program/cost.cpp
+  program/opcodes.cpp
+  program/prune.cpp
+  program/sums.cpp
+  program/tidy.cpp
+  program/tracer.cpp
+  graph/node.cpp
+  graph/pile.cpp
+  kernel/custom_operation.cpp
+  kernel/cuts.cpp
+  kernel/kernel.cpp
+  kernel/limits.cpp
+  kernel/lowerings.cpp
+  kernel/operations.cpp
+  kernel/order.cpp
+  kernel/routine_graph.cpp
+  partition/arrangement.cpp
+  partition/blocks.cpp
+  partition/factor_tiles.cpp
+  partition/member_work.cpp
+  partition/parts.cpp
   expressions/calls.cpp
   expressions/elementwise.cpp
   expressions/maps.cpp
@@ -20,28 +36,13 @@ shunt_add_layer(shunt_core
   expressions/reductions.cpp
   expressions/slabs.cpp
   expressions/views.cpp
-  factor_tiles.cpp
-  fused_program.cpp
-  fusion.cpp
-  kernel.cpp
-  launcher.cpp
-  limits.cpp
-  log.cpp
-  lowerings.cpp
-  member_work.cpp
-  named_kernels.cpp
-  node.cpp
-  opcodes.cpp
-  operations.cpp
-  options.cpp
-  order.cpp
-  parts.cpp
-  pile.cpp
-  routine_graph.cpp
-  shape.cpp
-  sharing.cpp
-  snapshot.cpp
-  strides.cpp
-  text.cpp)
+  fusion/backlog.cpp
+  fusion/drafts.cpp
+  fusion/fused_program.cpp
+  fusion/fusion.cpp
+  fusion/named_kernels.cpp
+  fusion/sharing.cpp
+  fusion/snapshot.cpp)
+shunt_order_folders(shunt_core base types settings program graph kernel partition expressions fusion)
 target_include_directories(shunt_core PUBLIC abi)
 target_link_libraries(shunt_core PUBLIC Boost::headers fmt::fmt)

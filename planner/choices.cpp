@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/blocks.hpp"
-#include "core/factor_tiles.hpp"
+#include "core/partition/blocks.hpp"
+#include "core/partition/factor_tiles.hpp"
 #include "planner/cost_model.hpp"
 
 namespace shunt {

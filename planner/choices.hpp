@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/parts.hpp"
+#include "core/partition/parts.hpp"
 #include "planner/plan.hpp"
 
 namespace shunt {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
 
 namespace shunt {
 

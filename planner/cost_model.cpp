@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/bodies/cost.hpp"
-#include "core/custom_operation.hpp"
-#include "core/dtype.hpp"
+#include "core/kernel/custom_operation.hpp"
+#include "core/program/cost.hpp"
+#include "core/types/dtype.hpp"
 
 namespace shunt {
 namespace {

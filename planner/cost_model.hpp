@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/operations.hpp"
+#include "core/kernel/operations.hpp"
 #include "planner/profile.hpp"
 
 namespace shunt {

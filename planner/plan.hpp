@@ -3,9 +3,9 @@
 #include <bitset>
 #include <vector>
 
-#include "core/arrangement.hpp"
-#include "core/limits.hpp"
-#include "core/operations.hpp"
+#include "core/kernel/limits.hpp"
+#include "core/kernel/operations.hpp"
+#include "core/partition/arrangement.hpp"
 #include "planner/profile.hpp"
 
 namespace shunt {

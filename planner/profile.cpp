@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/operations.hpp"
+#include "core/kernel/operations.hpp"
 
 namespace shunt {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/kernel.hpp"
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
+#include "core/kernel/kernel.hpp"
 
 namespace shunt {
 

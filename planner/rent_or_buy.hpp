@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
 
 namespace shunt {
 

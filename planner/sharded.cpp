@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/dtype.hpp"
+#include "core/types/dtype.hpp"
 
 namespace shunt {
 

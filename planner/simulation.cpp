@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/order.hpp"
+#include "core/kernel/order.hpp"
 #include "planner/cost_model.hpp"
 #include "planner/sharded.hpp"
 #include "planner/split.hpp"

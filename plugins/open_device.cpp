@@ -7,7 +7,7 @@
 #include <shunt/programs.hpp>
 #include <thread>
 
-#include "core/log.hpp"
+#include "core/base/log.hpp"
 
 namespace shunt {
 namespace {

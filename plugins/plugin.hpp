@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/limits.hpp"
-#include "core/options.hpp"
+#include "core/kernel/limits.hpp"
+#include "core/settings/options.hpp"
 #include "plugins/watchdog.hpp"
 
 namespace shunt {

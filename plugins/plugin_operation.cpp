@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "core/calls.hpp"
-#include "core/dtype.hpp"
-#include "core/ledger.hpp"
-#include "core/shape.hpp"
-#include "core/text.hpp"
+#include "core/base/ledger.hpp"
+#include "core/base/text.hpp"
+#include "core/expressions/calls.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "core/custom_operation.hpp"
-#include "core/expressions.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/kernel/custom_operation.hpp"
 #include "plugins/plugin.hpp"
 
 namespace shunt {

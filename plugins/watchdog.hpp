@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/stopwatch.hpp"
+#include "core/base/stopwatch.hpp"
 
 /// A call into a plugin may never return, and nothing can interrupt it. So it is made on a thread that can be
 /// left behind.

@@ -34,8 +34,8 @@ function(shunt_add_tests name)
 endfunction()
 
 shunt_add_tests(core LIBRARIES shunt_core
-  SOURCES core/backlog_test.cpp core/bodies_test.cpp core/fusion_test.cpp core/operations_test.cpp core/options_test.cpp
-          core/ring_test.cpp)
+  SOURCES core/fusion/backlog_test.cpp core/program/bodies_test.cpp core/fusion/fusion_test.cpp core/kernel/operations_test.cpp core/settings/options_test.cpp
+          core/partition/ring_test.cpp)
 shunt_add_tests(planner LIBRARIES shunt_planner
   SOURCES planner/joint_test.cpp planner/plan_test.cpp planner/profile_test.cpp planner/topology_test.cpp)
 add_subdirectory(plugins)
@@ -48,14 +48,14 @@ if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvtx LIBRARIES shunt_plugins SOURCES backends/nvtx_test.cpp)
 endif()
 shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
-  SOURCES runtime/caches_test.cpp runtime/executor_test.cpp runtime/experience_test.cpp
-          runtime/joint_test.cpp runtime/memory_test.cpp runtime/placement_test.cpp runtime/programs_test.cpp
-          runtime/recovery_test.cpp runtime/report_test.cpp runtime/shards_test.cpp
-          runtime/spectral_check_test.cpp runtime/tiling_test.cpp runtime/transfers_test.cpp)
+  SOURCES runtime/profile/caches_test.cpp runtime/schedule/executor_test.cpp runtime/profile/experience_test.cpp
+          runtime/schedule/joint_test.cpp runtime/device/memory_test.cpp runtime/place/placement_test.cpp runtime/schedule/programs_test.cpp
+          runtime/schedule/recovery_test.cpp runtime/report/report_test.cpp runtime/schedule/shards_test.cpp
+          runtime/check/spectral_check_test.cpp runtime/transfer/tiling_test.cpp runtime/transfer/transfers_test.cpp)
 # By itself, since it mostly waits.
-shunt_add_tests(faults THREADS LIBRARIES shunt_runtime SOURCES runtime/faults_test.cpp)
+shunt_add_tests(faults THREADS LIBRARIES shunt_runtime SOURCES runtime/schedule/faults_test.cpp)
 # By itself, since it names a folder of plugins before they load.
-shunt_add_tests(health LIBRARIES shunt_runtime SOURCES runtime/health_test.cpp)
+shunt_add_tests(health LIBRARIES shunt_runtime SOURCES runtime/api/health_test.cpp)
 shunt_add_tests(simd LIBRARIES shunt_backend_cpu SOURCES backends/simd_test.cpp)
 if(NOT SHUNT_SANITIZE)
   add_test(NAME simd_symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:shunt_cpu_baseline>"
@@ -118,6 +118,11 @@ if(Python3_FOUND)
 else()
   message(WARNING "Without Python, `shunt run` and the preload are not tested. `./dev test` installs it.")
 endif()
+
+# With its order reversed, a real folder must be refused.
+add_test(NAME folder_order COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/core -DORDER=types,base
+  -P ${PROJECT_SOURCE_DIR}/cmake/CheckFolderOrder.cmake)
+set_tests_properties(folder_order PROPERTIES PASS_REGULAR_EXPRESSION "core/types[ \n]+comes[ \n]+before[ \n]+core/base")
 
 add_test(NAME package COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
   -DWITH_MPI=${SHUNT_HAS_MPI} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)

@@ -1,8 +1,8 @@
 // Short spellings for building graphs below the array door.
 #pragma once
 
-#include "core/expressions.hpp"
-#include "core/fusion.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/fusion/fusion.hpp"
 
 namespace shunt::test {
 

@@ -1,8 +1,8 @@
-#include "core/calls.hpp"
+#include "core/expressions/calls.hpp"
 
-#include "core/named_call.hpp"
-#include "core/operations.hpp"
-#include "core/shape.hpp"
+#include "core/kernel/named_call.hpp"
+#include "core/kernel/operations.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
-#include "core/expressions.hpp"
-#include "core/integer_ranges.hpp"
-#include "core/opcodes.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/program/opcodes.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/integer_ranges.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 namespace {

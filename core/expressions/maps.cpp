@@ -1,9 +1,9 @@
 #include <map>
 
-#include "core/bodies/cost.hpp"
-#include "core/expressions.hpp"
-#include "core/map_call.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/graph/map_call.hpp"
+#include "core/program/cost.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 namespace {

@@ -1,6 +1,6 @@
-#include "core/dtype.hpp"
-#include "core/expressions.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 

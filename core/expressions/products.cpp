@@ -4,9 +4,9 @@
 #include <limits>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
-#include "core/expressions.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 namespace {

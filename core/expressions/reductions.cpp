@@ -4,11 +4,11 @@
 #include <ranges>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
-#include "core/expressions.hpp"
+#include "core/expressions/expressions.hpp"
 #include "core/expressions/slabs.hpp"
-#include "core/opcodes.hpp"
-#include "core/shape.hpp"
+#include "core/program/opcodes.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/shape.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 namespace {

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <shunt/error.hpp>
 
-#include "core/expressions.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/expressions.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt::expression {
 

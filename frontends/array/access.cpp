@@ -6,10 +6,10 @@
 #include <numeric>
 #include <shunt/error.hpp>
 
-#include "core/backlog.hpp"
-#include "core/dtype.hpp"
-#include "core/integer_ranges.hpp"
-#include "runtime/runtime.hpp"
+#include "core/fusion/backlog.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/integer_ranges.hpp"
+#include "runtime/evaluate/runtime.hpp"
 
 namespace shunt {
 

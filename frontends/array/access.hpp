@@ -2,7 +2,7 @@
 
 #include <shunt/functions.hpp>
 
-#include "core/expressions.hpp"
+#include "core/expressions/expressions.hpp"
 
 namespace shunt {
 

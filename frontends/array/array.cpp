@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "core/shape.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/views.hpp"
-#include "runtime/host_memory.hpp"
-#include "runtime/process.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt {
 namespace {

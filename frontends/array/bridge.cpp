@@ -1,13 +1,13 @@
 #include "frontends/array/bridge.hpp"
 
-#include "core/shape.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/views.hpp"
-#include "runtime/at_once.hpp"
-#include "runtime/copy_crew.hpp"
-#include "runtime/downloads.hpp"
-#include "runtime/host_memory.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/device/downloads.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/os/at_once.hpp"
 
 namespace shunt::detail {
 namespace {

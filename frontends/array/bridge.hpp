@@ -4,7 +4,7 @@
 #include <functional>
 #include <shunt/array.hpp>
 
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
 
 namespace shunt {
 class Node;

@@ -2,9 +2,9 @@
 
 #include <shunt/call.hpp>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/array/access.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/evaluate/runtime.hpp"
 
 namespace shunt {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
-#include "core/integer_ranges.hpp"
-#include "core/shape.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/integer_ranges.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 
 namespace shunt {

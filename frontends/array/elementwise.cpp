@@ -5,9 +5,9 @@
 #include <numbers>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
-#include "core/opcodes.hpp"
-#include "core/shape.hpp"
+#include "core/program/opcodes.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/ranges.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <shunt/error.hpp>
 
-#include "core/shape.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 
 namespace shunt {

@@ -5,11 +5,11 @@
 #include <limits>
 #include <shunt/error.hpp>
 
-#include "core/bodies/body.hpp"
-#include "core/calls.hpp"
-#include "core/dtype.hpp"
-#include "core/operations.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/calls.hpp"
+#include "core/kernel/operations.hpp"
+#include "core/program/body.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 
 namespace shunt {

@@ -7,13 +7,13 @@
 #include <shunt/error.hpp>
 #include <shunt/io.hpp>
 
-#include "core/dtype.hpp"
-#include "core/shape.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/npy_header.hpp"
-#include "runtime/mapped_files.hpp"
-#include "runtime/runtime.hpp"
-#include "runtime/user_files.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/user_files/mapped_files.hpp"
+#include "runtime/user_files/user_files.hpp"
 
 namespace shunt {
 namespace {

@@ -5,9 +5,9 @@
 #include <ostream>
 #include <shunt/io.hpp>
 
-#include "core/dtype.hpp"
+#include "core/types/dtype.hpp"
 #include "frontends/array/access.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/evaluate/runtime.hpp"
 
 namespace shunt {
 namespace {

@@ -3,8 +3,8 @@
 #include <shunt/error.hpp>
 #include <shunt/random.hpp>
 
-#include "core/dtype.hpp"
-#include "core/shape.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/ranges.hpp"
 #include "frontends/array/tracing/formula.hpp"
 

@@ -3,7 +3,7 @@
 #include <limits>
 #include <shunt/error.hpp>
 
-#include "runtime/storage.hpp"
+#include "runtime/device/storage.hpp"
 
 namespace shunt {
 namespace {

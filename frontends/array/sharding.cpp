@@ -1,8 +1,8 @@
-#include "runtime/sharding.hpp"
+#include "runtime/evaluate/sharding.hpp"
 
 #include <shunt/sharding.hpp>
 
-#include "core/shape.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 
 namespace shunt {

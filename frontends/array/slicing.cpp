@@ -3,7 +3,7 @@
 
 #include <shunt/error.hpp>
 
-#include "core/shape.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/views.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <shunt/error.hpp>
 
-#include "core/calls.hpp"
-#include "core/dtype.hpp"
-#include "core/shape.hpp"
+#include "core/expressions/calls.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/ranges.hpp"
 #include "frontends/array/views.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/expressions.hpp"
+#include "core/expressions/expressions.hpp"
 
 namespace shunt {
 

@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
-#include "core/operations.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/kernel/operations.hpp"
 #include "frontends/blas/fidelity.hpp"
 
 #include "frontends/blas/original.hpp"
 #include "frontends/blas/protocol.hpp"
 #include "frontends/blas/sampling.hpp"
 #include "planner/cost_model.hpp"
-#include "runtime/process.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt::blas {
 namespace {

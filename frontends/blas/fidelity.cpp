@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "core/operations.hpp"
+#include "core/kernel/operations.hpp"
 #include "frontends/blas/protocol.hpp"
 
 namespace shunt::blas {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontends/blas/lowering.hpp"
-#include "runtime/host_matrix.hpp"
+#include "runtime/check/host_matrix.hpp"
 
 namespace shunt::blas {
 

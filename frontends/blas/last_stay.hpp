@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ledger.hpp"
+#include "core/base/ledger.hpp"
 
 namespace shunt::blas {
 

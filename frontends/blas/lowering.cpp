@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/operations.hpp"
-#include "runtime/runtime.hpp"
+#include "core/kernel/operations.hpp"
+#include "runtime/evaluate/runtime.hpp"
 
 namespace shunt::blas {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontends/blas/call.hpp"
-#include "runtime/executor.hpp"
+#include "runtime/schedule/executor.hpp"
 
 namespace shunt::blas {
 

@@ -7,11 +7,11 @@
 #include <shunt/plugin_kit.hpp>
 #include <shunt/routines.hpp>
 
-#include "core/dtype.hpp"
-#include "core/operations.hpp"
+#include "core/kernel/operations.hpp"
+#include "core/types/dtype.hpp"
 #include "frontends/blas/lowering.hpp"
 #include "frontends/blas/validity.hpp"
-#include "runtime/files.hpp"
+#include "runtime/os/files.hpp"
 
 namespace shunt::blas {
 namespace {

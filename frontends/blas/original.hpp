@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "frontends/blas/call.hpp"
-#include "runtime/inventory.hpp"
+#include "runtime/inventory/inventory.hpp"
 
 namespace shunt::blas {
 

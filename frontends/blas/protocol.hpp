@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ledger.hpp"
+#include "core/base/ledger.hpp"
 #include "frontends/blas/call.hpp"
 
 /// What the preload and the runtime say to each other. The two always come from one build.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/stopwatch.hpp"
+#include "core/base/stopwatch.hpp"
 #include "frontends/blas/lowering.hpp"
 #include "frontends/blas/validity.hpp"
 #include "planner/cost_model.hpp"

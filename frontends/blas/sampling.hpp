@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontends/blas/call.hpp"
-#include "runtime/device.hpp"
+#include "runtime/device/device.hpp"
 
 namespace shunt::blas {
 

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/cli/commands.hpp"
-#include "runtime/kernel_cache.hpp"
+#include "runtime/profile/kernel_cache.hpp"
 
 namespace shunt::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/watched_child.hpp"
 #include "plugins/loader.hpp"
-#include "runtime/host_operations.hpp"
-#include "runtime/host_services.hpp"
-#include "runtime/inventory.hpp"
+#include "runtime/inventory/host_operations.hpp"
+#include "runtime/inventory/inventory.hpp"
+#include "runtime/profile/host_services.hpp"
 
 namespace shunt::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "core/options.hpp"
+#include "core/settings/options.hpp"
 #include "plugins/conformance/suite.hpp"
 
 namespace shunt::cli {

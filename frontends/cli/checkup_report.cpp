@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/cli/checkup.hpp"
 
 namespace shunt::cli {

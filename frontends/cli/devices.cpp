@@ -2,10 +2,10 @@
 
 #include <shunt/runtime.hpp>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/cli/commands.hpp"
-#include "runtime/profile_json.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/profile/profile_json.hpp"
 
 namespace shunt::cli {
 namespace {

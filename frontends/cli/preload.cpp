@@ -6,7 +6,7 @@
 #include <fstream>
 #include <shunt/error.hpp>
 
-#include "runtime/process.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "frontends/cli/commands.hpp"
-#include "runtime/machine_files.hpp"
-#include "runtime/runtime.hpp"
-#include "runtime/user_files.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/inventory/machine_files.hpp"
+#include "runtime/user_files/user_files.hpp"
 
 namespace shunt::cli {
 

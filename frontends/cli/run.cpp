@@ -3,15 +3,15 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/preload.hpp"
-#include "runtime/machine_files.hpp"
-#include "runtime/rank_cores.hpp"
-#include "runtime/report.hpp"
-#include "runtime/runtime.hpp"
-#include "runtime/selection.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/inventory/machine_files.hpp"
+#include "runtime/inventory/selection.hpp"
+#include "runtime/os/rank_cores.hpp"
+#include "runtime/report/report.hpp"
 
 namespace shunt::cli {
 namespace {

@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 #include <shunt/runtime.hpp>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/preload.hpp"
-#include "runtime/crossovers.hpp"
-#include "runtime/selection.hpp"
-#include "runtime/tuner.hpp"
+#include "runtime/inventory/selection.hpp"
+#include "runtime/place/crossovers.hpp"
+#include "runtime/tune/tuner.hpp"
 
 namespace shunt::cli {
 namespace {

@@ -12,8 +12,8 @@
 #include <cstring>
 #include <shunt/error.hpp>
 
-#include "core/stopwatch.hpp"
-#include "core/text.hpp"
+#include "core/base/stopwatch.hpp"
+#include "core/base/text.hpp"
 
 namespace shunt::cli {
 namespace {

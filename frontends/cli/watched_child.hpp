@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
 
 namespace shunt::cli {
 

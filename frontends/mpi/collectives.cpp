@@ -1,9 +1,9 @@
 // Every rank hears from every other in each of these, so each finds a disagreement in the call that has it.
 #include <fmt/core.h>
 
-#include "core/dtype.hpp"
-#include "core/shape.hpp"
-#include "core/shard_cut.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
+#include "core/types/shard_cut.hpp"
 #include "frontends/mpi/round.hpp"
 
 namespace shunt::mpi {

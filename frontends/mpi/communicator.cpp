@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "frontends/mpi/lifetime.hpp"
 #include "frontends/mpi/waiting.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
 
 /// The state of the MPI library in this process.
 namespace shunt::mpi {

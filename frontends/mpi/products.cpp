@@ -1,11 +1,11 @@
-// Ranks as a ring for core/ring_products.hpp.
+// Ranks as a ring for core/partition/ring_products.hpp.
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "core/dtype.hpp"
-#include "core/ring_products.hpp"
-#include "core/shard_cut.hpp"
+#include "core/partition/ring_products.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shard_cut.hpp"
 #include "frontends/mpi/round.hpp"
 
 namespace shunt::mpi {

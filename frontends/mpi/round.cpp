@@ -7,8 +7,8 @@
 #include <cstring>
 #include <set>
 
-#include "core/shape.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/mpi/lifetime.hpp"
 #include "frontends/mpi/waiting.hpp"
 

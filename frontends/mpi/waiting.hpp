@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "core/stopwatch.hpp"
+#include "core/base/stopwatch.hpp"
 
 namespace shunt::mpi {
 

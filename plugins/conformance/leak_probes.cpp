@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "plugins/conformance/cases.hpp"
 #include "plugins/conformance/rig.hpp"
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "core/dtype.hpp"
+#include "core/types/dtype.hpp"
 
 namespace shunt::conformance {
 

@@ -7,7 +7,7 @@
 #include <shunt/programs.hpp>
 #include <thread>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace shunt::conformance {
 

@@ -1,5 +1,5 @@
 // Each opcode in each type, on the numbers where implementations go wrong and on ordinary ones.
-#include "core/opcodes.hpp"
+#include "core/program/opcodes.hpp"
 #include "plugins/conformance/program.hpp"
 
 namespace shunt::conformance {

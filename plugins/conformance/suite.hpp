@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/seconds.hpp"
+#include "core/base/seconds.hpp"
 
 namespace shunt {
 class Plugin;

@@ -1,11 +1,11 @@
 // NVRTC needs no driver, so the generated CUDA source is compiled even where it cannot run.
 #include "backends/cuda/compiler.hpp"
 #include "backends/source/job.hpp"
-#include "core/bodies/tracer.hpp"
-#include "core/calls.hpp"
-#include "core/dtype.hpp"
-#include "core/map_call.hpp"
-#include "core/opcodes.hpp"
+#include "core/expressions/calls.hpp"
+#include "core/graph/map_call.hpp"
+#include "core/program/opcodes.hpp"
+#include "core/program/tracer.hpp"
+#include "core/types/dtype.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/graphs.hpp"
 

@@ -9,8 +9,8 @@ if(NOT (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND SHUNT_SANITIZE MATCHES addres
 endif()
 
 # Only the parsers guide the search, so the other tests are not slowed.
-foreach(parser core/options.cpp frontends/array/npy_header.cpp runtime/kernel_cache.cpp runtime/profile_json.cpp)
-  cmake_path(GET parser PARENT_PATH folder)
+foreach(parser core/settings/options.cpp frontends/array/npy_header.cpp runtime/profile/kernel_cache.cpp runtime/profile/profile_json.cpp)
+  string(REGEX MATCH "^(frontends/)?[^/]+" folder ${parser})
   set_source_files_properties(${PROJECT_SOURCE_DIR}/${parser} DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}
     PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 endforeach()

@@ -1,6 +1,6 @@
 #include "fuzz.hpp"
-#include "runtime/files.hpp"
-#include "runtime/kernel_cache.hpp"
+#include "runtime/os/files.hpp"
+#include "runtime/profile/kernel_cache.hpp"
 
 void try_input(const std::string& input) {
   constexpr shunt_cache_key key{sizeof key, "source", "options", "target", "compiler"};

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "fuzz.hpp"
-#include "runtime/profile_json.hpp"
+#include "runtime/profile/profile_json.hpp"
 
 namespace {
 

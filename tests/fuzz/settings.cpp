@@ -1,7 +1,7 @@
 // Each line of the input is a setting.
 #include <sstream>
 
-#include "core/options.hpp"
+#include "core/settings/options.hpp"
 #include "fuzz.hpp"
 
 void try_input(const std::string& input) {

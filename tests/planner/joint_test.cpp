@@ -1,7 +1,7 @@
 // Plans that keep several devices at work.
 #include <random>
 
-#include "core/calls.hpp"
+#include "core/expressions/calls.hpp"
 #include "planner/claims.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/planner/problems.hpp"

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "core/dtype.hpp"
-#include "core/operations.hpp"
+#include "core/kernel/operations.hpp"
+#include "core/types/dtype.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/planner/problems.hpp"
 

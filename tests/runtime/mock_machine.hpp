@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/shape.hpp"
-#include "runtime/runtime.hpp"
+#include "core/types/shape.hpp"
+#include "runtime/evaluate/runtime.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/graphs.hpp"
 

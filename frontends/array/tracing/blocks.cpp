@@ -7,7 +7,7 @@
 #include <shunt/error.hpp>
 #include <shunt/random.hpp>
 
-#include "core/bodies/comparison.hpp"
+#include "core/program/comparison.hpp"
 #include "frontends/array/tracing/trace.hpp"
 
 namespace shunt {

@@ -5,7 +5,7 @@
 #include <source_location>
 #include <string_view>
 
-#include "core/bodies/body.hpp"
+#include "core/program/body.hpp"
 #include "frontends/array/tracing/outline.hpp"
 
 namespace shunt {

@@ -3,8 +3,8 @@
 #include <bit>
 #include <shunt/error.hpp>
 
-#include "core/integer_ranges.hpp"
-#include "core/shape.hpp"
+#include "core/types/integer_ranges.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/tracing/trace.hpp"
 
 namespace shunt {

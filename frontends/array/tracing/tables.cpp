@@ -4,8 +4,8 @@
 
 #include <shunt/error.hpp>
 
-#include "core/shape.hpp"
-#include "core/snapshot.hpp"
+#include "core/fusion/snapshot.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/tracing/trace.hpp"
 #include "frontends/array/views.hpp"

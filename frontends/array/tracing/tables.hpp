@@ -3,8 +3,8 @@
 #include <map>
 #include <shunt/traced.hpp>
 
-#include "core/bodies/body.hpp"
-#include "core/node.hpp"
+#include "core/graph/node.hpp"
+#include "core/program/body.hpp"
 
 namespace shunt {
 

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
-#include "core/map_call.hpp"
-#include "core/shape.hpp"
+#include "core/graph/map_call.hpp"
+#include "core/types/dtype.hpp"
+#include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
 
 namespace shunt {

@@ -4,8 +4,8 @@
 #include <set>
 #include <shunt/map.hpp>
 
-#include "core/bodies/comparison.hpp"
-#include "core/bodies/tracer.hpp"
+#include "core/program/comparison.hpp"
+#include "core/program/tracer.hpp"
 #include "frontends/array/tracing/blocks.hpp"
 #include "frontends/array/tracing/tables.hpp"
 

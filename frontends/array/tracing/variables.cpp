@@ -5,7 +5,7 @@
 #include <ranges>
 #include <shunt/error.hpp>
 
-#include "core/dtype.hpp"
+#include "core/types/dtype.hpp"
 #include "frontends/array/access.hpp"
 #include "frontends/array/tracing/trace.hpp"
 

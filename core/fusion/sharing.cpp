@@ -1,0 +1,78 @@
+#include "core/fusion/sharing.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace shunt {
+namespace {
+
+// A softmax over all pairs goes back to its scores three times. A loop that never stored what it carries
+// would go back ever further.
+constexpr size_t most_generations_to_repeat = 3;
+constexpr size_t most_siblings = 4;
+
+bool has_same_loop(const Snapshot::Entry& one, const Snapshot::Entry& other) {
+  const recipe::Reduce& a = *one.pending<recipe::Reduce>();
+  const recipe::Reduce& b = *other.pending<recipe::Reduce>();
+  return a.reduction == b.reduction && a.reduced == b.reduced && one.node->shape() == other.node->shape() &&
+         one.dtype == other.dtype;
+}
+
+}  // namespace
+
+Sharing::Sharing(Snapshot& snapshot)
+    : entries_(snapshot.entries),
+      generations_(entries_.size()),
+      parents_(entries_.size()),
+      reductions_by_family_(entries_.size()) {
+  std::iota(parents_.begin(), parents_.end(), 0);
+  std::vector<size_t> oldest_repeated(entries_.size());
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    Snapshot::Entry& entry = snapshot.entries[index];
+    if (entry.storage) continue;
+    size_t& generation = generations_[index];
+    for (const size_t input : entry.inputs) generation = std::max(generation, generations_[input]);
+    if (!entry.node || !is_fusable(entry.node->recipe())) {
+      generation = entry.inputs.empty() ? generations_[index - 1] : generation + 1;  // a later output, or not
+      if (entry.pending<recipe::Reduce>() == nullptr) continue;
+    }
+    oldest_repeated[index] = generation;
+    for (const size_t input : entry.inputs) {
+      const Snapshot::Entry& producer = entries_[input];
+      if (producer.is_repeatable && !producer.inputs.empty())
+        oldest_repeated[index] = std::min(oldest_repeated[index], oldest_repeated[input]);
+      if (producer.is_open() && !producer.inputs.empty()) parents_[family_of(input)] = family_of(index);
+    }
+    entry.is_repeatable =
+        entry.node->is_inflated() && generation - oldest_repeated[index] <= most_generations_to_repeat;
+  }
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    if (entries_[index].pending<recipe::Reduce>() != nullptr)
+      reductions_by_family_[family_of(index)].push_back(index);
+  }
+}
+
+size_t Sharing::family_of(size_t entry) {
+  while (parents_[entry] != entry) entry = parents_[entry] = parents_[parents_[entry]];
+  return entry;
+}
+
+std::vector<size_t> Sharing::take_siblings(size_t reduction) {
+  std::vector<size_t>& family = reductions_by_family_[family_of(reduction)];
+  while (!family.empty() && family.back() >= reduction) family.pop_back();
+  std::vector<size_t> siblings{reduction};
+  // Siblings are made close together, and a long loop can be one family.
+  constexpr size_t most_to_look_at = 16;
+  const size_t end = family.size() - std::min(family.size(), most_to_look_at);
+  for (size_t at = family.size(); at-- > end && siblings.size() < most_siblings;) {
+    const size_t other = family[at];
+    if (generations_[other] != generations_[reduction] ||
+        !has_same_loop(entries_[other], entries_[reduction]))
+      continue;
+    siblings.push_back(other);
+    family.erase(family.begin() + static_cast<ptrdiff_t>(at));
+  }
+  return siblings;
+}
+
+}  // namespace shunt

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/graph/node.hpp"
+
+namespace shunt {
+
+/// The uncomputed part of a graph and the values that it reads, frozen while other threads settle nodes.
+/// Nodes that compute the same from the same inputs have one entry.
+struct Snapshot {
+  struct Entry {
+    NodePtr node;  ///< null for a value that nothing outside the evaluation knows of
+    std::shared_ptr<Storage> storage;
+    DType dtype;
+    int64_t elements;
+    Few<size_t, 3> inputs;
+    size_t uses = 0;        ///< how often it is an input of an entry
+    size_t references = 0;  ///< how often its node is an input of a node that was visited
+    bool stored = false;    ///< it is in memory, or must be put there
+    bool held = false;      ///< something outside the graph may ask for it later
+    std::shared_ptr<const Check> check;
+    const NamedCall* call = nullptr;  ///< on the first of its outputs
+    bool is_repeatable = false;       ///< fusion may compute it wherever it is used
+    bool runs_alone = false;          ///< it is a map that no later kernel may take in
+
+    /// Null unless it is still to be computed, in this way.
+    template <class Kind>
+    [[nodiscard]] const Kind* pending() const {
+      return node && !storage ? std::get_if<Kind>(&node->recipe()) : nullptr;
+    }
+    /// Whether fused programs may compute its elements instead of reading them.
+    [[nodiscard]] bool is_open() const { return !stored && is_fusable(node->recipe()); }
+  };
+
+  /// Each after its inputs. The outputs of a named operation follow each other, and the first has the inputs.
+  std::vector<Entry> entries;
+  Few<size_t, 2> roots;
+  std::vector<std::pair<NodePtr, size_t>> twins;  ///< the other nodes that entries stand for
+  bool patches_in_place = false;                  ///< the root is a patch that may overwrite its first input
+  /// All that fusion depends on. Data and scalars are no part of it.
+  std::vector<int64_t> description;
+};
+
+Snapshot take_snapshot(std::span<const NodePtr> roots, bool patches_in_place = false);
+
+size_t hash_of(std::span<const int64_t> words);
+
+}  // namespace shunt

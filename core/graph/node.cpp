@@ -1,0 +1,117 @@
+#include "core/graph/node.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/graph/map_call.hpp"
+#include "core/types/shape.hpp"
+
+namespace shunt {
+namespace {
+
+constexpr int64_t least_inflated_elements = int64_t{1} << 16;
+constexpr int64_t least_inflation = 4;
+
+/// Whether it is better read than computed again, as data is.
+bool counts_as_data(const Recipe& how, const Inputs& inputs, int64_t elements) {
+  if (!is_fusable(how)) return true;
+  const auto* step = std::get_if<recipe::Elementwise>(&how);
+  const auto* map = std::get_if<recipe::Map>(is_one_of<recipe::Pick>(how) ? &inputs.front()->recipe() : &how);
+  if (map != nullptr && map->call->has_rows) return true;
+  const bool is_costly =
+      map != nullptr ? map->call->is_costly : step != nullptr && shunt_is_a_draw(step->opcode);
+  return is_costly && elements <= most_costly_elements_to_store;
+}
+
+}  // namespace
+
+Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      elements_(element_count(shape_)),
+      recipe_(std::move(recipe)),
+      state_(std::move(state)) {
+  if (state_.storage) backlog_ = backlog_when_stored();
+  for (const NodePtr& input : state_.inputs) {
+    const Backlog its = input->backlog();
+    backlog_ = {std::max(backlog_.source_elements, std::min(its.source_elements, elements_)),
+                std::max(backlog_.depth, its.depth + 1),
+                std::max(backlog_.inflated_depth, its.inflated_depth + 1),
+                backlog_.bytes + its.bytes,
+                std::max(backlog_.largest_bytes, its.largest_bytes),
+                std::max(backlog_.oversized_elements, its.oversized_elements),
+                backlog_.has_patches || its.has_patches,
+                backlog_.stored,
+                backlog_.temporaries};
+    backlog_.stored.join_if_newer(its.stored);
+    backlog_.temporaries.join(its.temporaries);
+  }
+  if (!is_fusable(recipe_)) {
+    const bool is_oversized = is_one_of<recipe::Reduce>(recipe_) && elements_ > most_elements_worth_storing &&
+                              elements_ > least_inflation * backlog_.source_elements;
+    backlog_.oversized_elements = is_oversized ? elements_ : 0;
+    if (!state_.storage) backlog_.temporaries = Pile::of(bytes());
+  }
+  if (counts_as_data(recipe_, state_.inputs, elements_)) backlog_.source_elements = elements_;
+  if (const auto* whole = std::get_if<recipe::Assemble>(&recipe_)) backlog_.has_patches |= whole->is_a_patch;
+  is_inflated_ =
+      elements_ >= least_inflated_elements && elements_ > least_inflation * backlog_.source_elements;
+  if (!is_inflated_) backlog_.inflated_depth = 0;
+}
+
+// A chain of a million nodes would overflow the stack if each destructor ran the next, so inner ones hand
+// their inputs to the outermost.
+Node::~Node() {
+  thread_local Inputs* doomed = nullptr;
+  if (state_.inputs.empty()) return;
+  if (doomed != nullptr) {
+    for (NodePtr& input : state_.inputs) doomed->push_back(std::move(input));
+    return;
+  }
+  doomed = &state_.inputs;
+  while (!doomed->empty()) {
+    const NodePtr next = std::move(doomed->back());
+    doomed->pop_back();
+  }
+  doomed = nullptr;
+}
+
+double Node::bytes() const { return static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_)); }
+
+Backlog Node::backlog_when_stored() const {
+  const auto* data = std::get_if<recipe::Data>(&recipe_);
+  return {.source_elements = elements_,
+          .bytes = bytes(),
+          .largest_bytes = bytes(),
+          .stored = data != nullptr && data->is_borrowed ? Pile{} : Pile::of(bytes())};
+}
+
+Node::State Node::state() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+Backlog Node::backlog() const {
+  const std::lock_guard lock(mutex_);
+  return backlog_;
+}
+
+void Node::settle(std::shared_ptr<Storage> storage) {
+  State before;  // destroyed after the lock is released
+  const std::lock_guard lock(mutex_);
+  if (state_.storage) return;
+  before = std::exchange(state_, State{.storage = std::move(storage)});
+  backlog_ = backlog_when_stored();
+}
+
+void Node::mark_computed() {
+  const std::lock_guard lock(mutex_);
+  state_.computed_before = true;
+}
+
+void Node::correct_backlog(const Backlog& measured) {
+  const std::lock_guard lock(mutex_);
+  if (!state_.storage) backlog_ = measured;
+}
+
+}  // namespace shunt

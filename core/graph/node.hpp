@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <shunt/dtype.hpp>
+#include <vector>
+
+#include "core/base/few.hpp"
+#include "core/graph/pile.hpp"
+#include "core/graph/recipes.hpp"
+
+namespace shunt {
+
+/// Where a computed value lies. The runtime defines it.
+class Storage;
+
+using NodePtr = std::shared_ptr<Node>;
+using Inputs = Few<NodePtr, 3>;
+
+/// Of a value that could be computed again instead.
+inline constexpr int64_t most_elements_worth_storing = int64_t{1} << 25;
+/// The same for one that costs many times as much to compute as to read, such as random numbers.
+inline constexpr int64_t most_costly_elements_to_store = int64_t{1} << 28;
+
+/// What lies uncomputed behind a node, as of when the node was made. Shared parts may be counted twice.
+struct Backlog {
+  int64_t source_elements = 0;  ///< of the largest value that fusion would read to compute it
+  int32_t depth = 0;            ///< of the longest chain of uncomputed nodes
+  int32_t inflated_depth = 0;   ///< how many at the end of such a chain are inflated
+  double bytes = 0;             ///< of the computed values that it keeps alive
+  double largest_bytes = 0;     ///< of those
+  /// Of a huge reduction of an inflated value, such as the distances between all pairs in many dimensions, if
+  /// only fusable nodes lie in between. A kernel cannot reduce twice, so it would have to be stored.
+  int64_t oversized_elements = 0;
+  bool has_patches = false;
+  Pile stored;       ///< the computed values that it keeps alive, but for borrowed ones
+  Pile temporaries;  ///< the results of other kernels that its own would read, and so needs all at once
+};
+
+/// One immutable value in a graph. Recipes address their inputs as flat row-major sequences, so reshaping
+/// needs no node. Any thread may use a node.
+class Node {
+ public:
+  struct State {
+    Inputs inputs;
+    std::shared_ptr<Storage> storage;
+    bool computed_before = false;  ///< and not kept, though something still held it
+  };
+
+  Node(DType dtype, Shape shape, Recipe recipe, State state);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] int64_t elements() const { return elements_; }
+  [[nodiscard]] double bytes() const;
+  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  [[nodiscard]] State state() const;
+  [[nodiscard]] Backlog backlog() const;
+
+  /// Whether it is large, and far larger than what it is made from, as the distances between all pairs are.
+  /// Such a value is computed again wherever it is used, rather than stored.
+  [[nodiscard]] bool is_inflated() const { return is_inflated_; }
+
+  /// Records where the value lies, and lets go of its inputs.
+  void settle(std::shared_ptr<Storage> storage);
+  void mark_computed();
+  void correct_backlog(const Backlog& measured);
+
+ private:
+  [[nodiscard]] Backlog backlog_when_stored() const;
+
+  DType dtype_;
+  Shape shape_;
+  int64_t elements_;
+  Recipe recipe_;
+  bool is_inflated_ = false;
+  mutable std::mutex mutex_;
+  State state_;
+  Backlog backlog_;
+};
+
+}  // namespace shunt

@@ -1,0 +1,223 @@
+#include "core/partition/arrangement.hpp"
+
+#include "core/kernel/operations.hpp"
+#include "core/program/opcodes.hpp"
+
+namespace shunt {
+namespace {
+
+int64_t length_of(const Kernel& kernel, const SharedAxis& shared) {
+  return kernel.extents[shared.axis] / shared.repeats;
+}
+
+/// The cut by which each member would find all that it touches of the operand in its own shard.
+Cut cut_along(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
+              const SharedAxis& shared) {
+  const int64_t step = operand.strides[shared.axis];
+  const int64_t period = step * length_of(kernel, shared);
+  if (operand.is_table || step <= 0 || graph.values[operand.value].elements % period != 0) return {};
+  int64_t lowest = operand.offset % period;
+  int64_t highest = lowest;
+  for (size_t axis = 0; axis < kernel.extents.size(); ++axis) {
+    const int64_t stride = operand.strides[axis];
+    if (axis != shared.axis && stride % period != 0)
+      (stride < 0 ? lowest : highest) += stride * (kernel.extents[axis] - 1);
+  }
+  return lowest >= 0 && highest < step ? Cut{period / shared.extent, shared.extent} : Cut{};
+}
+
+/// The axis that steps through the operand's shards.
+std::optional<SharedAxis> axis_of(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
+                                  Cut cut) {
+  const bool may_split = kernel.is_fused() && kernel.extents.size() < SHUNT_MAX_RANK;
+  for (size_t axis = 0; cut && axis < kernel.extents.size(); ++axis) {
+    const int64_t step = operand.strides[axis];
+    if (step <= 0 || cut.inner % step != 0 || step * kernel.extents[axis] % cut.period() != 0) continue;
+    const SharedAxis shared{axis, cut.extent, step * kernel.extents[axis] / cut.period()};
+    if ((shared.repeats == 1 || may_split) && cut_along(graph, kernel, operand, shared) == cut) return shared;
+  }
+  return std::nullopt;
+}
+
+std::optional<SharedAxis> whole_axis(const Kernel& kernel, size_t axis, int64_t members) {
+  if (kernel.extents[axis] < members) return std::nullopt;
+  return SharedAxis{axis, Cut::of(1, kernel.extents[axis], members).extent};
+}
+
+class Arranger {
+ public:
+  Arranger(const KernelGraph& graph, const Kernel& kernel, std::span<const Cut> cuts, int64_t members)
+      : graph_(graph), kernel_(kernel), cuts_(cuts), members_(members) {}
+
+  [[nodiscard]] std::optional<Arrangement> as_asked() const {
+    const Output& output = kernel_.outputs[0];
+    if (const Cut wanted = graph_.values[output.value].wanted_cut)
+      return local(axis_of(graph_, kernel_, output, wanted));
+    if (is_product(*kernel_.operation)) {
+      if (std::optional<Arrangement> ring = round_the_ring()) return ring;
+    }
+    std::optional<Arrangement> best;
+    size_t most_bytes = 0;
+    for (size_t i = 0; i < cuts_.size(); ++i) {
+      const size_t bytes = graph_.values[kernel_.inputs[i].value].bytes();
+      if (bytes <= most_bytes) continue;
+      if (std::optional<Arrangement> found = local(axis_of_input(i))) {
+        best = std::move(found);
+        most_bytes = bytes;
+      }
+    }
+    return best;
+  }
+
+  // A program's axes may have been merged, so it is the result's shape that says what a row is.
+  [[nodiscard]] std::optional<Arrangement> by_rows() const {
+    const Output& output = kernel_.outputs[0];
+    const Value& value = graph_.values[output.value];
+    int64_t inner = value.elements;
+    for (size_t axis = 0; value.node && axis < value.node->shape().size(); ++axis) {
+      const int64_t extent = value.node->shape()[axis];
+      inner /= extent;
+      if (extent < members_) continue;
+      if (auto found = local(axis_of(graph_, kernel_, output, Cut::of(inner, extent, members_))))
+        return found;
+    }
+    for (size_t axis = 0; axis < kernel_.extents.size(); ++axis) {
+      if (auto found = local(whole_axis(kernel_, axis, members_))) return found;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] std::optional<SharedAxis> axis_of_input(size_t i) const {
+    return axis_of(graph_, kernel_, kernel_.inputs[i], cuts_[i]);
+  }
+  [[nodiscard]] Cut along(const Operand& operand, const SharedAxis& shared) const {
+    return cut_along(graph_, kernel_, operand, shared);
+  }
+
+  /// Nothing if the members' results cannot be put together.
+  [[nodiscard]] std::optional<Seam::Merge> merge_along(const SharedAxis& shared) const {
+    using enum Seam::Merge;
+    if (kernel_.is_fused()) {
+      if (shared.axis < kernel_.kept_rank()) return none;
+      return can_merge_parts(kernel_.reduction) ? std::optional(reduce) : std::nullopt;
+    }
+    if (kernel_.operation != &topk_operation)
+      return shared.axis != axis_k ? std::optional(none) : std::nullopt;
+    if (shared.axis == 0) return none;
+    const bool each_has_enough =
+        shared.interval(kernel_, members_, members_ - 1).length() >= kernel_.extents[2];
+    return shared.axis == 1 && each_has_enough ? std::optional(keep_greatest) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Arrangement> local(const std::optional<SharedAxis>& own) const {
+    const std::optional<Seam::Merge> merge = own ? merge_along(*own) : std::nullopt;
+    if (!own || !merge) return std::nullopt;
+    Arrangement made{.own = *own, .merge = *merge};
+    for (const Operand& input : kernel_.inputs) made.inputs.push_back(along(input, *own));
+    for (const Output& output : kernel_.outputs) {
+      const bool is_merged =
+          *merge != Seam::Merge::none || (kernel_.reports && &output == &kernel_.outputs.back());
+      if (!made.outputs.emplace_back(is_merged ? Cut{} : along(output, *own)) && !is_merged)
+        return std::nullopt;
+    }
+    return made;
+  }
+
+  // BLAS is asked for the transposed product, so the user's right factor is the first input.
+  [[nodiscard]] std::optional<Arrangement> round_the_ring() const {
+    const auto& [right, left, product] = std::tie(kernel_.inputs[0], kernel_.inputs[1], kernel_.outputs[0]);
+    const std::optional<SharedAxis> of_right = axis_of_input(0);
+    const std::optional<SharedAxis> of_left = axis_of_input(1);
+    if (of_left && of_right && of_left->axis == axis_n && of_right->axis == axis_m) {
+      return Arrangement{
+          Schedule::all_gather, *of_right, *of_left, {cuts_[0], cuts_[1]}, {along(product, *of_right)}};
+    }
+    const std::optional<SharedAxis> inner = of_right ? of_right : of_left;
+    if (!inner || inner->axis != axis_k || (of_left && of_left->axis != axis_k)) return std::nullopt;
+    std::optional<SharedAxis> scattered = whole_axis(kernel_, axis_n, members_);
+    if (!scattered) scattered = whole_axis(kernel_, axis_m, members_);
+    if (!scattered) return std::nullopt;
+    return Arrangement{Schedule::reduce_scatter,
+                       *inner,
+                       *scattered,
+                       {along(right, *inner), along(left, *inner)},
+                       {along(product, *scattered)}};
+  }
+
+  const KernelGraph& graph_;
+  const Kernel& kernel_;
+  std::span<const Cut> cuts_;
+  int64_t members_;
+};
+
+template <class Visitor>
+void for_each_operand(Kernel& kernel, const Visitor& visit) {
+  for (Operand& input : kernel.inputs) visit(input);
+  for (Output& output : kernel.outputs) visit(output);
+}
+
+}  // namespace
+
+Interval SharedAxis::interval(const Kernel& kernel, int64_t count, int64_t index) const {
+  const int64_t unit = length_of(kernel, *this) / extent;
+  const Interval block = block_of(extent, count, index);
+  return {block.begin * unit, block.end * unit};
+}
+
+bool may_be_sharded(const Kernel& kernel) {
+  if (kernel.outputs[0].updates || kernel.writes_a_part || kernel.extents.empty()) return false;
+  return kernel.is_fused() || is_product(*kernel.operation) || kernel.operation == &topk_operation;
+}
+
+std::optional<Arrangement> arrange(const KernelGraph& graph, const Kernel& kernel, std::span<const Cut> cuts,
+                                   int64_t members) {
+  const Arranger arranger(graph, kernel, cuts, members);
+  std::optional<Arrangement> found = arranger.as_asked();
+  if (found) found->was_asked_for = true;
+  return found || graph.values[kernel.outputs[0].value].wanted_cut ? found : arranger.by_rows();
+}
+
+KernelGraph isolated(const KernelGraph& graph, const Kernel& kernel, SharedAxis& own) {
+  KernelGraph part{.kernels = {kernel}};
+  Kernel& alone = part.kernels.front();
+  for_each_operand(alone, [&](Operand& operand) {
+    part.values.push_back({graph.values[operand.value].dtype, graph.values[operand.value].elements});
+    operand.value = part.values.size() - 1;
+  });
+  if (own.repeats == 1) return part;
+  const int64_t length = length_of(kernel, own);
+  const auto at = static_cast<ptrdiff_t>(own.axis);
+  const auto split = [&](Operand& operand) {
+    const int64_t outer_stride = operand.strides[own.axis] * length;
+    operand.strides.insert(operand.strides.begin() + at, outer_stride);
+  };
+  for_each_operand(alone, split);
+  std::ranges::for_each(alone.counters, split);
+  if (own.axis >= alone.kept_rank()) ++alone.reduced_rank;
+  alone.extents[own.axis] = length;
+  alone.extents.insert(alone.extents.begin() + at, own.repeats);
+  own = {own.axis + 1, own.extent};
+  return part;
+}
+
+void narrow(KernelGraph& part, size_t axis, Interval interval,
+            const std::function<bool(size_t value)>& is_shard) {
+  Kernel& kernel = part.kernels.front();
+  const auto move_to_begin = [&](Operand& operand) {
+    operand.offset += interval.begin * operand.strides[axis];
+  };
+  std::ranges::for_each(kernel.counters, move_to_begin);
+  for_each_operand(kernel, [&](Operand& operand) {
+    const int64_t step = operand.strides[axis];
+    if (step == 0 || !is_shard(operand.value)) return move_to_begin(operand);
+    const Layout packing{step * kernel.extents[axis], step * interval.length()};
+    for (int64_t& stride : operand.strides) stride = packing.place(stride);
+    operand.offset = packing.place(operand.offset);
+    part.values[operand.value].elements = packing.place(part.values[operand.value].elements);
+  });
+  kernel.extents[axis] = interval.length();
+  if (kernel.lowered) kernel.lowered = kernel.operation->lower(kernel);
+}
+
+}  // namespace shunt

@@ -1,0 +1,172 @@
+#include "core/partition/factor_tiles.hpp"
+
+#include <algorithm>
+
+#include "core/kernel/operations.hpp"
+#include "core/types/dtype.hpp"
+
+namespace shunt::tiles {
+namespace {
+
+constexpr int64_t narrowest_panel = 64;
+
+bool is_named(const Kernel& kernel, std::string_view name) { return kernel.operation->name == name; }
+bool is_cholesky(const Kernel& kernel) { return is_named(kernel, "potrf") || is_named(kernel, "posv"); }
+bool is_lu(const Kernel& kernel) { return is_named(kernel, "getrf") || is_named(kernel, "gesv"); }
+int64_t order_of(const Kernel& kernel) { return std::min(kernel.extents[axis_m], kernel.extents[axis_n]); }
+
+class Recursion {
+ public:
+  // A panel of LU is as tall as the matrix and slow, so it is kept narrower.
+  explicit Recursion(const Kernel& kernel)
+      : kernel_(kernel),
+        adjoint_(is_complex(kernel.dtype) ? 'C' : 'T'),
+        panel_(std::clamp<int64_t>(order_of(kernel) / 8, narrowest_panel, is_lu(kernel) ? 256 : 1024)),
+        square_(std::clamp<int64_t>(order_of(kernel) / 8, 2 * narrowest_panel, 2048)) {}
+
+  std::vector<Task> tasks() && {
+    const int64_t order = order_of(kernel_);
+    const bool solves = is_named(kernel_, "posv") || is_named(kernel_, "gesv");
+    const Corner sides{.in_sides = true};
+    const int64_t count = kernel_.extents[axis_k];
+    if (is_cholesky(kernel_)) {
+      const char uplo = kernel_.modes[0];
+      cholesky(0, order);
+      if (solves) solve({'L', uplo, uplo == 'L' ? 'N' : adjoint_, 'N'}, 0, order, sides, count);
+      if (solves) solve({'L', uplo, uplo == 'L' ? adjoint_ : 'N', 'N'}, 0, order, sides, count);
+      return std::move(tasks_);
+    }
+    lu(0, order);
+    if (kernel_.extents[axis_n] > order) eliminate(0, order, {0, order}, kernel_.extents[axis_n] - order);
+    if (solves) eliminate(0, order, sides, count);
+    if (solves) solve("LUNN", 0, order, sides, count);
+    return std::move(tasks_);
+  }
+
+ private:
+  static int64_t half_of(int64_t length) {
+    const int64_t alignment = length >= 512 ? 128 : 32;
+    return ((length / 2) + alignment - 1) / alignment * alignment;
+  }
+
+  /// Of the two blocks beside the diagonal, the one that a triangle holds.
+  static Corner beside_diagonal(char uplo, int64_t first, int64_t half) {
+    return uplo == 'L' ? Corner{first + half, first} : Corner{first, first + half};
+  }
+
+  void add(const RoutineCall& call, const Few<Corner, 3>& corners) {
+    tasks_.emplace_back(Update{call, corners});
+  }
+
+  void subtract_product(const std::string& modes, int64_t m, int64_t n, int64_t k,
+                        const Few<Corner, 3>& corners) {
+    add({&gemm_operation, kernel_.dtype, modes, m, n, k, -1, 1}, corners);
+  }
+
+  /// `trsm` with the triangle that begins at this element of the diagonal, for `count` vectors at `b`.
+  void solve(const std::string& modes, int64_t first, int64_t order, Corner b, int64_t count) {
+    const bool is_left = modes[0] == 'L';
+    if (order <= square_) {
+      add({&routine_named("trsm"), kernel_.dtype, modes, is_left ? order : count, is_left ? count : order,
+           order},
+          {{first, first}, b});
+      return;
+    }
+    struct Half {
+      int64_t first, order;
+      Corner b;
+    };
+    const int64_t half = half_of(order);
+    Half early{first, half, b};
+    Half late{first + half, order - half, is_left ? b.moved(half, 0) : b.moved(0, half)};
+    const bool acts_as_lower = (modes[1] == 'L') == (modes[2] == 'N');
+    if (acts_as_lower != is_left) std::swap(early, late);
+    const Corner block = beside_diagonal(modes[1], first, half);
+    solve(modes, early.first, early.order, early.b, count);
+    if (is_left) {
+      subtract_product({modes[2], 'N'}, late.order, count, early.order, {block, early.b, late.b});
+    } else {
+      subtract_product({'N', modes[2]}, count, late.order, early.order, {early.b, block, late.b});
+    }
+    solve(modes, late.first, late.order, late.b, count);
+  }
+
+  /// Takes the factor's product with its own adjoint from a triangle on the diagonal.
+  void subtract_square(int64_t first, int64_t order, Corner factor, int64_t depth) {
+    const char uplo = kernel_.modes[0];
+    if (order <= square_) {
+      const Operation& operation = routine_named(is_complex(kernel_.dtype) ? "herk" : "syrk");
+      add({&operation, kernel_.dtype, {uplo, uplo == 'L' ? 'N' : adjoint_}, order, order, depth, -1, 1},
+          {factor, {first, first}});
+      return;
+    }
+    const int64_t half = half_of(order);
+    const Corner rest = uplo == 'L' ? factor.moved(half, 0) : factor.moved(0, half);
+    const Corner block = beside_diagonal(uplo, first, half);
+    subtract_square(first, half, factor, depth);
+    if (uplo == 'L') {
+      subtract_product({'N', adjoint_}, order - half, half, depth, {rest, factor, block});
+    } else {
+      subtract_product({adjoint_, 'N'}, half, order - half, depth, {factor, rest, block});
+    }
+    subtract_square(first + half, order - half, rest, depth);
+  }
+
+  void cholesky(int64_t first, int64_t order) {
+    const char uplo = kernel_.modes[0];
+    if (order <= panel_) {
+      tasks_.emplace_back(
+          Panel{{&routine_named("potrf"), kernel_.dtype, {uplo}, order, order, order}, first});
+      return;
+    }
+    const int64_t half = half_of(order);
+    const Corner block = beside_diagonal(uplo, first, half);
+    cholesky(first, half);
+    solve({uplo == 'L' ? 'R' : 'L', uplo, adjoint_, 'N'}, first, half, block, order - half);
+    subtract_square(first + half, order - half, block, half);
+    cholesky(first + half, order - half);
+  }
+
+  /// Does to other columns, whose top is `top`, what factoring these has done to the rows of their pivots.
+  void eliminate(int64_t first, int64_t width, Corner top, int64_t columns) {
+    tasks_.emplace_back(Exchange{first, width, top, columns});
+    solve("LLNU", first, width, top.moved(first, 0), columns);
+  }
+
+  void lu(int64_t first, int64_t width) {
+    const int64_t rows = kernel_.extents[axis_m] - first;
+    if (width <= panel_) {
+      tasks_.emplace_back(Panel{{&routine_named("getrf"), kernel_.dtype, "", rows, width, width}, first});
+      return;
+    }
+    const int64_t half = half_of(width);
+    const int64_t next = first + half;
+    lu(first, half);
+    eliminate(first, half, {0, next}, width - half);
+    subtract_product("NN", rows - half, width - half, half, {{next, first}, {first, next}, {next, next}});
+    lu(next, width - half);
+    tasks_.emplace_back(Exchange{next, width - half, {0, first}, half});
+  }
+
+  const Kernel& kernel_;
+  char adjoint_;
+  int64_t panel_;
+  int64_t square_;  ///< the largest triangle that a device must hold whole
+  std::vector<Task> tasks_;
+};
+
+}  // namespace
+
+bool can_tile(const Kernel& kernel) {
+  return kernel.operation->arguments != nullptr && (is_cholesky(kernel) || is_lu(kernel)) &&
+         order_of(kernel) > 4 * narrowest_panel;
+}
+
+std::vector<Task> tasks_of(const Kernel& kernel) { return Recursion(kernel).tasks(); }
+
+KernelGraph sample_update(const Kernel& kernel) {
+  const int64_t half = order_of(kernel) / 2;
+  return graph_of({&gemm_operation, kernel.dtype, "NN", half, half, half, -1, 1});
+}
+
+}  // namespace shunt::tiles

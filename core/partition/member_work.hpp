@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/partition/arrangement.hpp"
+
+namespace shunt {
+
+/// The kernels that one member of a team runs for an arrangement. Each is a graph of its own, whose values
+/// are the kernel's inputs and then its outputs.
+struct MemberWork {
+  /// `is_shard` says for each input whether the member has its shard, or else all of it.
+  MemberWork(const KernelGraph& graph, const Kernel& kernel, const Arrangement& arrangement,
+             const std::vector<bool>& is_shard, int64_t members, int64_t rank);
+
+  Interval own;
+  std::vector<KernelGraph> stages;  ///< one, or one for each block that goes round the ring
+  std::vector<KernelGraph> sums;    ///< of a reduce-scatter, by block: a partial sum and a term make the next
+};
+
+}  // namespace shunt

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+
+#include "core/kernel/kernel.hpp"
+
+/// A kernel is split over devices by cutting one of its axes. Each part is then a smaller kernel of the same
+/// operation, whose values are windows onto those of the whole.
+namespace shunt {
+
+struct Seam {
+  /// What makes one result of the parts' outputs.
+  enum class Merge {
+    none,  ///< each part writes its own piece of it
+    reduce,
+    add_triangles,
+    keep_greatest,
+  };
+
+  size_t axis;
+  int64_t alignment;     ///< parts that begin at multiples of this are fastest
+  int64_t shortest = 1;  ///< a shorter part would be no valid kernel
+  Merge merge = Merge::none;
+};
+
+/// Nothing if the kernel cannot be split.
+std::optional<Seam> seam_of(const KernelGraph& graph, const Kernel& kernel);
+
+/// Results that are to be merged all wait in host memory. With this many parts, they take at most half as
+/// much as the inputs do, or little.
+double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const Seam& seam);
+
+/// Whether a part needs only a window of the input. Any other input goes whole to each device.
+bool follows(const Kernel& kernel, const Operand& input, const Seam& seam);
+
+struct Part {
+  struct Origin {
+    size_t value;                  ///< of the whole
+    std::optional<Region> window;  ///< absent if it is all of that value, or a result that is to be merged
+  };
+
+  KernelGraph graph;            ///< its values have no storage yet
+  std::vector<Origin> origins;  ///< for each value
+};
+
+/// `is_at_hand` says which values the part reads where they lie, with no window.
+Part part_of(const KernelGraph& graph, const Kernel& kernel, const Seam& seam, int64_t begin, int64_t end,
+             const std::function<bool(size_t value)>& is_at_hand);
+
+}  // namespace shunt

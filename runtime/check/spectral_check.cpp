@@ -1,0 +1,193 @@
+#include "runtime/check/spectral_check.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <random>
+
+#include "core/types/dtype.hpp"
+
+namespace shunt {
+namespace {
+
+/// The ratio of the largest magnitude to the least of the `count` largest. The other lines of a tall or wide
+/// matrix do not set its small values, and nor do lines of zeros.
+double spread_of(std::vector<double> magnitudes, int64_t count) {
+  std::erase(magnitudes, 0.0);
+  if (magnitudes.empty()) return 1;
+  const auto least = magnitudes.begin() + (std::min(count, std::ssize(magnitudes)) - 1);
+  std::ranges::nth_element(magnitudes, least, std::greater());
+  return std::ranges::max(magnitudes) / *least;
+}
+
+double epsilon_for(const HostMatrix& a) {
+  return real_type_of(a.dtype) == float64 ? DBL_EPSILON : FLT_EPSILON;
+}
+
+// Norms and their bounds are products of numbers that may each have half of float64's range.
+using Wide = long double;
+
+/// In the infinity norm, in which one wrong vector among thousands still shows in full.
+bool is_within(const HostVector& found, const HostVector& expected, Wide bound) {
+  return std::ranges::equal(found, expected, [&](std::complex<double> a, std::complex<double> b) {
+    return std::abs(a.real() - b.real()) <= bound && std::abs(a.imag() - b.imag()) <= bound;
+  });
+}
+
+Wide length_of(const HostVector& x) {
+  Wide squares = 0;
+  for (const std::complex<Wide> each : x) squares += std::norm(each);
+  return std::sqrt(squares);
+}
+
+/// A matrix or its conjugate transpose.
+struct Operator {
+  [[nodiscard]] int64_t rows() const { return is_adjoint ? matrix.columns : matrix.rows; }
+  [[nodiscard]] int64_t columns() const { return adjoint().rows(); }
+  [[nodiscard]] Operator adjoint() const { return {matrix, !is_adjoint}; }
+  HostVector operator*(const HostVector& x) const { return product_of(matrix, is_adjoint, x); }
+
+  HostMatrix matrix;
+  bool is_adjoint = false;
+};
+
+class SpectralCheck {
+ public:
+  SpectralCheck(const HostMatrix& a, const HostMatrix& values) : a_(a), values_(values.rows) {
+    for (int64_t i = 0; i < values.rows; ++i) values_[i] = values.at(i, 0).real();
+    norm_ = std::max(std::abs(values_.front()), std::abs(values_.back()));
+    // Three times what right results of cuSOLVER and LAPACK show, and far below LAPACK's own bound of 30 n.
+    const double epsilons = 64 + (16 * std::sqrt(values.rows)) + std::sqrt(std::max(a.rows, a.columns));
+    tolerance_ = epsilons * epsilon_for(a);
+  }
+
+  [[nodiscard]] bool has_eigenvalues_in_order() const {
+    return is_finite() && std::ranges::is_sorted(values_);
+  }
+  [[nodiscard]] bool has_singular_values_in_order() const {
+    return is_finite() && std::ranges::is_sorted(values_, std::greater()) && values_.back() >= 0;
+  }
+
+  // With no vectors to try, this and the trace are what can be known of the values.
+  [[nodiscard]] bool keeps_the_sum_of_squares() const {
+    Wide squares = 0;
+    for (const Wide value : values_) squares += value * value;
+    return std::abs(squares - sum_of_squares(a_)) <= tolerance_ * squares;
+  }
+
+  [[nodiscard]] bool keeps_the_trace() const {
+    Wide difference = 0;
+    for (int64_t i = 0; i < a_.rows; ++i) difference += Wide{values_[i]} - a_.at(i, i).real();
+    return std::abs(difference) <= tolerance_ * norm_ * std::sqrt(a_.rows);
+  }
+
+  /// Whether a q = p diag(values), with orthonormal columns in both. q is square, and may be p itself.
+  bool decomposes(const Operator& a, const Operator& p, const Operator& q) {
+    const HostVector x = random_vector(q.columns());
+    const HostVector y = q * x;
+    if (!is_within(q.adjoint() * y, x, tolerance_)) return false;
+    if (&p != &q) {
+      const HostVector z = random_vector(p.columns());
+      if (!is_within(p.adjoint() * (p * z), z, tolerance_)) return false;
+    }
+    HostVector scaled(p.columns());
+    for (size_t i = 0; i < x.size(); ++i) scaled[i] = values_[i] * x[i];
+    const HostVector image = a * y;
+    // Unless p is square, an error may lie outside its range.
+    return is_within(p.adjoint() * image, scaled, tolerance_ * norm_) &&
+           (p.rows() == p.columns() || is_within(p * scaled, image, tolerance_ * norm_));
+  }
+
+  /// `result` has the solutions, and below them, if there is room, the residuals in another basis.
+  bool fits(const HostMatrix& sides, const HostMatrix& result) {
+    const Operator a{a_};
+    const HostMatrix b = sides.rows_between(0, a_.rows);
+    // A wrong solution must not hide beside a larger one.
+    HostVector weights = random_vector(b.columns);
+    const std::vector<double> sizes = line_magnitudes(b).of_columns;
+    for (size_t i = 0; i < sizes.size(); ++i) weights[i] /= sizes[i] >= DBL_MIN ? sizes[i] : 1;
+
+    const HostVector x = Operator{result.rows_between(0, a_.columns)} * weights;
+    HostVector residual = Operator{b} * weights;
+    const Wide length_of_b = length_of(residual);
+    const Wide bound = tolerance_ * ((norm_ * length_of(x)) + length_of_b);
+    std::ranges::transform(residual, a * x, residual.begin(), std::minus());
+    const Wide reported =
+        a_.rows > a_.columns ? length_of(Operator{result.rows_between(a_.columns, a_.rows)} * weights) : 0;
+    return std::isfinite(bound) && std::abs(length_of(residual) - reported) <= bound &&
+           length_of(a.adjoint() * residual) <= norm_ * bound &&
+           values_.back() * length_of(x) <= length_of_b + bound;
+  }
+
+ private:
+  [[nodiscard]] bool is_finite() const {
+    return std::ranges::all_of(values_, [](double value) { return std::isfinite(value); });
+  }
+
+  // For a real matrix, the real and the imaginary parts are two trials. No part is near 0, where it would
+  // hide a vector.
+  HostVector random_vector(int64_t length) {
+    const auto part = [&] {
+      const double x = std::uniform_real_distribution(-1.0, 1.0)(random_);
+      return x + std::copysign(0.5, x);
+    };
+    HostVector x(length);
+    for (std::complex<double>& each : x) each = {part(), part()};
+    return x;
+  }
+
+  const HostMatrix& a_;
+  std::vector<double> values_;
+  Wide norm_;
+  Wide tolerance_;
+  std::minstd_rand random_;  ///< the same in every run, so that runs agree
+};
+
+}  // namespace
+
+bool is_graded(const HostMatrix& matrix, bool is_by_division) {
+  // At these spreads, cuSOLVER's smallest values have up to five times the error of LAPACK's.
+  const double widest_spread = is_by_division ? 0x1p20 : 0x1p10;
+  const int64_t order = std::min(matrix.rows, matrix.columns);
+  const LineMagnitudes lines = line_magnitudes(matrix);
+  const double of_rows = spread_of(lines.of_rows, order);
+  if (matrix.side == Triangle::Side::whole)
+    return of_rows * spread_of(lines.of_columns, order) > widest_spread;
+  // Of d b d, the diagonal has the spread of d squared. But a diagonal entry may also be small by chance.
+  std::vector<double> diagonal(order);
+  for (int64_t i = 0; i < order; ++i) diagonal[i] = std::abs(matrix.at(i, i).real());
+  return std::clamp(spread_of(diagonal, order), of_rows, of_rows * of_rows) > widest_spread;
+}
+
+// Reducing a full matrix spreads rounding errors of the largest value's size over all of it, in any library.
+// Only zeros and small entries, as in a band, a triangle or blocks, can keep them from the small values.
+bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_iteration) {
+  const HostMatrix& a = problem.before[0];
+  const HostMatrix& values = problem.after[1];
+  std::vector<double> sizes(values.rows);
+  for (int64_t i = 0; i < values.rows; ++i) sizes[i] = std::abs(values.at(i, 0));
+  const auto [smallest, largest] = std::ranges::minmax(sizes);
+  const bool has_no_digits = smallest <= 16 * epsilon_for(a) * largest;
+  if (is_by_iteration && has_no_digits) return true;
+  const double widest_ratio = real_type_of(a.dtype) == float64 ? 1e6 : 1e4;
+  return largest > widest_ratio * smallest && share_below(a, largest_magnitude(a) / 4096) > 0.25;
+}
+
+bool is_plausible(const SpectralProblem& problem) {
+  const auto& [routine, before, after, has_vectors] = problem;
+  const Operator a{before[0]};
+  SpectralCheck check(a.matrix, after[routine == "gelsd" ? 2 : 1]);
+  if (routine == "syevd") {
+    const Operator vectors{after[0]};
+    return check.has_eigenvalues_in_order() &&
+           (has_vectors ? check.decomposes(a, vectors, vectors)
+                        : check.keeps_the_trace() && check.keeps_the_sum_of_squares());
+  }
+  if (!check.has_singular_values_in_order()) return false;
+  if (!has_vectors)
+    return check.keeps_the_sum_of_squares() && (routine != "gelsd" || check.fits(before[1], after[1]));
+  const Operator u{after[2]};
+  const Operator v{after[3], true};
+  return a.rows() >= a.columns() ? check.decomposes(a, u, v) : check.decomposes(a.adjoint(), v, u);
+}
+
+}  // namespace shunt

@@ -1,0 +1,281 @@
+#include "runtime/device/device.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/base/log.hpp"
+#include "core/base/stopwatch.hpp"
+#include "core/base/text.hpp"
+#include "core/kernel/operations.hpp"
+#include "core/partition/blocks.hpp"
+#include "core/partition/factor_tiles.hpp"
+#include "plugins/signals.hpp"
+#include "runtime/os/process.hpp"
+
+namespace shunt {
+
+struct Device::Session {
+  Session(const Device& device, size_t memory_bytes)
+      : backend(device.plugin_, device.index_, device.on_host()),
+        // The program, or another one, may want the card too.
+        pool({[this](size_t bytes) -> void* { return backend.allocate(bytes); },
+              [this](void* block) {
+                if (const process::DeviceWork work; work) backend.release(static_cast<shunt_buffer*>(block));
+              }},
+             memory_bytes / 4) {}
+
+  OpenDevice backend;
+  Pool pool;
+  std::mutex pipeline_mutex;
+  std::unique_ptr<Pipeline> pipeline;
+  std::mutex courier_mutex;
+  std::unique_ptr<Pipeline> courier;
+  std::atomic<size_t> pinned_for_courier = 0;
+};
+
+Device::Device(const Plugin& plugin, int index, std::string id, Memory memory)
+    : plugin_(plugin), index_(index), id_(std::move(id)), memory_(memory) {}
+
+Device::~Device() = default;
+
+DeviceFacts Device::facts() const {
+  const std::lock_guard lock(mutex_);
+  return facts_;
+}
+
+size_t Device::memory_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return facts_.memory_bytes;
+}
+
+bool Device::is_the_host_again() const {
+  const std::lock_guard lock(mutex_);
+  return facts_.has(SHUNT_DEVICE_IS_HOST_CPU);
+}
+
+void Device::set_facts(DeviceFacts facts) {
+  const std::lock_guard lock(mutex_);
+  facts_ = std::move(facts);
+}
+
+std::shared_ptr<const DeviceProfile> Device::profile() const {
+  const std::lock_guard lock(mutex_);
+  return profile_;
+}
+
+void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
+  experience_.start_from(profile ? profile->timings : Corrections{});
+  const std::lock_guard lock(mutex_);
+  profile_ = std::move(profile);
+}
+
+// The first start on a machine reads large libraries from disk, often while the CPU is busy.
+void Device::report_one_off_costs(DeviceProfile& profile) const {
+  const auto lower = [](Seconds& known, Seconds seen) { known = known > 0 ? std::min(known, seen) : seen; };
+  const std::lock_guard lock(mutex_);
+  if (running_) lower(profile.start, start_seconds_);
+  for (const auto& [operation, seconds] : first_preparation_) lower(profile.preparation[operation], seconds);
+}
+
+// The first routine loads a library, and on most devices the later ones are then quick. Where they are not,
+// the guess costs only work in the background.
+Seconds Device::price_of_preparing(const Operation& operation) const {
+  const std::lock_guard lock(mutex_);
+  if (!profile_) return 0;
+  const std::map<std::string, Seconds>& known = profile_->preparation;
+  const bool is_routine = operation.arguments != nullptr;
+  auto found = known.find(operation.name);
+  const bool is_a_guess = found == known.end();
+  if (is_a_guess) found = known.find(is_routine ? gemm_operation.name : fused_operation.name);
+  Seconds price = found == known.end() ? 0 : found->second;
+  for (const auto& [name, seconds] : first_preparation_) {
+    constexpr double share_of_the_first = 1.0 / 8;
+    if (is_routine && name != fused_operation.name)
+      price = std::min(price, seconds * (is_a_guess ? share_of_the_first : 1));
+  }
+  return price;
+}
+
+void Device::start(Seconds driver_seconds) {
+  if (running_) return;
+  const std::lock_guard starting(start_mutex_);
+  if (running_) return;
+  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  const Stopwatch stopwatch;
+  const DeviceFacts known = facts();
+  limits_ = known.limits;
+  never_waits_ = known.has(SHUNT_DEVICE_NEVER_WAITS);
+  // A session whose pipeline fails is kept, so that a lost device is not called to close it.
+  const auto open = [&] {
+    if (!session_) session_ = std::make_unique<Session>(*this, known.memory_bytes);
+    if (!on_host()) {
+      session_->pipeline =
+          std::make_unique<Pipeline>(plugin_, session_->backend, id_, never_waits_, Pipeline::Role::main);
+    }
+  };
+  if (on_host()) {
+    open();
+  } else {
+    process::start_driver(open);
+    log_line(LogLevel::info,
+             fmt::format("{} started in {:.3f} s", id_, driver_seconds + stopwatch.elapsed()));
+  }
+  const std::lock_guard lock(mutex_);
+  start_seconds_ = driver_seconds + stopwatch.elapsed();
+  running_ = true;
+}
+
+void Device::stop() {
+  const std::lock_guard starting(start_mutex_);
+  running_ = false;
+  // A thread that is destroying an array may still be giving its block back.
+  constexpr Seconds longest_wait = 5;
+  for (const Stopwatch waited; session_ && session_->pool.counts().live_blocks > 0;
+       std::this_thread::yield()) {
+    if (waited.elapsed() > longest_wait) throw Error(id_ + " still has arrays in use");
+  }
+  session_.reset();
+  lost_ = warned_ = false;
+  starts_without_memory_ = 0;
+  const std::lock_guard lock(mutex_);
+  refused_.clear();
+  first_preparation_.clear();
+}
+
+// The first try is repeated at once, and the later ones after 1 s, 2 s, and so on up to about a minute.
+bool Device::is_resting() const {
+  const int failures = starts_without_memory_;
+  if (running_ || failures < 2) return false;
+  const std::lock_guard lock(mutex_);
+  return since_last_start_.elapsed() < std::exp2(std::min(failures - 2, 6));
+}
+
+void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
+  const bool is_about_a_kernel = failure.status() == SHUNT_BAD_KERNEL && kernel != nullptr && running_;
+  if (is_about_a_kernel) {
+    const std::lock_guard lock(mutex_);
+    refused_.insert(kernel->signature());
+  } else if (failure.status() == SHUNT_OUT_OF_MEMORY && running_) {
+    pool().drop_cache();  // a library takes its workspace past the pool
+  } else if (failure.status() == SHUNT_OUT_OF_MEMORY) {
+    const std::lock_guard lock(mutex_);
+    ++starts_without_memory_;
+    since_last_start_ = {};
+  }
+  const bool is_fatal = (!is_about_a_kernel && failure.status() != SHUNT_OUT_OF_MEMORY) ||
+                        (running_ && session_->backend.is_retired());
+  if (is_fatal && running_) session_->backend.retire(failure.what());
+  if (is_fatal && !lost_.exchange(true)) warned_ = false;
+  const std::string cause = fmt::format("{}: {}.", id_, without_full_stop(failure.what()));
+  if (on_host()) {
+    log_line(LogLevel::info, cause);  // the work had a home without it, or the caller gets the error
+    return;
+  }
+  // A driver may end in an exit handler of its own, before a static array is read. That is no fault.
+  log_line(warned_.exchange(true) || process::is_exiting() ? LogLevel::info : LogLevel::warning,
+           fmt::format("{} {} on the CPU instead.", cause, lost_ ? "All its work runs" : "That work runs"));
+}
+
+bool Device::supports(const KernelGraph& graph, const Kernel& kernel) const {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!refused_.empty() && refused_.contains(kernel.signature())) return false;
+  }
+  return session_->backend.supports(KernelCall(graph, kernel).get()) &&
+         (suits_whole(graph, kernel, limits_) ||
+          blocking_for(graph, kernel, static_cast<double>(memory_bytes()), limits_));
+}
+
+const Kernel& Device::form_of(const KernelGraph& graph, const Kernel& kernel) const {
+  const bool is_lowered = kernel.lowered && !supports(graph, kernel) && supports(graph, *kernel.lowered);
+  return *(is_lowered ? kernel.lowered.get() : &kernel);
+}
+
+shunt_readiness Device::prepare(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow) {
+  const KernelCall call(graph, kernel);
+  if (on_host() && session_->backend.prepare(call.get(), false) != SHUNT_NOT_READY) return SHUNT_READY;
+  const process::Loading loading;
+  const Stopwatch stopwatch;
+  shunt_readiness readiness = SHUNT_READY;
+  const auto ask = [&] { readiness = session_->backend.prepare(call.get(), false); };
+  never_waits_ ? watchdog::run_unwatched(std::cref(ask)) : ask();
+  if (readiness != SHUNT_NOT_READY || !may_be_slow) return readiness;
+
+  const SignalsBlocked blocked;  // a library may start threads as it loads
+  readiness = session_->backend.prepare(call.get(), true);
+  log_line(LogLevel::debug,
+           fmt::format("{} prepared {} in {:.3f} s", id_, kernel.operation->name, stopwatch.elapsed()));
+  const std::lock_guard lock(mutex_);
+  if (first_preparation_.emplace(kernel.operation->name, stopwatch.elapsed()).second)
+    process::renew_exit_handler();
+  return readiness;
+}
+
+shunt_readiness Device::prepare_its_form(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow) {
+  const Kernel& form = form_of(graph, kernel);
+  if (supports(graph, form)) return prepare(graph, form, may_be_slow);
+  if (!tiles::can_tile(kernel)) return SHUNT_READY;
+  const KernelGraph update = tiles::sample_update(kernel);
+  return prepare_its_form(update, update.kernels.front(), may_be_slow);
+}
+
+void Device::run_on_host(const KernelCall& call) const {
+  session_->backend.launch(session_->backend.create_queue(), call.get());
+}
+
+Pool& Device::pool() const { return session_->pool; }
+
+Staging Device::staging() const {
+  const std::shared_ptr<const DeviceProfile> measured = profile();
+  return measured ? measured->link.value_or(LinkProfile{}).staging : Staging{};
+}
+
+void Device::run_stages(std::span<const Stage> stages, size_t& committed, const char* name) {
+  run_stages(stages, committed, staging(), name);
+}
+
+void Device::run_stages(std::span<const Stage> stages, size_t& committed, const Staging& staging,
+                        const char* name) {
+  const std::lock_guard lock(session_->pipeline_mutex);
+  committed = 0;
+  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  session_->pipeline->run(stages, staging, committed, name);
+}
+
+void Device::run_stage(const Stage& stage) {
+  if (on_host()) return run_on_host(*stage.kernel);
+  size_t committed = 0;
+  run_stages({&stage, 1}, committed);
+}
+
+void Device::run_aside(const Stage& stage) {
+  const std::lock_guard lock(session_->courier_mutex);
+  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  std::unique_ptr<Pipeline>& courier = session_->courier;
+  if (!courier) {
+    courier =
+        std::make_unique<Pipeline>(plugin_, session_->backend, id_, never_waits_, Pipeline::Role::courier);
+  }
+  size_t committed = 0;
+  courier->run({&stage, 1}, staging(), committed, nullptr);
+  session_->pinned_for_courier = courier->pinned_bytes();
+}
+
+size_t Device::pinned_bytes() const {
+  return session_->pipeline->pinned_bytes() + session_->pinned_for_courier;
+}
+
+LinkFacts Device::link_from(const Device& other) const {
+  if (on_host() || &other == this || other.plugin_name() != plugin_name()) return {};
+  std::unique_lock lock(mutex_);
+  if (const auto known = links_.find(other.index_); known != links_.end()) return known->second;
+  lock.unlock();
+  LinkFacts link = plugin_.describe_link(other.index_, index_);
+  lock.lock();
+  return links_[other.index_] = std::move(link);
+}
+
+const OpenDevice& Device::backend() const { return session_->backend; }
+
+}  // namespace shunt

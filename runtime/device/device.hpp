@@ -1,0 +1,123 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "planner/profile.hpp"
+#include "runtime/device/residents.hpp"
+#include "runtime/profile/experience.hpp"
+#include "runtime/transfer/pipeline.hpp"
+
+namespace shunt {
+
+/// One device, from being known by name to running. Any thread may use it.
+class Device {
+ public:
+  enum class Memory {
+    host,  ///< `cpu` and `original`: they block, work in host memory, and may write the user's
+    own,
+  };
+
+  Device(const Plugin& plugin, int index, std::string id, Memory memory);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] std::string plugin_name() const { return plugin_.name(); }
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] bool on_host() const { return memory_ == Memory::host; }
+
+  [[nodiscard]] DeviceFacts facts() const;
+  void set_facts(DeviceFacts facts);
+  [[nodiscard]] size_t memory_bytes() const;
+  [[nodiscard]] bool is_the_host_again() const;
+
+  /// Null until it is measured.
+  [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;
+  void set_profile(std::shared_ptr<const DeviceProfile> profile);
+  Experience& experience() { return experience_; }
+  /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
+  void report_one_off_costs(DeviceProfile& profile) const;
+
+  /// What preparing a kernel of this operation is expected to take.
+  [[nodiscard]] Seconds price_of_preparing(const Operation& operation) const;
+
+  /// Does nothing if it is running. The plugin's driver has started, which took `driver_seconds`.
+  void start(Seconds driver_seconds);
+  [[nodiscard]] bool running() const { return running_; }
+
+  /// Takes the consequence of a failure: the device is lost, or it refuses this kernel from now on, or
+  /// neither. Warns the first time.
+  void note_failure(const DeviceError& failure, const Kernel* kernel);
+  [[nodiscard]] bool lost() const { return lost_; }
+  /// Whether it is left alone for a while, because it had too little memory to start with.
+  [[nodiscard]] bool is_resting() const;
+  /// Closes it, and forgets its failures. Nothing may be using it, and no value may have a copy on it.
+  void stop();
+
+  // The rest needs a running device.
+
+  /// As it is, or in blocks that keep to the device's limits.
+  [[nodiscard]] bool supports(const KernelGraph& graph, const Kernel& kernel) const;
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+  /// The kernel, or if the device lacks that and can run its lowered form, that form.
+  [[nodiscard]] const Kernel& form_of(const KernelGraph& graph, const Kernel& kernel) const;
+  shunt_readiness prepare(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow);
+  /// Prepares whichever form of the kernel it would get, which may be the updates of a factorisation in
+  /// tiles. It is ready if there is none.
+  shunt_readiness prepare_its_form(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow);
+
+  /// For a device that works in host memory. Any number of threads may call it at once.
+  void run_on_host(const KernelCall& call) const;
+
+  [[nodiscard]] Pool& pool() const;
+  Residents& residents() { return residents_; }
+  /// See Pipeline::run.
+  void run_stages(std::span<const Stage> stages, size_t& committed, const char* name = nullptr);
+  void run_stages(std::span<const Stage> stages, size_t& committed, const Staging& staging,
+                  const char* name = nullptr);
+  /// On a device that works in host memory, the stage has only a kernel.
+  void run_stage(const Stage& stage);
+  /// Runs a stage of copies on queues of their own, so that it neither waits for kernels nor holds them up.
+  void run_aside(const Stage& stage);
+  [[nodiscard]] size_t pinned_bytes() const;
+
+  /// How it reads the memory of another device. The driver of each has started.
+  [[nodiscard]] LinkFacts link_from(const Device& other) const;
+  /// For the source of a PeerCopy.
+  [[nodiscard]] const OpenDevice& backend() const;
+
+ private:
+  struct Session;
+
+  [[nodiscard]] Staging staging() const;
+
+  Plugin plugin_;
+  int index_;
+  std::string id_;
+  Memory memory_;
+  Experience experience_;
+  Residents residents_;
+
+  mutable std::mutex mutex_;
+  DeviceFacts facts_;
+  std::shared_ptr<const DeviceProfile> profile_;
+  std::set<size_t> refused_;
+  mutable std::map<int, LinkFacts> links_;  ///< by the other device's index
+  Seconds start_seconds_ = 0;
+  std::map<std::string, Seconds> first_preparation_;
+
+  std::mutex start_mutex_;
+  std::unique_ptr<Session> session_;
+  Limits limits_;
+  bool never_waits_ = false;
+  std::atomic<int> starts_without_memory_ = 0;
+  Stopwatch since_last_start_;  ///< under `mutex_`
+  std::atomic<bool> running_ = false;
+  std::atomic<bool> lost_ = false;
+  std::atomic<bool> warned_ = false;
+};
+
+}  // namespace shunt

@@ -1,0 +1,47 @@
+#include "runtime/device/device_ring.hpp"
+
+#include <utility>
+
+#include "runtime/os/at_once.hpp"
+
+namespace shunt {
+
+auto DeviceRing::Member::pass(const Block& block, int /*index*/, const std::function<void()>& work) -> Block {
+  const std::span<Device* const> team = ring_.team_;
+  ring_.offer((rank_ + 1) % team.size(), block);
+  Block received;
+  const auto receive = [&] {
+    received = ring_.take(rank_);
+    Device& previous = *team[(rank_ + team.size() - 1) % team.size()];
+    received.memory = ring_.mover_.pass(previous, received.memory, *team[rank_], received.bytes);
+  };
+  if (!run_at_once(2, [&](size_t task) { task == 0 ? work() : receive(); })) {
+    work();
+    receive();
+  }
+  return received;
+}
+
+void DeviceRing::offer(size_t to, Block block) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return is_abandoned_ || !offers_[to].memory; });
+  if (is_abandoned_) throw Abandoned{};
+  offers_[to] = std::move(block);
+  changed_.notify_all();
+}
+
+auto DeviceRing::take(size_t rank) -> Block {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return is_abandoned_ || offers_[rank].memory; });
+  if (is_abandoned_) throw Abandoned{};
+  changed_.notify_all();
+  return std::exchange(offers_[rank], {});
+}
+
+void DeviceRing::abandon() {
+  const std::lock_guard lock(mutex_);
+  is_abandoned_ = true;
+  changed_.notify_all();
+}
+
+}  // namespace shunt

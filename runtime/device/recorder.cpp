@@ -1,0 +1,132 @@
+#include "runtime/device/recorder.hpp"
+
+#include <algorithm>
+
+#include "core/kernel/custom_operation.hpp"
+#include "runtime/trace/timeline.hpp"
+
+namespace shunt {
+namespace {
+
+/// Of a named operation. Past the third, the extents of shunt's own count a batch or a cache's rows.
+int64_t largest_size_of(const Kernel& kernel) {
+  const std::span<const int64_t> all = kernel.extents;
+  return all.empty() ? 1
+                     : std::ranges::max(CustomOperation::of(kernel) != nullptr ? all : all.first(axis_k + 1));
+}
+
+void raise_to(std::atomic<uint64_t>& greatest, uint64_t value) {
+  for (uint64_t known = greatest; known < value;) {
+    if (greatest.compare_exchange_weak(known, value)) break;
+  }
+}
+
+}  // namespace
+
+Recorder::~Recorder() {
+  if (ledger_ != nullptr) munmap(ledger_, sizeof(Ledger));
+}
+
+Ledger::Row* Recorder::row(Ledger::Kind kind, const Kernel* kernel, const char* device, const char* reason) {
+  if (ledger_ == nullptr) return nullptr;
+  if (kernel == nullptr) return &ledger_->row_for(Ledger::make_key(kind, "", "", "", device, reason));
+  const char* size = "";
+  if (kind != Ledger::Kind::failover && !kernel->is_fused())
+    size = size_classes[size_class_of(largest_size_of(*kernel))];
+  return &ledger_->row_for(
+      Ledger::make_key(kind, kernel->name(), name_of(kernel->dtype), size, device, reason));
+}
+
+void Recorder::add_overhead(Seconds seconds) {
+  if (Ledger::Row* found = row(Ledger::Kind::overhead, nullptr, "", ""))
+    found->nanoseconds += nanoseconds_of(seconds);
+}
+
+void Recorder::add_prediction(const Kernel& kernel, const std::string& device, Seconds seconds,
+                              Seconds predicted, Seconds without_devices) {
+  Ledger::Row* found = row(Ledger::Kind::prediction, &kernel, device.c_str(), "");
+  if (found == nullptr) return;
+  ++found->calls;
+  found->nanoseconds += nanoseconds_of(seconds);
+  found->predicted_nanoseconds += nanoseconds_of(predicted);
+  found->rival_nanoseconds += nanoseconds_of(without_devices);
+}
+
+void Recorder::add_predicted_start(Seconds seconds) {
+  if (Ledger::Row* found = row(Ledger::Kind::predicted_start, nullptr, "", ""))
+    found->nanoseconds += nanoseconds_of(seconds);
+}
+
+Ledger::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
+  const auto [rival, was_timed] = run.rival_seconds;
+  const Ledger::Kind offload = was_timed ? Ledger::Kind::timed_offload : Ledger::Kind::extrapolated_offload;
+  Ledger::Row* found =
+      row(rival > 0 ? offload : Ledger::Kind::operation, &kernel, device.id().c_str(), run.reason.c_str());
+  if (found == nullptr) return nullptr;
+  ++found->calls;
+  found->nanoseconds += nanoseconds_of(run.seconds);
+  found->predicted_nanoseconds += nanoseconds_of(run.predicted_seconds);
+  found->rival_nanoseconds += nanoseconds_of(rival);
+  if (rival > 0) add_saving(device, run);
+  return found;
+}
+
+// Threads may run side by side, so the process is sure only of what one of them has saved. Every loss counts.
+void Recorder::add_saving(const Device& device, const Run& run) {
+  if (const std::shared_ptr<const DeviceProfile> profile = device.on_host() ? nullptr : device.profile())
+    raise_to(row(Ledger::Kind::driver_exit, nullptr, "", "")->nanoseconds, nanoseconds_of(profile->end()));
+  Ledger::Row& saving = *row(Ledger::Kind::saving, nullptr, "", "");
+  const Seconds saved = run.rival_seconds.value - run.seconds;
+  if (saved < 0) saving.nanoseconds += nanoseconds_of(-saved);
+  if (saved <= 0 || !run.rival_seconds.was_timed) return;
+
+  thread_local std::pair<uint64_t, Seconds> of_this_thread;
+  if (of_this_thread.first != id_) of_this_thread = {id_, 0};
+  of_this_thread.second += saved;
+  raise_to(saving.rival_nanoseconds, nanoseconds_of(of_this_thread.second));
+  const Seconds now = timeline::now();
+  uint64_t never = 0;
+  saving.first_nanosecond.compare_exchange_strong(never, nanoseconds_of(now - run.seconds));
+  raise_to(saving.last_nanosecond, nanoseconds_of(now));
+}
+
+void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
+  Ledger::Row* found = row(Ledger::Kind::device, nullptr, device.id().c_str(), "");
+  if (found == nullptr) return;
+  found->bytes_in += traffic.bytes_in;
+  found->bytes_out += traffic.bytes_out;
+  found->bytes_from_peers += traffic.bytes_from_peers;
+  found->kernels_compiled += traffic.kernels_compiled;
+  raise_to(found->peak_bytes, traffic.bytes_in_use);
+}
+
+void Recorder::add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure) {
+  if (Ledger::Row* found = row(Ledger::Kind::failover, &kernel, device.id().c_str(), failure.what()))
+    ++found->calls;
+}
+
+void Recorder::add_failover(const char* work, const Device& device, const DeviceError& failure) {
+  const Ledger::Key key =
+      Ledger::make_key(Ledger::Kind::failover, work, "", "", device.id().c_str(), failure.what());
+  if (ledger_ != nullptr) ++ledger_->row_for(key).calls;
+}
+
+void Recorder::add_checkpoint(const Device& device, Seconds seconds) {
+  // A device's own row counts and times these.
+  Ledger::Row* found = row(Ledger::Kind::device, nullptr, device.id().c_str(), "");
+  if (found == nullptr) return;
+  ++found->calls;
+  found->nanoseconds += nanoseconds_of(seconds);
+}
+
+void Recorder::add_check(const Device& device, Seconds seconds) {
+  if (Ledger::Row* found = row(Ledger::Kind::check, nullptr, device.id().c_str(), ""))
+    found->nanoseconds += nanoseconds_of(seconds);
+}
+
+void Recorder::add_commit(const Device& device, Seconds seconds) {
+  if (Ledger::Row* found = row(Ledger::Kind::commit, nullptr, device.id().c_str(), ""))
+    found->nanoseconds += nanoseconds_of(seconds);
+}
+
+}  // namespace shunt

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <shunt/explanation.hpp>
+#include <shunt/report.hpp>
+
+#include "core/fusion/fusion.hpp"
+#include "runtime/evaluate/gate.hpp"
+#include "runtime/place/what_if.hpp"
+#include "runtime/schedule/executor.hpp"
+#include "runtime/trace/kernel_log.hpp"
+#include "runtime/trace/timeline.hpp"
+
+namespace shunt {
+
+/// The one path from a graph to its values: fuse, plan, execute. Any thread may use it. It must outlive the
+/// nodes that it has computed.
+class Runtime {
+ public:
+  /// How a door that stands in for a library's routine has its graph run.
+  struct Call {
+    Device& home;
+    Destinations outputs;                        ///< each may be the memory of the value that it updates
+    std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
+    Referee* referee = nullptr;
+    int equal_calls = 1;                        ///< see Question
+    Tally* tally = nullptr;                     ///< for a tile of a larger call
+    std::function<bool()> home_keeps_cpu_work;  ///< see Question
+  };
+
+  /// Throws an Error that names a bad setting.
+  explicit Runtime(const Settings& settings);
+
+  /// The process's own, made from the environment unless `first_settings` is given. It is never destroyed.
+  static Runtime& instance(const Settings* first_settings = nullptr);
+
+  void configure(const Settings& settings);
+  [[nodiscard]] Settings settings() const;
+  /// As this thread has them.
+  [[nodiscard]] std::shared_ptr<const Options> options() const;
+  /// Overrules the setting, or with null no longer does. Gives what overruled it before.
+  static const DeviceList* force_on_this_thread(const DeviceList* devices);
+
+  /// Computes the values, and leaves each where it was computed.
+  void evaluate(std::span<const NodePtr> roots);
+  /// The same for one that has not been computed, on the devices that are forced.
+  void evaluate_in_shards(const NodePtr& root, Cut cut);
+  /// Computes the value, and copies it to `destination`, which changes no value that borrows that memory. The
+  /// root keeps the value, unless the caller knows that nothing will ask for it again.
+  void read(const NodePtr& root, void* destination, bool is_last_use = false);
+  /// The graph has one kernel.
+  Executor::Outcome run_call(const KernelGraph& graph, const Call& call);
+
+  /// The plan for reading the value.
+  Explanation explain(const NodePtr& root);
+  /// See shunt::reset_device. `while_closed` is called for each device.
+  void reset_device(const std::string& id, const std::function<void()>& while_closed = {});
+  /// While it lasts, no device is reset. The functions above take their own.
+  [[nodiscard]] Gate::Passage keep_devices() { return Gate::Passage(gate_); }
+
+  /// Whether a door must bring it even the calls that it knows will stay.
+  [[nodiscard]] bool watches_every_call() const { return timeline::is_on() || what_if_ || kernel_log_; }
+
+  Inventory& inventory() { return inventory_; }
+  Survey& survey() { return survey_; }
+  Recorder& recorder() { return recorder_; }
+
+  /// Includes a door's own counters in the report.
+  void add_ledger(const Ledger* ledger) { door_ledger_ = ledger; }
+  [[nodiscard]] Report report() const;
+
+ private:
+  struct Goal {
+    const Call& call;
+    bool results_to_host;
+    /// If it is given, it stands in for the call's outputs.
+    std::function<Destinations(const PlacedSteps&)> destinations_for;
+    std::function<void(const Executor&, Seconds computing)> when_done;
+  };
+  struct DescriptionHash {
+    size_t operator()(const std::vector<int64_t>& description) const { return hash_of(description); }
+  };
+  using Fusions = Recent<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash>;
+  class Evaluation;
+
+  std::shared_ptr<const Fusion> fusion_for(const Snapshot& snapshot);
+  void keep_only_the_places(const Settings& refused);
+  void start_watching();
+  void apply_patches(std::span<const NodePtr> roots);
+  void compute_and_copy(const NodePtr& root, void* destination, bool is_last_use);
+  Executor::Outcome run(const KernelGraph& graph, const Options& options, const Goal& goal);
+
+  mutable std::mutex mutex_;
+  Settings settings_;
+  std::shared_ptr<const Options> options_;
+  Gate gate_;
+  Recorder recorder_;
+  std::atomic<const Ledger*> door_ledger_ = nullptr;
+  Inventory inventory_;
+  Survey survey_{inventory_, recorder_};
+  Placer placer_{inventory_, survey_, recorder_};
+  std::optional<WhatIf> what_if_;
+  std::optional<KernelLog> kernel_log_;
+  Fusions small_fusions_{256};
+  Fusions large_fusions_{8};
+};
+
+}  // namespace shunt

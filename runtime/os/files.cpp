@@ -1,0 +1,125 @@
+#include "runtime/os/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <map>
+#include <mutex>
+
+#include "runtime/os/descriptor.hpp"
+
+namespace shunt {
+namespace {
+
+void make_folders_above(const std::string& path) {
+  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    mkdir(path.substr(0, slash).c_str(), S_IRWXU);
+  }
+}
+
+/// What is judged is the very file that is read, whatever happens to its name meanwhile.
+std::optional<std::string> read_if(const std::string& path, bool (*suits)(const struct stat&)) {
+  constexpr off_t largest = off_t{256} << 20;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return std::nullopt;
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > largest ||
+      !suits(status))
+    return std::nullopt;
+  std::string contents(static_cast<size_t>(status.st_size), '\0');
+  for (size_t done = 0; done < contents.size();) {
+    const ssize_t count = read(file.get(), &contents[done], contents.size() - done);
+    if (count == 0 || (count < 0 && errno != EINTR)) return std::nullopt;
+    done += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+  return contents;
+}
+
+// Closing any descriptor of a file drops the process's lock on it, so its threads share one.
+struct HeldLocks {
+  struct Entry {
+    int file;
+    int holders;
+  };
+  std::mutex mutex;
+  std::map<std::string, Entry> entries;
+};
+
+HeldLocks& held_locks() {
+  static auto* const instance = new HeldLocks;
+  return *instance;
+}
+
+}  // namespace
+
+std::optional<std::string> read_file(const std::string& path) {
+  return read_if(path, [](const struct stat&) { return true; });
+}
+
+std::optional<std::string> read_private_file(const std::string& path) {
+  return read_if(path, [](const struct stat& status) {
+    return status.st_uid == geteuid() && !others_can_write(status);
+  });
+}
+
+// Where each user has a group, it has the user's number, and new files are writable by it.
+bool others_can_write(const struct stat& status) {
+  const bool is_own_group = status.st_gid == getegid() && getegid() == geteuid();
+  return (status.st_mode & (is_own_group ? S_IWOTH : S_IWGRP | S_IWOTH)) != 0;
+}
+
+bool write_cache_file(const std::string& path, std::string_view contents) {
+  if (!is_within_file_limit(contents.size())) return false;
+  make_folders_above(path);
+  std::string draft = path + ".XXXXXX";
+  Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return false;
+  if (file.write(contents) && file.close() && rename(draft.c_str(), path.c_str()) == 0) return true;
+  unlink(draft.c_str());
+  return false;
+}
+
+bool append_to_file(const std::string& path, std::string_view contents) {
+  const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (file < 0) return false;
+  const ssize_t written = write(file, contents.data(), contents.size());
+  close(file);
+  return written == std::ssize(contents);
+}
+
+std::string digest_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+ProcessLock::ProcessLock(std::string path) : path_(std::move(path)) {
+  const std::lock_guard lock(held_locks().mutex);
+  auto& entries = held_locks().entries;
+  if (!entries.contains(path_)) {
+    make_folders_above(path_);
+    const int file = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0) return;
+    if (lockf(file, F_TLOCK, 0) != 0) {
+      if (errno == EACCES || errno == EAGAIN) state_ = State::busy;
+      close(file);
+      return;
+    }
+    entries[path_] = {file, 0};
+  }
+  ++entries[path_].holders;
+  state_ = State::held;
+}
+
+ProcessLock::~ProcessLock() {
+  if (state_ != State::held) return;
+  const std::lock_guard lock(held_locks().mutex);
+  const auto entry = held_locks().entries.find(path_);
+  if (--entry->second.holders > 0) return;
+  close(entry->second.file);
+  held_locks().entries.erase(entry);
+}
+
+}  // namespace shunt

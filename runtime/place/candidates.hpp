@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/settings/options.hpp"
+#include "planner/plan.hpp"
+#include "runtime/place/placement_memory.hpp"
+
+namespace shunt {
+
+struct Question {
+  const KernelGraph& graph;
+  const Options& options;
+  Device& home;  ///< where the work runs unless somewhere else is clearly better
+  bool results_to_host;
+  int equal_calls = 1;  ///< this one, and those before it that stayed at home without asking
+  /// Whether the CPU backend would run the home's own algorithm on the same cores, and could win only by
+  /// noise. Finding out has a cost, so it is asked only if that backend could be chosen. It may be null.
+  std::function<bool()> home_keeps_cpu_work;
+};
+
+/// How much faster a device with memory of its own must look, to be chosen.
+inline constexpr double caution_for_running = 1.15;
+
+inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {
+  return options.reproducible && kernel.operation->order_varies && is_floating(kernel.dtype);
+}
+
+/// "sharded over 4 devices, all-gather + GEMM"
+std::string describe_sharding(const Plan::Step& step);
+
+/// The largest group of two or more that are of one plugin and have one name. Empty if there is none.
+std::vector<Device*> like_devices(const std::vector<Device*>& devices);
+
+/// The devices that the planner chooses from, the home first, and the problem that they pose.
+class Candidates {
+ public:
+  Candidates(const Question& question, Device& cpu, const std::vector<Device*>& others);
+
+  [[nodiscard]] std::optional<Seconds> time_on(size_t device, size_t kernel) const;
+  [[nodiscard]] bool is_measured(size_t device) const { return measured_[device]; }
+  /// Whether it was running, and so has said itself which of the kernels it supports.
+  [[nodiscard]] bool was_asked(const Device& device) const;
+  /// The devices that the step works on.
+  [[nodiscard]] std::vector<Device*> devices_of(const Plan::Step& step) const;
+
+  /// The reason is given what the step's form adds to it.
+  [[nodiscard]] PlacedStep step(const Plan& plan, size_t kernel, std::string reason) const;
+  /// The step of a kernel that left home because that was faster.
+  [[nodiscard]] PlacedStep step_away(const Plan& plan, size_t kernel) const;
+
+  std::vector<Device*> devices;
+  Problem problem;
+
+ private:
+  Problem::Device entry_for(const Options& options, Device& device);
+  void add(const Question& question, Device& cpu, Device& device);
+  void choose_team();
+  void allow(const Question& question, const Kernel& kernel);
+
+  // They keep what the problem points to.
+  std::vector<std::shared_ptr<const DeviceProfile>> profiles_;
+  std::vector<std::shared_ptr<const Corrections>> corrections_;
+  std::vector<bool> measured_;
+  DeviceSet asked_;
+};
+
+}  // namespace shunt

@@ -1,0 +1,304 @@
+#include "runtime/place/placement.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/partition/factor_tiles.hpp"
+#include "core/program/cost.hpp"
+#include "runtime/device/storage.hpp"
+#include "runtime/inventory/selection.hpp"
+#include "runtime/os/process.hpp"
+#include "runtime/place/uploads.hpp"
+
+namespace shunt {
+namespace {
+
+constexpr const char* kept_for_its_order = "SHUNT_REPRODUCIBLE: a device would add in any order";
+
+/// Whether the CPU is done with it in about the time of one trip to a device.
+bool is_tiny(const KernelGraph& graph) {
+  constexpr double most_work = 4e5;
+  double work = 0;
+  for (const Kernel& kernel : graph.kernels) {
+    constexpr double how_wrong_a_guess_may_be = 1000;
+    const bool is_a_guess = kernel.has_loops() && cost_of(kernel.steps, kernel.scalars).is_a_guess;
+    work += work_of(kernel) * (is_a_guess ? how_wrong_a_guess_may_be : 1);
+  }
+  return work < most_work &&
+         std::ranges::all_of(
+             graph.values, [](const Value& value) { return !value.storage || value.storage->host_copy(); });
+}
+
+}  // namespace
+
+PlacedSteps Placer::all_at_home(const KernelGraph& graph, Device& home, const Recorder::Run& run) {
+  return PlacedSteps(graph.kernels.size(), PlacedStep{&home, false, run});
+}
+
+PlacedSteps Placer::place(const Question& question) {
+  const auto& [graph, options, home, results_to_host, equal_calls, home_keeps_cpu_work] = question;
+  const process::DeviceWork work;
+  if (!work) {
+    return all_at_home(graph, home,
+                       {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
+  }
+  const DeviceList* forced = forced_in(question);
+  if (forced == nullptr && is_tiny(graph)) return all_at_home(graph, home, {"too small to gain elsewhere"});
+
+  // A loop's cost hangs on scalars, which an earlier graph may not share, and whether that is remembered
+  // hangs on the clock.
+  const bool may_remember = graph.identity != 0 &&
+                            !(options.reproducible && std::ranges::any_of(graph.kernels, &Kernel::has_loops));
+  const uint64_t key =
+      may_remember ? PlacementMemory::key_for(graph, results_to_host, options.force.source) : 0;
+  if (std::optional<PlacedSteps> earlier = key != 0 ? memory_.find(key) : std::nullopt)
+    return std::move(*earlier);
+  const auto unforced = options.reproducible ? &Placer::place_reproducibly : &Placer::place_by_measurement;
+  auto [placement, is_final] =
+      forced != nullptr ? std::pair(place_forced(question, *forced), true) : (this->*unforced)(question);
+  if (key != 0 && is_final) memory_.store(key, placement);
+  return placement;
+}
+
+const DeviceList* Placer::forced_in(const Question& question) const {
+  const Options& options = question.options;
+  if (!options.force.empty()) return &options.force;
+  const bool leaves_out_home = &question.home == &inventory_.cpu() && !options.devices.empty() &&
+                               !options.devices.names(question.home.id());
+  return leaves_out_home ? &options.devices : nullptr;
+}
+
+Candidates Placer::candidates_for(const Question& question) {
+  inventory_.platforms();
+  const DeviceList* forced = forced_in(question);
+  return forced != nullptr ? forced_candidates(question, *forced, false) : measured_candidates(question);
+}
+
+bool Placer::start(Device& device, const Kernel& kernel) {
+  try {
+    inventory_.platform_of(device).start(device);
+    return true;
+  } catch (const DeviceError& failure) {
+    device.note_failure(failure, nullptr);
+    recorder_.add_failover(kernel, device, failure);
+    return false;
+  }
+}
+
+Candidates Placer::forced_candidates(const Question& question, const DeviceList& list, bool starts_them) {
+  for (const auto& platform : inventory_.platforms()) {
+    if (list.names(platform->name()) && platform->devices().empty()) platform->discover();
+  }
+  std::vector<Device*> forced = named_devices(inventory_, list);
+  std::erase_if(forced, [&](Device* device) {
+    return !why_unused(inventory_, question.options, *device).empty() ||
+           (starts_them && !start(*device, question.graph.kernels.front()));
+  });
+  // The profile sets shares and tiles, which would change once another run had stored one.
+  const bool depends_on_profile = forced.size() > 1 || !std::ranges::all_of(forced, &Device::on_host);
+  if (starts_them && question.options.reproducible && depends_on_profile) survey_.complete(question.options);
+  const bool home_is_forced = std::ranges::find(forced, &question.home) != forced.end();
+  Candidates candidates(question, inventory_.cpu(), forced);
+  for (DeviceSet& allowed : candidates.problem.allowed) allowed[0] = home_is_forced;
+  candidates.problem.is_forced = &list == &question.options.force;
+  return candidates;
+}
+
+bool Placer::leaves_out_the_cpu(const Question& question) {
+  const Device& cpu = inventory_.cpu();
+  return question.home_keeps_cpu_work && cpu.profile() &&
+         why_unused(inventory_, question.options, cpu).empty() && question.home_keeps_cpu_work();
+}
+
+Candidates Placer::measured_candidates(const Question& question) {
+  std::vector<Device*> measured = usable_devices(inventory_, question.options);
+  std::erase_if(measured,
+                [&](const Device* device) { return !device->profile() || !question.home.profile(); });
+  if (leaves_out_the_cpu(question)) std::erase(measured, &inventory_.cpu());
+  return {question, inventory_.cpu(), measured};
+}
+
+PlacedSteps Placer::place_forced(const Question& question, const DeviceList& list) {
+  const Candidates candidates = forced_candidates(question, list, true);
+  const Plan plan = make_plan(candidates.problem);
+  PlacedSteps placement;
+  placement.reserve(plan.steps.size());
+  for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
+    const DeviceSet& allowed = candidates.problem.allowed[kernel];
+    const char* reason = candidates.problem.is_forced ? "forced" : "SHUNT_DEVICES leaves out the CPU";
+    if (plan.steps[kernel].device == 0 && !allowed[0]) {
+      reason = allowed.any() || (candidates.problem.take_tiles.any() &&
+                                 tiles::can_tile(question.graph.kernels[kernel]))
+                   ? "too large for the memory of the devices named"
+                   : "none of the devices named can run it";
+    }
+    if (is_kept_for_its_order(question.options, question.graph.kernels[kernel])) reason = kept_for_its_order;
+    placement.push_back(candidates.step(plan, kernel, reason));
+  }
+  return placement;
+}
+
+// How long a start or a compilation takes differs from run to run, so the call waits for whatever it needs.
+std::pair<PlacedSteps, bool> Placer::place_reproducibly(const Question& question) {
+  survey_.complete(question.options);
+  while (true) {
+    Candidates candidates = measured_candidates(question);
+    const bool is_owing = rent_uploads(candidates.problem, question.equal_calls);
+    const Plan plan = make_plan(candidates.problem);
+    bool all_were_running = true;
+    PlacedSteps placement;
+    placement.reserve(plan.steps.size());
+    for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
+      for (Device* device : candidates.devices_of(plan.steps[kernel])) {
+        if (candidates.was_asked(*device) || device->lost()) continue;
+        all_were_running = false;
+        start(*device, question.graph.kernels[kernel]);
+      }
+      placement.push_back(step_with_reason(question, candidates, plan, kernel));
+    }
+    if (all_were_running) return {placement, !is_owing};
+  }
+}
+
+bool Placer::is_ready(Device& device, const KernelGraph& graph, const Kernel& kernel) {
+  try {
+    return device.running() && device.prepare_its_form(graph, kernel, false) != SHUNT_NOT_READY;
+  } catch (const DeviceError& failure) {
+    device.note_failure(failure, &kernel);
+    recorder_.add_failover(kernel, device, failure);
+    return false;
+  }
+}
+
+// A device that was slow gets no work, so nothing else would show that it has become fast again.
+std::optional<Placer::Retry> Placer::retry_for(Candidates& candidates, const Plan& plan, int calls,
+                                               bool& is_owing) {
+  constexpr Seconds shortest_to_doubt = 300e-6;
+  if (!plan.has_doubts || plan.seconds < shortest_to_doubt) return std::nullopt;
+  Problem& problem = candidates.problem;
+  problem.is_hopeful = true;
+  Plan hopeful = make_plan(problem);
+  problem.is_hopeful = false;
+  constexpr double worthwhile = 0.8;
+  if (hopeful.hoped_seconds > worthwhile * plan.seconds) return std::nullopt;
+  const Seconds loss = std::max(hopeful.seconds - plan.seconds, plan.seconds / 2);
+  for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
+    const Plan::Step& step = hopeful.steps[kernel];
+    if (step.device == plan.steps[kernel].device && step.form == plan.steps[kernel].form) continue;
+    const Experience::Doubt doubt = candidates.devices[step.device]->experience().pass_over(
+        problem.graph.kernels[kernel], step.form, calls * plan.seconds, loss);
+    is_owing = is_owing || doubt != Experience::Doubt::none;
+    if (doubt == Experience::Doubt::worth_a_try) return Retry{kernel, std::move(hopeful)};
+  }
+  return std::nullopt;
+}
+
+Plan Placer::plan_with_what_is_ready(Candidates& candidates) {
+  Problem problem = candidates.problem;
+  for (size_t kernel = 0; kernel < problem.graph.kernels.size(); ++kernel) {
+    const Kernel& asked = problem.graph.kernels[kernel];
+    for (size_t i = 1; i < candidates.devices.size(); ++i) {
+      const bool takes_tiles = problem.take_tiles[i] && tiles::can_tile(asked);
+      Device& device = *candidates.devices[i];
+      if (!(problem.allowed[kernel][i] || takes_tiles) ||
+          (candidates.was_asked(device) && is_ready(device, problem.graph, asked)))
+        continue;
+      problem.allowed[kernel].reset(i);
+      if (takes_tiles) problem.take_tiles.reset(i);
+    }
+  }
+  return make_plan(problem);
+}
+
+// Plans as if every device had started and every kernel were compiled. What that plan would save over the one
+// that can run now is the rent paid for going without them.
+std::pair<PlacedSteps, bool> Placer::place_by_measurement(const Question& question) {
+  const KernelGraph& graph = question.graph;
+  inventory_.platforms();  // which reads the CPU's stored profile too
+  survey_.advance(question.options, make_plan(Candidates(question, inventory_.cpu(), {}).problem).seconds,
+                  &question.home == &inventory_.cpu(),
+                  [&](Device& device) { purchases_.anticipate(graph, device); });
+
+  for (bool has_waited = false;; has_waited = true) {
+    Candidates candidates = measured_candidates(question);
+    const int calls = has_waited ? 0 : question.equal_calls;
+    bool is_owing = rent_uploads(candidates.problem, calls);
+    const Plan best = make_plan(candidates.problem);
+    const std::optional<Retry> retry = retry_for(candidates, best, calls, is_owing);
+    const Plan& ideal = retry ? retry->plan : best;
+    Order order;
+    for (size_t kernel = 0; kernel < ideal.steps.size(); ++kernel) {
+      for (Device* device : candidates.devices_of(ideal.steps[kernel])) {
+        // One that has started only since this plan was begun may not support the kernel.
+        if (device != &question.home &&
+            !(candidates.was_asked(*device) && is_ready(*device, graph, graph.kernels[kernel])))
+          order.items.push_back({device, kernel});
+      }
+    }
+
+    std::optional<Plan> for_now;
+    std::string obstacle;
+    if (!order.items.empty()) {
+      for_now = plan_with_what_is_ready(candidates);
+      const Purchases::Outcome outcome =
+          purchases_.consider(graph, order, for_now->seconds - ideal.hoped_seconds, question.equal_calls);
+      if (outcome == Purchases::Outcome::done && !has_waited) continue;
+      const Device& wanted = *order.items.front().device;
+      obstacle = outcome == Purchases::Outcome::not_yet_worth_it
+                     ? fmt::format("too little work so far to pay for {} {}",
+                                   wanted.running() ? "preparing it on" : "starting", wanted.id())
+                     : fmt::format("{} was getting ready", wanted.id());
+    }
+
+    const Plan& plan = for_now ? *for_now : ideal;
+    PlacedSteps placement;
+    placement.reserve(plan.steps.size());
+    for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
+      const bool held_back = plan.steps[kernel].device == 0 && ideal.steps[kernel].device != 0;
+      placement.push_back(held_back ? candidates.step(plan, kernel, obstacle)
+                                    : step_with_reason(question, candidates, plan, kernel));
+      placement.back().run.may_gain_elsewhere = held_back;
+    }
+    if (retry && !for_now) {
+      PlacedStep& step = placement[retry->kernel] =
+          candidates.step(plan, retry->kernel, "to check its speed again");
+      step.device->experience().begin_try(graph.kernels[retry->kernel], step.form);
+    }
+    return {placement, order.items.empty() && !is_owing};
+  }
+}
+
+PlacedStep Placer::step_with_reason(const Question& question, const Candidates& candidates, const Plan& plan,
+                                    size_t kernel) {
+  return plan.steps[kernel].device != 0
+             ? candidates.step_away(plan, kernel)
+             : candidates.step(plan, kernel, why_nothing_is_faster(question, candidates, kernel));
+}
+
+std::string Placer::why_nothing_is_faster(const Question& question, const Candidates& candidates,
+                                          size_t kernel) {
+  const Kernel& asked = question.graph.kernels[kernel];
+  if (is_kept_for_its_order(question.options, asked)) return kept_for_its_order;
+  const Device* unable = nullptr;
+  for (size_t i = 1; i < candidates.devices.size(); ++i) {
+    const Device& device = *candidates.devices[i];
+    if (device.on_host()) continue;
+    const bool takes_tiles = candidates.problem.take_tiles[i] && tiles::can_tile(asked);
+    if (!takes_tiles && (!candidates.time_on(i, kernel) || !candidates.problem.allowed[kernel][i])) {
+      unable = &device;
+      continue;
+    }
+    return fits_in_memory(candidates.problem, kernel, i)
+               ? fmt::format("{} would not be clearly faster, transfers included", device.id())
+               : fmt::format("too large for the memory of {}", device.id());
+  }
+  if (unable != nullptr)
+    return fmt::format("{} cannot run this {}", unable->id(), asked.is_fused() ? "program" : "routine");
+  if (survey_.is_running()) return "the devices were being measured";
+  if (survey_.has_gaps(question.options)) return "too little work so far to pay for measuring the devices";
+  return leaves_out_the_cpu(question) ? "no other device is faster, and a tuned BLAS keeps the CPU's work"
+                                      : "no other device is faster";
+}
+
+}  // namespace shunt

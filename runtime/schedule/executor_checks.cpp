@@ -1,0 +1,103 @@
+// What the executor asks of a kernel's inputs before it leaves home, and of its outputs before they count.
+#include "core/kernel/operations.hpp"
+#include "runtime/check/spectral_check.hpp"
+#include "runtime/schedule/executor.hpp"
+
+namespace shunt {
+namespace {
+
+bool was_called_as(const Kernel& kernel, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, kernel.name()) != names.end();
+}
+
+bool replaces_an_algorithm(const Kernel& kernel) { return was_called_as(kernel, {"syev", "syevr", "gesvd"}); }
+
+// The CPU backend's routines are LAPACK's own.
+bool runs_the_same_code(const Kernel& kernel, const Device& device) {
+  return device.on_host() && !replaces_an_algorithm(kernel);
+}
+
+}  // namespace
+
+/// As it was before the kernel updated it.
+HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
+  const size_t value = output.updates.value_or(0);
+  HostMatrix matrix(on_host(value), kernel, output, graph_.values[value]);
+  // An array's value is whole, even if the routine reads only a triangle of it.
+  if (std::string_view(kernel.operation->name) == "syevd")
+    matrix.side = kernel.modes[1] == 'U' ? Triangle::Side::upper : Triangle::Side::lower;
+  return matrix;
+}
+
+const char* Executor::objection_to_inputs(const Kernel& kernel, const Device& device) {
+  if (const char* objection = context_.referee != nullptr ? context_.referee->objection_to_inputs() : nullptr)
+    return objection;
+  if (!kernel.operation->finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
+  const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
+  const Stopwatch stopwatch;
+  const bool is_by_division = kernel.modes[0] == 'V' && !replaces_an_algorithm(kernel);
+  if (is_graded(matrix, is_by_division))
+    return "the matrix is graded, and its small values would be less accurate elsewhere";
+  if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
+  return nullptr;
+}
+
+bool Executor::is_judged(const Kernel& kernel) const {
+  return kernel.operation->finds_spectrum ||
+         (context_.referee != nullptr && kernel.operation->cut == nullptr);
+}
+
+// An output waits in scratch memory if it may be refused, or if half of it would spoil its old value.
+bool Executor::holds_back(const Kernel& kernel, const Device& device) const {
+  if (is_judged(kernel)) return true;
+  if (!kernel.outputs[0].updates || works_in_place(kernel.outputs[0])) return false;
+  return device.on_host() ? context_.refuses_non_finite : kernel.operation->pieces == Operation::Pieces::none;
+}
+
+Screening Executor::screening_of(const Kernel& kernel, const Output& output, const Device& device) const {
+  const DType parts = real_type_of(graph_.values[output.value].dtype);
+  if (!context_.refuses_non_finite || !is_floating(parts)) return {};
+  return {bytes_of(parts), output.updates && !holds_back(kernel, device)};
+}
+
+/// For outputs that came through no pipeline, which would have screened them.
+bool Executor::passes_screening(const Kernel& kernel, const Device& device,
+                                std::span<const HostCopy> outputs) const {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    const Value& value = graph_.values[output.value];
+    const size_t number_bytes = output.spoilt ? 0 : screening_of(kernel, output, device).number_bytes;
+    if (number_bytes != 0 && has_non_finite(outputs[i], value, kernel.extents[output.axes[0]], number_bytes))
+      return false;
+  }
+  return true;
+}
+
+/// For a kernel that is judged. There is an entry for each of its outputs, which has not been delivered.
+const char* Executor::objection_to_outputs(const Kernel& kernel, const Device& device,
+                                           std::span<const HostCopy> outputs) {
+  if (const char* objection = context_.referee != nullptr ? context_.referee->objection_to(outputs) : nullptr)
+    return objection;
+  if (!kernel.operation->finds_spectrum) return nullptr;
+  if (*reinterpret_cast<const int32_t*>(outputs.back().data) != 0) return "the device declined this matrix";
+
+  const Stopwatch stopwatch;
+  SpectralProblem problem{.routine = kernel.operation->name,
+                          .has_vectors = kernel.operation->has_job_mode && kernel.modes[0] != 'N'};
+  for (size_t i = 0; i + 1 < outputs.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    if (output.updates) problem.before.push_back(old_matrix(kernel, output));
+    problem.after.emplace_back(outputs[i], kernel, output, graph_.values[output.value]);
+  }
+  const char* objection = nullptr;
+  if (!is_plausible(problem)) {
+    objection = "the device's result for the matrix failed its check";
+  } else if (was_called_as(kernel, {"syev", "gesvd", "gesdd"}) && !runs_the_same_code(kernel, device) &&
+             may_have_lost_small_values(problem, replaces_an_algorithm(kernel))) {
+    objection = "the matrix has small values that would be less accurate elsewhere";
+  }
+  if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
+  return objection;
+}
+
+}  // namespace shunt

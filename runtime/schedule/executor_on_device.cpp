@@ -1,0 +1,151 @@
+// How the executor fits one kernel into a device's own memory, whole or in blocks, and runs it there.
+#include <utility>
+
+#include "runtime/memory/copy_crew.hpp"
+#include "runtime/schedule/executor.hpp"
+
+namespace shunt {
+namespace {
+
+bool is_out_of_memory(const DeviceError& failure) { return failure.status() == SHUNT_OUT_OF_MEMORY; }
+
+Recorder::Traffic traffic_of(std::span<const Stage> stages) {
+  Recorder::Traffic traffic;
+  for (const Stage& stage : stages) {
+    for (const Transfer& upload : stage.uploads) traffic.bytes_in += upload.bytes();
+    for (const Transfer& download : stage.downloads) traffic.bytes_out += download.bytes();
+  }
+  return traffic;
+}
+
+}  // namespace
+
+Executor::Residence Executor::find_room(const Kernel& kernel, Device& device,
+                                        std::span<const HostCopy> outputs) {
+  // Holding what is there keeps it from being evicted for the rest.
+  std::vector<Pool::Block> held;
+  kernel.for_each_read([&](size_t value) { held.push_back(storages_[value]->copy_on(device)); });
+  Residence residence;
+  auto& [routes, blocks, uploads] = residence;
+  const auto bring = [&](size_t index, Pool::Block& block) {
+    HostCopy source;
+    block = storages_[index]->copy_on(device);
+    const size_t bytes = graph_.values[index].bytes();
+    const std::vector<Mover::Piece> pieces =
+        block ? std::vector<Mover::Piece>{} : Mover::pieces_for(device, *storages_[index], bytes);
+    if (!pieces.empty()) block = mover().gather(device, pieces, bytes);
+    if (!block) {
+      source = on_host(index);
+      block = mover().allocate(device, bytes);
+      uploads = true;
+    }
+    return route_between(source, block, graph_.values[index]);
+  };
+  for (const Operand& input : kernel.inputs) {
+    if (!blocks.contains(input.value)) routes.inputs[input.value] = bring(input.value, blocks[input.value]);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    Pool::Block& block = blocks[output.value];
+    if (!output.updates) block = mover().allocate(device, graph_.values[output.value].bytes());
+    routes.updated.push_back(output.updates ? bring(*output.updates, block) : Route{});
+    routes.outputs.push_back(route_between(outputs[i], block, graph_.values[output.value]));
+    routes.outputs.back().screening = screening_of(kernel, output, device);
+  }
+  return residence;
+}
+
+void Executor::keep(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
+                    const Residence& residence, Recorder::Traffic traffic) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    std::shared_ptr<Storage>& storage = storages_[kernel.outputs[i].value];
+    if (outputs[i].owner) {
+      storage = Storage::on_host(outputs[i]);
+    } else if (!residence.blocks.empty()) {
+      storage = std::make_shared<Storage>();
+    }
+  }
+  for (const auto& [value, block] : residence.blocks) {
+    storages_[value]->add({&device, block});
+    device.residents().note_use(storages_[value], graph_.values[value].bytes());
+  }
+  traffic.bytes_in_use = device.pool().bytes_in_use();
+  context_.recorder.add_to_device(device, traffic);
+}
+
+// Another process may have taken memory, so the room that there is shows only by asking for it.
+std::optional<Stream> Executor::stream_for(const Kernel& kernel, Device& device,
+                                           std::span<HostCopy> outputs) {
+  auto room = static_cast<double>(limit_bytes_of(device));
+  if (!blocking_for(graph_, kernel, room, device.limits())) return std::nullopt;
+  KernelRoutes routes;
+  const auto from_host = [&](size_t value) {
+    return route_between(on_host(value), nullptr, graph_.values[value]);
+  };
+  for (const Operand& input : kernel.inputs) routes.inputs[input.value] = from_host(input.value);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = kernel.outputs[i];
+    if (outputs[i].data == nullptr) outputs[i] = HostCopy::allocate(graph_.values[output.value].bytes());
+    routes.updated.push_back(output.updates ? from_host(*output.updates) : Route{});
+    routes.outputs.push_back(route_between(outputs[i], nullptr, graph_.values[output.value]));
+    routes.outputs.back().screening = screening_of(kernel, output, device);
+  }
+  while (const std::optional<Blocking> blocking = blocking_for(graph_, kernel, room, device.limits())) {
+    room = blocking->device_bytes / 2;
+    try {
+      return Stream(graph_, kernel, *blocking, routes,
+                    [&](size_t bytes) { return mover().allocate(device, bytes); });
+    } catch (const DeviceError& failure) {
+      if (!is_out_of_memory(failure)) throw;
+    }
+  }
+  return std::nullopt;
+}
+
+Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, const PlacedStep& step,
+                                              std::span<HostCopy> outputs, std::vector<Box>* unfinished) {
+  Device& device = *step.device;
+  const bool must_stream = !suits_whole(graph_, kernel, device.limits());
+  std::optional<Stream> stream = step.streams ? stream_for(kernel, device, outputs) : std::nullopt;
+  Residence residence;
+  std::byte* deliver_to = nullptr;
+  try {
+    if (!stream && must_stream)
+      throw DeviceError(SHUNT_OUT_OF_MEMORY, "no blocks that keep to its limits fit its memory");
+    if (!stream) residence = find_room(kernel, device, outputs);
+  } catch (const DeviceError& failure) {
+    if (!is_out_of_memory(failure) || step.streams) throw;
+    // The array was to stay on the device. If it stayed nowhere, a loop would compute it again in every step.
+    if (graph_.values[kernel.outputs[0].value].node && !outputs[0].owner)
+      deliver_to = std::exchange(outputs[0], {}).data;
+    stream = stream_for(kernel, device, outputs);
+    if (!stream) throw;
+  }
+  const std::vector<Stage> stages =
+      stream ? std::move(stream->stages)
+             : make_stages(graph_, kernel, residence.routes, device.profile().get(), device.limits());
+  run_stages(kernel, device, stages, unfinished);
+  if (deliver_to != nullptr)
+    copy_in_host_memory(deliver_to, outputs[0].data, graph_.values[kernel.outputs[0].value].bytes());
+  const Recorder::Traffic traffic = traffic_of(stages);
+  keep(kernel, device, outputs, residence, traffic);
+  return traffic;
+}
+
+/// If it fails, `unfinished` is left with the tiles that have not reached the host.
+void Executor::run_stages(const Kernel& kernel, Device& device, std::span<const Stage> stages,
+                          std::vector<Box>* unfinished) {
+  size_t committed = 0;
+  try {
+    device.run_stages(stages, committed, kernel.name());
+  } catch (const std::exception& failure) {
+    // What an update has committed no longer holds its old value, so it cannot be done again.
+    if (kernel.outputs[0].updates && unfinished != nullptr && !works_in_place(kernel.outputs[0]))
+      *unfinished = uncommitted_tiles(kernel, stages, committed);
+    if (dynamic_cast<const NonFiniteResult*>(&failure) != nullptr) throw;
+    const auto* its_own = dynamic_cast<const DeviceError*>(&failure);
+    throw DeviceError(its_own != nullptr ? its_own->status() : SHUNT_OUT_OF_MEMORY, failure.what());
+  }
+}
+
+}  // namespace shunt

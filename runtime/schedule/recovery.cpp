@@ -1,0 +1,234 @@
+#include "runtime/schedule/recovery.hpp"
+
+#include <map>
+
+#include "planner/cost_model.hpp"
+#include "runtime/device/downloads.hpp"
+#include "runtime/device/provenance.hpp"
+#include "runtime/memory/host_memory.hpp"
+#include "runtime/place/placement.hpp"
+
+namespace shunt {
+namespace {
+
+// A value is saved once computing it has taken this many times as long as the copy would. So saving costs
+// about 1% of the time, and a loss costs the CPU the work of that long on the device.
+constexpr double copies_in_a_replay = 100;
+constexpr Seconds shortest_replay_to_cut = 50e-3;
+// A replay's own memory counts as debt too, at this rate. That bounds a chain of very short ones.
+constexpr Seconds debt_for_a_byte = shortest_replay_to_cut / (8 << 20);
+
+using Replays = std::map<uint64_t, std::shared_ptr<const Replay>>;
+
+size_t footprint_of(const KernelGraph& graph) {
+  size_t bytes = sizeof(Replay) + (graph.values.size() * (sizeof(Value) + sizeof(Provenance)));
+  for (const Kernel& kernel : graph.kernels) {
+    bytes += sizeof(Kernel) + ((kernel.inputs.size() + kernel.outputs.size()) * sizeof(Output)) +
+             (kernel.steps.size() * sizeof(shunt_step));
+  }
+  return bytes;
+}
+
+Seconds most_debt_for(const Storage& storage, size_t bytes) {
+  constexpr LinkProfile unmeasured{10e-6, 10e9, 10e9, 10e9};
+  const std::vector<Device*> holders = storage.holders();
+  const std::shared_ptr<const DeviceProfile> profile = holders.empty() ? nullptr : holders.front()->profile();
+  const Seconds copying =
+      transfer_time(profile ? profile->link.value_or(unmeasured) : unmeasured, 0, static_cast<double>(bytes));
+  return shortest_replay_to_cut + (copies_in_a_replay * copying);
+}
+
+/// The copy is kept from the storage, or decisions would depend on when it was made. False if there is none.
+bool checkpoint(const Storage& storage, Provenance& provenance, Recorder& recorder) {
+  const std::vector<Device*> holders = storage.holders();
+  const auto holder = std::ranges::find(holders, false, &Device::lost);
+  // A value that has been spent may have changed.
+  if (holder == holders.end() || !provenance.storage()) return false;
+  const Stopwatch stopwatch;
+  try {
+    const HostCopy copy = HostCopy::allocate(provenance.bytes());
+    if (!download({boolean, static_cast<int64_t>(provenance.bytes())}, storage, copy, recorder) ||
+        !provenance.storage())
+      return false;
+    provenance.save(copy);
+  } catch (const DeviceError&) {
+    return false;  // the host has no room, so the replay has to do
+  }
+  recorder.add_checkpoint(**holder, stopwatch.elapsed());
+  return true;
+}
+
+/// A replay cannot read borrowed memory, which the program is free to change from now on. So the results are
+/// saved, until that has cost as much as copying what they borrow. Takes those that it saves out of
+/// `unsaved`.
+void part_from_borrowed_memory(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
+                               Few<size_t, 4>& unsaved, Recorder& recorder) {
+  // The latency of a download, as the bytes that could be copied meanwhile.
+  constexpr double bytes_in_a_latency = 128 << 10;
+  Few<const Value*, 4> borrowed;
+  double bytes_to_copy = 0;
+  for (const Value& value : graph.values) {
+    if (!value.storage || !value.storage->is_borrowed()) continue;
+    borrowed.push_back(&value);
+    bytes_to_copy += static_cast<double>(value.bytes());
+  }
+  if (borrowed.empty()) return;
+  double bytes_to_save = 0;
+  for (const size_t index : unsaved)
+    bytes_to_save += bytes_in_a_latency + static_cast<double>(graph.values[index].bytes());
+  double bytes_saved = 0;
+  for (const Value* value : borrowed) {
+    const double share = static_cast<double>(value->bytes()) / bytes_to_copy;
+    bytes_saved += value->storage->add_forced_download(share * bytes_to_save);
+  }
+
+  const double room = std::max(bytes_to_save, static_cast<double>(host_memory_bytes()) / 4);
+  if (bytes_to_copy > std::min(bytes_saved, room)) {
+    const auto save = [&](size_t index) {
+      const std::shared_ptr<Storage>& storage = storages[index];
+      auto provenance =
+          std::make_shared<Provenance>(storage, graph.values[index].bytes(), Provenance::State{});
+      if (!checkpoint(*storage, *provenance, recorder)) return false;
+      storage->add(std::move(provenance));
+      return true;
+    };
+    unsaved.erase(std::remove_if(unsaved.begin(), unsaved.end(), save), unsaved.end());
+    if (unsaved.empty()) return;
+  }
+  for (const Value* value : borrowed) value->storage->stop_borrowing();
+}
+
+std::shared_ptr<Provenance> provenance_of(const Value& value) {
+  if (std::shared_ptr<Provenance> known = value.storage->provenance()) return known;
+  return value.storage->add(std::make_shared<Provenance>(value.storage, value.bytes(),
+                                                         Provenance::State{value.storage->host_copy()}));
+}
+
+/// Those that the root needs, by their numbers. `stops_at` may end the walk at an input.
+Replays replays_behind(std::shared_ptr<const Replay> root, const std::function<bool(Provenance&)>& stops_at) {
+  Replays found;
+  for (std::vector<std::shared_ptr<const Replay>> next{std::move(root)}; !next.empty();) {
+    const std::shared_ptr<const Replay> replay = std::move(next.back());
+    next.pop_back();
+    if (!replay || !found.emplace(replay->number, replay).second) continue;
+    for (const auto& [value, input] : replay->inputs) {
+      if (!stops_at(*input)) next.push_back(input->state().replay);
+    }
+  }
+  return found;
+}
+
+/// Memory that the replay may overwrite, with the input in it.
+HostCopy to_spend(const std::shared_ptr<Provenance>& input, const HostCopy& copy) {
+  return input.use_count() == 1 && copy.owner.use_count() == 2 ? copy : copy.duplicate(input->bytes());
+}
+
+void run_again(const Replay& replay, const Executor::Context& context) {
+  KernelGraph graph = replay.graph;
+  for (const auto& [index, input] : replay.inputs) {
+    const std::optional<HostCopy> copy = input->state().copy;
+    if (!copy) throw Error("an array lay only on a device that has failed");
+    graph.values[index].storage =
+        Storage::on_host(graph.values[index].is_spent ? to_spend(input, *copy) : *copy);
+  }
+  for (const auto& [index, output] : replay.outputs) graph.values[index].held = !output.expired();
+  Executor executor(context, graph, {});
+  const char* reason =
+      process::in_forked_child() ? "again, in a forked child" : "again, after a device had lost it";
+  if (executor.run(Placer::all_at_home(graph, context.home, {reason})))
+    throw Error("an array that a device had lost could not be computed again");
+  for (const auto& [index, output] : replay.outputs) {
+    const std::shared_ptr<Provenance> provenance = output.lock();
+    if (!provenance) continue;
+    if (const std::optional<HostCopy> copy = executor.storages()[index]->host_copy()) provenance->save(*copy);
+  }
+}
+
+}  // namespace
+
+void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages, Seconds seconds,
+            Recorder& recorder) {
+  Few<size_t, 4> unsaved;
+  for (size_t index = 0; index < graph.values.size(); ++index) {
+    const Value& value = graph.values[index];
+    if (value.node && !value.storage && storages[index] && !storages[index]->host_copy())
+      unsaved.push_back(index);
+  }
+  if (!unsaved.empty()) part_from_borrowed_memory(graph, storages, unsaved, recorder);
+  if (unsaved.empty()) return;
+
+  static std::atomic<uint64_t> made = 0;
+  const auto replay = std::make_shared<Replay>();
+  replay->number = ++made;
+  Few<Provenance::State, 4> debtors;
+  for (size_t index = 0; index < graph.values.size(); ++index) {
+    Value& value = graph.values[index];
+    if (value.storage) {
+      Provenance::State state = replay->inputs.emplace_back(index, provenance_of(value)).second->state();
+      if (state.replay) debtors.push_back(std::move(state));
+    }
+    value.node = nullptr;
+    value.storage = nullptr;
+    value.held = false;
+  }
+  replay->graph = std::move(graph);
+
+  const Seconds own_debt = seconds + (debt_for_a_byte * static_cast<double>(footprint_of(replay->graph)));
+  Few<std::pair<size_t, std::shared_ptr<Provenance>>, 2> overdue;
+  for (const size_t index : unsaved) {
+    const size_t bytes = replay->graph.values[index].bytes();
+    Provenance::State state{.replay = replay, .most_debt = most_debt_for(*storages[index], bytes)};
+    // A small value takes on only the share of its limit that a large input has used of its own. Otherwise
+    // all that is computed from that would be saved at once.
+    for (const Provenance::State& input : debtors)
+      state.debt = std::max(state.debt, input.debt * std::min(1.0, state.most_debt / input.most_debt));
+    state.debt += own_debt;
+    const bool is_overdue = state.debt > state.most_debt;
+    const auto provenance =
+        storages[index]->add(std::make_shared<Provenance>(storages[index], bytes, std::move(state)));
+    replay->outputs.emplace_back(index, provenance);
+    if (is_overdue) overdue.emplace_back(index, provenance);
+  }
+  for (const auto& [index, provenance] : overdue) checkpoint(*storages[index], *provenance, recorder);
+}
+
+// What has been saved becomes such memory in its turn, so the bound grows with that.
+void free_what_only_replays_need(Inventory& inventory, Recorder& recorder) {
+  constexpr size_t spare_bytes = size_t{128} << 20;
+  static std::atomic<size_t> could_not_be_freed = 0;
+  const auto [orphaned, unsaved] = Provenance::totals();
+  if (orphaned < could_not_be_freed) could_not_be_freed = orphaned;
+  const size_t bound = std::max(2 * unsaved, std::min(8 * unsaved, host_memory_bytes() / 4));
+  if (orphaned <= spare_bytes + bound + (2 * could_not_be_freed) || process::in_forked_child()) return;
+  for (Device* device : inventory.devices()) {
+    for (const std::shared_ptr<Storage>& storage : device->residents().all()) {
+      const std::shared_ptr<Provenance> provenance = storage->provenance();
+      if (provenance && provenance->state().replay) checkpoint(*storage, *provenance, recorder);
+    }
+  }
+  could_not_be_freed = Provenance::totals().orphaned_bytes;
+}
+
+HostCopy recover(Storage& storage, Executor::Context context) {
+  // Replays write in place, so they run one at a time. A forked child may have inherited the lock.
+  static std::array<std::mutex, 2> mutexes;
+  const std::lock_guard lock(mutexes.at(process::in_forked_child() ? 1 : 0));
+  context.tally = nullptr;
+  context.cores = 0;
+  const std::shared_ptr<Provenance> provenance = storage.provenance();
+  if (!provenance) throw Error("an array lay only on a device that has failed");
+  const auto is_within_reach = [&](Provenance& input) {
+    const std::shared_ptr<Storage> alive = input.storage();
+    return !input.state().replay || (alive && checkpoint(*alive, input, context.recorder));
+  };
+  // Each is let go of once it has run, and with it what only that one read.
+  for (Replays replays = replays_behind(provenance->state().replay, is_within_reach); !replays.empty();
+       replays.erase(replays.begin()))
+    run_again(*replays.begin()->second, context);
+  const std::optional<HostCopy> copy = provenance->state().copy;
+  if (!copy) throw Error("an array lay only on a device that has failed");
+  storage.add(*copy);
+  return storage.host_copy().value_or(*copy);
+}
+
+}  // namespace shunt

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <list>
+
+#include "planner/claims.hpp"
+#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/merges.hpp"
+
+namespace shunt {
+
+/// Runs one kernel on several devices at once. Each takes parts as it becomes free, and runs each as a graph
+/// of its own. What one fails at is finished at home.
+class SplitRun {
+ public:
+  /// An input is on the host, unless every device has it.
+  SplitRun(Executor::Context context, const KernelGraph& graph, const Kernel& kernel,
+           std::span<const std::shared_ptr<Storage>> storages, std::span<const HostCopy> outputs);
+
+  /// Gives the length along the seam that each device did.
+  Tally run(const PlacedStep& step);
+  [[nodiscard]] bool went_as_placed() const { return went_as_placed_; }
+  [[nodiscard]] int raised_flags() const { return raised_flags_; }
+
+ private:
+  struct Piece {
+    Claims::Range range;
+    const Device* device;
+    KernelGraph graph;
+    Destinations outputs;
+    std::optional<Executor::Leftover> leftover;
+  };
+
+  Piece piece_for(Claims::Range range, const Device& device) const;
+  void work(size_t member, Device& device, Claims& claims);
+  void finish_at_home(Piece& piece, Tally& tally);
+  void merge();
+
+  Executor::Context context_;
+  const KernelGraph& graph_;
+  const Kernel& kernel_;
+  Seam seam_;
+  std::span<const std::shared_ptr<Storage>> storages_;
+  std::span<const HostCopy> outputs_;
+  Stopwatch stopwatch_;
+  std::mutex mutex_;
+  std::list<Piece> pieces_;
+  bool went_as_placed_ = true;
+  int raised_flags_ = 0;
+};
+
+}  // namespace shunt
