@@ -36,8 +36,8 @@ shunt_add_layer(shunt_core
   expressions/reductions.cpp
   expressions/slabs.cpp
   expressions/views.cpp
-  fusion/backlog.cpp
   fusion/drafts.cpp
+  fusion/flush.cpp
   fusion/fused_program.cpp
   fusion/fusion.cpp
   fusion/named_kernels.cpp

@@ -73,11 +73,13 @@ std::optional<Choice> split_for(const Problem& problem, size_t index, std::span<
     if (!takes_the_cores(problem, single.device) || !std::exchange(has_the_host, true))
       team.push_back(single);
   }
-  const std::optional<Seam> seam = seam_of(problem.graph, kernel);
-  if (!seam || team.size() < 2) return std::nullopt;
-  const int64_t least_for_each = std::max(seam->shortest, problem.is_forced ? 2 : 2 * seam->alignment);
-  if (kernel.extents[seam->axis] < least_for_each * std::ssize(team)) return std::nullopt;
-  if (!problem.is_forced && most_parts_of(problem.graph, kernel, *seam) < static_cast<double>(team.size()))
+  const std::optional<SplitAxis> split_axis = split_axis_of(problem.graph, kernel);
+  if (!split_axis || team.size() < 2) return std::nullopt;
+  const int64_t least_for_each =
+      std::max(split_axis->shortest, problem.is_forced ? 2 : 2 * split_axis->alignment);
+  if (kernel.extents[split_axis->axis] < least_for_each * std::ssize(team)) return std::nullopt;
+  if (!problem.is_forced &&
+      most_parts_of(problem.graph, kernel, *split_axis) < static_cast<double>(team.size()))
     return std::nullopt;
   const size_t lead =
       std::ranges::find_if(team, [&](const Choice& each) { return is_remote(problem, each.device); })->device;

@@ -20,7 +20,7 @@ class RentOrBuy {
   Seconds missed_ = 0;
 };
 
-/// Whether a call that would save `saving` should wait for a purchase that began `age` ago. One that is
+/// Whether a call that would save `saving` should wait for a warm-up that began `age` ago. One that is
 /// overdue is expected to take as long again as it is late.
 inline bool worth_waiting(Seconds saving, Seconds price, Seconds age) {
   return saving >= std::max(std::abs(price - age), price / 10);

@@ -13,7 +13,7 @@ ShardedStep::ShardedStep(const Problem& problem, const Topology& topology, const
       kernel_(kernel),
       now_(now),
       members_(static_cast<double>(topology.team().size())) {
-  Few<Cut, 3> cuts;
+  SmallVector<Cut, 3> cuts;
   for (const Operand& input : kernel.inputs) cuts.push_back(now[input.value].cut);
   std::optional<Arrangement> found =
       arrange(problem.graph, kernel, {cuts.data(), cuts.size()}, std::ssize(topology.team()));

@@ -25,8 +25,8 @@ class Simulation {
  private:
   /// What each trial needs of a kernel, close together.
   struct Flow {
-    Few<size_t, 3> reads;
-    Few<size_t, 1> writes;
+    SmallVector<size_t, 3> reads;
+    SmallVector<size_t, 1> writes;
     double download_bytes = 0;
     bool has_result_for_host = false;
   };
@@ -59,7 +59,7 @@ class Simulation {
   std::vector<Flow> flows_;
   std::vector<Choice> all_choices_;
   std::vector<std::span<const Choice>> choices_;
-  std::vector<Few<size_t, 3>> predecessors_;  ///< empty until they are needed
+  std::vector<SmallVector<size_t, 3>> predecessors_;  ///< empty until they are needed
   bool has_doubts_ = false;  ///< whether any trial has met a time that is much slower than its model
 
   // Kept between trials, since new memory of this size is slow to touch.

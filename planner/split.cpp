@@ -27,8 +27,8 @@ struct Member {
   double fraction = 0;
 };
 
-Member member_for(const Problem& problem, const Kernel& kernel, const Seam& seam, const Choice& choice,
-                  const std::vector<Problem::Location>& now) {
+Member member_for(const Problem& problem, const Kernel& kernel, const SplitAxis& split_axis,
+                  const Choice& choice, const std::vector<Problem::Location>& now) {
   const DeviceProfile& profile = *problem.devices[choice.device].profile;
   if (!profile.link) {
     return {
@@ -42,13 +42,13 @@ Member member_for(const Problem& problem, const Kernel& kernel, const Seam& seam
   double whole_inputs = 0;
   for (const Operand& input : kernel.inputs) {
     if (!now[input.value].on_devices[choice.device])
-      (follows(kernel, input, seam) ? up : whole_inputs) += bytes_in(input.value);
+      (follows(kernel, input, split_axis) ? up : whole_inputs) += bytes_in(input.value);
   }
   double down = 0;
   double to_merge = 0;
   for (const Output& output : kernel.outputs) {
-    (seam.merge == Seam::Merge::none ? down : to_merge) += bytes_in(output.value);
-    if (output.updates && seam.merge == Seam::Merge::none) up += bytes_in(output.value);
+    (split_axis.merge == SplitAxis::Merge::none ? down : to_merge) += bytes_in(output.value);
+    if (output.updates && split_axis.merge == SplitAxis::Merge::none) up += bytes_in(output.value);
   }
   if (choice.streams) up = choice.streamed_bytes;
   const double filling = std::min(up + down, static_cast<double>(profile.tuning.tile_bytes));
@@ -119,10 +119,11 @@ class Team {
 
 Plan::Step share_out(const Problem& problem, const Kernel& kernel, const Choice& split,
                      const std::vector<Problem::Location>& now) {
-  const Seam seam = seam_of(problem.graph, kernel).value_or(Seam{});
+  const SplitAxis split_axis = split_axis_of(problem.graph, kernel).value_or(SplitAxis{});
   std::vector<Member> all;
   all.reserve(split.team->size());
-  for (const Choice& choice : *split.team) all.push_back(member_for(problem, kernel, seam, choice, now));
+  for (const Choice& choice : *split.team)
+    all.push_back(member_for(problem, kernel, split_axis, choice, now));
   Team team(problem, kernel, std::move(all));
   Seconds seconds = team.balance();
   const auto least_useful = [&] { return std::ranges::min_element(team.members, {}, &Member::fraction); };

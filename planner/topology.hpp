@@ -33,7 +33,7 @@ class Topology {
   [[nodiscard]] std::optional<Seconds> hop(size_t from, size_t to, double bytes, bool is_on_host) const;
 
   const Problem& problem_;
-  Few<size_t, 8> team_;
+  SmallVector<size_t, 8> team_;
   // Both are empty if there is no peer link.
   std::vector<const PeerLink*> peers_;  ///< by the device that reads, and then the other
   std::vector<DeviceSet> readers_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/ledger.hpp"
+#include "core/base/report_counters.hpp"
 #include "core/base/text.hpp"
 #include "core/expressions/calls.hpp"
 #include "core/types/dtype.hpp"
@@ -14,7 +14,7 @@
 namespace shunt {
 namespace {
 
-constexpr size_t longest_name = sizeof(Ledger::Key::name) - 1;
+constexpr size_t longest_name = sizeof(ReportCounters::Key::name) - 1;
 constexpr int32_t most_operations = 256;
 constexpr int32_t most_operands = 32;
 constexpr int32_t most_attributes = 64;

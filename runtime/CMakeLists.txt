@@ -8,15 +8,15 @@ shunt_add_layer(shunt_runtime
   trace/kernel_log.cpp
   trace/timeline.cpp
   memory/borrowed_memory.cpp
-  memory/copy_crew.cpp
+  memory/copy_threads.cpp
   memory/host_memory.cpp
   memory/memory_copy.cpp
   memory/pool.cpp
   user_files/mapped_files.cpp
   user_files/user_files.cpp
-  profile/experience.cpp
   profile/host_services.cpp
   profile/kernel_cache.cpp
+  profile/performance_history.cpp
   profile/profile_json.cpp
   transfer/pipeline.cpp
   transfer/streaming.cpp
@@ -25,8 +25,8 @@ shunt_add_layer(shunt_runtime
   device/device.cpp
   device/device_ring.cpp
   device/downloads.cpp
+  device/lineage.cpp
   device/mover.cpp
-  device/provenance.cpp
   device/recorder.cpp
   device/residents.cpp
   device/storage.cpp
@@ -36,16 +36,16 @@ shunt_add_layer(shunt_runtime
   inventory/platform.cpp
   inventory/selection.cpp
   calibrate/calibration.cpp
+  calibrate/calibrator.cpp
   calibrate/links.cpp
   calibrate/operation_rates.cpp
-  calibrate/survey.cpp
   place/candidates.cpp
   place/crossovers.cpp
   place/explanation.cpp
   place/placement.cpp
   place/placement_memory.cpp
-  place/purchases.cpp
   place/uploads.cpp
+  place/warm_ups.cpp
   place/what_if.cpp
   check/host_matrix.cpp
   check/spectral_check.cpp
@@ -67,7 +67,7 @@ shunt_add_layer(shunt_runtime
   evaluate/reset.cpp
   evaluate/runtime.cpp
   evaluate/sharding.cpp
-  tune/rehearsal.cpp
+  tune/kernel_benchmark.cpp
   tune/tuner.cpp
   api/api.cpp
   api/health.cpp)

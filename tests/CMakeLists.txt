@@ -34,7 +34,7 @@ function(shunt_add_tests name)
 endfunction()
 
 shunt_add_tests(core LIBRARIES shunt_core
-  SOURCES core/fusion/backlog_test.cpp core/program/bodies_test.cpp core/fusion/fusion_test.cpp core/kernel/operations_test.cpp core/settings/options_test.cpp
+  SOURCES core/fusion/flush_test.cpp core/program/bodies_test.cpp core/fusion/fusion_test.cpp core/kernel/operations_test.cpp core/settings/options_test.cpp
           core/partition/ring_test.cpp)
 shunt_add_tests(planner LIBRARIES shunt_planner
   SOURCES planner/joint_test.cpp planner/plan_test.cpp planner/profile_test.cpp planner/topology_test.cpp)
@@ -48,7 +48,7 @@ if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvtx LIBRARIES shunt_plugins SOURCES backends/nvtx_test.cpp)
 endif()
 shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
-  SOURCES runtime/profile/caches_test.cpp runtime/schedule/executor_test.cpp runtime/profile/experience_test.cpp
+  SOURCES runtime/profile/caches_test.cpp runtime/schedule/executor_test.cpp runtime/profile/performance_history_test.cpp
           runtime/schedule/joint_test.cpp runtime/device/memory_test.cpp runtime/place/placement_test.cpp runtime/schedule/programs_test.cpp
           runtime/schedule/recovery_test.cpp runtime/report/report_test.cpp runtime/schedule/shards_test.cpp
           runtime/check/spectral_check_test.cpp runtime/transfer/tiling_test.cpp runtime/transfer/transfers_test.cpp)
@@ -100,7 +100,7 @@ if(SHUNT_HAS_MPI)
   target_link_libraries(mpi_endings PRIVATE shunt::mpi)
 endif()
 
-shunt_add_tests(blas LIBRARIES shunt_blas SOURCES frontends/blas/last_stay_test.cpp)
+shunt_add_tests(blas LIBRARIES shunt_blas SOURCES frontends/blas/decision_cache_test.cpp)
 add_subdirectory(frontends/blas)
 add_subdirectory(fuzz)
 if(Python3_FOUND)

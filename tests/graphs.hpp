@@ -1,4 +1,4 @@
-// Short spellings for building graphs below the array door.
+// Short spellings for building graphs below the array front end.
 #pragma once
 
 #include "core/expressions/expressions.hpp"

@@ -82,7 +82,7 @@ Expression elementwise(std::string_view name, shunt_opcode opcode, Operands oper
   };
   if (std::ranges::all_of(operands, [&](const Expression& each) { return each.dtype() == working; }))
     return in_working_type(operands);
-  Few<Expression, 3> all;
+  SmallVector<Expression, 3> all;
   for (const Expression& operand : operands) all.push_back(cast(operand, working));
   if (all.size() == 3) return in_working_type({all[0], all[1], all[2]});
   return all.size() == 1 ? in_working_type({all[0]}) : in_working_type({all[0], all[1]});

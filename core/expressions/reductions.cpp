@@ -63,8 +63,8 @@ std::optional<Expression> in_slabs(shunt_reduction reduction, const Expression& 
                                    const std::vector<bool>& is_reduced) {
   constexpr int64_t elements_in_slab = int64_t{1} << 24;
   constexpr int64_t most_slabs = 4096;
-  const int64_t wanted =
-      std::min(most_slabs, (x.node->backlog().oversized_elements + elements_in_slab - 1) / elements_in_slab);
+  const int64_t wanted = std::min(
+      most_slabs, (x.node->pending_graph().oversized_elements + elements_in_slab - 1) / elements_in_slab);
   const auto room_along = [&](size_t axis) {
     return std::pair(is_reduced[axis] && !can_merge_parts(reduction) ? 1 : std::min(wanted, x.shape[axis]),
                      !is_reduced[axis]);
@@ -122,7 +122,7 @@ Expression reduce(std::string_view name, shunt_reduction reduction, const Expres
   std::optional<Expression> total;
   if (length == 1 || is_short_sum) {
     total = written_out(how, terms, kept);
-  } else if (terms.node->backlog().oversized_elements > 0) {
+  } else if (terms.node->pending_graph().oversized_elements > 0) {
     total = in_slabs(reduction, terms, is_reduced);
   }
   return {cast(total ? *total : in_one_loop(reduction, terms, is_reduced), dtype).node, shape};

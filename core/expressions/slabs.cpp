@@ -7,7 +7,8 @@
 namespace shunt::expression {
 namespace {
 
-/// Moves a view from the end of a graph towards its beginning. The recursion is no deeper than a backlog.
+/// Moves a view from the end of a graph towards its beginning. The recursion is no deeper than a pending
+/// graph.
 class Slicer {
  public:
   /// The same elements as `view` would give.
@@ -19,7 +20,7 @@ class Slicer {
     const auto [place, is_new] = made_.try_emplace({node, distinct, access});
     if (is_new) {
       const std::optional<Expression> anew =
-          node->backlog().oversized_elements > 0 ? remade(*node, distinct, access) : std::nullopt;
+          node->pending_graph().oversized_elements > 0 ? remade(*node, distinct, access) : std::nullopt;
       place->second = anew ? anew->node : view({node, node->shape()}, distinct, access).node;
     }
     return broadcast({place->second, distinct}, shape);
@@ -44,7 +45,7 @@ class Slicer {
                              : Access{{reduction->strides.begin(), reduction->strides.begin() + kept_rank}};
 
     auto through = look_through(shape, access, node.shape(), inner);
-    while (const auto* split = std::get_if<SplitAxis>(&through)) {
+    while (const auto* split = std::get_if<AxisToFactor>(&through)) {
       const auto at = static_cast<ptrdiff_t>(split->axis);
       shape.insert(shape.begin() + at, shape[split->axis] / split->inner);
       shape[split->axis + 1] = split->inner;

@@ -51,7 +51,7 @@ class Builder {
         loop_elements_(static_cast<double>(element_count(draft_.kernel.extents))) {}
 
   /// Gives an axis to split if a view needs that; the builder is then spent.
-  std::optional<SplitAxis> grow(std::span<const LoopResult> results) {
+  std::optional<AxisToFactor> grow(std::span<const LoopResult> results) {
     for (const LoopResult& result : results) {
       results_.emplace_back(add({result.entry, result.access}), result.part);
       if (result.computes_it) {
@@ -138,7 +138,7 @@ class Builder {
     for (const size_t input : entries_[entry].inputs) ++consumers_inside_[input];
   }
 
-  std::optional<SplitAxis> take_view(const Read& read, Use& use, const recipe::View& view) {
+  std::optional<AxisToFactor> take_view(const Read& read, Use& use, const recipe::View& view) {
     const Snapshot::Entry& entry = entries_[read.entry];
     const Shape& extents = draft_.kernel.extents;
     const auto through = look_through(extents, read.access, entry.node->shape(), view.access);
@@ -151,8 +151,8 @@ class Builder {
       argument_words_ -= words_for(read.access);
       --step_count_;
       use = {.kind = Use::Kind::view, .operands = {add({entry.inputs[0], *access})}};
-    } else if (std::holds_alternative<SplitAxis>(through) && extents.size() < SHUNT_MAX_RANK) {
-      return std::get<SplitAxis>(through);
+    } else if (std::holds_alternative<AxisToFactor>(through) && extents.size() < SHUNT_MAX_RANK) {
+      return std::get<AxisToFactor>(through);
     }
     return std::nullopt;
   }
@@ -288,7 +288,7 @@ class Builder {
   int64_t array_elements_ = 0;
 };
 
-void split_axis(Kernel& loop, std::span<LoopResult> results, SplitAxis split) {
+void split_axis(Kernel& loop, std::span<LoopResult> results, AxisToFactor split) {
   const auto next = static_cast<ptrdiff_t>(split.axis) + 1;
   const auto split_strides = [&](Strides& strides) {
     const int64_t stride = strides[split.axis];
@@ -334,7 +334,7 @@ Draft build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<Loo
   loop.operation = &fused_operation;
   while (true) {
     Builder builder(snapshot, loop);
-    if (const std::optional<SplitAxis> split = builder.grow(results)) {
+    if (const std::optional<AxisToFactor> split = builder.grow(results)) {
       split_axis(loop, results, *split);
       continue;
     }

@@ -46,7 +46,7 @@ Fusion::Fusion(Snapshot snapshot) {
 KernelGraph Fusion::bind(const Snapshot& snapshot) const {
   KernelGraph graph = graph_;
   // What is held but not stored will be computed again, from the stored values behind it. So those are kept.
-  Few<bool, 32> is_needed_later(snapshot.entries.size());
+  SmallVector<bool, 32> is_needed_later(snapshot.entries.size());
   for (size_t index = snapshot.entries.size(); index-- > 0;) {
     const Snapshot::Entry& entry = snapshot.entries[index];
     const bool is_needed = is_needed_later[index] || entry.held;

@@ -15,7 +15,7 @@ struct Snapshot {
     std::shared_ptr<Storage> storage;
     DType dtype;
     int64_t elements;
-    Few<size_t, 3> inputs;
+    SmallVector<size_t, 3> inputs;
     size_t uses = 0;        ///< how often it is an input of an entry
     size_t references = 0;  ///< how often its node is an input of a node that was visited
     bool stored = false;    ///< it is in memory, or must be put there
@@ -36,7 +36,7 @@ struct Snapshot {
 
   /// Each after its inputs. The outputs of a named operation follow each other, and the first has the inputs.
   std::vector<Entry> entries;
-  Few<size_t, 2> roots;
+  SmallVector<size_t, 2> roots;
   std::vector<std::pair<NodePtr, size_t>> twins;  ///< the other nodes that entries stand for
   bool patches_in_place = false;                  ///< the root is a patch that may overwrite its first input
   /// All that fusion depends on. Data and scalars are no part of it.

@@ -31,32 +31,33 @@ Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
       elements_(element_count(shape_)),
       recipe_(std::move(recipe)),
       state_(std::move(state)) {
-  if (state_.storage) backlog_ = backlog_when_stored();
+  if (state_.storage) pending_graph_ = pending_graph_when_stored();
   for (const NodePtr& input : state_.inputs) {
-    const Backlog its = input->backlog();
-    backlog_ = {std::max(backlog_.source_elements, std::min(its.source_elements, elements_)),
-                std::max(backlog_.depth, its.depth + 1),
-                std::max(backlog_.inflated_depth, its.inflated_depth + 1),
-                backlog_.bytes + its.bytes,
-                std::max(backlog_.largest_bytes, its.largest_bytes),
-                std::max(backlog_.oversized_elements, its.oversized_elements),
-                backlog_.has_patches || its.has_patches,
-                backlog_.stored,
-                backlog_.temporaries};
-    backlog_.stored.join_if_newer(its.stored);
-    backlog_.temporaries.join(its.temporaries);
+    const PendingGraph its = input->pending_graph();
+    pending_graph_ = {std::max(pending_graph_.source_elements, std::min(its.source_elements, elements_)),
+                      std::max(pending_graph_.depth, its.depth + 1),
+                      std::max(pending_graph_.inflated_depth, its.inflated_depth + 1),
+                      pending_graph_.bytes + its.bytes,
+                      std::max(pending_graph_.largest_bytes, its.largest_bytes),
+                      std::max(pending_graph_.oversized_elements, its.oversized_elements),
+                      pending_graph_.has_patches || its.has_patches,
+                      pending_graph_.stored,
+                      pending_graph_.temporaries};
+    pending_graph_.stored.join_if_newer(its.stored);
+    pending_graph_.temporaries.join(its.temporaries);
   }
   if (!is_fusable(recipe_)) {
     const bool is_oversized = is_one_of<recipe::Reduce>(recipe_) && elements_ > most_elements_worth_storing &&
-                              elements_ > least_inflation * backlog_.source_elements;
-    backlog_.oversized_elements = is_oversized ? elements_ : 0;
-    if (!state_.storage) backlog_.temporaries = Pile::of(bytes());
+                              elements_ > least_inflation * pending_graph_.source_elements;
+    pending_graph_.oversized_elements = is_oversized ? elements_ : 0;
+    if (!state_.storage) pending_graph_.temporaries = Pile::of(bytes());
   }
-  if (counts_as_data(recipe_, state_.inputs, elements_)) backlog_.source_elements = elements_;
-  if (const auto* whole = std::get_if<recipe::Assemble>(&recipe_)) backlog_.has_patches |= whole->is_a_patch;
+  if (counts_as_data(recipe_, state_.inputs, elements_)) pending_graph_.source_elements = elements_;
+  if (const auto* whole = std::get_if<recipe::Assemble>(&recipe_))
+    pending_graph_.has_patches |= whole->is_a_patch;
   is_inflated_ =
-      elements_ >= least_inflated_elements && elements_ > least_inflation * backlog_.source_elements;
-  if (!is_inflated_) backlog_.inflated_depth = 0;
+      elements_ >= least_inflated_elements && elements_ > least_inflation * pending_graph_.source_elements;
+  if (!is_inflated_) pending_graph_.inflated_depth = 0;
 }
 
 // A chain of a million nodes would overflow the stack if each destructor ran the next, so inner ones hand
@@ -78,7 +79,7 @@ Node::~Node() {
 
 double Node::bytes() const { return static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_)); }
 
-Backlog Node::backlog_when_stored() const {
+PendingGraph Node::pending_graph_when_stored() const {
   const auto* data = std::get_if<recipe::Data>(&recipe_);
   return {.source_elements = elements_,
           .bytes = bytes(),
@@ -91,9 +92,9 @@ Node::State Node::state() const {
   return state_;
 }
 
-Backlog Node::backlog() const {
+PendingGraph Node::pending_graph() const {
   const std::lock_guard lock(mutex_);
-  return backlog_;
+  return pending_graph_;
 }
 
 void Node::settle(std::shared_ptr<Storage> storage) {
@@ -101,7 +102,7 @@ void Node::settle(std::shared_ptr<Storage> storage) {
   const std::lock_guard lock(mutex_);
   if (state_.storage) return;
   before = std::exchange(state_, State{.storage = std::move(storage)});
-  backlog_ = backlog_when_stored();
+  pending_graph_ = pending_graph_when_stored();
 }
 
 void Node::mark_computed() {
@@ -109,9 +110,9 @@ void Node::mark_computed() {
   state_.computed_before = true;
 }
 
-void Node::correct_backlog(const Backlog& measured) {
+void Node::correct_pending_graph(const PendingGraph& measured) {
   const std::lock_guard lock(mutex_);
-  if (!state_.storage) backlog_ = measured;
+  if (!state_.storage) pending_graph_ = measured;
 }
 
 }  // namespace shunt

@@ -5,7 +5,7 @@
 #include <shunt/dtype.hpp>
 #include <vector>
 
-#include "core/base/few.hpp"
+#include "core/base/small_vector.hpp"
 #include "core/graph/pile.hpp"
 #include "core/graph/recipes.hpp"
 
@@ -15,7 +15,7 @@ namespace shunt {
 class Storage;
 
 using NodePtr = std::shared_ptr<Node>;
-using Inputs = Few<NodePtr, 3>;
+using Inputs = SmallVector<NodePtr, 3>;
 
 /// Of a value that could be computed again instead.
 inline constexpr int64_t most_elements_worth_storing = int64_t{1} << 25;
@@ -23,7 +23,7 @@ inline constexpr int64_t most_elements_worth_storing = int64_t{1} << 25;
 inline constexpr int64_t most_costly_elements_to_store = int64_t{1} << 28;
 
 /// What lies uncomputed behind a node, as of when the node was made. Shared parts may be counted twice.
-struct Backlog {
+struct PendingGraph {
   int64_t source_elements = 0;  ///< of the largest value that fusion would read to compute it
   int32_t depth = 0;            ///< of the longest chain of uncomputed nodes
   int32_t inflated_depth = 0;   ///< how many at the end of such a chain are inflated
@@ -58,7 +58,7 @@ class Node {
   [[nodiscard]] double bytes() const;
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] State state() const;
-  [[nodiscard]] Backlog backlog() const;
+  [[nodiscard]] PendingGraph pending_graph() const;
 
   /// Whether it is large, and far larger than what it is made from, as the distances between all pairs are.
   /// Such a value is computed again wherever it is used, rather than stored.
@@ -67,10 +67,10 @@ class Node {
   /// Records where the value lies, and lets go of its inputs.
   void settle(std::shared_ptr<Storage> storage);
   void mark_computed();
-  void correct_backlog(const Backlog& measured);
+  void correct_pending_graph(const PendingGraph& measured);
 
  private:
-  [[nodiscard]] Backlog backlog_when_stored() const;
+  [[nodiscard]] PendingGraph pending_graph_when_stored() const;
 
   DType dtype_;
   Shape shape_;
@@ -79,7 +79,7 @@ class Node {
   bool is_inflated_ = false;
   mutable std::mutex mutex_;
   State state_;
-  Backlog backlog_;
+  PendingGraph pending_graph_;
 };
 
 }  // namespace shunt

@@ -2,14 +2,14 @@
 
 namespace shunt {
 
-std::vector<Few<size_t, 3>> predecessors_in(const KernelGraph& graph) {
-  std::vector<Few<size_t, 3>> predecessors(graph.kernels.size());
+std::vector<SmallVector<size_t, 3>> predecessors_in(const KernelGraph& graph) {
+  std::vector<SmallVector<size_t, 3>> predecessors(graph.kernels.size());
   std::vector<std::optional<size_t>> writers(graph.values.size());
-  std::vector<Few<size_t, 2>> readers(graph.values.size());
+  std::vector<SmallVector<size_t, 2>> readers(graph.values.size());
   std::optional<size_t> last_check;
   for (size_t index = 0; index < graph.kernels.size(); ++index) {
     const Kernel& kernel = graph.kernels[index];
-    Few<size_t, 3>& earlier = predecessors[index];
+    SmallVector<size_t, 3>& earlier = predecessors[index];
     if (last_check) earlier.push_back(*last_check);
     for (const Output& output : kernel.outputs) {
       // It overwrites what they read.

@@ -96,8 +96,8 @@ class Arranger {
   }
 
   /// Nothing if the members' results cannot be put together.
-  [[nodiscard]] std::optional<Seam::Merge> merge_along(const SharedAxis& shared) const {
-    using enum Seam::Merge;
+  [[nodiscard]] std::optional<SplitAxis::Merge> merge_along(const SharedAxis& shared) const {
+    using enum SplitAxis::Merge;
     if (kernel_.is_fused()) {
       if (shared.axis < kernel_.kept_rank()) return none;
       return can_merge_parts(kernel_.reduction) ? std::optional(reduce) : std::nullopt;
@@ -111,13 +111,13 @@ class Arranger {
   }
 
   [[nodiscard]] std::optional<Arrangement> local(const std::optional<SharedAxis>& own) const {
-    const std::optional<Seam::Merge> merge = own ? merge_along(*own) : std::nullopt;
+    const std::optional<SplitAxis::Merge> merge = own ? merge_along(*own) : std::nullopt;
     if (!own || !merge) return std::nullopt;
     Arrangement made{.own = *own, .merge = *merge};
     for (const Operand& input : kernel_.inputs) made.inputs.push_back(along(input, *own));
     for (const Output& output : kernel_.outputs) {
       const bool is_merged =
-          *merge != Seam::Merge::none || (kernel_.reports && &output == &kernel_.outputs.back());
+          *merge != SplitAxis::Merge::none || (kernel_.reports && &output == &kernel_.outputs.back());
       if (!made.outputs.emplace_back(is_merged ? Cut{} : along(output, *own)) && !is_merged)
         return std::nullopt;
     }

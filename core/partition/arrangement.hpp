@@ -22,11 +22,11 @@ struct SharedAxis {
 
 struct Arrangement {
   Schedule schedule = Schedule::local;
-  SharedAxis own;       ///< each member has one block of it
-  SharedAxis ring;      ///< each stage has one block of it, unless the schedule is local
-  Few<Cut, 3> inputs;   ///< none for one that every member needs whole
-  Few<Cut, 1> outputs;  ///< none for one whose parts are merged on the host
-  Seam::Merge merge = Seam::Merge::none;
+  SharedAxis own;               ///< each member has one block of it
+  SharedAxis ring;              ///< each stage has one block of it, unless the schedule is local
+  SmallVector<Cut, 3> inputs;   ///< none for one that every member needs whole
+  SmallVector<Cut, 1> outputs;  ///< none for one whose parts are merged on the host
+  SplitAxis::Merge merge = SplitAxis::Merge::none;
   bool was_asked_for = false;  ///< it follows from an operand's cut, and not from the kernel alone
 };
 

@@ -54,12 +54,12 @@ class Recursion {
     return uplo == 'L' ? Corner{first + half, first} : Corner{first, first + half};
   }
 
-  void add(const RoutineCall& call, const Few<Corner, 3>& corners) {
+  void add(const RoutineCall& call, const SmallVector<Corner, 3>& corners) {
     tasks_.emplace_back(Update{call, corners});
   }
 
   void subtract_product(const std::string& modes, int64_t m, int64_t n, int64_t k,
-                        const Few<Corner, 3>& corners) {
+                        const SmallVector<Corner, 3>& corners) {
     add({&gemm_operation, kernel_.dtype, modes, m, n, k, -1, 1}, corners);
   }
 

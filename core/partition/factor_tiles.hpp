@@ -23,7 +23,7 @@ struct Corner {
 /// A level-3 routine. It has a corner for each input, and then one for its output.
 struct Update {
   RoutineCall call;
-  Few<Corner, 3> corners;
+  SmallVector<Corner, 3> corners;
 };
 
 /// `potrf` or `getrf`, from this element of the diagonal.

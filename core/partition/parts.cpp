@@ -13,25 +13,25 @@
 namespace shunt {
 namespace {
 
-using enum Seam::Merge;
+using enum SplitAxis::Merge;
 
-std::optional<Seam> seam_of_program(const KernelGraph& graph, const Kernel& kernel) {
+std::optional<SplitAxis> split_axis_of_program(const KernelGraph& graph, const Kernel& kernel) {
   const bool is_indivisible = kernel.kept_rank() == 0 && !can_merge_parts(kernel.reduction);
   if (kernel.extents.empty() || is_indivisible || kernel.outputs[0].updates) return std::nullopt;
   const size_t axis = axis_to_cut(graph, kernel);
-  return Seam{.axis = axis,
-              .alignment = kernel.extents[axis] >= 4096 ? 64 : 8,
-              .merge = axis < kernel.kept_rank() ? none : reduce};
+  return SplitAxis{.axis = axis,
+                   .alignment = kernel.extents[axis] >= 4096 ? 64 : 8,
+                   .merge = axis < kernel.kept_rank() ? none : reduce};
 }
 
-Seam seam_of_topk(const Kernel& kernel) {
+SplitAxis split_axis_of_topk(const Kernel& kernel) {
   constexpr int64_t enough_rows = 32;
   const auto [rows, length, k] = std::tuple(kernel.extents[0], kernel.extents[1], kernel.extents[2]);
   if (rows >= enough_rows || length < 64 * k) return {0, 1};
   return {1, 64, k, keep_greatest};
 }
 
-/// What the box reads of an input that follows the seam. A fused program's has no gaps.
+/// What the box reads of an input that follows the split axis. A fused program's has no gaps.
 std::optional<Region> window_of(const Kernel& kernel, const Operand& input, const Box& box) {
   if (kernel.is_fused()) return span_of(input, box);
   std::optional<Region> region = footprint(box, input.strides);
@@ -41,15 +41,15 @@ std::optional<Region> window_of(const Kernel& kernel, const Operand& input, cons
 
 class Cutter {
  public:
-  Cutter(const KernelGraph& graph, const Kernel& kernel, const Seam& seam, const Box& box)
-      : graph_(graph), whole_(kernel), seam_(seam), box_(box) {}
+  Cutter(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis, const Box& box)
+      : graph_(graph), whole_(kernel), split_axis_(split_axis), box_(box) {}
 
   Part cut(const std::function<bool(size_t value)>& is_at_hand) && {
     Kernel kernel = whole_;
     kernel.extents = box_.extents;
     for (Operand& counter : kernel.counters) counter.offset += box_.offset(counter.strides);
     for (Operand& input : kernel.inputs) {
-      if (follows(whole_, input, seam_) && !is_at_hand(input.value)) {
+      if (follows(whole_, input, split_axis_) && !is_at_hand(input.value)) {
         look_through_window(input, window_of(whole_, input, box_).value_or(Region{}));
       } else {
         input.value = add_whole(input.value);
@@ -58,7 +58,7 @@ class Cutter {
     }
     for (Output& output : kernel.outputs)
       cut_output(output, kernel.reports && &output == &kernel.outputs.back());
-    if (seam_.merge == add_triangles) kernel.scalars[1].real = kernel.scalars[3].real = 0;  // beta
+    if (split_axis_.merge == add_triangles) kernel.scalars[1].real = kernel.scalars[3].real = 0;  // beta
     if (kernel.lowered) kernel.lowered = kernel.operation->lower(kernel);
     part_.graph.kernels.push_back(std::move(kernel));
     return std::move(part_);
@@ -88,15 +88,15 @@ class Cutter {
   }
 
   void cut_output(Output& output, bool is_report) {
-    if (seam_.merge != none || is_report) {
+    if (split_axis_.merge != none || is_report) {
       output.updates.reset();
       output.value = add(output.value, std::nullopt);
     } else {
-      const int64_t stride = output.strides[seam_.axis];
-      const int64_t length = box_.extents[seam_.axis] * stride;
+      const int64_t stride = output.strides[split_axis_.axis];
+      const int64_t length = box_.extents[split_axis_.axis] * stride;
       const Region region = whole_.operation->arguments != nullptr
                                 ? output_region(whole_, output, 0, box_)
-                                : Region{box_.begin[seam_.axis] * stride, length, 1, length};
+                                : Region{box_.begin[split_axis_.axis] * stride, length, 1, length};
       if (output.updates) output.updates = add(*output.updates, region);
       look_through_window(output, region);
     }
@@ -105,7 +105,7 @@ class Cutter {
 
   const KernelGraph& graph_;
   const Kernel& whole_;
-  Seam seam_;
+  SplitAxis split_axis_;
   Box box_;
   Part part_;
   std::map<size_t, size_t> wholes_;
@@ -113,23 +113,23 @@ class Cutter {
 
 }  // namespace
 
-std::optional<Seam> seam_of(const KernelGraph& graph, const Kernel& kernel) {
+std::optional<SplitAxis> split_axis_of(const KernelGraph& graph, const Kernel& kernel) {
   constexpr int64_t panel = 128;
-  if (kernel.operation == &topk_operation) return seam_of_topk(kernel);
+  if (kernel.operation == &topk_operation) return split_axis_of_topk(kernel);
   if (!kernel.may_be_cut()) return std::nullopt;
-  if (kernel.is_fused()) return seam_of_program(graph, kernel);
+  if (kernel.is_fused()) return split_axis_of_program(graph, kernel);
   // Cutting the longer side leaves the smaller factor as the one that every device needs.
   // Integers are multiplied by a fused program, whose output can have no gaps.
   if (kernel.operation == &gemm_operation) {
     const bool is_tall = kernel.extents[axis_m] > kernel.extents[axis_n] && !is_integer(kernel.dtype);
-    return Seam{is_tall ? axis_m : axis_n, panel};
+    return SplitAxis{is_tall ? axis_m : axis_n, panel};
   }
   const size_t axis = axes_for_blocks(kernel).front();
-  return Seam{.axis = axis, .alignment = panel, .merge = axis == axis_k ? add_triangles : none};
+  return SplitAxis{.axis = axis, .alignment = panel, .merge = axis == axis_k ? add_triangles : none};
 }
 
-double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const Seam& seam) {
-  if (seam.merge == none) return INFINITY;
+double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis) {
+  if (split_axis.merge == none) return INFINITY;
   constexpr size_t little = size_t{64} << 20;
   size_t read = 0;
   for (const Operand& input : kernel.inputs) read = std::max(read, graph.values[input.value].bytes());
@@ -138,17 +138,18 @@ double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const Seam&
   return static_cast<double>(std::max(read / 2, little)) / static_cast<double>(written);
 }
 
-bool follows(const Kernel& kernel, const Operand& input, const Seam& seam) {
-  if (input.is_table || input.strides[seam.axis] == 0) return false;
-  const Box slice = Box::whole(kernel.extents).slab(seam.axis, 0, 1);
+bool follows(const Kernel& kernel, const Operand& input, const SplitAxis& split_axis) {
+  if (input.is_table || input.strides[split_axis.axis] == 0) return false;
+  const Box slice = Box::whole(kernel.extents).slab(split_axis.axis, 0, 1);
   if (!kernel.is_fused())
     return footprint(slice, input.strides) && footprint(Box::whole(kernel.extents), input.strides);
-  return span_of(input, slice).width <= std::abs(input.strides[seam.axis]);
+  return span_of(input, slice).width <= std::abs(input.strides[split_axis.axis]);
 }
 
-Part part_of(const KernelGraph& graph, const Kernel& kernel, const Seam& seam, int64_t begin, int64_t end,
-             const std::function<bool(size_t value)>& is_at_hand) {
-  return Cutter(graph, kernel, seam, Box::whole(kernel.extents).slab(seam.axis, begin, end)).cut(is_at_hand);
+Part part_of(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis, int64_t begin,
+             int64_t end, const std::function<bool(size_t value)>& is_at_hand) {
+  return Cutter(graph, kernel, split_axis, Box::whole(kernel.extents).slab(split_axis.axis, begin, end))
+      .cut(is_at_hand);
 }
 
 }  // namespace shunt

@@ -8,7 +8,7 @@
 /// operation, whose values are windows onto those of the whole.
 namespace shunt {
 
-struct Seam {
+struct SplitAxis {
   /// What makes one result of the parts' outputs.
   enum class Merge {
     none,  ///< each part writes its own piece of it
@@ -24,14 +24,14 @@ struct Seam {
 };
 
 /// Nothing if the kernel cannot be split.
-std::optional<Seam> seam_of(const KernelGraph& graph, const Kernel& kernel);
+std::optional<SplitAxis> split_axis_of(const KernelGraph& graph, const Kernel& kernel);
 
 /// Results that are to be merged all wait in host memory. With this many parts, they take at most half as
 /// much as the inputs do, or little.
-double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const Seam& seam);
+double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis);
 
 /// Whether a part needs only a window of the input. Any other input goes whole to each device.
-bool follows(const Kernel& kernel, const Operand& input, const Seam& seam);
+bool follows(const Kernel& kernel, const Operand& input, const SplitAxis& split_axis);
 
 struct Part {
   struct Origin {
@@ -44,7 +44,7 @@ struct Part {
 };
 
 /// `is_at_hand` says which values the part reads where they lie, with no window.
-Part part_of(const KernelGraph& graph, const Kernel& kernel, const Seam& seam, int64_t begin, int64_t end,
-             const std::function<bool(size_t value)>& is_at_hand);
+Part part_of(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis, int64_t begin,
+             int64_t end, const std::function<bool(size_t value)>& is_at_hand);
 
 }  // namespace shunt

@@ -16,8 +16,8 @@ Strides dense_strides(const Shape& shape) {
 
 // The read stays strided as long as each axis of the loop moves along one axis of the view, and all of them
 // together never carry from that axis into the next.
-std::variant<Access, SplitAxis, NotStrided> look_through(const Shape& extents, const Access& access,
-                                                         const Shape& view_shape, const Access& view) {
+std::variant<Access, AxisToFactor, NotStrided> look_through(const Shape& extents, const Access& access,
+                                                            const Shape& view_shape, const Access& view) {
   const Strides dense = dense_strides(view_shape);
   Access result{Strides(extents.size()), view.offset};
   std::vector<int64_t> lowest(view_shape.size());
@@ -36,7 +36,7 @@ std::variant<Access, SplitAxis, NotStrided> look_through(const Shape& extents, c
     const int64_t length = view_shape[along];
     if ((extents[axis] - 1) * std::abs(step) >= length) {
       if (length % step != 0 || extents[axis] % (length / step) != 0) return NotStrided{};
-      return SplitAxis{axis, length / std::abs(step)};
+      return AxisToFactor{axis, length / std::abs(step)};
     }
     (step > 0 ? highest : lowest)[along] += (extents[axis] - 1) * step;
     if (highest[along] >= length || lowest[along] < 0) return NotStrided{};

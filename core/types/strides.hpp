@@ -5,12 +5,12 @@
 #include <variant>
 #include <vector>
 
-#include "core/base/few.hpp"
+#include "core/base/small_vector.hpp"
 
 namespace shunt {
 
 /// For each axis of some index space, how many elements one step along it moves in a row-major value.
-using Strides = Few<int64_t, 5>;
+using Strides = SmallVector<int64_t, 5>;
 
 Strides dense_strides(const Shape& shape);
 
@@ -23,15 +23,15 @@ struct Access {
 };
 
 /// The axis runs across several axes of the view, and would not once cut into (extent / inner, inner).
-struct SplitAxis {
+struct AxisToFactor {
   size_t axis;
   int64_t inner;
 };
 struct NotStrided {};
 
 /// A loop over `extents` reads a view through `access`. Gives how the same loop reads the view's source.
-std::variant<Access, SplitAxis, NotStrided> look_through(const Shape& extents, const Access& access,
-                                                         const Shape& view_shape, const Access& view);
+std::variant<Access, AxisToFactor, NotStrided> look_through(const Shape& extents, const Access& access,
+                                                            const Shape& view_shape, const Access& view);
 
 /// A block of an index space.
 struct Box {

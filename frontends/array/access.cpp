@@ -6,7 +6,7 @@
 #include <numeric>
 #include <shunt/error.hpp>
 
-#include "core/fusion/backlog.hpp"
+#include "core/fusion/flush.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/integer_ranges.hpp"
 #include "runtime/evaluate/runtime.hpp"
@@ -14,7 +14,7 @@
 namespace shunt {
 
 Array ArrayAccess::wrap(Expression expression) {
-  if (is_overdue(expression.node)) Runtime::instance().evaluate({&expression.node, 1});
+  if (needs_flush(expression.node)) Runtime::instance().evaluate({&expression.node, 1});
   return wrap_lazily(std::move(expression));
 }
 

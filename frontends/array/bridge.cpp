@@ -5,7 +5,7 @@
 #include "frontends/array/views.hpp"
 #include "runtime/device/downloads.hpp"
 #include "runtime/evaluate/runtime.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/os/at_once.hpp"
 
@@ -44,7 +44,7 @@ void ArrayBytes::read(size_t offset, std::span<std::byte> into) {
     Runtime& runtime = Runtime::instance();
     const std::shared_ptr<Storage> storage = node_->state().storage;
     const size_t all_bytes = static_cast<size_t>(node_->elements()) * bytes_of(node_->dtype());
-    if (const Gate::Passage passage = runtime.keep_devices();
+    if (const ReadWriteLock::Reader reader = runtime.keep_devices();
         download_part(*storage, all_bytes, start_ + offset, into, runtime.recorder()))
       return;
     // It has been evicted, or its device has failed.

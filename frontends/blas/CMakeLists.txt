@@ -1,12 +1,12 @@
 shunt_add_layer(shunt_blas
-  call.cpp door.cpp fidelity.cpp lowering.cpp original.cpp sampling.cpp validity.cpp)
+  call.cpp front_end.cpp routine_check.cpp lowering.cpp original.cpp sampling.cpp validity.cpp)
 target_link_libraries(shunt_blas PUBLIC shunt_runtime)
 
 # It is loaded into every process under `shunt run`, so it needs only libc. It sees the headers of the core, but
 # links none of its code.
 add_library(shunt_preload SHARED call.cpp validity.cpp
-  preload/bindings.cpp preload/counts.cpp preload/guest.cpp preload/lapacke.cpp preload/modules.cpp preload/probes.cpp
-  preload/symbols.cpp preload/triage.cpp)
+  preload/bindings.cpp preload/counts.cpp preload/runtime_loader.cpp preload/lapacke.cpp preload/modules.cpp preload/probes.cpp
+  preload/symbols.cpp preload/dispatch.cpp)
 set_source_files_properties(preload/probes.cpp PROPERTIES COMPILE_OPTIONS -O2)
 shunt_expose_folder(shunt_preload PRIVATE)
 target_include_directories(shunt_preload PRIVATE $<TARGET_PROPERTY:shunt_core,INTERFACE_INCLUDE_DIRECTORIES>)

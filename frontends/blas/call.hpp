@@ -5,7 +5,7 @@
 #include <atomic>
 #include <bit>
 
-#include "frontends/blas/last_stay.hpp"
+#include "frontends/blas/decision_cache.hpp"
 #include "frontends/blas/routines.hpp"
 
 /// A call of a BLAS or LAPACK routine, as it comes and as shunt reads it. The preload and the runtime both
@@ -36,7 +36,7 @@ struct Signature {
 };
 
 /// What can be told of any call in a few nanoseconds, valid or not.
-struct Glance {
+struct SizeEstimate {
   double multiplications;
   int64_t largest_size;
 };
@@ -51,11 +51,13 @@ struct Original : Signature {
   double fewest_to_plan;
   /// So are calls up to this size, for as long as they stay as quick as the runtime found them.
   std::atomic<double> most_known_quick;
-  LastStay last_stay;
+  DecisionCache decision_cache;
   /// The runtime's record of it.
   std::atomic<void*> record;
 
-  [[nodiscard]] bool is_small(Glance glance) const { return glance.multiplications < fewest_to_plan; }
+  [[nodiscard]] bool is_small(SizeEstimate estimate) const {
+    return estimate.multiplications < fewest_to_plan;
+  }
   void forward(const Word* words) const { invoke(function, words); }
 
   [[nodiscard]] int64_t integer_at(const void* array, int64_t index = 0) const {
@@ -110,8 +112,8 @@ constexpr int left = 141;
 }  // namespace cblas
 
 /// `signature` is the original's. Where it is a constant, this comes to a few instructions.
-[[gnu::always_inline]] inline Glance glance_at(const Signature& signature, const Original& original,
-                                               const Word* words) {
+[[gnu::always_inline]] inline SizeEstimate estimate_size(const Signature& signature, const Original& original,
+                                                         const Word* words) {
   const Routine& routine = *signature.routine;
   const Word* modes = words + (signature.is_cblas ? 1 : 0);
   const auto size = [&](int index) {
@@ -145,8 +147,8 @@ constexpr int left = 141;
   return {static_cast<double>(first) * static_cast<double>(factor) * (static_cast<double>(last) * weight),
           largest};
 }
-inline Glance glance_at(const Original& original, const Word* words) {
-  return glance_at(original, original, words);
+inline SizeEstimate estimate_size(const Original& original, const Word* words) {
+  return estimate_size(original, original, words);
 }
 
 /// Whether a call only asks how much workspace it would need.

@@ -113,11 +113,11 @@ std::unique_ptr<Device> make_original_device(const Original& original, Inventory
 
   inventory.platforms();  // which describes the CPU
   constexpr Seconds a_month = 30 * 24 * 3600;
-  device->experience().distrust_model();
-  device->experience().keep_in(inventory.cache_dir(),
-                               fmt::format("original-{}-{}", original.routine->name,
-                                           digest_of(identity_of(original, inventory.cpu().facts()))),
-                               a_month);
+  device->history().distrust_model();
+  device->history().keep_in(inventory.cache_dir(),
+                            fmt::format("original-{}-{}", original.routine->name,
+                                        digest_of(identity_of(original, inventory.cpu().facts()))),
+                            a_month);
   return device;
 }
 

@@ -9,7 +9,7 @@
 namespace shunt::blas {
 
 /// A running device named `original`, whose one kernel is this routine. Its profile is only a scale: all that
-/// is known of its speed is in its experience, which is kept for each library.
+/// is known of its speed is in its performance history, which is kept for each library.
 std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory);
 
 /// Whether the BLAS under this routine is a tuned one, as opposed to plain loops like the reference BLAS's.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/ledger.hpp"
+#include "core/base/report_counters.hpp"
 #include "frontends/blas/call.hpp"
 
 /// What the preload and the runtime say to each other. The two always come from one build.
@@ -32,17 +32,17 @@ enum class Kept : uint8_t {
 inline constexpr const char* not_finite_reason =
     "a number in it is not finite, or the matrix is extremely large or small";
 
-struct Door {
+struct FrontEnd {
   /// Sets the runtime up, once. False, after one warning, if a setting is bad.
-  bool (*open)(const Ledger* ledger, uint64_t nanoseconds_spent);
+  bool (*open)(const ReportCounters* report_counters, uint64_t nanoseconds_spent);
   /// For a valid call with no size 0, in a mode that devices have. Unless this gives `Kept::no`, nothing was
   /// written and the call is still to be made.
   Kept (*serve)(Original& original, const Call& call, const Word* words);
   void (*begin_exit)();
 };
 
-/// The runtime exports a `const Door` by this name. The number changes with anything in this file or the ones
-/// that it includes.
-inline constexpr const char* door_symbol = "shunt_blas_door_5";
+/// The runtime exports a `const FrontEnd` by this name. The number changes with anything in this file or the
+/// ones that it includes.
+inline constexpr const char* front_end_symbol = "shunt_blas_front_end_5";
 
 }  // namespace shunt::blas

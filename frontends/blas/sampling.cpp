@@ -88,8 +88,8 @@ bool sample_speed(const Original& original, const Call& call, Device& device) {
     pace = trusted && !(keeps_gaining && agrees) ? std::min(pace, next) : next;
   }
   if (trusted) {
-    device.experience().extrapolate(graph_for(original, call).kernels.front(), whole_work,
-                                    pace / gain * whole_work);
+    device.history().extrapolate(graph_for(original, call).kernels.front(), whole_work,
+                                 pace / gain * whole_work);
   }
   return trusted;
 }

@@ -8,8 +8,8 @@
 #include <charconv>
 #include <filesystem>
 
-#include "frontends/cli/checkup.hpp"
 #include "frontends/cli/commands.hpp"
+#include "frontends/cli/conformance_run.hpp"
 
 namespace shunt::cli {
 namespace {
@@ -104,17 +104,18 @@ int check(const Words& words) {
   request.show_progress = [=](const std::string& doing) {
     if (is_watched) fmt::print(stderr, "\r\033[K{:.78}", doing);
   };
-  Checkup checkup;
+  ConformanceRun conformance_run;
   try {
-    checkup = run_checkup(request);
+    conformance_run = run_conformance_run(request);
   } catch (const Error&) {
     request.show_progress("");
     throw;
   }
   request.show_progress("");
-  fmt::print("{}", words.json ? checkup_as_json(checkup) : checkup_as_text(checkup));
+  fmt::print(
+      "{}", words.json ? conformance_run_as_json(conformance_run) : conformance_run_as_text(conformance_run));
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
-  return checkup.passed() ? 0 : 1;
+  return conformance_run.passed() ? 0 : 1;
 }
 
 }  // namespace

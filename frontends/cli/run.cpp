@@ -126,14 +126,14 @@ struct Wishes {
 
 int run_and_tell(const std::vector<std::string>& command, const Wishes& wishes) {
   const Mailbox mailbox;
-  const std::string ledgers = mailbox.add_folder(ledger_folder_variable);
+  const std::string report_counters = mailbox.add_folder(report_counters_folder_variable);
   const bool wants_spans =
       !wishes.traces.empty() || !wishes.what_if.empty() || std::ranges::any_of(wishes.reports, is_a_page);
   const std::string spans = wants_spans ? mailbox.add_file(spans_file_variable) : "";
   if (!wishes.what_if.empty()) std::ignore = mailbox.add_file(what_if_variable, wishes.machine);
   const Stopwatch stopwatch;
   const int status = supervise(command);
-  Findings findings = merge_ledgers_in(ledgers, stopwatch.elapsed(), wishes.what_if);
+  Findings findings = merge_report_counters_in(report_counters, stopwatch.elapsed(), wishes.what_if);
   findings.spans = timeline::spans_in(spans);
   if (findings.what_if) findings.what_if->overlap_seconds = timeline::overlap_of(findings.spans);
   if (!wishes.write(findings) || wishes.prints_table)

@@ -60,7 +60,7 @@ Placement::Placement(const std::string& devices) {
 Placement::~Placement() { Runtime::force_on_this_thread(outer_); }
 
 std::vector<PoolStats> stats() {
-  const Gate::Passage passage = Runtime::instance().keep_devices();
+  const ReadWriteLock::Reader reader = Runtime::instance().keep_devices();
   std::vector<PoolStats> all;
   const auto add = [&](const std::string& id, const Pool::Counts& counts, size_t pinned_bytes,
                        uint64_t evictions) {
@@ -98,9 +98,9 @@ std::vector<DeviceLink> topology() {
   const process::DeviceWork work;
   work.require("topology");
   Runtime& runtime = Runtime::instance();
-  const Gate::Passage passage = runtime.keep_devices();
+  const ReadWriteLock::Reader reader = runtime.keep_devices();
   Inventory& inventory = discovered_inventory();
-  runtime.survey().complete_with_links(*runtime.options());
+  runtime.calibrator().complete_with_links(*runtime.options());
   return links_between(inventory.devices());
 }
 
@@ -114,8 +114,8 @@ void tune(bool quick) {
   const process::DeviceWork work;
   work.require("tune");
   Runtime& runtime = Runtime::instance();
-  const Gate::Passage passage = runtime.keep_devices();
-  if (quick) return runtime.survey().tune(*runtime.options(), Survey::Depth::quick);
+  const ReadWriteLock::Reader reader = runtime.keep_devices();
+  if (quick) return runtime.calibrator().tune(*runtime.options(), Calibrator::Depth::quick);
   tune_machine(runtime, {});
 }
 

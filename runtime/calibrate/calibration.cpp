@@ -13,7 +13,7 @@
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 #include "runtime/device/storage.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/profile/host_services.hpp"
 
@@ -88,9 +88,9 @@ double product_element(DType dtype, int64_t side, int64_t index) {
 constexpr Sample product_sample{square_product, product_element};
 
 /// Times kernels that read one buffer and write another.
-class KernelBench {
+class RateBenchmark {
  public:
-  KernelBench(Device& device, const Effort& effort)
+  RateBenchmark(Device& device, const Effort& effort)
       : device_(device),
         effort_(effort),
         bytes_(buffer_bytes(device, effort, (device.on_host() ? 32 : 128) * mebibyte)),
@@ -194,7 +194,7 @@ struct Sweep {
   bool size_is_a_side;
 };
 
-void measure_rates(KernelBench& bench, const Sweep& sweep, DType dtype, const Effort& effort,
+void measure_rates(RateBenchmark& bench, const Sweep& sweep, DType dtype, const Effort& effort,
                    DeviceProfile& profile) {
   for (int64_t size = sweep.first_size; (sweep.size_is_a_side ? size * size : size) <= bench.capacity(dtype);
        size *= sweep.growth) {
@@ -262,7 +262,7 @@ KernelGraph sample_sum(DType dtype, int64_t elements) {
 
 DeviceProfile measure_device(Device& device, const Effort& effort) {
   DeviceProfile profile{.routines = routines_of(device)};
-  KernelBench bench(device, effort);
+  RateBenchmark bench(device, effort);
   const uint64_t largest_extent = device.limits().largest_extent;
   const auto smallest_side =
       static_cast<int64_t>(largest_extent != 0 ? std::bit_floor(std::min<uint64_t>(largest_extent, 32)) : 32);
@@ -302,8 +302,8 @@ LinkProfile measure_link(Device& device, const Effort& effort, Staging staging) 
   LinkProfile link{.latency = (time(8, 0, false) + time(0, 8, false)) / 2};
   const size_t sample = std::min(bytes, 2 * slot_bytes);
   if (time(0, sample, false) > effort.longest_run / 2) bytes = sample;  // a slow link needs no more
-  CopyCrew& crew = CopyCrew::instance();
-  crew.finish(crew.start_touching(route.host, 2 * bytes));
+  CopyThreads& copy_threads = CopyThreads::instance();
+  copy_threads.finish(copy_threads.start_touching(route.host, 2 * bytes));
 
   const auto rate = [&](size_t up, size_t down, bool bypasses_cache) {
     return static_cast<double>(up + down) / time(up, down, bypasses_cache);

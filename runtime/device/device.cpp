@@ -29,9 +29,9 @@ struct Device::Session {
   Pool pool;
   std::mutex pipeline_mutex;
   std::unique_ptr<Pipeline> pipeline;
-  std::mutex courier_mutex;
-  std::unique_ptr<Pipeline> courier;
-  std::atomic<size_t> pinned_for_courier = 0;
+  std::mutex copy_stream_mutex;
+  std::unique_ptr<Pipeline> copy_stream;
+  std::atomic<size_t> pinned_for_copy_stream = 0;
 };
 
 Device::Device(const Plugin& plugin, int index, std::string id, Memory memory)
@@ -65,7 +65,7 @@ std::shared_ptr<const DeviceProfile> Device::profile() const {
 }
 
 void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
-  experience_.start_from(profile ? profile->timings : Corrections{});
+  history_.start_from(profile ? profile->timings : Corrections{});
   const std::lock_guard lock(mutex_);
   profile_ = std::move(profile);
 }
@@ -250,20 +250,20 @@ void Device::run_stage(const Stage& stage) {
 }
 
 void Device::run_aside(const Stage& stage) {
-  const std::lock_guard lock(session_->courier_mutex);
+  const std::lock_guard lock(session_->copy_stream_mutex);
   if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
-  std::unique_ptr<Pipeline>& courier = session_->courier;
-  if (!courier) {
-    courier =
-        std::make_unique<Pipeline>(plugin_, session_->backend, id_, never_waits_, Pipeline::Role::courier);
+  std::unique_ptr<Pipeline>& copy_stream = session_->copy_stream;
+  if (!copy_stream) {
+    copy_stream = std::make_unique<Pipeline>(plugin_, session_->backend, id_, never_waits_,
+                                             Pipeline::Role::copy_stream);
   }
   size_t committed = 0;
-  courier->run({&stage, 1}, staging(), committed, nullptr);
-  session_->pinned_for_courier = courier->pinned_bytes();
+  copy_stream->run({&stage, 1}, staging(), committed, nullptr);
+  session_->pinned_for_copy_stream = copy_stream->pinned_bytes();
 }
 
 size_t Device::pinned_bytes() const {
-  return session_->pipeline->pinned_bytes() + session_->pinned_for_courier;
+  return session_->pipeline->pinned_bytes() + session_->pinned_for_copy_stream;
 }
 
 LinkFacts Device::link_from(const Device& other) const {

@@ -6,7 +6,7 @@
 
 #include "planner/profile.hpp"
 #include "runtime/device/residents.hpp"
-#include "runtime/profile/experience.hpp"
+#include "runtime/profile/performance_history.hpp"
 #include "runtime/transfer/pipeline.hpp"
 
 namespace shunt {
@@ -37,7 +37,7 @@ class Device {
   /// Null until it is measured.
   [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;
   void set_profile(std::shared_ptr<const DeviceProfile> profile);
-  Experience& experience() { return experience_; }
+  PerformanceHistory& history() { return history_; }
   /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
   void report_one_off_costs(DeviceProfile& profile) const;
 
@@ -98,7 +98,7 @@ class Device {
   int index_;
   std::string id_;
   Memory memory_;
-  Experience experience_;
+  PerformanceHistory history_;
   Residents residents_;
 
   mutable std::mutex mutex_;

@@ -1,7 +1,7 @@
 #include "runtime/device/downloads.hpp"
 
-#include "runtime/device/provenance.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/device/lineage.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/os/at_once.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/transfer/tiling.hpp"
@@ -11,8 +11,8 @@ namespace {
 
 std::optional<HostCopy> saved_copy_of(const Storage& storage) {
   if (std::optional<HostCopy> copy = storage.host_copy()) return copy;
-  const std::shared_ptr<Provenance> provenance = storage.provenance();
-  return provenance ? provenance->state().copy : std::nullopt;
+  const std::shared_ptr<Lineage> lineage = storage.lineage();
+  return lineage ? lineage->state().copy : std::nullopt;
 }
 
 /// Tries each device that has the value, with the stage that `fill(stage, block)` makes.
@@ -113,10 +113,10 @@ void copy_matrix(const HostCopy& to, const HostCopy& from, const Value& value, i
 }
 
 bool has_non_finite(const HostCopy& matrix, const Value& value, int64_t column_length, size_t number_bytes) {
-  CopyCrew& crew = CopyCrew::instance();
-  const CopyCrew::JobPtr job =
-      crew.start_screening(matrix_copy(matrix, matrix, value, column_length), number_bytes, false);
-  crew.finish(job);
+  CopyThreads& copy_threads = CopyThreads::instance();
+  const CopyThreads::JobPtr job =
+      copy_threads.start_screening(matrix_copy(matrix, matrix, value, column_length), number_bytes, false);
+  copy_threads.finish(job);
   return job->has_found_non_finite();
 }
 

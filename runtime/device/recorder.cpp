@@ -24,27 +24,29 @@ void raise_to(std::atomic<uint64_t>& greatest, uint64_t value) {
 }  // namespace
 
 Recorder::~Recorder() {
-  if (ledger_ != nullptr) munmap(ledger_, sizeof(Ledger));
+  if (report_counters_ != nullptr) munmap(report_counters_, sizeof(ReportCounters));
 }
 
-Ledger::Row* Recorder::row(Ledger::Kind kind, const Kernel* kernel, const char* device, const char* reason) {
-  if (ledger_ == nullptr) return nullptr;
-  if (kernel == nullptr) return &ledger_->row_for(Ledger::make_key(kind, "", "", "", device, reason));
+ReportCounters::Row* Recorder::row(ReportCounters::Kind kind, const Kernel* kernel, const char* device,
+                                   const char* reason) {
+  if (report_counters_ == nullptr) return nullptr;
+  if (kernel == nullptr)
+    return &report_counters_->row_for(ReportCounters::make_key(kind, "", "", "", device, reason));
   const char* size = "";
-  if (kind != Ledger::Kind::failover && !kernel->is_fused())
+  if (kind != ReportCounters::Kind::failover && !kernel->is_fused())
     size = size_classes[size_class_of(largest_size_of(*kernel))];
-  return &ledger_->row_for(
-      Ledger::make_key(kind, kernel->name(), name_of(kernel->dtype), size, device, reason));
+  return &report_counters_->row_for(
+      ReportCounters::make_key(kind, kernel->name(), name_of(kernel->dtype), size, device, reason));
 }
 
 void Recorder::add_overhead(Seconds seconds) {
-  if (Ledger::Row* found = row(Ledger::Kind::overhead, nullptr, "", ""))
+  if (ReportCounters::Row* found = row(ReportCounters::Kind::overhead, nullptr, "", ""))
     found->nanoseconds += nanoseconds_of(seconds);
 }
 
 void Recorder::add_prediction(const Kernel& kernel, const std::string& device, Seconds seconds,
                               Seconds predicted, Seconds without_devices) {
-  Ledger::Row* found = row(Ledger::Kind::prediction, &kernel, device.c_str(), "");
+  ReportCounters::Row* found = row(ReportCounters::Kind::prediction, &kernel, device.c_str(), "");
   if (found == nullptr) return;
   ++found->calls;
   found->nanoseconds += nanoseconds_of(seconds);
@@ -53,15 +55,16 @@ void Recorder::add_prediction(const Kernel& kernel, const std::string& device, S
 }
 
 void Recorder::add_predicted_start(Seconds seconds) {
-  if (Ledger::Row* found = row(Ledger::Kind::predicted_start, nullptr, "", ""))
+  if (ReportCounters::Row* found = row(ReportCounters::Kind::predicted_start, nullptr, "", ""))
     found->nanoseconds += nanoseconds_of(seconds);
 }
 
-Ledger::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
+ReportCounters::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
   const auto [rival, was_timed] = run.rival_seconds;
-  const Ledger::Kind offload = was_timed ? Ledger::Kind::timed_offload : Ledger::Kind::extrapolated_offload;
-  Ledger::Row* found =
-      row(rival > 0 ? offload : Ledger::Kind::operation, &kernel, device.id().c_str(), run.reason.c_str());
+  const ReportCounters::Kind offload =
+      was_timed ? ReportCounters::Kind::timed_offload : ReportCounters::Kind::extrapolated_offload;
+  ReportCounters::Row* found = row(rival > 0 ? offload : ReportCounters::Kind::operation, &kernel,
+                                   device.id().c_str(), run.reason.c_str());
   if (found == nullptr) return nullptr;
   ++found->calls;
   found->nanoseconds += nanoseconds_of(run.seconds);
@@ -74,8 +77,9 @@ Ledger::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const
 // Threads may run side by side, so the process is sure only of what one of them has saved. Every loss counts.
 void Recorder::add_saving(const Device& device, const Run& run) {
   if (const std::shared_ptr<const DeviceProfile> profile = device.on_host() ? nullptr : device.profile())
-    raise_to(row(Ledger::Kind::driver_exit, nullptr, "", "")->nanoseconds, nanoseconds_of(profile->end()));
-  Ledger::Row& saving = *row(Ledger::Kind::saving, nullptr, "", "");
+    raise_to(row(ReportCounters::Kind::driver_exit, nullptr, "", "")->nanoseconds,
+             nanoseconds_of(profile->end()));
+  ReportCounters::Row& saving = *row(ReportCounters::Kind::saving, nullptr, "", "");
   const Seconds saved = run.rival_seconds.value - run.seconds;
   if (saved < 0) saving.nanoseconds += nanoseconds_of(-saved);
   if (saved <= 0 || !run.rival_seconds.was_timed) return;
@@ -91,7 +95,7 @@ void Recorder::add_saving(const Device& device, const Run& run) {
 }
 
 void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
-  Ledger::Row* found = row(Ledger::Kind::device, nullptr, device.id().c_str(), "");
+  ReportCounters::Row* found = row(ReportCounters::Kind::device, nullptr, device.id().c_str(), "");
   if (found == nullptr) return;
   found->bytes_in += traffic.bytes_in;
   found->bytes_out += traffic.bytes_out;
@@ -101,31 +105,32 @@ void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
 }
 
 void Recorder::add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure) {
-  if (Ledger::Row* found = row(Ledger::Kind::failover, &kernel, device.id().c_str(), failure.what()))
+  if (ReportCounters::Row* found =
+          row(ReportCounters::Kind::failover, &kernel, device.id().c_str(), failure.what()))
     ++found->calls;
 }
 
 void Recorder::add_failover(const char* work, const Device& device, const DeviceError& failure) {
-  const Ledger::Key key =
-      Ledger::make_key(Ledger::Kind::failover, work, "", "", device.id().c_str(), failure.what());
-  if (ledger_ != nullptr) ++ledger_->row_for(key).calls;
+  const ReportCounters::Key key = ReportCounters::make_key(ReportCounters::Kind::failover, work, "", "",
+                                                           device.id().c_str(), failure.what());
+  if (report_counters_ != nullptr) ++report_counters_->row_for(key).calls;
 }
 
 void Recorder::add_checkpoint(const Device& device, Seconds seconds) {
   // A device's own row counts and times these.
-  Ledger::Row* found = row(Ledger::Kind::device, nullptr, device.id().c_str(), "");
+  ReportCounters::Row* found = row(ReportCounters::Kind::device, nullptr, device.id().c_str(), "");
   if (found == nullptr) return;
   ++found->calls;
   found->nanoseconds += nanoseconds_of(seconds);
 }
 
 void Recorder::add_check(const Device& device, Seconds seconds) {
-  if (Ledger::Row* found = row(Ledger::Kind::check, nullptr, device.id().c_str(), ""))
+  if (ReportCounters::Row* found = row(ReportCounters::Kind::check, nullptr, device.id().c_str(), ""))
     found->nanoseconds += nanoseconds_of(seconds);
 }
 
 void Recorder::add_commit(const Device& device, Seconds seconds) {
-  if (Ledger::Row* found = row(Ledger::Kind::commit, nullptr, device.id().c_str(), ""))
+  if (ReportCounters::Row* found = row(ReportCounters::Kind::commit, nullptr, device.id().c_str(), ""))
     found->nanoseconds += nanoseconds_of(seconds);
 }
 

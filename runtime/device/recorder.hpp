@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/base/ledger.hpp"
+#include "core/base/report_counters.hpp"
 #include "runtime/device/device.hpp"
 
 namespace shunt {
 
-/// Writes what happened into this process's ledger. It takes no lock.
+/// Writes what happened into this process's counters. It takes no lock.
 class Recorder {
  public:
   struct Estimate {
@@ -36,8 +36,8 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  /// Gives the row that it added to, or null if there is no ledger.
-  Ledger::Row* add_run(const Kernel& kernel, const Device& device, const Run& run);
+  /// Gives the row that it added to, or null if there are no counters.
+  ReportCounters::Row* add_run(const Kernel& kernel, const Device& device, const Run& run);
   void add_to_device(const Device& device, const Traffic& traffic);
   void add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure);
   /// For work that is no kernel.
@@ -56,15 +56,16 @@ class Recorder {
   void add_predicted_start(Seconds seconds);
 
   /// Null if there was no memory for one.
-  [[nodiscard]] const Ledger* ledger() const { return ledger_; }
+  [[nodiscard]] const ReportCounters* report_counters() const { return report_counters_; }
 
  private:
-  Ledger::Row* row(Ledger::Kind kind, const Kernel* kernel, const char* device, const char* reason);
+  ReportCounters::Row* row(ReportCounters::Kind kind, const Kernel* kernel, const char* device,
+                           const char* reason);
   void add_saving(const Device& device, const Run& run);
 
   static inline std::atomic<uint64_t> recorders_made = 0;
 
-  Ledger* ledger_ = Ledger::create();
+  ReportCounters* report_counters_ = ReportCounters::create();
   uint64_t id_ = ++recorders_made;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/device/device.hpp"
-#include "runtime/device/provenance.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/device/lineage.hpp"
+#include "runtime/memory/copy_threads.hpp"
 
 namespace shunt {
 
@@ -35,7 +35,7 @@ Region Storage::Shards::bytes_of_part(size_t value_bytes, size_t index) const {
 }
 
 Storage::~Storage() {
-  if (provenance_) provenance_->forget_storage();
+  if (lineage_) lineage_->forget_storage();
 }
 
 std::shared_ptr<Storage> Storage::on_host(HostCopy copy) {
@@ -121,32 +121,32 @@ void Storage::add(HostCopy copy) {
   std::unique_lock lock(mutex_);
   if (host_) return;
   host_ = copy;
-  const std::shared_ptr<Provenance> provenance = is_spent_ ? nullptr : provenance_;
+  const std::shared_ptr<Lineage> lineage = is_spent_ ? nullptr : lineage_;
   lock.unlock();
-  if (provenance) provenance->save(std::move(copy));
+  if (lineage) lineage->save(std::move(copy));
 }
 
-std::shared_ptr<Provenance> Storage::provenance() const {
+std::shared_ptr<Lineage> Storage::lineage() const {
   const std::lock_guard lock(mutex_);
-  return provenance_;
+  return lineage_;
 }
 
-std::shared_ptr<Provenance> Storage::add(std::shared_ptr<Provenance> provenance) {
+std::shared_ptr<Lineage> Storage::add(std::shared_ptr<Lineage> lineage) {
   const std::lock_guard lock(mutex_);
-  if (!provenance_) provenance_ = std::move(provenance);
-  return provenance_;
+  if (!lineage_) lineage_ = std::move(lineage);
+  return lineage_;
 }
 
 void Storage::spend() {
   const std::lock_guard lock(mutex_);
   is_spent_ = true;
-  if (provenance_) provenance_->forget_storage();
+  if (lineage_) lineage_->forget_storage();
 }
 
 bool Storage::is_read_by_a_replay() const {
   const std::lock_guard lock(mutex_);
-  if (provenance_.use_count() <= 1 || !host_) return false;
-  const std::optional<HostCopy> saved = provenance_->state().copy;
+  if (lineage_.use_count() <= 1 || !host_) return false;
+  const std::optional<HostCopy> saved = lineage_->state().copy;
   return saved && saved->data == host_->data;
 }
 

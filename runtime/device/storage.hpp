@@ -12,7 +12,7 @@
 namespace shunt {
 
 class Device;
-class Provenance;
+class Lineage;
 
 struct HostCopy {
   std::byte* data = nullptr;
@@ -83,15 +83,15 @@ class Storage {
   /// If another thread has added one first, that one stays.
   void add(HostCopy copy);
   void add(DeviceCopy copy);
-  /// Replaces any earlier ones. With null, the value has a copy on the host or a provenance.
+  /// Replaces any earlier ones. With null, the value has a copy on the host or a lineage.
   void set(std::shared_ptr<const Shards> shards);
-  /// The value has a copy on the host, or a provenance.
+  /// The value has a copy on the host, or a lineage.
   void remove_copy_on(const Device& device);
 
   /// Null until a replay computes the value or reads it.
-  [[nodiscard]] std::shared_ptr<Provenance> provenance() const;
+  [[nodiscard]] std::shared_ptr<Lineage> lineage() const;
   /// If it has one already, that one stays. Gives the one that it has.
-  std::shared_ptr<Provenance> add(std::shared_ptr<Provenance> provenance);
+  std::shared_ptr<Lineage> add(std::shared_ptr<Lineage> lineage);
   /// A kernel is about to overwrite the value. Whatever is copied from here later must not reach replays.
   void spend();
   /// Whether a replay reads its memory on the host.
@@ -112,7 +112,7 @@ class Storage {
   std::atomic<double> forced_download_bytes_ = 0;
   std::vector<DeviceCopy> devices_;
   std::shared_ptr<const Shards> shards_;
-  std::shared_ptr<Provenance> provenance_;
+  std::shared_ptr<Lineage> lineage_;
   bool is_spent_ = false;
   std::atomic<Seconds> missed_saving_ = 0;
 };

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "runtime/device/downloads.hpp"
-#include "runtime/device/provenance.hpp"
+#include "runtime/device/lineage.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/selection.hpp"
 
@@ -14,9 +14,9 @@ void take_values_off(Device& device, Recorder& recorder) {
   const std::vector<std::shared_ptr<Storage>> residents = device.residents().all();
   // A sharded value and its part are both among them, and the one is saved from the other.
   for (const std::shared_ptr<Storage>& storage : residents) {
-    const std::shared_ptr<Provenance> provenance = storage->provenance();
-    if (provenance && !device.lost())
-      bring_to_host({boolean, static_cast<int64_t>(provenance->bytes())}, *storage, recorder);
+    const std::shared_ptr<Lineage> lineage = storage->lineage();
+    if (lineage && !device.lost())
+      bring_to_host({boolean, static_cast<int64_t>(lineage->bytes())}, *storage, recorder);
   }
   for (const std::shared_ptr<Storage>& storage : residents) {
     storage->remove_copy_on(device);
@@ -34,8 +34,8 @@ void Runtime::reset_device(const std::string& id, const std::function<void()>& w
   named.force = parse_device_list("reset_device", id);
   if (named.force.empty()) throw Error("reset_device: needs a device, such as cuda:0");
 
-  const Gate::Closure alone(gate_);
-  placer_.wait_for_purchases();
+  const ReadWriteLock::Writer alone(devices_lock_);
+  placer_.wait_for_warm_ups();
   for (const auto& platform : inventory_.platforms()) {
     if (named.force.names(platform->name())) platform->forgive();
   }
@@ -43,7 +43,7 @@ void Runtime::reset_device(const std::string& id, const std::function<void()>& w
   placer_.forget_placements();
   for (Device* device : named_devices(inventory_, named.force)) {
     if (device->on_host()) continue;
-    survey_.begin_again_with(*device);
+    calibrator_.begin_again_with(*device);
     take_values_off(*device, recorder_);
     device->stop();
     if (while_closed) while_closed();

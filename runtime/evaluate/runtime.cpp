@@ -7,7 +7,7 @@
 #include "core/kernel/operations.hpp"
 #include "runtime/inventory/machine_files.hpp"
 #include "runtime/inventory/selection.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/os/rank_cores.hpp"
 #include "runtime/place/explanation.hpp"
@@ -109,7 +109,7 @@ void Runtime::configure(const Settings& settings) {
   watchdog::set_timeout(next->timeout);
   use_kernel_cache({next->cache_dir, next->cache_limit_bytes});
   if (!next->trace.empty() || is_a_page(next->report)) timeline::start();
-  survey_.reconsider();
+  calibrator_.reconsider();
   placer_.forget_placements();
   const std::lock_guard lock(mutex_);
   settings_ = settings;
@@ -144,7 +144,8 @@ const DeviceList* Runtime::force_on_this_thread(const DeviceList* devices) {
 }
 
 Report Runtime::report() const {
-  return merge_ledgers(std::array{recorder_.ledger(), door_ledger_.load()}, process::age());
+  return merge_report_counters(std::array{recorder_.report_counters(), front_end_report_counters_.load()},
+                               process::age());
 }
 
 std::shared_ptr<const Fusion> Runtime::fusion_for(const Snapshot& snapshot) {
@@ -213,7 +214,7 @@ class Runtime::Evaluation {
   }
 
  private:
-  using Storages = Few<std::shared_ptr<Storage>, 16>;
+  using Storages = SmallVector<std::shared_ptr<Storage>, 16>;
 
   /// `amend` may change what is kept of the values.
   void run(bool results_to_host, std::function<Destinations(const PlacedSteps&)> destinations_for,
@@ -246,11 +247,12 @@ class Runtime::Evaluation {
 
 Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options, const Goal& goal) {
   const Call& call = goal.call;
-  const auto run_tile = [&](const KernelGraph& tile, Destinations outputs, bool is_panel, Tally& tally) {
+  const auto run_tile = [&](const KernelGraph& tile, Destinations outputs, bool is_panel,
+                            WorkShares& work_shares) {
     const Call part{.home = inventory_.cpu(),
                     .outputs = std::move(outputs),
                     .stays_at_home = is_panel ? std::optional(Recorder::Run{}) : std::nullopt,
-                    .tally = &tally};
+                    .work_shares = &work_shares};
     run(tile, options, {part, true});
   };
   // Each further round has one device fewer, or is the last.
@@ -262,11 +264,11 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
     Executor executor({.options = options,
                        .home = call.home,
                        .recorder = recorder_,
-                       .survey = survey_,
-                       .referee = call.referee,
+                       .calibrator = calibrator_,
+                       .result_check = call.result_check,
                        .run_tile = std::cref(run_tile),
-                       .tally = call.tally,
-                       .refuses_non_finite = call.referee != nullptr},
+                       .work_shares = call.work_shares,
+                       .refuses_non_finite = call.result_check != nullptr},
                       graph, goal.destinations_for ? goal.destinations_for(placement) : call.outputs);
     const std::optional<Executor::Again> again = executor.run(placement);
     if (again || !executor.outcome().went_as_placed) placer_.forget_placements();
@@ -274,7 +276,7 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
       at_home = again->at_home;
       continue;
     }
-    if (watches_every_call() && call.tally == nullptr && !process::in_forked_child()) {
+    if (watches_every_call() && call.work_shares == nullptr && !process::in_forked_child()) {
       const Seconds seconds = timeline::now() - began;
       if (what_if_) what_if_->predict(graph, executor.storages(), options, goal.results_to_host, seconds);
       if (kernel_log_) kernel_log_->add(graph, seconds);
@@ -288,7 +290,7 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
 }
 
 void Runtime::evaluate(std::span<const NodePtr> roots) {
-  const Gate::Passage passage(gate_);
+  const ReadWriteLock::Reader reader(devices_lock_);
   const DefaultFloatingPoint floating_point;
   std::vector<NodePtr> not_empty;
   std::ranges::copy_if(roots, std::back_inserter(not_empty),
@@ -299,7 +301,7 @@ void Runtime::evaluate(std::span<const NodePtr> roots) {
 }
 
 void Runtime::evaluate_in_shards(const NodePtr& root, Cut cut) {
-  const Gate::Passage passage(gate_);
+  const ReadWriteLock::Reader reader(devices_lock_);
   const DefaultFloatingPoint floating_point;
   apply_patches({&root, 1});
   Evaluation evaluation(*this, {&root, 1});
@@ -329,7 +331,7 @@ void Runtime::apply_patches(std::span<const NodePtr> roots) {
 
 void Runtime::read(const NodePtr& root, void* destination, bool is_last_use) {
   if (root->elements() == 0) return;
-  const Gate::Passage passage(gate_);
+  const ReadWriteLock::Reader reader(devices_lock_);
   const DefaultFloatingPoint floating_point;
   apply_patches({&root, 1});
   compute_and_copy(root, destination, is_last_use);
@@ -353,12 +355,12 @@ void Runtime::compute_and_copy(const NodePtr& root, void* destination, bool is_l
   BorrowedMemory::save_before_writing(target);
   if (!copy && is_large && download(result, *storage, HostCopy::of_user(destination), recorder_)) return;
   if (!copy && !is_large) copy = bring_to_host(result, *storage, recorder_);
-  if (!copy) copy = recover(*storage, {*options(), inventory_.cpu(), recorder_, survey_});
+  if (!copy) copy = recover(*storage, {*options(), inventory_.cpu(), recorder_, calibrator_});
   copy_in_host_memory(destination, copy->data, result.bytes());
 }
 
 Explanation Runtime::explain(const NodePtr& root) {
-  const Gate::Passage passage(gate_);
+  const ReadWriteLock::Reader reader(devices_lock_);
   const std::optional<Evaluation> evaluation =
       root->elements() > 0 ? std::make_optional<Evaluation>(*this, std::span(&root, 1)) : std::nullopt;
   if (!evaluation || evaluation->graph().kernels.empty())
@@ -370,7 +372,7 @@ Explanation Runtime::explain(const NodePtr& root) {
   std::vector<std::string> notes;
   if (!now->force.empty()) {
     notes.push_back(now->force.source + " leaves no other choices.");
-  } else if (survey_.has_gaps(*now)) {
+  } else if (calibrator_.has_gaps(*now)) {
     notes.emplace_back(
         "Devices that have not been measured are left out. `shunt tune --quick` measures them.");
   }
@@ -378,7 +380,7 @@ Explanation Runtime::explain(const NodePtr& root) {
 }
 
 Executor::Outcome Runtime::run_call(const KernelGraph& graph, const Call& call) {
-  const Gate::Passage passage(gate_);
+  const ReadWriteLock::Reader reader(devices_lock_);
   return run(graph, *options(), {call, true});
 }
 

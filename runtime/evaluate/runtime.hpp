@@ -4,7 +4,7 @@
 #include <shunt/report.hpp>
 
 #include "core/fusion/fusion.hpp"
-#include "runtime/evaluate/gate.hpp"
+#include "runtime/evaluate/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"
 #include "runtime/schedule/executor.hpp"
 #include "runtime/trace/kernel_log.hpp"
@@ -16,15 +16,15 @@ namespace shunt {
 /// nodes that it has computed.
 class Runtime {
  public:
-  /// How a door that stands in for a library's routine has its graph run.
+  /// How a front end that stands in for a library's routine has its graph run.
   struct Call {
     Device& home;
     Destinations outputs;                        ///< each may be the memory of the value that it updates
     std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
-    Referee* referee = nullptr;
-    int equal_calls = 1;                        ///< see Question
-    Tally* tally = nullptr;                     ///< for a tile of a larger call
-    std::function<bool()> home_keeps_cpu_work;  ///< see Question
+    ResultCheck* result_check = nullptr;
+    int equal_calls = 1;                        ///< see PlacementRequest
+    WorkShares* work_shares = nullptr;          ///< for a tile of a larger call
+    std::function<bool()> home_keeps_cpu_work;  ///< see PlacementRequest
   };
 
   /// Throws an Error that names a bad setting.
@@ -55,17 +55,19 @@ class Runtime {
   /// See shunt::reset_device. `while_closed` is called for each device.
   void reset_device(const std::string& id, const std::function<void()>& while_closed = {});
   /// While it lasts, no device is reset. The functions above take their own.
-  [[nodiscard]] Gate::Passage keep_devices() { return Gate::Passage(gate_); }
+  [[nodiscard]] ReadWriteLock::Reader keep_devices() { return ReadWriteLock::Reader(devices_lock_); }
 
-  /// Whether a door must bring it even the calls that it knows will stay.
+  /// Whether a front end must bring it even the calls that it knows will stay.
   [[nodiscard]] bool watches_every_call() const { return timeline::is_on() || what_if_ || kernel_log_; }
 
   Inventory& inventory() { return inventory_; }
-  Survey& survey() { return survey_; }
+  Calibrator& calibrator() { return calibrator_; }
   Recorder& recorder() { return recorder_; }
 
-  /// Includes a door's own counters in the report.
-  void add_ledger(const Ledger* ledger) { door_ledger_ = ledger; }
+  /// Includes a front end's own counters in the report.
+  void add_report_counters(const ReportCounters* report_counters) {
+    front_end_report_counters_ = report_counters;
+  }
   [[nodiscard]] Report report() const;
 
  private:
@@ -79,7 +81,7 @@ class Runtime {
   struct DescriptionHash {
     size_t operator()(const std::vector<int64_t>& description) const { return hash_of(description); }
   };
-  using Fusions = Recent<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash>;
+  using Fusions = BoundedCache<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash>;
   class Evaluation;
 
   std::shared_ptr<const Fusion> fusion_for(const Snapshot& snapshot);
@@ -92,12 +94,12 @@ class Runtime {
   mutable std::mutex mutex_;
   Settings settings_;
   std::shared_ptr<const Options> options_;
-  Gate gate_;
+  ReadWriteLock devices_lock_;
   Recorder recorder_;
-  std::atomic<const Ledger*> door_ledger_ = nullptr;
+  std::atomic<const ReportCounters*> front_end_report_counters_ = nullptr;
   Inventory inventory_;
-  Survey survey_{inventory_, recorder_};
-  Placer placer_{inventory_, survey_, recorder_};
+  Calibrator calibrator_{inventory_, recorder_};
+  Placer placer_{inventory_, calibrator_, recorder_};
   std::optional<WhatIf> what_if_;
   std::optional<KernelLog> kernel_log_;
   Fusions small_fusions_{256};

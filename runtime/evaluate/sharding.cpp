@@ -9,7 +9,7 @@ namespace shunt {
 namespace {
 
 std::vector<Device*> team_for(Runtime& runtime, const std::string& devices) {
-  const Gate::Passage passage = runtime.keep_devices();
+  const ReadWriteLock::Reader reader = runtime.keep_devices();
   Inventory& inventory = runtime.inventory();
   const std::shared_ptr<const Options> settings = runtime.options();
   Options options = *settings;
@@ -18,7 +18,7 @@ std::vector<Device*> team_for(Runtime& runtime, const std::string& devices) {
   const process::DeviceWork work;
   if (!work) return {};
   // The planner gives no work to a device that it has no figures for.
-  if (settings->force.empty()) runtime.survey().complete(options);
+  if (settings->force.empty()) runtime.calibrator().complete(options);
   std::vector<Device*> team = usable_devices(inventory, options);
   if (options.force.empty()) return like_devices(team);
   std::erase_if(team, [&](const Device* device) {

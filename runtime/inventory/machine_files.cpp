@@ -78,7 +78,7 @@ std::string export_machine(Inventory& inventory, const Options& options) {
       throw Error(fmt::format("{} has not been measured. Run `shunt tune` first", device->id()));
     if (device->profile()->rates.empty()) continue;  // it runs nothing that is planned
     auto profile = std::make_shared<DeviceProfile>(*device->profile());
-    profile->timings = *device->experience().corrections();
+    profile->timings = *device->history().corrections();
     records.push_back({device->id(), device->facts(), std::move(profile)});
   }
   return write_machine(records);
@@ -104,7 +104,7 @@ std::vector<std::string> import_machine(Inventory& inventory, const std::string&
     platform.reload();
     (*found)->set_profile(profile);
     if (!platform.save()) throw Error(inventory.cannot_store(**found));
-    (*found)->experience().forget();
+    (*found)->history().forget();
     lines.push_back(id + ": imported");
     has_taken_any = true;
   }

@@ -21,12 +21,12 @@ Platform::Platform(const Plugin& plugin, Device::Memory memory) : plugin_(plugin
   if (memory == Device::Memory::host) device_at(0).start(0);
 }
 
-void Platform::attach_experience(Device& device) const {
+void Platform::attach_history(Device& device) const {
   // A device that has been seen to be slow gets no more work, so nothing else would correct that.
   constexpr Seconds a_day = 24 * 3600;
   if (!fingerprint_.empty()) {
-    device.experience().keep_in(cache_dir_, fmt::format("{}-{}-{}", name(), device.index(), fingerprint_),
-                                a_day);
+    device.history().keep_in(cache_dir_, fmt::format("{}-{}-{}", name(), device.index(), fingerprint_),
+                             a_day);
   }
 }
 
@@ -36,7 +36,7 @@ Device& Platform::device_at(size_t index) {
     const auto next = static_cast<int>(devices_.size());
     const std::string id = memory_ == Device::Memory::host ? name() : fmt::format("{}:{}", name(), next);
     devices_.push_back(std::make_unique<Device>(plugin_, next, id, memory_));
-    attach_experience(*devices_.back());
+    attach_history(*devices_.back());
   }
   device_count_ = std::max(device_count_, index + 1);
   return *devices_[index];
@@ -73,7 +73,7 @@ void Platform::attach(const std::string& cache_dir, const std::string& host) {
     profile_path_ = fmt::format("{}/profiles/{}-{}.json", cache_dir, name(), fingerprint_);
   if (memory_ == Device::Memory::host) {
     device_at(0).set_facts(plugin_.describe(0));
-    attach_experience(device_at(0));
+    attach_history(device_at(0));
     discovered_ = true;
   }
   reload();

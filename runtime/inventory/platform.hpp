@@ -36,7 +36,7 @@ class Platform {
 
  private:
   Device& device_at(size_t index);
-  void attach_experience(Device& device) const;
+  void attach_history(Device& device) const;
   void reject(std::string reason);
 
   Plugin plugin_;

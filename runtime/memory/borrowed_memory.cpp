@@ -4,7 +4,7 @@
 #include <bit>
 #include <mutex>
 
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/memory/host_memory.hpp"
 
 namespace shunt {

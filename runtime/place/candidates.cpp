@@ -8,7 +8,7 @@
 #include "planner/cost_model.hpp"
 #include "runtime/calibrate/operation_rates.hpp"
 #include "runtime/device/storage.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 
 namespace shunt {
 namespace {
@@ -73,16 +73,15 @@ std::vector<Device*> like_devices(const std::vector<Device*>& devices) {
   return largest;
 }
 
-Candidates::Candidates(const Question& question, Device& cpu, const std::vector<Device*>& others)
-    : problem{.graph = question.graph,
-              .results_to_host = question.results_to_host,
-              .host_cores = usable_cores()} {
-  add(question, cpu, question.home);
+Candidates::Candidates(const PlacementRequest& request, Device& cpu, const std::vector<Device*>& others)
+    : problem{
+          .graph = request.graph, .results_to_host = request.results_to_host, .host_cores = usable_cores()} {
+  add(request, cpu, request.home);
   for (Device* device : others) {
-    if (device != &question.home && devices.size() < DeviceSet().size()) add(question, cpu, *device);
+    if (device != &request.home && devices.size() < DeviceSet().size()) add(request, cpu, *device);
   }
-  problem.locations.reserve(question.graph.values.size());
-  for (const Value& value : question.graph.values) {
+  problem.locations.reserve(request.graph.values.size());
+  for (const Value& value : request.graph.values) {
     Problem::Location& location = problem.locations.emplace_back();
     if (!value.storage) continue;
     location.on_host = value.storage->host_copy().has_value();
@@ -91,10 +90,10 @@ Candidates::Candidates(const Question& question, Device& cpu, const std::vector<
   }
   // What an intercepted call computes goes back to the host at once.
   if (devices.size() > 2 &&
-      std::ranges::any_of(question.graph.values, [](const Value& value) { return value.node != nullptr; }))
+      std::ranges::any_of(request.graph.values, [](const Value& value) { return value.node != nullptr; }))
     choose_team();
-  for (const Kernel& kernel : question.graph.kernels) allow(question, kernel);
-  if (problem.take_tiles.any()) problem.panels = entry_for(question.options, cpu);
+  for (const Kernel& kernel : request.graph.kernels) allow(request, kernel);
+  if (problem.take_tiles.any()) problem.panels = entry_for(request.options, cpu);
 }
 
 // There is one team for a graph: that which the user asks for, or which holds its inputs, or else the like
@@ -123,13 +122,12 @@ Problem::Device Candidates::entry_for(const Options& options, Device& device) {
   const std::shared_ptr<const DeviceProfile> measured = device.profile();
   const DeviceProfile& profile =
       *profiles_.emplace_back(measured ? measured : assumed_profile(device.on_host()));
-  Problem::Device entry{
-      .profile = &profile,
-      .corrections = options.reproducible
-                         ? &profile.timings
-                         : corrections_.emplace_back(device.experience().corrections()).get(),
-      .has_a_model = device.experience().trusts_model(),
-      .id = device.id()};
+  Problem::Device entry{.profile = &profile,
+                        .corrections = options.reproducible
+                                           ? &profile.timings
+                                           : corrections_.emplace_back(device.history().corrections()).get(),
+                        .has_a_model = device.history().trusts_model(),
+                        .id = device.id()};
   if (device.on_host()) return entry;
   entry.free_bytes = static_cast<double>(options.memory_limit.of(device.memory_bytes()));
   entry.caution = device.running() || options.reproducible ? caution_for_running : caution_for_stopped;
@@ -138,29 +136,29 @@ Problem::Device Candidates::entry_for(const Options& options, Device& device) {
   return entry;
 }
 
-void Candidates::add(const Question& question, Device& cpu, Device& device) {
+void Candidates::add(const PlacementRequest& request, Device& cpu, Device& device) {
   // All that is known of a program's own BLAS has been learnt, and may have changed by the next run.
-  Device& model = question.options.reproducible && !device.experience().trusts_model() ? cpu : device;
-  Problem::Device entry = entry_for(question.options, model);
-  if (device.on_host() && &device != &question.home) entry.caution = caution_for_host;
+  Device& model = request.options.reproducible && !device.history().trusts_model() ? cpu : device;
+  Problem::Device entry = entry_for(request.options, model);
+  if (device.on_host() && &device != &request.home) entry.caution = caution_for_host;
   // A device that could be timed on none of an operation's samples gets it only if it is forced.
-  const bool needs_a_rate = device.on_host() || !model.profile() || !question.options.force.empty();
+  const bool needs_a_rate = device.on_host() || !model.profile() || !request.options.force.empty();
   const std::shared_ptr<const DeviceProfile> assumed =
-      needs_a_rate ? with_assumed_rates(*entry.profile, question.graph) : nullptr;
+      needs_a_rate ? with_assumed_rates(*entry.profile, request.graph) : nullptr;
   if (assumed) entry.profile = profiles_.emplace_back(assumed).get();
   asked_[devices.size()] = device.running();
   measured_.push_back(
       model.profile() && !assumed &&
-      (entry.has_a_model || correction_for(entry.corrections, question.graph.kernels[0]) != nullptr));
+      (entry.has_a_model || correction_for(entry.corrections, request.graph.kernels[0]) != nullptr));
   devices.push_back(&device);
   problem.devices.push_back(entry);
 }
 
 // A device that has not started is taken to support what it was measured for.
-void Candidates::allow(const Question& question, const Kernel& kernel) {
-  const KernelGraph& graph = question.graph;
+void Candidates::allow(const PlacementRequest& request, const Kernel& kernel) {
+  const KernelGraph& graph = request.graph;
   DeviceSet& allowed = problem.allowed.emplace_back(1);
-  if (is_kept_for_its_order(question.options, kernel)) return;
+  if (is_kept_for_its_order(request.options, kernel)) return;
   const CustomOperation* custom = CustomOperation::of(kernel);
   for (size_t i = 1; i < devices.size(); ++i) {
     const bool knows_it = custom == nullptr || custom->plugin() == devices[i]->plugin_name();
@@ -234,7 +232,7 @@ PlacedStep Candidates::step_away(const Plan& plan, size_t kernel) const {
   // A first call is cold, and others share the cores with the calibrator. Without shunt, most would be like
   // the best.
   const Kernel& asked = problem.graph.kernels[kernel];
-  const std::optional<Seconds> seen = devices[0]->experience().best_time_seen(
+  const std::optional<Seconds> seen = devices[0]->history().best_time_seen(
       asked, compute_time(*problem.devices[0].profile, problem.graph, asked).value_or(0));
   placed.run.rival_seconds = {std::min(at_home, seen.value_or(at_home)), seen.has_value()};
   return placed;

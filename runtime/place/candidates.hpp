@@ -6,7 +6,7 @@
 
 namespace shunt {
 
-struct Question {
+struct PlacementRequest {
   const KernelGraph& graph;
   const Options& options;
   Device& home;  ///< where the work runs unless somewhere else is clearly better
@@ -33,7 +33,7 @@ std::vector<Device*> like_devices(const std::vector<Device*>& devices);
 /// The devices that the planner chooses from, the home first, and the problem that they pose.
 class Candidates {
  public:
-  Candidates(const Question& question, Device& cpu, const std::vector<Device*>& others);
+  Candidates(const PlacementRequest& request, Device& cpu, const std::vector<Device*>& others);
 
   [[nodiscard]] std::optional<Seconds> time_on(size_t device, size_t kernel) const;
   [[nodiscard]] bool is_measured(size_t device) const { return measured_[device]; }
@@ -52,9 +52,9 @@ class Candidates {
 
  private:
   Problem::Device entry_for(const Options& options, Device& device);
-  void add(const Question& question, Device& cpu, Device& device);
+  void add(const PlacementRequest& request, Device& cpu, Device& device);
   void choose_team();
-  void allow(const Question& question, const Kernel& kernel);
+  void allow(const PlacementRequest& request, const Kernel& kernel);
 
   // They keep what the problem points to.
   std::vector<std::shared_ptr<const DeviceProfile>> profiles_;

@@ -36,14 +36,14 @@ PlacedSteps Placer::all_at_home(const KernelGraph& graph, Device& home, const Re
   return PlacedSteps(graph.kernels.size(), PlacedStep{&home, false, run});
 }
 
-PlacedSteps Placer::place(const Question& question) {
-  const auto& [graph, options, home, results_to_host, equal_calls, home_keeps_cpu_work] = question;
+PlacedSteps Placer::place(const PlacementRequest& request) {
+  const auto& [graph, options, home, results_to_host, equal_calls, home_keeps_cpu_work] = request;
   const process::DeviceWork work;
   if (!work) {
     return all_at_home(graph, home,
                        {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
   }
-  const DeviceList* forced = forced_in(question);
+  const DeviceList* forced = forced_in(request);
   if (forced == nullptr && is_tiny(graph)) return all_at_home(graph, home, {"too small to gain elsewhere"});
 
   // A loop's cost hangs on scalars, which an earlier graph may not share, and whether that is remembered
@@ -56,23 +56,23 @@ PlacedSteps Placer::place(const Question& question) {
     return std::move(*earlier);
   const auto unforced = options.reproducible ? &Placer::place_reproducibly : &Placer::place_by_measurement;
   auto [placement, is_final] =
-      forced != nullptr ? std::pair(place_forced(question, *forced), true) : (this->*unforced)(question);
+      forced != nullptr ? std::pair(place_forced(request, *forced), true) : (this->*unforced)(request);
   if (key != 0 && is_final) memory_.store(key, placement);
   return placement;
 }
 
-const DeviceList* Placer::forced_in(const Question& question) const {
-  const Options& options = question.options;
+const DeviceList* Placer::forced_in(const PlacementRequest& request) const {
+  const Options& options = request.options;
   if (!options.force.empty()) return &options.force;
-  const bool leaves_out_home = &question.home == &inventory_.cpu() && !options.devices.empty() &&
-                               !options.devices.names(question.home.id());
+  const bool leaves_out_home = &request.home == &inventory_.cpu() && !options.devices.empty() &&
+                               !options.devices.names(request.home.id());
   return leaves_out_home ? &options.devices : nullptr;
 }
 
-Candidates Placer::candidates_for(const Question& question) {
+Candidates Placer::candidates_for(const PlacementRequest& request) {
   inventory_.platforms();
-  const DeviceList* forced = forced_in(question);
-  return forced != nullptr ? forced_candidates(question, *forced, false) : measured_candidates(question);
+  const DeviceList* forced = forced_in(request);
+  return forced != nullptr ? forced_candidates(request, *forced, false) : measured_candidates(request);
 }
 
 bool Placer::start(Device& device, const Kernel& kernel) {
@@ -86,41 +86,43 @@ bool Placer::start(Device& device, const Kernel& kernel) {
   }
 }
 
-Candidates Placer::forced_candidates(const Question& question, const DeviceList& list, bool starts_them) {
+Candidates Placer::forced_candidates(const PlacementRequest& request, const DeviceList& list,
+                                     bool starts_them) {
   for (const auto& platform : inventory_.platforms()) {
     if (list.names(platform->name()) && platform->devices().empty()) platform->discover();
   }
   std::vector<Device*> forced = named_devices(inventory_, list);
   std::erase_if(forced, [&](Device* device) {
-    return !why_unused(inventory_, question.options, *device).empty() ||
-           (starts_them && !start(*device, question.graph.kernels.front()));
+    return !why_unused(inventory_, request.options, *device).empty() ||
+           (starts_them && !start(*device, request.graph.kernels.front()));
   });
   // The profile sets shares and tiles, which would change once another run had stored one.
   const bool depends_on_profile = forced.size() > 1 || !std::ranges::all_of(forced, &Device::on_host);
-  if (starts_them && question.options.reproducible && depends_on_profile) survey_.complete(question.options);
-  const bool home_is_forced = std::ranges::find(forced, &question.home) != forced.end();
-  Candidates candidates(question, inventory_.cpu(), forced);
+  if (starts_them && request.options.reproducible && depends_on_profile)
+    calibrator_.complete(request.options);
+  const bool home_is_forced = std::ranges::find(forced, &request.home) != forced.end();
+  Candidates candidates(request, inventory_.cpu(), forced);
   for (DeviceSet& allowed : candidates.problem.allowed) allowed[0] = home_is_forced;
-  candidates.problem.is_forced = &list == &question.options.force;
+  candidates.problem.is_forced = &list == &request.options.force;
   return candidates;
 }
 
-bool Placer::leaves_out_the_cpu(const Question& question) {
+bool Placer::leaves_out_the_cpu(const PlacementRequest& request) {
   const Device& cpu = inventory_.cpu();
-  return question.home_keeps_cpu_work && cpu.profile() &&
-         why_unused(inventory_, question.options, cpu).empty() && question.home_keeps_cpu_work();
+  return request.home_keeps_cpu_work && cpu.profile() &&
+         why_unused(inventory_, request.options, cpu).empty() && request.home_keeps_cpu_work();
 }
 
-Candidates Placer::measured_candidates(const Question& question) {
-  std::vector<Device*> measured = usable_devices(inventory_, question.options);
+Candidates Placer::measured_candidates(const PlacementRequest& request) {
+  std::vector<Device*> measured = usable_devices(inventory_, request.options);
   std::erase_if(measured,
-                [&](const Device* device) { return !device->profile() || !question.home.profile(); });
-  if (leaves_out_the_cpu(question)) std::erase(measured, &inventory_.cpu());
-  return {question, inventory_.cpu(), measured};
+                [&](const Device* device) { return !device->profile() || !request.home.profile(); });
+  if (leaves_out_the_cpu(request)) std::erase(measured, &inventory_.cpu());
+  return {request, inventory_.cpu(), measured};
 }
 
-PlacedSteps Placer::place_forced(const Question& question, const DeviceList& list) {
-  const Candidates candidates = forced_candidates(question, list, true);
+PlacedSteps Placer::place_forced(const PlacementRequest& request, const DeviceList& list) {
+  const Candidates candidates = forced_candidates(request, list, true);
   const Plan plan = make_plan(candidates.problem);
   PlacedSteps placement;
   placement.reserve(plan.steps.size());
@@ -128,23 +130,23 @@ PlacedSteps Placer::place_forced(const Question& question, const DeviceList& lis
     const DeviceSet& allowed = candidates.problem.allowed[kernel];
     const char* reason = candidates.problem.is_forced ? "forced" : "SHUNT_DEVICES leaves out the CPU";
     if (plan.steps[kernel].device == 0 && !allowed[0]) {
-      reason = allowed.any() || (candidates.problem.take_tiles.any() &&
-                                 tiles::can_tile(question.graph.kernels[kernel]))
+      reason = allowed.any() ||
+                       (candidates.problem.take_tiles.any() && tiles::can_tile(request.graph.kernels[kernel]))
                    ? "too large for the memory of the devices named"
                    : "none of the devices named can run it";
     }
-    if (is_kept_for_its_order(question.options, question.graph.kernels[kernel])) reason = kept_for_its_order;
+    if (is_kept_for_its_order(request.options, request.graph.kernels[kernel])) reason = kept_for_its_order;
     placement.push_back(candidates.step(plan, kernel, reason));
   }
   return placement;
 }
 
 // How long a start or a compilation takes differs from run to run, so the call waits for whatever it needs.
-std::pair<PlacedSteps, bool> Placer::place_reproducibly(const Question& question) {
-  survey_.complete(question.options);
+std::pair<PlacedSteps, bool> Placer::place_reproducibly(const PlacementRequest& request) {
+  calibrator_.complete(request.options);
   while (true) {
-    Candidates candidates = measured_candidates(question);
-    const bool is_owing = rent_uploads(candidates.problem, question.equal_calls);
+    Candidates candidates = measured_candidates(request);
+    const bool is_owing = rent_uploads(candidates.problem, request.equal_calls);
     const Plan plan = make_plan(candidates.problem);
     bool all_were_running = true;
     PlacedSteps placement;
@@ -153,9 +155,9 @@ std::pair<PlacedSteps, bool> Placer::place_reproducibly(const Question& question
       for (Device* device : candidates.devices_of(plan.steps[kernel])) {
         if (candidates.was_asked(*device) || device->lost()) continue;
         all_were_running = false;
-        start(*device, question.graph.kernels[kernel]);
+        start(*device, request.graph.kernels[kernel]);
       }
-      placement.push_back(step_with_reason(question, candidates, plan, kernel));
+      placement.push_back(step_with_reason(request, candidates, plan, kernel));
     }
     if (all_were_running) return {placement, !is_owing};
   }
@@ -186,10 +188,10 @@ std::optional<Placer::Retry> Placer::retry_for(Candidates& candidates, const Pla
   for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
     const Plan::Step& step = hopeful.steps[kernel];
     if (step.device == plan.steps[kernel].device && step.form == plan.steps[kernel].form) continue;
-    const Experience::Doubt doubt = candidates.devices[step.device]->experience().pass_over(
+    const PerformanceHistory::Doubt doubt = candidates.devices[step.device]->history().pass_over(
         problem.graph.kernels[kernel], step.form, calls * plan.seconds, loss);
-    is_owing = is_owing || doubt != Experience::Doubt::none;
-    if (doubt == Experience::Doubt::worth_a_try) return Retry{kernel, std::move(hopeful)};
+    is_owing = is_owing || doubt != PerformanceHistory::Doubt::none;
+    if (doubt == PerformanceHistory::Doubt::worth_a_try) return Retry{kernel, std::move(hopeful)};
   }
   return std::nullopt;
 }
@@ -213,39 +215,39 @@ Plan Placer::plan_with_what_is_ready(Candidates& candidates) {
 
 // Plans as if every device had started and every kernel were compiled. What that plan would save over the one
 // that can run now is the rent paid for going without them.
-std::pair<PlacedSteps, bool> Placer::place_by_measurement(const Question& question) {
-  const KernelGraph& graph = question.graph;
+std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest& request) {
+  const KernelGraph& graph = request.graph;
   inventory_.platforms();  // which reads the CPU's stored profile too
-  survey_.advance(question.options, make_plan(Candidates(question, inventory_.cpu(), {}).problem).seconds,
-                  &question.home == &inventory_.cpu(),
-                  [&](Device& device) { purchases_.anticipate(graph, device); });
+  calibrator_.advance(request.options, make_plan(Candidates(request, inventory_.cpu(), {}).problem).seconds,
+                      &request.home == &inventory_.cpu(),
+                      [&](Device& device) { warm_ups_.anticipate(graph, device); });
 
   for (bool has_waited = false;; has_waited = true) {
-    Candidates candidates = measured_candidates(question);
-    const int calls = has_waited ? 0 : question.equal_calls;
+    Candidates candidates = measured_candidates(request);
+    const int calls = has_waited ? 0 : request.equal_calls;
     bool is_owing = rent_uploads(candidates.problem, calls);
     const Plan best = make_plan(candidates.problem);
     const std::optional<Retry> retry = retry_for(candidates, best, calls, is_owing);
     const Plan& ideal = retry ? retry->plan : best;
-    Order order;
+    WarmUpRequest needed;
     for (size_t kernel = 0; kernel < ideal.steps.size(); ++kernel) {
       for (Device* device : candidates.devices_of(ideal.steps[kernel])) {
         // One that has started only since this plan was begun may not support the kernel.
-        if (device != &question.home &&
+        if (device != &request.home &&
             !(candidates.was_asked(*device) && is_ready(*device, graph, graph.kernels[kernel])))
-          order.items.push_back({device, kernel});
+          needed.items.push_back({device, kernel});
       }
     }
 
     std::optional<Plan> for_now;
     std::string obstacle;
-    if (!order.items.empty()) {
+    if (!needed.items.empty()) {
       for_now = plan_with_what_is_ready(candidates);
-      const Purchases::Outcome outcome =
-          purchases_.consider(graph, order, for_now->seconds - ideal.hoped_seconds, question.equal_calls);
-      if (outcome == Purchases::Outcome::done && !has_waited) continue;
-      const Device& wanted = *order.items.front().device;
-      obstacle = outcome == Purchases::Outcome::not_yet_worth_it
+      const WarmUps::Outcome outcome =
+          warm_ups_.consider(graph, needed, for_now->seconds - ideal.hoped_seconds, request.equal_calls);
+      if (outcome == WarmUps::Outcome::done && !has_waited) continue;
+      const Device& wanted = *needed.items.front().device;
+      obstacle = outcome == WarmUps::Outcome::not_yet_worth_it
                      ? fmt::format("too little work so far to pay for {} {}",
                                    wanted.running() ? "preparing it on" : "starting", wanted.id())
                      : fmt::format("{} was getting ready", wanted.id());
@@ -257,29 +259,29 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const Question& questi
     for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
       const bool held_back = plan.steps[kernel].device == 0 && ideal.steps[kernel].device != 0;
       placement.push_back(held_back ? candidates.step(plan, kernel, obstacle)
-                                    : step_with_reason(question, candidates, plan, kernel));
+                                    : step_with_reason(request, candidates, plan, kernel));
       placement.back().run.may_gain_elsewhere = held_back;
     }
     if (retry && !for_now) {
       PlacedStep& step = placement[retry->kernel] =
           candidates.step(plan, retry->kernel, "to check its speed again");
-      step.device->experience().begin_try(graph.kernels[retry->kernel], step.form);
+      step.device->history().begin_try(graph.kernels[retry->kernel], step.form);
     }
-    return {placement, order.items.empty() && !is_owing};
+    return {placement, needed.items.empty() && !is_owing};
   }
 }
 
-PlacedStep Placer::step_with_reason(const Question& question, const Candidates& candidates, const Plan& plan,
-                                    size_t kernel) {
+PlacedStep Placer::step_with_reason(const PlacementRequest& request, const Candidates& candidates,
+                                    const Plan& plan, size_t kernel) {
   return plan.steps[kernel].device != 0
              ? candidates.step_away(plan, kernel)
-             : candidates.step(plan, kernel, why_nothing_is_faster(question, candidates, kernel));
+             : candidates.step(plan, kernel, why_nothing_is_faster(request, candidates, kernel));
 }
 
-std::string Placer::why_nothing_is_faster(const Question& question, const Candidates& candidates,
+std::string Placer::why_nothing_is_faster(const PlacementRequest& request, const Candidates& candidates,
                                           size_t kernel) {
-  const Kernel& asked = question.graph.kernels[kernel];
-  if (is_kept_for_its_order(question.options, asked)) return kept_for_its_order;
+  const Kernel& asked = request.graph.kernels[kernel];
+  if (is_kept_for_its_order(request.options, asked)) return kept_for_its_order;
   const Device* unable = nullptr;
   for (size_t i = 1; i < candidates.devices.size(); ++i) {
     const Device& device = *candidates.devices[i];
@@ -295,10 +297,10 @@ std::string Placer::why_nothing_is_faster(const Question& question, const Candid
   }
   if (unable != nullptr)
     return fmt::format("{} cannot run this {}", unable->id(), asked.is_fused() ? "program" : "routine");
-  if (survey_.is_running()) return "the devices were being measured";
-  if (survey_.has_gaps(question.options)) return "too little work so far to pay for measuring the devices";
-  return leaves_out_the_cpu(question) ? "no other device is faster, and a tuned BLAS keeps the CPU's work"
-                                      : "no other device is faster";
+  if (calibrator_.is_running()) return "the devices were being measured";
+  if (calibrator_.has_gaps(request.options)) return "too little work so far to pay for measuring the devices";
+  return leaves_out_the_cpu(request) ? "no other device is faster, and a tuned BLAS keeps the CPU's work"
+                                     : "no other device is faster";
 }
 
 }  // namespace shunt

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/recent.hpp"
+#include "core/base/bounded_cache.hpp"
 #include "core/base/stopwatch.hpp"
 #include "runtime/device/recorder.hpp"
 
@@ -43,7 +43,7 @@ class PlacementMemory {
     Stopwatch age;
   };
 
-  Recent<uint64_t, std::shared_ptr<const Entry>> recent_{256};
+  BoundedCache<uint64_t, std::shared_ptr<const Entry>> recent_{256};
 };
 
 }  // namespace shunt

@@ -33,7 +33,7 @@ std::vector<DeviceRecord> read_machine(const std::string& text);
 struct TimingRecord {
   RateCurve curve;
   double unix_seconds = 0;          ///< when it was last brought up to date
-  Seconds passed_over_seconds = 0;  ///< see Experience::pass_over
+  Seconds passed_over_seconds = 0;  ///< see PerformanceHistory::pass_over
   int tries = 0;
 };
 using TimingRecords = std::map<RateKey, TimingRecord>;

@@ -24,8 +24,8 @@ std::string comparison(const std::string& rival, double rival_seconds, double se
   return fmt::format("{:.{}f}x faster than {}", ratio, ratio < 10 ? 1 : 0, rival);
 }
 
-bool is_an_offload(Ledger::Kind kind) {
-  return kind == Ledger::Kind::timed_offload || kind == Ledger::Kind::extrapolated_offload;
+bool is_an_offload(ReportCounters::Kind kind) {
+  return kind == ReportCounters::Kind::timed_offload || kind == ReportCounters::Kind::extrapolated_offload;
 }
 
 /// What one process has saved, and between which times.
@@ -48,13 +48,13 @@ Seconds best_sequence_of(std::vector<Saving> savings) {
 
 class Merger {
  public:
-  void add(const Ledger& ledger) {
-    for (uint32_t index = 0; index < std::size(ledger.rows); ++index) {
-      const Ledger::Row& row = ledger.rows[index];
+  void add(const ReportCounters& report_counters) {
+    for (uint32_t index = 0; index < std::size(report_counters.rows); ++index) {
+      const ReportCounters::Row& row = report_counters.rows[index];
       if (!row.is_used) continue;
-      const Ledger::Key key = index < Ledger::capacity ? row.key : key_of_overflow(index);
-      has_overflowed_ = has_overflowed_ || index >= Ledger::capacity;
-      if (key.kind == Ledger::Kind::saving)
+      const ReportCounters::Key key = index < ReportCounters::capacity ? row.key : key_of_overflow(index);
+      has_overflowed_ = has_overflowed_ || index >= ReportCounters::capacity;
+      if (key.kind == ReportCounters::Kind::saving)
         savings_.push_back({row.first_nanosecond, row.last_nanosecond, seconds_of(row.rival_nanoseconds)});
       Totals& totals = rows_[{key.kind, text_of(key.name), text_of(key.dtype), text_of(key.size),
                               text_of(key.device), text_of(key.reason)}];
@@ -71,10 +71,11 @@ class Merger {
   }
 
   [[nodiscard]] Prediction prediction(const std::string& profile) const {
-    Prediction prediction{.profile = profile, .start_seconds = seconds_in(Ledger::Kind::predicted_start)};
+    Prediction prediction{.profile = profile,
+                          .start_seconds = seconds_in(ReportCounters::Kind::predicted_start)};
     for (const auto& [key, totals] : rows_) {
       const auto& [kind, name, dtype, size, device, reason] = key;
-      if (kind == Ledger::Kind::prediction) {
+      if (kind == ReportCounters::Kind::prediction) {
         prediction.operations.push_back({name, dtype, device, totals.calls, totals.seconds,
                                          totals.predicted_seconds, "", size,
                                          totals.rival_seconds - totals.predicted_seconds});
@@ -85,28 +86,29 @@ class Merger {
   }
 
   [[nodiscard]] Report finish(double wall_seconds) const {
-    Report report{.wall_seconds = wall_seconds, .overhead_seconds = seconds_in(Ledger::Kind::overhead)};
+    Report report{.wall_seconds = wall_seconds,
+                  .overhead_seconds = seconds_in(ReportCounters::Kind::overhead)};
     for (const auto& [key, totals] : rows_) {
       const auto& [kind, name, dtype, size, device, reason] = key;
-      if (kind == Ledger::Kind::device) {
+      if (kind == ReportCounters::Kind::device) {
         Report::Device& row = report.devices.emplace_back(totals.device);
         row.id = device;
         row.checkpoints = totals.calls;
         row.checkpoint_seconds = totals.seconds;
-        const auto seconds_of_its = [&, &row_name = name](Ledger::Kind work) {
+        const auto seconds_of_its = [&, &row_name = name](ReportCounters::Kind work) {
           const auto found = rows_.find({work, row_name, "", "", row.id, ""});
           return found != rows_.end() ? found->second.seconds : 0;
         };
-        row.commit_seconds = seconds_of_its(Ledger::Kind::commit);
-        row.check_seconds = seconds_of_its(Ledger::Kind::check);
-      } else if (kind == Ledger::Kind::failover) {
+        row.commit_seconds = seconds_of_its(ReportCounters::Kind::commit);
+        row.check_seconds = seconds_of_its(ReportCounters::Kind::check);
+      } else if (kind == ReportCounters::Kind::failover) {
         report.failovers.push_back({name, dtype, device, totals.calls, reason});
-      } else if (kind == Ledger::Kind::operation || is_an_offload(kind)) {
+      } else if (kind == ReportCounters::Kind::operation || is_an_offload(kind)) {
         Report::Operation& row = report.operations.emplace_back(Report::Operation{
             name, dtype, device, totals.calls, totals.seconds, totals.predicted_seconds, reason, size});
-        if (kind == Ledger::Kind::operation) continue;
+        if (kind == ReportCounters::Kind::operation) continue;
         row.reason = comparison(reason, totals.rival_seconds, totals.seconds) +
-                     (kind == Ledger::Kind::extrapolated_offload ? ", by extrapolation" : "");
+                     (kind == ReportCounters::Kind::extrapolated_offload ? ", by extrapolation" : "");
         row.saved_seconds = totals.rival_seconds - totals.seconds;
       }
     }
@@ -117,7 +119,7 @@ class Merger {
     if (has_overflowed_) {
       report.omissions.push_back(
           fmt::format("A process had more than {} different rows. The rest are added up in those named {}.",
-                      Ledger::capacity, other));
+                      ReportCounters::capacity, other));
     }
     return report;
   }
@@ -125,24 +127,24 @@ class Merger {
  private:
   static constexpr const char* other = "(other)";
 
-  static Ledger::Key key_of_overflow(uint32_t index) {
-    const auto kind = static_cast<Ledger::Kind>(index - Ledger::capacity);
-    return Ledger::make_key(kind, other, "", "", other, is_an_offload(kind) ? "the host" : "");
+  static ReportCounters::Key key_of_overflow(uint32_t index) {
+    const auto kind = static_cast<ReportCounters::Kind>(index - ReportCounters::capacity);
+    return ReportCounters::make_key(kind, other, "", "", other, is_an_offload(kind) ? "the host" : "");
   }
 
-  [[nodiscard]] Seconds seconds_in(Ledger::Kind kind) const {
+  [[nodiscard]] Seconds seconds_in(ReportCounters::Kind kind) const {
     Seconds seconds = 0;
     for (const auto& [key, totals] : rows_)
-      seconds += std::get<Ledger::Kind>(key) == kind ? totals.seconds : 0;
+      seconds += std::get<ReportCounters::Kind>(key) == kind ? totals.seconds : 0;
     return seconds;
   }
 
   void add_savings_to(Report& report) const {
     if (savings_.empty()) return;
-    const Seconds costs = report.overhead_seconds + seconds_in(Ledger::Kind::driver_exit);
+    const Seconds costs = report.overhead_seconds + seconds_in(ReportCounters::Kind::driver_exit);
     Seconds most = -costs;
     for (const Report::Operation& row : report.operations) most += row.saved_seconds;
-    const Seconds least = best_sequence_of(savings_) - seconds_in(Ledger::Kind::saving) - costs;
+    const Seconds least = best_sequence_of(savings_) - seconds_in(ReportCounters::Kind::saving) - costs;
     report.most_saved_seconds = most;
     // That the timed calls alone do not cover the costs shows no loss.
     report.saved_seconds = std::min(most, std::max(least, 0.0));
@@ -156,7 +158,8 @@ class Merger {
     Report::Device device;
   };
 
-  std::map<std::tuple<Ledger::Kind, std::string, std::string, std::string, std::string, std::string>, Totals>
+  std::map<std::tuple<ReportCounters::Kind, std::string, std::string, std::string, std::string, std::string>,
+           Totals>
       rows_;
   std::vector<Saving> savings_;
   bool has_overflowed_ = false;
@@ -164,10 +167,10 @@ class Merger {
 
 }  // namespace
 
-Report merge_ledgers(std::span<const Ledger* const> ledgers, double wall_seconds) {
+Report merge_report_counters(std::span<const ReportCounters* const> all, double wall_seconds) {
   Merger merger;
-  for (const Ledger* ledger : ledgers) {
-    if (ledger != nullptr) merger.add(*ledger);
+  for (const ReportCounters* report_counters : all) {
+    if (report_counters != nullptr) merger.add(*report_counters);
   }
   return merger.finish(wall_seconds);
 }
@@ -188,14 +191,16 @@ Seconds Prediction::wall_seconds_without_devices(const Report& here) const {
   return seconds;
 }
 
-Findings merge_ledgers_in(const std::string& folder, double wall_seconds, const std::string& what_if) {
+Findings merge_report_counters_in(const std::string& folder, double wall_seconds,
+                                  const std::string& what_if) {
   Merger merger;
-  const auto ledger = std::make_unique<Ledger>();
+  const auto report_counters = std::make_unique<ReportCounters>();
   bool lacks_a_process = false;
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(folder, gone)) {
-    if (std::ifstream(entry.path()).read(reinterpret_cast<char*>(ledger.get()), sizeof(Ledger))) {
-      merger.add(*ledger);
+    if (std::ifstream(entry.path())
+            .read(reinterpret_cast<char*>(report_counters.get()), sizeof(ReportCounters))) {
+      merger.add(*report_counters);
     } else {
       lacks_a_process = true;
     }

@@ -4,7 +4,7 @@
 #include <shunt/report.hpp>
 #include <span>
 
-#include "core/base/ledger.hpp"
+#include "core/base/report_counters.hpp"
 #include "core/base/text.hpp"
 #include "runtime/trace/timeline.hpp"
 
@@ -31,10 +31,10 @@ struct Findings {
 };
 
 /// Null entries are passed over.
-Report merge_ledgers(std::span<const Ledger* const> ledgers, double wall_seconds);
+Report merge_report_counters(std::span<const ReportCounters* const> all, double wall_seconds);
 
-/// The ledgers that processes left in a folder. `what_if` is the profile's name, or empty.
-Findings merge_ledgers_in(const std::string& folder, double wall_seconds, const std::string& what_if);
+/// The counters that processes left in a folder. `what_if` is the profile's name, or empty.
+Findings merge_report_counters_in(const std::string& folder, double wall_seconds, const std::string& what_if);
 
 /// Whether a report in this file is HTML.
 bool is_a_page(const std::string& path);

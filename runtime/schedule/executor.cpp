@@ -3,7 +3,7 @@
 #include "core/kernel/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "planner/cost_model.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/schedule/recovery.hpp"
 #include "runtime/trace/timeline.hpp"
 
@@ -267,7 +267,7 @@ void Executor::run_at_home(const Kernel& asked, std::span<const Box> tiles, cons
   record(kernel, home, run, stopwatch.elapsed());
   show(kernel, home, outcome_.run);
   const bool is_a_whole_call = tiles.size() == 1 && tiles.front().extents == kernel.extents;
-  if (is_a_whole_call && (context_.referee == nullptr || context_.referee->home_went_to_the_end()))
+  if (is_a_whole_call && (context_.result_check == nullptr || context_.result_check->home_went_to_the_end()))
     learn(kernel, home, computing, {});
 }
 
@@ -335,7 +335,7 @@ Seconds Executor::compute_on_host(const Kernel& kernel, Device& device, std::spa
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].owner) storages_[kernel.outputs[i].value] = Storage::on_host(outputs[i]);
   }
-  context_.survey.add_work(seconds);
+  context_.calibrator.add_work(seconds);
   return seconds;
 }
 
@@ -344,7 +344,7 @@ void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
   constexpr Seconds shortest_to_learn_from = 50e-6;
   const bool is_lowered = kernel.is_fused() && kernel.alias != nullptr;
   if (is_lowered || !is_worth_learning(kernel) || process::in_forked_child()) return;
-  const bool trusts_model = device.experience().trusts_model();
+  const bool trusts_model = device.history().trusts_model();
   if (trusts_model && std::max(seconds, outcome_.run.predicted_seconds) < shortest_to_learn_from) return;
   const std::shared_ptr<const DeviceProfile> profile = device.profile();
   const std::optional<Seconds> compute = profile ? compute_time(*profile, graph_, kernel) : std::nullopt;
@@ -358,7 +358,7 @@ void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
   if (trusts_model && !kernel.has_loops() && outcome_.modelled_seconds < shortest_to_learn_from)
     outcome_.modelled_seconds = 0;
   if (context_.learns && !context_.options.reproducible)
-    device.experience().observe(kernel, outcome_.modelled_seconds, seconds);
+    device.history().observe(kernel, outcome_.modelled_seconds, seconds);
 }
 
 void Executor::record(const Kernel& kernel, const Device& device, Recorder::Run run, Seconds seconds) {
@@ -366,7 +366,7 @@ void Executor::record(const Kernel& kernel, const Device& device, Recorder::Run 
   outcome_.run = std::move(run);
   outcome_.run.seconds = seconds;
   seconds_ += seconds;
-  if (context_.tally != nullptr) return context_.tally->add(device, seconds);
+  if (context_.work_shares != nullptr) return context_.work_shares->add(device, seconds);
   outcome_.row = context_.recorder.add_run(kernel, device, outcome_.run);
 }
 

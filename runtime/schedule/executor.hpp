@@ -3,7 +3,7 @@
 #include "runtime/check/host_matrix.hpp"
 #include "runtime/device/mover.hpp"
 #include "runtime/schedule/launch_batch.hpp"
-#include "runtime/schedule/tally.hpp"
+#include "runtime/schedule/work_shares.hpp"
 #include "runtime/transfer/streaming.hpp"
 
 namespace shunt {
@@ -11,9 +11,9 @@ namespace shunt {
 /// By value, the user's memory for results. No other host copy of those is made.
 using Destinations = std::map<size_t, HostCopy>;
 
-/// A door's say in whether another device's result may stand for that of its home. An objection is the reason
-/// for the report, or null if there is none.
-class Referee {
+/// A front end's say in whether another device's result may stand for that of its home. An objection is the
+/// reason for the report, or null if there is none.
+class ResultCheck {
  public:
   virtual const char* objection_to_inputs() = 0;
   /// For a kernel that runs whole. There is an entry for each of its outputs, dense and not yet delivered.
@@ -22,7 +22,7 @@ class Referee {
   virtual bool home_went_to_the_end() = 0;
 
  protected:
-  ~Referee() = default;
+  ~ResultCheck() = default;
 };
 
 /// Runs one placed graph. If a device fails, its work is finished at home.
@@ -32,11 +32,13 @@ class Executor {
     const Options& options;
     Device& home;
     Recorder& recorder;
-    Survey& survey;
-    Referee* referee;
+    Calibrator& calibrator;
+    ResultCheck* result_check;
     /// Plans and runs a graph of one routine with the CPU as its home, or runs it there if it is a panel.
-    std::function<void(const KernelGraph& graph, Destinations outputs, bool is_panel, Tally& tally)> run_tile;
-    Tally* tally = nullptr;  ///< for a part of a larger kernel, which has the rows in the report
+    std::function<void(const KernelGraph& graph, Destinations outputs, bool is_panel,
+                       WorkShares& work_shares)>
+        run_tile;
+    WorkShares* work_shares = nullptr;  ///< for a part of a larger kernel, which has the rows in the report
     bool learns = true;
     int cores = 0;  ///< see LaunchShape
     /// Whatever holds NaN or infinity is computed again at home, which then raises the floating-point flags
@@ -56,7 +58,7 @@ class Executor {
     bool result_was_discarded = false;
     bool went_as_placed = true;
     Recorder::Run run;  ///< as the report has it
-    Ledger::Row* row = nullptr;
+    ReportCounters::Row* row = nullptr;
     Seconds modelled_seconds = 0;  ///< 0 if its time says nothing of its timing class
     int raised_flags = 0;          ///< the floating-point flags of the sums that merged a split
   };
@@ -103,7 +105,8 @@ class Executor {
   void run_split(const Kernel& kernel, const PlacedStep& step);
   bool run_sharded(const Kernel& kernel, const PlacedStep& step);
   const char* run_tiled(const Kernel& kernel, const PlacedStep& step);
-  void record_joint(const Kernel& kernel, const PlacedStep& step, const Tally& tally, Seconds seconds);
+  void record_joint(const Kernel& kernel, const PlacedStep& step, const WorkShares& work_shares,
+                    Seconds seconds);
   void learn_joint(const Kernel& kernel, const PlacedStep& step, Seconds seconds) const;
   void deliver(const Kernel& kernel, const Device& device, std::span<const HostCopy> outputs);
   bool join_batch(const Kernel& asked, const PlacedStep& step);

@@ -30,7 +30,8 @@ HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
 }
 
 const char* Executor::objection_to_inputs(const Kernel& kernel, const Device& device) {
-  if (const char* objection = context_.referee != nullptr ? context_.referee->objection_to_inputs() : nullptr)
+  if (const char* objection =
+          context_.result_check != nullptr ? context_.result_check->objection_to_inputs() : nullptr)
     return objection;
   if (!kernel.operation->finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
   const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
@@ -44,7 +45,7 @@ const char* Executor::objection_to_inputs(const Kernel& kernel, const Device& de
 
 bool Executor::is_judged(const Kernel& kernel) const {
   return kernel.operation->finds_spectrum ||
-         (context_.referee != nullptr && kernel.operation->cut == nullptr);
+         (context_.result_check != nullptr && kernel.operation->cut == nullptr);
 }
 
 // An output waits in scratch memory if it may be refused, or if half of it would spoil its old value.
@@ -76,7 +77,8 @@ bool Executor::passes_screening(const Kernel& kernel, const Device& device,
 /// For a kernel that is judged. There is an entry for each of its outputs, which has not been delivered.
 const char* Executor::objection_to_outputs(const Kernel& kernel, const Device& device,
                                            std::span<const HostCopy> outputs) {
-  if (const char* objection = context_.referee != nullptr ? context_.referee->objection_to(outputs) : nullptr)
+  if (const char* objection =
+          context_.result_check != nullptr ? context_.result_check->objection_to(outputs) : nullptr)
     return objection;
   if (!kernel.operation->finds_spectrum) return nullptr;
   if (*reinterpret_cast<const int32_t*>(outputs.back().data) != 0) return "the device declined this matrix";

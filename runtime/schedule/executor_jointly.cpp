@@ -2,7 +2,7 @@
 #include <condition_variable>
 
 #include "core/kernel/order.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/os/at_once.hpp"
 #include "runtime/schedule/sharded_run.hpp"
 #include "runtime/schedule/split_run.hpp"
@@ -52,7 +52,7 @@ class Progress {
  private:
   const KernelGraph& graph_;
   std::span<std::shared_ptr<Storage>> storages_;
-  std::vector<Few<size_t, 3>> predecessors_;
+  std::vector<SmallVector<size_t, 3>> predecessors_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<bool> has_ended_;
@@ -106,13 +106,13 @@ void Executor::run_split(const Kernel& kernel, const PlacedStep& step) {
   const Stopwatch since_fetch;
   const std::vector<HostCopy> outputs = host_memory_for(kernel, step, false);
   SplitRun split(context_, graph_, kernel, storages_, outputs);
-  const Tally tally = split.run(step);
+  const WorkShares work_shares = split.run(step);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].owner) storages_[kernel.outputs[i].value] = Storage::on_host(outputs[i]);
   }
   outcome_.went_as_placed = outcome_.went_as_placed && split.went_as_placed();
   outcome_.raised_flags = split.raised_flags();
-  record_joint(kernel, step, tally, stopwatch.elapsed());
+  record_joint(kernel, step, work_shares, stopwatch.elapsed());
   if (split.went_as_placed()) learn_joint(kernel, step, since_fetch.elapsed());
 }
 
@@ -129,9 +129,9 @@ bool Executor::run_sharded(const Kernel& kernel, const PlacedStep& step) {
   const Stopwatch since_fetch;
   run.compute();
   learn_joint(kernel, step, since_fetch.elapsed());
-  Tally tally;
-  for (const Device* device : team) tally.add(*device, 1);
-  record_joint(kernel, step, tally, stopwatch.elapsed());
+  WorkShares work_shares;
+  for (const Device* device : team) work_shares.add(*device, 1);
+  record_joint(kernel, step, work_shares, stopwatch.elapsed());
   return true;
 }
 
@@ -145,10 +145,10 @@ const char* Executor::run_tiled(const Kernel& kernel, const PlacedStep& step) {
     if (const std::optional<size_t> old = kernel.outputs[i].updates)
       copy_matrix(outputs[i], on_host(*old), graph_.values[*old], kernel.extents[kernel.outputs[i].axes[0]]);
   }
-  Tally tally;
+  WorkShares work_shares;
   try {
     factor_in_tiles(kernel, outputs, [&](const KernelGraph& graph, Destinations destinations, bool is_panel) {
-      context_.run_tile(graph, std::move(destinations), is_panel, tally);
+      context_.run_tile(graph, std::move(destinations), is_panel, work_shares);
     });
   } catch (const DeviceError&) {
     return "shunt's own LAPACK could not factor its panels";  // any other device's work has a home
@@ -158,16 +158,16 @@ const char* Executor::run_tiled(const Kernel& kernel, const PlacedStep& step) {
   deliver(kernel, *step.device, outputs);
   for (size_t i = 0; i < outputs.size(); ++i)
     storages_[kernel.outputs[i].value] = Storage::on_host(outputs[i]);
-  record_joint(kernel, step, tally, stopwatch.elapsed());
+  record_joint(kernel, step, work_shares, stopwatch.elapsed());
   if (!step.device->lost()) learn_joint(kernel, step, since_fetch.elapsed());
   return nullptr;
 }
 
 // Each device's row has its share of the time, so that the rows add up to the call.
-void Executor::record_joint(const Kernel& kernel, const PlacedStep& step, const Tally& tally,
+void Executor::record_joint(const Kernel& kernel, const PlacedStep& step, const WorkShares& work_shares,
                             Seconds seconds) {
-  for (const auto& [device, amount] : tally.entries) {
-    const double share = amount / tally.total;
+  for (const auto& [device, amount] : work_shares.entries) {
+    const double share = amount / work_shares.total;
     record(kernel, *device,
            {step.run.reason, 0, share * step.run.predicted_seconds, share * step.run.rival_seconds},
            share * seconds);
@@ -181,7 +181,7 @@ void Executor::record_joint(const Kernel& kernel, const PlacedStep& step, const 
 void Executor::learn_joint(const Kernel& kernel, const PlacedStep& step, Seconds seconds) const {
   const Options& options = context_.options;
   if (context_.learns && !options.reproducible && options.force.empty() && step.run.predicted_seconds > 0)
-    step.device->experience().observe(kernel, step.modelled_seconds, seconds, step.form);
+    step.device->history().observe(kernel, step.modelled_seconds, seconds, step.form);
 }
 
 }  // namespace shunt

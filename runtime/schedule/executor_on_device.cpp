@@ -1,7 +1,7 @@
 // How the executor fits one kernel into a device's own memory, whole or in blocks, and runs it there.
 #include <utility>
 
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/schedule/executor.hpp"
 
 namespace shunt {

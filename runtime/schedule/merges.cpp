@@ -7,7 +7,7 @@
 #include "core/expressions/calls.hpp"
 #include "core/fusion/fusion.hpp"
 #include "core/types/dtype.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 
 namespace shunt {
 namespace {
@@ -69,8 +69,8 @@ int add_triangles(const Kernel& kernel, Triangle triangle, T beta, Partials part
   const int64_t order = triangle.order;
   constexpr int mishaps = FE_OVERFLOW | FE_INVALID;
   std::atomic<int> raised = 0;
-  CopyCrew& crew = CopyCrew::instance();
-  crew.finish(crew.start(static_cast<size_t>(order), [&](size_t part) {
+  CopyThreads& copy_threads = CopyThreads::instance();
+  copy_threads.finish(copy_threads.start(static_cast<size_t>(order), [&](size_t part) {
     std::feclearexcept(mishaps);
     const auto column = static_cast<int64_t>(part);
     T* sums = reinterpret_cast<T*>(output.data) + output.layout.place(column * order);
@@ -99,7 +99,7 @@ int add_triangles(const Kernel& kernel, Triangle triangle, Partials partials, co
 
 }  // namespace
 
-int merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge merge, Partials partials,
+int merge_results(const KernelGraph& graph, const Kernel& kernel, SplitAxis::Merge merge, Partials partials,
                   std::span<const HostCopy> outputs, const Device& cpu) {
   const size_t results = outputs.size() - (kernel.reports ? 1 : 0);
   if (kernel.reports) {
@@ -109,10 +109,10 @@ int merge_results(const KernelGraph& graph, const Kernel& kernel, Seam::Merge me
     }
     std::memcpy(outputs.back().data, &first_mistake, sizeof first_mistake);
   }
-  if (merge == Seam::Merge::keep_greatest) keep_greatest(kernel, partials, outputs, cpu);
-  if (merge == Seam::Merge::add_triangles)
+  if (merge == SplitAxis::Merge::keep_greatest) keep_greatest(kernel, partials, outputs, cpu);
+  if (merge == SplitAxis::Merge::add_triangles)
     return add_triangles(kernel, graph.values[kernel.outputs[0].value].triangle, partials, outputs[0]);
-  for (size_t i = 0; i < results && merge == Seam::Merge::reduce; ++i)
+  for (size_t i = 0; i < results && merge == SplitAxis::Merge::reduce; ++i)
     reduce(kernel, graph.values[kernel.outputs[i].value], partials, i, outputs[i], cpu);
   return 0;
 }

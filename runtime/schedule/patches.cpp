@@ -9,7 +9,7 @@ namespace shunt {
 
 std::vector<PendingPatch> pending_patches(std::span<const NodePtr> roots) {
   std::vector<PendingPatch> patches;
-  if (std::ranges::none_of(roots, [](const NodePtr& root) { return root->backlog().has_patches; }))
+  if (std::ranges::none_of(roots, [](const NodePtr& root) { return root->pending_graph().has_patches; }))
     return patches;
   const Snapshot snapshot = take_snapshot(roots);
   const std::vector<Snapshot::Entry>& entries = snapshot.entries;
@@ -39,7 +39,7 @@ std::vector<PendingPatch> pending_patches(std::span<const NodePtr> roots) {
 }
 
 std::optional<std::vector<NodePtr>> readers_to_compute_first(const PendingPatch& patch) {
-  constexpr int64_t least_ratio = 512;  // so those of a whole backlog are no larger than the base
+  constexpr int64_t least_ratio = 512;  // so those of a whole pending graph are no larger than the base
   if (patch.has_a_later_reader) return std::nullopt;
   std::vector<NodePtr> needed;
   for (const std::weak_ptr<Node>& each : patch.other_readers) {

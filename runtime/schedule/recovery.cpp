@@ -4,7 +4,7 @@
 
 #include "planner/cost_model.hpp"
 #include "runtime/device/downloads.hpp"
-#include "runtime/device/provenance.hpp"
+#include "runtime/device/lineage.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/place/placement.hpp"
 
@@ -21,7 +21,7 @@ constexpr Seconds debt_for_a_byte = shortest_replay_to_cut / (8 << 20);
 using Replays = std::map<uint64_t, std::shared_ptr<const Replay>>;
 
 size_t footprint_of(const KernelGraph& graph) {
-  size_t bytes = sizeof(Replay) + (graph.values.size() * (sizeof(Value) + sizeof(Provenance)));
+  size_t bytes = sizeof(Replay) + (graph.values.size() * (sizeof(Value) + sizeof(Lineage)));
   for (const Kernel& kernel : graph.kernels) {
     bytes += sizeof(Kernel) + ((kernel.inputs.size() + kernel.outputs.size()) * sizeof(Output)) +
              (kernel.steps.size() * sizeof(shunt_step));
@@ -39,18 +39,18 @@ Seconds most_debt_for(const Storage& storage, size_t bytes) {
 }
 
 /// The copy is kept from the storage, or decisions would depend on when it was made. False if there is none.
-bool checkpoint(const Storage& storage, Provenance& provenance, Recorder& recorder) {
+bool checkpoint(const Storage& storage, Lineage& lineage, Recorder& recorder) {
   const std::vector<Device*> holders = storage.holders();
   const auto holder = std::ranges::find(holders, false, &Device::lost);
   // A value that has been spent may have changed.
-  if (holder == holders.end() || !provenance.storage()) return false;
+  if (holder == holders.end() || !lineage.storage()) return false;
   const Stopwatch stopwatch;
   try {
-    const HostCopy copy = HostCopy::allocate(provenance.bytes());
-    if (!download({boolean, static_cast<int64_t>(provenance.bytes())}, storage, copy, recorder) ||
-        !provenance.storage())
+    const HostCopy copy = HostCopy::allocate(lineage.bytes());
+    if (!download({boolean, static_cast<int64_t>(lineage.bytes())}, storage, copy, recorder) ||
+        !lineage.storage())
       return false;
-    provenance.save(copy);
+    lineage.save(copy);
   } catch (const DeviceError&) {
     return false;  // the host has no room, so the replay has to do
   }
@@ -62,10 +62,10 @@ bool checkpoint(const Storage& storage, Provenance& provenance, Recorder& record
 /// saved, until that has cost as much as copying what they borrow. Takes those that it saves out of
 /// `unsaved`.
 void part_from_borrowed_memory(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
-                               Few<size_t, 4>& unsaved, Recorder& recorder) {
+                               SmallVector<size_t, 4>& unsaved, Recorder& recorder) {
   // The latency of a download, as the bytes that could be copied meanwhile.
   constexpr double bytes_in_a_latency = 128 << 10;
-  Few<const Value*, 4> borrowed;
+  SmallVector<const Value*, 4> borrowed;
   double bytes_to_copy = 0;
   for (const Value& value : graph.values) {
     if (!value.storage || !value.storage->is_borrowed()) continue;
@@ -86,10 +86,9 @@ void part_from_borrowed_memory(const KernelGraph& graph, std::span<const std::sh
   if (bytes_to_copy > std::min(bytes_saved, room)) {
     const auto save = [&](size_t index) {
       const std::shared_ptr<Storage>& storage = storages[index];
-      auto provenance =
-          std::make_shared<Provenance>(storage, graph.values[index].bytes(), Provenance::State{});
-      if (!checkpoint(*storage, *provenance, recorder)) return false;
-      storage->add(std::move(provenance));
+      auto lineage = std::make_shared<Lineage>(storage, graph.values[index].bytes(), Lineage::State{});
+      if (!checkpoint(*storage, *lineage, recorder)) return false;
+      storage->add(std::move(lineage));
       return true;
     };
     unsaved.erase(std::remove_if(unsaved.begin(), unsaved.end(), save), unsaved.end());
@@ -98,14 +97,14 @@ void part_from_borrowed_memory(const KernelGraph& graph, std::span<const std::sh
   for (const Value* value : borrowed) value->storage->stop_borrowing();
 }
 
-std::shared_ptr<Provenance> provenance_of(const Value& value) {
-  if (std::shared_ptr<Provenance> known = value.storage->provenance()) return known;
-  return value.storage->add(std::make_shared<Provenance>(value.storage, value.bytes(),
-                                                         Provenance::State{value.storage->host_copy()}));
+std::shared_ptr<Lineage> lineage_of(const Value& value) {
+  if (std::shared_ptr<Lineage> known = value.storage->lineage()) return known;
+  return value.storage->add(
+      std::make_shared<Lineage>(value.storage, value.bytes(), Lineage::State{value.storage->host_copy()}));
 }
 
 /// Those that the root needs, by their numbers. `stops_at` may end the walk at an input.
-Replays replays_behind(std::shared_ptr<const Replay> root, const std::function<bool(Provenance&)>& stops_at) {
+Replays replays_behind(std::shared_ptr<const Replay> root, const std::function<bool(Lineage&)>& stops_at) {
   Replays found;
   for (std::vector<std::shared_ptr<const Replay>> next{std::move(root)}; !next.empty();) {
     const std::shared_ptr<const Replay> replay = std::move(next.back());
@@ -119,7 +118,7 @@ Replays replays_behind(std::shared_ptr<const Replay> root, const std::function<b
 }
 
 /// Memory that the replay may overwrite, with the input in it.
-HostCopy to_spend(const std::shared_ptr<Provenance>& input, const HostCopy& copy) {
+HostCopy to_spend(const std::shared_ptr<Lineage>& input, const HostCopy& copy) {
   return input.use_count() == 1 && copy.owner.use_count() == 2 ? copy : copy.duplicate(input->bytes());
 }
 
@@ -138,9 +137,9 @@ void run_again(const Replay& replay, const Executor::Context& context) {
   if (executor.run(Placer::all_at_home(graph, context.home, {reason})))
     throw Error("an array that a device had lost could not be computed again");
   for (const auto& [index, output] : replay.outputs) {
-    const std::shared_ptr<Provenance> provenance = output.lock();
-    if (!provenance) continue;
-    if (const std::optional<HostCopy> copy = executor.storages()[index]->host_copy()) provenance->save(*copy);
+    const std::shared_ptr<Lineage> lineage = output.lock();
+    if (!lineage) continue;
+    if (const std::optional<HostCopy> copy = executor.storages()[index]->host_copy()) lineage->save(*copy);
   }
 }
 
@@ -148,7 +147,7 @@ void run_again(const Replay& replay, const Executor::Context& context) {
 
 void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages, Seconds seconds,
             Recorder& recorder) {
-  Few<size_t, 4> unsaved;
+  SmallVector<size_t, 4> unsaved;
   for (size_t index = 0; index < graph.values.size(); ++index) {
     const Value& value = graph.values[index];
     if (value.node && !value.storage && storages[index] && !storages[index]->host_copy())
@@ -160,11 +159,11 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
   static std::atomic<uint64_t> made = 0;
   const auto replay = std::make_shared<Replay>();
   replay->number = ++made;
-  Few<Provenance::State, 4> debtors;
+  SmallVector<Lineage::State, 4> debtors;
   for (size_t index = 0; index < graph.values.size(); ++index) {
     Value& value = graph.values[index];
     if (value.storage) {
-      Provenance::State state = replay->inputs.emplace_back(index, provenance_of(value)).second->state();
+      Lineage::State state = replay->inputs.emplace_back(index, lineage_of(value)).second->state();
       if (state.replay) debtors.push_back(std::move(state));
     }
     value.node = nullptr;
@@ -174,58 +173,58 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
   replay->graph = std::move(graph);
 
   const Seconds own_debt = seconds + (debt_for_a_byte * static_cast<double>(footprint_of(replay->graph)));
-  Few<std::pair<size_t, std::shared_ptr<Provenance>>, 2> overdue;
+  SmallVector<std::pair<size_t, std::shared_ptr<Lineage>>, 2> overdue;
   for (const size_t index : unsaved) {
     const size_t bytes = replay->graph.values[index].bytes();
-    Provenance::State state{.replay = replay, .most_debt = most_debt_for(*storages[index], bytes)};
+    Lineage::State state{.replay = replay, .most_debt = most_debt_for(*storages[index], bytes)};
     // A small value takes on only the share of its limit that a large input has used of its own. Otherwise
     // all that is computed from that would be saved at once.
-    for (const Provenance::State& input : debtors)
+    for (const Lineage::State& input : debtors)
       state.debt = std::max(state.debt, input.debt * std::min(1.0, state.most_debt / input.most_debt));
     state.debt += own_debt;
-    const bool is_overdue = state.debt > state.most_debt;
-    const auto provenance =
-        storages[index]->add(std::make_shared<Provenance>(storages[index], bytes, std::move(state)));
-    replay->outputs.emplace_back(index, provenance);
-    if (is_overdue) overdue.emplace_back(index, provenance);
+    const bool needs_flush = state.debt > state.most_debt;
+    const auto lineage =
+        storages[index]->add(std::make_shared<Lineage>(storages[index], bytes, std::move(state)));
+    replay->outputs.emplace_back(index, lineage);
+    if (needs_flush) overdue.emplace_back(index, lineage);
   }
-  for (const auto& [index, provenance] : overdue) checkpoint(*storages[index], *provenance, recorder);
+  for (const auto& [index, lineage] : overdue) checkpoint(*storages[index], *lineage, recorder);
 }
 
 // What has been saved becomes such memory in its turn, so the bound grows with that.
 void free_what_only_replays_need(Inventory& inventory, Recorder& recorder) {
   constexpr size_t spare_bytes = size_t{128} << 20;
   static std::atomic<size_t> could_not_be_freed = 0;
-  const auto [orphaned, unsaved] = Provenance::totals();
+  const auto [orphaned, unsaved] = Lineage::totals();
   if (orphaned < could_not_be_freed) could_not_be_freed = orphaned;
   const size_t bound = std::max(2 * unsaved, std::min(8 * unsaved, host_memory_bytes() / 4));
   if (orphaned <= spare_bytes + bound + (2 * could_not_be_freed) || process::in_forked_child()) return;
   for (Device* device : inventory.devices()) {
     for (const std::shared_ptr<Storage>& storage : device->residents().all()) {
-      const std::shared_ptr<Provenance> provenance = storage->provenance();
-      if (provenance && provenance->state().replay) checkpoint(*storage, *provenance, recorder);
+      const std::shared_ptr<Lineage> lineage = storage->lineage();
+      if (lineage && lineage->state().replay) checkpoint(*storage, *lineage, recorder);
     }
   }
-  could_not_be_freed = Provenance::totals().orphaned_bytes;
+  could_not_be_freed = Lineage::totals().orphaned_bytes;
 }
 
 HostCopy recover(Storage& storage, Executor::Context context) {
   // Replays write in place, so they run one at a time. A forked child may have inherited the lock.
   static std::array<std::mutex, 2> mutexes;
   const std::lock_guard lock(mutexes.at(process::in_forked_child() ? 1 : 0));
-  context.tally = nullptr;
+  context.work_shares = nullptr;
   context.cores = 0;
-  const std::shared_ptr<Provenance> provenance = storage.provenance();
-  if (!provenance) throw Error("an array lay only on a device that has failed");
-  const auto is_within_reach = [&](Provenance& input) {
+  const std::shared_ptr<Lineage> lineage = storage.lineage();
+  if (!lineage) throw Error("an array lay only on a device that has failed");
+  const auto is_within_reach = [&](Lineage& input) {
     const std::shared_ptr<Storage> alive = input.storage();
     return !input.state().replay || (alive && checkpoint(*alive, input, context.recorder));
   };
   // Each is let go of once it has run, and with it what only that one read.
-  for (Replays replays = replays_behind(provenance->state().replay, is_within_reach); !replays.empty();
+  for (Replays replays = replays_behind(lineage->state().replay, is_within_reach); !replays.empty();
        replays.erase(replays.begin()))
     run_again(*replays.begin()->second, context);
-  const std::optional<HostCopy> copy = provenance->state().copy;
+  const std::optional<HostCopy> copy = lineage->state().copy;
   if (!copy) throw Error("an array lay only on a device that has failed");
   storage.add(*copy);
   return storage.host_copy().value_or(*copy);

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/os/at_once.hpp"
 
 namespace shunt {
@@ -12,15 +12,15 @@ SplitRun::SplitRun(Executor::Context context, const KernelGraph& graph, const Ke
     : context_(std::move(context)),
       graph_(graph),
       kernel_(kernel),
-      seam_(seam_of(graph, kernel).value_or(Seam{})),
+      split_axis_(split_axis_of(graph, kernel).value_or(SplitAxis{})),
       storages_(storages),
       outputs_(outputs) {
-  context_.referee = nullptr;
+  context_.result_check = nullptr;
   context_.learns = false;  // the devices slow each other down
 }
 
-SplitRun::Piece SplitRun::piece_for(Claims::Range range, const Device& device) const {
-  Part part = part_of(graph_, kernel_, seam_, range.begin, range.end,
+SplitRun::Piece SplitRun::piece_for(Chunks::Range range, const Device& device) const {
+  Part part = part_of(graph_, kernel_, split_axis_, range.begin, range.end,
                       [&](size_t value) { return device.on_host() || storages_[value]->copy_on(device); });
   Piece piece{range, &device, std::move(part.graph)};
   const Kernel& kernel = piece.graph.kernels.front();
@@ -41,13 +41,13 @@ SplitRun::Piece SplitRun::piece_for(Claims::Range range, const Device& device) c
   return piece;
 }
 
-void SplitRun::work(size_t member, Device& device, Claims& claims) {
-  Tally unused;
+void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
+  WorkShares unused;
   Executor::Context context = context_;
-  context.tally = &unused;
+  context.work_shares = &unused;
   const auto room = static_cast<double>(context.options.memory_limit.of(device.memory_bytes()));
   std::unique_lock lock(mutex_);
-  while (const std::optional<Claims::Range> range = claims.next(member, stopwatch_.elapsed())) {
+  while (const std::optional<Chunks::Range> range = chunks.next(member, stopwatch_.elapsed())) {
     Piece& piece = pieces_.emplace_back(piece_for(*range, device));
     lock.unlock();
     const Kernel& kernel = piece.graph.kernels.front();
@@ -61,39 +61,39 @@ void SplitRun::work(size_t member, Device& device, Claims& claims) {
     }
     if (!piece.leftover) piece.graph.values.clear();  // which frees its windows on the device
     lock.lock();
-    if (piece.leftover) return claims.give_up(member);
+    if (piece.leftover) return chunks.give_up(member);
   }
 }
 
-void SplitRun::finish_at_home(Piece& piece, Tally& tally) {
+void SplitRun::finish_at_home(Piece& piece, WorkShares& work_shares) {
   if (piece.leftover) {
-    Tally unused;
+    WorkShares unused;
     Executor::Context context = context_;
-    context.tally = &unused;
+    context.work_shares = &unused;
     context.cores = 0;
     Executor(context, piece.graph, piece.outputs)
         .run_at_home(piece.graph.kernels.front(), piece.leftover->tiles, {});
     went_as_placed_ = false;
   }
-  tally.add(piece.leftover ? context_.home : *piece.device,
-            static_cast<double>(piece.range.end - piece.range.begin));
+  work_shares.add(piece.leftover ? context_.home : *piece.device,
+                  static_cast<double>(piece.range.end - piece.range.begin));
 }
 
-Tally SplitRun::run(const PlacedStep& step) {
+WorkShares SplitRun::run(const PlacedStep& step) {
   // The planner lists the home first, and a program's own BLAS must be called from the program's thread.
   const std::vector<PlacedStep::Share>& shares = step.shares;
   std::vector<double> fractions(shares.size());
   std::ranges::transform(shares, fractions.begin(), &PlacedStep::Share::fraction);
-  const int64_t extent = kernel_.extents[seam_.axis];
+  const int64_t extent = kernel_.extents[split_axis_.axis];
   const auto finest = static_cast<int64_t>(std::bit_floor(static_cast<size_t>(extent) / (2 * shares.size())));
   constexpr double parts_to_rebalance = 8;
   const bool is_fixed =
       context_.options.reproducible ||
-      most_parts_of(graph_, kernel_, seam_) < parts_to_rebalance * static_cast<double>(shares.size());
+      most_parts_of(graph_, kernel_, split_axis_) < parts_to_rebalance * static_cast<double>(shares.size());
   const bool is_measured =
       std::ranges::all_of(shares, [](const auto& share) { return share.device->profile() != nullptr; });
-  using enum Claims::Shares;
-  Claims claims(extent, std::max(seam_.shortest, std::min(seam_.alignment, finest)), fractions,
+  using enum Chunks::Shares;
+  Chunks chunks(extent, std::max(split_axis_.shortest, std::min(split_axis_.alignment, finest)), fractions,
                 step.modelled_seconds,
                 is_fixed      ? fixed
                 : is_measured ? measured
@@ -102,20 +102,20 @@ Tally SplitRun::run(const PlacedStep& step) {
     const bool has_the_host = std::ranges::any_of(shares, &Device::on_host, &PlacedStep::Share::device);
     const CoreShares cores(has_the_host ? step.staging_cores : 0);
     context_.cores = cores.computing;
-    const auto member = [&](size_t index) { work(index, *shares[index].device, claims); };
+    const auto member = [&](size_t index) { work(index, *shares[index].device, chunks); };
     if (!run_at_once(shares.size(), member)) {
       for (size_t index = 0; index < shares.size(); ++index) member(index);
     }
   }
-  if (const std::optional<Claims::Range> rest = claims.rest()) {
+  if (const std::optional<Chunks::Range> rest = chunks.rest()) {
     Piece& piece = pieces_.emplace_back(piece_for(*rest, context_.home));
     piece.leftover = {{Box::whole(piece.graph.kernels.front().extents)}};
   }
   pieces_.sort([](const Piece& a, const Piece& b) { return a.range.begin < b.range.begin; });
-  Tally tally;
-  for (Piece& piece : pieces_) finish_at_home(piece, tally);
+  WorkShares work_shares;
+  for (Piece& piece : pieces_) finish_at_home(piece, work_shares);
   merge();
-  return tally;
+  return work_shares;
 }
 
 void SplitRun::merge() {
@@ -126,7 +126,7 @@ void SplitRun::merge() {
     for (const Output& output : piece.graph.kernels.front().outputs)
       partial.outputs.push_back(piece.outputs.at(output.value).data);
   }
-  raised_flags_ = merge_results(graph_, kernel_, seam_.merge, partials, outputs_, context_.home);
+  raised_flags_ = merge_results(graph_, kernel_, split_axis_.merge, partials, outputs_, context_.home);
 }
 
 }  // namespace shunt

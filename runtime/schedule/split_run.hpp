@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "planner/claims.hpp"
+#include "planner/chunks.hpp"
 #include "runtime/schedule/executor.hpp"
 #include "runtime/schedule/merges.hpp"
 
@@ -16,29 +16,29 @@ class SplitRun {
   SplitRun(Executor::Context context, const KernelGraph& graph, const Kernel& kernel,
            std::span<const std::shared_ptr<Storage>> storages, std::span<const HostCopy> outputs);
 
-  /// Gives the length along the seam that each device did.
-  Tally run(const PlacedStep& step);
+  /// Gives the length along the split axis that each device did.
+  WorkShares run(const PlacedStep& step);
   [[nodiscard]] bool went_as_placed() const { return went_as_placed_; }
   [[nodiscard]] int raised_flags() const { return raised_flags_; }
 
  private:
   struct Piece {
-    Claims::Range range;
+    Chunks::Range range;
     const Device* device;
     KernelGraph graph;
     Destinations outputs;
     std::optional<Executor::Leftover> leftover;
   };
 
-  Piece piece_for(Claims::Range range, const Device& device) const;
-  void work(size_t member, Device& device, Claims& claims);
-  void finish_at_home(Piece& piece, Tally& tally);
+  Piece piece_for(Chunks::Range range, const Device& device) const;
+  void work(size_t member, Device& device, Chunks& chunks);
+  void finish_at_home(Piece& piece, WorkShares& work_shares);
   void merge();
 
   Executor::Context context_;
   const KernelGraph& graph_;
   const Kernel& kernel_;
-  Seam seam_;
+  SplitAxis split_axis_;
   std::span<const std::shared_ptr<Storage>> storages_;
   std::span<const HostCopy> outputs_;
   Stopwatch stopwatch_;

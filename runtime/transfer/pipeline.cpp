@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/base/stopwatch.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/trace/queue_spans.hpp"
 
 namespace shunt {
@@ -22,7 +22,7 @@ static_assert(most_upload_slots >= Staging::most_slots);
 // the cores' own caches, which is slower.
 size_t upload_slot_bytes(std::span<const Stage> stages, size_t whole_slots) {
   constexpr size_t page_bytes = 4096;
-  // A courier may have no ring.
+  // A copy stream may have no ring.
   size_t bytes = std::max(page_bytes, whole_slots * slot_bytes / most_upload_slots);
   for (const Stage& stage : stages) {
     for (const Transfer& upload : stage.uploads) bytes = std::max(bytes, upload.bytes());
@@ -98,7 +98,7 @@ class Pipeline::Run {
         while (queues_ && (retire() || see_computed())) progress = true;
       }
       // Helping with the copies of other threads is no sign of this device's life.
-      if (progress || (is_copying() && crew_.help())) {
+      if (progress || (is_copying() && copy_threads_.help())) {
         idle = {};
       } else {
         idle.pause(is_copying());
@@ -111,7 +111,7 @@ class Pipeline::Run {
 
   /// Waits for the copies in host memory that have begun, and says how many downloads are now committed.
   size_t settle() {
-    for (const CopyCrew::JobPtr& job : jobs_) crew_.finish(job);
+    for (const CopyThreads::JobPtr& job : jobs_) copy_threads_.finish(job);
     return unstaging_;
   }
 
@@ -156,18 +156,18 @@ class Pipeline::Run {
   }
 
   [[nodiscard]] bool is_copying() const {
-    return std::ranges::any_of(jobs_, [](const CopyCrew::JobPtr& job) { return !job->done(); });
+    return std::ranges::any_of(jobs_, [](const CopyThreads::JobPtr& job) { return !job->done(); });
   }
 
-  CopyCrew::JobPtr track(CopyCrew::JobPtr job) {
-    std::erase_if(jobs_, [](const CopyCrew::JobPtr& earlier) { return earlier->done(); });
+  CopyThreads::JobPtr track(CopyThreads::JobPtr job) {
+    std::erase_if(jobs_, [](const CopyThreads::JobPtr& earlier) { return earlier->done(); });
     jobs_.push_back(job);
     return job;
   }
 
   bool stage() {
     if (staging_ == uploads_.size() || staging_ - freed_ == upload_slots_) return false;
-    staging_jobs_[staging_ % upload_slots_] = track(crew_.start_copy(host_copy(
+    staging_jobs_[staging_ % upload_slots_] = track(copy_threads_.start_copy(host_copy(
         *uploads_[staging_].transfer, slot(Direction::up, staging_), Direction::up, uploads_bypass_cache_)));
     ++staging_;
     return true;
@@ -194,7 +194,7 @@ class Pipeline::Run {
     if (!next.uploads.empty() && !is_serial_) device_.wait(owner_.compute_, event_after(sent_ - 1));
     // First, because a launch may block.
     for (const std::span<std::byte> memory : next.untouched)
-      track(crew_.start_touching(memory.data(), memory.size()));
+      track(copy_threads_.start_touching(memory.data(), memory.size()));
     if (queues_) queues_->enqueue(Lane::compute);
     for (const PeerCopy& fetch : next.fetches)
       device_.copy_from(*fetch.source_device, owner_.compute_, peer_copy(fetch));
@@ -235,14 +235,14 @@ class Pipeline::Run {
         host_copy(transfer, slot(Direction::down, unstaging_), Direction::down, too_large_for_caches);
     const auto [number_bytes, comes_first] = transfer.route.screening;
     if (comes_first) {
-      if (!screening_job_) screening_job_ = track(crew_.start_screening(copy, number_bytes, false));
+      if (!screening_job_) screening_job_ = track(copy_threads_.start_screening(copy, number_bytes, false));
       if (!screening_job_->done()) return false;
       if (std::exchange(screening_job_, nullptr)->has_found_non_finite()) throw NonFiniteResult();
     }
     if (queues_) queues_->end(Lane::download, "download", transfer.bytes(), downloads_[unstaging_].stage);
     unstaging_jobs_[unstaging_ % ring_slots_] =
-        track(number_bytes == 0 || comes_first ? crew_.start_copy(copy)
-                                               : crew_.start_screening(copy, number_bytes, true));
+        track(number_bytes == 0 || comes_first ? copy_threads_.start_copy(copy)
+                                               : copy_threads_.start_screening(copy, number_bytes, true));
     ++unstaging_;
     return true;
   }
@@ -282,7 +282,7 @@ class Pipeline::Run {
 
   Pipeline& owner_;
   const OpenDevice& device_;
-  CopyCrew& crew_ = CopyCrew::instance();
+  CopyThreads& copy_threads_ = CopyThreads::instance();
   std::span<const Stage> stages_;
   bool uploads_bypass_cache_;
   size_t ring_slots_ = owner_.ring_slots_;
@@ -294,10 +294,10 @@ class Pipeline::Run {
   std::vector<Move> uploads_;
   std::vector<size_t> uploads_until_;
   std::vector<Move> downloads_;
-  std::vector<CopyCrew::JobPtr> jobs_;
-  std::array<CopyCrew::JobPtr, most_upload_slots> staging_jobs_;
-  std::array<CopyCrew::JobPtr, Staging::most_slots> unstaging_jobs_;
-  CopyCrew::JobPtr screening_job_;  ///< of the next download to be unstaged
+  std::vector<CopyThreads::JobPtr> jobs_;
+  std::array<CopyThreads::JobPtr, most_upload_slots> staging_jobs_;
+  std::array<CopyThreads::JobPtr, Staging::most_slots> unstaging_jobs_;
+  CopyThreads::JobPtr screening_job_;  ///< of the next download to be unstaged
   size_t staging_ = 0;
   size_t sent_ = 0;
   size_t freed_ = 0;
@@ -348,7 +348,7 @@ void Pipeline::run(std::span<const Stage> stages, const Staging& staging, size_t
       stages, [](const Stage& stage) { return !stage.uploads.empty() || !stage.downloads.empty(); });
   const auto slots = static_cast<size_t>(staging.slots);
   if (slots != ring_slots_ && (moves_data || role_ == Role::main)) resize_rings(slots);
-  const CopyCrew::Limit limit(moves_data ? staging.threads : 0);
+  const CopyThreads::Limit limit(moves_data ? staging.threads : 0);
   Run pass(*this, stages, staging.bypasses_cache);
   // If its thread is left behind, that is in a call of the plugin, and never touches the pass again.
   const auto drive = [&] {

@@ -46,8 +46,8 @@ class Pipeline {
  public:
   enum class Role {
     main,
-    courier,  ///< moves data while the main one computes; it pins memory only if it must, and is on no
-              ///< timeline
+    copy_stream,  ///< moves data while the main one computes; it pins memory only if it must, and is on no
+                  ///< timeline
   };
 
   /// `device_id` is for the timeline. See SHUNT_DEVICE_NEVER_WAITS.

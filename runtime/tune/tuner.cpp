@@ -9,13 +9,13 @@
 #include "core/base/text.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/inventory/selection.hpp"
-#include "runtime/memory/copy_crew.hpp"
-#include "runtime/tune/rehearsal.hpp"
+#include "runtime/memory/copy_threads.hpp"
+#include "runtime/tune/kernel_benchmark.hpp"
 
 namespace shunt {
 namespace {
 
-using enum Rehearsal::Data;
+using enum KernelBenchmark::Data;
 
 constexpr int repeats = 3;
 constexpr const char* out_of_time = "the budget was spent";
@@ -81,10 +81,10 @@ class DeviceTuner {
       const RateKey key{timing_class_of(kernel), kernel.dtype};
       tell(static_cast<double>(i) / static_cast<double>(graphs.size()), description_of(kernel));
       if (!device_.supports(graphs[i], kernel)) continue;
-      if (!Rehearsal::is_faithful(graphs[i]) || !has_time_for(graphs[i])) {
+      if (!KernelBenchmark::is_faithful(graphs[i]) || !has_time_for(graphs[i])) {
         results_.push_back(
             {device_.id(), description_of(kernel), 0, 0,
-             Rehearsal::is_faithful(graphs[i]) ? out_of_time : "its time depends on its data"});
+             KernelBenchmark::is_faithful(graphs[i]) ? out_of_time : "its time depends on its data"});
         continue;
       }
       // A class has one tuning, which is found at the size that matters most.
@@ -117,7 +117,7 @@ class DeviceTuner {
 
   /// From host memory to host memory.
   [[nodiscard]] Seconds expected(const KernelGraph& graph) const {
-    const std::shared_ptr<const Corrections> corrections = device_.experience().corrections();
+    const std::shared_ptr<const Corrections> corrections = device_.history().corrections();
     return make_plan({.graph = graph,
                       .devices = {{&profile_, INFINITY, 1, corrections.get()}},
                       .allowed = {DeviceSet(1)},
@@ -170,24 +170,25 @@ class DeviceTuner {
 
   /// Searches for the settings that give the graphs the least geometric mean of their times.
   template <class Search>
-  void search(const std::vector<KernelGraph>& graphs, Rehearsal::Data data, const Search& improve_with) {
-    std::list<Rehearsal> rehearsals;
+  void search(const std::vector<KernelGraph>& graphs, KernelBenchmark::Data data,
+              const Search& improve_with) {
+    std::list<KernelBenchmark> benchmarks;
     std::string work;
     for (const KernelGraph& graph : graphs) {
       if (!device_.supports(graph, graph.kernels.front())) continue;
-      rehearsals.emplace_back(graph, options_, runtime_.inventory().cpu(), runtime_.survey());
+      benchmarks.emplace_back(graph, options_, runtime_.inventory().cpu(), runtime_.calibrator());
       work += (work.empty() ? "" : " and ") + description_of(graph.kernels.front());
     }
-    if (rehearsals.empty()) return;
+    if (benchmarks.empty()) return;
     const auto time = [&]() -> Seconds {
       publish();
       double product = 1;
-      for (Rehearsal& rehearsal : rehearsals) {
+      for (KernelBenchmark& benchmark : benchmarks) {
         const auto timing =
-            has_time_for(rehearsal.graph()) ? rehearsal.time(device_, data, repeats) : std::nullopt;
+            has_time_for(benchmark.graph()) ? benchmark.time(device_, data, repeats) : std::nullopt;
         product *= timing ? timing->fastest : INFINITY;
       }
-      return std::pow(product, 1 / static_cast<double>(rehearsals.size()));
+      return std::pow(product, 1 / static_cast<double>(benchmarks.size()));
     };
     const Seconds before = time();
     Seconds after = before;
@@ -227,16 +228,16 @@ class DeviceTuner {
   /// Gives its time from host to host.
   std::optional<Seconds> time_and_keep(const KernelGraph& graph) {
     if (!has_time_for(graph)) return std::nullopt;
-    Rehearsal rehearsal(graph, options_, runtime_.inventory().cpu(), runtime_.survey());
-    const Kernel& kernel = rehearsal.kernel();
+    KernelBenchmark benchmark(graph, options_, runtime_.inventory().cpu(), runtime_.calibrator());
+    const Kernel& kernel = benchmark.kernel();
     const RateKey key{timing_class_of(kernel), kernel.dtype};
     constexpr Seconds long_enough_to_be_steady = 0.1;
-    const auto keep = [&](Rehearsal::Data data) -> std::optional<Seconds> {
+    const auto keep = [&](KernelBenchmark::Data data) -> std::optional<Seconds> {
       const auto timing =
-          rehearsal.time(device_, data, expected(graph) > long_enough_to_be_steady ? 1 : repeats);
+          benchmark.time(device_, data, expected(graph) > long_enough_to_be_steady ? 1 : repeats);
       if (!timing) return std::nullopt;
       if (timing->modelled > 0) profile_.timings[key].set(timing->modelled, timing->usual);
-      device_.experience().overrule(key, timing->modelled, timing->usual);
+      device_.history().overrule(key, timing->modelled, timing->usual);
       return timing->usual;
     };
     if (!device_.on_host() && kernel.operation->arguments == nullptr) keep(on_device);
@@ -299,8 +300,9 @@ std::vector<Tuned> tune_machine(Runtime& runtime, const TuneRequest& request) {
     request.kernels ? tuner.tune_on(*request.kernels) : tuner.tune_on_samples();
     left -= clock.elapsed();
   };
-  runtime.survey().tune(*options, request.kernels ? Survey::Depth::what_is_missing : Survey::Depth::full,
-                        begin, refine);
+  runtime.calibrator().tune(*options,
+                            request.kernels ? Calibrator::Depth::what_is_missing : Calibrator::Depth::full,
+                            begin, refine);
   return results;
 }
 

@@ -77,9 +77,9 @@ def test_only_shunts_own_names_are_exported(shunt):
     for library in shunt.tree.glob("lib/libshunt*.so"):
         for symbol in symbols(library) if "preload" not in library.name else []:
             name = re.sub(r"^.* for |\[abi.*|\(.*|operator.*|~", "", symbol)
-            assert name.startswith("shunt_blas_door") or set(filter(None, name.split("::"))) <= declared, (
-                symbol
-            )
+            assert (
+                name.startswith("shunt_blas_front_end") or set(filter(None, name.split("::"))) <= declared
+            ), symbol
 
 
 def test_a_project_that_fetches_shunt_gets_it_optimised_and_without_its_tests(shunt, pack):

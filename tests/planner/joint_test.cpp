@@ -2,7 +2,7 @@
 #include <random>
 
 #include "core/expressions/calls.hpp"
-#include "planner/claims.hpp"
+#include "planner/chunks.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/planner/problems.hpp"
 
@@ -134,7 +134,7 @@ TEST(Factorisations, GoInTilesOnlyToADeviceThatCannotRunThemWhole) {
 /// all.
 Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,
              const std::vector<double>& speeds, bool is_fixed = false) {
-  Claims claims(extent, unit, fractions, 1, is_fixed ? Claims::Shares::fixed : Claims::Shares::measured);
+  Chunks chunks(extent, unit, fractions, 1, is_fixed ? Chunks::Shares::fixed : Chunks::Shares::measured);
   std::multimap<Seconds, size_t> free_at;
   for (size_t member = 0; member < speeds.size(); ++member) free_at.emplace(0, member);
   std::map<int64_t, int64_t> ranges;
@@ -142,7 +142,7 @@ Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,
   while (!free_at.empty()) {
     const size_t member = free_at.begin()->second;
     now = free_at.extract(free_at.begin()).key();
-    const std::optional<Claims::Range> range = claims.next(member, now);
+    const std::optional<Chunks::Range> range = chunks.next(member, now);
     if (!range) continue;
     EXPECT_GE(range->end - range->begin, unit);
     ranges[range->begin] = range->end;
@@ -154,49 +154,49 @@ Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,
   return now;
 }
 
-TEST(Claims, LeaveLessToAMemberThatLags) {
+TEST(Chunks, LeaveLessToAMemberThatLags) {
   EXPECT_THAT(play(100'000, 8, {0.5, 0.5}, {50'000, 50'000}), Lt(1.01));
   // Together they need 1.6 s. With the shares that were planned, the slow one needs 4 s.
   EXPECT_THAT(play(100'000, 8, {0.5, 0.5}, {50'000, 12'500}), Lt(1.7));
   EXPECT_THAT(play(100'000, 8, {0.5, 0.5}, {50'000, 12'500}, true), DoubleNear(4, 0.01));
 }
 
-TEST(Claims, AreFewEvenWhenEachCostsTimeToBegin) {
+TEST(Chunks, AreFewEvenWhenEachCostsTimeToBegin) {
   for (const double speed : {7e6, 8e6, 9e6, 10e6, 11e6}) {
-    Claims claims(100'000'000, 1, std::array{0.1, 0.9}, 1, Claims::Shares::measured);
+    Chunks chunks(100'000'000, 1, std::array{0.1, 0.9}, 1, Chunks::Shares::measured);
     std::array<Seconds, 2> free_at{};
     int parts = 0;
     while (std::isfinite(std::ranges::min(free_at))) {
       const size_t member = free_at[0] <= free_at[1] ? 0 : 1;
-      const std::optional<Claims::Range> range = claims.next(member, free_at[member]);
+      const std::optional<Chunks::Range> range = chunks.next(member, free_at[member]);
       const auto length = static_cast<double>(range ? range->end - range->begin : 0);
       free_at[member] += !range ? INFINITY : member == 0 ? 0.0005 + (length / speed) : 0.03 + (length / 9e7);
       parts += range ? 1 : 0;
     }
     EXPECT_LE(parts, 8) << speed;
-    EXPECT_FALSE(claims.rest());
+    EXPECT_FALSE(chunks.rest());
   }
 }
 
-TEST(Claims, AreTwoForEachMemberOfAShortCallThatGoesAsExpected) {
-  const auto parts_in = [](Seconds expected, Claims::Shares shares) {
+TEST(Chunks, AreTwoForEachMemberOfAShortCallThatGoesAsExpected) {
+  const auto parts_in = [](Seconds expected, Chunks::Shares shares) {
     const std::array fractions{0.3, 0.7};
-    Claims claims(1'000'000, 1, fractions, expected, shares);
+    Chunks chunks(1'000'000, 1, fractions, expected, shares);
     std::array<Seconds, 2> free_at{};
     for (int parts = 0;; ++parts) {
       const size_t member = free_at[0] <= free_at[1] ? 0 : 1;
-      const std::optional<Claims::Range> range = claims.next(member, free_at[member]);
-      if (!range) return claims.rest() ? -1 : parts;
+      const std::optional<Chunks::Range> range = chunks.next(member, free_at[member]);
+      if (!range) return chunks.rest() ? -1 : parts;
       free_at[member] +=
           expected * static_cast<double>(range->end - range->begin) / (1e6 * fractions[member]);
     }
   };
-  EXPECT_EQ(parts_in(20e-3, Claims::Shares::measured), 4);
-  EXPECT_EQ(parts_in(20e-3, Claims::Shares::guessed), 6);
-  EXPECT_EQ(parts_in(2, Claims::Shares::measured), 6);
+  EXPECT_EQ(parts_in(20e-3, Chunks::Shares::measured), 4);
+  EXPECT_EQ(parts_in(20e-3, Chunks::Shares::guessed), 6);
+  EXPECT_EQ(parts_in(2, Chunks::Shares::measured), 6);
 }
 
-TEST(Claims, CoverEachIndexOnceWhateverTheSpeeds) {
+TEST(Chunks, CoverEachIndexOnceWhateverTheSpeeds) {
   std::mt19937 bits(1);
   for (int trial = 0; trial < 500; ++trial) {
     const auto unit = static_cast<int64_t>(1 + (bits() % 9));

@@ -7,8 +7,8 @@
 #include <new>
 #include <optional>
 
-#include "frontends/blas/preload/guest.hpp"
 #include "frontends/blas/preload/modules.hpp"
+#include "frontends/blas/preload/runtime_loader.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -69,7 +69,7 @@ Original* original_at(Symbol& symbol, void* function) {
 // It takes no lock, so a fork cannot leave one held. Two threads may both add a binding, which does no harm.
 Original& bind(Symbol& symbol, uintptr_t caller) {
   const int callers_errno = errno;
-  settle_in();
+  read_environment();
   Module module = find_module(caller);
   if (module.index < 0) {  // generated code
     constexpr uintptr_t page_bytes = 4096;

@@ -22,7 +22,7 @@ static_assert(std::size(reasons) == static_cast<size_t>(Kept::count));
 constexpr const char* type_names[]{"float32", "float64", "complex64", "complex128"};
 
 // A locked addition costs a third as much as a 4 x 4 product, and far more if threads share the row. So each
-// thread has rows of its own, until half the ledger is taken.
+// thread has rows of its own, until half of all rows are taken.
 constexpr uint32_t shared_by_all = 0;
 
 /// The rows that this thread has used, by a hash of their keys. It is small because a preload's thread-local
@@ -34,30 +34,31 @@ struct KnownRow {
 constexpr size_t known_row_count = 128;
 constinit thread_local KnownRow known_rows[known_row_count]{};
 
-[[gnu::noinline]] Ledger::Row* find_row(const Signature& signature, size_t size_class, Kept reason,
-                                        KnownRow wanted, size_t place) {
+[[gnu::noinline]] ReportCounters::Row* find_row(const Signature& signature, size_t size_class, Kept reason,
+                                                KnownRow wanted, size_t place) {
   constexpr size_t most_probes = 8;
   KnownRow* known = &known_rows[place];
   for (size_t probe = 1; probe < most_probes && known->key != 0 && known->key != wanted.key; ++probe)
     known = &known_rows[(place + probe) % known_row_count];
-  if (known->key == wanted.key) return &ledger->rows[known->index];
+  if (known->key == wanted.key) return &report_counters->rows[known->index];
 
-  Ledger::Key key = Ledger::make_key(Ledger::Kind::operation, signature.routine->name,
-                                     type_names[signature.dtype - SHUNT_FLOAT32], size_classes[size_class],
-                                     "original", reasons[static_cast<size_t>(reason)]);
-  key.thread = ledger->claimed < Ledger::capacity / 2 ? static_cast<uint32_t>(gettid()) : shared_by_all;
-  Ledger::Row* row = &ledger->row_for(key);
-  *known = {wanted.key, static_cast<uint16_t>(row - ledger->rows)};
+  ReportCounters::Key key = ReportCounters::make_key(
+      ReportCounters::Kind::operation, signature.routine->name, type_names[signature.dtype - SHUNT_FLOAT32],
+      size_classes[size_class], "original", reasons[static_cast<size_t>(reason)]);
+  key.thread = report_counters->claimed < ReportCounters::capacity / 2 ? static_cast<uint32_t>(gettid())
+                                                                       : shared_by_all;
+  ReportCounters::Row* row = &report_counters->row_for(key);
+  *known = {wanted.key, static_cast<uint16_t>(row - report_counters->rows)};
   return row;
 }
 
 }  // namespace
 
-Ledger* ledger = nullptr;
+ReportCounters* report_counters = nullptr;
 
 void start_counting() {
   pthread_atfork(nullptr, nullptr, [] { std::memset(known_rows, 0, sizeof known_rows); });
-  ledger = Ledger::create();
+  report_counters = ReportCounters::create();
 }
 
 Count count_call(const Signature& signature, int64_t largest_size, Kept reason) {
@@ -67,8 +68,9 @@ Count count_call(const Signature& signature, int64_t largest_size, Kept reason) 
                                          (static_cast<size_t>(signature.dtype - SHUNT_FLOAT32) << 5) |
                                          (size_class << 7) | (static_cast<size_t>(reason) << 10));
   const size_t place = (key * 40503U >> 9) % known_row_count;
-  Ledger::Row* row = known_rows[place].key == key ? &ledger->rows[known_rows[place].index]
-                                                  : find_row(signature, size_class, reason, {key}, place);
+  ReportCounters::Row* row = known_rows[place].key == key
+                                 ? &report_counters->rows[known_rows[place].index]
+                                 : find_row(signature, size_class, reason, {key}, place);
   if (row->key.thread == shared_by_all) return {row, ++row->calls};
   const uint64_t calls = row->calls.load(std::memory_order_relaxed) + 1;
   row->calls.store(calls, std::memory_order_relaxed);
@@ -76,7 +78,9 @@ Count count_call(const Signature& signature, int64_t largest_size, Kept reason) 
 }
 
 void count_overhead(uint64_t nanoseconds) {
-  Count{&ledger->row_for(Ledger::make_key(Ledger::Kind::overhead, "", "", "", "", ""))}.add_time(nanoseconds);
+  Count{
+      &report_counters->row_for(ReportCounters::make_key(ReportCounters::Kind::overhead, "", "", "", "", ""))}
+      .add_time(nanoseconds);
 }
 
 }  // namespace shunt::blas

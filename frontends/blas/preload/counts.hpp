@@ -7,12 +7,12 @@
 namespace shunt::blas {
 
 /// Null unless a report was asked for. It is set before the first call is counted.
-[[gnu::visibility("hidden")]] extern Ledger* ledger;
+[[gnu::visibility("hidden")]] extern ReportCounters* report_counters;
 
 void start_counting();
 
 struct Count {
-  Ledger::Row* row;  ///< null if the call is not counted
+  ReportCounters::Row* row;  ///< null if the call is not counted
   uint64_t calls;
 
   void add_time(uint64_t nanoseconds) const {
@@ -20,7 +20,7 @@ struct Count {
   }
 };
 
-/// These two need the ledger.
+/// These two need the counters.
 Count count_call(const Signature& signature, int64_t largest_size, Kept reason);
 void count_overhead(uint64_t nanoseconds);
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "frontends/blas/preload/dispatch.hpp"
 #include "frontends/blas/preload/scan.hpp"
 #include "frontends/blas/preload/spellings.hpp"
-#include "frontends/blas/preload/triage.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -125,12 +125,12 @@ int64_t serve_lapacke(Symbol& own, Symbol& fortran_symbol, bool refuses_nan, con
 
   const Word all[]{Word{words}...};
   FortranCall call(fortran, all + 1);
-  const Glance glance = glance_at(fortran, call.words());
-  if (fortran.is_small(glance) || !call.prepare(static_cast<int>(all[0].integer)) ||
+  const SizeEstimate estimate = estimate_size(fortran, call.words());
+  if (fortran.is_small(estimate) || !call.prepare(static_cast<int>(all[0].integer)) ||
       (refuses_nan && call.holds_nan())) {
     return forward();
   }
-  serve(fortran, call.words(), glance);
+  serve(fortran, call.words(), estimate);
   call.copy_back();
   return call.info();
 }

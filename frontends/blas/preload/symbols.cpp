@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "frontends/blas/preload/counts.hpp"
+#include "frontends/blas/preload/dispatch.hpp"
 #include "frontends/blas/preload/spellings.hpp"
-#include "frontends/blas/preload/triage.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -51,10 +51,11 @@ struct Interface<void(Parameters...)> {
   [[gnu::always_inline]] static void intercept(const Signature& signature, Original& original,
                                                Parameters... arguments) {
     const Word in_registers[]{word_of(arguments)...};
-    const Glance glance = glance_at(signature, original, in_registers);
-    if (ledger == nullptr && original.is_small(glance)) return Invoke(original.function, in_registers);
+    const SizeEstimate estimate = estimate_size(signature, original, in_registers);
+    if (report_counters == nullptr && original.is_small(estimate))
+      return Invoke(original.function, in_registers);
     const Word in_memory[]{word_of(arguments)...};
-    serve(original, in_memory, glance);
+    serve(original, in_memory, estimate);
   }
 };
 

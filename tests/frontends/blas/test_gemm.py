@@ -182,7 +182,7 @@ for blas in map(Blas, {SPELLINGS}):
     assert shunt("run", "--", sys.executable, "-c", script).stdout == "54 0\n" * len(SPELLINGS)
 
 
-def test_no_call_is_missed_from_more_threads_and_children_than_the_ledger_has_rows(shunt):
+def test_no_call_is_missed_from_more_threads_and_children_than_there_are_rows(shunt):
     script = """
 import threading
 blas = Blas("plain")

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "plugins/plugin.hpp"
-#include "runtime/memory/copy_crew.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/memory/pool.hpp"
 #include "tests/fixtures.hpp"
 
@@ -69,7 +69,7 @@ TEST(Pool, KeepsWithinItsLimitAndItsCap) {
   EXPECT_ERROR(pool.take(2048, 4096), "SHUNT_MEMORY_LIMIT of 4096");
 }
 
-TEST(CopyCrew, CopiesRowsOfAnyLengthAndAlignmentAndNothingBetweenThem) {
+TEST(CopyThreads, CopiesRowsOfAnyLengthAndAlignmentAndNothingBetweenThem) {
   std::vector<uint8_t> source(1'500'000);
   for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<uint8_t>(i % 251);
   for (const size_t row_bytes : {1, 63, 64, 4097, 300'001}) {
@@ -80,22 +80,22 @@ TEST(CopyCrew, CopiesRowsOfAnyLengthAndAlignmentAndNothingBetweenThem) {
       for (size_t row = 0; row < rows; ++row) {
         std::copy_n(&source[1 + (row * (row_bytes + 2))], row_bytes, &expected[3 + (row * (row_bytes + 5))]);
       }
-      CopyCrew& crew = CopyCrew::instance();
-      crew.finish(crew.start_copy({reinterpret_cast<std::byte*>(&found[3]), row_bytes + 5,
-                                   reinterpret_cast<const std::byte*>(&source[1]), row_bytes + 2, row_bytes,
-                                   rows, bypasses_cache}));
+      CopyThreads& copy_threads = CopyThreads::instance();
+      copy_threads.finish(copy_threads.start_copy({reinterpret_cast<std::byte*>(&found[3]), row_bytes + 5,
+                                                   reinterpret_cast<const std::byte*>(&source[1]),
+                                                   row_bytes + 2, row_bytes, rows, bypasses_cache}));
       EXPECT_TRUE(found == expected) << row_bytes;
     }
   }
 }
 
-TEST(CopyCrew, TouchesPagesWithoutChangingThem) {
+TEST(CopyThreads, TouchesPagesWithoutChangingThem) {
   std::vector<int> values(3'000'000);
   std::iota(values.begin(), values.end(), 0);
   const std::vector<int> before = values;
-  CopyCrew& crew = CopyCrew::instance();
-  crew.finish(
-      crew.start_touching(reinterpret_cast<std::byte*>(&values[1]), (values.size() - 1) * sizeof(int)));
+  CopyThreads& copy_threads = CopyThreads::instance();
+  copy_threads.finish(copy_threads.start_touching(reinterpret_cast<std::byte*>(&values[1]),
+                                                  (values.size() - 1) * sizeof(int)));
   EXPECT_TRUE(values == before);
 }
 

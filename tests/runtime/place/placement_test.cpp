@@ -55,8 +55,8 @@ TEST_F(Placing, ClaimsNoMoreThanTheBestTimeSeenAtHomeWouldSave) {
   Device& cpu = runtime.inventory().cpu();
   cpu.set_profile(std::make_shared<DeviceProfile>(profile_of({1e5, 1e5, 1e12})));
   const Seconds modelled = compute_time(*cpu.profile(), graph, graph.kernels[0]).value_or(0);
-  cpu.experience().observe(graph.kernels[0], modelled, 100);
-  for (int call = 0; call < 9; ++call) cpu.experience().observe(graph.kernels[0], modelled, 1000);
+  cpu.history().observe(graph.kernels[0], modelled, 100);
+  for (int call = 0; call < 9; ++call) cpu.history().observe(graph.kernels[0], modelled, 1000);
   EXPECT_EQ(read(runtime, product()).at(0), side);
   const Report::Operation row = runtime.report().operations.at(0);
   EXPECT_THAT(row.reason, testing::EndsWith("x faster than cpu"));
@@ -116,19 +116,19 @@ TEST_F(Placing, LeavesADeviceThatHasBecomeSlowAndComesBackWhenItIsFastAgain) {
   constexpr int64_t many = 1 << 18;  // the model gives the CPU 874 s, and the mock 87 s
   describe_machine(0.001);
   mock().set_profile(std::make_shared<DeviceProfile>(profile_of({1e15, 41.0 * count / 10, 1e15, 1e12})));
-  runtime.inventory().cpu().experience().distrust_model();
+  runtime.inventory().cpu().history().distrust_model();
   const std::vector<double> data(many, 100);
   const auto formula = [&] { return apply(SHUNT_OP_ERF, {borrowed(data, {many})}); };
   const Kernel kernel = kernels_of(formula()).kernels.at(0);
   const auto runs_on_the_mock = [&] {
-    runtime.inventory().cpu().experience().forget();  // it is really far faster than its made-up profile
+    runtime.inventory().cpu().history().forget();  // it is really far faster than its made-up profile
     const uint64_t before = calls_on(runtime, "mock:0");
     read(runtime, formula());
     return calls_on(runtime, "mock:0") > before;
   };
   const auto seem_slow = [&](int times) {
-    mock().experience().forget();
-    for (int time = 0; time < times; ++time) mock().experience().observe(kernel, 87, 2000);
+    mock().history().forget();
+    for (int time = 0; time < times; ++time) mock().history().observe(kernel, 87, 2000);
     runtime.configure(runtime.settings());
   };
   seem_slow(3);
@@ -149,12 +149,11 @@ TEST_F(Placing, NeitherRentsNorLearnsIfRunsAreToAgree) {
   describe_machine(1e6);
   values.resize(1 << 18, 100);
   const Expression result = apply(SHUNT_OP_ERF, {borrowed(values, {1 << 18})});
-  for (int time = 0; time < 40; ++time)
-    mock().experience().observe(kernels_of(result).kernels.at(0), 1e-4, 1e9);
-  const std::shared_ptr<const Corrections> before = mock().experience().corrections();
+  for (int time = 0; time < 40; ++time) mock().history().observe(kernels_of(result).kernels.at(0), 1e-4, 1e9);
+  const std::shared_ptr<const Corrections> before = mock().history().corrections();
   EXPECT_EQ(read(runtime, result).at(0), 1);
   EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
-  EXPECT_EQ(mock().experience().corrections(), before);
+  EXPECT_EQ(mock().history().corrections(), before);
 }
 
 TEST_F(Placing, NeverStartsADeviceBehindASlowBus) {

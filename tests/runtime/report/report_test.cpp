@@ -19,7 +19,9 @@ class Reporting : public testing::Test {
   void offload(Seconds seconds, Recorder::Estimate at_home) {
     recorder.add_run(kernel, cpu, {.reason = "original", .seconds = seconds, .rival_seconds = at_home});
   }
-  [[nodiscard]] Report report() const { return merge_ledgers(std::array{recorder.ledger()}, 100); }
+  [[nodiscard]] Report report() const {
+    return merge_report_counters(std::array{recorder.report_counters()}, 100);
+  }
 
   Runtime runtime{mock_settings()};
   Device& cpu = runtime.inventory().cpu();
@@ -58,27 +60,28 @@ TEST_F(Reporting, TheSavingsOfThreadsAreNotTakenToAddUp) {
 }
 
 TEST_F(Reporting, TheSavingsOfProcessesAddUpOnlyIfTheyFollowEachOther) {
-  std::vector<std::unique_ptr<Ledger>> owners;
-  std::vector<const Ledger*> ledgers;
+  std::vector<std::unique_ptr<ReportCounters>> owners;
+  std::vector<const ReportCounters*> all;
   for (const auto& [begin, end, saved] :
        {std::tuple(1, 10, 4.0), {2, 12, 5.0}, {11, 20, 3.0}, {21, 22, 1.0}}) {
-    Ledger& ledger = *owners.emplace_back(std::make_unique<Ledger>());
-    for (const Ledger::Kind kind : {Ledger::Kind::saving, Ledger::Kind::timed_offload}) {
-      Ledger::Row& row = ledger.row_for(Ledger::make_key(kind, "", "", "", "", ""));
+    ReportCounters& report_counters = *owners.emplace_back(std::make_unique<ReportCounters>());
+    for (const ReportCounters::Kind kind :
+         {ReportCounters::Kind::saving, ReportCounters::Kind::timed_offload}) {
+      ReportCounters::Row& row = report_counters.row_for(ReportCounters::make_key(kind, "", "", "", "", ""));
       row.rival_nanoseconds = nanoseconds_of(saved);
       row.first_nanosecond = begin;
       row.last_nanosecond = end;
     }
-    ledgers.push_back(&ledger);
+    all.push_back(&report_counters);
   }
-  EXPECT_NEAR(merge_ledgers(ledgers, 100).saved_seconds, 4 + 3 + 1, 1e-6);
+  EXPECT_NEAR(merge_report_counters(all, 100).saved_seconds, 4 + 3 + 1, 1e-6);
 }
 
 TEST_F(Reporting, CallsPastTheLastRowAreStillCounted) {
-  constexpr uint64_t calls = Ledger::capacity + 500;
+  constexpr uint64_t calls = ReportCounters::capacity + 500;
   for (uint64_t call = 0; call < calls; ++call) {
     recorder.add_run(kernel, cpu, {.reason = std::to_string(call), .seconds = 1});
-    if (call + 1 == Ledger::capacity) {
+    if (call + 1 == ReportCounters::capacity) {
       EXPECT_THAT(report().omissions, testing::IsEmpty());
     }
   }
@@ -94,8 +97,8 @@ TEST_F(Reporting, CallsPastTheLastRowAreStillCounted) {
 
 TEST(Report, SaysThatAProcessCouldNotStoreItsCounters) {
   const std::string folder = scratch_folder();
-  std::ofstream(folder + "/ledger").flush();
-  EXPECT_THAT(merge_ledgers_in(folder, 1, "").report.omissions,
+  std::ofstream(folder + "/counters").flush();
+  EXPECT_THAT(merge_report_counters_in(folder, 1, "").report.omissions,
               ElementsAre(HasSubstr("calls of some processes are missing")));
 }
 

@@ -206,7 +206,7 @@ TEST(Limits, LeaveToTheCpuWhatCannotKeepToThemAndStreamTheRest) {
 TEST(Limits, HoldWhileADeviceIsMeasured) {
   const Variable declared("MOCK_LIMITS", "1000000 128 512");
   Runtime runtime(mock_settings());
-  runtime.survey().complete(*runtime.options());
+  runtime.calibrator().complete(*runtime.options());
   const std::shared_ptr<const DeviceProfile> profile = runtime.inventory().devices().at(1)->profile();
   ASSERT_NE(profile, nullptr);
   EXPECT_NE(profile->curve_for("gemm", float32), nullptr);

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "core/expressions/calls.hpp"
-#include "runtime/tune/rehearsal.hpp"
+#include "runtime/tune/kernel_benchmark.hpp"
 #include "tests/machines.hpp"
 #include "tests/runtime/mock_machine.hpp"
 
@@ -123,7 +123,8 @@ TEST(Rehearsals, FactorAMatrixThatHasNoTriangleToTheEnd) {
   for (Value& value : graph.values) value.triangle = {};
   const std::shared_ptr<const Options> options = runtime.options();
   Device& cpu = runtime.inventory().cpu();
-  EXPECT_TRUE(Rehearsal(graph, *options, cpu, runtime.survey()).time(cpu, Rehearsal::Data::on_host, 1));
+  EXPECT_TRUE(KernelBenchmark(graph, *options, cpu, runtime.calibrator())
+                  .time(cpu, KernelBenchmark::Data::on_host, 1));
 }
 
 TEST(Explanations, SayWhyADeviceHasNoTime) {

@@ -95,7 +95,7 @@ TEST(Programs, AreTimedOnTheCpuIfTheyAreLarge) {
   for (const int64_t count : {1 << 16, 1 << 18}) {
     const std::vector<double> values(count, 1);
     EXPECT_EQ(read(runtime, sum_over(borrowed(values, {count}), {0})).at(0), count);
-    EXPECT_EQ(runtime.inventory().cpu().experience().corrections()->size(), count >> 18);
+    EXPECT_EQ(runtime.inventory().cpu().history().corrections()->size(), count >> 18);
   }
 }
 

@@ -1,6 +1,6 @@
 // Values that lay only on a device, after that is lost.
 #include "core/expressions/calls.hpp"
-#include "runtime/device/provenance.hpp"
+#include "runtime/device/lineage.hpp"
 #include "runtime/evaluate/sharding.hpp"
 #include "tests/runtime/mock_machine.hpp"
 
@@ -73,12 +73,12 @@ TEST_F(Recovery, DoesNotKeepEveryBatchThatALoopHasRead) {
   size_t most_kept = 0;
   for (int i = 0; i < batches; ++i) {
     total = evaluated(total + sum_over(owned(batch, i), {0}));
-    most_kept = std::max(most_kept, Provenance::totals().orphaned_bytes);
+    most_kept = std::max(most_kept, Lineage::totals().orphaned_bytes);
   }
   EXPECT_LE(most_kept, size_t{160} << 20);
   lose();
   EXPECT_THAT(read(runtime, total), ElementsAre(batch * batches * (batches - 1) / 2));
-  EXPECT_EQ(Provenance::totals().orphaned_bytes, 0);
+  EXPECT_EQ(Lineage::totals().orphaned_bytes, 0);
 }
 
 TEST_F(Recovery, KeepsWhatAReplayReadsFromBeingPatchedInPlace) {
@@ -185,15 +185,15 @@ TEST(RecoveryFromBorrowedMemory, IsRightEvenIfTheResultGoesThere) {
 }
 
 TEST(Replays, AreDestroyedWithoutRecursion) {
-  std::shared_ptr<Provenance> last;
+  std::shared_ptr<Lineage> last;
   for (int i = 0; i < 200'000; ++i) {
     const auto replay = std::make_shared<Replay>();
     replay->inputs.emplace_back(0, std::move(last));
-    last = std::make_shared<Provenance>(nullptr, 1, Provenance::State{.replay = replay});
+    last = std::make_shared<Lineage>(nullptr, 1, Lineage::State{.replay = replay});
   }
-  const size_t unsaved = Provenance::totals().unsaved_bytes;
+  const size_t unsaved = Lineage::totals().unsaved_bytes;
   last.reset();
-  EXPECT_EQ(unsaved - Provenance::totals().unsaved_bytes, 200'000);
+  EXPECT_EQ(unsaved - Lineage::totals().unsaved_bytes, 200'000);
 }
 
 }  // namespace

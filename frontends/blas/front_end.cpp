@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+
+#include "core/base/text.hpp"
+#include "core/kernel/operations.hpp"
+#include "frontends/blas/routine_check.hpp"
+
+#include "frontends/blas/original.hpp"
+#include "frontends/blas/protocol.hpp"
+#include "frontends/blas/sampling.hpp"
+#include "planner/cost_model.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/os/process.hpp"
+
+namespace shunt::blas {
+namespace {
+
+// How far a timing predicts. Further out, a fixed delay in it would be multiplied along with the work.
+constexpr double reach_of_a_timing = 8;
+
+/// What the runtime knows of one original routine.
+struct Record {
+  std::unique_ptr<Device> device;
+
+  std::atomic<Seconds> time_away = 0;  ///< in calls that ran elsewhere, since it last ran one
+  std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
+  std::atomic<int> failures_in_a_row = 0;
+  std::atomic<int64_t> calls_to_sit_out = 0;
+  std::once_flag is_classified;
+  bool is_tuned = false;
+};
+
+Record& record_of(Original& original, Runtime& runtime) {
+  if (void* existing = original.record) return *static_cast<Record*>(existing);
+  auto made = std::make_unique<Record>();
+  made->device = make_original_device(original, runtime.inventory());
+  void* existing = nullptr;
+  if (!original.record.compare_exchange_strong(existing, made.get())) return *static_cast<Record*>(existing);
+  return *made.release();
+}
+
+// For vectors, syev and gesvd iterate on one core. Divide and conquer is many times as fast in any library.
+bool keeps_cpu_work(Record& record, const Original& original, const Kernel& kernel) {
+  const Id id = original.routine->id;
+  if ((id == Id::syev || id == Id::gesvd) && kernel.modes[0] != 'N') return false;
+  std::call_once(record.is_classified, [&] { record.is_tuned = has_tuned_blas(original); });
+  return record.is_tuned;
+}
+
+/// Nothing if no call of about this size has been timed.
+std::optional<Seconds> expected_time(const Record& record, const Lowered& lowered) {
+  const std::shared_ptr<const Corrections> known = record.device->history().corrections();
+  const RateCurve* curve = correction_for(known.get(), lowered.kernel());
+  const Seconds size = compute_time(*record.device->profile(), lowered.graph(), lowered.kernel()).value_or(0);
+  if (curve == nullptr || size > reach_of_a_timing * curve->points().back().work) return std::nullopt;
+  return curve->predict(size);
+}
+
+std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& original, const Call& call,
+                                            const Lowered& lowered) {
+  std::optional<Seconds> expected = expected_time(record, lowered);
+  if (!expected && sample_speed(original, call, *record.device)) expected = expected_time(record, lowered);
+  if (!expected) return {{.reason = "to learn its speed", .may_gain_elsewhere = true}};
+  // An estimate that is too slow would otherwise never be corrected. The share that this costs keeps halving.
+  if (record.time_away < record.patience * *expected) return std::nullopt;
+  record.patience = 2 * record.patience;
+  return {{.reason = "to check its speed again", .may_gain_elsewhere = true}};
+}
+
+// A program that tests matrices by factoring them would otherwise pay twice for each.
+void sit_out_longer(Record& record) {
+  constexpr int most_doublings = 10;
+  record.calls_to_sit_out = (int64_t{1} << std::min(record.failures_in_a_row++, most_doublings)) - 1;
+}
+
+Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,
+                                    double size, const Lowered& lowered, RoutineCheck& routine_check) {
+  const DecisionCache::Unplanned unplanned = original.decision_cache.take(size);
+  runtime.calibrator().add_work(seconds_of(unplanned.nanoseconds));
+  const bool sits_out = record.calls_to_sit_out > 0;
+  if (sits_out) --record.calls_to_sit_out;
+  const std::optional<Recorder::Run> reason = sits_out
+                                                  ? Recorder::Run{"earlier matrices had to come back to it"}
+                                                  : reason_to_stay(record, original, call, lowered);
+
+  Executor::Outcome outcome = runtime.run_call(
+      lowered.graph(),
+      {.home = *record.device,
+       .outputs = lowered.destinations(),
+       .stays_at_home = reason,
+       .result_check = &routine_check,
+       .equal_calls = 1 + unplanned.equal_calls,
+       .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }});
+
+  if (!reason && outcome.ended_at_home && outcome.went_as_placed && !runtime.watches_every_call()) {
+    original.decision_cache.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
+                                     nanoseconds_of(outcome.run.seconds));
+  }
+  record.time_away = outcome.ended_at_home ? 0 : record.time_away + outcome.run.seconds;
+  if (sits_out) return outcome;
+  if (outcome.result_was_discarded || (outcome.ended_at_home && !routine_check.home_went_to_the_end())) {
+    sit_out_longer(record);
+  } else {
+    record.failures_in_a_row = 0;
+  }
+  return outcome;
+}
+
+bool is_quick(const Record& record, const Lowered& lowered, const Executor::Outcome& outcome) {
+  constexpr Seconds shortest_to_gain = 200e-6;
+  const bool stays_for_good = outcome.ended_at_home && !outcome.run.may_gain_elsewhere;
+  const Seconds bound = stays_for_good ? shortest_seconds_to_plan : shortest_to_gain;
+  return outcome.run.seconds < 2 * bound && expected_time(record, lowered).value_or(HUGE_VAL) < bound;
+}
+
+Kept serve(Original& original, const Call& call, const Word* words) {
+  if (process::is_own_thread()) return Kept::inner;
+  const Stopwatch stopwatch;
+  CallInProgress in_progress(original, call, words);
+  bool is_done = false;
+  try {
+    Runtime& runtime = Runtime::instance();
+    Record& record = record_of(original, runtime);
+    const Lowered lowered(original, call);
+    RoutineCheck routine_check(original, call, lowered);
+    if (original.routine->rescales() && !routine_check.has_moderate_numbers()) return Kept::not_finite;
+
+    const double size = estimate_size(original, words).multiplications;
+    const std::shared_ptr<const Options> options = runtime.options();
+    const bool ignores_timings = !options->force.empty() || options->reproducible;
+    const Executor::Outcome outcome =
+        ignores_timings
+            ? runtime.run_call(
+                  lowered.graph(),
+                  {.home = *record.device,
+                   .outputs = lowered.destinations(),
+                   .result_check = &routine_check,
+                   .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }})
+            : run_where_soonest(runtime, record, original, call, size, lowered, routine_check);
+    is_done = true;
+    in_progress.add_flags(outcome.raised_flags);
+    if (!outcome.ended_at_home) lowered.deliver();
+    if (!ignores_timings && !runtime.watches_every_call() && is_quick(record, lowered, outcome))
+      original.most_known_quick = std::max(original.most_known_quick.load(), size);
+    runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.run.seconds);
+  } catch (const std::exception& failure) {
+    // The executor itself finishes whatever has begun to write the output.
+    log_line(LogLevel::info, fmt::format("a call was left to the original: {}", failure.what()));
+  }
+  return is_done ? Kept::no : Kept::unaccelerated;
+}
+
+bool open(const ReportCounters* report_counters, uint64_t nanoseconds_spent) {
+  static const bool works = [&] {
+    std::fenv_t callers{};
+    std::feholdexcept(&callers);
+    bool is_set_up = false;
+    try {
+      Runtime& runtime = Runtime::instance();
+      runtime.add_report_counters(report_counters);
+      runtime.calibrator().leave_peer_links_alone();
+      runtime.calibrator().add_work(seconds_of(nanoseconds_spent));
+      is_set_up = true;
+    } catch (const std::exception& failure) {
+      log_line(LogLevel::warning,
+               fmt::format("{}. The program goes on unaccelerated.", without_full_stop(failure.what())));
+    }
+    std::fesetenv(&callers);
+    return is_set_up;
+  }();
+  return works;
+}
+
+}  // namespace
+
+extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_5{open, serve, process::begin_exit};
+
+}  // namespace shunt::blas

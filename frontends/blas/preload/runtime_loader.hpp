@@ -1,0 +1,19 @@
+#pragma once
+
+#include "frontends/blas/protocol.hpp"
+
+/// When the preload brings the runtime into the program, and what it does until then.
+namespace shunt::blas {
+
+/// Reads the environment, once, at the first intercepted call.
+void read_environment();
+
+bool is_forced();
+
+/// Has the runtime make a valid call that is large enough to plan, if that is or should now be loaded.
+/// Otherwise gives the reason why the call is still to be made.
+Kept offer_to_runtime(Original& original, const Call& call, const Word* words, SizeEstimate estimate);
+
+void note_unplanned_work(uint64_t nanoseconds);
+
+}  // namespace shunt::blas

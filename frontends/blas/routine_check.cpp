@@ -1,0 +1,144 @@
+#include "frontends/blas/routine_check.hpp"
+
+#include <algorithm>
+#include <cfloat>
+
+#include "core/kernel/operations.hpp"
+#include "frontends/blas/protocol.hpp"
+
+namespace shunt::blas {
+namespace {
+
+constexpr const char* singular = "the matrix is singular, or nearly so";
+constexpr const char* indefinite = "the matrix is not positive definite, or barely so";
+
+bool is_one_of(Id id, std::initializer_list<Id> ids) { return std::ranges::find(ids, id) != ids.end(); }
+
+/// Of the rounding errors in a sum of this many terms, relative to the terms, with room to spare.
+double noise_of(int64_t terms, double epsilon) { return 4 * std::sqrt(static_cast<double>(terms)) * epsilon; }
+
+}  // namespace
+
+HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
+  return {graph_.values[value].storage->host_copy().value_or(HostCopy{}), kernel_, operand,
+          graph_.values[value]};
+}
+
+HostMatrix RoutineCheck::first_matrix() const {
+  if (is_one_of(id_, {Id::trsm, Id::getrs, Id::potrs}))
+    return before(kernel_.inputs[0], kernel_.inputs[0].value);
+  return before(kernel_.outputs[0], kernel_.outputs[0].updates.value_or(0));
+}
+
+double RoutineCheck::epsilon() const { return original_.is_double() ? DBL_EPSILON : FLT_EPSILON; }
+
+bool RoutineCheck::has_moderate_numbers() {
+  if (is_moderate_) return *is_moderate_;
+  // Beyond these LAPACK's drivers rescale, which another library may not do.
+  const double least = std::sqrt((original_.is_double() ? DBL_MIN : FLT_MIN) / epsilon());
+  const auto is_moderate = [&](double magnitude) { return magnitude >= least && magnitude <= 1 / least; };
+
+  HostMatrix first = first_matrix();
+  if (id_ == Id::orgqr) {  // the rest is not read, and may never have been set
+    first.columns = call_.sizes[2];
+    first.side = Triangle::Side::lower;
+  }
+  largest_ = largest_magnitude(first);
+  is_moderate_ = is_moderate(largest_) || largest_ == 0;
+
+  std::optional<HostMatrix> second;
+  if (id_ == Id::orgqr) second = before(kernel_.inputs[0], kernel_.inputs[0].value);
+  for (const Output& output : kernel_.outputs) {
+    if (!output.updates) continue;
+    if (const HostMatrix matrix = before(output, *output.updates); matrix.data != first.data) second = matrix;
+  }
+  if (second && *is_moderate_) {
+    if (id_ == Id::gelsd) second->rows = call_.sizes[0];
+    const double magnitude = largest_magnitude(*second);
+    is_moderate_ = is_moderate(magnitude) || magnitude == 0;
+  }
+  return *is_moderate_;
+}
+
+bool RoutineCheck::has_usable_diagonal() const {
+  const HostMatrix factor = first_matrix();
+  for (int64_t i = 0; i < factor.rows; ++i) {
+    const double magnitude = std::abs(factor.at(i, i));
+    // A library may multiply by the reciprocal.
+    if (!std::isfinite(magnitude) || magnitude < (original_.is_double() ? DBL_MIN : FLT_MIN)) return false;
+  }
+  return true;
+}
+
+// A device would follow any other out of its memory.
+bool RoutineCheck::has_lapacks_pivots() const {
+  const int64_t n = call_.sizes[0];
+  for (int64_t i = 0; i < n; ++i) {
+    const int64_t pivot = original_.integer_at(call_.pivots, i);
+    if (pivot <= i || pivot > n) return false;
+  }
+  return true;
+}
+
+const char* RoutineCheck::objection_to_inputs() {
+  if (id_ == Id::trsm) return call_.modes[3] == 'U' || has_usable_diagonal() ? nullptr : singular;
+  if (!original_.routine->is_lapack()) return nullptr;
+  if (!has_moderate_numbers()) return not_finite_reason;
+  if (largest_ == 0) return "the matrix is all zeros";
+  if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs}) && !has_usable_diagonal()) return singular;
+  if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
+    return "its pivots are not those of getrf";
+  return nullptr;
+}
+
+// Each pivot is compared with its own column, so that columns in different units do not count as singular.
+bool RoutineCheck::has_negligible_pivot(const HostMatrix& upper) const {
+  const int64_t order = std::min(upper.rows, upper.columns);
+  const double noise = noise_of(order, epsilon());
+  // No entry of R is larger, and hardly ever one of U.
+  const double bound = largest_ * std::sqrt(2.0 * static_cast<double>(upper.rows));
+  for (int64_t i = 0; i < order; ++i) {
+    const double pivot = std::abs(upper.at(i, i));
+    if (!std::isfinite(pivot) || pivot == 0) return true;
+    for (int64_t row = 0; row < i && pivot <= noise * bound; ++row) {
+      if (pivot <= noise * std::abs(upper.at(row, i))) return true;
+    }
+  }
+  return false;
+}
+
+bool RoutineCheck::is_nearly_indefinite(const HostMatrix& factor) const {
+  const HostMatrix matrix = first_matrix();
+  const double noise = noise_of(factor.rows, epsilon());
+  for (int64_t i = 0; i < factor.rows; ++i) {
+    const double pivot = std::norm(factor.at(i, i));
+    if (!std::isfinite(pivot) || pivot <= noise * matrix.at(i, i).real()) return true;
+  }
+  return false;
+}
+
+const char* RoutineCheck::objection_to(std::span<const HostCopy> outputs) {
+  const auto after = [&](size_t index) {
+    const Output& output = kernel_.outputs[index];
+    return HostMatrix(outputs[index], kernel_, output, graph_.values[output.value]);
+  };
+  const bool failed = *reinterpret_cast<const int32_t*>(outputs.back().data) != 0;
+  if (is_one_of(id_, {Id::potrf, Id::posv}))
+    return failed || is_nearly_indefinite(after(0)) ? indefinite : nullptr;
+  if (is_one_of(id_, {Id::getrf, Id::gesv, Id::geqrf}))
+    return failed || has_negligible_pivot(after(0)) ? singular : nullptr;
+  if (id_ != Id::gelsd) return failed ? "the device declined this matrix" : nullptr;
+
+  const HostMatrix values = after(2);
+  const double cut_off =
+      std::max(original_.real_at(call_.others[gelsd_rcond]), noise_of(values.rows, epsilon()));
+  const bool has_full_rank =
+      !failed && values.at(values.rows - 1, 0).real() > 1.1 * cut_off * values.at(0, 0).real();
+  return has_full_rank ? nullptr : "the matrix does not have full rank, or barely so";
+}
+
+bool RoutineCheck::home_went_to_the_end() {
+  return call_.info == nullptr || original_.integer_at(call_.info) == 0;
+}
+
+}  // namespace shunt::blas
