@@ -13,6 +13,17 @@ class EverySet : public testing::TestWithParam<const InstructionSet*> {};
 INSTANTIATE_TEST_SUITE_P(Simd, EverySet, testing::ValuesIn(instruction_sets()),
                          [](const auto& each) { return each.param->name; });
 
+std::vector<const InstructionSet*> narrower_sets() {
+  std::vector<const InstructionSet*> sets = instruction_sets();
+  std::erase(sets, &widest_instruction_set());
+  return sets;
+}
+
+class NarrowerSet : public EverySet {};
+INSTANTIATE_TEST_SUITE_P(Simd, NarrowerSet, testing::ValuesIn(narrower_sets()),
+                         [](const auto& each) { return each.param->name; });
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(NarrowerSet);  // a machine may have only one set
+
 // No multiple of any vector's length.
 constexpr int64_t count = 101;
 
@@ -49,7 +60,7 @@ void check_step(const InstructionSet& set, shunt_opcode opcode, shunt_dtype dtyp
   }
 }
 
-TEST_P(EverySet, HasTheSameSteps) {
+TEST_P(NarrowerSet, HasTheSameSteps) {
   for (shunt_opcode opcode = SHUNT_OP_ADD; opcode <= SHUNT_OP_SHIFT_RIGHT; ++opcode) {
     if (opcode >= SHUNT_OP_EQUAL && opcode <= SHUNT_OP_LESS_EQUAL) {
       check_step<uint8_t, float>(*GetParam(), opcode, SHUNT_BOOL, SHUNT_FLOAT32, 0);
@@ -80,7 +91,7 @@ TEST_P(EverySet, CastsWhatANarrowIntegerCannotHoldToItsLowest) {
               ElementsAre(-1, 127, 255, 256, -32768, -32768));
 }
 
-TEST_P(EverySet, DrawsTheSameBits) {
+TEST_P(NarrowerSet, DrawsTheSameBits) {
   for (const shunt_opcode opcode : {SHUNT_OP_UNIFORM, SHUNT_OP_NORMAL}) {
     check_step<float, int64_t>(*GetParam(), opcode, SHUNT_FLOAT32, SHUNT_INT64, 0);
     check_step<double, int64_t>(*GetParam(), opcode, SHUNT_FLOAT64, SHUNT_INT64, 0);

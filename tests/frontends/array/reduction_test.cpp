@@ -256,10 +256,9 @@ TEST_P(Reduction, GoesThroughPairsInManyDimensionsSlabBySlab) {
 
 // Only a GPU has the time and the memory for the rest.
 TEST_P(Reduction, CountsPastThirtyTwoBits) {
-  const bool is_fast = GetParam().starts_with("cuda");
-  const int64_t count = is_fast ? (int64_t{1} << 32) + 5 : (int64_t{1} << 30) + 5;
+  const int64_t count = (int64_t{1} << 32) + 5;
   EXPECT_EQ(argmax(arange(count)).item<int64_t>(), count - 1);
-  if (!is_fast) return;
+  if (!GetParam().starts_with("cuda")) return;  // the rest stores 4 GiB, and has 1e11 steps
   const Array is_odd = (arange(count) & 1) == 1;
   eval(is_odd);
   EXPECT_EQ(sum(is_odd).item<int64_t>(), count / 2);

@@ -56,8 +56,12 @@ def test_a_full_tune_shows_its_progress_and_what_it_found(shunt):
         result = json.loads(process.communicate()[0])
     assert process.returncode == 0
     ring, shape, tile = (row for row in result["tuned"] if row["device"] == "mock:0")
-    assert "ring slots" in ring["note"]
-    assert 0 < ring["after_seconds"] <= ring["before_seconds"]
+    devices = json.loads(shunt("devices", "--json").stdout)["devices"]
+    link = next(each for each in devices if each["id"] == "mock:0")["measured"]["link"]
+    threads = link["copy_threads"] or len(os.sched_getaffinity(0))
+    assert ring["note"] == f"{link['ring_slots']} ring slots, {threads} copy threads"
+    has_changed = (link["ring_slots"], link["copy_threads"]) != (4, 0)
+    assert (ring["after_seconds"] < ring["before_seconds"]) == has_changed
     assert shape["work"].endswith("on the device")
     assert tile["work"].endswith("host to host")
     assert {row["work"] for row in result["crossovers"]} > {
@@ -80,7 +84,8 @@ def test_tuning_for_a_command_runs_it_once_and_times_its_kernels(shunt):
     }
     assert [each["class"] for each in measured(shunt, "mock:0")["tunings"]] == ["gemm"]
 
-    text = shunt("tune", "--", shunt.tree / "examples/black_scholes", 300_000).stdout
+    # On a busy machine the first measurements may be so slow that no trial seems to fit the usual budget.
+    text = shunt("tune", "--budget", 1e6, "--", shunt.tree / "examples/black_scholes", 300_000).stdout
     assert re.search(r"fused float64 \(300000,\) in \d+ steps, on the device", text)
     assert "beats the CPU from" in text
     assert len(measured(shunt, "mock:0")["tunings"]) == 2
