@@ -14,9 +14,9 @@ namespace shunt {
 namespace {
 
 /// Shared with the thread that runs the suite, which a device may keep for ever.
-class Findings : public conformance::Listener {
+class HealthListener : public conformance::Listener {
  public:
-  Findings(std::string device, Seconds timeout) : health_{std::move(device)}, allowed_(timeout) {}
+  HealthListener(std::string device, Seconds timeout) : health_{std::move(device)}, allowed_(timeout) {}
 
   void begin(const conformance::Result& result) override {
     const std::lock_guard lock(mutex_);
@@ -96,7 +96,7 @@ Health check_health(const std::string& device) {
                                      .timeout = options->timeout,
                                      .preparation_timeout = options->timeout};
   Platform& platform = runtime.inventory().platform_of(found);
-  const auto run = [=, &platform, index = found.index()](const std::shared_ptr<Findings>& findings) {
+  const auto run = [=, &platform, index = found.index()](const std::shared_ptr<HealthListener>& findings) {
     try {
       findings->begin({"plugin", "", "starting"});
       platform.discover();
@@ -110,7 +110,7 @@ Health check_health(const std::string& device) {
   };
   Health health;
   const auto check = [&] {
-    const auto findings = std::make_shared<Findings>(found.id(), options->timeout);
+    const auto findings = std::make_shared<HealthListener>(found.id(), options->timeout);
     health = findings->once_done(process::in_background([=] { run(findings); }));
     return findings->failed_at_once();
   };

@@ -76,9 +76,10 @@ ReportCounters::Row* Recorder::add_run(const Kernel& kernel, const Device& devic
 
 // Threads may run side by side, so the process is sure only of what one of them has saved. Every loss counts.
 void Recorder::add_saving(const Device& device, const Run& run) {
-  if (const std::shared_ptr<const DeviceProfile> profile = device.on_host() ? nullptr : device.profile())
+  if (const std::shared_ptr<const DeviceProfile> profile = device.on_host() ? nullptr : device.profile()) {
     raise_to(row(ReportCounters::Kind::driver_exit, nullptr, "", "")->nanoseconds,
              nanoseconds_of(profile->end()));
+  }
   ReportCounters::Row& saving = *row(ReportCounters::Kind::saving, nullptr, "", "");
   const Seconds saved = run.rival_seconds.value - run.seconds;
   if (saved < 0) saving.nanoseconds += nanoseconds_of(-saved);

@@ -30,11 +30,11 @@ size_t footprint_of(const KernelGraph& graph) {
 }
 
 Seconds most_debt_for(const Storage& storage, size_t bytes) {
-  constexpr LinkProfile unmeasured{10e-6, 10e9, 10e9, 10e9};
+  constexpr LinkProfile unmeasured_link{10e-6, 10e9, 10e9, 10e9};
   const std::vector<Device*> holders = storage.holders();
   const std::shared_ptr<const DeviceProfile> profile = holders.empty() ? nullptr : holders.front()->profile();
-  const Seconds copying =
-      transfer_time(profile ? profile->link.value_or(unmeasured) : unmeasured, 0, static_cast<double>(bytes));
+  const Seconds copying = transfer_time(profile ? profile->link.value_or(unmeasured_link) : unmeasured_link,
+                                        0, static_cast<double>(bytes));
   return shortest_replay_to_cut + (copies_in_a_replay * copying);
 }
 
