@@ -69,7 +69,8 @@ list(TRANSFORM array_sources REPLACE ".+" "frontends/array/\\0_test.cpp")
 shunt_add_tests(array LIBRARIES shunt::shunt SOURCES ${array_sources})
 shunt_add_tests(random_graph LIBRARIES shunt::shunt SOURCES frontends/array/naive.cpp frontends/array/random_graph_test.cpp)
 shunt_add_tests(loops LIBRARIES shunt::shunt
-  SOURCES frontends/array/map_test.cpp frontends/array/statistics_test.cpp frontends/array/tracing_test.cpp)
+  SOURCES frontends/array/map_test.cpp frontends/array/plain_state_test.cpp frontends/array/statistics_test.cpp
+          frontends/array/tracing_test.cpp)
 # By themselves, since they check the peak of a pool.
 shunt_add_tests(long_sum LIBRARIES shunt::shunt SOURCES frontends/array/long_sum_test.cpp)
 shunt_add_tests(memory_limit LIBRARIES shunt::shunt SOURCES frontends/array/memory_limit_test.cpp)

@@ -46,6 +46,14 @@ bool keeps_cpu_work(Record& record, const Original& original, const Kernel& kern
   return record.is_tuned;
 }
 
+Runtime::Call request_for(Record& record, const Original& original, const Lowered& lowered,
+                          RoutineCheck& check) {
+  return {.home = *record.device,
+          .outputs = lowered.destinations(),
+          .result_check = &check,
+          .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }};
+}
+
 /// Nothing if no call of about this size has been timed.
 std::optional<Seconds> expected_time(const Record& record, const Lowered& lowered) {
   const std::shared_ptr<const Corrections> known = record.device->history().corrections();
@@ -82,14 +90,10 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
                                                   ? Recorder::Run{"earlier matrices had to come back to it"}
                                                   : reason_to_stay(record, original, call, lowered);
 
-  Executor::Outcome outcome = runtime.run_call(
-      lowered.graph(),
-      {.home = *record.device,
-       .outputs = lowered.destinations(),
-       .stays_at_home = reason,
-       .result_check = &routine_check,
-       .equal_calls = 1 + unplanned.equal_calls,
-       .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }});
+  Runtime::Call request = request_for(record, original, lowered, routine_check);
+  request.stays_at_home = reason;
+  request.equal_calls = 1 + unplanned.equal_calls;
+  Executor::Outcome outcome = runtime.run_call(lowered.graph(), request);
 
   if (!reason && outcome.ended_at_home && outcome.went_as_placed && !runtime.watches_every_call()) {
     original.decision_cache.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
@@ -129,12 +133,7 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const bool ignores_timings = !options->force.empty() || options->reproducible;
     const Executor::Outcome outcome =
         ignores_timings
-            ? runtime.run_call(
-                  lowered.graph(),
-                  {.home = *record.device,
-                   .outputs = lowered.destinations(),
-                   .result_check = &routine_check,
-                   .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }})
+            ? runtime.run_call(lowered.graph(), request_for(record, original, lowered, routine_check))
             : run_where_soonest(runtime, record, original, call, size, lowered, routine_check);
     is_done = true;
     in_progress.add_flags(outcome.raised_flags);

@@ -77,9 +77,9 @@ conformance::Request suite_request(const Words& words) {
 }
 
 // `configure` would load the plugins into this process.
-CheckupRequest request_for(const Words& words) try {
+ConformanceRequest request_for(const Words& words) try {
   const Settings settings = settings_from_environment();
-  CheckupRequest request{.options = parse_settings(settings), .suite = suite_request(words)};
+  ConformanceRequest request{.options = parse_settings(settings), .suite = suite_request(words)};
   if (settings.timeout.find_first_not_of(' ') != std::string::npos)
     request.suite.timeout = request.suite.preparation_timeout = request.options.timeout;
   std::string devices;
@@ -98,24 +98,23 @@ CheckupRequest request_for(const Words& words) try {
 }
 
 int check(const Words& words) {
-  CheckupRequest request = request_for(words);
+  ConformanceRequest request = request_for(words);
   set_log_level(request.options.log);
   const bool is_watched = isatty(STDERR_FILENO) != 0;
   request.show_progress = [=](const std::string& doing) {
     if (is_watched) fmt::print(stderr, "\r\033[K{:.78}", doing);
   };
-  ConformanceRun conformance_run;
+  ConformanceRun run;
   try {
-    conformance_run = run_conformance_run(request);
+    run = run_conformance_suite(request);
   } catch (const Error&) {
     request.show_progress("");
     throw;
   }
   request.show_progress("");
-  fmt::print(
-      "{}", words.json ? conformance_run_as_json(conformance_run) : conformance_run_as_text(conformance_run));
+  fmt::print("{}", words.json ? conformance_as_json(run) : conformance_as_text(run));
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
-  return conformance_run.passed() ? 0 : 1;
+  return run.passed() ? 0 : 1;
 }
 
 }  // namespace

@@ -128,31 +128,27 @@ Json json_of(const Result& result) {
 
 }  // namespace
 
-std::string conformance_run_as_text(const ConformanceRun& conformance_run) {
+std::string conformance_as_text(const ConformanceRun& run) {
   std::string text;
-  for (const CheckedDevice& device : conformance_run.devices) {
+  for (const CheckedDevice& device : run.devices) {
     text += fmt::format("{}: {}\n{}{}{}{}\n", device.id, device.name, table_of_operations(device),
                         table_of_speeds(device), list_of_skips(device), list_of_failures(device));
   }
-  for (const auto& [id, reason] : conformance_run.unchecked)
-    text += fmt::format("{}: not checked, {}\n", id, reason);
-  for (const CheckedDevice& device : conformance_run.devices) text += verdict_on(device);
-  return conformance_run.devices.empty() ? text + "FAILED: there is no device to check\n" : text;
+  for (const auto& [id, reason] : run.unchecked) text += fmt::format("{}: not checked, {}\n", id, reason);
+  for (const CheckedDevice& device : run.devices) text += verdict_on(device);
+  return run.devices.empty() ? text + "FAILED: there is no device to check\n" : text;
 }
 
-std::string conformance_run_as_json(const ConformanceRun& conformance_run) {
-  Json all{{"version", 1},
-           {"passed", conformance_run.passed()},
-           {"devices", Json::array()},
-           {"unchecked", Json::array()}};
-  for (const CheckedDevice& device : conformance_run.devices) {
+std::string conformance_as_json(const ConformanceRun& run) {
+  Json all{
+      {"version", 1}, {"passed", run.passed()}, {"devices", Json::array()}, {"unchecked", Json::array()}};
+  for (const CheckedDevice& device : run.devices) {
     Json cases = Json::array();
     for (const Result& result : device.results) cases.push_back(json_of(result));
     all["devices"].push_back(
         {{"id", device.id}, {"name", device.name}, {"passed", device.passed()}, {"cases", std::move(cases)}});
   }
-  for (const auto& [id, reason] : conformance_run.unchecked)
-    all["unchecked"].push_back({{"id", id}, {"reason", reason}});
+  for (const auto& [id, reason] : run.unchecked) all["unchecked"].push_back({{"id", id}, {"reason", reason}});
   return all.dump(2) + "\n";
 }
 

@@ -20,7 +20,7 @@ using conformance::plain_text;
 using conformance::Result;
 
 /// What a child found out about a plugin.
-struct Calibrator {
+struct Survey {
   struct Device {
     std::string name;
     std::string address;
@@ -82,20 +82,20 @@ std::string joined(const std::vector<std::string>& words) {
 
 class Examiner {
  public:
-  explicit Examiner(const CheckupRequest& request)
+  explicit Examiner(const ConformanceRequest& request)
       : request_(request),
         wanted_(request.devices.empty() && request.plugin_file.empty() ? request.options.devices
                                                                        : request.devices) {}
 
   ConformanceRun run() {
-    calibrator_plugins();
+    survey_plugins();
     check_device_names();
     check_operation_names();
-    for (const Calibrator& calibrator : surveys_) {
-      if (calibrator.trouble) report_trouble(calibrator, *calibrator.trouble);
-      for (size_t index = 0; index < calibrator.devices.size(); ++index) consider(calibrator, index);
+    for (const Survey& survey : surveys_) {
+      if (survey.trouble) report_trouble(survey, *survey.trouble);
+      for (size_t index = 0; index < survey.devices.size(); ++index) consider(survey, index);
     }
-    return std::move(conformance_run_);
+    return std::move(run_);
   }
 
  private:
@@ -108,27 +108,26 @@ class Examiner {
     return files;
   }
 
-  [[nodiscard]] const Calibrator* find(const std::string& name) const {
-    const auto found = std::ranges::find(surveys_, name, &Calibrator::known_as);
+  [[nodiscard]] const Survey* find(const std::string& name) const {
+    const auto found = std::ranges::find(surveys_, name, &Survey::known_as);
     return found == surveys_.end() ? nullptr : &*found;
   }
 
-  void calibrator_plugins() {
+  void survey_plugins() {
     const auto is_found = [&](const DevicePattern& pattern) { return find(pattern.plugin) != nullptr; };
     const auto has_all = [&] { return !wanted_.empty() && std::ranges::all_of(wanted_.patterns, is_found); };
     for (const std::string& file : plugin_files()) {
       if (has_all()) break;
-      Calibrator found = calibrator(file);
+      Survey found = survey(file);
       if (found.name.empty() || find(found.name) == nullptr) {
         surveys_.push_back(std::move(found));
       } else {
-        conformance_run_.unchecked.push_back(
-            {plain_text(file), fmt::format("the name {} is already taken", found.name)});
+        run_.unchecked.push_back({plain_text(file), fmt::format("the name {} is already taken", found.name)});
       }
     }
     // Otherwise one that crashed before it gave its name may be the one that is wanted.
     if (has_all())
-      std::erase_if(surveys_, [&](const Calibrator& each) { return !wanted_.names(each.known_as()); });
+      std::erase_if(surveys_, [&](const Survey& each) { return !wanted_.names(each.known_as()); });
   }
 
   [[nodiscard]] Plugin load(const std::string& file) const {
@@ -179,8 +178,8 @@ class Examiner {
     return results;
   }
 
-  [[nodiscard]] Calibrator calibrator(const std::string& file) const {
-    Calibrator found{file};
+  [[nodiscard]] Survey survey(const std::string& file) const {
+    Survey found{file};
     const auto work = [&](const Outbox& outbox, Sender& sender) {
       Plugin plugin = load(file);
       outbox.send({"name", plugin.name()});
@@ -205,24 +204,24 @@ class Examiner {
 
   [[nodiscard]] bool has_trouble() const {
     return std::ranges::any_of(surveys_,
-                               [&](const Calibrator& each) { return each.trouble && is_a_failure(each); });
+                               [&](const Survey& each) { return each.trouble && is_a_failure(each); });
   }
 
   void check_device_names() const {
     std::vector<std::string> kinds;
     kinds.reserve(surveys_.size());
-    for (const Calibrator& calibrator : surveys_) kinds.push_back(calibrator.known_as());
+    for (const Survey& survey : surveys_) kinds.push_back(survey.known_as());
     for (const auto& [plugin, index] : wanted_.patterns) {
-      const Calibrator* calibrator = find(plugin);
+      const Survey* survey = find(plugin);
       // SHUNT_DEVICES may list the devices of other machines too.
-      if (calibrator == nullptr && !has_trouble() && !request_.devices.empty()) {
+      if (survey == nullptr && !has_trouble() && !request_.devices.empty()) {
         throw UsageError(fmt::format("{}: unknown device \"{}\". The kinds of device are {}", wanted_.source,
                                      plugin, joined(kinds)));
       }
-      if (calibrator != nullptr && !calibrator->trouble && index &&
-          std::cmp_greater_equal(*index, calibrator->devices.size())) {
+      if (survey != nullptr && !survey->trouble && index &&
+          std::cmp_greater_equal(*index, survey->devices.size())) {
         throw UsageError(fmt::format("{}: there is no {}:{}. This machine has {} of that kind",
-                                     wanted_.source, plugin, *index, calibrator->devices.size()));
+                                     wanted_.source, plugin, *index, survey->devices.size()));
       }
     }
   }
@@ -230,8 +229,8 @@ class Examiner {
   void check_operation_names() const {
     if (request_.suite.operations.empty() || has_trouble()) return;
     std::vector<std::string> known = conformance::operation_names();
-    for (const Calibrator& calibrator : surveys_)
-      known.insert(known.end(), calibrator.operations.begin(), calibrator.operations.end());
+    for (const Survey& survey : surveys_)
+      known.insert(known.end(), survey.operations.begin(), survey.operations.end());
     for (const std::string& name : request_.suite.operations) {
       if (std::ranges::count(known, name) == 0)
         throw UsageError(fmt::format("--operation: there is no \"{}\". Choose from {}", name, joined(known)));
@@ -239,27 +238,26 @@ class Examiner {
   }
 
   // Most machines lack the driver of some plugin, which is no failure unless it was asked for.
-  [[nodiscard]] bool is_a_failure(const Calibrator& calibrator) const {
-    return (calibrator.trouble && calibrator.trouble->outcome != Outcome::failed) ||
-           !request_.plugin_file.empty() || request_.devices.names(calibrator.known_as());
+  [[nodiscard]] bool is_a_failure(const Survey& survey) const {
+    return (survey.trouble && survey.trouble->outcome != Outcome::failed) || !request_.plugin_file.empty() ||
+           request_.devices.names(survey.known_as());
   }
 
-  void report_trouble(const Calibrator& calibrator, const Result& trouble) {
-    if (is_a_failure(calibrator)) {
-      conformance_run_.devices.push_back({calibrator.known_as(), plain_text(calibrator.file), {trouble}});
+  void report_trouble(const Survey& survey, const Result& trouble) {
+    if (is_a_failure(survey)) {
+      run_.devices.push_back({survey.known_as(), plain_text(survey.file), {trouble}});
     } else {
-      conformance_run_.unchecked.push_back({calibrator.known_as(), trouble.detail});
+      run_.unchecked.push_back({survey.known_as(), trouble.detail});
     }
   }
 
   /// Empty if shunt would use the device without being told to.
-  [[nodiscard]] std::string why_unused(const Calibrator& calibrator, const Calibrator::Device& device) const {
-    if (!calibrator.file.empty() && (device.flags & SHUNT_DEVICE_IS_HOST_CPU) != 0)
-      return "the host's CPU again";
+  [[nodiscard]] std::string why_unused(const Survey& survey, const Survey::Device& device) const {
+    if (!survey.file.empty() && (device.flags & SHUNT_DEVICE_IS_HOST_CPU) != 0) return "the host's CPU again";
     if ((device.flags & SHUNT_DEVICE_PORTABLE_API) == 0 || device.address.empty()) return "";
-    for (const Calibrator& other : surveys_) {
+    for (const Survey& other : surveys_) {
       for (size_t index = 0; index < other.devices.size(); ++index) {
-        const Calibrator::Device& twin = other.devices[index];
+        const Survey::Device& twin = other.devices[index];
         if (twin.address == device.address && (twin.flags & SHUNT_DEVICE_PORTABLE_API) == 0)
           return "the same card as " + other.id_of(index);
       }
@@ -267,33 +265,31 @@ class Examiner {
     return "";
   }
 
-  void consider(const Calibrator& calibrator, size_t index) {
+  void consider(const Survey& survey, size_t index) {
     const auto number = static_cast<int>(index);
-    if (!wanted_.empty() && !wanted_.names(calibrator.name, number)) return;
-    const std::string id = calibrator.id_of(index);
+    if (!wanted_.empty() && !wanted_.names(survey.name, number)) return;
+    const std::string id = survey.id_of(index);
     const bool is_named = !wanted_.empty() || !request_.plugin_file.empty() ||
-                          request_.options.force.names(calibrator.name, number);
-    if (const std::string reason = why_unused(calibrator, calibrator.devices[index]);
-        !reason.empty() && !is_named) {
-      conformance_run_.unchecked.push_back({id, fmt::format("{}; `--device {}` checks it", reason, id)});
+                          request_.options.force.names(survey.name, number);
+    if (const std::string reason = why_unused(survey, survey.devices[index]); !reason.empty() && !is_named) {
+      run_.unchecked.push_back({id, fmt::format("{}; `--device {}` checks it", reason, id)});
       return;
     }
     const auto work = [&](const Outbox&, Sender& sender) {
-      Plugin plugin = load(calibrator.file);
+      Plugin plugin = load(survey.file);
       start(plugin, sender);
       const Plugin cpu = load("");
       static_cast<void>(cpu.enumerate());
-      conformance::check_device(plugin, number, calibrator.file.empty() ? &plugin : &cpu, request_.suite,
-                                sender);
+      conformance::check_device(plugin, number, survey.file.empty() ? &plugin : &cpu, request_.suite, sender);
     };
 
-    conformance_run_.devices.push_back({id, calibrator.devices[index].name, in_child(id, work)});
+    run_.devices.push_back({id, survey.devices[index].name, in_child(id, work)});
   }
 
-  const CheckupRequest& request_;
+  const ConformanceRequest& request_;
   const DeviceList& wanted_;
-  std::vector<Calibrator> surveys_;
-  ConformanceRun conformance_run_;
+  std::vector<Survey> surveys_;
+  ConformanceRun run_;
 };
 
 }  // namespace
@@ -306,6 +302,6 @@ bool ConformanceRun::passed() const {
   return !devices.empty() && std::ranges::all_of(devices, &CheckedDevice::passed);
 }
 
-ConformanceRun run_conformance_run(const CheckupRequest& request) { return Examiner(request).run(); }
+ConformanceRun run_conformance_suite(const ConformanceRequest& request) { return Examiner(request).run(); }
 
 }  // namespace shunt::cli

@@ -30,7 +30,7 @@ struct ConformanceRun {
   [[nodiscard]] bool passed() const;
 };
 
-struct CheckupRequest {
+struct ConformanceRequest {
   Options options;
   std::string plugin_file;  ///< empty for all the plugins that shunt would load
   DeviceList devices;       ///< each must exist; empty for those that shunt would use
@@ -39,9 +39,9 @@ struct CheckupRequest {
 };
 
 /// Throws a UsageError for a device or an operation that does not exist.
-ConformanceRun run_conformance_run(const CheckupRequest& request);
+ConformanceRun run_conformance_suite(const ConformanceRequest& request);
 
-std::string conformance_run_as_text(const ConformanceRun& conformance_run);
-std::string conformance_run_as_json(const ConformanceRun& conformance_run);
+std::string conformance_as_text(const ConformanceRun& run);
+std::string conformance_as_json(const ConformanceRun& run);
 
 }  // namespace shunt::cli

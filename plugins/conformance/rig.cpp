@@ -103,7 +103,7 @@ void Rig::await(const OpenDevice::Event& event) {
   constexpr Seconds time_to_spin = 0.005;
   allow_timeout();
   for (const Seconds began = now(); !device_->done(event);) {
-    if (needs_flush()) throw Silence("an event was not done after " + format_seconds(request_.timeout));
+    if (is_overdue()) throw Silence("an event was not done after " + format_seconds(request_.timeout));
     if (now() - began < time_to_spin) {
       std::this_thread::yield();
     } else {

@@ -51,7 +51,7 @@ class Rig {
   /// Restarts the time that the device has to answer.
   void allow(Seconds seconds);
   void allow_timeout() { allow(request_.timeout); }
-  [[nodiscard]] bool needs_flush() const { return now() >= deadline_; }
+  [[nodiscard]] bool is_overdue() const { return now() >= deadline_; }
 
   shunt_buffer* new_buffer(size_t bytes);
   std::span<std::byte> new_pinned(size_t bytes);

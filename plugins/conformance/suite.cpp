@@ -111,7 +111,7 @@ class Run : Samples {
         note(Outcome::hung, silence.what());
       } catch (const DeviceError& failure) {
         is_lost = !failure.leaves_it_working();
-        note(is_lost && rig_.needs_flush() ? Outcome::hung : Outcome::failed,
+        note(is_lost && rig_.is_overdue() ? Outcome::hung : Outcome::failed,
              fmt::format("a call failed: {}", failure.what()));
       } catch (const std::bad_alloc&) {
         note(Outcome::failed, "the host has too little memory for this case");

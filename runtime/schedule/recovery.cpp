@@ -182,11 +182,11 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
     for (const Lineage::State& input : debtors)
       state.debt = std::max(state.debt, input.debt * std::min(1.0, state.most_debt / input.most_debt));
     state.debt += own_debt;
-    const bool needs_flush = state.debt > state.most_debt;
+    const bool is_overdue = state.debt > state.most_debt;
     const auto lineage =
         storages[index]->add(std::make_shared<Lineage>(storages[index], bytes, std::move(state)));
     replay->outputs.emplace_back(index, lineage);
-    if (needs_flush) overdue.emplace_back(index, lineage);
+    if (is_overdue) overdue.emplace_back(index, lineage);
   }
   for (const auto& [index, lineage] : overdue) checkpoint(*storages[index], *lineage, recorder);
 }
