@@ -31,14 +31,17 @@ Outline::Block& Blocks::next_block(uint64_t site, bool is_optional) {
 }
 
 // A loop that every element enters is not skipped, so what follows may rely on what its body has set up.
-StepId Blocks::begin_loop(StepId count, shunt_loop_kind kind, std::optional<int64_t> rounds,
+StepId Blocks::begin_loop(StepId count, shunt_loop_kind kind, RoundCount rounds,
                           const std::source_location& place) {
   const uint64_t site = (uint64_t{place.line()} << 32) + place.column() + 1;
-  return begin({.block = &next_block(site, rounds.value_or(0) == 0),
+  Outline::Block& block = next_block(site, rounds.least == 0);
+  block.most_rounds = rounds.most;
+  return begin({.block = &block,
                 .opening = trace_.tracer().begin_loop(count, kind),
                 .is_loop = true,
+                .rounds_left = rounds.most,
                 .function = place.function_name()},
-               rounds != 1);
+               rounds.most != 1);
 }
 
 // Where the branches of an unrolled loop share a check, a second pass shows what each leaves to the next.
@@ -97,29 +100,37 @@ StepId Blocks::end(StepId block) {
   Tracer& tracer = trace_.tracer();
   tracer.end();
   Pass& ended = open_.back();
+  const bool goes_on = purpose_ == Purpose::every_round && has_another_round(ended);
   if (ended.first_opening >= 0) {
     passes_differ_ =
         passes_differ_ ||
         !trace_.reads_the_same(match_blocks(trace_.listing(), ended.first_opening, ended.opening), trace_);
     tracer.drop_steps_from(ended.opening);
   } else if (ended.repeats) {
-    return begin_second_pass(ended);
+    return begin_next_pass(ended);
   } else if (purpose_ != Purpose::check) {
     ended.block->types = trace_.types_given_to(ended.unset_before);
   }
+  if (goes_on && !passes_differ_) return begin_next_pass(ended);
   open_.pop_back();
   return Tracer::none;
 }
 
-StepId Blocks::begin_second_pass(Pass& pass) {
+bool Blocks::has_another_round(Pass& ended) {
+  constexpr Seconds longest = 1;  // for a body that evaluates arrays, or does other work of its own
+  ended.block->repeated_steps += trace_.tracer().size() - static_cast<size_t>(ended.opening);
+  return --ended.rounds_left > 0 && outline_.has_steps_left(*ended.block) && stopwatch_.elapsed() < longest;
+}
+
+StepId Blocks::begin_next_pass(Pass& pass) {
   Tracer& tracer = trace_.tracer();
-  const shunt_step opening = tracer.steps()[static_cast<size_t>(pass.opening)];
+  if (pass.first_opening < 0) pass.first_opening = pass.opening;
+  const shunt_step opening = tracer.steps()[static_cast<size_t>(pass.first_opening)];
   has_repeated_ = true;
   if (pass.is_loop) pass.block->has_repeated = true;
   if (pass.skips_before == skips_) pass.block->has_repeated_whole = true;
   pass.inner_blocks = pass.draws = 0;
   pass.tick = detail::tick();
-  pass.first_opening = pass.opening;
   pass.opening = pass.is_loop ? tracer.begin_loop(opening.operands[0], opening.operands[1])
                               : tracer.begin_if(opening.operands[0]);
   return pass.opening;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <source_location>
 #include <string_view>
 
+#include "core/base/stopwatch.hpp"
 #include "core/program/body.hpp"
 #include "frontends/array/tracing/outline.hpp"
 
@@ -14,22 +14,28 @@ class Trace;
 
 /// Why a lambda is called: see calls.cpp.
 enum class Purpose : uint8_t {
-  check,      ///< it runs the bodies that the outline chooses, and loops twice
-  reference,  ///< it runs each body once, but draws as a check does
+  check,        ///< it runs the bodies that the outline chooses, and loops twice
+  every_round,  ///< it runs every body, and loops to their end or as far as its steps and its time last
+  reference,    ///< it runs each body once, but draws as a check does
   kernel,
+};
+
+/// How often a loop runs, if no `break_if` leaves it.
+struct RoundCount {
+  int64_t least = 0;
+  int64_t most = INT64_MAX;
 };
 
 /// The loops and branches of one call of a lambda, and how often each body runs.
 ///
-/// A second pass goes into a block of its own, which must do what the first does and is then dropped.
+/// A later pass goes into a block of its own, which must do what the first does and is then dropped.
 class Blocks {
  public:
   Blocks(Trace& trace, Outline& outline, Purpose purpose);
 
-  /// These three give the block into which the body is to run next, or -1. `rounds` is nothing if it depends
-  /// on data. `place` is where the program has the loop.
-  StepId begin_loop(StepId count, shunt_loop_kind kind, std::optional<int64_t> rounds,
-                    const std::source_location& place);
+  /// These three give the block into which the body is to run next, or -1. `place` is where the program has
+  /// the loop.
+  StepId begin_loop(StepId count, shunt_loop_kind kind, RoundCount rounds, const std::source_location& place);
   StepId begin_branch(StepId condition, uint64_t site);
   StepId end(StepId block);
   /// Throws if a loop inside it has not ended.
@@ -54,6 +60,7 @@ class Blocks {
     StepId opening = -1;
     bool is_loop = false;
     bool repeats = false;
+    int64_t rounds_left = 1;
     std::string_view function;
     size_t inner_blocks = 0;
     uint64_t draws = 0;
@@ -62,7 +69,7 @@ class Blocks {
     /// The call stacks of the breaks that it has met.
     std::map<Site, std::vector<std::vector<void*>>> breaks;
 
-    // Of a second pass.
+    // Of a later pass.
     StepId first_opening = -1;
     uint64_t tick = 0;
   };
@@ -71,13 +78,15 @@ class Blocks {
   StepId begin(Pass pass, bool may_repeat);
   void skip(const Pass& pass);
   [[nodiscard]] bool open_passes_are_alike() const;
-  StepId begin_second_pass(Pass& pass);
+  [[nodiscard]] bool has_another_round(Pass& ended);
+  StepId begin_next_pass(Pass& pass);
 
   Trace& trace_;
   Outline& outline_;
   Purpose purpose_;
   std::vector<Pass> open_;       ///< the first is the lambda's own
   std::vector<StepId> skipped_;  ///< but for those that are dropped
+  Stopwatch stopwatch_;
   size_t skips_ = 0;
   bool has_repeated_ = false;
   bool passes_differ_ = false;

@@ -4,6 +4,7 @@
 #include <shunt/error.hpp>
 #include <utility>
 
+#include "frontends/array/tracing/checked_loops.hpp"
 #include "frontends/array/tracing/trace.hpp"
 
 namespace shunt::detail {
@@ -22,19 +23,24 @@ class Calls {
       return first.trace->finish();
     }
     const std::vector<Call> checks = checks_from(std::move(first));
+    // A plain counter may first matter in any round.
+    const bool checks_every_round = has_unchecked_rounds(lambda_.target_type(), outline_);
+    const Call every_round = checks_every_round ? attempt(Purpose::every_round) : Call{};
     const bool needs_reference =
         std::ranges::any_of(checks, [](const Call& check) { return check.trace->has_drawn_an_array(); });
     const Call reference = needs_reference ? attempt(Purpose::reference) : Call{};
     const Call kernel = attempt(Purpose::kernel);
     if (kernel.failure) std::rethrow_exception(kernel.failure);
     const Call& whole = needs_reference ? reference : kernel;
-    if (!agree(checks, whole) && !agree_with_types(checks.front(), whole)) {
+    if ((checks_every_round && !agree({&every_round, 1}, whole)) ||
+        (!agree(checks, whole) && !agree_with_types(checks.front(), whole))) {
       throw Error(
           "map: plain C++ state changes inside a range, While or when, or from one call of the lambda to the "
           "next: a number, a pointer, an Array, or vectors that are swapped. Only traced values can differ "
           "between rounds or elements. Make a number Traced, keep other state in std::array<Traced, N> or "
           "LocalArray, and change captured variables outside the lambda");
     }
+    if (checks_every_round) note_checked_rounds(lambda_.target_type(), outline_);
     return kernel.trace->finish();
   }
 

@@ -50,7 +50,8 @@ CountedLoop::CountedLoop(const TracedArgument* start, const TracedArgument& stop
 
 CountedLoop::Round CountedLoop::begin() const {
   Trace& trace = Trace::of(count_);
-  return {this, trace.blocks().begin_loop(trace.value_of(count_), SHUNT_LOOP_PLAIN, rounds_, place_)};
+  return {this, trace.blocks().begin_loop(trace.value_of(count_), SHUNT_LOOP_PLAIN,
+                                          rounds_ ? RoundCount{*rounds_, *rounds_} : RoundCount{}, place_)};
 }
 
 Traced CountedLoop::index_in(int32_t block) const {
@@ -94,7 +95,8 @@ bool While::operator()(const TracedArgument& condition) {
   const StepId holds = tracer.unless_reported(asked);
   if (block_ < 0) {
     goes_on_ = tracer.variable(holds);
-    block_ = trace.blocks().begin_loop(count_step(trace, bound_), SHUNT_LOOP_BOUNDED, std::nullopt, place_);
+    block_ =
+        trace.blocks().begin_loop(count_step(trace, bound_), SHUNT_LOOP_BOUNDED, {.most = bound_}, place_);
   } else {
     trace.blocks().require_innermost(block_);
     tracer.store(goes_on_, holds);

@@ -21,6 +21,8 @@ class Outline {
     std::vector<Block*> inner;
     /// An element may not get to the end of its body even once.
     bool is_optional = false;
+    int64_t most_rounds = 1;
+    size_t repeated_steps = 0;  ///< in the check of every round
     bool has_a_break = false;
     bool has_repeated = false;
     bool has_repeated_whole = false;  ///< with nothing skipped inside
@@ -47,6 +49,10 @@ class Outline {
   /// Goes back to the first check, and keeps what is known about the blocks.
   void rewind();
 
+  /// Whether the check of every round may go through this loop's body again.
+  [[nodiscard]] bool has_steps_left(const Block& loop) const;
+
+  [[nodiscard]] const std::deque<Block>& blocks() const { return blocks_; }
   [[nodiscard]] bool is_empty() const { return blocks_.size() == 1; }
   [[nodiscard]] bool has_types() const;
 

@@ -78,6 +78,31 @@ TEST(Tracing, PlainStateThatChangesInALoopIsRefused) {
   EXPECT_MISTAKE(plain_state, for (auto i : range(3)) x += random::uniform(generator, {99})[i] > 0.5);
 }
 
+TEST(Tracing, ACounterThatFirstMattersInALaterRoundIsRefused) {
+  for (int call = 0; call < 2; ++call)
+    EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(10)) if (++n > 5) x += i);
+  EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(20'000)) if (++n > 10'000) x += i);
+  EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(x)) x += i > (++n % 100 == 0));
+  EXPECT_MISTAKE(plain_state, int n = 0; for (While loop(99); loop(x < 50); ++x)++ n; x += n > 7);
+  EXPECT_MISTAKE(
+      plain_state, int n = 0; for (auto i : range(20)) {
+        for (auto j : range(20)) when(j > i, [&] { x += ++n == 399; });
+      });
+}
+
+TEST(Tracing, ALoopIsCheckedAgainOnceItHasMoreRounds) {
+  const auto with_rounds = [](int rounds) {
+    const auto body = [&](Traced x) {
+      int n = 0;
+      for ([[maybe_unused]] auto i : range(rounds)) x += ++n > 5 ? 100 : 1;
+      return x;
+    };
+    return map(body, asarray(0)).item<int>();
+  };
+  EXPECT_EQ(with_rounds(5), 5);
+  EXPECT_ERROR(with_rounds(6), plain_state);
+}
+
 TEST(Tracing, PlainStateThatChangesInAnInnerBlockIsRefused) {
   EXPECT_MISTAKE(
       plain_state, for (auto i : range(3)) {
@@ -344,6 +369,8 @@ TEST(Tracing, CheckingABodyTakesNoDrawsAndDoesNotDoubleWithEachLevel) {
   };
   EXPECT_EQ(map(body, asarray(0.0)).item<double>(), 1 << depth);
   EXPECT_EQ(generator.advance(), 3);
+  passes = 0;  // only the first map goes through every round
+  map(body, asarray(0.0));
   EXPECT_LE(passes, 3 * depth);
 }
 
