@@ -88,6 +88,22 @@ TEST_P(Statistics, ScatterAddLosesNoAdditionToASharedPlace) {
   }
 }
 
+template <class T>
+void expect_cancellation(T huge, int64_t places) {
+  const Array i = arange(200'001);
+  const Array terms = where(i % 2 == 0, asarray(huge), asarray(-huge));
+  const std::vector<T> totals =
+      scatter_add(zeros({places}, dtype_of<T>()), floor_divide(i, 2) % 3, terms).template to_vector<T>();
+  EXPECT_THAT(std::span(totals).first(3), ElementsAre(0, huge, 0));
+}
+
+TEST_P(Statistics, ScatterAddsTermsThatCancelWithoutOverflowing) {
+  for (const int64_t places : {3, 50'000}) {
+    expect_cancellation(0x1p1022, places);
+    expect_cancellation(0x1p126F, places);
+  }
+}
+
 TEST_P(Statistics, ScatterAddMirrorsTake) {
   const Array x = zeros({2, 3}, int32);
   EXPECT_THAT(values_of(scatter_add(x, asarray({-1, 0, 2}), asarray({{1, 2, 3}, {4, 5, 6}}), 1)),
