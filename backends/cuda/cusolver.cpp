@@ -3,6 +3,7 @@
 #include <cusolverDn.h>
 
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "backends/cuda/modes.hpp"
@@ -30,7 +31,8 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnXsyevd);
   SHUNT_IMPORT(library, cusolverDnXgeqrf_bufferSize);
   SHUNT_IMPORT(library, cusolverDnXgeqrf);
-
+  SHUNT_IMPORT(library, cusolverDnXgesvd_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXgesvd);
   SHUNT_IMPORT(library, cusolverDnXgesvdp_bufferSize);
   SHUNT_IMPORT(library, cusolverDnXgesvdp);
   SHUNT_IMPORT(library, cusolverDnSorgqr_bufferSize);
@@ -201,6 +203,17 @@ void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matri
   in_type(0.0, api().cusolverDnDormqr_bufferSize, api().cusolverDnDormqr);
 }
 
+void Cusolver::gesvd(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& vt,
+                     const Matrix& info) {
+  const auto job_for = [&](const Matrix& vectors) -> signed char {
+    if (jobz == 'N') return 'N';
+    return vectors.rows == vectors.columns ? 'A' : 'S';
+  };
+  call(api().cusolverDnXgesvd_bufferSize, api().cusolverDnXgesvd, info, job_for(u), job_for(vt), a.rows,
+       a.columns, type_of(a), a.data(), a.leading, type_of(s), s.data(), type_of(u), u.data(), u.leading,
+       type_of(vt), vt.data(), vt.leading, type_of(a));
+}
+
 double Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
                         const Matrix& info) {
   double perturbation = 0;
@@ -208,8 +221,9 @@ double Cusolver::gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matri
     const cusolverStatus_t status = api().cusolverDnXgesvdp(arguments..., &perturbation);
     // Its iteration breaks down on a matrix that is singular far beyond rounding. If it is the card that has
     // failed, the next event shows that.
-    if (status == CUSOLVER_STATUS_EXECUTION_FAILED) throw Refusal{};
-    return status;
+    if (status != CUSOLVER_STATUS_EXECUTION_FAILED) return status;
+    perturbation = HUGE_VAL;
+    return CUSOLVER_STATUS_SUCCESS;
   };
   const int is_economical = u.columns == a.columns ? 1 : 0;
   call(api().cusolverDnXgesvdp_bufferSize, run, info, job_of(jobz), is_economical, a.rows, a.columns,

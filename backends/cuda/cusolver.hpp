@@ -41,8 +41,11 @@ class Cusolver {
   void orgqr(const Matrix& a, const Matrix& tau, const Matrix& info);
   /// From the left.
   void ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info);
-  /// For a matrix that is not wide. Gives v, not its transpose, and needs room for u and v even if `jobz` is
-  /// N. Returns how far it had to perturb the matrix.
+  /// For a matrix that is not wide.
+  void gesvd(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& vt,
+             const Matrix& info);
+  /// The same by the polar decomposition. Gives v, not its transpose, and needs room for u and v even if
+  /// `jobz` is N. Returns how far it had to perturb the matrix, which is infinite if it gave up.
   double gesvdp(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& v,
                 const Matrix& info);
 

@@ -214,10 +214,15 @@ class Call {
   }
 
   // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of
-  // cuSOLVER's gesvd without them.
+  // cuSOLVER's gesvd without them. But it perturbs a singular matrix, which gesvd does not.
   void decompose(char jobz, const Matrix& tall, const Matrix& s, const Matrix& u, const Matrix& v) {
-    const double perturbation = solver_.gesvdp(jobz, tall, s, u, v, info_);
-    if (perturbation != 0 && !(perturbation <= negligible_share_ * numbers_in(s, 1)[0])) set_info(1);
+    const Matrix copy = solver_.scratch(tall.dtype, tall.rows, tall.columns);
+    blas_.copy(stream_, tall, copy);
+    const double perturbation = solver_.gesvdp(jobz, copy, s, u, v, info_);
+    if (perturbation == 0 || perturbation < negligible_share_ * numbers_in(s, 1)[0]) return;
+    const Matrix vt = copy.block(0, 0, v.rows, v.rows);
+    solver_.gesvd(jobz, tall, s, u, vt, info_);
+    if (jobz != 'N') blas_.copy(stream_, vt, v, 'T');
   }
 
   void decompose_without_vectors(const Matrix& square, const Matrix& s) {

@@ -156,17 +156,19 @@ for found in (sl.blas.dtrsm(1, lower, b, lower=1), sl.blas.dtrsm(1, lower.T, b.T
     assert shunt.python(PREAMBLE + script, "--force", device).calls(device) == 2
 
 
-def test_large_float32_singular_value_decompositions_run_once(shunt, cuda_is_present):
+@pytest.mark.parametrize(("dtype", "error"), [("f", 1e-6), ("d", 1e-14)])
+def test_large_singular_value_decompositions_run_once(shunt, cuda_is_present, dtype, error):
     if not cuda_is_present:
         pytest.skip("there is no CUDA device")
-    script = """
-a = random.standard_normal((3000, 3000)).astype("f")
-for each in (a, a - a.mean(0), times(a[:, :5], a[:5])):
-    u, s, vt = sl.svd(each)
-    assert np.abs(times(u[:3] * s.astype(float), vt) - each[:3]).max() < 1e-6 * s[0]
+    script = f"""
+a = random.standard_normal((3000, 3000)).astype("{dtype}")
+low = times(a[:, :5], a[:5])
+for each in (a, a - a.mean(0), low, low[:, :700], low[:700]):
+    u, s, vt = sl.svd(each, full_matrices=False)
+    assert np.abs(times(u[:3] * s.astype(float), vt) - each[:3]).max() < {error} * s[0]
 """
     report = shunt.python(PREAMBLE + script, "--force", "cuda")
-    assert report.calls("cuda:0") == report.calls() == 3
+    assert report.calls("cuda:0") == report.calls() == 5
 
 
 @pytest.mark.parametrize(
