@@ -116,9 +116,23 @@ StepId Blocks::end(StepId block) {
   return Tracer::none;
 }
 
+// An array that a body makes anew in each round stays in memory until the check ends.
+size_t Blocks::steps_kept() {
+  constexpr double bytes_like_a_step = 128;
+  for (const std::vector<NodePtr>& tables = trace_.tables().nodes; tables_counted_ < tables.size();
+       ++tables_counted_)
+    steps_for_tables_ += static_cast<size_t>(tables[tables_counted_]->bytes() / bytes_like_a_step);
+  return trace_.tracer().size() + steps_for_tables_ - steps_dropped_;
+}
+
+// A loop is charged for its own later passes, and not for those of the loops inside it.
 bool Blocks::has_another_round(Pass& ended) {
   constexpr Seconds longest = 1;  // for a body that evaluates arrays, or does other work of its own
-  ended.block->repeated_steps += trace_.tracer().size() - static_cast<size_t>(ended.opening);
+  if (ended.first_opening >= 0) {
+    const size_t steps = steps_kept() - ended.steps_before;
+    ended.block->repeated_steps += steps;
+    steps_dropped_ += steps;
+  }
   return --ended.rounds_left > 0 && outline_.has_steps_left(*ended.block) && stopwatch_.elapsed() < longest;
 }
 
@@ -130,6 +144,7 @@ StepId Blocks::begin_next_pass(Pass& pass) {
   if (pass.is_loop) pass.block->has_repeated = true;
   if (pass.skips_before == skips_) pass.block->has_repeated_whole = true;
   pass.inner_blocks = pass.draws = 0;
+  pass.steps_before = steps_kept();
   pass.tick = detail::tick();
   pass.opening = pass.is_loop ? tracer.begin_loop(opening.operands[0], opening.operands[1])
                               : tracer.begin_if(opening.operands[0]);

@@ -61,6 +61,7 @@ class Blocks {
     bool is_loop = false;
     bool repeats = false;
     int64_t rounds_left = 1;
+    size_t steps_before = 0;
     std::string_view function;
     size_t inner_blocks = 0;
     uint64_t draws = 0;
@@ -78,6 +79,7 @@ class Blocks {
   StepId begin(Pass pass, bool may_repeat);
   void skip(const Pass& pass);
   [[nodiscard]] bool open_passes_are_alike() const;
+  size_t steps_kept();
   [[nodiscard]] bool has_another_round(Pass& ended);
   StepId begin_next_pass(Pass& pass);
 
@@ -87,6 +89,9 @@ class Blocks {
   std::vector<Pass> open_;       ///< the first is the lambda's own
   std::vector<StepId> skipped_;  ///< but for those that are dropped
   Stopwatch stopwatch_;
+  size_t steps_dropped_ = 0;
+  size_t tables_counted_ = 0;
+  size_t steps_for_tables_ = 0;
   size_t skips_ = 0;
   bool has_repeated_ = false;
   bool passes_differ_ = false;

@@ -23,16 +23,15 @@ class Calls {
       return first.trace->finish();
     }
     const std::vector<Call> checks = checks_from(std::move(first));
-    // A plain counter may first matter in any round.
-    const bool checks_every_round = has_unchecked_rounds(lambda_.target_type(), outline_);
-    const Call every_round = checks_every_round ? attempt(Purpose::every_round) : Call{};
+    const bool is_new = has_unchecked_rounds(lambda_.target_type(), outline_);
+    const Call every_round = check_of_every_round(is_new);
     const bool needs_reference =
         std::ranges::any_of(checks, [](const Call& check) { return check.trace->has_drawn_an_array(); });
     const Call reference = needs_reference ? attempt(Purpose::reference) : Call{};
     const Call kernel = attempt(Purpose::kernel);
     if (kernel.failure) std::rethrow_exception(kernel.failure);
     const Call& whole = needs_reference ? reference : kernel;
-    if ((checks_every_round && !agree({&every_round, 1}, whole)) ||
+    if ((every_round.trace && !agree({&every_round, 1}, whole)) ||
         (!agree(checks, whole) && !agree_with_types(checks.front(), whole))) {
       throw Error(
           "map: plain C++ state changes inside a range, While or when, or from one call of the lambda to the "
@@ -40,7 +39,7 @@ class Calls {
           "between rounds or elements. Make a number Traced, keep other state in std::array<Traced, N> or "
           "LocalArray, and change captured variables outside the lambda");
     }
-    if (checks_every_round) note_checked_rounds(lambda_.target_type(), outline_);
+    if (is_new) note_checked_rounds(lambda_.target_type(), outline_);
     return kernel.trace->finish();
   }
 
@@ -69,6 +68,16 @@ class Calls {
     while (!checks.back().failure && checks.size() < most_checks && outline_.advance())
       checks.push_back(attempt(Purpose::check));
     return checks;
+  }
+
+  // A plain counter may first matter in any round. The long check takes less than half the time of compiling
+  // the kernel. The short one is for a lambda that has passed it, but may have captured other numbers since.
+  Call check_of_every_round(bool is_long) {
+    if (std::ranges::none_of(outline_.blocks(),
+                             [](const Outline::Block& each) { return each.most_rounds > 1; }))
+      return {};
+    outline_.allow_steps(is_long ? 400'000 : 1000);
+    return attempt(Purpose::every_round);
   }
 
   static bool agree(std::span<const Call> checks, const Call& whole) {

@@ -1,4 +1,5 @@
-// The check that runs every round of a lambda's loops is the dearest, so a process makes it once for each.
+// The check that runs every round of a lambda's loops is the dearest, so a process makes it at full length
+// only once for each.
 #pragma once
 
 #include <typeinfo>

@@ -96,12 +96,6 @@ void Outline::rewind() {
   runs_several_of_one_site_ = false;
 }
 
-// Tracing so many takes less than half as long as compiling the kernel.
-bool Outline::has_steps_left(const Block& loop) const {
-  constexpr size_t most_steps = 300'000;
-  return loop.repeated_steps < most_steps / (blocks_.size() - 1);
-}
-
 bool Outline::has_types() const {
   return std::ranges::any_of(blocks_, [](const Block& block) { return !block.types.empty(); });
 }

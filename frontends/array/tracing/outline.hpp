@@ -49,8 +49,10 @@ class Outline {
   /// Goes back to the first check, and keeps what is known about the blocks.
   void rewind();
 
-  /// Whether the check of every round may go through this loop's body again.
-  [[nodiscard]] bool has_steps_left(const Block& loop) const;
+  /// For the check of every round, to be shared among the blocks.
+  void allow_steps(size_t steps) { steps_for_each_ = steps / blocks_.size(); }
+  /// Whether that check may go through this loop's body again.
+  [[nodiscard]] bool has_steps_left(const Block& loop) const { return loop.repeated_steps < steps_for_each_; }
 
   [[nodiscard]] const std::deque<Block>& blocks() const { return blocks_; }
   [[nodiscard]] bool is_empty() const { return blocks_.size() == 1; }
@@ -66,6 +68,7 @@ class Outline {
   std::vector<Block*> waiting_;
   std::optional<std::vector<uint64_t>>
       omissions_;  ///< one for each of the last checks, where 0 omits nothing
+  size_t steps_for_each_ = 0;
   int check_ = 1;
   bool runs_several_of_one_site_ = false;
 };

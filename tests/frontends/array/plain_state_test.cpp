@@ -90,6 +90,41 @@ TEST(Tracing, ACounterThatFirstMattersInALaterRoundIsRefused) {
       });
 }
 
+TEST(Tracing, AnInnerLoopLeavesTheOuterOneItsCheck) {
+  EXPECT_MISTAKE(
+      plain_state, int n = 0; for (auto i : range(10)) {
+        for (auto j : range(i)) x += j > 0;
+        x += ++n > 5;
+      });
+}
+
+TEST(Tracing, ACounterIsRefusedOnceACapturedNumberMakesItMatter) {
+  const auto skipping = [](int skipped) {
+    const auto body = [&](Traced x) {
+      int n = 0;
+      for ([[maybe_unused]] auto i : range(10)) x += ++n > skipped;
+      return x;
+    };
+    return map(body, asarray(0)).item<int>();
+  };
+  EXPECT_EQ(skipping(0), 10);
+  EXPECT_ERROR(skipping(5), plain_state);
+}
+
+TEST(Tracing, ABodyThatMakesALargeArrayIsRepeatedOnlyAFewTimes) {
+  const std::vector<int> weights(1 << 20, 2);
+  int passes = 0;
+  const auto body = [&](Traced x) {
+    for (auto i : range(1000)) {
+      ++passes;
+      x += asarray(weights)[i];
+    }
+    return x;
+  };
+  EXPECT_EQ(map(body, asarray(0)).item<int>(), 2000);
+  EXPECT_LT(passes, 20);
+}
+
 TEST(Tracing, ALoopIsCheckedAgainOnceItHasMoreRounds) {
   const auto with_rounds = [](int rounds) {
     const auto body = [&](Traced x) {
@@ -371,7 +406,7 @@ TEST(Tracing, CheckingABodyTakesNoDrawsAndDoesNotDoubleWithEachLevel) {
   EXPECT_EQ(generator.advance(), 3);
   passes = 0;  // only the first map goes through every round
   map(body, asarray(0.0));
-  EXPECT_LE(passes, 3 * depth);
+  EXPECT_LE(passes, 6 * depth);
 }
 
 TEST(Tracing, AMistakeAfterACheckedLoopKeepsItsMessage) {
