@@ -220,6 +220,7 @@ class Call {
     blas_.copy(stream_, tall, copy);
     const double perturbation = solver_.gesvdp(jobz, copy, s, u, v, info_);
     if (perturbation == 0 || perturbation < negligible_share_ * numbers_in(s, 1)[0]) return;
+    if (std::string_view(kernel_.operation) == "gelsd") return set_info(1);  // `fit` needs full rank
     const Matrix vt = copy.block(0, 0, v.rows, v.rows);
     solver_.gesvd(jobz, tall, s, u, vt, info_);
     if (jobz != 'N') blas_.copy(stream_, vt, v, 'T');
