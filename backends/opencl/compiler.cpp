@@ -48,7 +48,7 @@ typedef ulong u64;
 #define IN_LOCAL __local
 #define RESTRICT restrict
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define THREAD ((u32)get_local_id(0))
 #define THREADS ((u32)get_local_size(0))
 #define GROUP ((u32)get_group_id(0))

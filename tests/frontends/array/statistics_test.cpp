@@ -102,6 +102,11 @@ TEST_P(Statistics, ScatterAddsTermsThatCancelWithoutOverflowing) {
     expect_cancellation(0x1p1022, places);
     expect_cancellation(0x1p126F, places);
   }
+  const Array same_place = zeros({3}, int64);
+  EXPECT_EQ(scatter_add(zeros({1}), same_place, asarray({1e308, -1e308, 1.0})).item<double>(), 1);
+  EXPECT_EQ(
+      scatter_add(full({1}, 0x3p1022), same_place, asarray({-0x1p1023, 0x1p1021, 0x1p1021})).item<double>(),
+      0x1p1023);
 }
 
 TEST_P(Statistics, ScatterAddMirrorsTake) {
