@@ -33,7 +33,7 @@ Seconds predicted(const std::vector<DeviceRecord>& measured, int64_t gpus, int64
                   .results_to_host = false,
                   .host_cores = static_cast<int>(measured.at(0).facts.compute_units)};
   for (const std::string& id : ids) {
-    problem.team[problem.devices.size()] = gpus > 1;
+    problem.group[problem.devices.size()] = gpus > 1;
     problem.devices.push_back({.profile = &gpu, .free_bytes = 72e9, .id = id});
   }
   for (const Value& value : graph.values) {

@@ -14,7 +14,7 @@ shunt_add_layer(shunt_core
   program/tidy.cpp
   program/tracer.cpp
   graph/node.cpp
-  graph/pile.cpp
+  graph/accumulated_terms.cpp
   kernel/custom_operation.cpp
   kernel/cuts.cpp
   kernel/kernel.cpp
@@ -23,7 +23,7 @@ shunt_add_layer(shunt_core
   kernel/operations.cpp
   kernel/order.cpp
   kernel/routine_graph.cpp
-  partition/arrangement.cpp
+  partition/sharded_layout.cpp
   partition/blocks.cpp
   partition/factor_tiles.cpp
   partition/member_work.cpp
@@ -36,7 +36,7 @@ shunt_add_layer(shunt_core
   expressions/reductions.cpp
   expressions/slabs.cpp
   expressions/views.cpp
-  fusion/drafts.cpp
+  fusion/kernel_formation.cpp
   fusion/flush.cpp
   fusion/fused_program.cpp
   fusion/fusion.cpp

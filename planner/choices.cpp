@@ -67,26 +67,27 @@ std::optional<Choice> split_for(const Problem& problem, size_t index, std::span<
   const auto is_long = [](const Choice& choice) { return seconds_of(choice) >= shortest_to_split; };
   if (problem.is_forced ? work_of(kernel) < least_work_to_spread : std::ranges::none_of(singles, is_long))
     return std::nullopt;
-  std::vector<Choice> team;
+  std::vector<Choice> group;
   bool has_the_host = false;
   for (const Choice& single : singles) {
     if (!takes_the_cores(problem, single.device) || !std::exchange(has_the_host, true))
-      team.push_back(single);
+      group.push_back(single);
   }
   const std::optional<SplitAxis> split_axis = split_axis_of(problem.graph, kernel);
-  if (!split_axis || team.size() < 2) return std::nullopt;
+  if (!split_axis || group.size() < 2) return std::nullopt;
   const int64_t least_for_each =
       std::max(split_axis->shortest, problem.is_forced ? 2 : 2 * split_axis->alignment);
-  if (kernel.extents[split_axis->axis] < least_for_each * std::ssize(team)) return std::nullopt;
+  if (kernel.extents[split_axis->axis] < least_for_each * std::ssize(group)) return std::nullopt;
   if (!problem.is_forced &&
-      most_parts_of(problem.graph, kernel, *split_axis) < static_cast<double>(team.size()))
+      most_parts_of(problem.graph, kernel, *split_axis) < static_cast<double>(group.size()))
     return std::nullopt;
-  const size_t lead =
-      std::ranges::find_if(team, [&](const Choice& each) { return is_remote(problem, each.device); })->device;
+  const size_t lead = std::ranges::find_if(group, [&](const Choice& each) {
+                        return is_remote(problem, each.device);
+                      })->device;
   return Choice{.device = lead,
                 .correction = correction_for(problem.devices[lead].corrections, kernel, Form::split),
                 .form = Form::split,
-                .team = std::make_shared<const std::vector<Choice>>(std::move(team))};
+                .group = std::make_shared<const std::vector<Choice>>(std::move(group))};
 }
 
 /// Host to host, on whichever of the devices finishes it soonest. The first of them factors panels.
@@ -135,29 +136,29 @@ std::optional<Choice> tiles_for(const Problem& problem, size_t index, std::span<
   }
   // Often the panels alone take longer than the one call, and pricing the rest would only take time.
   if (tiled.compute > to_beat) return std::nullopt;
-  Seconds longest_away = 0;
+  Seconds longest_offloaded = 0;
   for (const tiles::Task& task : tasks) {
     const auto* update = std::get_if<tiles::Update>(&task);
     if (update == nullptr) continue;
     const Plan::Step step = plan_of_tile(problem, devices, update->call).steps.front();
     tiled.compute += step.seconds;
-    if (step.device == 0 || step.seconds <= longest_away) continue;
-    longest_away = step.seconds;
+    if (step.device == 0 || step.seconds <= longest_offloaded) continue;
+    longest_offloaded = step.seconds;
     tiled.device = indices[step.device];
   }
-  if (longest_away == 0) return std::nullopt;
+  if (longest_offloaded == 0) return std::nullopt;
   tiled.correction = correction_for(problem.devices[tiled.device].corrections, kernel, Form::tiled);
   return tiled;
 }
 
 std::optional<Choice> shards_for(const Problem& problem, size_t index) {
   const Kernel& kernel = problem.graph.kernels[index];
-  if (problem.team.none() || (problem.allowed[index] & problem.team) != problem.team ||
+  if (problem.group.none() || (problem.allowed[index] & problem.group) != problem.group ||
       !may_be_sharded(kernel))
     return std::nullopt;
   Choice choice{.device = 0, .compute = 0, .form = Form::sharded};
   for (size_t device = problem.devices.size(); device-- > 0;) {
-    if (!problem.team[device]) continue;
+    if (!problem.group[device]) continue;
     const Problem::Device& member = problem.devices[device];
     const std::optional<Seconds> compute = compute_time(*member.profile, problem.graph, kernel);
     const bool needs_padding = member.limits.alignment_bytes != 0 || member.limits.largest_extent != 0;
@@ -195,9 +196,9 @@ void add_choices(std::vector<Choice>& choices, const Problem& problem, size_t ke
   if (joint) choices.push_back(std::move(*joint));
   if (choices.size() == first) {
     const Kernel& asked = problem.graph.kernels[kernel];
-    const Problem::Device& home = problem.devices.front();
-    choices.push_back({0, compute_time(*home.profile, problem.graph, asked).value_or(0),
-                       correction_for(home.corrections, asked)});
+    const Problem::Device& fallback = problem.devices.front();
+    choices.push_back({0, compute_time(*fallback.profile, problem.graph, asked).value_or(0),
+                       correction_for(fallback.corrections, asked)});
   }
   // It is never the only one, since whether it is possible hangs on where the inputs come to lie.
   if (std::optional<Choice> on_shards = shards_for(problem, kernel)) choices.push_back(std::move(*on_shards));

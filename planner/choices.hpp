@@ -14,7 +14,8 @@ struct Choice {
   double streamed_bytes = 0;  ///< what its blocks upload
   bool streams = false;       ///< whether it is too large for the device
   Form form = Form::whole;
-  std::shared_ptr<const std::vector<Choice>> team;  ///< of a split: each device's choice for the whole kernel
+  std::shared_ptr<const std::vector<Choice>>
+      group;  ///< of a split: each device's choice for the whole kernel
 
   /// Its inputs come from the host, its results end there, and it leaves nothing on a device.
   [[nodiscard]] bool is_host_to_host() const { return streams || form == Form::split || form == Form::tiled; }

@@ -17,7 +17,7 @@ constexpr size_t most_kernels_of_a_small_graph = 12;
 class Search {
  public:
   Search(const Problem& problem, double most_to_try)
-      : devices_(problem.devices.size()), has_a_team_(problem.team.any()), simulation_(problem) {
+      : devices_(problem.devices.size()), has_a_group_(problem.group.any()), simulation_(problem) {
     double plans = 1;
     for (const std::span<const Choice> choices : choices_) plans *= static_cast<double>(choices.size());
     plans <= most_to_try ? try_all() : try_some();
@@ -54,7 +54,7 @@ class Search {
       starts[index] = index == 0 ? simulation_.greedy() : preferring(index - 1);
       if (is_small) starts[index] = refined(starts[index]);
     }
-    if (has_a_team_) starts.push_back(simulation_.greedy(Form::sharded));
+    if (has_a_group_) starts.push_back(simulation_.greedy(Form::sharded));
     for (const Assignment& start : starts) consider(start);
     if (choices_.size() <= most_kernels_to_refine) refine();
     while (is_small && move_any_three()) refine();
@@ -99,7 +99,7 @@ class Search {
   template <class Kernels>
   bool move(const Kernels& kernels) {
     bool improved = false;
-    for (size_t place = 0; place <= devices_ + (has_a_team_ ? 1 : 0); ++place) {
+    for (size_t place = 0; place <= devices_ + (has_a_group_ ? 1 : 0); ++place) {
       Assignment moved = assignment_;
       for (const size_t kernel : kernels) {
         moved[kernel] = place < devices_ ? choice_on(place, kernel, moved[kernel])
@@ -160,7 +160,7 @@ class Search {
   }
 
   size_t devices_;
-  bool has_a_team_;
+  bool has_a_group_;
   Simulation simulation_;
   const std::vector<std::span<const Choice>>& choices_ = simulation_.choices();
   Assignment assignment_;  ///< the best so far

@@ -5,7 +5,7 @@
 
 #include "core/kernel/limits.hpp"
 #include "core/kernel/operations.hpp"
-#include "core/partition/arrangement.hpp"
+#include "core/partition/sharded_layout.hpp"
 #include "planner/profile.hpp"
 
 namespace shunt {
@@ -17,7 +17,7 @@ struct Problem {
   struct Device {
     const DeviceProfile* profile;
     double free_bytes = 0;  ///< once idle arrays have left; not read for a device that works in host memory
-    double caution = 1;     ///< it must be this many times faster to be chosen
+    double margin = 1;      ///< it must be this many times faster to be chosen
     const Corrections* corrections = nullptr;
     bool has_a_model = true;         ///< false if its profile is only a scale for its corrections
     bool is_the_host_again = false;  ///< so it gains nothing by working beside the host
@@ -27,7 +27,7 @@ struct Problem {
   struct Location {
     bool on_host = false;
     DeviceSet on_devices;
-    Cut cut;  ///< if it is sharded over the team
+    Cut cut;  ///< if it is sharded over the group
   };
 
   const KernelGraph& graph;
@@ -41,8 +41,8 @@ struct Problem {
   DeviceSet take_tiles;          ///< the devices that could run its updates
   bool is_forced = false;        ///< work is spread over all the allowed devices, whether that pays or not
   /// Chooses as if what was seen to be slower than its model had become fast again.
-  bool is_hopeful = false;
-  DeviceSet team;  ///< the devices that values may be sharded over, in the order of their ring
+  bool is_optimistic = false;
+  DeviceSet group;  ///< the devices that values may be sharded over, in the order of their ring
 };
 
 struct Plan {
@@ -65,10 +65,10 @@ struct Plan {
 
   std::vector<Step> steps;  ///< for each kernel
   Seconds seconds = 0;
-  Seconds hoped_seconds = 0;  ///< the same, unless the problem is hopeful
-  bool side_by_side = false;  ///< whether each device goes on with its kernels while the others run theirs
-  int staging_cores = 0;      ///< that the CPU then leaves free
-  bool has_doubts = false;    ///< whether hope might change it
+  Seconds optimistic_seconds = 0;  ///< the same, unless the problem is optimistic
+  bool side_by_side = false;     ///< whether each device goes on with its kernels while the others run theirs
+  int staging_cores = 0;         ///< that the CPU then leaves free
+  bool may_be_outdated = false;  ///< whether optimism might change it
 };
 
 /// Whole, in blocks or in tiles.

@@ -12,13 +12,13 @@ ShardedStep::ShardedStep(const Problem& problem, const Topology& topology, const
       topology_(topology),
       kernel_(kernel),
       now_(now),
-      members_(static_cast<double>(topology.team().size())) {
+      members_(static_cast<double>(topology.group().size())) {
   SmallVector<Cut, 3> cuts;
   for (const Operand& input : kernel.inputs) cuts.push_back(now[input.value].cut);
-  std::optional<Arrangement> found =
-      arrange(problem.graph, kernel, {cuts.data(), cuts.size()}, std::ssize(topology.team()));
+  std::optional<ShardedLayout> found =
+      arrange(problem.graph, kernel, {cuts.data(), cuts.size()}, std::ssize(topology.group()));
   if (!found) return;
-  arrangement_ = std::move(*found);
+  layout_ = std::move(*found);
   is_possible_ = fits();
 }
 
@@ -28,8 +28,8 @@ double ShardedStep::bytes_of(const Operand& operand) const {
 
 /// What each member passes on in a stage.
 double ShardedStep::travelling_bytes() const {
-  if (arrangement_.schedule == Schedule::local) return 0;
-  if (arrangement_.schedule == Schedule::all_gather) return bytes_of(kernel_.inputs[1]) / members_;
+  if (layout_.schedule == Schedule::local) return 0;
+  if (layout_.schedule == Schedule::all_gather) return bytes_of(kernel_.inputs[1]) / members_;
   const Value& product = problem_.graph.values[kernel_.outputs[0].value];
   return (is_short(product.dtype) ? 2 : 1) * bytes_of(kernel_.outputs[0]) / members_;
 }
@@ -38,26 +38,26 @@ bool ShardedStep::fits() const {
   constexpr double blocks_in_flight = 3;
   double bytes = blocks_in_flight * travelling_bytes();
   for (size_t i = 0; i < kernel_.inputs.size(); ++i)
-    bytes += bytes_of(kernel_.inputs[i]) / (arrangement_.inputs[i] ? members_ : 1);
+    bytes += bytes_of(kernel_.inputs[i]) / (layout_.inputs[i] ? members_ : 1);
   for (size_t i = 0; i < kernel_.outputs.size(); ++i)
-    bytes += bytes_of(kernel_.outputs[i]) / (arrangement_.outputs[i] ? members_ : 1);
-  return std::ranges::all_of(topology_.team(),
+    bytes += bytes_of(kernel_.outputs[i]) / (layout_.outputs[i] ? members_ : 1);
+  return std::ranges::all_of(topology_.group(),
                              [&](size_t device) { return bytes <= problem_.devices[device].free_bytes; });
 }
 
 bool ShardedStep::is_in_place(size_t input) const {
   const Problem::Location& location = now_[kernel_.inputs[input].value];
-  return (location.cut && location.cut == arrangement_.inputs[input]) ||
-         (location.on_devices & problem_.team) == problem_.team;
+  return (location.cut && location.cut == layout_.inputs[input]) ||
+         (location.on_devices & problem_.group) == problem_.group;
 }
 
 // Each member then gets the whole value, so one that is on the host goes up in shards instead.
 std::optional<Seconds> ShardedStep::by_peers(size_t input) const {
   const Problem::Location& location = now_[kernel_.inputs[input].value];
-  if (location.on_host && arrangement_.inputs[input]) return std::nullopt;
+  if (location.on_host && layout_.inputs[input]) return std::nullopt;
   Seconds slowest = 0;
   Seconds in_turn = 0;
-  for (const size_t device : topology_.team()) {
+  for (const size_t device : topology_.group()) {
     if (location.on_devices[device]) continue;
     const std::optional<Seconds> seconds =
         topology_.by_peers(location, device, bytes_of(kernel_.inputs[input]));
@@ -80,42 +80,42 @@ Seconds ShardedStep::fetching() const {
       continue;
     }
     seconds += topology_.to_host(now_[input.value], bytes_of(input));
-    upload_bytes += bytes_of(input) / (arrangement_.inputs[i] ? members_ : 1);
+    upload_bytes += bytes_of(input) / (layout_.inputs[i] ? members_ : 1);
   }
-  return seconds + topology_.team_and_host(upload_bytes, 0);
+  return seconds + topology_.group_and_host(upload_bytes, 0);
 }
 
 Seconds ShardedStep::downloading() const {
   double bytes = 0;
   for (size_t i = 0; i < kernel_.outputs.size(); ++i)
-    bytes += arrangement_.outputs[i] ? bytes_of(kernel_.outputs[i]) / members_ : 0;
-  return topology_.team_and_host(0, bytes);
+    bytes += layout_.outputs[i] ? bytes_of(kernel_.outputs[i]) / members_ : 0;
+  return topology_.group_and_host(0, bytes);
 }
 
 Plan::Step ShardedStep::step(const Choice& choice) const {
   constexpr Seconds starting_a_thread = 40e-6;
-  Plan::Step step{.device = choice.device, .form = Form::sharded, .schedule = arrangement_.schedule};
-  step.shares.reserve(topology_.team().size());
+  Plan::Step step{.device = choice.device, .form = Form::sharded, .schedule = layout_.schedule};
+  step.shares.reserve(topology_.group().size());
   Seconds launch = 0;
   Seconds adding = 0;
-  for (const size_t device : topology_.team()) {
+  for (const size_t device : topology_.group()) {
     const DeviceProfile& profile = *problem_.devices[device].profile;
     step.shares.push_back({device, 1 / members_});
     launch = std::max(launch, profile.launch_latency);
-    if (arrangement_.schedule == Schedule::reduce_scatter && profile.memory_bytes_per_second > 0) {
+    if (layout_.schedule == Schedule::reduce_scatter && profile.memory_bytes_per_second > 0) {
       adding = std::max(adding,
                         profile.launch_latency + (3 * travelling_bytes() / profile.memory_bytes_per_second));
     }
   }
   double merged_bytes = 0;
   for (size_t i = 0; i < kernel_.outputs.size(); ++i)
-    merged_bytes += arrangement_.outputs[i] ? 0 : bytes_of(kernel_.outputs[i]);
-  const double stages = arrangement_.schedule == Schedule::local ? 1 : members_;
+    merged_bytes += layout_.outputs[i] ? 0 : bytes_of(kernel_.outputs[i]);
+  const double stages = layout_.schedule == Schedule::local ? 1 : members_;
   const Seconds stage = launch + (choice.compute / members_ / stages);
   const Seconds overlapped =
       starting_a_thread + std::max(stage, topology_.round_the_ring(travelling_bytes()));
   step.modelled_seconds = (members_ * starting_a_thread) + stage + ((stages - 1) * (overlapped + adding)) +
-                          topology_.team_and_host(0, merged_bytes) +
+                          topology_.group_and_host(0, merged_bytes) +
                           topology_.staging_floor(members_ * merged_bytes);
   return step;
 }
@@ -126,14 +126,14 @@ void ShardedStep::advance(std::span<Problem::Location> now, bool downloads) cons
     Problem::Location& location = now[kernel_.inputs[i].value];
     const bool comes_whole = by_peers(i).has_value();
     location.on_host = location.on_host || !comes_whole;
-    if (comes_whole || !arrangement_.inputs[i]) {
-      location.on_devices |= problem_.team;
+    if (comes_whole || !layout_.inputs[i]) {
+      location.on_devices |= problem_.group;
     } else if (!location.cut) {
-      location.cut = arrangement_.inputs[i];
+      location.cut = layout_.inputs[i];
     }
   }
   for (size_t i = 0; i < kernel_.outputs.size(); ++i)
-    now[kernel_.outputs[i].value] = {downloads || !arrangement_.outputs[i], {}, arrangement_.outputs[i]};
+    now[kernel_.outputs[i].value] = {downloads || !layout_.outputs[i], {}, layout_.outputs[i]};
 }
 
 }  // namespace shunt

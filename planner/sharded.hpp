@@ -5,7 +5,7 @@
 
 namespace shunt {
 
-/// The kernel on the problem's team, with its inputs where they are now.
+/// The kernel on the problem's group, with its inputs where they are now.
 class ShardedStep {
  public:
   ShardedStep(const Problem& problem, const Topology& topology, const Kernel& kernel,
@@ -13,7 +13,7 @@ class ShardedStep {
 
   /// Whether the kernel can be shared out so that it fits. The rest needs that.
   [[nodiscard]] bool is_possible() const { return is_possible_; }
-  [[nodiscard]] bool was_asked_for() const { return arrangement_.was_asked_for; }
+  [[nodiscard]] bool was_asked_for() const { return layout_.was_asked_for; }
 
   /// Until each member has its inputs.
   [[nodiscard]] Seconds fetching() const;
@@ -34,7 +34,7 @@ class ShardedStep {
   const Kernel& kernel_;
   std::span<const Problem::Location> now_;
   double members_;
-  Arrangement arrangement_;
+  ShardedLayout layout_;
   bool is_possible_ = false;
 };
 

@@ -23,14 +23,14 @@ Simulation::Simulation(const Problem& problem)
   flows_.reserve(graph_.kernels.size());
   choices_.reserve(graph_.kernels.size());
   all_choices_.reserve(graph_.kernels.size() *
-                       (problem.devices.size() + (problem.team.any() ? 2 : 1)));  // so that they never move
+                       (problem.devices.size() + (problem.group.any() ? 2 : 1)));  // so that they never move
   for (size_t index = 0; index < graph_.kernels.size(); ++index) {
     const Kernel& kernel = graph_.kernels[index];
     const std::vector<size_t> reads = kernel.values_read();
     Flow& flow = flows_.emplace_back(Flow{{reads.begin(), reads.end()}});
     for (const Output& output : kernel.outputs) {
       flow.writes.push_back(output.value);
-      flow.download_bytes += output.spoilt ? 0 : bytes_[output.value];
+      flow.download_bytes += output.overwritten ? 0 : bytes_[output.value];
       flow.has_result_for_host = flow.has_result_for_host || wanted_on_host[output.value];
     }
     const size_t first = all_choices_.size();
@@ -79,7 +79,7 @@ Simulation::Load Simulation::take_sharded_step(size_t index, const Choice& choic
   const ShardedStep sharded(problem_, topology_, kernel, now_);
   // Forced work that is not sharded yet is split instead, unless it is to stay on just these devices.
   const bool may_begin =
-      !problem_.is_forced || (!problem_.results_to_host && problem_.allowed[index] == problem_.team &&
+      !problem_.is_forced || (!problem_.results_to_host && problem_.allowed[index] == problem_.group &&
                               work_of(kernel) >= least_work_to_spread);
   if (!sharded.is_possible() || !(sharded.was_asked_for() || may_begin))
     return {step.seconds = INFINITY, INFINITY, INFINITY};
@@ -93,15 +93,16 @@ Simulation::Load Simulation::take_sharded_step(size_t index, const Choice& choic
 Simulation::Load Simulation::weigh(const Choice& choice, Seconds transfers, Plan::Step& step) {
   const Problem::Device& device = problem_.devices[choice.device];
   const Seconds believed = corrected(choice.correction, step.modelled_seconds);
-  constexpr double doubtful = 1.25;
-  const bool is_doubted = device.has_a_model && believed > doubtful * step.modelled_seconds;
-  has_doubts_ = has_doubts_ || is_doubted;
+  constexpr double suspiciously_slow = 1.25;
+  const bool may_be_outdated = device.has_a_model && believed > suspiciously_slow * step.modelled_seconds;
+  may_be_outdated_ = may_be_outdated_ || may_be_outdated;
   step.seconds = transfers + believed;
-  const Seconds hoped = is_doubted && problem_.is_hopeful ? transfers + step.modelled_seconds : step.seconds;
+  const Seconds optimistic =
+      may_be_outdated && problem_.is_optimistic ? transfers + step.modelled_seconds : step.seconds;
   // Until it has been seen to work, a joint form must look clearly better than its fastest device.
-  constexpr double caution_for_untried = 1.15;
+  constexpr double margin_for_untried = 1.15;
   const bool is_untried = choice.form != Form::whole && choice.correction == nullptr;
-  return {step.seconds, hoped, hoped * device.caution * (is_untried ? caution_for_untried : 1)};
+  return {step.seconds, optimistic, optimistic * device.margin * (is_untried ? margin_for_untried : 1)};
 }
 
 void Simulation::advance(size_t index, const Choice& choice, bool downloads) {
@@ -130,7 +131,7 @@ Seconds Simulation::cost_of(const Assignment& assignment) {
 Plan Simulation::plan_of(const Assignment& assignment) {
   Plan plan{.steps = std::vector<Plan::Step>(assignment.size())};
   run(assignment, plan);
-  plan.has_doubts = has_doubts_;
+  plan.may_be_outdated = may_be_outdated_;
   return plan;
 }
 
@@ -156,7 +157,7 @@ Seconds Simulation::run(const Assignment& assignment, Plan& plan) {
       downloads = downloads || (choice.form != Form::sharded && (read_on_[value] & ~at_hand).any());
     loads_[index] = take_step(index, choice, downloads, plan.steps.empty() ? unwanted : plan.steps[index]);
     plan.seconds += loads_[index].seconds;
-    plan.hoped_seconds += loads_[index].hoped;
+    plan.optimistic_seconds += loads_[index].optimistic;
     cost += loads_[index].cost;
     advance(index, choice, downloads);
   }
@@ -190,7 +191,7 @@ double Simulation::try_side_by_side(const Assignment& assignment, Plan& plan) {
   const Seconds seconds = starting_threads + (disturbance * std::max(host, std::ranges::max(free_at)));
   const double factor = seconds / plan.seconds;
   if (factor >= 1) return 1;
-  plan.hoped_seconds *= factor;
+  plan.optimistic_seconds *= factor;
   plan.seconds = seconds;
   plan.side_by_side = true;
   plan.staging_cores = static_cast<int>(std::ceil(feeding / seconds));

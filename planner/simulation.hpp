@@ -15,7 +15,7 @@ class Simulation {
 
   [[nodiscard]] const std::vector<std::span<const Choice>>& choices() const { return choices_; }
 
-  /// Its time as the search compares it: with caution, and perhaps with hope.
+  /// Its time as the search compares it: with its margin, and perhaps optimistically.
   Seconds cost_of(const Assignment& assignment);
   Plan plan_of(const Assignment& assignment);
   /// Each kernel where it finishes soonest, given those before it, or in the favoured form if that is
@@ -32,7 +32,7 @@ class Simulation {
   };
   struct Load {
     Seconds seconds = 0;
-    Seconds hoped = 0;
+    Seconds optimistic = 0;
     Seconds cost = 0;
     Seconds staging = 0;  ///< of one core
     double staged_bytes = 0;
@@ -60,7 +60,7 @@ class Simulation {
   std::vector<Choice> all_choices_;
   std::vector<std::span<const Choice>> choices_;
   std::vector<SmallVector<size_t, 3>> predecessors_;  ///< empty until they are needed
-  bool has_doubts_ = false;  ///< whether any trial has met a time that is much slower than its model
+  bool may_be_outdated_ = false;  ///< whether any trial has met a time that is much slower than its model
 
   // Kept between trials, since new memory of this size is slow to touch.
   std::vector<DeviceSet> read_on_;

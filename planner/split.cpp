@@ -121,18 +121,18 @@ Plan::Step share_out(const Problem& problem, const Kernel& kernel, const Choice&
                      const std::vector<Problem::Location>& now) {
   const SplitAxis split_axis = split_axis_of(problem.graph, kernel).value_or(SplitAxis{});
   std::vector<Member> all;
-  all.reserve(split.team->size());
-  for (const Choice& choice : *split.team)
+  all.reserve(split.group->size());
+  for (const Choice& choice : *split.group)
     all.push_back(member_for(problem, kernel, split_axis, choice, now));
-  Team team(problem, kernel, std::move(all));
-  Seconds seconds = team.balance();
-  const auto least_useful = [&] { return std::ranges::min_element(team.members, {}, &Member::fraction); };
-  const auto least = [&] { return least_fraction * 2 / static_cast<double>(team.members.size()); };
+  Team group(problem, kernel, std::move(all));
+  Seconds seconds = group.balance();
+  const auto least_useful = [&] { return std::ranges::min_element(group.members, {}, &Member::fraction); };
+  const auto least = [&] { return least_fraction * 2 / static_cast<double>(group.members.size()); };
   while (!problem.is_forced && least_useful()->fraction < least()) {
-    if (team.members.size() == 2)
+    if (group.members.size() == 2)
       return {.device = split.device, .form = Form::split, .modelled_seconds = INFINITY};
-    team.members.erase(least_useful());
-    seconds = team.balance();
+    group.members.erase(least_useful());
+    seconds = group.balance();
   }
 
   constexpr Seconds starting_threads = 200e-6;
@@ -140,11 +140,11 @@ Plan::Step share_out(const Problem& problem, const Kernel& kernel, const Choice&
                   .downloads = true,
                   .form = Form::split,
                   .modelled_seconds = seconds + starting_threads,
-                  .staging_cores = static_cast<int>(std::ceil(team.staging_cores))};
+                  .staging_cores = static_cast<int>(std::ceil(group.staging_cores))};
   double sum = 0;
-  for (const Member& member : team.members) sum += std::max(member.fraction, least());
-  step.shares.reserve(team.members.size());
-  for (const Member& member : team.members)
+  for (const Member& member : group.members) sum += std::max(member.fraction, least());
+  step.shares.reserve(group.members.size());
+  for (const Member& member : group.members)
     step.shares.push_back({member.device, std::max(member.fraction, least()) / sum});
   return step;
 }

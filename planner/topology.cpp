@@ -9,7 +9,7 @@ namespace shunt {
 Topology::Topology(const Problem& problem) : problem_(problem) {
   const size_t count = problem.devices.size();
   for (size_t to = 0; to < count; ++to) {
-    if (problem.team[to]) team_.push_back(to);
+    if (problem.group[to]) group_.push_back(to);
     const auto& measured = problem.devices[to].profile->peers;
     for (size_t from = 0; from < count && !measured.empty(); ++from) {
       const auto found = measured.find(problem.devices[from].id);
@@ -37,7 +37,7 @@ Seconds Topology::to_host(const Problem::Location& location, double bytes) const
     const std::optional<LinkProfile>& link = link_of(device);
     if (location.on_devices[device] && link) return transfer_time(*link, 0, bytes);
   }
-  return location.cut ? team_and_host(0, bytes / static_cast<double>(team_.size())) : 0;
+  return location.cut ? group_and_host(0, bytes / static_cast<double>(group_.size())) : 0;
 }
 
 std::optional<Seconds> Topology::by_peers(const Problem::Location& location, size_t device,
@@ -49,9 +49,9 @@ std::optional<Seconds> Topology::by_peers(const Problem::Location& location, siz
   }
   if (!location.cut) return std::nullopt;
   Seconds gathering = 0;
-  for (const size_t from : team_) {
+  for (const size_t from : group_) {
     const std::optional<Seconds> seconds =
-        from == device ? 0 : hop(from, device, bytes / static_cast<double>(team_.size()), location.on_host);
+        from == device ? 0 : hop(from, device, bytes / static_cast<double>(group_.size()), location.on_host);
     if (!seconds) return std::nullopt;
     gathering += *seconds;
   }
@@ -63,24 +63,24 @@ Seconds Topology::staging_floor(double bytes) const {
   return bandwidth > 0 ? passes_to_stage * bytes / bandwidth : 0;
 }
 
-Seconds Topology::team_and_host(double upload_bytes, double download_bytes) const {
+Seconds Topology::group_and_host(double upload_bytes, double download_bytes) const {
   const double each = upload_bytes + download_bytes;
   Seconds slowest = 0;
   Seconds of_one_core = 0;
-  for (const size_t device : team_) {
+  for (const size_t device : group_) {
     const LinkProfile link = link_of(device).value_or(LinkProfile{});
     slowest = std::max(slowest, transfer_time(link, upload_bytes, download_bytes));
     of_one_core += each / link.core_bytes_per_second;
   }
   return std::max({slowest, of_one_core / std::max(1, problem_.host_cores),
-                   staging_floor(each * static_cast<double>(team_.size()))});
+                   staging_floor(each * static_cast<double>(group_.size()))});
 }
 
 Seconds Topology::round_the_ring(double bytes) const {
   Seconds slowest = 0;
-  for (size_t i = 0; i < team_.size(); ++i) {
-    const std::optional<Seconds> direct = hop(team_[i], team_[(i + 1) % team_.size()], bytes, false);
-    slowest = std::max(slowest, direct ? *direct : team_and_host(0, bytes) + team_and_host(bytes, 0));
+  for (size_t i = 0; i < group_.size(); ++i) {
+    const std::optional<Seconds> direct = hop(group_[i], group_[(i + 1) % group_.size()], bytes, false);
+    slowest = std::max(slowest, direct ? *direct : group_and_host(0, bytes) + group_and_host(bytes, 0));
   }
   return slowest;
 }

@@ -10,7 +10,7 @@ class Topology {
   explicit Topology(const Problem& problem);
 
   /// The team's devices, in the order of their ring.
-  [[nodiscard]] std::span<const size_t> team() const { return {team_.data(), team_.size()}; }
+  [[nodiscard]] std::span<const size_t> group() const { return {group_.data(), group_.size()}; }
   /// Those that can read this device's memory over a peer link.
   [[nodiscard]] DeviceSet readers_of(size_t device) const { return readers_.empty() ? 0 : readers_[device]; }
 
@@ -19,8 +19,8 @@ class Topology {
   [[nodiscard]] std::optional<Seconds> by_peers(const Problem::Location& location, size_t device,
                                                 double bytes) const;
 
-  /// While each of the team's devices moves so much to and from the host.
-  [[nodiscard]] Seconds team_and_host(double upload_bytes, double download_bytes) const;
+  /// While each of the group's devices moves so much to and from the host.
+  [[nodiscard]] Seconds group_and_host(double upload_bytes, double download_bytes) const;
   /// While each of them passes so much to the next.
   [[nodiscard]] Seconds round_the_ring(double bytes) const;
   /// The least in which the host's memory lets so much be staged.
@@ -33,7 +33,7 @@ class Topology {
   [[nodiscard]] std::optional<Seconds> hop(size_t from, size_t to, double bytes, bool is_on_host) const;
 
   const Problem& problem_;
-  SmallVector<size_t, 8> team_;
+  SmallVector<size_t, 8> group_;
   // Both are empty if there is no peer link.
   std::vector<const PeerLink*> peers_;  ///< by the device that reads, and then the other
   std::vector<DeviceSet> readers_;

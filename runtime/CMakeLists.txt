@@ -43,7 +43,7 @@ shunt_add_layer(shunt_runtime
   place/crossovers.cpp
   place/explanation.cpp
   place/placement.cpp
-  place/placement_memory.cpp
+  place/placement_cache.cpp
   place/uploads.cpp
   place/warm_ups.cpp
   place/what_if.cpp
@@ -55,7 +55,7 @@ shunt_add_layer(shunt_runtime
   schedule/executor_on_device.cpp
   schedule/launch_batch.cpp
   schedule/merges.cpp
-  schedule/patches.cpp
+  schedule/small_updates.cpp
   schedule/recovery.cpp
   schedule/sharded_run.cpp
   schedule/split_run.cpp

@@ -11,7 +11,7 @@ std::vector<Expression> nodes_for(NamedCall call, const std::vector<Shape>& shap
   const auto shared = std::make_shared<NamedCall>(std::move(call));
   std::vector<Expression> outputs;
   for (size_t i = 0; i < shapes.size(); ++i) {
-    outputs.push_back(make(shared->results[i].dtype, shapes[i], recipe::Call{shared, i}, inputs));
+    outputs.push_back(make(shared->results[i].dtype, shapes[i], node_kind::Call{shared, i}, inputs));
     shared->results[i].node = outputs.back().node;
   }
   return outputs;
@@ -135,7 +135,7 @@ Expression decode_attention(const AttentionOperands& operands) {
   call.add_input(window, {sequences, capacity, width});
   call.add_input(compressed, {sequences, rows, width});
   for (const Expression& span : spans) {
-    const auto* same = std::get_if<recipe::Constant>(&span.node->recipe());
+    const auto* same = std::get_if<node_kind::Constant>(&span.node->kind());
     call.kernel().modes += same == nullptr ? 'Y' : 'N';
     call.kernel().scalars.push_back(same == nullptr ? shunt_scalar{} : same->value);
     if (same == nullptr) call.add_input(span, {sequences});

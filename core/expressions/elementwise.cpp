@@ -22,10 +22,10 @@ Expression apply(std::string_view name, shunt_opcode opcode, DType result, Opera
   }
   Inputs inputs;
   for (const Expression& operand : operands) {
-    const bool fits = operand.shape == shape || is_one_of<recipe::Constant>(operand.node->recipe());
+    const bool fits = operand.shape == shape || is_one_of<node_kind::Constant>(operand.node->kind());
     inputs.push_back(fits ? operand.node : broadcast(operand, shape).node);
   }
-  return make(result, std::move(shape), recipe::Elementwise{opcode}, std::move(inputs));
+  return make(result, std::move(shape), node_kind::Elementwise{opcode}, std::move(inputs));
 }
 
 void check_type(std::string_view name, TypeRule rule, DType dtype) {
@@ -61,11 +61,11 @@ DType next_on_the_way(DType from, DType to) {
 
 Expression cast(const Expression& x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  if (const auto* same = std::get_if<recipe::Constant>(&x.node->recipe())) {
+  if (const auto* same = std::get_if<node_kind::Constant>(&x.node->kind())) {
     if (const auto value = converted(same->value, x.dtype(), dtype)) return constant(dtype, x.shape, *value);
   }
   const DType next = next_on_the_way(x.dtype(), dtype);
-  return cast(make(next, x.shape, recipe::Elementwise{SHUNT_OP_CAST}, {x.node}), dtype);
+  return cast(make(next, x.shape, node_kind::Elementwise{SHUNT_OP_CAST}, {x.node}), dtype);
 }
 
 Expression elementwise(std::string_view name, shunt_opcode opcode, Operands operands) {

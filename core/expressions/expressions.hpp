@@ -22,8 +22,8 @@ namespace expression {
 using Operands = std::initializer_list<std::reference_wrapper<const Expression>>;
 
 /// An empty array is a constant from the start, so kernels never see one.
-Expression make(DType dtype, Shape shape, Recipe how, Inputs inputs);
-Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, recipe::Data how = {});
+Expression make(DType dtype, Shape shape, NodeKind how, Inputs inputs);
+Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, node_kind::Data how = {});
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value);
 /// A constant with no axes.
 Expression whole_number(DType dtype, int64_t value);

@@ -47,11 +47,11 @@ std::vector<Expression> map(MapCall call, const Shape& shape, const std::vector<
     shapes[result].push_back(body.row_length(result));
     check_shape("map", shapes[result]);
   }
-  const NodePtr whole = make(boolean, shape, recipe::Map{shared}, std::move(used)).node;
+  const NodePtr whole = make(boolean, shape, node_kind::Map{shared}, std::move(used)).node;
   std::vector<Expression> results;
   for (size_t result = 0; result < shapes.size(); ++result) {
     const auto dtype = static_cast<DType>(body.steps[static_cast<size_t>(body.results[result])].dtype);
-    results.push_back(make(dtype, shapes[result], recipe::Pick{result}, {whole}));
+    results.push_back(make(dtype, shapes[result], node_kind::Pick{result}, {whole}));
     shared->results.push_back(results.back().node);
   }
   return results;

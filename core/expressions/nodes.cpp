@@ -4,19 +4,19 @@
 
 namespace shunt::expression {
 
-Expression make(DType dtype, Shape shape, Recipe how, Inputs inputs) {
+Expression make(DType dtype, Shape shape, NodeKind how, Inputs inputs) {
   if (element_count(shape) == 0) return constant(dtype, shape, {});
   NodePtr node =
       std::make_shared<Node>(dtype, shape, std::move(how), Node::State{.inputs = std::move(inputs)});
   return {std::move(node), std::move(shape)};
 }
 
-Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, recipe::Data how) {
+Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, node_kind::Data how) {
   return {std::make_shared<Node>(dtype, shape, how, Node::State{.storage = std::move(storage)}), shape};
 }
 
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value) {
-  return {std::make_shared<Node>(dtype, shape, recipe::Constant{value}, Node::State{}), shape};
+  return {std::make_shared<Node>(dtype, shape, node_kind::Constant{value}, Node::State{}), shape};
 }
 
 Expression whole_number(DType dtype, int64_t value) {
@@ -29,11 +29,11 @@ Expression positions(const Shape& shape, const Access& access) {
   int64_t end = access.offset + 1;
   for (size_t axis = 0; axis < shape.size(); ++axis)
     end += std::max<int64_t>(0, (shape[axis] - 1) * access.strides[axis]);
-  return view(make(int64, {end}, recipe::Counter{}, {}), shape, access);
+  return view(make(int64, {end}, node_kind::Counter{}, {}), shape, access);
 }
 
 Expression checked(const Expression& x, const Expression& evidence, Check check) {
-  recipe::View same;
+  node_kind::View same;
   same.access.strides = {1};
   same.check = std::make_shared<const Check>(std::move(check));
   return {make(x.dtype(), {element_count(x.shape)}, std::move(same), {x.node, evidence.node}).node, x.shape};
@@ -41,7 +41,7 @@ Expression checked(const Expression& x, const Expression& evidence, Check check)
 
 Expression assemble(DType dtype, const Shape& shape,
                     const std::vector<std::pair<Expression, Access>>& parts) {
-  recipe::Assemble how;
+  node_kind::Assemble how;
   Inputs inputs;
   for (const auto& [part, place] : parts) {
     if (element_count(part.shape) == 0) continue;
@@ -53,12 +53,12 @@ Expression assemble(DType dtype, const Shape& shape,
 
 Expression patch(const Expression& x, const Expression& part, const Access& place) {
   return make(x.dtype(), x.shape,
-              recipe::Assemble{{{x.shape, {dense_strides(x.shape)}}, {part.shape, place}}, true},
+              node_kind::Assemble{{{x.shape, {dense_strides(x.shape)}}, {part.shape, place}}, true},
               {x.node, part.node});
 }
 
 Expression gather(const NodePtr& table, const Expression& positions) {
-  return make(table->dtype(), positions.shape, recipe::Gather{}, {positions.node, table});
+  return make(table->dtype(), positions.shape, node_kind::Gather{}, {positions.node, table});
 }
 
 }  // namespace shunt::expression

@@ -55,7 +55,7 @@ Expression multiply_matrices(const Expression& left, const Expression& right, DT
                           (count == 1 || static_cast<double>(rows * columns) * static_cast<double>(inner) >=
                                              fewest_multiplications_for_blas);
   if (!suits_blas) return {sum_of_products(a, b, result).node, shape};
-  return {make(result, {count, rows, columns}, recipe::Gemm{inner}, {a.node, b.node}).node, shape};
+  return {make(result, {count, rows, columns}, node_kind::Gemm{inner}, {a.node, b.node}).node, shape};
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ shunt_opcode step_of(shunt_reduction reduction) {
 }
 
 // As elementwise steps, a sum over coordinates fuses into the reduction over pairs that follows it.
-Expression written_out(const recipe::Reduce& how, const Expression& x, const Shape& kept) {
+Expression written_out(const node_kind::Reduce& how, const Expression& x, const Shape& kept) {
   Access term{{how.strides.begin(), how.strides.begin() + std::ssize(kept)}};
   const Strides dense = dense_strides(how.reduced);
   std::optional<Expression> total;
@@ -38,11 +38,11 @@ Expression written_out(const recipe::Reduce& how, const Expression& x, const Sha
   return total.value_or(x);
 }
 
-/// The recipe, and the extents that are kept.
-std::pair<recipe::Reduce, Shape> loop_over(shunt_reduction reduction, const Shape& shape,
-                                           const std::vector<bool>& is_reduced) {
+/// The reduction, and the extents that are kept.
+std::pair<node_kind::Reduce, Shape> loop_over(shunt_reduction reduction, const Shape& shape,
+                                              const std::vector<bool>& is_reduced) {
   const Strides dense = dense_strides(shape);
-  std::pair<recipe::Reduce, Shape> loop{{.reduction = reduction}, {}};
+  std::pair<node_kind::Reduce, Shape> loop{{.reduction = reduction}, {}};
   for (const bool reduced : {false, true}) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (is_reduced[axis] != reduced) continue;

@@ -30,14 +30,14 @@ class Slicer {
   std::optional<Expression> remade(const Node& node, Shape shape, Access access) {
     Inputs inputs = node.state().inputs;
     if (inputs.empty()) return std::nullopt;
-    if (is_one_of<recipe::Elementwise>(node.recipe())) {
+    if (is_one_of<node_kind::Elementwise>(node.kind())) {
       for (NodePtr& input : inputs) {
-        if (!is_one_of<recipe::Constant>(input->recipe())) input = part_of(input, shape, access).node;
+        if (!is_one_of<node_kind::Constant>(input->kind())) input = part_of(input, shape, access).node;
       }
-      return make(node.dtype(), shape, node.recipe(), std::move(inputs));
+      return make(node.dtype(), shape, node.kind(), std::move(inputs));
     }
-    const auto* seen = std::get_if<recipe::View>(&node.recipe());
-    const auto* reduction = std::get_if<recipe::Reduce>(&node.recipe());
+    const auto* seen = std::get_if<node_kind::View>(&node.kind());
+    const auto* reduction = std::get_if<node_kind::Reduce>(&node.kind());
     if (inputs.size() > 1 || (seen == nullptr && reduction == nullptr)) return std::nullopt;
     const auto kept_rank = std::ssize(node.shape());
     const Access inner = seen != nullptr
@@ -63,7 +63,7 @@ class Slicer {
     source->strides.insert(source->strides.end(), reduction->strides.begin() + kept_rank,
                            reduction->strides.end());
     return make(node.dtype(), shape,
-                recipe::Reduce{reduction->reduction, reduction->reduced, dense_strides(loop)},
+                node_kind::Reduce{reduction->reduction, reduction->reduced, dense_strides(loop)},
                 {part_of(inputs[0], loop, *source).node});
   }
 

@@ -11,11 +11,11 @@ namespace shunt::expression {
 
 // The node gets the fewest axes that will do, so that a later view is the more likely to see through it.
 Expression view(const Expression& x, const Shape& shape, const Access& access) {
-  if (const auto* same = std::get_if<recipe::Constant>(&x.node->recipe()))
+  if (const auto* same = std::get_if<node_kind::Constant>(&x.node->kind()))
     return constant(x.dtype(), shape, same->value);
   if (element_count(shape) == 0) return constant(x.dtype(), shape, {});
   Shape merged;
-  recipe::View how{{.offset = access.offset}};
+  node_kind::View how{{.offset = access.offset}};
   Strides& strides = how.access.strides;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -87,7 +87,7 @@ Expression matrix_transpose(const Expression& x) {
 
 std::pair<NodePtr, Access> source_of(const Expression& x) {
   std::pair<NodePtr, Access> source{x.node, {dense_strides(x.shape)}};
-  while (const auto* how = std::get_if<recipe::View>(&source.first->recipe())) {
+  while (const auto* how = std::get_if<node_kind::View>(&source.first->kind())) {
     const Node::State state = source.first->state();
     if (state.inputs.size() != 1) break;
     const auto through = look_through(x.shape, source.second, source.first->shape(), how->access);

@@ -18,7 +18,7 @@ int32_t depth_of(const Snapshot& snapshot) {
   for (size_t index = 0; index < depths.size(); ++index) {
     const Snapshot::Entry& entry = snapshot.entries[index];
     if (!entry.storage && entry.inputs.empty() && index > 0 &&
-        !(entry.node && is_fusable(entry.node->recipe())))
+        !(entry.node && is_fusable(entry.node->kind())))
       depths[index] = depths[index - 1];  // a later output of a named call
     for (const size_t input : entry.inputs) depths[index] = std::max(depths[index], depths[input] + 1);
   }
@@ -59,7 +59,7 @@ bool needs_flush(const NodePtr& node) {
       !has_many_temporaries)
     return false;
   // What is made from these will be due soon, and is smaller.
-  if (is_one_of<recipe::View>(node->recipe()) && pending_graph.depth < 2 * most_depth) return false;
+  if (is_one_of<node_kind::View>(node->kind()) && pending_graph.depth < 2 * most_depth) return false;
   if (node->is_inflated() && pending_graph.inflated_depth < most_depth) return false;
 
   // The estimate counts shared parts twice, and those that the program holds anyway or has computed since.
@@ -75,11 +75,11 @@ bool needs_flush(const NodePtr& node) {
   }
   if (pending_graph.depth >= most_depth / 2 || pending_graph.bytes >= most_bytes / 2) return true;
 
-  const auto is_too_high = [&](Pile& pile, double bytes_under_latest) {
-    pile.bytes = bytes_under_latest + pile.latest_bytes;
-    pile.is_high = false;
+  const auto is_too_high = [&](AccumulatedTerms& terms, double bytes_under_latest) {
+    terms.bytes = bytes_under_latest + terms.latest_bytes;
+    terms.is_high = false;
     // The node takes memory too, once it is computed.
-    return bytes_under_latest >= std::max(pile.most_bytes(), 2 * node->bytes());
+    return bytes_under_latest >= std::max(terms.most_bytes(), 2 * node->bytes());
   };
   if (is_too_high(pending_graph.stored, bytes_of_terms) && has_many_terms) return true;
   // Another sum may have computed some of the terms since.

@@ -47,8 +47,8 @@ class Builder {
  public:
   Builder(const Snapshot& snapshot, Kernel loop)
       : entries_(snapshot.entries),
-        draft_{std::move(loop)},
-        loop_elements_(static_cast<double>(element_count(draft_.kernel.extents))) {}
+        formed_{std::move(loop)},
+        loop_elements_(static_cast<double>(element_count(formed_.kernel.extents))) {}
 
   /// Gives an axis to split if a view needs that; the builder is then spent.
   std::optional<AxisToFactor> grow(std::span<const LoopResult> results) {
@@ -64,19 +64,19 @@ class Builder {
     for (auto& [read, use] : uses_) {
       const Snapshot::Entry& entry = entries_[read.entry];
       if (use.kind != Use::Kind::input || (read.entry != root_ && !entry.is_open())) continue;
-      if (const auto* view = entry.pending<recipe::View>()) {
+      if (const auto* view = entry.pending<node_kind::View>()) {
         if (auto split = take_view(read, use, *view)) return split;
-      } else if (const auto* map = entry.pending<recipe::Map>()) {
+      } else if (const auto* map = entry.pending<node_kind::Map>()) {
         consider_map(read, use, *map->call);
       } else if (pays_to_compute(read.entry)) {
-        entry.pending<recipe::Pick>() != nullptr ? take_pick(read, use) : take_step(read, use);
+        entry.pending<node_kind::Pick>() != nullptr ? take_pick(read, use) : take_step(read, use);
       }
     }
     return std::nullopt;
   }
 
-  Draft finish() && {
-    Kernel& kernel = draft_.kernel;
+  FormedKernel finish() && {
+    Kernel& kernel = formed_.kernel;
     for (auto& [read, use] : std::views::reverse(uses_)) append_steps_for(read, use);
     for (const auto& [use, part] : results_) {
       const int32_t step = use->kind == Use::Kind::map ? use->results[part] : use->step;
@@ -89,12 +89,12 @@ class Builder {
       return std::pair(is_floating(static_cast<DType>(step.dtype)), shunt_dtype_bytes(step.dtype));
     };
     kernel.dtype = static_cast<DType>(std::ranges::max(kernel.steps, {}, width).dtype);
-    return std::move(draft_);
+    return std::move(formed_);
   }
 
  private:
   [[nodiscard]] bool is_constant(size_t entry) const {
-    return entries_[entry].node && is_one_of<recipe::Constant>(entries_[entry].node->recipe());
+    return entries_[entry].node && is_one_of<node_kind::Constant>(entries_[entry].node->kind());
   }
 
   // A buffer, an offset, and the strides that are not printed into the source.
@@ -109,7 +109,7 @@ class Builder {
     const auto [it, is_new] = uses_.try_emplace(std::move(read));
     if (is_new) {
       const Read& key = it->first;
-      if (entries_[key.entry].pending<recipe::Counter>() != nullptr) it->second.kind = Use::Kind::counter;
+      if (entries_[key.entry].pending<node_kind::Counter>() != nullptr) it->second.kind = Use::Kind::counter;
       if (constant) it->second.kind = Use::Kind::scalar;
       argument_words_ += constant ? 1 : words_for(key.access);
       ++ways_read_[key.entry];
@@ -138,13 +138,13 @@ class Builder {
     for (const size_t input : entries_[entry].inputs) ++consumers_inside_[input];
   }
 
-  std::optional<AxisToFactor> take_view(const Read& read, Use& use, const recipe::View& view) {
+  std::optional<AxisToFactor> take_view(const Read& read, Use& use, const node_kind::View& view) {
     const Snapshot::Entry& entry = entries_[read.entry];
-    const Shape& extents = draft_.kernel.extents;
+    const Shape& extents = formed_.kernel.extents;
     const auto through = look_through(extents, read.access, entry.node->shape(), view.access);
     if (const auto* access = std::get_if<Access>(&through)) {
       if (argument_words_ - words_for(read.access) + words_for(*access) > most_argument_words) {
-        draft_.is_cut_short = true;
+        formed_.is_cut_short = true;
         return std::nullopt;
       }
       count_as_consumer(read.entry);
@@ -158,7 +158,7 @@ class Builder {
   }
 
   void take_step(const Read& read, Use& use) {
-    const bool gathers = entries_[read.entry].pending<recipe::Gather>() != nullptr;
+    const bool gathers = entries_[read.entry].pending<node_kind::Gather>() != nullptr;
     const std::span inputs =
         std::span(entries_[read.entry].inputs.data(), gathers ? 1 : entries_[read.entry].inputs.size());
     const size_t own_words = words_for(read.access);
@@ -168,7 +168,7 @@ class Builder {
     const bool adds_an_input = words >= argument_words_ + own_words;
     const size_t room = most_argument_words - (adds_an_input ? words_kept_for_scalars : 0);
     if (words > room || step_count_ + inputs.size() > most_steps) {
-      draft_.is_cut_short = true;
+      formed_.is_cut_short = true;
       return;
     }
     count_as_consumer(read.entry);
@@ -192,17 +192,17 @@ class Builder {
     const size_t tables_and_report = entries_[read.entry].inputs.size() - inputs.size() + 1;
     const size_t body_words = call.scalars.size() + (2 * tables_and_report);
     const bool fits = argument_words_ + body_words + (inputs.size() * own_words) <= most_argument_words &&
-                      !(call.report && draft_.reporter) &&
+                      !(call.report && formed_.reporter) &&
                       array_elements_ + call.body.array_elements() <= Body::most_array_elements &&
                       (body_steps_ == 0 || body_steps_ + call.body.steps.size() <= most_steps);
     if (read.entry != root_ && !(fits && pays_to_compute(read.entry, call.is_costly))) {
-      draft_.is_cut_short = draft_.is_cut_short || !fits;
+      formed_.is_cut_short = formed_.is_cut_short || !fits;
       use.kind = Use::Kind::map_left_out;
       return;
     }
     count_as_consumer(read.entry);
     use.kind = Use::Kind::map;
-    if (call.report) draft_.reporter = read.entry;
+    if (call.report) formed_.reporter = read.entry;
     for (const size_t input : inputs) use.operands.push_back(add({input, read.access}));
     argument_words_ += body_words;
     array_elements_ += call.body.array_elements();
@@ -217,7 +217,7 @@ class Builder {
     switch (use.kind) {
       case view: use.step = use.operands[0]->step; break;
       case pick:
-        use.step = use.operands[0]->results[entries_[read.entry].pending<recipe::Pick>()->result];
+        use.step = use.operands[0]->results[entries_[read.entry].pending<node_kind::Pick>()->result];
         break;
       case map: append_body(read.entry, use); break;
       case map_left_out: break;
@@ -227,26 +227,26 @@ class Builder {
 
   void append_body(size_t index, Use& use) {
     const Snapshot::Entry& entry = entries_[index];
-    const MapCall& call = *entry.pending<recipe::Map>()->call;
-    const auto first_table = static_cast<int32_t>(draft_.kernel.inputs.size());
+    const MapCall& call = *entry.pending<node_kind::Map>()->call;
+    const auto first_table = static_cast<int32_t>(formed_.kernel.inputs.size());
     for (size_t table = call.input_count; table < entry.inputs.size(); ++table)
       add_table(entry.inputs[table]);
     use.results = call.body.transfer([&](shunt_step step) {
       const auto number = static_cast<size_t>(step.operands[0]);
       if (step.opcode == SHUNT_OP_INPUT) return use.operands[number]->step;
-      if (step.opcode == SHUNT_OP_SCALAR) step.operands[0] = append_to(draft_.scalars, {index, number});
+      if (step.opcode == SHUNT_OP_SCALAR) step.operands[0] = append_to(formed_.scalars, {index, number});
       if (step.opcode == SHUNT_OP_GATHER) step.operands[1] += first_table;
       return append(step);
     });
   }
 
   int32_t add_table(size_t entry) {
-    Kernel& kernel = draft_.kernel;
+    Kernel& kernel = formed_.kernel;
     return append_to(kernel.inputs,
                      {.value = entry, .strides = Strides(kernel.extents.size()), .is_table = true});
   }
 
-  int32_t append(const shunt_step& step) { return append_to(draft_.kernel.steps, step); }
+  int32_t append(const shunt_step& step) { return append_to(formed_.kernel.steps, step); }
 
   template <class T>
   static int32_t append_to(std::vector<T>& list, T item) {
@@ -255,7 +255,7 @@ class Builder {
   }
 
   shunt_step step_for(const Read& read, const Use& use) {
-    Kernel& kernel = draft_.kernel;
+    Kernel& kernel = formed_.kernel;
     const Snapshot::Entry& entry = entries_[read.entry];
     const auto step = [&](shunt_opcode opcode, int32_t first, int32_t second = -1) {
       return shunt_step{opcode, static_cast<shunt_dtype>(entry.dtype), {first, second, -1}};
@@ -264,17 +264,17 @@ class Builder {
     switch (use.kind) {
       case Use::Kind::input: return step(SHUNT_OP_INPUT, append_to(kernel.inputs, std::move(operand)));
       case Use::Kind::counter: return step(SHUNT_OP_COUNTER, append_to(kernel.counters, std::move(operand)));
-      case Use::Kind::scalar: return step(SHUNT_OP_SCALAR, append_to(draft_.scalars, {read.entry}));
+      case Use::Kind::scalar: return step(SHUNT_OP_SCALAR, append_to(formed_.scalars, {read.entry}));
       case Use::Kind::gather: return step(SHUNT_OP_GATHER, use.operands[0]->step, add_table(entry.inputs[1]));
       default: break;
     }
-    shunt_step computed = step(entry.pending<recipe::Elementwise>()->opcode, -1);
+    shunt_step computed = step(entry.pending<node_kind::Elementwise>()->opcode, -1);
     std::ranges::transform(use.operands, computed.operands, &Use::step);
     return computed;
   }
 
   const std::vector<Snapshot::Entry>& entries_;
-  Draft draft_;
+  FormedKernel formed_;
   double loop_elements_;
   size_t root_ = SIZE_MAX;
   std::vector<std::pair<const Use*, size_t>> results_;
@@ -330,7 +330,7 @@ void collapse_axes(Kernel& kernel) {
 
 }  // namespace
 
-Draft build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<LoopResult> results) {
+FormedKernel build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<LoopResult> results) {
   loop.operation = &fused_operation;
   while (true) {
     Builder builder(snapshot, loop);
@@ -338,9 +338,9 @@ Draft build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<Loo
       split_axis(loop, results, *split);
       continue;
     }
-    Draft draft = std::move(builder).finish();
-    collapse_axes(draft.kernel);
-    return draft;
+    FormedKernel formed = std::move(builder).finish();
+    collapse_axes(formed.kernel);
+    return formed;
   }
 }
 

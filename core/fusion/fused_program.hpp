@@ -12,7 +12,7 @@ struct ScalarSource {
 };
 
 /// A kernel whose operands name entries of a snapshot.
-struct Draft {
+struct FormedKernel {
   Kernel kernel;
   std::vector<ScalarSource> scalars;
   bool is_cut_short = false;       ///< a limit kept something out of it
@@ -28,6 +28,6 @@ struct LoopResult {
 };
 
 /// `loop` has the extents, the reduction and the outputs. This takes in as many producers as pay and fit.
-Draft build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<LoopResult> results);
+FormedKernel build_fused_program(const Snapshot& snapshot, Kernel loop, std::vector<LoopResult> results);
 
 }  // namespace shunt

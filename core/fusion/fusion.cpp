@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "core/fusion/drafts.hpp"
+#include "core/fusion/kernel_formation.hpp"
 #include "core/graph/map_call.hpp"
 #include "core/kernel/named_call.hpp"
 #include "core/kernel/operations.hpp"
@@ -12,8 +12,8 @@ namespace {
 
 shunt_scalar scalar_of(const Snapshot::Entry& entry, size_t place) {
   if (entry.call != nullptr) return entry.call->kernel.scalars[place];
-  const auto* map = entry.pending<recipe::Map>();
-  return map != nullptr ? map->call->scalars[place] : std::get<recipe::Constant>(entry.node->recipe()).value;
+  const auto* map = entry.pending<node_kind::Map>();
+  return map != nullptr ? map->call->scalars[place] : std::get<node_kind::Constant>(entry.node->kind()).value;
 }
 
 }  // namespace
@@ -21,12 +21,12 @@ shunt_scalar scalar_of(const Snapshot::Entry& entry, size_t place) {
 Fusion::Fusion(Snapshot snapshot) {
   static std::atomic<uint64_t> made = 0;
   graph_.identity = ++made;
-  std::vector<Draft> drafts = draft_kernels(snapshot);
+  std::vector<FormedKernel> kernels = form_kernels(snapshot);
   for (const Snapshot::Entry& entry : snapshot.entries) {
     value_of_entry_.push_back(entry.stored ? graph_.values.size() : none);
     if (entry.stored) graph_.values.push_back({entry.dtype, entry.elements});
   }
-  for (auto& [kernel, scalars, is_cut_short, reporter] : drafts) {
+  for (auto& [kernel, scalars, is_cut_short, reporter] : kernels) {
     for (Operand& input : kernel.inputs) input.value = value_of_entry_[input.value];
     for (Output& output : kernel.outputs) {
       output.value = value_of_entry_[output.value];
@@ -39,7 +39,7 @@ Fusion::Fusion(Snapshot snapshot) {
     scalars_.push_back(std::move(scalars));
   }
   if (snapshot.patches_in_place)
-    graph_.values[value_of_entry_[snapshot.entries[snapshot.roots.front()].inputs[0]]].is_spent = true;
+    graph_.values[value_of_entry_[snapshot.entries[snapshot.roots.front()].inputs[0]]].is_donated = true;
   for (const size_t root : snapshot.roots) graph_.results.push_back(value_of_entry_[root]);
 }
 
@@ -65,7 +65,7 @@ KernelGraph Fusion::bind(const Snapshot& snapshot) const {
     for (const auto& [index, place] : scalars_[kernel]) *scalar++ = scalar_of(snapshot.entries[index], place);
   }
   for (const auto& [value, map] : reports_)
-    graph.values[value].check = snapshot.entries[map].pending<recipe::Map>()->call->report;
+    graph.values[value].check = snapshot.entries[map].pending<node_kind::Map>()->call->report;
   return graph;
 }
 
@@ -80,7 +80,7 @@ void Fusion::settle(const Snapshot& snapshot, std::span<const std::shared_ptr<St
     settle_one(entry.node, index);
     // It is stored if it comes up again. Otherwise the chain behind what a loop carries would grow for good.
     if (entry.held && value_of_entry_[index] == none && !entry.node->is_inflated() &&
-        is_one_of<recipe::Elementwise, recipe::Gather, recipe::Pick>(entry.node->recipe())) {
+        is_one_of<node_kind::Elementwise, node_kind::Gather, node_kind::Pick>(entry.node->kind())) {
       entry.node->mark_computed();
     }
   }

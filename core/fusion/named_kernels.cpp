@@ -15,7 +15,7 @@ Operand behind_views(const Snapshot& snapshot, const Shape& extents, Operand ope
                      const std::function<bool(const Strides&)>& suits) {
   while (true) {
     const Snapshot::Entry& entry = snapshot.entries[operand.value];
-    const auto* view = entry.pending<recipe::View>();
+    const auto* view = entry.pending<node_kind::View>();
     if (view == nullptr || entry.stored) return operand;
     const auto through =
         look_through(extents, {operand.strides, operand.offset}, entry.node->shape(), view->access);
@@ -36,7 +36,7 @@ bool lies_along(const Shape& shape, const Strides& strides, size_t axis, size_t 
 
 // BLAS reads a row-major matrix as its transpose, so c = a b is asked for as c' = b' a'. A transposed
 // operand costs it nothing.
-Draft build_gemm(const Snapshot& snapshot, size_t entry, const recipe::Gemm& gemm) {
+FormedKernel build_gemm(const Snapshot& snapshot, size_t entry, const node_kind::Gemm& gemm) {
   const Snapshot::Entry& product = snapshot.entries[entry];
   const int64_t batch = product.node->shape()[0];
   const int64_t rows = product.node->shape()[1];
@@ -76,10 +76,10 @@ Draft build_gemm(const Snapshot& snapshot, size_t entry, const recipe::Gemm& gem
   return {std::move(kernel)};
 }
 
-Draft build_named_call(const Snapshot& snapshot, size_t first_output) {
+FormedKernel build_named_call(const Snapshot& snapshot, size_t first_output) {
   const Snapshot::Entry& entry = snapshot.entries[first_output];
-  Draft draft{entry.call->kernel};
-  Kernel& kernel = draft.kernel;
+  FormedKernel formed{entry.call->kernel};
+  Kernel& kernel = formed.kernel;
   for (Operand& input : kernel.inputs) {
     input.value = entry.inputs[input.value];
     if (CustomOperation::of(kernel) != nullptr) continue;  // its inputs are dense
@@ -93,8 +93,8 @@ Draft build_named_call(const Snapshot& snapshot, size_t first_output) {
     output.value = first_output + i;
     if (output.updates) output.updates = entry.inputs[*output.updates];
   }
-  for (size_t i = 0; i < kernel.scalars.size(); ++i) draft.scalars.push_back({first_output, i});
-  return draft;
+  for (size_t i = 0; i < kernel.scalars.size(); ++i) formed.scalars.push_back({first_output, i});
+  return formed;
 }
 
 }  // namespace shunt

@@ -5,9 +5,9 @@
 /// Kernels for the entries that are not fused programs. They read the source of a view where they can.
 namespace shunt {
 
-Draft build_gemm(const Snapshot& snapshot, size_t entry, const recipe::Gemm& gemm);
+FormedKernel build_gemm(const Snapshot& snapshot, size_t entry, const node_kind::Gemm& gemm);
 
 /// `first_output` is the entry with the call. Each output's `updates` names the entry that it starts as.
-Draft build_named_call(const Snapshot& snapshot, size_t first_output);
+FormedKernel build_named_call(const Snapshot& snapshot, size_t first_output);
 
 }  // namespace shunt

@@ -12,8 +12,8 @@ constexpr size_t most_generations_to_repeat = 3;
 constexpr size_t most_siblings = 4;
 
 bool has_same_loop(const Snapshot::Entry& one, const Snapshot::Entry& other) {
-  const recipe::Reduce& a = *one.pending<recipe::Reduce>();
-  const recipe::Reduce& b = *other.pending<recipe::Reduce>();
+  const node_kind::Reduce& a = *one.pending<node_kind::Reduce>();
+  const node_kind::Reduce& b = *other.pending<node_kind::Reduce>();
   return a.reduction == b.reduction && a.reduced == b.reduced && one.node->shape() == other.node->shape() &&
          one.dtype == other.dtype;
 }
@@ -32,9 +32,9 @@ Sharing::Sharing(Snapshot& snapshot)
     if (entry.storage) continue;
     size_t& generation = generations_[index];
     for (const size_t input : entry.inputs) generation = std::max(generation, generations_[input]);
-    if (!entry.node || !is_fusable(entry.node->recipe())) {
+    if (!entry.node || !is_fusable(entry.node->kind())) {
       generation = entry.inputs.empty() ? generations_[index - 1] : generation + 1;  // a later output, or not
-      if (entry.pending<recipe::Reduce>() == nullptr) continue;
+      if (entry.pending<node_kind::Reduce>() == nullptr) continue;
     }
     oldest_repeated[index] = generation;
     for (const size_t input : entry.inputs) {
@@ -47,7 +47,7 @@ Sharing::Sharing(Snapshot& snapshot)
         entry.node->is_inflated() && generation - oldest_repeated[index] <= most_generations_to_repeat;
   }
   for (size_t index = 0; index < entries_.size(); ++index) {
-    if (entries_[index].pending<recipe::Reduce>() != nullptr)
+    if (entries_[index].pending<node_kind::Reduce>() != nullptr)
       reductions_by_family_[family_of(index)].push_back(index);
   }
 }

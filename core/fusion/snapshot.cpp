@@ -12,7 +12,7 @@
 namespace shunt {
 namespace {
 
-/// Writes a recipe as words, but for its scalars.
+/// Writes a node's kind as words, but for its scalars.
 struct Describer {
   void add(const auto& list) const {
     words.push_back(static_cast<int64_t>(list.size()));
@@ -25,18 +25,18 @@ struct Describer {
   }
 
   void operator()(const auto& /*has_no_parameters*/) const {}
-  void operator()(const recipe::Elementwise& step) const { words.push_back(step.opcode); }
-  void operator()(const recipe::View& view) const { add(shape, view.access); }
-  void operator()(const recipe::Reduce& reduce) const {
+  void operator()(const node_kind::Elementwise& step) const { words.push_back(step.opcode); }
+  void operator()(const node_kind::View& view) const { add(shape, view.access); }
+  void operator()(const node_kind::Reduce& reduce) const {
     words.push_back(reduce.reduction);
     add(shape);
     add(reduce.reduced);
     add(reduce.strides);
   }
-  void operator()(const recipe::Assemble& whole) const {
-    for (const recipe::Assemble::Part& part : whole.parts) add(part.shape, part.place);
+  void operator()(const node_kind::Assemble& whole) const {
+    for (const node_kind::Assemble::Part& part : whole.parts) add(part.shape, part.place);
   }
-  void operator()(const recipe::Map& map) const {
+  void operator()(const node_kind::Map& map) const {
     const Body& body = map.call->body;
     add(shape);
     add(body.results);
@@ -46,9 +46,9 @@ struct Describer {
                                  std::bit_cast<int64_t>(std::array{operands[1], operands[2]})});
     }
   }
-  void operator()(const recipe::Pick& pick) const { words.push_back(static_cast<int64_t>(pick.result)); }
-  void operator()(const recipe::Gemm& /*gemm*/) const { add(shape); }
-  void operator()(const recipe::Call& output) const {
+  void operator()(const node_kind::Pick& pick) const { words.push_back(static_cast<int64_t>(pick.result)); }
+  void operator()(const node_kind::Gemm& /*gemm*/) const { add(shape); }
+  void operator()(const node_kind::Call& output) const {
     const Kernel& kernel = output.call->kernel;
     words.push_back(std::bit_cast<int64_t>(kernel.operation));
     add(kernel.extents);
@@ -129,7 +129,7 @@ class Walk {
 
   /// Those that the program holds and the graph does not use. They cost next to nothing now.
   void add_other_results(size_t map) {
-    const MapCall& call = *snapshot_.entries[map].pending<recipe::Map>()->call;
+    const MapCall& call = *snapshot_.entries[map].pending<node_kind::Map>()->call;
     for (size_t result = 0; result < call.results.size(); ++result) {
       NodePtr node = call.results[result].lock();
       if (!node || entry_of_.contains(node.get()) || node->state().storage) continue;
@@ -143,7 +143,7 @@ class Walk {
   }
 
   void decide_on(Snapshot::Entry& map) {
-    const MapCall& call = *map.pending<recipe::Map>()->call;
+    const MapCall& call = *map.pending<node_kind::Map>()->call;
     const bool is_held = std::ranges::any_of(call.results, [&](const std::weak_ptr<Node>& result) {
       const auto found = entry_of_.find(result.lock().get());
       return found != entry_of_.end() && snapshot_.entries[found->second].held;
@@ -170,10 +170,10 @@ class Walk {
     std::vector<int64_t>& words = snapshot_.description;
     const size_t index = snapshot_.entries.size();
     Identity identity{index, words.size()};
-    const bool is_data = entry.storage && !is_one_of<recipe::Constant>(node.recipe());
-    words.insert(words.end(), {is_data ? 0 : static_cast<int64_t>(node.recipe().index()),
+    const bool is_data = entry.storage && !is_one_of<node_kind::Constant>(node.kind());
+    words.insert(words.end(), {is_data ? 0 : static_cast<int64_t>(node.kind().index()),
                                static_cast<int64_t>(entry.dtype), entry.elements});
-    if (!is_data) std::visit(Describer{words, node.shape()}, node.recipe());
+    if (!is_data) std::visit(Describer{words, node.shape()}, node.kind());
     identity.words = words.size() - identity.first_word;
     if (!is_data) identity.original = first_equal_to(entry, identity);
 
@@ -190,17 +190,17 @@ class Walk {
       ++snapshot_.entries[input].uses;
     }
     words.push_back(-1);
-    if (const auto* view = entry.pending<recipe::View>(); view != nullptr && view->check)
+    if (const auto* view = entry.pending<node_kind::View>(); view != nullptr && view->check)
       snapshot_.entries[entry.inputs[1]].check = view->check;
-    if (entry.inputs.size() == 2 && is_one_of<recipe::View, recipe::Gather>(node.recipe()))
+    if (entry.inputs.size() == 2 && is_one_of<node_kind::View, node_kind::Gather>(node.kind()))
       snapshot_.entries[entry.inputs[1]].stored = true;
-    if (const auto* map = entry.pending<recipe::Map>()) {
+    if (const auto* map = entry.pending<node_kind::Map>()) {
       maps_.push_back(index);
       for (size_t table = map->call->input_count; table < entry.inputs.size(); ++table)
         snapshot_.entries[entry.inputs[table]].stored = true;
     }
 
-    const auto* output = entry.pending<recipe::Call>();
+    const auto* output = entry.pending<node_kind::Call>();
     output != nullptr ? add_outputs(std::move(entry), *output, identity) : add(std::move(entry), identity);
   }
 
@@ -210,7 +210,7 @@ class Walk {
     snapshot_.entries.push_back(std::move(entry));
   }
 
-  void add_outputs(Snapshot::Entry entry, const recipe::Call& asked, Identity identity) {
+  void add_outputs(Snapshot::Entry entry, const node_kind::Call& asked, Identity identity) {
     const std::vector<NamedCall::Result>& results = asked.call->results;
     for (size_t i = 0; i < results.size(); ++i) {
       Snapshot::Entry output{.node = i == asked.output ? entry.node : results[i].node.lock(),
@@ -235,16 +235,16 @@ class Walk {
   }
 
   size_t first_equal_to(const Snapshot::Entry& entry, const Identity& identity) {
-    const auto* output = entry.pending<recipe::Call>();
+    const auto* output = entry.pending<node_kind::Call>();
     if (output != nullptr && (output->call->results.size() > 1 || !output->call->kernel.scalars.empty()))
       return identity.original;
-    if (entry.pending<recipe::Map>() != nullptr) return identity.original;
+    if (entry.pending<node_kind::Map>() != nullptr) return identity.original;
     const auto original_of = [&](size_t input) { return identities_[input].original; };
     const auto words_of = [&](const Identity& each) {
       return std::span(snapshot_.description).subspan(each.first_word, each.words);
     };
     const auto scalar_of = [](const Snapshot::Entry& each) {
-      const auto* constant = std::get_if<recipe::Constant>(&each.node->recipe());
+      const auto* constant = std::get_if<node_kind::Constant>(&each.node->kind());
       return constant == nullptr ? 0 : std::bit_cast<int64_t>(constant->value);
     };
     size_t hash = hash_of(words_of(identity)) ^ static_cast<size_t>(scalar_of(entry));
@@ -278,7 +278,7 @@ Snapshot take_snapshot(std::span<const NodePtr> roots, bool patches_in_place) {
   Snapshot snapshot = std::move(walk).finish();
   // Another thread may have computed the patch since that was decided.
   snapshot.patches_in_place =
-      patches_in_place && snapshot.entries[snapshot.roots.front()].pending<recipe::Assemble>() != nullptr;
+      patches_in_place && snapshot.entries[snapshot.roots.front()].pending<node_kind::Assemble>() != nullptr;
   if (snapshot.patches_in_place) snapshot.description.push_back(-5);
   return snapshot;
 }

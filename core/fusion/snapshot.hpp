@@ -28,10 +28,10 @@ struct Snapshot {
     /// Null unless it is still to be computed, in this way.
     template <class Kind>
     [[nodiscard]] const Kind* pending() const {
-      return node && !storage ? std::get_if<Kind>(&node->recipe()) : nullptr;
+      return node && !storage ? std::get_if<Kind>(&node->kind()) : nullptr;
     }
     /// Whether fused programs may compute its elements instead of reading them.
-    [[nodiscard]] bool is_open() const { return !stored && is_fusable(node->recipe()); }
+    [[nodiscard]] bool is_open() const { return !stored && is_fusable(node->kind()); }
   };
 
   /// Each after its inputs. The outputs of a named operation follow each other, and the first has the inputs.

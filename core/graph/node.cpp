@@ -13,10 +13,11 @@ constexpr int64_t least_inflated_elements = int64_t{1} << 16;
 constexpr int64_t least_inflation = 4;
 
 /// Whether it is better read than computed again, as data is.
-bool counts_as_data(const Recipe& how, const Inputs& inputs, int64_t elements) {
+bool counts_as_data(const NodeKind& how, const Inputs& inputs, int64_t elements) {
   if (!is_fusable(how)) return true;
-  const auto* step = std::get_if<recipe::Elementwise>(&how);
-  const auto* map = std::get_if<recipe::Map>(is_one_of<recipe::Pick>(how) ? &inputs.front()->recipe() : &how);
+  const auto* step = std::get_if<node_kind::Elementwise>(&how);
+  const auto* map =
+      std::get_if<node_kind::Map>(is_one_of<node_kind::Pick>(how) ? &inputs.front()->kind() : &how);
   if (map != nullptr && map->call->has_rows) return true;
   const bool is_costly =
       map != nullptr ? map->call->is_costly : step != nullptr && shunt_is_a_draw(step->opcode);
@@ -25,11 +26,11 @@ bool counts_as_data(const Recipe& how, const Inputs& inputs, int64_t elements) {
 
 }  // namespace
 
-Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
+Node::Node(DType dtype, Shape shape, NodeKind kind, State state)
     : dtype_(dtype),
       shape_(std::move(shape)),
       elements_(element_count(shape_)),
-      recipe_(std::move(recipe)),
+      kind_(std::move(kind)),
       state_(std::move(state)) {
   if (state_.storage) pending_graph_ = pending_graph_when_stored();
   for (const NodePtr& input : state_.inputs) {
@@ -46,14 +47,15 @@ Node::Node(DType dtype, Shape shape, Recipe recipe, State state)
     pending_graph_.stored.join_if_newer(its.stored);
     pending_graph_.temporaries.join(its.temporaries);
   }
-  if (!is_fusable(recipe_)) {
-    const bool is_oversized = is_one_of<recipe::Reduce>(recipe_) && elements_ > most_elements_worth_storing &&
+  if (!is_fusable(kind_)) {
+    const bool is_oversized = is_one_of<node_kind::Reduce>(kind_) &&
+                              elements_ > most_elements_worth_storing &&
                               elements_ > least_inflation * pending_graph_.source_elements;
     pending_graph_.oversized_elements = is_oversized ? elements_ : 0;
-    if (!state_.storage) pending_graph_.temporaries = Pile::of(bytes());
+    if (!state_.storage) pending_graph_.temporaries = AccumulatedTerms::of(bytes());
   }
-  if (counts_as_data(recipe_, state_.inputs, elements_)) pending_graph_.source_elements = elements_;
-  if (const auto* whole = std::get_if<recipe::Assemble>(&recipe_))
+  if (counts_as_data(kind_, state_.inputs, elements_)) pending_graph_.source_elements = elements_;
+  if (const auto* whole = std::get_if<node_kind::Assemble>(&kind_))
     pending_graph_.has_patches |= whole->is_a_patch;
   is_inflated_ =
       elements_ >= least_inflated_elements && elements_ > least_inflation * pending_graph_.source_elements;
@@ -80,11 +82,12 @@ Node::~Node() {
 double Node::bytes() const { return static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_)); }
 
 PendingGraph Node::pending_graph_when_stored() const {
-  const auto* data = std::get_if<recipe::Data>(&recipe_);
-  return {.source_elements = elements_,
-          .bytes = bytes(),
-          .largest_bytes = bytes(),
-          .stored = data != nullptr && data->is_borrowed ? Pile{} : Pile::of(bytes())};
+  const auto* data = std::get_if<node_kind::Data>(&kind_);
+  return {
+      .source_elements = elements_,
+      .bytes = bytes(),
+      .largest_bytes = bytes(),
+      .stored = data != nullptr && data->is_borrowed ? AccumulatedTerms{} : AccumulatedTerms::of(bytes())};
 }
 
 Node::State Node::state() const {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/base/small_vector.hpp"
-#include "core/graph/pile.hpp"
-#include "core/graph/recipes.hpp"
+#include "core/graph/accumulated_terms.hpp"
+#include "core/graph/node_kinds.hpp"
 
 namespace shunt {
 
@@ -33,11 +33,12 @@ struct PendingGraph {
   /// only fusable nodes lie in between. A kernel cannot reduce twice, so it would have to be stored.
   int64_t oversized_elements = 0;
   bool has_patches = false;
-  Pile stored;       ///< the computed values that it keeps alive, but for borrowed ones
-  Pile temporaries;  ///< the results of other kernels that its own would read, and so needs all at once
+  AccumulatedTerms stored;  ///< the computed values that it keeps alive, but for borrowed ones
+  AccumulatedTerms
+      temporaries;  ///< the results of other kernels that its own would read, and so needs all at once
 };
 
-/// One immutable value in a graph. Recipes address their inputs as flat row-major sequences, so reshaping
+/// One immutable value in a graph. It addresses its inputs as flat row-major sequences, so reshaping
 /// needs no node. Any thread may use a node.
 class Node {
  public:
@@ -47,7 +48,7 @@ class Node {
     bool computed_before = false;  ///< and not kept, though something still held it
   };
 
-  Node(DType dtype, Shape shape, Recipe recipe, State state);
+  Node(DType dtype, Shape shape, NodeKind kind, State state);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -56,7 +57,7 @@ class Node {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] int64_t elements() const { return elements_; }
   [[nodiscard]] double bytes() const;
-  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  [[nodiscard]] const NodeKind& kind() const { return kind_; }
   [[nodiscard]] State state() const;
   [[nodiscard]] PendingGraph pending_graph() const;
 
@@ -75,7 +76,7 @@ class Node {
   DType dtype_;
   Shape shape_;
   int64_t elements_;
-  Recipe recipe_;
+  NodeKind kind_;
   bool is_inflated_ = false;
   mutable std::mutex mutex_;
   State state_;

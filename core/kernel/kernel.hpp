@@ -32,8 +32,8 @@ struct Value {
   bool held = false;                 ///< something outside the graph may ask for it later
   Triangle triangle;
   std::shared_ptr<const Check> check;  ///< to be passed before any later kernel runs
-  bool is_spent = false;  ///< a kernel may overwrite its storage, since nothing else can see that
-  Cut wanted_cut;         ///< if the user has asked for it to be sharded so
+  bool is_donated = false;  ///< a kernel may overwrite its storage, since nothing else can see that
+  Cut wanted_cut;           ///< if the user has asked for it to be sharded so
 
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(elements) * bytes_of(dtype); }
   [[nodiscard]] size_t bytes_to_move() const { return triangle ? bytes() / 2 : bytes(); }
@@ -51,8 +51,8 @@ struct Operand {
 
 struct Output : Operand {
   std::optional<size_t>
-      updates;          ///< the value that it holds beforehand; if the graph computes that, in place
-  bool spoilt = false;  ///< the kernel overwrites it with nothing of use
+      updates;               ///< the value that it holds beforehand; if the graph computes that, in place
+  bool overwritten = false;  ///< the kernel overwrites it with nothing of use
 };
 
 /// One unit of placement. Every operation is a loop over `extents`, in which each operand has a stride for

@@ -50,13 +50,13 @@ Arguments triangular_arguments(const RoutineCall& c) {
 }
 
 Arguments syevd_arguments(const RoutineCall& c) {
-  return {{c.modes[0] == 'V' ? updated : spoilt, c.n, c.n, side_of(c.modes[1]), Triangle::Side::whole},
+  return {{c.modes[0] == 'V' ? updated : overwritten, c.n, c.n, side_of(c.modes[1]), Triangle::Side::whole},
           vector(written, c.n, real_type_of(c.dtype)),
           info()};
 }
 
 Arguments gesdd_arguments(const RoutineCall& c) {
-  Arguments arguments{{spoilt, c.m, c.n}, vector(written, c.k, c.dtype)};
+  Arguments arguments{{overwritten, c.m, c.n}, vector(written, c.k, c.dtype)};
   if (c.modes[0] != 'N') {
     arguments.push_back({written, c.m, c.modes[0] == 'A' ? c.m : c.k});
     arguments.push_back({written, c.modes[0] == 'A' ? c.n : c.k, c.n});
@@ -202,7 +202,7 @@ constexpr Operation other_routines[]{
     {.name = "gelsd",
      .arguments =
          [](const RoutineCall& c) {
-           return Arguments{{spoilt, c.m, c.n},
+           return Arguments{{overwritten, c.m, c.n},
                             {updated, std::max(c.m, c.n), c.k},
                             vector(written, std::min(c.m, c.n), c.dtype),
                             info()};

@@ -47,8 +47,8 @@ KernelGraph graph_of(const RoutineCall& call) {
     }
     Output& output = kernel.outputs.emplace_back(Output{std::move(operand)});
     if (argument.role != RoutineArgument::Role::written) output.updates = add_value(argument.read_side);
-    output.spoilt = argument.role == RoutineArgument::Role::spoilt;
-    if (!output.spoilt) graph.results.push_back(output.value);
+    output.overwritten = argument.role == RoutineArgument::Role::overwritten;
+    if (!output.overwritten) graph.results.push_back(output.value);
   }
   return graph;
 }

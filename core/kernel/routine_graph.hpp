@@ -23,7 +23,7 @@ enum RoutineAxis : size_t { axis_n, axis_m, axis_k };
 
 /// One matrix or vector of a routine.
 struct RoutineArgument {
-  enum class Role { read, written, updated, spoilt };
+  enum class Role { read, written, updated, overwritten };
 
   /// An axis along which the kernel may be cut, or just a length.
   struct Extent {

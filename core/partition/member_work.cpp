@@ -26,21 +26,21 @@ KernelGraph sum_of_two(const Value& term, DType result) {
 
 }  // namespace
 
-MemberWork::MemberWork(const KernelGraph& graph, const Kernel& kernel, const Arrangement& arrangement,
+MemberWork::MemberWork(const KernelGraph& graph, const Kernel& kernel, const ShardedLayout& layout,
                        const std::vector<bool>& is_shard, int64_t members, int64_t rank) {
-  SharedAxis axis = arrangement.own;
+  SharedAxis axis = layout.own;
   KernelGraph part = isolated(graph, kernel, axis);
   own = axis.interval(part.kernels.front(), members, rank);
   narrow(part, axis.axis, own, [&](size_t value) {
     return value < is_shard.size() ? is_shard[value]
-                                   : static_cast<bool>(arrangement.outputs[value - is_shard.size()]);
+                                   : static_cast<bool>(layout.outputs[value - is_shard.size()]);
   });
-  if (arrangement.schedule == Schedule::local) {
+  if (layout.schedule == Schedule::local) {
     stages.push_back(std::move(part));
     return;
   }
 
-  const bool scatters = arrangement.schedule == Schedule::reduce_scatter;
+  const bool scatters = layout.schedule == Schedule::reduce_scatter;
   const DType result = part.values[product_value].dtype;
   if (scatters && is_short(result)) {
     part.kernels.front().operation = &gemm_widening_operation;
@@ -48,7 +48,7 @@ MemberWork::MemberWork(const KernelGraph& graph, const Kernel& kernel, const Arr
   }
   for (int64_t index = 0; index < members; ++index) {
     KernelGraph& stage = stages.emplace_back(part);
-    narrow(stage, arrangement.ring.axis, arrangement.ring.interval(kernel, members, index),
+    narrow(stage, layout.ring.axis, layout.ring.interval(kernel, members, index),
            [&](size_t value) { return value == (scatters ? product_value : left_value); });
     const Value& term = stage.values[product_value];
     if (scatters) sums.push_back(sum_of_two(term, index == rank ? result : term.dtype));

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "core/partition/arrangement.hpp"
+#include "core/partition/sharded_layout.hpp"
 
 namespace shunt {
 
-/// The kernels that one member of a team runs for an arrangement. Each is a graph of its own, whose values
+/// The kernels that one member of a group runs for a sharded layout. Each is a graph of its own, whose values
 /// are the kernel's inputs and then its outputs.
 struct MemberWork {
   /// `is_shard` says for each input whether the member has its shard, or else all of it.
-  MemberWork(const KernelGraph& graph, const Kernel& kernel, const Arrangement& arrangement,
+  MemberWork(const KernelGraph& graph, const Kernel& kernel, const ShardedLayout& layout,
              const std::vector<bool>& is_shard, int64_t members, int64_t rank);
 
   Interval own;

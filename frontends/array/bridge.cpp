@@ -14,7 +14,7 @@ namespace {
 
 /// A run of rows is read from the array that it is a slice of.
 std::pair<NodePtr, int64_t> run_of(const Expression& x) {
-  if (!std::holds_alternative<recipe::View>(x.node->recipe())) return {x.node, 0};
+  if (!std::holds_alternative<node_kind::View>(x.node->kind())) return {x.node, 0};
   const auto [source, access] = expression::source_of(x);
   const Strides dense = dense_strides(x.shape);
   bool is_a_run = source->state().storage != nullptr;

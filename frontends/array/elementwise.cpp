@@ -102,7 +102,7 @@ Array pow(const Argument& x, const Argument& y) {
     });
   }
   // A square is the usual case, and as a product it is exact and fifty times as fast.
-  const auto* same = std::get_if<recipe::Constant>(&both[1].node->recipe());
+  const auto* same = std::get_if<node_kind::Constant>(&both[1].node->kind());
   if (same != nullptr && both[1].shape.empty() && is_floating(both[1].dtype()) && same->value.real == 2)
     return square(wrap(expression::cast(both[0], dtype)));
   return wrap(expression::elementwise("pow", SHUNT_OP_POW, {both[0], both[1]}));

@@ -21,7 +21,7 @@ NodePtr word(uint64_t bits) { return expression::whole_number(int64, static_cast
 /// The operands of a draw: the element, the draw and the seed.
 struct Source {
   [[nodiscard]] Array draw(shunt_opcode opcode, DType dtype) const {
-    return wrap(expression::make(dtype, shape, recipe::Elementwise{opcode}, operands));
+    return wrap(expression::make(dtype, shape, node_kind::Elementwise{opcode}, operands));
   }
 
   Shape shape;
@@ -103,7 +103,7 @@ Expression count_between(int64_t low, int64_t high) {
 
 Array integers_from(const Source& source, const Argument& low, const Expression& count) {
   const NodePtr bits = unwrap(source.draw(SHUNT_OP_RANDOM_BITS, int64)).node;
-  return add(wrap(expression::make(int64, source.shape, recipe::Elementwise{SHUNT_OP_MULTIPLY_HIGH},
+  return add(wrap(expression::make(int64, source.shape, node_kind::Elementwise{SHUNT_OP_MULTIPLY_HIGH},
                                    {bits, count.node})),
              low);
 }

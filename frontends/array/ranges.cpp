@@ -12,7 +12,7 @@ constexpr int64_t most_to_check_at_once = int64_t{1} << 16;
 
 /// Nothing if they are not at hand, or too many.
 std::optional<std::vector<int64_t>> known_values(const Node& node) {
-  if (const auto* same = std::get_if<recipe::Constant>(&node.recipe()))
+  if (const auto* same = std::get_if<node_kind::Constant>(&node.kind()))
     return std::vector{same->value.integer};
   const std::shared_ptr<Storage> storage = node.state().storage;
   if (storage) storage->restore();

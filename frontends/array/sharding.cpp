@@ -20,9 +20,9 @@ std::optional<Sharding> sharding_of(const Array& x) {
   const std::shared_ptr<const Storage::Shards> shards = storage ? storage->shards() : nullptr;
   if (!shards || !shards->are_in_place()) return std::nullopt;
   Sharding sharding;
-  for (const Device* device : shards->team) sharding.devices.push_back(device->id());
+  for (const Device* device : shards->group) sharding.devices.push_back(device->id());
   for (size_t axis = 0; axis < x.shape().size(); ++axis) {
-    if (cut_for(x.shape(), axis, std::ssize(shards->team)) == shards->cut) sharding.axis = axis;
+    if (cut_for(x.shape(), axis, std::ssize(shards->group)) == shards->cut) sharding.axis = axis;
   }
   return sharding;
 }

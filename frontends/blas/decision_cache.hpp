@@ -4,9 +4,10 @@
 
 namespace shunt::blas {
 
-/// The planner's last decision to leave a routine at home. After a call has emptied the caches, the way
-/// through the runtime takes about a tenth of a millisecond, so the preload applies the decision to equal
-/// calls by itself for a while. Any thread may use it: a race only misplaces one call, or one count.
+/// The planner's last decision to leave a routine on the fallback device. After a call has emptied the
+/// caches, the way through the runtime takes about a tenth of a millisecond, so the preload applies the
+/// decision to equal calls by itself for a while. Any thread may use it: a race only misplaces one call, or
+/// one count.
 class DecisionCache {
  public:
   /// What the runtime has not seen.

@@ -21,8 +21,9 @@ constexpr double reach_of_a_timing = 8;
 struct Record {
   std::unique_ptr<Device> device;
 
-  std::atomic<Seconds> time_away = 0;  ///< in calls that ran elsewhere, since it last ran one
-  std::atomic<double> patience = 20;   ///< it gets a call again when `time_away` is this many times that call
+  std::atomic<Seconds> time_offloaded = 0;  ///< in calls that ran elsewhere, since it last ran one
+  std::atomic<double> patience =
+      20;  ///< it gets a call again when `time_offloaded` is this many times that call
   std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
   std::once_flag is_classified;
@@ -48,10 +49,10 @@ bool keeps_cpu_work(Record& record, const Original& original, const Kernel& kern
 
 Runtime::Call request_for(Record& record, const Original& original, const Lowered& lowered,
                           RoutineCheck& check) {
-  return {.home = *record.device,
+  return {.fallback = *record.device,
           .outputs = lowered.destinations(),
           .result_check = &check,
-          .home_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }};
+          .fallback_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }};
 }
 
 /// Nothing if no call of about this size has been timed.
@@ -69,7 +70,7 @@ std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& orig
   if (!expected && sample_speed(original, call, *record.device)) expected = expected_time(record, lowered);
   if (!expected) return {{.reason = "to learn its speed", .may_gain_elsewhere = true}};
   // An estimate that is too slow would otherwise never be corrected. The share that this costs keeps halving.
-  if (record.time_away < record.patience * *expected) return std::nullopt;
+  if (record.time_offloaded < record.patience * *expected) return std::nullopt;
   record.patience = 2 * record.patience;
   return {{.reason = "to check its speed again", .may_gain_elsewhere = true}};
 }
@@ -91,17 +92,18 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
                                                   : reason_to_stay(record, original, call, lowered);
 
   Runtime::Call request = request_for(record, original, lowered, routine_check);
-  request.stays_at_home = reason;
+  request.stays_on_fallback = reason;
   request.equal_calls = 1 + unplanned.equal_calls;
   Executor::Outcome outcome = runtime.run_call(lowered.graph(), request);
 
-  if (!reason && outcome.ended_at_home && outcome.went_as_placed && !runtime.watches_every_call()) {
+  if (!reason && outcome.ended_on_fallback && outcome.went_as_placed && !runtime.watches_every_call()) {
     original.decision_cache.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
                                      nanoseconds_of(outcome.run.seconds));
   }
-  record.time_away = outcome.ended_at_home ? 0 : record.time_away + outcome.run.seconds;
+  record.time_offloaded = outcome.ended_on_fallback ? 0 : record.time_offloaded + outcome.run.seconds;
   if (sits_out) return outcome;
-  if (outcome.result_was_discarded || (outcome.ended_at_home && !routine_check.home_went_to_the_end())) {
+  if (outcome.result_was_discarded ||
+      (outcome.ended_on_fallback && !routine_check.fallback_went_to_the_end())) {
     sit_out_longer(record);
   } else {
     record.failures_in_a_row = 0;
@@ -111,7 +113,7 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
 
 bool is_quick(const Record& record, const Lowered& lowered, const Executor::Outcome& outcome) {
   constexpr Seconds shortest_to_gain = 200e-6;
-  const bool stays_for_good = outcome.ended_at_home && !outcome.run.may_gain_elsewhere;
+  const bool stays_for_good = outcome.ended_on_fallback && !outcome.run.may_gain_elsewhere;
   const Seconds bound = stays_for_good ? shortest_seconds_to_plan : shortest_to_gain;
   return outcome.run.seconds < 2 * bound && expected_time(record, lowered).value_or(HUGE_VAL) < bound;
 }
@@ -137,7 +139,7 @@ Kept serve(Original& original, const Call& call, const Word* words) {
             : run_where_soonest(runtime, record, original, call, size, lowered, routine_check);
     is_done = true;
     in_progress.add_flags(outcome.raised_flags);
-    if (!outcome.ended_at_home) lowered.deliver();
+    if (!outcome.ended_on_fallback) lowered.deliver();
     if (!ignores_timings && !runtime.watches_every_call() && is_quick(record, lowered, outcome))
       original.most_known_quick = std::max(original.most_known_quick.load(), size);
     runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.run.seconds);

@@ -80,7 +80,7 @@ bool RoutineCheck::has_lapacks_pivots() const {
   return true;
 }
 
-const char* RoutineCheck::objection_to_inputs() {
+const char* RoutineCheck::reason_to_decline() {
   if (id_ == Id::trsm) return call_.modes[3] == 'U' || has_usable_diagonal() ? nullptr : singular;
   if (!original_.routine->is_lapack()) return nullptr;
   if (!has_moderate_numbers()) return not_finite_reason;
@@ -117,7 +117,7 @@ bool RoutineCheck::is_nearly_indefinite(const HostMatrix& factor) const {
   return false;
 }
 
-const char* RoutineCheck::objection_to(std::span<const HostCopy> outputs) {
+const char* RoutineCheck::reason_to_reject(std::span<const HostCopy> outputs) {
   const auto after = [&](size_t index) {
     const Output& output = kernel_.outputs[index];
     return HostMatrix(outputs[index], kernel_, output, graph_.values[output.value]);
@@ -137,7 +137,7 @@ const char* RoutineCheck::objection_to(std::span<const HostCopy> outputs) {
   return has_full_rank ? nullptr : "the matrix does not have full rank, or barely so";
 }
 
-bool RoutineCheck::home_went_to_the_end() {
+bool RoutineCheck::fallback_went_to_the_end() {
   return call_.info == nullptr || original_.integer_at(call_.info) == 0;
 }
 

@@ -20,9 +20,9 @@ class RoutineCheck final : public ResultCheck {
   /// once.
   bool has_moderate_numbers();
 
-  const char* objection_to_inputs() override;
-  const char* objection_to(std::span<const HostCopy> outputs) override;
-  bool home_went_to_the_end() override;
+  const char* reason_to_decline() override;
+  const char* reason_to_reject(std::span<const HostCopy> outputs) override;
+  bool fallback_went_to_the_end() override;
 
  private:
   [[nodiscard]] HostMatrix before(const Operand& operand, size_t value) const;

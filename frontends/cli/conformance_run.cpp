@@ -20,7 +20,7 @@ using conformance::plain_text;
 using conformance::Result;
 
 /// What a child found out about a plugin.
-struct Survey {
+struct CheckPlan {
   struct Device {
     std::string name;
     std::string address;
@@ -80,9 +80,9 @@ std::string joined(const std::vector<std::string>& words) {
   return text;
 }
 
-class Examiner {
+class DeviceCheck {
  public:
-  explicit Examiner(const ConformanceRequest& request)
+  explicit DeviceCheck(const ConformanceRequest& request)
       : request_(request),
         wanted_(request.devices.empty() && request.plugin_file.empty() ? request.options.devices
                                                                        : request.devices) {}
@@ -91,7 +91,7 @@ class Examiner {
     survey_plugins();
     check_device_names();
     check_operation_names();
-    for (const Survey& survey : surveys_) {
+    for (const CheckPlan& survey : surveys_) {
       if (survey.trouble) report_trouble(survey, *survey.trouble);
       for (size_t index = 0; index < survey.devices.size(); ++index) consider(survey, index);
     }
@@ -108,8 +108,8 @@ class Examiner {
     return files;
   }
 
-  [[nodiscard]] const Survey* find(const std::string& name) const {
-    const auto found = std::ranges::find(surveys_, name, &Survey::known_as);
+  [[nodiscard]] const CheckPlan* find(const std::string& name) const {
+    const auto found = std::ranges::find(surveys_, name, &CheckPlan::known_as);
     return found == surveys_.end() ? nullptr : &*found;
   }
 
@@ -118,7 +118,7 @@ class Examiner {
     const auto has_all = [&] { return !wanted_.empty() && std::ranges::all_of(wanted_.patterns, is_found); };
     for (const std::string& file : plugin_files()) {
       if (has_all()) break;
-      Survey found = survey(file);
+      CheckPlan found = survey(file);
       if (found.name.empty() || find(found.name) == nullptr) {
         surveys_.push_back(std::move(found));
       } else {
@@ -127,7 +127,7 @@ class Examiner {
     }
     // Otherwise one that crashed before it gave its name may be the one that is wanted.
     if (has_all())
-      std::erase_if(surveys_, [&](const Survey& each) { return !wanted_.names(each.known_as()); });
+      std::erase_if(surveys_, [&](const CheckPlan& each) { return !wanted_.names(each.known_as()); });
   }
 
   [[nodiscard]] Plugin load(const std::string& file) const {
@@ -178,8 +178,8 @@ class Examiner {
     return results;
   }
 
-  [[nodiscard]] Survey survey(const std::string& file) const {
-    Survey found{file};
+  [[nodiscard]] CheckPlan survey(const std::string& file) const {
+    CheckPlan found{file};
     const auto work = [&](const Outbox& outbox, Sender& sender) {
       Plugin plugin = load(file);
       outbox.send({"name", plugin.name()});
@@ -204,15 +204,15 @@ class Examiner {
 
   [[nodiscard]] bool has_trouble() const {
     return std::ranges::any_of(surveys_,
-                               [&](const Survey& each) { return each.trouble && is_a_failure(each); });
+                               [&](const CheckPlan& each) { return each.trouble && is_a_failure(each); });
   }
 
   void check_device_names() const {
     std::vector<std::string> kinds;
     kinds.reserve(surveys_.size());
-    for (const Survey& survey : surveys_) kinds.push_back(survey.known_as());
+    for (const CheckPlan& survey : surveys_) kinds.push_back(survey.known_as());
     for (const auto& [plugin, index] : wanted_.patterns) {
-      const Survey* survey = find(plugin);
+      const CheckPlan* survey = find(plugin);
       // SHUNT_DEVICES may list the devices of other machines too.
       if (survey == nullptr && !has_trouble() && !request_.devices.empty()) {
         throw UsageError(fmt::format("{}: unknown device \"{}\". The kinds of device are {}", wanted_.source,
@@ -229,7 +229,7 @@ class Examiner {
   void check_operation_names() const {
     if (request_.suite.operations.empty() || has_trouble()) return;
     std::vector<std::string> known = conformance::operation_names();
-    for (const Survey& survey : surveys_)
+    for (const CheckPlan& survey : surveys_)
       known.insert(known.end(), survey.operations.begin(), survey.operations.end());
     for (const std::string& name : request_.suite.operations) {
       if (std::ranges::count(known, name) == 0)
@@ -238,12 +238,12 @@ class Examiner {
   }
 
   // Most machines lack the driver of some plugin, which is no failure unless it was asked for.
-  [[nodiscard]] bool is_a_failure(const Survey& survey) const {
+  [[nodiscard]] bool is_a_failure(const CheckPlan& survey) const {
     return (survey.trouble && survey.trouble->outcome != Outcome::failed) || !request_.plugin_file.empty() ||
            request_.devices.names(survey.known_as());
   }
 
-  void report_trouble(const Survey& survey, const Result& trouble) {
+  void report_trouble(const CheckPlan& survey, const Result& trouble) {
     if (is_a_failure(survey)) {
       run_.devices.push_back({survey.known_as(), plain_text(survey.file), {trouble}});
     } else {
@@ -252,12 +252,12 @@ class Examiner {
   }
 
   /// Empty if shunt would use the device without being told to.
-  [[nodiscard]] std::string why_unused(const Survey& survey, const Survey::Device& device) const {
+  [[nodiscard]] std::string why_unused(const CheckPlan& survey, const CheckPlan::Device& device) const {
     if (!survey.file.empty() && (device.flags & SHUNT_DEVICE_IS_HOST_CPU) != 0) return "the host's CPU again";
     if ((device.flags & SHUNT_DEVICE_PORTABLE_API) == 0 || device.address.empty()) return "";
-    for (const Survey& other : surveys_) {
+    for (const CheckPlan& other : surveys_) {
       for (size_t index = 0; index < other.devices.size(); ++index) {
-        const Survey::Device& twin = other.devices[index];
+        const CheckPlan::Device& twin = other.devices[index];
         if (twin.address == device.address && (twin.flags & SHUNT_DEVICE_PORTABLE_API) == 0)
           return "the same card as " + other.id_of(index);
       }
@@ -265,7 +265,7 @@ class Examiner {
     return "";
   }
 
-  void consider(const Survey& survey, size_t index) {
+  void consider(const CheckPlan& survey, size_t index) {
     const auto number = static_cast<int>(index);
     if (!wanted_.empty() && !wanted_.names(survey.name, number)) return;
     const std::string id = survey.id_of(index);
@@ -288,7 +288,7 @@ class Examiner {
 
   const ConformanceRequest& request_;
   const DeviceList& wanted_;
-  std::vector<Survey> surveys_;
+  std::vector<CheckPlan> surveys_;
   ConformanceRun run_;
 };
 
@@ -302,6 +302,6 @@ bool ConformanceRun::passed() const {
   return !devices.empty() && std::ranges::all_of(devices, &CheckedDevice::passed);
 }
 
-ConformanceRun run_conformance_suite(const ConformanceRequest& request) { return Examiner(request).run(); }
+ConformanceRun run_conformance_suite(const ConformanceRequest& request) { return DeviceCheck(request).run(); }
 
 }  // namespace shunt::cli

@@ -149,7 +149,7 @@ class RateBenchmark {
           1e-3;  // for work that was not done; `shunt check` looks at the last digits
       if (std::abs((output_at(dtype, index) / sample.element_at(dtype, size, index)) - 1) < tolerance)
         continue;
-      // Arrays have no other home, so there the kernel gives way to its lowered form.
+      // Arrays have no other fallback, so there the kernel gives way to its lowered form.
       if (device_.on_host())
         device_.note_failure({SHUNT_BAD_KERNEL, wrong_in_calibration(kernel).what()}, &kernel);
       throw wrong_in_calibration(kernel);

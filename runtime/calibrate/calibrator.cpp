@@ -84,12 +84,12 @@ bool Calibrator::has_gaps(const Options& options) {
          std::ranges::any_of(usable_devices(inventory_, options), unmeasured);
 }
 
-void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_home,
+void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_fallback,
                          const std::function<void(Device&)>& meanwhile) {
   const Seconds work = work_seen_ + upcoming;
   const auto measure_what_is_due = [&] {
     for (Device* device : usable_devices(inventory_, options)) {
-      const bool due = device->on_host() ? work >= (cpu_is_home ? enough_work : enough_work_to_try_cpu)
+      const bool due = device->on_host() ? work >= (cpu_is_fallback ? enough_work : enough_work_to_try_cpu)
                                          : device->running() && device->profile();
       if (due && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
     }
@@ -106,7 +106,7 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_h
   }
   const std::shared_future<void> task = task_;
   lock.unlock();
-  if (upcoming < (cpu_is_home ? worth_waiting_for : worth_waiting_for_in_the_preload) || !task.valid())
+  if (upcoming < (cpu_is_fallback ? worth_waiting_for : worth_waiting_for_in_the_preload) || !task.valid())
     return;
   const Stopwatch waited;
   bool has_told = false;

@@ -25,7 +25,7 @@ class Calibrator {
 
   /// Does or begins what the work so far, and a call that would take `upcoming` on the host, pay for. If the
   /// call waits for measurements, `meanwhile` gets the first device that starts.
-  void advance(const Options& options, Seconds upcoming, bool cpu_is_home,
+  void advance(const Options& options, Seconds upcoming, bool cpu_is_fallback,
                const std::function<void(Device&)>& meanwhile);
 
   /// Measures now whatever is usable and has no profile.

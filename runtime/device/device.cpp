@@ -169,7 +169,7 @@ void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
   if (is_fatal && !lost_.exchange(true)) warned_ = false;
   const std::string cause = fmt::format("{}: {}.", id_, without_full_stop(failure.what()));
   if (on_host()) {
-    log_line(LogLevel::info, cause);  // the work had a home without it, or the caller gets the error
+    log_line(LogLevel::info, cause);  // the work had a fallback without it, or the caller gets the error
     return;
   }
   // A driver may end in an exit handler of its own, before a static array is read. That is no fault.

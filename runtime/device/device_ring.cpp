@@ -7,13 +7,13 @@
 namespace shunt {
 
 auto DeviceRing::Member::pass(const Block& block, int /*index*/, const std::function<void()>& work) -> Block {
-  const std::span<Device* const> team = ring_.team_;
-  ring_.offer((rank_ + 1) % team.size(), block);
+  const std::span<Device* const> group = ring_.group_;
+  ring_.offer((rank_ + 1) % group.size(), block);
   Block received;
   const auto receive = [&] {
     received = ring_.take(rank_);
-    Device& previous = *team[(rank_ + team.size() - 1) % team.size()];
-    received.memory = ring_.mover_.pass(previous, received.memory, *team[rank_], received.bytes);
+    Device& previous = *group[(rank_ + group.size() - 1) % group.size()];
+    received.memory = ring_.mover_.pass(previous, received.memory, *group[rank_], received.bytes);
   };
   if (!run_at_once(2, [&](size_t task) { task == 0 ? work() : receive(); })) {
     work();

@@ -6,7 +6,7 @@
 
 namespace shunt {
 
-/// A team of devices, each driven by a thread, as a ring for core/partition/ring_products.hpp.
+/// A group of devices, each driven by a thread, as a ring for core/partition/ring_products.hpp.
 class DeviceRing {
  public:
   /// What the members throw once another has failed.
@@ -22,7 +22,7 @@ class DeviceRing {
     Member(DeviceRing& ring, size_t rank) : ring_(ring), rank_(rank) {}
 
     [[nodiscard]] int rank() const { return static_cast<int>(rank_); }
-    [[nodiscard]] int size() const { return static_cast<int>(ring_.team_.size()); }
+    [[nodiscard]] int size() const { return static_cast<int>(ring_.group_.size()); }
     Block pass(const Block& block, int index, const std::function<void()>& work);
 
    private:
@@ -30,7 +30,8 @@ class DeviceRing {
     size_t rank_;
   };
 
-  DeviceRing(std::span<Device* const> team, Mover mover) : team_(team), mover_(mover), offers_(team.size()) {}
+  DeviceRing(std::span<Device* const> group, Mover mover)
+      : group_(group), mover_(mover), offers_(group.size()) {}
 
   void abandon();
 
@@ -38,7 +39,7 @@ class DeviceRing {
   void offer(size_t to, Block block);
   Block take(size_t rank);
 
-  std::span<Device* const> team_;
+  std::span<Device* const> group_;
   Mover mover_;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -25,8 +25,8 @@ class Lineage {
   struct State {
     std::optional<HostCopy> copy;
     std::shared_ptr<const Replay> replay;  ///< null once there is a copy
-    Seconds debt = 0;                      ///< what the replays behind it took
-    Seconds most_debt = 0;
+    Seconds replay_cost = 0;               ///< what the replays behind it took
+    Seconds most_replay_cost = 0;
   };
 
   /// Over the whole process.

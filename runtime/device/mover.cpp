@@ -53,12 +53,12 @@ auto Mover::pieces_for(const Device& device, const Storage& storage, size_t byte
   }
   const std::shared_ptr<const Storage::Shards> shards = storage.shards();
   std::vector<Piece> pieces;
-  for (size_t index = 0; shards && index < shards->team.size(); ++index) {
-    Device& holder = *shards->team[index];
+  for (size_t index = 0; shards && index < shards->group.size(); ++index) {
+    Device& holder = *shards->group[index];
     const Piece& piece = pieces.emplace_back(
         Piece{&holder, shards->parts[index]->copy_on(holder), shards->bytes_of_part(bytes, index)});
     if (!piece.block ||
-        (&holder != &device && !reads_directly(device, holder, bytes / shards->team.size(), is_on_host)))
+        (&holder != &device && !reads_directly(device, holder, bytes / shards->group.size(), is_on_host)))
       return {};
   }
   return pieces;

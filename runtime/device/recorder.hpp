@@ -21,7 +21,7 @@ class Recorder {
     Seconds predicted_seconds = 0;
     /// If it is not 0, the reason is the name of the device that would have needed this.
     Estimate rival_seconds;
-    bool may_gain_elsewhere = false;  ///< it stays at home only for now
+    bool may_gain_elsewhere = false;  ///< it stays on the fallback device only for now
   };
   struct Traffic {
     size_t bytes_in = 0;

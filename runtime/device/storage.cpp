@@ -24,14 +24,14 @@ HostCopy HostCopy::duplicate(size_t bytes) const {
 }
 
 bool Storage::Shards::are_in_place() const {
-  return std::ranges::equal(parts, team, [](const std::shared_ptr<Storage>& part, const Device* device) {
+  return std::ranges::equal(parts, group, [](const std::shared_ptr<Storage>& part, const Device* device) {
     return !device->lost() && part->copy_on(*device);
   });
 }
 
 Region Storage::Shards::bytes_of_part(size_t value_bytes, size_t index) const {
   const Cut in_bytes{cut.inner * static_cast<int64_t>(element_bytes), cut.extent};
-  return in_bytes.region(static_cast<int64_t>(value_bytes), std::ssize(team), static_cast<int64_t>(index));
+  return in_bytes.region(static_cast<int64_t>(value_bytes), std::ssize(group), static_cast<int64_t>(index));
 }
 
 Storage::~Storage() {
@@ -95,7 +95,7 @@ std::shared_ptr<const Storage::Shards> Storage::shards() const {
 
 std::vector<Device*> Storage::holders() const {
   const std::lock_guard lock(mutex_);
-  std::vector<Device*> all = shards_ ? shards_->team : std::vector<Device*>{};
+  std::vector<Device*> all = shards_ ? shards_->group : std::vector<Device*>{};
   for (const DeviceCopy& copy : devices_) all.push_back(copy.device);
   return all;
 }
@@ -121,7 +121,7 @@ void Storage::add(HostCopy copy) {
   std::unique_lock lock(mutex_);
   if (host_) return;
   host_ = copy;
-  const std::shared_ptr<Lineage> lineage = is_spent_ ? nullptr : lineage_;
+  const std::shared_ptr<Lineage> lineage = is_donated_ ? nullptr : lineage_;
   lock.unlock();
   if (lineage) lineage->save(std::move(copy));
 }
@@ -137,9 +137,9 @@ std::shared_ptr<Lineage> Storage::add(std::shared_ptr<Lineage> lineage) {
   return lineage_;
 }
 
-void Storage::spend() {
+void Storage::donate() {
   const std::lock_guard lock(mutex_);
-  is_spent_ = true;
+  is_donated_ = true;
   if (lineage_) lineage_->forget_storage();
 }
 

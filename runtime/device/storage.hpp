@@ -41,7 +41,7 @@ class Storage {
   struct Shards {
     Cut cut;
     size_t element_bytes;
-    std::vector<Device*> team;
+    std::vector<Device*> group;
     std::vector<std::shared_ptr<Storage>> parts;
 
     /// Whether each part is on its device, and that is not lost.
@@ -93,7 +93,7 @@ class Storage {
   /// If it has one already, that one stays. Gives the one that it has.
   std::shared_ptr<Lineage> add(std::shared_ptr<Lineage> lineage);
   /// A kernel is about to overwrite the value. Whatever is copied from here later must not reach replays.
-  void spend();
+  void donate();
   /// Whether a replay reads its memory on the host.
   [[nodiscard]] bool is_read_by_a_replay() const;
 
@@ -113,7 +113,7 @@ class Storage {
   std::vector<DeviceCopy> devices_;
   std::shared_ptr<const Shards> shards_;
   std::shared_ptr<Lineage> lineage_;
-  bool is_spent_ = false;
+  bool is_donated_ = false;
   std::atomic<Seconds> missed_saving_ = 0;
 };
 

@@ -21,7 +21,7 @@ void take_values_off(Device& device, Recorder& recorder) {
   for (const std::shared_ptr<Storage>& storage : residents) {
     storage->remove_copy_on(device);
     const std::shared_ptr<const Storage::Shards> shards = storage->shards();
-    if (shards && std::ranges::count(shards->team, &device) > 0) storage->set(nullptr);
+    if (shards && std::ranges::count(shards->group, &device) > 0) storage->set(nullptr);
   }
 }
 

@@ -13,8 +13,8 @@
 #include "runtime/place/explanation.hpp"
 #include "runtime/profile/host_services.hpp"
 #include "runtime/report/report.hpp"
-#include "runtime/schedule/patches.hpp"
 #include "runtime/schedule/recovery.hpp"
+#include "runtime/schedule/small_updates.hpp"
 
 namespace shunt {
 namespace {
@@ -221,7 +221,7 @@ class Runtime::Evaluation {
            const std::function<void(Storages&)>& amend) {
     if (graph_.kernels.empty()) return;
     for (const Value& value : graph_.values) {
-      if (value.is_spent) value.storage->spend();
+      if (value.is_donated) value.storage->donate();
     }
     const Stopwatch stopwatch;
     const auto settle = [&](const Executor& executor, Seconds seconds) {
@@ -230,7 +230,7 @@ class Runtime::Evaluation {
         runtime_.recorder_.add_overhead(waited);
       Storages kept(executor.storages().begin(), executor.storages().end());
       if (amend) amend(kept);
-      insure(graph_, {kept.data(), kept.size()}, seconds, runtime_.recorder_);
+      record_lineage(graph_, {kept.data(), kept.size()}, seconds, runtime_.recorder_);
       fusion_->settle(snapshot_, {kept.data(), kept.size()});
     };
     runtime_.run(
@@ -249,20 +249,21 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
   const Call& call = goal.call;
   const auto run_tile = [&](const KernelGraph& tile, Destinations outputs, bool is_panel,
                             WorkShares& work_shares) {
-    const Call part{.home = inventory_.cpu(),
+    const Call part{.fallback = inventory_.cpu(),
                     .outputs = std::move(outputs),
-                    .stays_at_home = is_panel ? std::optional(Recorder::Run{}) : std::nullopt,
+                    .stays_on_fallback = is_panel ? std::optional(Recorder::Run{}) : std::nullopt,
                     .work_shares = &work_shares};
     run(tile, options, {part, true});
   };
   // Each further round has one device fewer, or is the last.
-  for (std::optional<Recorder::Run> at_home = call.stays_at_home;;) {
-    const PlacedSteps placement = at_home ? Placer::all_at_home(graph, call.home, *at_home)
-                                          : placer_.place({graph, options, call.home, goal.results_to_host,
-                                                           call.equal_calls, call.home_keeps_cpu_work});
+  for (std::optional<Recorder::Run> on_fallback = call.stays_on_fallback;;) {
+    const PlacedSteps placement = on_fallback
+                                      ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
+                                      : placer_.place({graph, options, call.fallback, goal.results_to_host,
+                                                       call.equal_calls, call.fallback_keeps_cpu_work});
     const Seconds began = watches_every_call() ? timeline::now() : 0;
     Executor executor({.options = options,
-                       .home = call.home,
+                       .fallback = call.fallback,
                        .recorder = recorder_,
                        .calibrator = calibrator_,
                        .result_check = call.result_check,
@@ -273,7 +274,7 @@ Executor::Outcome Runtime::run(const KernelGraph& graph, const Options& options,
     const std::optional<Executor::Again> again = executor.run(placement);
     if (again || !executor.outcome().went_as_placed) placer_.forget_placements();
     if (again) {
-      at_home = again->at_home;
+      on_fallback = again->on_fallback;
       continue;
     }
     if (watches_every_call() && call.work_shares == nullptr && !process::in_forked_child()) {

@@ -18,13 +18,13 @@ class Runtime {
  public:
   /// How a front end that stands in for a library's routine has its graph run.
   struct Call {
-    Device& home;
-    Destinations outputs;                        ///< each may be the memory of the value that it updates
-    std::optional<Recorder::Run> stays_at_home;  ///< the reason, if it is not to be planned
+    Device& fallback;
+    Destinations outputs;                            ///< each may be the memory of the value that it updates
+    std::optional<Recorder::Run> stays_on_fallback;  ///< the reason, if it is not to be planned
     ResultCheck* result_check = nullptr;
-    int equal_calls = 1;                        ///< see PlacementRequest
-    WorkShares* work_shares = nullptr;          ///< for a tile of a larger call
-    std::function<bool()> home_keeps_cpu_work;  ///< see PlacementRequest
+    int equal_calls = 1;                            ///< see PlacementRequest
+    WorkShares* work_shares = nullptr;              ///< for a tile of a larger call
+    std::function<bool()> fallback_keeps_cpu_work;  ///< see PlacementRequest
   };
 
   /// Throws an Error that names a bad setting.

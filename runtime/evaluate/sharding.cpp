@@ -8,7 +8,7 @@
 namespace shunt {
 namespace {
 
-std::vector<Device*> team_for(Runtime& runtime, const std::string& devices) {
+std::vector<Device*> group_for(Runtime& runtime, const std::string& devices) {
   const ReadWriteLock::Reader reader = runtime.keep_devices();
   Inventory& inventory = runtime.inventory();
   const std::shared_ptr<const Options> settings = runtime.options();
@@ -19,18 +19,18 @@ std::vector<Device*> team_for(Runtime& runtime, const std::string& devices) {
   if (!work) return {};
   // The planner gives no work to a device that it has no figures for.
   if (settings->force.empty()) runtime.calibrator().complete(options);
-  std::vector<Device*> team = usable_devices(inventory, options);
-  if (options.force.empty()) return like_devices(team);
-  std::erase_if(team, [&](const Device* device) {
+  std::vector<Device*> group = usable_devices(inventory, options);
+  if (options.force.empty()) return like_devices(group);
+  std::erase_if(group, [&](const Device* device) {
     return device->on_host() || !options.force.names(device->plugin_name(), device->index());
   });
-  return team;
+  return group;
 }
 
 class ForcedOn {
  public:
-  explicit ForcedOn(const std::vector<Device*>& team) : outer_(Runtime::force_on_this_thread(&list_)) {
-    for (const Device* device : team) list_.patterns.push_back({device->plugin_name(), device->index()});
+  explicit ForcedOn(const std::vector<Device*>& group) : outer_(Runtime::force_on_this_thread(&list_)) {
+    for (const Device* device : group) list_.patterns.push_back({device->plugin_name(), device->index()});
   }
   ForcedOn(const ForcedOn&) = delete;
   ForcedOn& operator=(const ForcedOn&) = delete;
@@ -48,17 +48,17 @@ Cut cut_for(const Shape& shape, size_t axis, int64_t members) {
 }
 
 Expression in_shards(Runtime& runtime, const Expression& x, size_t axis, const std::string& devices) {
-  std::vector<Device*> team = team_for(runtime, devices);
+  std::vector<Device*> group = group_for(runtime, devices);
   // A program that is written for a few devices must not fail on a machine with more.
-  if (std::ssize(team) > x.shape[axis]) team.resize(static_cast<size_t>(x.shape[axis]));
-  if (team.size() < 2 || x.node->elements() == 0) return x;
-  const Cut cut = cut_for(x.shape, axis, std::ssize(team));
+  if (std::ssize(group) > x.shape[axis]) group.resize(static_cast<size_t>(x.shape[axis]));
+  if (group.size() < 2 || x.node->elements() == 0) return x;
+  const Cut cut = cut_for(x.shape, axis, std::ssize(group));
   const std::shared_ptr<Storage> storage = x.node->state().storage;
   const std::shared_ptr<const Storage::Shards> shards = storage ? storage->shards() : nullptr;
-  if (shards && shards->cut == cut && shards->team == team && shards->are_in_place()) return x;
+  if (shards && shards->cut == cut && shards->group == group && shards->are_in_place()) return x;
   // A node of its own, because others may be reading the old one where it lies.
-  const Expression copy = expression::make(x.dtype(), {x.node->elements()}, recipe::View{{{1}}}, {x.node});
-  const ForcedOn forced(team);
+  const Expression copy = expression::make(x.dtype(), {x.node->elements()}, node_kind::View{{{1}}}, {x.node});
+  const ForcedOn forced(group);
   runtime.evaluate_in_shards(copy.node, cut);
   return {copy.node, x.shape};
 }

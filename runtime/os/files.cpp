@@ -74,11 +74,11 @@ bool others_can_write(const struct stat& status) {
 bool write_cache_file(const std::string& path, std::string_view contents) {
   if (!is_within_file_limit(contents.size())) return false;
   make_folders_above(path);
-  std::string draft = path + ".XXXXXX";
-  Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  std::string formed = path + ".XXXXXX";
+  Descriptor file(mkostemp(formed.data(), O_CLOEXEC));
   if (!file) return false;
-  if (file.write(contents) && file.close() && rename(draft.c_str(), path.c_str()) == 0) return true;
-  unlink(draft.c_str());
+  if (file.write(contents) && file.close() && rename(formed.c_str(), path.c_str()) == 0) return true;
+  unlink(formed.c_str());
   return false;
 }
 

@@ -13,10 +13,10 @@
 namespace shunt {
 namespace {
 
-constexpr double caution_for_stopped = 1.2;
+constexpr double margin_for_stopped = 1.2;
 // A second BLAS on the same cores must look much faster, because it was measured on an idle machine and the
 // original on this one as it is now.
-constexpr double caution_for_host = 3;
+constexpr double margin_for_host = 3;
 
 /// A stand-in for a device that has not been measured. It is that of a fast CPU, so that it does not
 /// overstate how much work a program has.
@@ -76,9 +76,9 @@ std::vector<Device*> like_devices(const std::vector<Device*>& devices) {
 Candidates::Candidates(const PlacementRequest& request, Device& cpu, const std::vector<Device*>& others)
     : problem{
           .graph = request.graph, .results_to_host = request.results_to_host, .host_cores = usable_cores()} {
-  add(request, cpu, request.home);
+  add(request, cpu, request.fallback);
   for (Device* device : others) {
-    if (device != &request.home && devices.size() < DeviceSet().size()) add(request, cpu, *device);
+    if (device != &request.fallback && devices.size() < DeviceSet().size()) add(request, cpu, *device);
   }
   problem.locations.reserve(request.graph.values.size());
   for (const Value& value : request.graph.values) {
@@ -91,31 +91,31 @@ Candidates::Candidates(const PlacementRequest& request, Device& cpu, const std::
   // What an intercepted call computes goes back to the host at once.
   if (devices.size() > 2 &&
       std::ranges::any_of(request.graph.values, [](const Value& value) { return value.node != nullptr; }))
-    choose_team();
+    choose_group();
   for (const Kernel& kernel : request.graph.kernels) allow(request, kernel);
   if (problem.take_tiles.any()) problem.panels = entry_for(request.options, cpu);
 }
 
-// There is one team for a graph: that which the user asks for, or which holds its inputs, or else the like
+// There is one group for a graph: that which the user asks for, or which holds its inputs, or else the like
 // devices.
-void Candidates::choose_team() {
+void Candidates::choose_group() {
   const std::vector<Value>& values = problem.graph.values;
   const auto shards_of = [&](const Value& value) {
     const auto is_candidate = [&](const Device* device) { return std::ranges::count(devices, device) > 0; };
     std::shared_ptr<const Storage::Shards> shards = value.storage ? value.storage->shards() : nullptr;
-    return shards && shards->are_in_place() && std::ranges::all_of(shards->team, is_candidate) ? shards
-                                                                                               : nullptr;
+    return shards && shards->are_in_place() && std::ranges::all_of(shards->group, is_candidate) ? shards
+                                                                                                : nullptr;
   };
-  std::vector<Device*> team;
+  std::vector<Device*> group;
   if (std::ranges::any_of(values, [](const Value& value) { return static_cast<bool>(value.wanted_cut); }))
-    team.assign(devices.begin() + 1, devices.end());
+    group.assign(devices.begin() + 1, devices.end());
   for (size_t index = 0; index < values.size(); ++index) {
     const std::shared_ptr<const Storage::Shards> shards = shards_of(values[index]);
-    if (shards && team.empty()) team = shards->team;
-    if (shards && shards->team == team) problem.locations[index].cut = shards->cut;
+    if (shards && group.empty()) group = shards->group;
+    if (shards && shards->group == group) problem.locations[index].cut = shards->cut;
   }
-  if (team.empty()) team = like_devices(devices);
-  for (size_t i = 0; i < devices.size(); ++i) problem.team[i] = std::ranges::count(team, devices[i]) > 0;
+  if (group.empty()) group = like_devices(devices);
+  for (size_t i = 0; i < devices.size(); ++i) problem.group[i] = std::ranges::count(group, devices[i]) > 0;
 }
 
 Problem::Device Candidates::entry_for(const Options& options, Device& device) {
@@ -130,7 +130,7 @@ Problem::Device Candidates::entry_for(const Options& options, Device& device) {
                         .id = device.id()};
   if (device.on_host()) return entry;
   entry.free_bytes = static_cast<double>(options.memory_limit.of(device.memory_bytes()));
-  entry.caution = device.running() || options.reproducible ? caution_for_running : caution_for_stopped;
+  entry.margin = device.running() || options.reproducible ? margin_for_running : margin_for_stopped;
   if (device.running()) entry.limits = device.limits();
   entry.is_the_host_again = device.is_the_host_again();
   return entry;
@@ -140,7 +140,7 @@ void Candidates::add(const PlacementRequest& request, Device& cpu, Device& devic
   // All that is known of a program's own BLAS has been learnt, and may have changed by the next run.
   Device& model = request.options.reproducible && !device.history().trusts_model() ? cpu : device;
   Problem::Device entry = entry_for(request.options, model);
-  if (device.on_host() && &device != &request.home) entry.caution = caution_for_host;
+  if (device.on_host() && &device != &request.fallback) entry.margin = margin_for_host;
   // A device that could be timed on none of an operation's samples gets it only if it is forced.
   const bool needs_a_rate = device.on_host() || !model.profile() || !request.options.force.empty();
   const std::shared_ptr<const DeviceProfile> assumed =
@@ -221,9 +221,9 @@ PlacedStep Candidates::step(const Plan& plan, size_t kernel, std::string reason)
   return placed;
 }
 
-PlacedStep Candidates::step_away(const Plan& plan, size_t kernel) const {
-  const Seconds at_home = time_on(0, kernel).value_or(0);
-  if (at_home <= plan.steps[kernel].seconds) {
+PlacedStep Candidates::offloaded_step(const Plan& plan, size_t kernel) const {
+  const Seconds on_fallback = time_on(0, kernel).value_or(0);
+  if (on_fallback <= plan.steps[kernel].seconds) {
     return step(plan, kernel,
                 plan.side_by_side ? "while other devices ran other branches"
                                   : "beside its data, or the work that needs its result");
@@ -234,7 +234,7 @@ PlacedStep Candidates::step_away(const Plan& plan, size_t kernel) const {
   const Kernel& asked = problem.graph.kernels[kernel];
   const std::optional<Seconds> seen = devices[0]->history().best_time_seen(
       asked, compute_time(*problem.devices[0].profile, problem.graph, asked).value_or(0));
-  placed.run.rival_seconds = {std::min(at_home, seen.value_or(at_home)), seen.has_value()};
+  placed.run.rival_seconds = {std::min(on_fallback, seen.value_or(on_fallback)), seen.has_value()};
   return placed;
 }
 

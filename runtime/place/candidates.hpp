@@ -2,23 +2,24 @@
 
 #include "core/settings/options.hpp"
 #include "planner/plan.hpp"
-#include "runtime/place/placement_memory.hpp"
+#include "runtime/place/placement_cache.hpp"
 
 namespace shunt {
 
 struct PlacementRequest {
   const KernelGraph& graph;
   const Options& options;
-  Device& home;  ///< where the work runs unless somewhere else is clearly better
+  Device& fallback;  ///< where the work runs unless somewhere else is clearly better
   bool results_to_host;
-  int equal_calls = 1;  ///< this one, and those before it that stayed at home without asking
-  /// Whether the CPU backend would run the home's own algorithm on the same cores, and could win only by
-  /// noise. Finding out has a cost, so it is asked only if that backend could be chosen. It may be null.
-  std::function<bool()> home_keeps_cpu_work;
+  int equal_calls = 1;  ///< this one, and those before it that stayed on the fallback device without asking
+  /// Whether the CPU backend would run the fallback device's own algorithm on the same cores, and could win
+  /// only by noise. Finding out has a cost, so it is asked only if that backend could be chosen. It may be
+  /// null.
+  std::function<bool()> fallback_keeps_cpu_work;
 };
 
 /// How much faster a device with memory of its own must look, to be chosen.
-inline constexpr double caution_for_running = 1.15;
+inline constexpr double margin_for_running = 1.15;
 
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {
   return options.reproducible && kernel.operation->order_varies && is_floating(kernel.dtype);
@@ -30,7 +31,7 @@ std::string describe_sharding(const Plan::Step& step);
 /// The largest group of two or more that are of one plugin and have one name. Empty if there is none.
 std::vector<Device*> like_devices(const std::vector<Device*>& devices);
 
-/// The devices that the planner chooses from, the home first, and the problem that they pose.
+/// The devices that the planner chooses from, the fallback device first, and the problem that they pose.
 class Candidates {
  public:
   Candidates(const PlacementRequest& request, Device& cpu, const std::vector<Device*>& others);
@@ -44,8 +45,8 @@ class Candidates {
 
   /// The reason is given what the step's form adds to it.
   [[nodiscard]] PlacedStep step(const Plan& plan, size_t kernel, std::string reason) const;
-  /// The step of a kernel that left home because that was faster.
-  [[nodiscard]] PlacedStep step_away(const Plan& plan, size_t kernel) const;
+  /// The step of a kernel that left the fallback device because that was faster.
+  [[nodiscard]] PlacedStep offloaded_step(const Plan& plan, size_t kernel) const;
 
   std::vector<Device*> devices;
   Problem problem;
@@ -53,7 +54,7 @@ class Candidates {
  private:
   Problem::Device entry_for(const Options& options, Device& device);
   void add(const PlacementRequest& request, Device& cpu, Device& device);
-  void choose_team();
+  void choose_group();
   void allow(const PlacementRequest& request, const Kernel& kernel);
 
   // They keep what the problem points to.

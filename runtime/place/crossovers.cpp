@@ -11,7 +11,7 @@ namespace shunt {
 std::vector<Crossover> crossovers_of(const DeviceProfile& cpu, const DeviceProfile& device,
                                      double free_bytes) {
   const std::vector<Problem::Device> devices{{&cpu, 0, 1, &cpu.timings},
-                                             {&device, free_bytes, caution_for_running, &device.timings}};
+                                             {&device, free_bytes, margin_for_running, &device.timings}};
   std::vector<Crossover> all;
   const auto add = [&](const std::string& work, int64_t least, int64_t largest,
                        const std::function<KernelGraph(int64_t)>& sample) {

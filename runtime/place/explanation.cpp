@@ -136,7 +136,7 @@ class Explainer {
     }
     if (location.cut) {
       places += fmt::format("{}{} devices, in shards", places.empty() ? "" : " and ",
-                            candidates_.problem.team.count());
+                            candidates_.problem.group.count());
     }
     return fmt::format("{} on {}", format_bytes(graph_.values[value].bytes()), places);
   }

@@ -32,26 +32,27 @@ bool is_tiny(const KernelGraph& graph) {
 
 }  // namespace
 
-PlacedSteps Placer::all_at_home(const KernelGraph& graph, Device& home, const Recorder::Run& run) {
-  return PlacedSteps(graph.kernels.size(), PlacedStep{&home, false, run});
+PlacedSteps Placer::all_on_fallback(const KernelGraph& graph, Device& fallback, const Recorder::Run& run) {
+  return PlacedSteps(graph.kernels.size(), PlacedStep{&fallback, false, run});
 }
 
 PlacedSteps Placer::place(const PlacementRequest& request) {
-  const auto& [graph, options, home, results_to_host, equal_calls, home_keeps_cpu_work] = request;
+  const auto& [graph, options, fallback, results_to_host, equal_calls, fallback_keeps_cpu_work] = request;
   const process::DeviceWork work;
   if (!work) {
-    return all_at_home(graph, home,
-                       {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
+    return all_on_fallback(graph, fallback,
+                           {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
   }
   const DeviceList* forced = forced_in(request);
-  if (forced == nullptr && is_tiny(graph)) return all_at_home(graph, home, {"too small to gain elsewhere"});
+  if (forced == nullptr && is_tiny(graph))
+    return all_on_fallback(graph, fallback, {"too small to gain elsewhere"});
 
   // A loop's cost hangs on scalars, which an earlier graph may not share, and whether that is remembered
   // hangs on the clock.
   const bool may_remember = graph.identity != 0 &&
                             !(options.reproducible && std::ranges::any_of(graph.kernels, &Kernel::has_loops));
   const uint64_t key =
-      may_remember ? PlacementMemory::key_for(graph, results_to_host, options.force.source) : 0;
+      may_remember ? PlacementCache::key_for(graph, results_to_host, options.force.source) : 0;
   if (std::optional<PlacedSteps> earlier = key != 0 ? memory_.find(key) : std::nullopt)
     return std::move(*earlier);
   const auto unforced = options.reproducible ? &Placer::place_reproducibly : &Placer::place_by_measurement;
@@ -64,9 +65,9 @@ PlacedSteps Placer::place(const PlacementRequest& request) {
 const DeviceList* Placer::forced_in(const PlacementRequest& request) const {
   const Options& options = request.options;
   if (!options.force.empty()) return &options.force;
-  const bool leaves_out_home = &request.home == &inventory_.cpu() && !options.devices.empty() &&
-                               !options.devices.names(request.home.id());
-  return leaves_out_home ? &options.devices : nullptr;
+  const bool leaves_out_fallback = &request.fallback == &inventory_.cpu() && !options.devices.empty() &&
+                                   !options.devices.names(request.fallback.id());
+  return leaves_out_fallback ? &options.devices : nullptr;
 }
 
 Candidates Placer::candidates_for(const PlacementRequest& request) {
@@ -100,23 +101,23 @@ Candidates Placer::forced_candidates(const PlacementRequest& request, const Devi
   const bool depends_on_profile = forced.size() > 1 || !std::ranges::all_of(forced, &Device::on_host);
   if (starts_them && request.options.reproducible && depends_on_profile)
     calibrator_.complete(request.options);
-  const bool home_is_forced = std::ranges::find(forced, &request.home) != forced.end();
+  const bool fallback_is_forced = std::ranges::find(forced, &request.fallback) != forced.end();
   Candidates candidates(request, inventory_.cpu(), forced);
-  for (DeviceSet& allowed : candidates.problem.allowed) allowed[0] = home_is_forced;
+  for (DeviceSet& allowed : candidates.problem.allowed) allowed[0] = fallback_is_forced;
   candidates.problem.is_forced = &list == &request.options.force;
   return candidates;
 }
 
 bool Placer::leaves_out_the_cpu(const PlacementRequest& request) {
   const Device& cpu = inventory_.cpu();
-  return request.home_keeps_cpu_work && cpu.profile() &&
-         why_unused(inventory_, request.options, cpu).empty() && request.home_keeps_cpu_work();
+  return request.fallback_keeps_cpu_work && cpu.profile() &&
+         why_unused(inventory_, request.options, cpu).empty() && request.fallback_keeps_cpu_work();
 }
 
 Candidates Placer::measured_candidates(const PlacementRequest& request) {
   std::vector<Device*> measured = usable_devices(inventory_, request.options);
   std::erase_if(measured,
-                [&](const Device* device) { return !device->profile() || !request.home.profile(); });
+                [&](const Device* device) { return !device->profile() || !request.fallback.profile(); });
   if (leaves_out_the_cpu(request)) std::erase(measured, &inventory_.cpu());
   return {request, inventory_.cpu(), measured};
 }
@@ -146,7 +147,7 @@ std::pair<PlacedSteps, bool> Placer::place_reproducibly(const PlacementRequest& 
   calibrator_.complete(request.options);
   while (true) {
     Candidates candidates = measured_candidates(request);
-    const bool is_owing = rent_uploads(candidates.problem, request.equal_calls);
+    const bool is_owing = amortise_uploads(candidates.problem, request.equal_calls);
     const Plan plan = make_plan(candidates.problem);
     bool all_were_running = true;
     PlacedSteps placement;
@@ -176,22 +177,22 @@ bool Placer::is_ready(Device& device, const KernelGraph& graph, const Kernel& ke
 // A device that was slow gets no work, so nothing else would show that it has become fast again.
 std::optional<Placer::Retry> Placer::retry_for(Candidates& candidates, const Plan& plan, int calls,
                                                bool& is_owing) {
-  constexpr Seconds shortest_to_doubt = 300e-6;
-  if (!plan.has_doubts || plan.seconds < shortest_to_doubt) return std::nullopt;
+  constexpr Seconds shortest_to_reprobe = 300e-6;
+  if (!plan.may_be_outdated || plan.seconds < shortest_to_reprobe) return std::nullopt;
   Problem& problem = candidates.problem;
-  problem.is_hopeful = true;
-  Plan hopeful = make_plan(problem);
-  problem.is_hopeful = false;
+  problem.is_optimistic = true;
+  Plan optimistic = make_plan(problem);
+  problem.is_optimistic = false;
   constexpr double worthwhile = 0.8;
-  if (hopeful.hoped_seconds > worthwhile * plan.seconds) return std::nullopt;
-  const Seconds loss = std::max(hopeful.seconds - plan.seconds, plan.seconds / 2);
+  if (optimistic.optimistic_seconds > worthwhile * plan.seconds) return std::nullopt;
+  const Seconds loss = std::max(optimistic.seconds - plan.seconds, plan.seconds / 2);
   for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
-    const Plan::Step& step = hopeful.steps[kernel];
+    const Plan::Step& step = optimistic.steps[kernel];
     if (step.device == plan.steps[kernel].device && step.form == plan.steps[kernel].form) continue;
-    const PerformanceHistory::Doubt doubt = candidates.devices[step.device]->history().pass_over(
+    const PerformanceHistory::Reprobe reprobe = candidates.devices[step.device]->history().pass_over(
         problem.graph.kernels[kernel], step.form, calls * plan.seconds, loss);
-    is_owing = is_owing || doubt != PerformanceHistory::Doubt::none;
-    if (doubt == PerformanceHistory::Doubt::worth_a_try) return Retry{kernel, std::move(hopeful)};
+    is_owing = is_owing || reprobe != PerformanceHistory::Reprobe::none;
+    if (reprobe == PerformanceHistory::Reprobe::worth_a_try) return Retry{kernel, std::move(optimistic)};
   }
   return std::nullopt;
 }
@@ -214,18 +215,18 @@ Plan Placer::plan_with_what_is_ready(Candidates& candidates) {
 }
 
 // Plans as if every device had started and every kernel were compiled. What that plan would save over the one
-// that can run now is the rent paid for going without them.
+// that can run now is the saving that they miss.
 std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest& request) {
   const KernelGraph& graph = request.graph;
   inventory_.platforms();  // which reads the CPU's stored profile too
   calibrator_.advance(request.options, make_plan(Candidates(request, inventory_.cpu(), {}).problem).seconds,
-                      &request.home == &inventory_.cpu(),
+                      &request.fallback == &inventory_.cpu(),
                       [&](Device& device) { warm_ups_.anticipate(graph, device); });
 
   for (bool has_waited = false;; has_waited = true) {
     Candidates candidates = measured_candidates(request);
     const int calls = has_waited ? 0 : request.equal_calls;
-    bool is_owing = rent_uploads(candidates.problem, calls);
+    bool is_owing = amortise_uploads(candidates.problem, calls);
     const Plan best = make_plan(candidates.problem);
     const std::optional<Retry> retry = retry_for(candidates, best, calls, is_owing);
     const Plan& ideal = retry ? retry->plan : best;
@@ -233,7 +234,7 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
     for (size_t kernel = 0; kernel < ideal.steps.size(); ++kernel) {
       for (Device* device : candidates.devices_of(ideal.steps[kernel])) {
         // One that has started only since this plan was begun may not support the kernel.
-        if (device != &request.home &&
+        if (device != &request.fallback &&
             !(candidates.was_asked(*device) && is_ready(*device, graph, graph.kernels[kernel])))
           needed.items.push_back({device, kernel});
       }
@@ -244,7 +245,7 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
     if (!needed.items.empty()) {
       for_now = plan_with_what_is_ready(candidates);
       const WarmUps::Outcome outcome =
-          warm_ups_.consider(graph, needed, for_now->seconds - ideal.hoped_seconds, request.equal_calls);
+          warm_ups_.consider(graph, needed, for_now->seconds - ideal.optimistic_seconds, request.equal_calls);
       if (outcome == WarmUps::Outcome::done && !has_waited) continue;
       const Device& wanted = *needed.items.front().device;
       obstacle = outcome == WarmUps::Outcome::not_yet_worth_it
@@ -274,7 +275,7 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
 PlacedStep Placer::step_with_reason(const PlacementRequest& request, const Candidates& candidates,
                                     const Plan& plan, size_t kernel) {
   return plan.steps[kernel].device != 0
-             ? candidates.step_away(plan, kernel)
+             ? candidates.offloaded_step(plan, kernel)
              : candidates.step(plan, kernel, why_nothing_is_faster(request, candidates, kernel));
 }
 

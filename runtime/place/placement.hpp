@@ -17,9 +17,10 @@ class Placer {
   void forget_placements() { memory_.clear(); }
 
   void wait_for_warm_ups() { warm_ups_.wait_until_idle(); }
-  static PlacedSteps all_at_home(const KernelGraph& graph, Device& home, const Recorder::Run& run);
+  static PlacedSteps all_on_fallback(const KernelGraph& graph, Device& fallback, const Recorder::Run& run);
 
-  /// What the request would be planned on, if every device had started. This starts none, and pays no rent.
+  /// What the request would be planned on, if every device had started. This starts none, and counts no
+  /// missed saving.
   Candidates candidates_for(const PlacementRequest& request);
 
  private:
@@ -35,7 +36,7 @@ class Placer {
   Candidates measured_candidates(const PlacementRequest& request);
   bool start(Device& device, const Kernel& kernel);
   PlacedSteps place_forced(const PlacementRequest& request, const DeviceList& list);
-  // These say too whether they pay no rent, which has to be counted in every call.
+  // These say too whether they miss no saving, which has to be counted in every call.
   std::pair<PlacedSteps, bool> place_reproducibly(const PlacementRequest& request);
   std::pair<PlacedSteps, bool> place_by_measurement(const PlacementRequest& request);
   static std::optional<Retry> retry_for(Candidates& candidates, const Plan& plan, int calls, bool& is_owing);
@@ -50,7 +51,7 @@ class Placer {
   Calibrator& calibrator_;
   Recorder& recorder_;
   WarmUps warm_ups_;
-  PlacementMemory memory_;
+  PlacementCache memory_;
 };
 
 }  // namespace shunt

@@ -8,40 +8,40 @@
 
 namespace shunt {
 
-bool rent_uploads(Problem& problem, int calls) {
+bool amortise_uploads(Problem& problem, int calls) {
   // Planning twice more takes as long as moving a smaller one.
   constexpr size_t least_bytes = size_t{1} << 20;
-  struct Tenant {
+  struct HeldArray {
     size_t value;
     DeviceSet devices;
     Seconds price = INFINITY;
   };
-  std::vector<Tenant> tenants;
-  Problem hoped = problem;
+  std::vector<HeldArray> arrays;
+  Problem optimistic = problem;
   Seconds all_prices = 0;
   for (size_t index = 0; index < problem.graph.values.size(); ++index) {
     const Value& value = problem.graph.values[index];
     if (!value.storage || !value.held || value.bytes() < least_bytes ||
         problem.locations[index].on_devices.any())
       continue;
-    Tenant tenant{index};
+    HeldArray array{index};
     const auto bytes = static_cast<double>(value.bytes());
     for (size_t device = 0; device < problem.devices.size(); ++device) {
       const std::optional<LinkProfile>& link = problem.devices[device].profile->link;
       if (!link || bytes > problem.devices[device].free_bytes) continue;
-      tenant.devices.set(device);
-      tenant.price = std::min(tenant.price, transfer_time(*link, bytes, 0));
+      array.devices.set(device);
+      array.price = std::min(array.price, transfer_time(*link, bytes, 0));
     }
-    if (tenant.devices.none()) continue;
-    hoped.locations[index].on_devices = tenant.devices;
-    all_prices += tenant.price;
-    tenants.push_back(tenant);
+    if (array.devices.none()) continue;
+    optimistic.locations[index].on_devices = array.devices;
+    all_prices += array.price;
+    arrays.push_back(array);
   }
-  if (tenants.empty()) return false;
+  if (arrays.empty()) return false;
 
-  const Seconds saving = std::max(0.0, make_plan(problem).seconds - make_plan(hoped).seconds);
+  const Seconds saving = std::max(0.0, make_plan(problem).seconds - make_plan(optimistic).seconds);
   bool is_owing = false;
-  for (const auto& [value, devices, price] : tenants) {
+  for (const auto& [value, devices, price] : arrays) {
     const Seconds missed_now = saving * price / all_prices;
     const Seconds missed = problem.graph.values[value].storage->add_missed_saving(calls * missed_now);
     // Whether a single use repays the upload is for the plan to say, which knows what such calls have taken.

@@ -4,9 +4,9 @@
 
 namespace shunt {
 
-/// Rents the uploads of arrays that the program holds, and so may use again. Each is charged its share of
+/// Amortises the uploads of arrays that the program holds, and so may use again. Each is charged its share of
 /// what `calls` lose by its not being on a device. Once that covers its upload, the problem says that it is
-/// there, and any plan that reads it there moves it. True if rent is still being paid.
-bool rent_uploads(Problem& problem, int calls);
+/// there, and any plan that reads it there moves it. True if savings are still being missed.
+bool amortise_uploads(Problem& problem, int calls);
 
 }  // namespace shunt

@@ -56,7 +56,7 @@ void WarmUps::wait_until_idle() {
 }
 
 void WarmUps::begin(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds price) {
-  task_ = process::in_background([this, kernels = without_data(graph), wanted] { buy(kernels, wanted); });
+  task_ = process::in_background([this, kernels = without_data(graph), wanted] { warm_up(kernels, wanted); });
   task_price_ = price;
   task_age_ = {};
 }
@@ -80,7 +80,7 @@ WarmUps::Outcome WarmUps::consider(const KernelGraph& graph, const WarmUpRequest
     constexpr size_t most_accounts = 4096;
     if (accounts_.size() > most_accounts) accounts_.clear();
     const Quote quote = quote_for(graph, wanted);
-    if (!accounts_[quote.account].worth_buying(calls * saving, quote.price + quote.at_exit))
+    if (!accounts_[quote.account].has_paid_off(calls * saving, quote.price + quote.at_exit))
       return Outcome::not_yet_worth_it;
     accounts_.erase(quote.account);
     begin(graph, wanted, quote.price);
@@ -132,7 +132,7 @@ void WarmUps::prepare_side_by_side(const KernelGraph& graph, const WarmUpRequest
   for (const std::shared_future<void>& task : tasks) task.wait();
 }
 
-void WarmUps::buy(const KernelGraph& graph, const WarmUpRequest& wanted) {
+void WarmUps::warm_up(const KernelGraph& graph, const WarmUpRequest& wanted) {
   std::set<Device*> started;
   for (const WarmUpRequest::Item& item : wanted.items) {
     Device& device = *item.device;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "core/base/stopwatch.hpp"
-#include "planner/rent_or_buy.hpp"
+#include "planner/amortiser.hpp"
 #include "runtime/device/recorder.hpp"
 #include "runtime/inventory/inventory.hpp"
 
@@ -41,7 +41,7 @@ class WarmUps {
 
  private:
   void begin(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds price);
-  void buy(const KernelGraph& graph, const WarmUpRequest& wanted);
+  void warm_up(const KernelGraph& graph, const WarmUpRequest& wanted);
   void prepare_side_by_side(const KernelGraph& graph, const WarmUpRequest& wanted);
   /// False if the work could not begin, or the device failed at it.
   bool attempt(Device& device, const Kernel& kernel, const std::function<void()>& work);
@@ -49,7 +49,7 @@ class WarmUps {
   Inventory& inventory_;
   Recorder& recorder_;
   std::mutex mutex_;
-  std::unordered_map<size_t, RentOrBuy> accounts_;
+  std::unordered_map<size_t, Amortiser> accounts_;
   std::shared_future<void> task_;
   Seconds task_price_ = 0;
   Stopwatch task_age_;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint64_t not_on_host = 1;
 
-/// The uploads that the rent has just paid for.
+/// The uploads that have just been amortised.
 Seconds uploads_between(const std::vector<Problem::Location>& before, const Problem& after,
                         const Kernel& kernel, const Plan::Step& step) {
   const std::optional<LinkProfile>& link = after.devices[step.device].profile->link;
@@ -64,7 +64,7 @@ Problem WhatIf::problem_for(const KernelGraph& graph, const Options& options, bo
     problem.take_tiles[problem.devices.size()] = profile->link.has_value();
     problem.devices.push_back({.profile = profile.get(),
                                .free_bytes = static_cast<double>(options.memory_limit.of(facts.memory_bytes)),
-                               .caution = profile->link ? caution_for_running : 1,
+                               .margin = profile->link ? margin_for_running : 1,
                                .corrections = &profile->timings,
                                .is_the_host_again = facts.has(SHUNT_DEVICE_IS_HOST_CPU),
                                .id = id});
@@ -89,7 +89,7 @@ bool WhatIf::has_started(const KernelGraph& graph, const Plan& plan, Seconds sav
   const auto preparation = profile.preparation.find((is_routine ? gemm_operation : fused_operation).name);
   const Seconds price =
       profile.start + profile.end() + (preparation != profile.preparation.end() ? preparation->second : 0);
-  has_started_ = start_.worth_buying(saving, price);
+  has_started_ = start_.has_paid_off(saving, price);
   if (has_started_) recorder_.add_predicted_start(price);
   return has_started_;
 }
@@ -102,7 +102,7 @@ void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<S
   without_devices.take_tiles.reset();
   const Plan on_its_cpu = make_plan(without_devices);
   const Plan with_no_card = plan_without_devices(without_devices);
-  rent_uploads(problem, 1);
+  amortise_uploads(problem, 1);
   Plan plan = make_plan(problem);
   if (!has_started(graph, plan, on_its_cpu.seconds - plan.seconds)) plan = on_its_cpu;
 
@@ -115,10 +115,10 @@ void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<S
     for (const size_t value : kernel.values_read()) {
       if (uploads > 0) without_devices.locations[value] = problem.locations[value];
     }
-    std::string team;
+    std::string group;
     for (const Plan::Share& share : step.shares)
-      team += (team.empty() ? "" : " + ") + machine_[share.device].id;
-    recorder_.add_prediction(kernel, team.empty() ? machine_[step.device].id : team,
+      group += (group.empty() ? "" : " + ") + machine_[share.device].id;
+    recorder_.add_prediction(kernel, group.empty() ? machine_[step.device].id : group,
                              seconds * on_its_cpu.steps[index].seconds / on_its_cpu.seconds,
                              uploads + (step.seconds * plan.seconds / in_turn),
                              with_no_card.steps[index].seconds);

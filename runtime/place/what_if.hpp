@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "core/settings/options.hpp"
+#include "planner/amortiser.hpp"
 #include "planner/plan.hpp"
-#include "planner/rent_or_buy.hpp"
 #include "runtime/device/recorder.hpp"
 #include "runtime/device/storage.hpp"
 
@@ -30,7 +30,7 @@ class WhatIf {
   std::vector<DeviceRecord> machine_;
   Recorder& recorder_;
   std::mutex mutex_;
-  RentOrBuy start_;
+  Amortiser start_;
   bool has_started_ = false;
 };
 

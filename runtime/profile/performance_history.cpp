@@ -123,7 +123,7 @@ void PerformanceHistory::learn(const Kernel& kernel, Seconds modelled, Seconds m
   const bool is_settling = form == Form::split && follows_other_work;
   const auto first = settling_.extract(key);
   if (first && !is_settling) {
-    // The allowance was a hope. The better of the two answers it, since either may have been interrupted.
+    // The allowance was a guess. The better of the two answers it, since either may have been interrupted.
     const auto [first_modelled, first_measured] = first.mapped();
     curve.set(first_modelled, std::min(first_measured, first_modelled * measured / modelled));
   }
@@ -171,19 +171,19 @@ void PerformanceHistory::overrule(const RateKey& key, Seconds modelled, Seconds 
   save_now(key);
 }
 
-PerformanceHistory::Doubt PerformanceHistory::pass_over(const Kernel& kernel, Form form, Seconds spent,
-                                                        Seconds loss) {
+PerformanceHistory::Reprobe PerformanceHistory::pass_over(const Kernel& kernel, Form form, Seconds spent,
+                                                          Seconds loss) {
   const RateKey key{timing_class_of(kernel, form), kernel.dtype};
   const std::lock_guard lock(mutex_);
   load_once();
   const auto known = corrections_->find(key);
-  if (known == corrections_->end()) return Doubt::none;
+  if (known == corrections_->end()) return Reprobe::none;
   TimingRecord& record = learnt_.try_emplace(key, TimingRecord{known->second, unix_seconds()}).first->second;
   record.passed_over_seconds += spent;
   save_in_time(key, spent);
   constexpr int most_doublings = 4;
   const double patience = 8 << std::min(record.tries, most_doublings);
-  return record.passed_over_seconds >= patience * loss ? Doubt::worth_a_try : Doubt::not_yet;
+  return record.passed_over_seconds >= patience * loss ? Reprobe::worth_a_try : Reprobe::not_yet;
 }
 
 void PerformanceHistory::begin_try(const Kernel& kernel, Form form) {

@@ -37,10 +37,10 @@ class PerformanceHistory {
   /// A careful timing, which overrules what has been learnt at that size.
   void overrule(const RateKey& key, Seconds modelled, Seconds measured);
 
-  enum class Doubt { none, not_yet, worth_a_try };
+  enum class Reprobe { none, not_yet, worth_a_try };
   /// Counts time that the kernel has spent elsewhere because it was slow here. A try would lose `loss` if it
   /// still is. Such losses are kept to a share of that time, which halves with each try until it is under 1%.
-  Doubt pass_over(const Kernel& kernel, Form form, Seconds spent, Seconds loss);
+  Reprobe pass_over(const Kernel& kernel, Form form, Seconds spent, Seconds loss);
   void begin_try(const Kernel& kernel, Form form);
 
  private:

@@ -96,7 +96,7 @@ void Executor::run_kernel(const Kernel& kernel, const PlacedStep& step) {
   if (!join_batch(kernel, step)) {
     run_batch();
     if (const std::optional<Leftover> left = attempt(kernel, step))
-      run_at_home(kernel, left->tiles, {left->reason});
+      run_on_fallback(kernel, left->tiles, {left->reason});
   }
   check_outputs(kernel, *step.device);
 }
@@ -104,7 +104,7 @@ void Executor::run_kernel(const Kernel& kernel, const PlacedStep& step) {
 bool Executor::works_in_place(const Output& output) const {
   if (!output.updates) return false;
   const Value& old = graph_.values[*output.updates];
-  return !old.storage || old.is_spent;
+  return !old.storage || old.is_donated;
 }
 
 size_t Executor::limit_bytes_of(const Device& device) const {
@@ -189,7 +189,7 @@ void Executor::check_outputs(const Kernel& kernel, const Device& device) {
         value.dtype == int32 ? *static_cast<const int32_t*>(data) : *static_cast<const int64_t*>(data);
     if (found == value.check->expected) continue;
     // A device may decline a matrix that nothing is wrong with.
-    if (!kernel.is_fused() && !kernel.lowered && &device != &context_.home)
+    if (!kernel.is_fused() && !kernel.lowered && &device != &context_.fallback)
       throw Again{{{device.id() + " declined this matrix"}}};
     throw Error(value.check->complaint(found));
   }
@@ -203,12 +203,12 @@ void Executor::prepare(const Kernel& kernel, Device& device) {
 std::optional<Executor::Leftover> Executor::attempt(const Kernel& kernel, const PlacedStep& step) {
   std::vector<Box> unfinished{Box::whole(kernel.extents)};
   Device& device = *step.device;
-  if (&device == &context_.home) {
-    run_at_home(kernel, unfinished, step.run);
+  if (&device == &context_.fallback) {
+    run_on_fallback(kernel, unfinished, step.run);
     return std::nullopt;
   }
-  const char* objection = objection_to_inputs(kernel, device);
-  if (const process::DeviceWork work; work && !device.lost() && objection == nullptr) {
+  const char* rejection = reason_to_decline(kernel, device);
+  if (const process::DeviceWork work; work && !device.lost() && rejection == nullptr) {
     if (step.form == Form::split) {
       run_split(kernel, step);
       return std::nullopt;
@@ -216,11 +216,11 @@ std::optional<Executor::Leftover> Executor::attempt(const Kernel& kernel, const 
     const Kernel& form = device.form_of(graph_, kernel);
     try {
       if (step.form == Form::sharded && run_sharded(kernel, step)) return std::nullopt;
-      objection = step.form == Form::tiled ? run_tiled(kernel, step) : run_away(form, step, unfinished);
-      if (objection == nullptr) return std::nullopt;
+      rejection = step.form == Form::tiled ? run_tiled(kernel, step) : run_offloaded(form, step, unfinished);
+      if (rejection == nullptr) return std::nullopt;
       outcome_.result_was_discarded = true;
     } catch (const NonFiniteResult& found) {
-      objection = found.what();
+      rejection = found.what();
       outcome_.result_was_discarded = true;
     } catch (const MemberError& failure) {
       outcome_.went_as_placed = false;
@@ -233,7 +233,7 @@ std::optional<Executor::Leftover> Executor::attempt(const Kernel& kernel, const 
   }
   outcome_.went_as_placed = false;
   return Leftover{std::move(unfinished),
-                  objection != nullptr ? objection : device.id() + " could not finish it"};
+                  rejection != nullptr ? rejection : device.id() + " could not finish it"};
 }
 
 /// An entry has no data if that output is not to reach the host.
@@ -243,7 +243,7 @@ std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const Plac
   for (size_t i = 0; i < copies.size(); ++i) {
     const Output& output = kernel.outputs[i];
     const auto destination = destinations_.find(output.value);
-    if (!step.device->on_host() && (output.spoilt || !(step.downloads || is_judged(kernel)))) continue;
+    if (!step.device->on_host() && (output.overwritten || !(step.downloads || is_judged(kernel)))) continue;
     if (step.device->on_host() && output.updates && works_in_place(output)) {
       copies[i] = to_update_on_host(*output.updates);
       continue;
@@ -255,24 +255,27 @@ std::vector<HostCopy> Executor::host_memory_for(const Kernel& kernel, const Plac
   return copies;
 }
 
-void Executor::run_at_home(const Kernel& asked, std::span<const Box> tiles, const Recorder::Run& run) {
-  Device& home = context_.home;
-  const Kernel& kernel = home.form_of(graph_, asked);
+void Executor::run_on_fallback(const Kernel& asked, std::span<const Box> tiles, const Recorder::Run& run) {
+  Device& fallback = context_.fallback;
+  const Kernel& kernel = fallback.form_of(graph_, asked);
   const std::optional<Box> whole =
       &kernel != &asked ? std::optional(Box::whole(kernel.extents)) : std::nullopt;
   if (whole) tiles = {&*whole, 1};
-  if (!kernel.is_fused()) home.prepare(graph_, kernel, true);
+  if (!kernel.is_fused()) fallback.prepare(graph_, kernel, true);
   const Stopwatch stopwatch;
-  const Seconds computing = compute_on_host(kernel, home, tiles, host_memory_for(kernel, {&home}, false));
-  record(kernel, home, run, stopwatch.elapsed());
-  show(kernel, home, outcome_.run);
+  const Seconds computing =
+      compute_on_host(kernel, fallback, tiles, host_memory_for(kernel, {&fallback}, false));
+  record(kernel, fallback, run, stopwatch.elapsed());
+  show(kernel, fallback, outcome_.run);
   const bool is_a_whole_call = tiles.size() == 1 && tiles.front().extents == kernel.extents;
-  if (is_a_whole_call && (context_.result_check == nullptr || context_.result_check->home_went_to_the_end()))
-    learn(kernel, home, computing, {});
+  if (is_a_whole_call &&
+      (context_.result_check == nullptr || context_.result_check->fallback_went_to_the_end()))
+    learn(kernel, fallback, computing, {});
 }
 
-/// Returns the objection to its result, in which case the user's memory is as it was.
-const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished) {
+/// Returns why its result was rejected, in which case the user's memory is as it was.
+const char* Executor::run_offloaded(const Kernel& kernel, const PlacedStep& step,
+                                    std::vector<Box>& unfinished) {
   Device& device = *step.device;
   prepare(kernel, device);
   const Stopwatch stopwatch;
@@ -293,8 +296,8 @@ const char* Executor::run_away(const Kernel& kernel, const PlacedStep& step, std
     traffic = compute_on_device(kernel, step, outputs, is_held_back ? nullptr : &unfinished);
   }
 
-  if (const char* objection = is_judged(kernel) ? objection_to_outputs(kernel, device, outputs) : nullptr)
-    return objection;
+  if (const char* rejection = is_judged(kernel) ? reason_to_reject(kernel, device, outputs) : nullptr)
+    return rejection;
   if (is_held_back) deliver(kernel, device, outputs);
   record(kernel, device, step.run, stopwatch.elapsed());
   show(kernel, device, outcome_.run);
@@ -308,7 +311,7 @@ void Executor::deliver(const Kernel& kernel, const Device& device, std::span<con
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     const auto destination = destinations_.find(output.value);
-    if (!output.spoilt && destination != destinations_.end() && destination->second.data != nullptr) {
+    if (!output.overwritten && destination != destinations_.end() && destination->second.data != nullptr) {
       copy_matrix(destination->second, outputs[i], graph_.values[output.value],
                   kernel.extents[output.axes[0]]);
     }
@@ -362,7 +365,7 @@ void Executor::learn(const Kernel& kernel, Device& device, Seconds seconds,
 }
 
 void Executor::record(const Kernel& kernel, const Device& device, Recorder::Run run, Seconds seconds) {
-  outcome_.ended_at_home = &device == &context_.home;
+  outcome_.ended_on_fallback = &device == &context_.fallback;
   outcome_.run = std::move(run);
   outcome_.run.seconds = seconds;
   seconds_ += seconds;

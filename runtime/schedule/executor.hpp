@@ -11,38 +11,39 @@ namespace shunt {
 /// By value, the user's memory for results. No other host copy of those is made.
 using Destinations = std::map<size_t, HostCopy>;
 
-/// A front end's say in whether another device's result may stand for that of its home. An objection is the
-/// reason for the report, or null if there is none.
+/// A front end's say in whether another device's result may stand for that of its fallback device. A
+/// rejection is the reason for the report, or null if there is none.
 class ResultCheck {
  public:
-  virtual const char* objection_to_inputs() = 0;
+  virtual const char* reason_to_decline() = 0;
   /// For a kernel that runs whole. There is an entry for each of its outputs, dense and not yet delivered.
-  virtual const char* objection_to(std::span<const HostCopy> outputs) = 0;
-  /// Whether the home's last run went to the end, so that its time says something about the next.
-  virtual bool home_went_to_the_end() = 0;
+  virtual const char* reason_to_reject(std::span<const HostCopy> outputs) = 0;
+  /// Whether the fallback device's last run went to the end, so that its time says something about the next.
+  virtual bool fallback_went_to_the_end() = 0;
 
  protected:
   ~ResultCheck() = default;
 };
 
-/// Runs one placed graph. If a device fails, its work is finished at home.
+/// Runs one placed graph. If a device fails, its work is finished on the fallback device.
 class Executor {
  public:
   struct Context {
     const Options& options;
-    Device& home;
+    Device& fallback;
     Recorder& recorder;
     Calibrator& calibrator;
     ResultCheck* result_check;
-    /// Plans and runs a graph of one routine with the CPU as its home, or runs it there if it is a panel.
+    /// Plans and runs a graph of one routine with the CPU as its fallback device, or runs it there if it is a
+    /// panel.
     std::function<void(const KernelGraph& graph, Destinations outputs, bool is_panel,
                        WorkShares& work_shares)>
         run_tile;
     WorkShares* work_shares = nullptr;  ///< for a part of a larger kernel, which has the rows in the report
     bool learns = true;
     int cores = 0;  ///< see LaunchShape
-    /// Whatever holds NaN or infinity is computed again at home, which then raises the floating-point flags
-    /// that the caller would have seen.
+    /// Whatever holds NaN or infinity is computed again on the fallback device, which then raises the
+    /// floating-point flags that the caller would have seen.
     bool refuses_non_finite = false;
   };
 
@@ -54,7 +55,7 @@ class Executor {
 
   /// Of the last kernel.
   struct Outcome {
-    bool ended_at_home = true;
+    bool ended_on_fallback = true;
     bool result_was_discarded = false;
     bool went_as_placed = true;
     Recorder::Run run;  ///< as the report has it
@@ -63,9 +64,9 @@ class Executor {
     int raised_flags = 0;          ///< the floating-point flags of the sums that merged a split
   };
 
-  /// A device has spoilt or lost a computed value, so the graph must be run from its start.
+  /// A device has overwritten or lost a computed value, so the graph must be run from its start.
   struct Again {
-    std::optional<Recorder::Run> at_home;  ///< the reason, if placing it anew would end in the same way
+    std::optional<Recorder::Run> on_fallback;  ///< the reason, if placing it anew would end in the same way
   };
 
   Executor(Context context, const KernelGraph& graph, Destinations destinations);
@@ -73,9 +74,10 @@ class Executor {
   /// Throws the Error of a value that fails its check.
   [[nodiscard]] std::optional<Again> run(const PlacedSteps& placement);
 
-  // For a graph of one kernel, in place of `run`. Another thread than the home's may make the attempt.
+  // For a graph of one kernel, in place of `run`. Another thread than the fallback device's may make the
+  // attempt.
   [[nodiscard]] std::optional<Leftover> attempt(const Kernel& kernel, const PlacedStep& step);
-  void run_at_home(const Kernel& asked, std::span<const Box> tiles, const Recorder::Run& run);
+  void run_on_fallback(const Kernel& asked, std::span<const Box> tiles, const Recorder::Run& run);
 
   [[nodiscard]] const Outcome& outcome() const { return outcome_; }
   /// What its kernels took, without what it took to prepare them.
@@ -123,19 +125,18 @@ class Executor {
             const Residence& residence, Recorder::Traffic traffic);
 
   HostMatrix old_matrix(const Kernel& kernel, const Output& output);
-  const char* objection_to_inputs(const Kernel& kernel, const Device& device);
+  const char* reason_to_decline(const Kernel& kernel, const Device& device);
   [[nodiscard]] bool is_judged(const Kernel& kernel) const;
   [[nodiscard]] Screening screening_of(const Kernel& kernel, const Output& output,
                                        const Device& device) const;
   [[nodiscard]] bool passes_screening(const Kernel& kernel, const Device& device,
                                       std::span<const HostCopy> outputs) const;
-  const char* objection_to_outputs(const Kernel& kernel, const Device& device,
-                                   std::span<const HostCopy> outputs);
+  const char* reason_to_reject(const Kernel& kernel, const Device& device, std::span<const HostCopy> outputs);
 
   HostCopy on_host(size_t value);
   HostCopy to_update_on_host(size_t value);
   std::vector<HostCopy> host_memory_for(const Kernel& kernel, const PlacedStep& step, bool is_held_back);
-  const char* run_away(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished);
+  const char* run_offloaded(const Kernel& kernel, const PlacedStep& step, std::vector<Box>& unfinished);
   Seconds compute_on_host(const Kernel& kernel, Device& device, std::span<const Box> tiles,
                           std::span<const HostCopy> outputs);
   Recorder::Traffic compute_on_device(const Kernel& kernel, const PlacedStep& step,

@@ -1,4 +1,4 @@
-// What the executor asks of a kernel's inputs before it leaves home, and of its outputs before they count.
+// What the executor asks of a kernel's inputs before it is offloaded, and of its outputs before they count.
 #include "core/kernel/operations.hpp"
 #include "runtime/check/spectral_check.hpp"
 #include "runtime/schedule/executor.hpp"
@@ -29,10 +29,10 @@ HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
   return matrix;
 }
 
-const char* Executor::objection_to_inputs(const Kernel& kernel, const Device& device) {
-  if (const char* objection =
-          context_.result_check != nullptr ? context_.result_check->objection_to_inputs() : nullptr)
-    return objection;
+const char* Executor::reason_to_decline(const Kernel& kernel, const Device& device) {
+  if (const char* rejection =
+          context_.result_check != nullptr ? context_.result_check->reason_to_decline() : nullptr)
+    return rejection;
   if (!kernel.operation->finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
   const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
   const Stopwatch stopwatch;
@@ -67,7 +67,7 @@ bool Executor::passes_screening(const Kernel& kernel, const Device& device,
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     const Value& value = graph_.values[output.value];
-    const size_t number_bytes = output.spoilt ? 0 : screening_of(kernel, output, device).number_bytes;
+    const size_t number_bytes = output.overwritten ? 0 : screening_of(kernel, output, device).number_bytes;
     if (number_bytes != 0 && has_non_finite(outputs[i], value, kernel.extents[output.axes[0]], number_bytes))
       return false;
   }
@@ -75,11 +75,11 @@ bool Executor::passes_screening(const Kernel& kernel, const Device& device,
 }
 
 /// For a kernel that is judged. There is an entry for each of its outputs, which has not been delivered.
-const char* Executor::objection_to_outputs(const Kernel& kernel, const Device& device,
-                                           std::span<const HostCopy> outputs) {
-  if (const char* objection =
-          context_.result_check != nullptr ? context_.result_check->objection_to(outputs) : nullptr)
-    return objection;
+const char* Executor::reason_to_reject(const Kernel& kernel, const Device& device,
+                                       std::span<const HostCopy> outputs) {
+  if (const char* rejection =
+          context_.result_check != nullptr ? context_.result_check->reason_to_reject(outputs) : nullptr)
+    return rejection;
   if (!kernel.operation->finds_spectrum) return nullptr;
   if (*reinterpret_cast<const int32_t*>(outputs.back().data) != 0) return "the device declined this matrix";
 
@@ -91,15 +91,15 @@ const char* Executor::objection_to_outputs(const Kernel& kernel, const Device& d
     if (output.updates) problem.before.push_back(old_matrix(kernel, output));
     problem.after.emplace_back(outputs[i], kernel, output, graph_.values[output.value]);
   }
-  const char* objection = nullptr;
+  const char* rejection = nullptr;
   if (!is_plausible(problem)) {
-    objection = "the device's result for the matrix failed its check";
+    rejection = "the device's result for the matrix failed its check";
   } else if (was_called_as(kernel, {"syev", "gesvd", "gesdd"}) && !runs_the_same_code(kernel, device) &&
              may_have_lost_small_values(problem, replaces_an_algorithm(kernel))) {
-    objection = "the matrix has small values that would be less accurate elsewhere";
+    rejection = "the matrix has small values that would be less accurate elsewhere";
   }
   if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
-  return objection;
+  return rejection;
 }
 
 }  // namespace shunt

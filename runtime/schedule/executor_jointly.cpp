@@ -119,9 +119,9 @@ void Executor::run_split(const Kernel& kernel, const PlacedStep& step) {
 /// False if the operands do not lie as was planned, or a device lacks one of the kernels. Throws a
 /// MemberError, which has been noted.
 bool Executor::run_sharded(const Kernel& kernel, const PlacedStep& step) {
-  std::vector<Device*> team(step.shares.size());
-  std::ranges::transform(step.shares, team.begin(), &PlacedStep::Share::device);
-  ShardedRun run(context_, graph_, kernel, storages_, team);
+  std::vector<Device*> group(step.shares.size());
+  std::ranges::transform(step.shares, group.begin(), &PlacedStep::Share::device);
+  ShardedRun run(context_, graph_, kernel, storages_, group);
   if (!run.is_possible()) return false;
   run.prepare();
   const Stopwatch stopwatch;
@@ -130,12 +130,13 @@ bool Executor::run_sharded(const Kernel& kernel, const PlacedStep& step) {
   run.compute();
   learn_joint(kernel, step, since_fetch.elapsed());
   WorkShares work_shares;
-  for (const Device* device : team) work_shares.add(*device, 1);
+  for (const Device* device : group) work_shares.add(*device, 1);
   record_joint(kernel, step, work_shares, stopwatch.elapsed());
   return true;
 }
 
-/// Returns the reason for which the home must do it instead, in which case the user's memory is as it was.
+/// Returns the reason for which the fallback device must do it instead, in which case the user's memory is as
+/// it was.
 const char* Executor::run_tiled(const Kernel& kernel, const PlacedStep& step) {
   const Stopwatch stopwatch;
   kernel.for_each_read([&](size_t value) { on_host(value); });
@@ -151,9 +152,9 @@ const char* Executor::run_tiled(const Kernel& kernel, const PlacedStep& step) {
       context_.run_tile(graph, std::move(destinations), is_panel, work_shares);
     });
   } catch (const DeviceError&) {
-    return "shunt's own LAPACK could not factor its panels";  // any other device's work has a home
+    return "shunt's own LAPACK could not factor its panels";  // any other device's work has a fallback
   }
-  if (const char* objection = objection_to_outputs(kernel, *step.device, outputs)) return objection;
+  if (const char* rejection = reason_to_reject(kernel, *step.device, outputs)) return rejection;
   if (!passes_screening(kernel, *step.device, outputs)) throw NonFiniteResult();
   deliver(kernel, *step.device, outputs);
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -172,7 +173,7 @@ void Executor::record_joint(const Kernel& kernel, const PlacedStep& step, const 
            {step.run.reason, 0, share * step.run.predicted_seconds, share * step.run.rival_seconds},
            share * seconds);
   }
-  outcome_.ended_at_home = false;
+  outcome_.ended_on_fallback = false;
   outcome_.run = step.run;
   outcome_.run.seconds = seconds;
 }

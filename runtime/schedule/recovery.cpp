@@ -15,8 +15,8 @@ namespace {
 // about 1% of the time, and a loss costs the CPU the work of that long on the device.
 constexpr double copies_in_a_replay = 100;
 constexpr Seconds shortest_replay_to_cut = 50e-3;
-// A replay's own memory counts as debt too, at this rate. That bounds a chain of very short ones.
-constexpr Seconds debt_for_a_byte = shortest_replay_to_cut / (8 << 20);
+// A replay's own memory counts as a cost too, at this rate. That bounds a chain of very short ones.
+constexpr Seconds cost_of_a_byte = shortest_replay_to_cut / (8 << 20);
 
 using Replays = std::map<uint64_t, std::shared_ptr<const Replay>>;
 
@@ -29,7 +29,7 @@ size_t footprint_of(const KernelGraph& graph) {
   return bytes;
 }
 
-Seconds most_debt_for(const Storage& storage, size_t bytes) {
+Seconds most_replay_cost_for(const Storage& storage, size_t bytes) {
   constexpr LinkProfile unmeasured_link{10e-6, 10e9, 10e9, 10e9};
   const std::vector<Device*> holders = storage.holders();
   const std::shared_ptr<const DeviceProfile> profile = holders.empty() ? nullptr : holders.front()->profile();
@@ -42,7 +42,7 @@ Seconds most_debt_for(const Storage& storage, size_t bytes) {
 bool checkpoint(const Storage& storage, Lineage& lineage, Recorder& recorder) {
   const std::vector<Device*> holders = storage.holders();
   const auto holder = std::ranges::find(holders, false, &Device::lost);
-  // A value that has been spent may have changed.
+  // A value that has been donated may have changed.
   if (holder == holders.end() || !lineage.storage()) return false;
   const Stopwatch stopwatch;
   try {
@@ -118,7 +118,7 @@ Replays replays_behind(std::shared_ptr<const Replay> root, const std::function<b
 }
 
 /// Memory that the replay may overwrite, with the input in it.
-HostCopy to_spend(const std::shared_ptr<Lineage>& input, const HostCopy& copy) {
+HostCopy to_overwrite(const std::shared_ptr<Lineage>& input, const HostCopy& copy) {
   return input.use_count() == 1 && copy.owner.use_count() == 2 ? copy : copy.duplicate(input->bytes());
 }
 
@@ -128,13 +128,13 @@ void run_again(const Replay& replay, const Executor::Context& context) {
     const std::optional<HostCopy> copy = input->state().copy;
     if (!copy) throw Error("an array lay only on a device that has failed");
     graph.values[index].storage =
-        Storage::on_host(graph.values[index].is_spent ? to_spend(input, *copy) : *copy);
+        Storage::on_host(graph.values[index].is_donated ? to_overwrite(input, *copy) : *copy);
   }
   for (const auto& [index, output] : replay.outputs) graph.values[index].held = !output.expired();
   Executor executor(context, graph, {});
   const char* reason =
       process::in_forked_child() ? "again, in a forked child" : "again, after a device had lost it";
-  if (executor.run(Placer::all_at_home(graph, context.home, {reason})))
+  if (executor.run(Placer::all_on_fallback(graph, context.fallback, {reason})))
     throw Error("an array that a device had lost could not be computed again");
   for (const auto& [index, output] : replay.outputs) {
     const std::shared_ptr<Lineage> lineage = output.lock();
@@ -145,8 +145,8 @@ void run_again(const Replay& replay, const Executor::Context& context) {
 
 }  // namespace
 
-void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages, Seconds seconds,
-            Recorder& recorder) {
+void record_lineage(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages, Seconds seconds,
+                    Recorder& recorder) {
   SmallVector<size_t, 4> unsaved;
   for (size_t index = 0; index < graph.values.size(); ++index) {
     const Value& value = graph.values[index];
@@ -159,12 +159,12 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
   static std::atomic<uint64_t> made = 0;
   const auto replay = std::make_shared<Replay>();
   replay->number = ++made;
-  SmallVector<Lineage::State, 4> debtors;
+  SmallVector<Lineage::State, 4> replayed_inputs;
   for (size_t index = 0; index < graph.values.size(); ++index) {
     Value& value = graph.values[index];
     if (value.storage) {
       Lineage::State state = replay->inputs.emplace_back(index, lineage_of(value)).second->state();
-      if (state.replay) debtors.push_back(std::move(state));
+      if (state.replay) replayed_inputs.push_back(std::move(state));
     }
     value.node = nullptr;
     value.storage = nullptr;
@@ -172,17 +172,19 @@ void insure(KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storag
   }
   replay->graph = std::move(graph);
 
-  const Seconds own_debt = seconds + (debt_for_a_byte * static_cast<double>(footprint_of(replay->graph)));
+  const Seconds own_cost = seconds + (cost_of_a_byte * static_cast<double>(footprint_of(replay->graph)));
   SmallVector<std::pair<size_t, std::shared_ptr<Lineage>>, 2> overdue;
   for (const size_t index : unsaved) {
     const size_t bytes = replay->graph.values[index].bytes();
-    Lineage::State state{.replay = replay, .most_debt = most_debt_for(*storages[index], bytes)};
+    Lineage::State state{.replay = replay, .most_replay_cost = most_replay_cost_for(*storages[index], bytes)};
     // A small value takes on only the share of its limit that a large input has used of its own. Otherwise
     // all that is computed from that would be saved at once.
-    for (const Lineage::State& input : debtors)
-      state.debt = std::max(state.debt, input.debt * std::min(1.0, state.most_debt / input.most_debt));
-    state.debt += own_debt;
-    const bool is_overdue = state.debt > state.most_debt;
+    for (const Lineage::State& input : replayed_inputs)
+      state.replay_cost =
+          std::max(state.replay_cost,
+                   input.replay_cost * std::min(1.0, state.most_replay_cost / input.most_replay_cost));
+    state.replay_cost += own_cost;
+    const bool is_overdue = state.replay_cost > state.most_replay_cost;
     const auto lineage =
         storages[index]->add(std::make_shared<Lineage>(storages[index], bytes, std::move(state)));
     replay->outputs.emplace_back(index, lineage);

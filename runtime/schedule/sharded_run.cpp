@@ -17,25 +17,25 @@ void for_each_part(const MemberWork& work, const Visitor& visit) {
 }  // namespace
 
 ShardedRun::ShardedRun(const Executor::Context& context, const KernelGraph& graph, const Kernel& kernel,
-                       std::span<std::shared_ptr<Storage>> storages, std::span<Device* const> team)
+                       std::span<std::shared_ptr<Storage>> storages, std::span<Device* const> group)
     : context_(context),
       graph_(graph),
       kernel_(kernel),
       storages_(storages),
-      team_(team),
+      group_(group),
       mover_(context.options, context.recorder) {
-  if (std::ranges::any_of(team, &Device::lost)) return;
+  if (std::ranges::any_of(group, &Device::lost)) return;
   std::vector<Input> sharded;
   std::vector<Cut> cuts;
   cuts.reserve(kernel.inputs.size());
   for (const Operand& operand : kernel.inputs)
     cuts.push_back(sharded.emplace_back(in_shards(operand.value)).cut);
-  std::optional<Arrangement> found = arrange(graph, kernel, cuts, std::ssize(team));
+  std::optional<ShardedLayout> found = arrange(graph, kernel, cuts, std::ssize(group));
   if (!found) return;
-  arrangement_ = std::move(*found);
+  layout_ = std::move(*found);
   std::vector<bool> is_shard;
   for (size_t i = 0; i < cuts.size(); ++i) {
-    const Cut wanted = arrangement_.inputs[i];
+    const Cut wanted = layout_.inputs[i];
     Input input = wanted && wanted == cuts[i] ? std::move(sharded[i]) : find(kernel.inputs[i].value, wanted);
     is_shard.push_back(static_cast<bool>(input.cut));
     const auto same = std::ranges::find_if(
@@ -43,17 +43,17 @@ ShardedRun::ShardedRun(const Executor::Context& context, const KernelGraph& grap
     input_of_.push_back(static_cast<size_t>(same - inputs_.begin()));
     if (same == inputs_.end()) inputs_.push_back(std::move(input));
   }
-  for (int64_t rank = 0; rank < std::ssize(team); ++rank)
-    work_.emplace_back(graph, kernel, arrangement_, is_shard, std::ssize(team), rank);
+  for (int64_t rank = 0; rank < std::ssize(group); ++rank)
+    work_.emplace_back(graph, kernel, layout_, is_shard, std::ssize(group), rank);
 }
 
-/// With no cut, unless the team has all its shards.
+/// With no cut, unless the group has all its shards.
 auto ShardedRun::in_shards(size_t value) const -> Input {
   const std::shared_ptr<const Storage::Shards> shards = storages_[value]->shards();
-  if (!shards || !std::ranges::equal(shards->team, team_)) return {value};
+  if (!shards || !std::ranges::equal(shards->group, group_)) return {value};
   Input input{value, shards->cut};
-  for (size_t rank = 0; rank < team_.size(); ++rank)
-    input.blocks.push_back(shards->parts[rank]->copy_on(*team_[rank]));
+  for (size_t rank = 0; rank < group_.size(); ++rank)
+    input.blocks.push_back(shards->parts[rank]->copy_on(*group_[rank]));
   return input.is_missing() ? Input{value} : input;
 }
 
@@ -62,28 +62,28 @@ auto ShardedRun::in_shards(size_t value) const -> Input {
 auto ShardedRun::find(size_t value, Cut wanted) const -> Input {
   const Storage& storage = *storages_[value];
   Input input{value};
-  for (const Device* device : team_) input.blocks.push_back(storage.copy_on(*device));
+  for (const Device* device : group_) input.blocks.push_back(storage.copy_on(*device));
   if (!input.is_missing()) return input;
   const auto has_room_for_all = [&](const Device* device) {
-    const size_t with_a_result = graph_.values[value].bytes() / team_.size() * (team_.size() + 1);
+    const size_t with_a_result = graph_.values[value].bytes() / group_.size() * (group_.size() + 1);
     return device->pool().bytes_in_use() + with_a_result <
            context_.options.memory_limit.of(device->memory_bytes());
   };
-  bool comes_by_peers = !wanted || (!storage.host_copy() && std::ranges::all_of(team_, has_room_for_all));
-  for (size_t rank = 0; rank < team_.size() && comes_by_peers; ++rank) {
+  bool comes_by_peers = !wanted || (!storage.host_copy() && std::ranges::all_of(group_, has_room_for_all));
+  for (size_t rank = 0; rank < group_.size() && comes_by_peers; ++rank) {
     const auto& pieces = input.pieces.emplace_back(
         input.blocks[rank] ? std::vector<Mover::Piece>{}
-                           : Mover::pieces_for(*team_[rank], storage, graph_.values[value].bytes()));
+                           : Mover::pieces_for(*group_[rank], storage, graph_.values[value].bytes()));
     comes_by_peers = input.blocks[rank] || !pieces.empty();
   }
   if (comes_by_peers) return input;
-  return {value, wanted, wanted ? Blocks(team_.size()) : input.blocks};
+  return {value, wanted, wanted ? Blocks(group_.size()) : input.blocks};
 }
 
 bool ShardedRun::is_possible() const {
   bool is_supported = !work_.empty();
   for (size_t rank = 0; rank < work_.size(); ++rank) {
-    const Device& device = *team_[rank];
+    const Device& device = *group_[rank];
     for_each_part(work_[rank], [&](const KernelGraph& part) {
       const Kernel& form = device.form_of(part, part.kernels.front());
       is_supported = is_supported && device.supports(part, form) && suits_whole(part, form, device.limits());
@@ -108,13 +108,13 @@ void ShardedRun::on_each_member(const std::function<void(size_t rank)>& task, De
           anothers != nullptr
               ? *anothers
               : MemberError(its_own != nullptr ? *its_own : DeviceError(SHUNT_OUT_OF_MEMORY, failure.what()),
-                            *team_[rank]));
+                            *group_[rank]));
     }
     if (ring != nullptr) ring->abandon();
   };
-  if (!run_at_once(team_.size(), guarded)) {
+  if (!run_at_once(group_.size(), guarded)) {
     failures.emplace_back(DeviceError(SHUNT_OUT_OF_MEMORY, "the host could not make a thread for it"),
-                          *team_.front());
+                          *group_.front());
   }
   for (const MemberError& failure : failures) {
     if (failure.device->lost()) continue;
@@ -126,7 +126,7 @@ void ShardedRun::on_each_member(const std::function<void(size_t rank)>& task, De
 
 void ShardedRun::prepare() {
   const auto prepare_member = [&](size_t rank, bool may_be_slow) {
-    Device& device = *team_[rank];
+    Device& device = *group_[rank];
     bool is_ready = true;
     for_each_part(work_[rank], [&](const KernelGraph& part) {
       const shunt_readiness readiness =
@@ -139,7 +139,7 @@ void ShardedRun::prepare() {
   // Threads are made only if there is something to compile, or a failure to put down to its device.
   bool all_are_ready = true;
   try {
-    for (size_t rank = 0; rank < team_.size(); ++rank)
+    for (size_t rank = 0; rank < group_.size(); ++rank)
       all_are_ready = all_are_ready && prepare_member(rank, false);
   } catch (const DeviceError&) {
     all_are_ready = false;
@@ -149,7 +149,7 @@ void ShardedRun::prepare() {
 
 void ShardedRun::fetch_for(size_t rank, Input& input) const {
   const Value& value = graph_.values[input.value];
-  Device& device = *team_[rank];
+  Device& device = *group_[rank];
   Pool::Block& block = input.blocks[rank];
   if (block) return;
   if (!input.host) {
@@ -157,7 +157,7 @@ void ShardedRun::fetch_for(size_t rank, Input& input) const {
     return;
   }
   const Region region = input.cut
-                            ? input.cut.region(value.elements, std::ssize(team_), static_cast<int64_t>(rank))
+                            ? input.cut.region(value.elements, std::ssize(group_), static_cast<int64_t>(rank))
                             : Region{0, value.elements};
   block = mover_.upload(device, window_onto(*input.host, region, value.dtype),
                         {value.dtype, region.width * region.rows});
@@ -188,13 +188,14 @@ void ShardedRun::keep(const Input& input) {
       keep_shards(input.value, input.cut, input.blocks, input.host);
     return;
   }
-  for (size_t rank = 0; rank < team_.size(); ++rank) {
+  for (size_t rank = 0; rank < group_.size(); ++rank) {
     if (!input.cut) {
-      storage->add({team_[rank], input.blocks[rank]});
-      team_[rank]->residents().note_use(storage, bytes);
-    } else if (shards && std::ranges::equal(shards->team, team_)) {
+      storage->add({group_[rank], input.blocks[rank]});
+      group_[rank]->residents().note_use(storage, bytes);
+    } else if (shards && std::ranges::equal(shards->group, group_)) {
       const Region region = shards->bytes_of_part(bytes, rank);
-      team_[rank]->residents().note_use(shards->parts[rank], static_cast<size_t>(region.width * region.rows));
+      group_[rank]->residents().note_use(shards->parts[rank],
+                                         static_cast<size_t>(region.width * region.rows));
     }
   }
 }
@@ -204,27 +205,27 @@ void ShardedRun::keep_shards(size_t value, Cut cut, const Blocks& blocks,
                              const std::optional<HostCopy>& host) {
   const size_t bytes = graph_.values[value].bytes();
   auto shards = std::make_shared<Storage::Shards>(
-      Storage::Shards{cut, bytes_of(graph_.values[value].dtype), {team_.begin(), team_.end()}});
-  for (size_t rank = 0; rank < team_.size(); ++rank) {
+      Storage::Shards{cut, bytes_of(graph_.values[value].dtype), {group_.begin(), group_.end()}});
+  for (size_t rank = 0; rank < group_.size(); ++rank) {
     const Region region = shards->bytes_of_part(bytes, rank);
     const std::shared_ptr<Storage>& part = shards->parts.emplace_back(std::make_shared<Storage>());
     if (host) part->add(window_onto(*host, region, boolean));
-    part->add({team_[rank], blocks[rank]});
-    team_[rank]->residents().note_use(part, static_cast<size_t>(region.width * region.rows));
-    team_[rank]->residents().note_use(storages_[value], bytes);
+    part->add({group_[rank], blocks[rank]});
+    group_[rank]->residents().note_use(part, static_cast<size_t>(region.width * region.rows));
+    group_[rank]->residents().note_use(storages_[value], bytes);
   }
   storages_[value]->set(std::move(shards));
 }
 
 Pool::Block ShardedRun::allocate(size_t rank, const Value& value) const {
-  Pool::Block block = mover_.allocate(*team_[rank], value.bytes());
-  context_.recorder.add_to_device(*team_[rank], {.bytes_in_use = team_[rank]->pool().bytes_in_use()});
+  Pool::Block block = mover_.allocate(*group_[rank], value.bytes());
+  context_.recorder.add_to_device(*group_[rank], {.bytes_in_use = group_[rank]->pool().bytes_in_use()});
   return block;
 }
 
 /// There is a block for each of the part's values.
 void ShardedRun::launch(size_t rank, const KernelGraph& part, const Blocks& blocks) const {
-  Device& device = *team_[rank];
+  Device& device = *group_[rank];
   const Kernel& form = device.form_of(part, part.kernels.front());
   KernelRoutes routes{.updated = std::vector<Route>(form.outputs.size())};
   const auto route_of = [&](size_t value) { return route_between({}, blocks[value], part.values[value]); };
@@ -241,7 +242,7 @@ auto ShardedRun::run_member(size_t rank, DeviceRing& ring) const -> Blocks {
   Blocks blocks;
   for (const size_t input : input_of_) blocks.push_back(inputs_[input].blocks[rank]);
   DeviceRing::Member member(ring, rank);
-  if (arrangement_.schedule == Schedule::reduce_scatter) {
+  if (layout_.schedule == Schedule::reduce_scatter) {
     const auto run = [&](const KernelGraph& part, const Pool::Block& first, const Pool::Block& second) {
       Block result{allocate(rank, part.values.back()), part.values.back().bytes()};
       launch(rank, part, {first, second, result.memory});
@@ -257,7 +258,7 @@ auto ShardedRun::run_member(size_t rank, DeviceRing& ring) const -> Blocks {
   }
   for (const Value& output : std::span(stages.front().values).subspan(blocks.size()))
     blocks.push_back(allocate(rank, output));
-  if (arrangement_.schedule == Schedule::local) {
+  if (layout_.schedule == Schedule::local) {
     launch(rank, stages.front(), blocks);
   } else {
     all_gather_product(
@@ -272,8 +273,8 @@ HostCopy ShardedRun::download_output(size_t rank, const Pool::Block& block, cons
   HostCopy copy = HostCopy::allocate(value.bytes());
   Stage stage;
   add_transfers(stage.downloads, route_between(copy, block, value), {0, value.elements, 1, value.elements});
-  team_[rank]->run_stage(stage);
-  context_.recorder.add_to_device(*team_[rank], {.bytes_out = value.bytes()});
+  group_[rank]->run_stage(stage);
+  context_.recorder.add_to_device(*group_[rank], {.bytes_out = value.bytes()});
   return copy;
 }
 
@@ -282,32 +283,32 @@ void ShardedRun::compute() {
   const auto value_of = [&](size_t output) -> const Value& {
     return graph_.values[kernel_.outputs[output].value];
   };
-  std::vector<Blocks> blocks(count, Blocks(team_.size()));
-  std::vector<std::vector<HostCopy>> unmerged(team_.size(), std::vector<HostCopy>(count));
-  DeviceRing ring(team_, mover_);
+  std::vector<Blocks> blocks(count, Blocks(group_.size()));
+  std::vector<std::vector<HostCopy>> unmerged(group_.size(), std::vector<HostCopy>(count));
+  DeviceRing ring(group_, mover_);
   const auto work = [&](size_t rank) {
     const Blocks outputs = run_member(rank, ring);
     for (size_t i = 0; i < count; ++i) {
       blocks[i][rank] = outputs[i];
-      if (!arrangement_.outputs[i]) unmerged[rank][i] = download_output(rank, outputs[i], value_of(i));
+      if (!layout_.outputs[i]) unmerged[rank][i] = download_output(rank, outputs[i], value_of(i));
     }
   };
   on_each_member(work, &ring);
 
   std::vector<PartialResult> partials;
-  for (size_t rank = 0; rank < team_.size(); ++rank) {
+  for (size_t rank = 0; rank < group_.size(); ++rank) {
     PartialResult& partial = partials.emplace_back(PartialResult{work_[rank].own.begin});
     for (const HostCopy& copy : unmerged[rank]) partial.outputs.push_back(copy.data);
   }
   std::vector<HostCopy> merged(count);
   for (size_t i = 0; i < count; ++i) {
-    if (!arrangement_.outputs[i]) merged[i] = HostCopy::allocate(value_of(i).bytes());
+    if (!layout_.outputs[i]) merged[i] = HostCopy::allocate(value_of(i).bytes());
   }
-  merge_results(graph_, kernel_, arrangement_.merge, partials, merged, context_.home);
+  merge_results(graph_, kernel_, layout_.merge, partials, merged, context_.fallback);
   for (size_t i = 0; i < count; ++i) {
     const size_t value = kernel_.outputs[i].value;
     storages_[value] = merged[i].owner ? Storage::on_host(merged[i]) : std::make_shared<Storage>();
-    if (arrangement_.outputs[i]) keep_shards(value, arrangement_.outputs[i], blocks[i], std::nullopt);
+    if (layout_.outputs[i]) keep_shards(value, layout_.outputs[i], blocks[i], std::nullopt);
   }
 }
 

@@ -6,13 +6,13 @@
 
 namespace shunt {
 
-/// Runs one kernel on a team of devices, on the shards that they hold. Its results stay in shards, unless
+/// Runs one kernel on a group of devices, on the shards that they hold. Its results stay in shards, unless
 /// they must be merged. The three steps throw a MemberError, which they have noted, and then nothing has been
 /// computed.
 class ShardedRun {
  public:
   ShardedRun(const Executor::Context& context, const KernelGraph& graph, const Kernel& kernel,
-             std::span<std::shared_ptr<Storage>> storages, std::span<Device* const> team);
+             std::span<std::shared_ptr<Storage>> storages, std::span<Device* const> group);
 
   /// The rest needs this.
   [[nodiscard]] bool is_possible() const;
@@ -48,9 +48,9 @@ class ShardedRun {
   const KernelGraph& graph_;
   const Kernel& kernel_;
   std::span<std::shared_ptr<Storage>> storages_;
-  std::span<Device* const> team_;
+  std::span<Device* const> group_;
   Mover mover_;
-  Arrangement arrangement_;
+  ShardedLayout layout_;
   std::vector<Input> inputs_;     ///< each value and cut once
   std::vector<size_t> input_of_;  ///< by operand
   std::vector<MemberWork> work_;

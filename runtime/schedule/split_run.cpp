@@ -65,22 +65,23 @@ void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
   }
 }
 
-void SplitRun::finish_at_home(Piece& piece, WorkShares& work_shares) {
+void SplitRun::finish_on_fallback(Piece& piece, WorkShares& work_shares) {
   if (piece.leftover) {
     WorkShares unused;
     Executor::Context context = context_;
     context.work_shares = &unused;
     context.cores = 0;
     Executor(context, piece.graph, piece.outputs)
-        .run_at_home(piece.graph.kernels.front(), piece.leftover->tiles, {});
+        .run_on_fallback(piece.graph.kernels.front(), piece.leftover->tiles, {});
     went_as_placed_ = false;
   }
-  work_shares.add(piece.leftover ? context_.home : *piece.device,
+  work_shares.add(piece.leftover ? context_.fallback : *piece.device,
                   static_cast<double>(piece.range.end - piece.range.begin));
 }
 
 WorkShares SplitRun::run(const PlacedStep& step) {
-  // The planner lists the home first, and a program's own BLAS must be called from the program's thread.
+  // The planner lists the fallback device first, and a program's own BLAS must be called from the program's
+  // thread.
   const std::vector<PlacedStep::Share>& shares = step.shares;
   std::vector<double> fractions(shares.size());
   std::ranges::transform(shares, fractions.begin(), &PlacedStep::Share::fraction);
@@ -108,12 +109,12 @@ WorkShares SplitRun::run(const PlacedStep& step) {
     }
   }
   if (const std::optional<Chunks::Range> rest = chunks.rest()) {
-    Piece& piece = pieces_.emplace_back(piece_for(*rest, context_.home));
+    Piece& piece = pieces_.emplace_back(piece_for(*rest, context_.fallback));
     piece.leftover = {{Box::whole(piece.graph.kernels.front().extents)}};
   }
   pieces_.sort([](const Piece& a, const Piece& b) { return a.range.begin < b.range.begin; });
   WorkShares work_shares;
-  for (Piece& piece : pieces_) finish_at_home(piece, work_shares);
+  for (Piece& piece : pieces_) finish_on_fallback(piece, work_shares);
   merge();
   return work_shares;
 }
@@ -126,7 +127,7 @@ void SplitRun::merge() {
     for (const Output& output : piece.graph.kernels.front().outputs)
       partial.outputs.push_back(piece.outputs.at(output.value).data);
   }
-  raised_flags_ = merge_results(graph_, kernel_, split_axis_.merge, partials, outputs_, context_.home);
+  raised_flags_ = merge_results(graph_, kernel_, split_axis_.merge, partials, outputs_, context_.fallback);
 }
 
 }  // namespace shunt

@@ -9,7 +9,7 @@
 namespace shunt {
 
 /// Runs one kernel on several devices at once. Each takes parts as it becomes free, and runs each as a graph
-/// of its own. What one fails at is finished at home.
+/// of its own. What one fails at is finished on the fallback device.
 class SplitRun {
  public:
   /// An input is on the host, unless every device has it.
@@ -32,7 +32,7 @@ class SplitRun {
 
   Piece piece_for(Chunks::Range range, const Device& device) const;
   void work(size_t member, Device& device, Chunks& chunks);
-  void finish_at_home(Piece& piece, WorkShares& work_shares);
+  void finish_on_fallback(Piece& piece, WorkShares& work_shares);
   void merge();
 
   Executor::Context context_;

@@ -57,7 +57,7 @@ Json json_of(const KernelGraph& graph, const Kernel& kernel) {
   }
   for (const Output& output : kernel.outputs) {
     Json entry = {json_of(output, place_of(output.value)),
-                  output.updates ? Json(place_of(*output.updates)) : Json(), output.spoilt};
+                  output.updates ? Json(place_of(*output.updates)) : Json(), output.overwritten};
     json["outputs"].push_back(std::move(entry));
   }
   for (const Operand& counter : kernel.counters) json["counters"].push_back(json_of(counter, 0));

@@ -88,7 +88,7 @@ std::optional<Executor::Outcome> KernelBenchmark::run(Device& device, Data data)
   }
   ResultCheck* result_check = kernel().operation->arguments != nullptr ? this : nullptr;
   Executor executor({.options = options_,
-                     .home = cpu_,
+                     .fallback = cpu_,
                      .recorder = recorder_,
                      .calibrator = calibrator_,
                      .result_check = result_check,

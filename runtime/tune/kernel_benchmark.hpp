@@ -30,9 +30,9 @@ class KernelBenchmark : private ResultCheck {
   std::optional<Timing> time(Device& device, Data data, int repeats);
 
  private:
-  const char* objection_to_inputs() override { return nullptr; }
-  const char* objection_to(std::span<const HostCopy> /*outputs*/) override { return nullptr; }
-  bool home_went_to_the_end() override { return true; }
+  const char* reason_to_decline() override { return nullptr; }
+  const char* reason_to_reject(std::span<const HostCopy> /*outputs*/) override { return nullptr; }
+  bool fallback_went_to_the_end() override { return true; }
 
   std::optional<Executor::Outcome> run(Device& device, Data data);
   void forget_device_copies();

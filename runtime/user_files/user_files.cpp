@@ -124,15 +124,16 @@ std::optional<std::error_code> replace_file(const Path& target, const struct sta
     const bool is_refused = errno == EACCES || errno == EPERM || errno == EROFS || errno == EBUSY;
     return old != nullptr && is_refused ? std::nullopt : std::optional(last_error());
   };
-  ScratchFile draft(target.parent_path(), ".shunt", old != nullptr ? only_for_the_user : as_the_umask_allows);
-  if (!draft.file()) return outcome_of_errno();
-  if (old != nullptr && !copy_metadata(target, *old, draft.file())) return std::nullopt;
+  ScratchFile formed(target.parent_path(), ".shunt",
+                     old != nullptr ? only_for_the_user : as_the_umask_allows);
+  if (!formed.file()) return outcome_of_errno();
+  if (old != nullptr && !copy_metadata(target, *old, formed.file())) return std::nullopt;
   // If the name reached the disk before the data, a power cut would leave neither version.
-  if (!write_parts(draft.file(), contents) || (old != nullptr && !flush_to_disk(draft.file())) ||
-      !draft.file().close())
+  if (!write_parts(formed.file(), contents) || (old != nullptr && !flush_to_disk(formed.file())) ||
+      !formed.file().close())
     return last_error();
-  if (rename(draft.path().c_str(), target.c_str()) != 0) return outcome_of_errno();
-  draft.keep();
+  if (rename(formed.path().c_str(), target.c_str()) != 0) return outcome_of_errno();
+  formed.keep();
   return std::error_code{};
 }
 

@@ -65,7 +65,7 @@ TEST_P(CudaSource, CompilesTheNamedOperationsOfItsType) {
   }
   if (dtype == float32 || dtype == float64) {
     expect_machine_code(expression::solve_batched(input({9, 3, 3}, dtype), input({9, 2, 3}, dtype), {}));
-    expect_machine_code(expression::make(dtype, {5}, recipe::Elementwise{SHUNT_OP_NORMAL},
+    expect_machine_code(expression::make(dtype, {5}, node_kind::Elementwise{SHUNT_OP_NORMAL},
                                          {input({5}, int64).node, word, word}));
   }
   if (working_type_of(dtype) == float32) {
@@ -105,7 +105,8 @@ TEST(CudaCompiler, CompilesWhatIsDoneWithNarrowIntegers) {
     const Expression chosen =
         expression::where(apply(SHUNT_OP_LESS, {x, x + x}), x, expression::whole_number(dtype, 7));
     const Expression real = expression::cast(chosen, float32);
-    expect_machine_code(expression::make(dtype, real.shape, recipe::Elementwise{SHUNT_OP_CAST}, {real.node}));
+    expect_machine_code(
+        expression::make(dtype, real.shape, node_kind::Elementwise{SHUNT_OP_CAST}, {real.node}));
   }
 }
 

@@ -80,8 +80,8 @@ TEST(Splitting, IsGivenUpOnceItHasBeenSeenToLoseAndIsHopedForAgain) {
   corrections[{"gemm split", float64}].observe(1, 2);
   machine.problem.devices[1].corrections = &corrections;
   const Plan plan = make_plan(machine.problem);
-  EXPECT_EQ(std::pair(plan.steps.at(0).form, plan.has_doubts), std::pair(Form::whole, true));
-  machine.problem.is_hopeful = true;
+  EXPECT_EQ(std::pair(plan.steps.at(0).form, plan.may_be_outdated), std::pair(Form::whole, true));
+  machine.problem.is_optimistic = true;
   EXPECT_EQ(make_plan(machine.problem).steps.at(0).form, Form::split);
 }
 

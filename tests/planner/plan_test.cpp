@@ -162,10 +162,10 @@ TEST(Planner, ComesWithinATenthOfTheBestPlanForRandomGraphs) {
   }
 }
 
-TEST(Planner, StaysAtHomeUnlessAnotherDeviceIsClearlyFaster) {
+TEST(Planner, StaysOnTheFallbackUnlessAnotherDeviceIsClearlyFaster) {
   Machine machine(square_product(2048), {cpu, {600e9, 50e9, 100e9}});
   EXPECT_THAT(machine.placement(), ElementsAre(1));
-  machine.problem.devices[1].caution = 1.5;
+  machine.problem.devices[1].margin = 1.5;
   EXPECT_THAT(machine.placement(), ElementsAre(0));
 }
 

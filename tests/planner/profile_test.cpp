@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "planner/rent_or_buy.hpp"
+#include "planner/amortiser.hpp"
 
 namespace shunt::test {
 namespace {
@@ -32,13 +32,13 @@ TEST(RateCurve, FollowsADeviceThatStaysSlow) {
   EXPECT_NEAR(curve.predict(1e9), 10, 0.5);
 }
 
-TEST(RentOrBuy, BuysWhenTheMissedSavingsCoverThePrice) {
-  RentOrBuy account;
-  for (int call = 0; call < 3; ++call) EXPECT_FALSE(account.worth_buying(0.125, 0.5));
-  EXPECT_TRUE(account.worth_buying(0.125, 0.5));
+TEST(Amortiser, PaysWhenTheMissedSavingsCoverThePrice) {
+  Amortiser account;
+  for (int call = 0; call < 3; ++call) EXPECT_FALSE(account.has_paid_off(0.125, 0.5));
+  EXPECT_TRUE(account.has_paid_off(0.125, 0.5));
 }
 
-TEST(RentOrBuy, WaitsOnlyIfTheCallsOwnSavingCoversWhatIsLeft) {
+TEST(Amortiser, WaitsOnlyIfTheCallsOwnSavingCoversWhatIsLeft) {
   EXPECT_TRUE(worth_waiting(0.6, 0.5, 0));
   EXPECT_FALSE(worth_waiting(0.2, 0.5, 0));
   EXPECT_TRUE(worth_waiting(0.2, 0.5, 0.4));

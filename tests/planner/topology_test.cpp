@@ -15,7 +15,7 @@ struct Server : Machine {
     problem.results_to_host = false;
     for (size_t gpu = 0; gpu < gpu_ids.size(); ++gpu) {
       problem.devices[gpu + 1].id = gpu_ids.at(gpu);
-      problem.team.set(gpu + 1);
+      problem.group.set(gpu + 1);
       for (const char* other : gpu_ids) {
         if (peer_bytes_per_second > 0) profiles[gpu + 1].peers[other] = {5e-6, peer_bytes_per_second};
       }
@@ -82,7 +82,7 @@ TEST(Devices, ShareTheBandwidthOfTheHostsMemory) {
     Server server(x * x, 0);
     server.shard(x, 0);
     server.problem.results_to_host = true;
-    server.problem.allowed = {server.problem.team};
+    server.problem.allowed = {server.problem.group};
     server.profiles[0].memory_bytes_per_second = memory_bytes_per_second;
     return make_plan(server.problem).seconds;
   };

@@ -31,13 +31,13 @@ Argument Formula::argument(const TracedArgument& x) {
 StepId Formula::steps_for(const NodePtr& node) {
   if (const auto known = steps_.find(node); known != steps_.end()) return known->second;
   const Inputs inputs = node->state().inputs;
-  if (const auto* same = std::get_if<recipe::Constant>(&node->recipe()))
+  if (const auto* same = std::get_if<node_kind::Constant>(&node->kind()))
     return steps_[node] = trace_.scalar(node->dtype(), same->value);
-  if (const auto* view = std::get_if<recipe::View>(&node->recipe()))
+  if (const auto* view = std::get_if<node_kind::View>(&node->kind()))
     return steps_[node] = checked(inputs, view->check);
   std::array operands{Tracer::none, Tracer::none, Tracer::none};
   for (size_t i = 0; i < inputs.size(); ++i) operands.at(i) = steps_for(inputs[i]);
-  return steps_[node] = trace_.tracer().add(std::get<recipe::Elementwise>(node->recipe()).opcode,
+  return steps_[node] = trace_.tracer().add(std::get<node_kind::Elementwise>(node->kind()).opcode,
                                             node->dtype(), operands[0], operands[1], operands[2]);
 }
 

@@ -73,7 +73,7 @@ StepId Tables::only_element_of(const Array& array) {
     throw Error(fmt::format("map: an array of shape {} is not a number. Give it an index, or pass it to map",
                             to_string(array.shape())));
   }
-  const auto* same = std::get_if<recipe::Constant>(&unwrap(array).node->recipe());
+  const auto* same = std::get_if<node_kind::Constant>(&unwrap(array).node->kind());
   return same != nullptr ? trace_.scalar(array.dtype(), same->value) : gather(start_of(array), std::nullopt);
 }
 

@@ -32,9 +32,9 @@ class Spread : public testing::TestWithParam<std::string> {
     EXPECT_TRUE(values_on(GetParam()) == expected);
     std::map<std::string, uint64_t> after = splits();
     for (const std::string& id : device_ids()) {
-      const bool is_in_team = GetParam().find(id) != std::string::npos && GetParam() != "cpu,";
-      EXPECT_EQ(after[id] > (before.contains(id) ? before.at(id) : 0), is_in_team) << id << "\n"
-                                                                                   << to_table(report());
+      const bool is_in_group = GetParam().find(id) != std::string::npos && GetParam() != "cpu,";
+      EXPECT_EQ(after[id] > (before.contains(id) ? before.at(id) : 0), is_in_group) << id << "\n"
+                                                                                    << to_table(report());
     }
   }
 

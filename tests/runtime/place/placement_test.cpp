@@ -44,7 +44,7 @@ TEST_F(Placing, WaitsForAStartThatOneCallPaysFor) {
   EXPECT_EQ(runtime.report().devices.at(0).kernels_compiled, 1);
 }
 
-TEST_F(Placing, ClaimsNoMoreThanTheBestTimeSeenAtHomeWouldSave) {
+TEST_F(Placing, ClaimsNoMoreThanTheFallbacksBestTimeWouldSave) {
   constexpr int64_t side = 300;
   describe_machine(0);
   const std::vector<double> ones(side * side, 1);
@@ -134,10 +134,10 @@ TEST_F(Placing, LeavesADeviceThatHasBecomeSlowAndComesBackWhenItIsFastAgain) {
   seem_slow(3);
   EXPECT_TRUE(runs_on_the_mock());
   seem_slow(20);
-  int calls_away = 0;
-  while (calls_away < 20 && !runs_on_the_mock()) ++calls_away;
+  int calls_offloaded = 0;
+  while (calls_offloaded < 20 && !runs_on_the_mock()) ++calls_offloaded;
   // It waits until it has spent eight times the 1,126 s that a try could lose.
-  EXPECT_EQ(calls_away, 10);
+  EXPECT_EQ(calls_offloaded, 10);
   EXPECT_THAT(runtime.report().operations, has_reason("to check its speed again"));
   for (int call = 0; call < 3; ++call) EXPECT_TRUE(runs_on_the_mock());
 }

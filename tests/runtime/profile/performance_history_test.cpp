@@ -139,8 +139,8 @@ TEST_F(Remembering, ShortProcessesAddUpToAnotherTryAndEachTryWaitsTwiceAsLong) {
   open()->observe(kernel_of("getrf"), 1, 4);
   const auto processes_until_a_try = [&] {
     int count = 1;
-    while (count < 99 &&
-           open()->pass_over(kernel_of("getrf"), Form::whole, 1, 1) != PerformanceHistory::Doubt::worth_a_try)
+    while (count < 99 && open()->pass_over(kernel_of("getrf"), Form::whole, 1, 1) !=
+                             PerformanceHistory::Reprobe::worth_a_try)
       ++count;
     const auto history = open();
     history->begin_try(kernel_of("getrf"), Form::whole);
@@ -158,7 +158,7 @@ TEST_F(Remembering, ASlowTimingInTheProfileIsTriedAgainToo) {
   history->start_from(tuned);
   EXPECT_DOUBLE_EQ(expected(*history, "getrf"), 50);
   EXPECT_EQ(history->pass_over(kernel_of("getrf"), Form::whole, 9, 1),
-            PerformanceHistory::Doubt::worth_a_try);
+            PerformanceHistory::Reprobe::worth_a_try);
 }
 
 TEST_F(Remembering, OldTimingsAreForgotten) {

@@ -16,8 +16,8 @@ using testing::HasSubstr;
 
 class Reporting : public testing::Test {
  protected:
-  void offload(Seconds seconds, Recorder::Estimate at_home) {
-    recorder.add_run(kernel, cpu, {.reason = "original", .seconds = seconds, .rival_seconds = at_home});
+  void offload(Seconds seconds, Recorder::Estimate on_fallback) {
+    recorder.add_run(kernel, cpu, {.reason = "original", .seconds = seconds, .rival_seconds = on_fallback});
   }
   [[nodiscard]] Report report() const {
     return merge_report_counters(std::array{recorder.report_counters()}, 100);
@@ -54,7 +54,7 @@ TEST_F(Reporting, AnExtrapolatedTimeIsNoPartOfWhatIsClaimed) {
 }
 
 TEST_F(Reporting, TheSavingsOfThreadsAreNotTakenToAddUp) {
-  for (const Seconds at_home : {5, 8, 3}) std::thread([&] { offload(1, {at_home, true}); }).join();
+  for (const Seconds on_fallback : {5, 8, 3}) std::thread([&] { offload(1, {on_fallback, true}); }).join();
   EXPECT_NEAR(report().saved_seconds, 7, 1e-6);
   EXPECT_NEAR(report().most_saved_seconds, 13, 1e-6);
 }

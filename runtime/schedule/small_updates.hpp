@@ -6,7 +6,7 @@
 
 #include "core/graph/node.hpp"
 
-/// A patch replaces a small part of a large array, its base. See recipe::Assemble.
+/// A patch replaces a small part of a large array, its base. See node_kind::Assemble.
 namespace shunt {
 
 struct PendingPatch {

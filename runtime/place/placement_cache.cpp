@@ -1,4 +1,4 @@
-#include "runtime/place/placement_memory.hpp"
+#include "runtime/place/placement_cache.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace shunt {
 
-uint64_t PlacementMemory::key_for(const KernelGraph& graph, bool results_to_host, const std::string& forced) {
+uint64_t PlacementCache::key_for(const KernelGraph& graph, bool results_to_host, const std::string& forced) {
   uint64_t key = (2 * graph.identity) + (results_to_host ? 1 : 0) + std::hash<std::string>{}(forced);
   for (const Value& value : graph.values) {
     constexpr uint64_t odd_and_irregular = 0x9E3779B97F4A7C15;
@@ -16,7 +16,7 @@ uint64_t PlacementMemory::key_for(const KernelGraph& graph, bool results_to_host
   return key;
 }
 
-std::optional<PlacedSteps> PlacementMemory::find(uint64_t key) {
+std::optional<PlacedSteps> PlacementCache::find(uint64_t key) {
   // Planning this often costs nothing that shows, and picks up what has been measured and learnt since.
   constexpr Seconds lasts = 0.05;
   const std::shared_ptr<const Entry> entry = recent_.find(key).value_or(nullptr);
@@ -28,7 +28,7 @@ std::optional<PlacedSteps> PlacementMemory::find(uint64_t key) {
   return entry->placement;
 }
 
-void PlacementMemory::store(uint64_t key, const PlacedSteps& placement) {
+void PlacementCache::store(uint64_t key, const PlacedSteps& placement) {
   recent_.store(key, std::make_shared<Entry>(Entry{placement}));
 }
 

@@ -1,4 +1,4 @@
-#include "core/partition/arrangement.hpp"
+#include "core/partition/sharded_layout.hpp"
 
 #include "core/kernel/operations.hpp"
 #include "core/program/opcodes.hpp"
@@ -49,19 +49,19 @@ class Arranger {
   Arranger(const KernelGraph& graph, const Kernel& kernel, std::span<const Cut> cuts, int64_t members)
       : graph_(graph), kernel_(kernel), cuts_(cuts), members_(members) {}
 
-  [[nodiscard]] std::optional<Arrangement> as_asked() const {
+  [[nodiscard]] std::optional<ShardedLayout> as_asked() const {
     const Output& output = kernel_.outputs[0];
     if (const Cut wanted = graph_.values[output.value].wanted_cut)
       return local(axis_of(graph_, kernel_, output, wanted));
     if (is_product(*kernel_.operation)) {
-      if (std::optional<Arrangement> ring = round_the_ring()) return ring;
+      if (std::optional<ShardedLayout> ring = round_the_ring()) return ring;
     }
-    std::optional<Arrangement> best;
+    std::optional<ShardedLayout> best;
     size_t most_bytes = 0;
     for (size_t i = 0; i < cuts_.size(); ++i) {
       const size_t bytes = graph_.values[kernel_.inputs[i].value].bytes();
       if (bytes <= most_bytes) continue;
-      if (std::optional<Arrangement> found = local(axis_of_input(i))) {
+      if (std::optional<ShardedLayout> found = local(axis_of_input(i))) {
         best = std::move(found);
         most_bytes = bytes;
       }
@@ -70,7 +70,7 @@ class Arranger {
   }
 
   // A program's axes may have been merged, so it is the result's shape that says what a row is.
-  [[nodiscard]] std::optional<Arrangement> by_rows() const {
+  [[nodiscard]] std::optional<ShardedLayout> by_rows() const {
     const Output& output = kernel_.outputs[0];
     const Value& value = graph_.values[output.value];
     int64_t inner = value.elements;
@@ -110,10 +110,10 @@ class Arranger {
     return shared.axis == 1 && each_has_enough ? std::optional(keep_greatest) : std::nullopt;
   }
 
-  [[nodiscard]] std::optional<Arrangement> local(const std::optional<SharedAxis>& own) const {
+  [[nodiscard]] std::optional<ShardedLayout> local(const std::optional<SharedAxis>& own) const {
     const std::optional<SplitAxis::Merge> merge = own ? merge_along(*own) : std::nullopt;
     if (!own || !merge) return std::nullopt;
-    Arrangement made{.own = *own, .merge = *merge};
+    ShardedLayout made{.own = *own, .merge = *merge};
     for (const Operand& input : kernel_.inputs) made.inputs.push_back(along(input, *own));
     for (const Output& output : kernel_.outputs) {
       const bool is_merged =
@@ -125,12 +125,12 @@ class Arranger {
   }
 
   // BLAS is asked for the transposed product, so the user's right factor is the first input.
-  [[nodiscard]] std::optional<Arrangement> round_the_ring() const {
+  [[nodiscard]] std::optional<ShardedLayout> round_the_ring() const {
     const auto& [right, left, product] = std::tie(kernel_.inputs[0], kernel_.inputs[1], kernel_.outputs[0]);
     const std::optional<SharedAxis> of_right = axis_of_input(0);
     const std::optional<SharedAxis> of_left = axis_of_input(1);
     if (of_left && of_right && of_left->axis == axis_n && of_right->axis == axis_m) {
-      return Arrangement{
+      return ShardedLayout{
           Schedule::all_gather, *of_right, *of_left, {cuts_[0], cuts_[1]}, {along(product, *of_right)}};
     }
     const std::optional<SharedAxis> inner = of_right ? of_right : of_left;
@@ -138,11 +138,11 @@ class Arranger {
     std::optional<SharedAxis> scattered = whole_axis(kernel_, axis_n, members_);
     if (!scattered) scattered = whole_axis(kernel_, axis_m, members_);
     if (!scattered) return std::nullopt;
-    return Arrangement{Schedule::reduce_scatter,
-                       *inner,
-                       *scattered,
-                       {along(right, *inner), along(left, *inner)},
-                       {along(product, *scattered)}};
+    return ShardedLayout{Schedule::reduce_scatter,
+                         *inner,
+                         *scattered,
+                         {along(right, *inner), along(left, *inner)},
+                         {along(product, *scattered)}};
   }
 
   const KernelGraph& graph_;
@@ -170,10 +170,10 @@ bool may_be_sharded(const Kernel& kernel) {
   return kernel.is_fused() || is_product(*kernel.operation) || kernel.operation == &topk_operation;
 }
 
-std::optional<Arrangement> arrange(const KernelGraph& graph, const Kernel& kernel, std::span<const Cut> cuts,
-                                   int64_t members) {
+std::optional<ShardedLayout> arrange(const KernelGraph& graph, const Kernel& kernel,
+                                     std::span<const Cut> cuts, int64_t members) {
   const Arranger arranger(graph, kernel, cuts, members);
-  std::optional<Arrangement> found = arranger.as_asked();
+  std::optional<ShardedLayout> found = arranger.as_asked();
   if (found) found->was_asked_for = true;
   return found || graph.values[kernel.outputs[0].value].wanted_cut ? found : arranger.by_rows();
 }

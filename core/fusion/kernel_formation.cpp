@@ -1,4 +1,4 @@
-#include "core/fusion/drafts.hpp"
+#include "core/fusion/kernel_formation.hpp"
 
 #include <algorithm>
 #include <map>
@@ -12,51 +12,52 @@ namespace shunt {
 namespace {
 
 /// Goes from the roots backwards. Whatever a kernel reads must be stored, and so gets a kernel in its turn.
-class Drafter {
+class KernelFormation {
  public:
-  explicit Drafter(Snapshot& snapshot)
-      : snapshot_(snapshot), sharing_(snapshot), is_drafted_(snapshot.entries.size()) {}
+  explicit KernelFormation(Snapshot& snapshot)
+      : snapshot_(snapshot), sharing_(snapshot), has_a_kernel_(snapshot.entries.size()) {}
 
-  std::vector<Draft> latest_first() && {
-    for (size_t index = is_drafted_.size(); index-- > 0;) {
+  std::vector<FormedKernel> latest_first() && {
+    for (size_t index = has_a_kernel_.size(); index-- > 0;) {
       const Snapshot::Entry& entry = snapshot_.entries[index];
-      if (entry.pending<recipe::Pick>() != nullptr) {
+      if (entry.pending<node_kind::Pick>() != nullptr) {
         picks_[entry.inputs[0]].push_back(index);
-      } else if (const auto* map = entry.pending<recipe::Map>()) {
+      } else if (const auto* map = entry.pending<node_kind::Map>()) {
         add_map(index, map->call->body);
-      } else if (!entry.stored || entry.storage || is_drafted_[index]) {
+      } else if (!entry.stored || entry.storage || has_a_kernel_[index]) {
         continue;
       } else if (entry.call != nullptr) {
         add_call(index);
-      } else if (const auto* gemm = entry.pending<recipe::Gemm>()) {
+      } else if (const auto* gemm = entry.pending<node_kind::Gemm>()) {
         add(build_gemm(snapshot_, index, *gemm));
-      } else if (const auto* whole = entry.pending<recipe::Assemble>()) {
+      } else if (const auto* whole = entry.pending<node_kind::Assemble>()) {
         add_parts(index, *whole);
-      } else if (entry.pending<recipe::Reduce>() != nullptr) {
+      } else if (entry.pending<node_kind::Reduce>() != nullptr) {
         add_reductions(index);
-      } else if (entry.node && is_fusable(entry.node->recipe())) {
+      } else if (entry.node && is_fusable(entry.node->kind())) {
         const Access dense{dense_strides(entry.node->shape())};
         add(build_fused_program(snapshot_,
                                 {.extents = entry.node->shape(), .outputs = {{{index, dense.strides}}}},
                                 {{index, dense, true}}));
       }
     }
-    return std::move(drafts_);
+    return std::move(kernels_);
   }
 
  private:
-  void add(Draft draft) {
-    if (draft.reporter) {
+  void add(FormedKernel formed) {
+    if (formed.reporter) {
       snapshot_.entries.push_back({.dtype = int64, .elements = 1});
-      draft.kernel.outputs.push_back({{snapshot_.entries.size() - 1, Strides(draft.kernel.extents.size())}});
-      draft.kernel.reports = true;
+      formed.kernel.outputs.push_back(
+          {{snapshot_.entries.size() - 1, Strides(formed.kernel.extents.size())}});
+      formed.kernel.reports = true;
     }
-    for (const Operand& input : draft.kernel.inputs) snapshot_.entries[input.value].stored = true;
-    for (const Output& output : draft.kernel.outputs) {
+    for (const Operand& input : formed.kernel.inputs) snapshot_.entries[input.value].stored = true;
+    for (const Output& output : formed.kernel.outputs) {
       snapshot_.entries[output.value].stored = true;
-      if (output.value < is_drafted_.size()) is_drafted_[output.value] = true;
+      if (output.value < has_a_kernel_.size()) has_a_kernel_[output.value] = true;
     }
-    drafts_.push_back(std::move(draft));
+    kernels_.push_back(std::move(formed));
   }
 
   /// A value that a later kernel may overwrite, since nothing else can ever see it.
@@ -67,7 +68,7 @@ class Drafter {
   }
 
   void add_call(size_t index) {
-    Draft call = build_named_call(snapshot_, index);
+    FormedKernel call = build_named_call(snapshot_, index);
     std::vector<std::pair<size_t, size_t>> copies;
     for (Output& output : call.kernel.outputs) {
       if (!output.updates) continue;
@@ -82,14 +83,14 @@ class Drafter {
     }
   }
 
-  // By now every kernel that uses one of its results has been drafted.
+  // By now every kernel that uses one of its results has been formed.
   void add_map(size_t index, const Body& body) {
     const auto is_stored = [&](size_t pick) { return snapshot_.entries[pick].stored; };
     if (std::ranges::none_of(picks_[index], is_stored)) return;
     std::map<size_t, size_t> picks;  // by result, so that the kernel is the same whichever was asked for
     for (const size_t pick : picks_[index]) {
       const Snapshot::Entry& entry = snapshot_.entries[pick];
-      if (entry.stored || entry.uses == 0) picks[entry.pending<recipe::Pick>()->result] = pick;
+      if (entry.stored || entry.uses == 0) picks[entry.pending<node_kind::Pick>()->result] = pick;
     }
     Kernel loop{.extents = snapshot_.entries[index].node->shape()};
     const Access dense{dense_strides(loop.extents)};
@@ -103,7 +104,7 @@ class Drafter {
     add(build_fused_program(snapshot_, std::move(loop), std::move(results)));
   }
 
-  void add_parts(size_t index, const recipe::Assemble& whole) {
+  void add_parts(size_t index, const node_kind::Assemble& whole) {
     size_t after = index;
     const bool is_in_place = snapshot_.patches_in_place && index == snapshot_.roots.front();
     for (size_t part = whole.parts.size(); part-- > (is_in_place ? 1 : 0);) {
@@ -117,9 +118,9 @@ class Drafter {
     }
   }
 
-  [[nodiscard]] Draft reductions_in_one_loop(std::span<const size_t> indices) const {
+  [[nodiscard]] FormedKernel reductions_in_one_loop(std::span<const size_t> indices) const {
     const Snapshot::Entry& first = snapshot_.entries[indices.front()];
-    const recipe::Reduce& how = *first.pending<recipe::Reduce>();
+    const node_kind::Reduce& how = *first.pending<node_kind::Reduce>();
     Kernel loop{
         .extents = first.node->shape(), .reduction = how.reduction, .reduced_rank = how.reduced.size()};
     Strides strides = dense_strides(loop.extents);
@@ -129,7 +130,7 @@ class Drafter {
     for (const size_t index : indices) {
       const Snapshot::Entry& entry = snapshot_.entries[index];
       loop.outputs.push_back({{index, strides}});
-      results.push_back({entry.inputs[0], {entry.pending<recipe::Reduce>()->strides}});
+      results.push_back({entry.inputs[0], {entry.pending<node_kind::Reduce>()->strides}});
     }
     return build_fused_program(snapshot_, std::move(loop), std::move(results));
   }
@@ -140,30 +141,30 @@ class Drafter {
       return snapshot_.entries[snapshot_.entries[each].inputs[0]].dtype;
     };
     std::erase_if(siblings, [&](size_t each) { return input_type(each) != input_type(index); });
-    Draft together = reductions_in_one_loop(siblings);
+    FormedKernel together = reductions_in_one_loop(siblings);
     add(together.is_cut_short && siblings.size() > 1 ? reductions_in_one_loop({&index, 1})
                                                      : std::move(together));
   }
 
   Snapshot& snapshot_;
   Sharing sharing_;
-  std::vector<bool> is_drafted_;
+  std::vector<bool> has_a_kernel_;
   std::map<size_t, std::vector<size_t>> picks_;  ///< by map
-  std::vector<Draft> drafts_;
+  std::vector<FormedKernel> kernels_;
 };
 
 // Siblings run where the last of them stood, so what uses the others has to wait. All else keeps the order in
 // which the graph was walked, which frees values soon after they are made.
-std::vector<Draft> in_running_order(std::vector<Draft> drafts, size_t entry_count) {
+std::vector<FormedKernel> in_running_order(std::vector<FormedKernel> kernels, size_t entry_count) {
   std::vector<std::optional<size_t>> writer(entry_count);
-  for (size_t i = 0; i < drafts.size(); ++i) {
-    for (const Output& output : drafts[i].kernel.outputs) writer[output.value] = i;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    for (const Output& output : kernels[i].kernel.outputs) writer[output.value] = i;
   }
-  std::vector<std::vector<size_t>> readers(drafts.size());
-  std::vector<size_t> awaited(drafts.size());
+  std::vector<std::vector<size_t>> readers(kernels.size());
+  std::vector<size_t> awaited(kernels.size());
   std::priority_queue<size_t> ready;
-  for (size_t i = 0; i < drafts.size(); ++i) {
-    for (const size_t value : drafts[i].kernel.values_read()) {
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    for (const size_t value : kernels[i].kernel.values_read()) {
       const std::optional<size_t> source = writer[value];
       if (!source) continue;
       readers[*source].push_back(i);
@@ -171,12 +172,12 @@ std::vector<Draft> in_running_order(std::vector<Draft> drafts, size_t entry_coun
     }
     if (awaited[i] == 0) ready.push(i);
   }
-  std::vector<Draft> ordered;
-  ordered.reserve(drafts.size());
+  std::vector<FormedKernel> ordered;
+  ordered.reserve(kernels.size());
   while (!ready.empty()) {
     const size_t next = ready.top();
     ready.pop();
-    ordered.push_back(std::move(drafts[next]));
+    ordered.push_back(std::move(kernels[next]));
     for (const size_t reader : readers[next]) {
       if (--awaited[reader] == 0) ready.push(reader);
     }
@@ -186,9 +187,9 @@ std::vector<Draft> in_running_order(std::vector<Draft> drafts, size_t entry_coun
 
 }  // namespace
 
-std::vector<Draft> draft_kernels(Snapshot& snapshot) {
-  std::vector<Draft> drafts = Drafter(snapshot).latest_first();
-  return in_running_order(std::move(drafts), snapshot.entries.size());
+std::vector<FormedKernel> form_kernels(Snapshot& snapshot) {
+  std::vector<FormedKernel> kernels = KernelFormation(snapshot).latest_first();
+  return in_running_order(std::move(kernels), snapshot.entries.size());
 }
 
 }  // namespace shunt

@@ -6,15 +6,15 @@ namespace shunt {
 
 /// An estimate of the large values that gather behind a node one after another, as the terms of a sum do. It
 /// costs no walk of the graph, and tells when one is worth making.
-struct Pile {
+struct AccumulatedTerms {
   /// Of one value. It is empty if that is small.
-  static Pile of(double bytes);
+  static AccumulatedTerms of(double bytes);
 
-  /// Adds the latest term of the smaller pile to the larger.
-  void join(Pile other);
+  /// Adds the latest term of the smaller set to the larger.
+  void join(AccumulatedTerms other);
   /// The same, but only for a term that was made later. The arrays that a loop carries, or keeps reading, are
   /// there from its start and do not grow in number.
-  void join_if_newer(const Pile& other);
+  void join_if_newer(const AccumulatedTerms& other);
   /// What may lie under the latest term.
   [[nodiscard]] double most_bytes() const;
 

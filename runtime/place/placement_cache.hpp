@@ -27,7 +27,7 @@ struct PlacedStep {
 using PlacedSteps = std::vector<PlacedStep>;
 
 /// Placements of graphs that may come again with other data and scalars. Any thread may use it.
-class PlacementMemory {
+class PlacementCache {
  public:
   /// For the graph's identity, for where its inputs lie and its results are wanted, and for what is forced.
   static uint64_t key_for(const KernelGraph& graph, bool results_to_host, const std::string& forced);

@@ -1,4 +1,4 @@
-#include "core/graph/pile.hpp"
+#include "core/graph/accumulated_terms.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -7,20 +7,20 @@
 namespace shunt {
 namespace {
 
-bool lies_under(const Pile& one, const Pile& other) {
+bool lies_under(const AccumulatedTerms& one, const AccumulatedTerms& other) {
   return one.bytes != other.bytes ? one.bytes > other.bytes : one.latest < other.latest;
 }
 
 }  // namespace
 
-Pile Pile::of(double bytes) {
+AccumulatedTerms AccumulatedTerms::of(double bytes) {
   // The limit on a graph's depth bounds the memory of smaller ones.
   constexpr double least_term_bytes = 1 << 20;
   static std::atomic<uint64_t> made = 0;
-  return bytes < least_term_bytes ? Pile{} : Pile{bytes, ++made, bytes};
+  return bytes < least_term_bytes ? AccumulatedTerms{} : AccumulatedTerms{bytes, ++made, bytes};
 }
 
-void Pile::join(Pile other) {
+void AccumulatedTerms::join(AccumulatedTerms other) {
   if (lies_under(other, *this)) std::swap(*this, other);
   is_high = is_high || other.is_high;
   if (other.latest == 0 || other.latest == latest) return;
@@ -30,7 +30,7 @@ void Pile::join(Pile other) {
   bytes += latest_bytes;
 }
 
-void Pile::join_if_newer(const Pile& other) {
+void AccumulatedTerms::join_if_newer(const AccumulatedTerms& other) {
   const auto [lower, upper] = lies_under(other, *this) ? std::pair(other, *this) : std::pair(*this, other);
   *this = lower;
   is_high = is_high || upper.is_high;
@@ -38,7 +38,7 @@ void Pile::join_if_newer(const Pile& other) {
 }
 
 // With the latest term, the old total and the new one, a sum then takes the memory of five terms.
-double Pile::most_bytes() const {
+double AccumulatedTerms::most_bytes() const {
   constexpr double spare_bytes = 64 << 20;
   return std::max(spare_bytes, 2 * latest_bytes);
 }

@@ -1,4 +1,4 @@
-#include "runtime/schedule/patches.hpp"
+#include "runtime/schedule/small_updates.hpp"
 
 #include <algorithm>
 
@@ -20,7 +20,7 @@ std::vector<PendingPatch> pending_patches(std::span<const NodePtr> roots) {
       readers[input].emplace_back(entries[index].node, index);
       last_patch_needed[index] = std::max(last_patch_needed[index], last_patch_needed[input]);
     }
-    const auto* whole = entries[index].pending<recipe::Assemble>();
+    const auto* whole = entries[index].pending<node_kind::Assemble>();
     if (whole != nullptr && whole->is_a_patch) last_patch_needed[index] = index;
   }
   for (const auto& [twin, original] : snapshot.twins) {
@@ -45,7 +45,8 @@ std::optional<std::vector<NodePtr>> readers_to_compute_first(const PendingPatch&
   for (const std::weak_ptr<Node>& each : patch.other_readers) {
     NodePtr reader = each.lock();
     if (!reader || reader->state().storage) continue;
-    if (reader->elements() > patch.node->elements() / least_ratio || is_one_of<recipe::Map>(reader->recipe()))
+    if (reader->elements() > patch.node->elements() / least_ratio ||
+        is_one_of<node_kind::Map>(reader->kind()))
       return std::nullopt;
     needed.push_back(std::move(reader));
   }
@@ -59,7 +60,7 @@ std::vector<NodePtr> inputs_to_compute_first(const Node& patch) {
   const NodePtr& base = inputs[0];
   const NodePtr& part = inputs[1];
   if (!base->state().storage) {
-    if (is_fusable(base->recipe())) return needed;  // it can be computed straight into the new array
+    if (is_fusable(base->kind())) return needed;  // it can be computed straight into the new array
     needed.push_back(base);
   }
   if (!part->state().inputs.empty()) needed.push_back(part);

@@ -2,7 +2,7 @@
 
 #include "core/partition/parts.hpp"
 
-/// How a team of devices runs one kernel on sharded values.
+/// How a group of devices runs one kernel on sharded values.
 namespace shunt {
 
 enum class Schedule {
@@ -20,7 +20,7 @@ struct SharedAxis {
   [[nodiscard]] Interval interval(const Kernel& kernel, int64_t count, int64_t index) const;
 };
 
-struct Arrangement {
+struct ShardedLayout {
   Schedule schedule = Schedule::local;
   SharedAxis own;               ///< each member has one block of it
   SharedAxis ring;              ///< each stage has one block of it, unless the schedule is local
@@ -35,8 +35,8 @@ bool may_be_sharded(const Kernel& kernel);
 
 /// `cuts` says how each input is sharded now. With none, the result is cut into rows. Nothing if the kernel
 /// cannot be shared out among so many.
-std::optional<Arrangement> arrange(const KernelGraph& graph, const Kernel& kernel, std::span<const Cut> cuts,
-                                   int64_t members);
+std::optional<ShardedLayout> arrange(const KernelGraph& graph, const Kernel& kernel,
+                                     std::span<const Cut> cuts, int64_t members);
 
 /// The kernel alone, with a value for each input and then for each output, and with `own` as an axis by
 /// itself, to which `own` is then set.

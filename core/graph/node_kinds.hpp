@@ -21,7 +21,7 @@ struct Check {
 };
 
 /// The ways in which a node comes from its inputs.
-namespace recipe {
+namespace node_kind {
 
 /// Comes from the user.
 struct Data {
@@ -75,20 +75,21 @@ struct Call {
   size_t output;
 };
 
-}  // namespace recipe
+}  // namespace node_kind
 
-using Recipe = std::variant<recipe::Data, recipe::Constant, recipe::Counter, recipe::Elementwise,
-                            recipe::Gather, recipe::View, recipe::Reduce, recipe::Assemble, recipe::Gemm,
-                            recipe::Call, recipe::Map, recipe::Pick>;
+using NodeKind =
+    std::variant<node_kind::Data, node_kind::Constant, node_kind::Counter, node_kind::Elementwise,
+                 node_kind::Gather, node_kind::View, node_kind::Reduce, node_kind::Assemble, node_kind::Gemm,
+                 node_kind::Call, node_kind::Map, node_kind::Pick>;
 
 template <class... Kinds>
-bool is_one_of(const Recipe& recipe) {
-  return (std::holds_alternative<Kinds>(recipe) || ...);
+bool is_one_of(const NodeKind& kind) {
+  return (std::holds_alternative<Kinds>(kind) || ...);
 }
 
 /// Whether a fused program can compute each element of it alone.
-inline bool is_fusable(const Recipe& how) {
-  using namespace recipe;
+inline bool is_fusable(const NodeKind& how) {
+  using namespace node_kind;
   return is_one_of<Constant, Counter, Elementwise, Gather, View, Map, Pick>(how);
 }
 

@@ -8,10 +8,10 @@
 namespace shunt {
 
 /// The account for one one-off cost, such as starting a driver or compiling a kernel.
-class RentOrBuy {
+class Amortiser {
  public:
-  // Buying once the missed savings cover the price costs at most twice the best choice in hindsight.
-  bool worth_buying(Seconds saving, Seconds price) {
+  // Paying once the missed savings cover the price costs at most twice the best choice in hindsight.
+  bool has_paid_off(Seconds saving, Seconds price) {
     missed_ += saving;
     return missed_ >= price;
   }
