@@ -15,6 +15,9 @@ add_executable(bench_arrays arrays.cpp arrays_on_device.cpp arrays_on_host.cpp)
 target_include_directories(bench_arrays PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(bench_arrays PRIVATE shunt::shunt TBB::tbb)
 
+add_executable(bench_time_steps time_steps.cpp)
+target_link_libraries(bench_time_steps PRIVATE shunt::shunt)
+
 add_executable(bench_planner planner.cpp)
 target_link_libraries(bench_planner PRIVATE shunt_planner)
 

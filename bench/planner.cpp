@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "planner/plan.hpp"
 #include "timing.hpp"
 

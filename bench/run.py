@@ -22,6 +22,7 @@ from own_loops import device_loops, host_loops, whole_jobs
 from placement import memory_limit, planning, reused_array
 from results import Row
 from survival import survival
+from time_steps import device_time_steps, host_time_steps, placed_time_steps
 from unchanged import lapack, level3, never_slower, reference_blas, result_checks
 from whole_programs import examples, examples_never_slower
 
@@ -31,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
         *(dgemm, huge_dgemm, numpy_matmul, black_scholes, small_calls, calibration),
         *(lapack, result_checks, level3, reference_blas, never_slower, examples, examples_never_slower),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),
+        *(host_time_steps, device_time_steps, placed_time_steps),
         *(planning, memory_limit, reused_array, decisions, what_if, factorisations_in_tiles, survival),
         *(rank_products, one_row, sharded_products, predicted_scaling),
     )

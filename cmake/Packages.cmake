@@ -1,6 +1,6 @@
 # The tarball brings the libraries that a GPU host is likely to lack. The .deb depends on Debian's instead.
 # OpenBLAS is in neither: the other machine's own knows its CPU best.
-set(bundled tbb fmt xxhash)
+set(bundled tbb fmt xxhash hwloc)
 if(SHUNT_HAS_OPENCL)
   list(APPEND bundled clblast)
 endif()

@@ -16,13 +16,13 @@ shunt_add_layer(shunt_core
   graph/node.cpp
   graph/accumulated_terms.cpp
   kernel/custom_operation.cpp
-  kernel/cuts.cpp
   kernel/kernel.cpp
-  kernel/limits.cpp
-  kernel/lowerings.cpp
-  kernel/operations.cpp
+  kernel/operation.cpp
   kernel/order.cpp
   kernel/routine_graph.cpp
+  kernel/tiles.cpp
+  operations/operations.cpp
+  partition/limits.cpp
   partition/sharded_layout.cpp
   partition/blocks.cpp
   partition/factor_tiles.cpp
@@ -40,9 +40,33 @@ shunt_add_layer(shunt_core
   fusion/flush.cpp
   fusion/fused_program.cpp
   fusion/fusion.cpp
+  fusion/kernel_order.cpp
   fusion/named_kernels.cpp
   fusion/sharing.cpp
   fusion/snapshot.cpp)
-shunt_order_folders(shunt_core base types settings program graph kernel partition expressions fusion)
+shunt_order_folders(shunt_core base types settings program graph kernel expressions operations partition fusion)
+
+# The table of operations is made from the files that define them.
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} operations/*.hpp)
+foreach(header ${headers})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+  string(APPEND includes "#include \"${header}\"\n")
+  file(STRINGS ${PROJECT_SOURCE_DIR}/${header} lines REGEX "^inline constexpr Operation ")
+  string(REGEX MATCHALL "constexpr Operation [a-z0-9_]+" found "${lines}")
+  list(TRANSFORM found REPLACE "constexpr Operation " "&")
+  list(APPEND operations ${found})
+endforeach()
+list(JOIN operations ", " operations)
+file(CONFIGURE OUTPUT table/operation_table.hpp CONTENT [[
+@includes@
+namespace shunt::routines {
+inline constexpr const Operation* all_operations[]{@operations@};
+}
+namespace shunt {
+using routines::all_operations;
+}
+]])
+target_include_directories(shunt_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/table)
+
 target_include_directories(shunt_core PUBLIC abi)
 target_link_libraries(shunt_core PUBLIC Boost::headers fmt::fmt)

@@ -27,11 +27,11 @@ const RateCurve* curve_of(const DeviceProfile& device, const Kernel& kernel) {
     if (found == device.rates.end()) found = device.rates.lower_bound({operation.name, boolean});
     return found != device.rates.end() && found->first.first == operation.name ? &found->second : nullptr;
   }
+  const std::array measured{operation.name, fused_operation.name, gemm_operation.name};
   const RateCurve* curve =
       is_complex(kernel.dtype)
           ? nullptr
-          : device.curve_for((operation.rated_as != nullptr ? *operation.rated_as : operation).name,
-                             kernel.dtype);
+          : device.curve_for(measured.at(static_cast<size_t>(operation.rate)), kernel.dtype);
   if (curve != nullptr || !device.routines.contains({operation.name, kernel.dtype})) return curve;
   return device.curve_for(gemm_operation.name, real_type_of(kernel.dtype));
 }
@@ -49,17 +49,17 @@ std::optional<Seconds> compute_time(const DeviceProfile& device, const KernelGra
       device.memory_bytes_per_second > 0 ? bytes_touched(graph, kernel) / device.memory_bytes_per_second : 0;
   const Seconds busy = std::max({device.launch_latency, memory, curve->predict(work_of(kernel))});
   if (kernel.has_loops()) return std::max(busy, time_of_one_element(device, kernel));
-  if (operation.launches_per_column == 0) return busy;
-  const auto columns =
-      static_cast<double>(operation.cut == nullptr ? std::min(kernel.extents[axis_m], kernel.extents[axis_n])
-                                                   : kernel.extents[axis_k]);
+  if (operation.routine.launches_per_column == 0) return busy;
+  const auto columns = static_cast<double>(
+      !operation.tiling ? std::min(kernel.extents[axis_m], kernel.extents[axis_n]) : kernel.extents[axis_k]);
   const double square_bytes = columns * columns * static_cast<double>(bytes_of(kernel.dtype));
   const Seconds reducing =
       device.memory_bytes_per_second > 0
-          ? operation.passes_per_column * columns * square_bytes / device.memory_bytes_per_second
+          ? operation.routine.passes_per_column * columns * square_bytes / device.memory_bytes_per_second
           : 0;
-  const Seconds waiting = device.link ? operation.launches_per_column * columns * device.launch_latency
-                                      : operation.serial_seconds * columns * columns;
+  const Seconds waiting = device.link
+                              ? operation.routine.launches_per_column * columns * device.launch_latency
+                              : operation.routine.serial_seconds * columns * columns;
   return busy + reducing + waiting;
 }
 
@@ -99,10 +99,9 @@ Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Secon
                             double upload_bytes, double download_bytes) {
   const Seconds in_turn =
       compute + transfer_time(link, upload_bytes, 0) + transfer_time(link, 0, download_bytes);
-  if (kernel.writes_a_part || kernel.operation->rated_as != nullptr) return in_turn;
+  if (kernel.writes_a_part || !(kernel.is_fused() || kernel.operation->is_routine())) return in_turn;
   // Its inputs are looked over first, and its outputs pass through scratch memory.
-  if (kernel.operation->cut == nullptr)
-    return in_turn + transfer_time(link, upload_bytes / 2, download_bytes);
+  if (!kernel.operation->tiling) return in_turn + transfer_time(link, upload_bytes / 2, download_bytes);
   const Seconds at_once = std::max(compute, transfer_time(link, upload_bytes, download_bytes));
   constexpr double least_exposed = 0.2;
   const double tiles =

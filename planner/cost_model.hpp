@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "planner/profile.hpp"
 
 namespace shunt {

@@ -3,8 +3,8 @@
 #include <bitset>
 #include <vector>
 
-#include "core/kernel/limits.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
+#include "core/partition/limits.hpp"
 #include "core/partition/sharded_layout.hpp"
 #include "planner/profile.hpp"
 

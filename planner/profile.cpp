@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 
 namespace shunt {
 namespace {

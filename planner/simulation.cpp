@@ -140,13 +140,11 @@ Seconds Simulation::run(const Assignment& assignment, Plan& plan) {
   Plan::Step unwanted;
   read_on_.assign(graph_.values.size(), {});
   DeviceSet used;
-  bool is_any_joint = false;
   for (size_t index = 0; index < assignment.size(); ++index) {
     const Choice& choice = choices_[index][assignment[index]];
     for (const size_t value : flows_[index].reads)
       read_on_[value].set(choice.is_host_to_host() ? 0 : choice.device);
     used.set(choice.device);
-    is_any_joint = is_any_joint || choice.form != Form::whole;
   }
   now_ = problem_.locations;
   for (size_t index = 0; index < assignment.size(); ++index) {
@@ -161,16 +159,14 @@ Seconds Simulation::run(const Assignment& assignment, Plan& plan) {
     cost += loads_[index].cost;
     advance(index, choice, downloads);
   }
-  return used.count() > 1 && !is_any_joint && problem_.host_cores > 0
-             ? cost * try_side_by_side(assignment, plan)
-             : cost;
+  return used.count() > 1 && problem_.host_cores > 0 ? cost * try_side_by_side(assignment, plan) : cost;
 }
 
 // Each device takes its kernels in the graph's order, as soon as those that they need have ended.
 double Simulation::try_side_by_side(const Assignment& assignment, Plan& plan) {
   constexpr Seconds starting_threads = 300e-6;
   constexpr double disturbance = 1.1;
-  if (plan.seconds < 4 * starting_threads) return 1;
+  if (plan.seconds < 4 * starting_threads || !std::isfinite(plan.seconds)) return 1;
   if (predecessors_.empty()) predecessors_ = predecessors_in(graph_);
   std::vector<Seconds> ends(assignment.size());
   std::vector<Seconds> free_at(problem_.devices.size());
@@ -178,11 +174,14 @@ double Simulation::try_side_by_side(const Assignment& assignment, Plan& plan) {
   Seconds feeding = 0;  // of one core
   double staged_bytes = 0;
   for (size_t index = 0; index < assignment.size(); ++index) {
-    const size_t device = choices_[index][assignment[index]].device;
-    Seconds& clock = free_at[device];
-    for (const size_t earlier : predecessors_[index]) clock = std::max(clock, ends[earlier]);
-    ends[index] = clock += loads_[index].seconds;
-    (takes_the_cores(problem_, device) ? computing : feeding) += loads_[index].seconds;
+    const Choice& choice = choices_[index][assignment[index]];
+    // A joint step is taken to occupy every device, and the host's cores too.
+    const bool is_joint = choice.form != Form::whole;
+    const std::span<Seconds> clocks = is_joint ? std::span(free_at) : std::span(&free_at[choice.device], 1);
+    Seconds begin = std::ranges::max(clocks);
+    for (const size_t earlier : predecessors_[index]) begin = std::max(begin, ends[earlier]);
+    std::ranges::fill(clocks, ends[index] = begin + loads_[index].seconds);
+    (is_joint || takes_the_cores(problem_, choice.device) ? computing : feeding) += loads_[index].seconds;
     feeding += loads_[index].staging;
     staged_bytes += loads_[index].staged_bytes;
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/kernel/limits.hpp"
+#include "core/partition/limits.hpp"
 #include "core/settings/options.hpp"
 #include "plugins/watchdog.hpp"
 

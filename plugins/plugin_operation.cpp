@@ -8,6 +8,7 @@
 #include "core/base/report_counters.hpp"
 #include "core/base/text.hpp"
 #include "core/expressions/calls.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 

@@ -2,9 +2,10 @@ shunt_add_layer(shunt_runtime
   os/at_once.cpp
   os/descriptor.cpp
   os/files.cpp
-  os/numa.cpp
+  os/topology.cpp
   os/process.cpp
   os/rank_cores.cpp
+  os/scheduler.cpp
   trace/kernel_log.cpp
   trace/timeline.cpp
   memory/borrowed_memory.cpp
@@ -19,6 +20,7 @@ shunt_add_layer(shunt_runtime
   profile/performance_history.cpp
   profile/profile_json.cpp
   transfer/pipeline.cpp
+  transfer/pipelines.cpp
   transfer/streaming.cpp
   transfer/tiling.cpp
   transfer/transfers.cpp
@@ -49,14 +51,16 @@ shunt_add_layer(shunt_runtime
   place/what_if.cpp
   check/host_matrix.cpp
   check/spectral_check.cpp
-  schedule/executor.cpp
-  schedule/executor_checks.cpp
-  schedule/executor_jointly.cpp
-  schedule/executor_on_device.cpp
+  schedule/device_run.cpp
+  schedule/graph_run.cpp
+  schedule/graph_values.cpp
+  schedule/kernel_runner.cpp
   schedule/launch_batch.cpp
   schedule/merges.cpp
   schedule/small_updates.cpp
   schedule/recovery.cpp
+  schedule/result_rules.cpp
+  schedule/run_log.cpp
   schedule/sharded_run.cpp
   schedule/split_run.cpp
   schedule/tiled_run.cpp
@@ -64,6 +68,8 @@ shunt_add_layer(shunt_runtime
   report/report_files.cpp
   report/report_page.cpp
   report/report_text.cpp
+  evaluate/array_evaluator.cpp
+  evaluate/background.cpp
   evaluate/reset.cpp
   evaluate/runtime.cpp
   evaluate/sharding.cpp
@@ -75,7 +81,7 @@ shunt_order_folders(shunt_runtime os trace memory user_files profile transfer de
   schedule report evaluate tune api)
 target_link_libraries(shunt_runtime
   PUBLIC shunt_core shunt_planner shunt_plugins Threads::Threads
-  PRIVATE shunt_conformance nlohmann_json::nlohmann_json PkgConfig::xxhash
+  PRIVATE shunt_conformance nlohmann_json::nlohmann_json PkgConfig::hwloc PkgConfig::xxhash
   INTERFACE $<LINK_ONLY:shunt_backend_cpu>)
 set_source_files_properties(inventory/selection.cpp PROPERTIES
   COMPILE_DEFINITIONS "SHUNT_PLUGINS_LEFT_OUT=\"${SHUNT_PLUGINS_LEFT_OUT}\"")

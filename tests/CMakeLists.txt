@@ -48,7 +48,7 @@ if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvtx LIBRARIES shunt_plugins SOURCES backends/nvtx_test.cpp)
 endif()
 shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
-  SOURCES runtime/profile/caches_test.cpp runtime/schedule/executor_test.cpp runtime/profile/performance_history_test.cpp
+  SOURCES runtime/os/scheduler_test.cpp runtime/profile/caches_test.cpp runtime/schedule/graph_run_test.cpp runtime/profile/performance_history_test.cpp
           runtime/schedule/joint_test.cpp runtime/device/memory_test.cpp runtime/place/placement_test.cpp runtime/schedule/programs_test.cpp
           runtime/schedule/recovery_test.cpp runtime/report/report_test.cpp runtime/schedule/shards_test.cpp
           runtime/check/spectral_check_test.cpp runtime/transfer/tiling_test.cpp runtime/transfer/transfers_test.cpp)
@@ -67,6 +67,7 @@ set(array_sources api attention borrow creation elementwise indexing io linalg m
   save topk values)
 list(TRANSFORM array_sources REPLACE ".+" "frontends/array/\\0_test.cpp")
 shunt_add_tests(array LIBRARIES shunt::shunt SOURCES ${array_sources})
+shunt_add_tests(time_steps LIBRARIES shunt::shunt SOURCES frontends/array/time_steps_test.cpp)
 shunt_add_tests(random_graph LIBRARIES shunt::shunt SOURCES frontends/array/naive.cpp frontends/array/random_graph_test.cpp)
 shunt_add_tests(loops LIBRARIES shunt::shunt
   SOURCES frontends/array/map_test.cpp frontends/array/plain_state_test.cpp frontends/array/statistics_test.cpp
@@ -82,7 +83,7 @@ shunt_add_tests(call LIBRARIES shunt_array SOURCES frontends/array/call_test.cpp
 if(SHUNT_SANITIZE)
   # PoCL and its LLVM leak, and are very slow here. Two programs are enough to go through the OpenCL plugin.
   set_tests_properties(memory_limit split PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
-  set_tests_properties(array call health long_sum loops random_graph sharding PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=/dev/null)
+  set_tests_properties(array call health long_sum loops random_graph sharding time_steps PROPERTIES ENVIRONMENT OCL_ICD_VENDORS=/dev/null)
   # These go through billions of elements.
   set_property(TEST array APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-*ForEachPair*:*PastThirtyTwoBits*:*SlabBySlab*)
 endif()

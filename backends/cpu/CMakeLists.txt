@@ -5,16 +5,16 @@ if(SHUNT_SANITIZE STREQUAL "thread")
   set(tasks tasks_on_threads.cpp)
 endif()
 shunt_add_layer(shunt_backend_cpu
-  backend.cpp block_evaluator.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
-  host_facts.cpp lanes/lane_evaluator.cpp lanes/lane_program.cpp lanes/step_facts.cpp lanes/sum_in_lanes.cpp
+  backend.cpp block_evaluator.cpp block_program.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
+  host_facts.cpp index_runs.cpp lanes/lane_evaluator.cpp lanes/lane_program.cpp lanes/step_facts.cpp lanes/sum_in_lanes.cpp
   large_stack.cpp openblas.cpp routines.cpp scatter_add.cpp sources.cpp ${tasks} topk.cpp)
 target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 
 # `letter` stands for the instruction set in the names of glibc's vector functions.
 function(shunt_add_instruction_set name vector_bytes letter)
   set(target shunt_cpu_${name})
-  add_library(${target} OBJECT simd/attend.cpp simd/mathematics.cpp simd/packing.cpp simd/philox.cpp
-    simd/reducers.cpp simd/steps.cpp simd/streaming.cpp simd/updates.cpp)
+  add_library(${target} OBJECT simd/attend.cpp simd/chains.cpp simd/mathematics.cpp simd/packing.cpp simd/philox.cpp
+    simd/reducers.cpp simd/steps.cpp simd/updates.cpp)
   shunt_expose_folder(${target} PRIVATE)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PRIVATE shunt::plugin shunt_backend_functions)

@@ -3,45 +3,10 @@
 #include <memory>
 #include <vector>
 
-#include "backends/cpu/sources.hpp"
+#include "backends/cpu/block_program.hpp"
+#include "backends/cpu/index_runs.hpp"
 
 namespace shunt::cpu {
-
-/// Long enough to hide the cost of dispatching a step, short enough that the live values stay in L1 and L2.
-inline constexpr int64_t block_elements = 512;
-
-class BlockEvaluator;
-
-/// A fused program with no statements, made ready to interpret. See Sources for the rotation.
-class BlockProgram {
- public:
-  using Evaluator = BlockEvaluator;
-
-  static int64_t block_for(const shunt_kernel& /*kernel*/) { return block_elements; }
-
-  BlockProgram(const shunt_kernel& kernel, int rotation);
-
- private:
-  friend class BlockEvaluator;
-
-  struct Instruction {
-    shunt_step step;
-    Loop loop = nullptr;
-    size_t slot = 0;          ///< which block of scratch holds the result
-    bool is_uniform = false;  ///< it comes from scalars alone, so it is computed once for all blocks
-    bool owns_slot = false;
-    size_t last_use = SIZE_MAX;
-  };
-
-  void assign_slots();
-  void choose_streaming_loops();
-
-  const shunt_kernel& kernel_;
-  Sources sources_;
-  std::vector<Instruction> instructions_;
-  size_t result_ = 0;  ///< the instruction that computes the first output
-  size_t slot_count_ = 0;
-};
 
 /// One thread's scratch for a program.
 class BlockEvaluator {
@@ -52,20 +17,31 @@ class BlockEvaluator {
   /// Computes `count` elements from `first`. The first result may or may not go to `preferred_place`.
   void evaluate(int64_t first, int64_t count, void* preferred_place = nullptr);
 
+  /// After an `evaluate` of one whole row into `place`, computes so many of the next rows of its plane, whose
+  /// results lie `pitch_bytes` apart. Does nothing, and gives false, unless every input is read where it
+  /// lies.
+  bool evaluate_next_rows(int64_t rows, int64_t count, std::byte* place, int64_t pitch_bytes);
+
   /// For an output. It lasts until the next `evaluate`.
   [[nodiscard]] const void* result(size_t output, int32_t /*column*/ = 0) const;
 
  private:
   struct Value {
-    const void* data = nullptr;
+    const void* data = nullptr;  ///< null for an index that is known only as runs
     /// For an input that was copied to its own slot: from where, and how much.
     int64_t offset = 0;
     int64_t inner_index = 0;
     int64_t count = 0;
+    Walk::Cursor cursor;
   };
 
+  void compute_step(size_t index, int64_t count, void* preferred_place);
   void compute(size_t index, int64_t count, void* place);
   void load(size_t index, int64_t first, int64_t count);
+  void run_chain(size_t index, int64_t count, void* place);
+  void find_index(size_t index, int64_t first, int64_t count);
+  bool copy_runs(size_t index, int64_t count, void* place);
+  const void* data_of(size_t index);
   [[nodiscard]] void* slot(size_t index) const {
     return slots_ + (program_.instructions_[index].slot * slot_bytes_);
   }
@@ -75,6 +51,8 @@ class BlockEvaluator {
   std::unique_ptr<std::byte[]> scratch_;
   std::byte* slots_;
   std::vector<Value> values_;
+  std::vector<IndexRuns> indices_;  ///< by instruction, if the program has any
+  std::vector<ChainLink> links_;
 };
 
 }  // namespace shunt::cpu

@@ -49,24 +49,43 @@ void run_elementwise(const shunt_kernel& kernel, const Grain& grain) {
   const shunt_tensor& output = kernel.outputs[0];
   const Program program(kernel, 0);
   const Walk walk(output, 0);
+  // Tasks of one size, since there may be only two.
+  const int64_t task =
+      parts_of(parts_of(elements, parts_of(elements, grain.task)), grain.block) * grain.block;
   const int64_t row = output.rank > 0 ? output.shape[output.rank - 1] : 1;
+  const int64_t shortest_row = std::is_same_v<Program, BlockProgram> ? 96 : block_elements / 2;
   const auto run = [&](int64_t first_task, int64_t end_task) {
     typename Program::Evaluator evaluator(program, std::min(elements, grain.block));
-    const int64_t end = std::min(elements, end_task * grain.task);
-    for (int64_t first = first_task * grain.task, count = 0; first < end; first += count) {
+    const int64_t end = std::min(elements, end_task * task);
+    Walk::Cursor cursor;
+    int64_t in_row = first_task * task % row;
+    for (int64_t first = first_task * task, count = 0; first < end; first += count) {
       // A block that stays within a row needs no copying.
-      count =
-          std::min({grain.block, end - first, row >= block_elements / 2 ? row - (first % row) : grain.block});
-      const Walk::Place place = walk.place_of(first);
+      count = std::min({grain.block, end - first, row >= shortest_row ? row - in_row : grain.block});
+      in_row = in_row + count < row ? in_row + count : 0;
+      const Walk::Place& place = cursor.move_to(walk, first);
       void* direct =
           walk.stride() == 1 && walk.is_one_run(place, count) ? element_of(output, place.offset) : nullptr;
       evaluator.evaluate(first, count, direct);
+      if constexpr (std::is_same_v<Program, BlockProgram>) {
+        // Finding each operand's place takes as long as the arithmetic of a short row.
+        if (count == row && output.rank > 1 && row >= shortest_row && evaluator.result(0) == direct) {
+          const int64_t plane = output.shape[output.rank - 2];
+          const int64_t rows = std::min((end - first) / row, plane - (first / row % plane)) - 1;
+          const int64_t pitch_bytes =
+              output.strides[output.rank - 2] * static_cast<int64_t>(shunt_dtype_bytes(output.dtype));
+          if (evaluator.evaluate_next_rows(rows, row, static_cast<std::byte*>(direct), pitch_bytes)) {
+            count += rows * row;
+            continue;
+          }
+        }
+      }
       if (evaluator.result(0) != direct) store_block(kernel, 0, evaluator, walk, first, count);
       for (size_t other = 1; other < plugin::results_of(kernel).size(); ++other)
         store_block(kernel, other, evaluator, Walk(kernel.outputs[other], 0), first, count);
     }
   };
-  run_tasks(parts_of(elements, grain.task), elements * grain.weight, std::cref(run));
+  run_tasks(parts_of(elements, task), elements * grain.weight, std::cref(run));
 }
 
 /// A task reduces a span of the reduced axes for a group of outputs. How the work is cut depends only on the

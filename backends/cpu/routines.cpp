@@ -56,27 +56,27 @@ class Lapack {
   explicit Lapack(const shunt_kernel& kernel)
       : kernel_(kernel), name_(kernel.operation), dtype_(kernel.outputs[0].dtype), work_(dtype_) {}
 
-  void run() {
-    if (name_ == "getrf" || name_ == "gesv") return factor_lu();
-    if (name_ == "getrs" || name_ == "getri") return use_lu();
-    if (name_ == "syevd") return find_eigenvalues();
-    if (name_ == "gesdd") return find_singular_values();
-    if (name_ == "gelsd") return fit();
-    const Matrix a = name_ == "potrs" ? input(0) : output(0);
-    if (name_ == "potrf") return call(mode(0), a.rows, a, a.leading);
-    if (name_ == "geqrf") {
-      return with_workspace(
-          [&] { call(a.rows, a.columns, a, a.leading, output(1), work_.data(), work_.length()); }, work_);
-    }
-    if (name_ == "orgqr") {
-      return with_workspace(
-          [&] {
-            call(a.rows, a.columns, input(0).rows, a, a.leading, input(0), work_.data(), work_.length());
-          },
-          work_);
-    }
-    const Matrix b = output(kernel_.output_count - 2);
-    call(mode(0), a.rows, b.columns, a, a.leading, b, b.leading);  // potrs and posv
+  struct Routine {
+    std::string_view name;
+    void (Lapack::*run)();
+    bool is_real_only = false;
+  };
+
+  /// Null unless this class has it, in the kernel's type.
+  static const Routine* routine_for(const shunt_kernel& kernel) {
+    static constexpr std::array<Routine, 12> routines{{{"getrf", &Lapack::factor_lu},
+                                                       {"gesv", &Lapack::factor_lu},
+                                                       {"getrs", &Lapack::use_lu},
+                                                       {"getri", &Lapack::use_lu},
+                                                       {"potrf", &Lapack::factor_cholesky},
+                                                       {"potrs", &Lapack::solve_by_cholesky},
+                                                       {"posv", &Lapack::solve_by_cholesky},
+                                                       {"syevd", &Lapack::find_eigenvalues},
+                                                       {"geqrf", &Lapack::factor_qr, true},
+                                                       {"orgqr", &Lapack::form_q, true},
+                                                       {"gesdd", &Lapack::find_singular_values, true},
+                                                       {"gelsd", &Lapack::fit, true}}};
+    return plugin::find_routine(routines, kernel);
   }
 
  private:
@@ -92,6 +92,27 @@ class Lapack {
     int64_t of_either_width = 0;
     call_fortran(name_, dtype_, arguments..., &of_either_width);
     info() = static_cast<int32_t>(of_either_width);
+  }
+
+  void factor_cholesky() { call(mode(0), output(0).rows, output(0), output(0).leading); }
+
+  void solve_by_cholesky() {
+    const Matrix a = name_ == "potrs" ? input(0) : output(0);
+    const Matrix b = output(kernel_.output_count - 2);
+    call(mode(0), a.rows, b.columns, a, a.leading, b, b.leading);
+  }
+
+  void factor_qr() {
+    const Matrix a = output(0);
+    with_workspace([&] { call(a.rows, a.columns, a, a.leading, output(1), work_.data(), work_.length()); },
+                   work_);
+  }
+
+  void form_q() {
+    const Matrix a = output(0);
+    with_workspace(
+        [&] { call(a.rows, a.columns, input(0).rows, a, a.leading, input(0), work_.data(), work_.length()); },
+        work_);
   }
 
   void factor_lu() {
@@ -195,13 +216,15 @@ void run_level3(const Level3& r) {
 }
 
 bool has_routine(const shunt_kernel& kernel) {
-  return (Level3::includes(kernel) || (plugin::is_lapack(kernel) && has_countable_workspace(kernel))) &&
+  return (Level3::includes(kernel) ||
+          (Lapack::routine_for(kernel) != nullptr && has_countable_workspace(kernel))) &&
          plugin::every_matrix(kernel, plugin::has_int32_sizes);
 }
 
 void run_routine(const shunt_kernel& kernel) {
   if (Level3::includes(kernel)) return run_level3(Level3(kernel));
-  Lapack(kernel).run();
+  Lapack lapack(kernel);
+  (lapack.*Lapack::routine_for(kernel)->run)();
 }
 
 }  // namespace shunt::cpu

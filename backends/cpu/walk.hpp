@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backends/cpu/simd/instruction_set.hpp"
 
@@ -41,6 +42,31 @@ class Walk {
     }
     return place;
   }
+
+  /// Follows one block after the other, which spares the divisions.
+  class Cursor {
+   public:
+    const Place& move_to(const Walk& walk, int64_t element) {
+      const int64_t distance = element - std::exchange(element_, element);
+      const Axis& inner = walk.axes_[0];
+      const int64_t index = place_.index[0] + distance;
+      if (distance == element + 1 || distance < 0 || index > inner.extent)
+        return place_ = walk.place_of(element);
+      if (index < inner.extent) {
+        place_.index[0] = index;
+        place_.offset += distance * inner.stride;
+      } else if (++place_.index[1] < walk.axes_[1].extent) {
+        place_.offset += walk.axes_[1].stride - (std::exchange(place_.index[0], 0) * inner.stride);
+      } else {
+        place_ = walk.place_of(element);
+      }
+      return place_;
+    }
+
+   private:
+    int64_t element_ = -1;
+    Place place_{};
+  };
 
   [[nodiscard]] bool is_one_run(const Place& from, int64_t count) const {
     return from.index[0] + count <= axes_[0].extent;

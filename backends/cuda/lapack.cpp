@@ -51,9 +51,36 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call() { solver_.end(); }
 
+  struct Routine {
+    std::string_view name;
+    void (*run)(Call& call);
+    bool is_real_only = false;
+  };
+
+  /// Null unless this class has it, in the kernel's type.
+  static const Routine* routine_for(const shunt_kernel& kernel) {
+    static constexpr std::array<Routine, 12> routines{{
+        {"getrf", [](Call& c) { c.solver_.getrf(c.output(0), c.output(1), c.info_); }},
+        {"gesv", [](Call& c) { c.solve_by_lu(); }},
+        {"getrs", [](Call& c) { c.solver_.getrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
+        {"getri", [](Call& c) { c.invert(c.output(0), c.input(0)); }},
+        {"potrf", [](Call& c) { c.factor_cholesky(); }},
+        {"posv", [](Call& c) { c.solve_by_cholesky(); }},
+        {"potrs", [](Call& c) { c.solver_.potrs(c.mode(), c.input(0), c.output(0), c.info_); }},
+        {"syevd", [](Call& c) { c.find_eigenvalues(); }},
+        {"geqrf", [](Call& c) { c.solver_.geqrf(c.output(0), c.output(1), c.info_); }, true},
+        {"orgqr", [](Call& c) { c.solver_.orgqr(c.output(0), c.input(0), c.info_); }, true},
+        {"gesdd", [](Call& c) { c.mode() == 'N' ? c.find_singular_values() : c.find_singular_vectors(); },
+         true},
+        {"gelsd", [](Call& c) { c.fit(); }, true},
+    }};
+    return plugin::find_routine(routines, kernel);
+  }
+
   void run() {
     try {
-      dispatch();
+      set_info(0);  // some routines write it only if they fail
+      routine_for(kernel_)->run(*this);
     } catch (const Cusolver::Refusal&) {
       set_info(1);  // an error would bar the routine at every size
     }
@@ -77,26 +104,6 @@ class Call {
   }
 
  private:
-  void dispatch() {
-    const std::string_view name = kernel_.operation;
-    const char* modes = kernel_.modes;
-    set_info(0);  // some routines write it only if they fail
-    if (name == "potrf" || name == "posv" || name == "syevd") make_diagonal_real(output(0));
-
-    if (name == "getrf" || name == "gesv") solver_.getrf(output(0), output(1), info_);
-    if (name == "gesv") solver_.getrs('N', output(0), output(1), output(2), unread_info());
-    if (name == "getrs") solver_.getrs(modes[0], input(0), input(1), output(0), info_);
-    if (name == "getri") invert(output(0), input(0));
-    if (name == "potrf" || name == "posv") solver_.potrf(modes[0], output(0), info_);
-    if (name == "posv") solver_.potrs(modes[0], output(0), output(1), unread_info());
-    if (name == "potrs") solver_.potrs(modes[0], input(0), output(0), info_);
-    if (name == "syevd") find_eigenvalues();
-    if (name == "geqrf") solver_.geqrf(output(0), output(1), info_);
-    if (name == "orgqr") solver_.orgqr(output(0), input(0), info_);
-    if (name == "gesdd") modes[0] == 'N' ? find_singular_values() : find_singular_vectors();
-    if (name == "gelsd") fit();
-  }
-
   struct Qr {
     Matrix reflectors;
     Matrix tau;
@@ -105,6 +112,7 @@ class Call {
 
   [[nodiscard]] Matrix input(int index) const { return operands_[index]; }
   [[nodiscard]] Matrix output(int index) const { return operands_[kernel_.input_count + index]; }
+  [[nodiscard]] char mode() const { return kernel_.modes[0]; }
   /// For a step that cannot fail, and must not hide the failure of another.
   Matrix unread_info() { return solver_.scratch(SHUNT_INT32, 1, 1); }
 
@@ -147,6 +155,21 @@ class Call {
 
   void apply_triangle(std::string_view routine, std::string_view modes, const Matrix& r, const Matrix& x) {
     blas_.run(stream_, {routine, modes, 1, r, {}, 0, x});
+  }
+
+  void solve_by_lu() {
+    solver_.getrf(output(0), output(1), info_);
+    solver_.getrs('N', output(0), output(1), output(2), unread_info());
+  }
+
+  void factor_cholesky() {
+    make_diagonal_real(output(0));
+    solver_.potrf(mode(), output(0), info_);
+  }
+
+  void solve_by_cholesky() {
+    factor_cholesky();
+    solver_.potrs(mode(), output(0), output(1), unread_info());
   }
 
   // LAPACK's inverse x makes x a - 1 small, which solving a x = 1 does not. Solving a' x' = 1 does.
@@ -197,6 +220,7 @@ class Call {
   // it may leave the eigenvalues of a cluster out of order.
   void find_eigenvalues() {
     const Matrix w = output(1);
+    make_diagonal_real(output(0));
     const double norm = rough_norm(output(0), kernel_.modes[1]);
     blas_.scale(stream_, output(0), 1 / norm);
     solver_.syevd(kernel_.modes[0], kernel_.modes[1], output(0), w, info_);
@@ -291,7 +315,7 @@ class Call {
 
 // cuSOLVER calls a cuBLAS of its own, which cannot be made pedantic.
 bool Lapack::supports(const shunt_kernel& kernel) {
-  return plugin::is_lapack(kernel) && plugin::every_matrix(kernel, plugin::has_int32_indices) &&
+  return Call::routine_for(kernel) != nullptr && plugin::every_matrix(kernel, plugin::has_int32_indices) &&
          !((plugin::is_double(kernel.outputs[0].dtype) || is_widened(kernel)) &&
            is_precision_overridden(true));
 }

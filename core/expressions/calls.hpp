@@ -1,35 +1,40 @@
 #pragma once
 
-#include <optional>
-
 #include "core/expressions/expressions.hpp"
 #include "core/kernel/custom_operation.hpp"
-#include "core/kernel/routine_graph.hpp"
+#include "core/kernel/named_call.hpp"
 
-/// The named operations of <shunt/kernel.h> as nodes. Their operands have the shapes and types given there,
-/// and are not empty.
+/// Named operations as nodes. Their operands have the shapes and types of <shunt/kernel.h>, and are not
+/// empty.
 namespace shunt::expression {
 
-/// The values and the indices.
-std::vector<Expression> topk(const Expression& x, int64_t k);
-
-Expression cumulative_sum(const Expression& x);
-
-/// `x` with the values added.
-Expression scatter_add(const Expression& x, const Expression& indices, const Expression& values);
-
 using MatrixComplaint = std::function<std::string(int64_t matrix, int64_t info)>;
-/// Evaluating these two throws the complaint if a matrix has no answer.
-Expression solve_batched(const Expression& a, const Expression& b, const MatrixComplaint& complaint);
-Expression cholesky_batched(const Expression& a, const MatrixComplaint& complaint);
 
-struct AttentionOperands {
-  Expression q, sinks, window, compressed;
-  /// The starts and lengths of the window, and the lengths of the compressed rows. Each may be a constant.
-  std::array<Expression, 3> spans;
-  std::optional<Expression> mask;
+/// Puts a call together from dense operands, each over some of the kernel's axes.
+class CallBuilder {
+ public:
+  using Axes = std::initializer_list<size_t>;
+
+  CallBuilder(const Operation& operation, DType dtype, Shape extents)
+      : call_{{.operation = &operation, .dtype = dtype, .extents = std::move(extents)}} {}
+
+  Kernel& kernel() { return call_.kernel; }
+  void add_input(const Expression& x, Axes axes);
+  void add_output(DType dtype, Axes axes);
+  /// It starts as `x`.
+  void add_updated_output(const Expression& x, Axes axes);
+  /// For a batch of matrices whose order is the second extent. `axis` has extent 1.
+  void add_info(size_t axis, const MatrixComplaint& complaint);
+  std::vector<Expression> finish() &&;
+
+ private:
+  [[nodiscard]] Shape shape_over(Axes axes) const;
+  [[nodiscard]] Operand operand_over(Axes axes) const;
+
+  NamedCall call_;
+  Inputs inputs_;
+  std::vector<Shape> shapes_;
 };
-Expression decode_attention(const AttentionOperands& operands);
 
 /// For a routine that only updates its matrices: `updated` has what each holds beforehand, column by column.
 /// Gives the outputs, each with one axis. Evaluating one throws `complaint(info)` unless info is 0.

@@ -22,7 +22,9 @@ namespace expression {
 using Operands = std::initializer_list<std::reference_wrapper<const Expression>>;
 
 /// An empty array is a constant from the start, so kernels never see one.
-Expression make(DType dtype, Shape shape, NodeKind how, Inputs inputs);
+Expression make(DType dtype, Shape shape, NodeKind&& how, Inputs inputs);
+/// The same for one that is not empty.
+NodePtr make_node(DType dtype, Shape shape, NodeKind&& how, Inputs&& inputs);
 Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, node_kind::Data how = {});
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value);
 /// A constant with no axes.
@@ -33,7 +35,7 @@ Expression positions(const Shape& shape, const Access& access);
 Expression checked(const Expression& x, const Expression& evidence, Check check);
 
 /// `access` stays within `x`.
-Expression view(const Expression& x, const Shape& shape, const Access& access);
+Expression view(const Expression& x, Shape shape, const Access& access);
 /// One extent may be -1, which stands for whatever is left.
 Expression reshape(const Expression& x, Shape shape);
 /// `x` must broadcast to the shape.
@@ -47,7 +49,7 @@ std::pair<NodePtr, Access> source_of(const Expression& x);
 /// Values of one type, and where each goes. Together they cover the shape.
 Expression assemble(DType dtype, const Shape& shape, const std::vector<std::pair<Expression, Access>>& parts);
 /// `x` with a part replaced, in its own memory if nothing else holds it by then.
-Expression patch(const Expression& x, const Expression& part, const Access& place);
+Expression update(const Expression& x, const Expression& part, const Access& place);
 /// The elements of `table` at `positions`, which are int64 and lie within it.
 Expression gather(const NodePtr& table, const Expression& positions);
 

@@ -4,10 +4,14 @@
 
 namespace shunt::expression {
 
-Expression make(DType dtype, Shape shape, NodeKind how, Inputs inputs) {
+NodePtr make_node(DType dtype, Shape shape, NodeKind&& how, Inputs&& inputs) {
+  return std::make_shared<Node>(dtype, std::move(shape), std::move(how),
+                                Node::State{.inputs = std::move(inputs)});
+}
+
+Expression make(DType dtype, Shape shape, NodeKind&& how, Inputs inputs) {
   if (element_count(shape) == 0) return constant(dtype, shape, {});
-  NodePtr node =
-      std::make_shared<Node>(dtype, shape, std::move(how), Node::State{.inputs = std::move(inputs)});
+  NodePtr node = make_node(dtype, shape, std::move(how), std::move(inputs));
   return {std::move(node), std::move(shape)};
 }
 
@@ -51,10 +55,8 @@ Expression assemble(DType dtype, const Shape& shape,
   return make(dtype, shape, std::move(how), std::move(inputs));
 }
 
-Expression patch(const Expression& x, const Expression& part, const Access& place) {
-  return make(x.dtype(), x.shape,
-              node_kind::Assemble{{{x.shape, {dense_strides(x.shape)}}, {part.shape, place}}, true},
-              {x.node, part.node});
+Expression update(const Expression& x, const Expression& part, const Access& place) {
+  return make(x.dtype(), x.shape, node_kind::Update{{part.shape, place}}, {x.node, part.node});
 }
 
 Expression gather(const NodePtr& table, const Expression& positions) {

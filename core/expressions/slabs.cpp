@@ -34,7 +34,7 @@ class Slicer {
       for (NodePtr& input : inputs) {
         if (!is_one_of<node_kind::Constant>(input->kind())) input = part_of(input, shape, access).node;
       }
-      return make(node.dtype(), shape, node.kind(), std::move(inputs));
+      return make(node.dtype(), shape, NodeKind(node.kind()), std::move(inputs));
     }
     const auto* seen = std::get_if<node_kind::View>(&node.kind());
     const auto* reduction = std::get_if<node_kind::Reduce>(&node.kind());

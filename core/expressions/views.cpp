@@ -10,11 +10,12 @@
 namespace shunt::expression {
 
 // The node gets the fewest axes that will do, so that a later view is the more likely to see through it.
-Expression view(const Expression& x, const Shape& shape, const Access& access) {
+Expression view(const Expression& x, Shape shape, const Access& access) {
   if (const auto* same = std::get_if<node_kind::Constant>(&x.node->kind()))
     return constant(x.dtype(), shape, same->value);
   if (element_count(shape) == 0) return constant(x.dtype(), shape, {});
   Shape merged;
+  merged.reserve(shape.size());
   node_kind::View how{{.offset = access.offset}};
   Strides& strides = how.access.strides;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -27,8 +28,9 @@ Expression view(const Expression& x, const Shape& shape, const Access& access) {
       strides.push_back(access.strides[axis]);
     }
   }
-  if (element_count(merged) == x.node->elements() && strides == dense_strides(merged)) return {x.node, shape};
-  return {make(x.dtype(), merged, std::move(how), {x.node}).node, shape};
+  if (element_count(merged) == x.node->elements() && strides == dense_strides(merged))
+    return {x.node, std::move(shape)};
+  return {make_node(x.dtype(), std::move(merged), std::move(how), {x.node}), std::move(shape)};
 }
 
 Expression reshape(const Expression& x, Shape shape) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/fusion/snapshot.hpp"
-
 namespace shunt {
 namespace {
 
@@ -44,36 +42,58 @@ double bytes_of_temporaries(const Snapshot& snapshot) {
   return bytes;
 }
 
+double most_bytes_for(const PendingGraph& graph) {
+  return spare_bytes + (most_operands * graph.largest_bytes);
+}
+
+// An oversized value fits in memory only once a reduction has cut it into slabs. Small terms are not worth
+// cutting a chain of much larger arrays for.
+bool has_many_terms(const PendingGraph& graph) {
+  return graph.oversized_elements == 0 && graph.stored.is_high &&
+         4 * graph.stored.latest_bytes >= graph.largest_bytes;
+}
+
+bool has_many_temporaries(const PendingGraph& graph) {
+  return graph.oversized_elements == 0 && graph.temporaries.is_high;
+}
+
+// A stencil's estimate is multiplied in each step, since it counts the array once for each way to it.
+bool may_keep_much(const PendingGraph& graph) {
+  const double most_bytes = most_bytes_for(graph);
+  return graph.bytes >= most_bytes &&
+         (graph.measured_at == 0 ||
+          static_cast<double>(Node::bytes_ever_stored() - graph.measured_at) >= most_bytes / 2);
+}
+
 }  // namespace
 
-bool needs_flush(const NodePtr& node) {
-  PendingGraph pending_graph = node->pending_graph();
-  const double most_bytes = spare_bytes + (most_operands * pending_graph.largest_bytes);
-  // An oversized value fits in memory only once a reduction has cut it into slabs.
-  const bool may_be_stored = pending_graph.oversized_elements == 0;
-  // Small terms are not worth cutting a chain of much larger arrays for.
-  const bool has_many_terms = may_be_stored && pending_graph.stored.is_high &&
-                              4 * pending_graph.stored.latest_bytes >= pending_graph.largest_bytes;
-  const bool has_many_temporaries = may_be_stored && pending_graph.temporaries.is_high;
-  if (pending_graph.depth < most_depth && pending_graph.bytes < most_bytes && !has_many_terms &&
-      !has_many_temporaries)
+bool may_need_flush(const Node& node) {
+  const PendingGraph graph = node.pending_graph();
+  // A cut where a kernel ends anyway costs nothing, and gives a loop the same graph each time.
+  constexpr int32_t longest_statement = 64;
+  const bool is_deep = graph.depth >= most_depth + (is_fusable(node.kind()) ? longest_statement : 0);
+  if (!is_deep && !may_keep_much(graph) && !has_many_terms(graph) && !has_many_temporaries(graph))
     return false;
   // What is made from these will be due soon, and is smaller.
-  if (is_one_of<node_kind::View>(node->kind()) && pending_graph.depth < 2 * most_depth) return false;
-  if (node->is_inflated() && pending_graph.inflated_depth < most_depth) return false;
+  if (is_one_of<node_kind::View>(node.kind()) && graph.depth < 2 * most_depth) return false;
+  return !node.is_inflated() || graph.inflated_depth >= most_depth;
+}
 
-  // The estimate counts shared parts twice, and those that the program holds anyway or has computed since.
-  const Snapshot snapshot = take_snapshot({&node, 1});
-  pending_graph.depth = depth_of(snapshot);
-  pending_graph.inflated_depth = std::min(pending_graph.inflated_depth, pending_graph.depth);
-  pending_graph.bytes = 0;
+// The estimate counts shared parts twice, and those that the program holds anyway or has computed since.
+std::optional<Flush> find_flush(const NodePtr& node) {
+  const PendingGraph estimate = node->pending_graph();
+  PendingGraph measured = estimate;
+  measured.measured_at = Node::bytes_ever_stored();
+  Snapshot snapshot = take_snapshot({&node, 1});
+  measured.depth = depth_of(snapshot);
+  measured.inflated_depth = std::min(measured.inflated_depth, measured.depth);
+  measured.bytes = 0;
   double bytes_of_terms = 0;
   for (const Snapshot::Entry& entry : snapshot.entries) {
     if (!entry.storage || entry.held) continue;
-    pending_graph.bytes += entry.node->bytes();
+    measured.bytes += entry.node->bytes();
     bytes_of_terms += entry.node->pending_graph().stored.bytes;
   }
-  if (pending_graph.depth >= most_depth / 2 || pending_graph.bytes >= most_bytes / 2) return true;
 
   const auto is_too_high = [&](AccumulatedTerms& terms, double bytes_under_latest) {
     terms.bytes = bytes_under_latest + terms.latest_bytes;
@@ -81,13 +101,15 @@ bool needs_flush(const NodePtr& node) {
     // The node takes memory too, once it is computed.
     return bytes_under_latest >= std::max(terms.most_bytes(), 2 * node->bytes());
   };
-  if (is_too_high(pending_graph.stored, bytes_of_terms) && has_many_terms) return true;
-  // Another sum may have computed some of the terms since.
-  if (has_many_temporaries &&
-      is_too_high(pending_graph.temporaries, bytes_of_temporaries(snapshot) + bytes_of_terms))
-    return true;
-  node->correct_pending_graph(pending_graph);
-  return false;
+  // Another sum may have computed some of the temporaries since.
+  const bool frees_memory =
+      measured.bytes >= most_bytes_for(estimate) / 2 ||
+      (is_too_high(measured.stored, bytes_of_terms) && has_many_terms(estimate)) ||
+      (has_many_temporaries(estimate) &&
+       is_too_high(measured.temporaries, bytes_of_temporaries(snapshot) + bytes_of_terms));
+  if (frees_memory || measured.depth >= most_depth / 2) return Flush{std::move(snapshot), frees_memory};
+  node->correct_pending_graph(measured);
+  return std::nullopt;
 }
 
 }  // namespace shunt

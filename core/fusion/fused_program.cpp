@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/graph/map_call.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/shape.hpp"
 
 namespace shunt {

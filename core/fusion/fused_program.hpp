@@ -17,6 +17,9 @@ struct FormedKernel {
   std::vector<ScalarSource> scalars;
   bool is_cut_short = false;       ///< a limit kept something out of it
   std::optional<size_t> reporter;  ///< the map whose mistakes it reports
+  /// What it does for an update that might be made in place.
+  enum class Role { none, copies_base, writes_part } role = Role::none;
+  size_t update = 0;
 };
 
 /// For each output of a loop, the entry that its elements come from.

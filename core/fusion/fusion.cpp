@@ -5,7 +5,7 @@
 #include "core/fusion/kernel_formation.hpp"
 #include "core/graph/map_call.hpp"
 #include "core/kernel/named_call.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 
 namespace shunt {
 namespace {
@@ -26,20 +26,21 @@ Fusion::Fusion(Snapshot snapshot) {
     value_of_entry_.push_back(entry.stored ? graph_.values.size() : none);
     if (entry.stored) graph_.values.push_back({entry.dtype, entry.elements});
   }
-  for (auto& [kernel, scalars, is_cut_short, reporter] : kernels) {
+  for (auto& [kernel, scalars, is_cut_short, reporter, role, update] : kernels) {
     for (Operand& input : kernel.inputs) input.value = value_of_entry_[input.value];
     for (Output& output : kernel.outputs) {
       output.value = value_of_entry_[output.value];
-      if (output.updates) output.updates = value_of_entry_[*output.updates];
+      if (!output.updates) continue;
+      graph_.values[value_of_entry_[*output.updates]].is_donated =
+          snapshot.entries[*output.updates].storage != nullptr;
+      output.updates = value_of_entry_[*output.updates];
     }
     if (kernel.is_fused()) kernel.scalars.resize(scalars.size());
-    if (kernel.operation->lower != nullptr) kernel.lowered = kernel.operation->lower(kernel);
+    kernel.lowered = kernel.operation->lower(kernel);
     if (const std::optional<size_t> map = reporter) reports_.emplace_back(kernel.outputs.back().value, *map);
     graph_.kernels.push_back(std::move(kernel));
     scalars_.push_back(std::move(scalars));
   }
-  if (snapshot.patches_in_place)
-    graph_.values[value_of_entry_[snapshot.entries[snapshot.roots.front()].inputs[0]]].is_donated = true;
   for (const size_t root : snapshot.roots) graph_.results.push_back(value_of_entry_[root]);
 }
 

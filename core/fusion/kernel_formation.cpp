@@ -2,14 +2,61 @@
 
 #include <algorithm>
 #include <map>
-#include <queue>
 
+#include "core/fusion/kernel_order.hpp"
 #include "core/fusion/named_kernels.hpp"
 #include "core/fusion/sharing.hpp"
 #include "core/graph/map_call.hpp"
+#include "core/types/shape.hpp"
 
 namespace shunt {
 namespace {
+
+using Part = node_kind::Assemble::Part;
+
+/// The parts of an array that an update has to copy. There may be none.
+std::vector<Part> parts_kept_by(const Part& replaced, const Shape& shape) {
+  const Strides dense = dense_strides(shape);
+  int64_t first = replaced.place.offset;
+  int64_t last = first;
+  for (size_t axis = 0; axis < replaced.shape.size(); ++axis) {
+    const int64_t reach = (replaced.shape[axis] - 1) * replaced.place.strides[axis];
+    (reach < 0 ? first : last) += reach;
+  }
+  std::vector<Part> around;
+  Box inside = Box::whole(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t begin = first / dense[axis] % shape[axis];
+    const int64_t end = (last / dense[axis] % shape[axis]) + 1;
+    for (const Box& block : {inside.slab(axis, 0, begin), inside.slab(axis, end, shape[axis])}) {
+      if (block.extents[axis] > 0) around.push_back({block.extents, {dense, block.offset(dense)}});
+    }
+    inside = inside.slab(axis, begin, end);
+  }
+  // Copying what is about to be replaced costs less than the launches that would avoid it, unless it is much.
+  constexpr int64_t fewest_to_go_around = int64_t{1} << 18;
+  const int64_t count = element_count(replaced.shape);
+  const bool has_gaps = count != element_count(inside.extents);
+  return !has_gaps && (around.empty() || count >= fewest_to_go_around) ? around
+                                                                       : std::vector<Part>{{shape, {dense}}};
+}
+
+// A small slice that is needed only after its array has been updated would keep the whole old array alive.
+void store_slices_of_old_versions(std::vector<Snapshot::Entry>& entries) {
+  std::vector<size_t> overwritten_by(entries.size(), SIZE_MAX);
+  for (size_t index = 0; index < entries.size(); ++index) {
+    if (entries[index].may_overwrite_base) overwritten_by[entries[index].inputs[0]] = index;
+  }
+  std::vector<size_t> last_kernel(entries.size());  // that would compute it
+  for (size_t index = entries.size(); index-- > 0;) {
+    Snapshot::Entry& entry = entries[index];
+    if (entry.pending<node_kind::View>() != nullptr && last_kernel[index] > overwritten_by[entry.inputs[0]] &&
+        entry.elements <= entries[entry.inputs[0]].elements / 4)
+      entry.stored = true;
+    for (const size_t input : entry.inputs)
+      last_kernel[input] = std::max(last_kernel[input], entry.is_open() ? last_kernel[index] : index);
+  }
+}
 
 /// Goes from the roots backwards. Whatever a kernel reads must be stored, and so gets a kernel in its turn.
 class KernelFormation {
@@ -32,6 +79,8 @@ class KernelFormation {
         add(build_gemm(snapshot_, index, *gemm));
       } else if (const auto* whole = entry.pending<node_kind::Assemble>()) {
         add_parts(index, *whole);
+      } else if (const auto* update = entry.pending<node_kind::Update>()) {
+        add_update(index, update->part);
       } else if (entry.pending<node_kind::Reduce>() != nullptr) {
         add_reductions(index);
       } else if (entry.node && is_fusable(entry.node->kind())) {
@@ -104,18 +153,55 @@ class KernelFormation {
     add(build_fused_program(snapshot_, std::move(loop), std::move(results)));
   }
 
+  /// Writes a part of `whole`, which starts as a new private value unless this is the first part to be
+  /// written.
+  FormedKernel part_writer(size_t whole, bool is_first, const Part& part, LoopResult source) {
+    Output output{{.value = whole, .strides = part.place.strides, .offset = part.place.offset}};
+    if (!is_first) output.updates = add_private_value(whole);
+    return build_fused_program(snapshot_,
+                               {.extents = part.shape, .outputs = {std::move(output)}, .writes_a_part = true},
+                               {std::move(source)});
+  }
+
+  /// The value that the latest kernel starts from.
+  [[nodiscard]] size_t earlier_version() const {
+    return kernels_.back().kernel.outputs[0].updates.value_or(0);
+  }
+
   void add_parts(size_t index, const node_kind::Assemble& whole) {
-    size_t after = index;
-    const bool is_in_place = snapshot_.patches_in_place && index == snapshot_.roots.front();
-    for (size_t part = whole.parts.size(); part-- > (is_in_place ? 1 : 0);) {
-      const auto& [shape, place] = whole.parts[part];
-      Output output{{.value = after, .strides = place.strides, .offset = place.offset}};
-      if (part > 0)
-        output.updates = after = is_in_place ? snapshot_.entries[index].inputs[0] : add_private_value(index);
-      add(build_fused_program(snapshot_,
-                              {.extents = shape, .outputs = {std::move(output)}, .writes_a_part = true},
-                              {{snapshot_.entries[index].inputs[part], {dense_strides(shape)}}}));
+    size_t version = index;
+    for (size_t at = whole.parts.size(); at-- > 0; version = earlier_version()) {
+      const Part& part = whole.parts[at];
+      add(part_writer(version, at == 0, part,
+                      {snapshot_.entries[index].inputs[at], {dense_strides(part.shape)}}));
     }
+  }
+
+  // The copies are dropped again if the order of the kernels lets the part go straight into the base.
+  void add_update(size_t index, const Part& part) {
+    const Snapshot::Entry entry = snapshot_.entries[index];
+    const size_t base = entry.inputs[0];
+    const std::vector<Part> kept = parts_kept_by(part, entry.node->shape());
+    const auto add_as = [&](FormedKernel::Role role, FormedKernel formed) {
+      if (entry.may_overwrite_base && !kept.empty()) formed.role = role;
+      formed.update = index;
+      add(std::move(formed));
+    };
+    const LoopResult source{entry.inputs[1], {dense_strides(part.shape)}};
+    FormedKernel writer = part_writer(index, kept.empty(), part, source);
+    // No kernel may read the memory that it writes. A small part costs less to store first than the base to
+    // copy.
+    const std::vector<Operand>& read = writer.kernel.inputs;
+    if (entry.may_overwrite_base && element_count(part.shape) <= entry.elements / 2 &&
+        std::ranges::find(read, base, &Operand::value) != read.end()) {
+      if (writer.kernel.outputs[0].updates) snapshot_.entries.pop_back();
+      snapshot_.entries[source.entry].stored = true;
+      writer = part_writer(index, false, part, source);
+    }
+    add_as(FormedKernel::Role::writes_part, std::move(writer));
+    for (size_t at = kept.size(); at-- > 0;)
+      add_as(FormedKernel::Role::copies_base,
+             part_writer(earlier_version(), at == 0, kept[at], {base, kept[at].place}));
   }
 
   [[nodiscard]] FormedKernel reductions_in_one_loop(std::span<const size_t> indices) const {
@@ -153,43 +239,12 @@ class KernelFormation {
   std::vector<FormedKernel> kernels_;
 };
 
-// Siblings run where the last of them stood, so what uses the others has to wait. All else keeps the order in
-// which the graph was walked, which frees values soon after they are made.
-std::vector<FormedKernel> in_running_order(std::vector<FormedKernel> kernels, size_t entry_count) {
-  std::vector<std::optional<size_t>> writer(entry_count);
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    for (const Output& output : kernels[i].kernel.outputs) writer[output.value] = i;
-  }
-  std::vector<std::vector<size_t>> readers(kernels.size());
-  std::vector<size_t> awaited(kernels.size());
-  std::priority_queue<size_t> ready;
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    for (const size_t value : kernels[i].kernel.values_read()) {
-      const std::optional<size_t> source = writer[value];
-      if (!source) continue;
-      readers[*source].push_back(i);
-      ++awaited[i];
-    }
-    if (awaited[i] == 0) ready.push(i);
-  }
-  std::vector<FormedKernel> ordered;
-  ordered.reserve(kernels.size());
-  while (!ready.empty()) {
-    const size_t next = ready.top();
-    ready.pop();
-    ordered.push_back(std::move(kernels[next]));
-    for (const size_t reader : readers[next]) {
-      if (--awaited[reader] == 0) ready.push(reader);
-    }
-  }
-  return ordered;
-}
-
 }  // namespace
 
 std::vector<FormedKernel> form_kernels(Snapshot& snapshot) {
+  store_slices_of_old_versions(snapshot.entries);
   std::vector<FormedKernel> kernels = KernelFormation(snapshot).latest_first();
-  return in_running_order(std::move(kernels), snapshot.entries.size());
+  return in_running_order(std::move(kernels), snapshot);
 }
 
 }  // namespace shunt

@@ -4,7 +4,7 @@
 
 #include "core/kernel/custom_operation.hpp"
 #include "core/kernel/named_call.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
 
 namespace shunt {

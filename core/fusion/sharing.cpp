@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/program/opcodes.hpp"
+
 namespace shunt {
 namespace {
 
@@ -10,6 +12,19 @@ namespace {
 // would go back ever further.
 constexpr size_t most_generations_to_repeat = 3;
 constexpr size_t most_siblings = 4;
+
+/// How many steps it takes, if it is a short formula of counters and constants in integers. Otherwise more.
+constexpr size_t longest_index = 48;
+size_t length_as_an_index(const Snapshot::Entry& entry, std::span<const size_t> lengths) {
+  using namespace node_kind;
+  if (!entry.node || entry.stored || (entry.dtype != int64 && entry.dtype != boolean) ||
+      !is_one_of<Constant, Counter, View, Elementwise>(entry.node->kind()))
+    return longest_index + 1;
+  const auto* step = entry.pending<Elementwise>();
+  size_t length = step != nullptr ? static_cast<size_t>(std::max<double>(1, info_of(step->opcode).flops)) : 0;
+  for (const size_t input : entry.inputs) length += lengths[input];
+  return std::min(length, longest_index + 1);
+}
 
 bool has_same_loop(const Snapshot::Entry& one, const Snapshot::Entry& other) {
   const node_kind::Reduce& a = *one.pending<node_kind::Reduce>();
@@ -27,8 +42,10 @@ Sharing::Sharing(Snapshot& snapshot)
       reductions_by_family_(entries_.size()) {
   std::iota(parents_.begin(), parents_.end(), 0);
   std::vector<size_t> oldest_repeated(entries_.size());
+  std::vector<size_t> index_lengths(entries_.size());
   for (size_t index = 0; index < entries_.size(); ++index) {
     Snapshot::Entry& entry = snapshot.entries[index];
+    index_lengths[index] = length_as_an_index(entry, index_lengths);
     if (entry.storage) continue;
     size_t& generation = generations_[index];
     for (const size_t input : entry.inputs) generation = std::max(generation, generations_[input]);
@@ -39,12 +56,15 @@ Sharing::Sharing(Snapshot& snapshot)
     oldest_repeated[index] = generation;
     for (const size_t input : entry.inputs) {
       const Snapshot::Entry& producer = entries_[input];
+      if (index_lengths[input] <= longest_index) continue;
       if (producer.is_repeatable && !producer.inputs.empty())
         oldest_repeated[index] = std::min(oldest_repeated[index], oldest_repeated[input]);
       if (producer.is_open() && !producer.inputs.empty()) parents_[family_of(input)] = family_of(index);
     }
+    // Every step of a loop has the same positions to roll by, and they are quicker to compute than to read.
     entry.is_repeatable =
-        entry.node->is_inflated() && generation - oldest_repeated[index] <= most_generations_to_repeat;
+        index_lengths[index] <= longest_index ||
+        (entry.node->is_inflated() && generation - oldest_repeated[index] <= most_generations_to_repeat);
   }
   for (size_t index = 0; index < entries_.size(); ++index) {
     if (entries_[index].pending<node_kind::Reduce>() != nullptr)

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <memory_resource>
-#include <unordered_map>
 
+#include "core/base/index_map.hpp"
 #include "core/graph/map_call.hpp"
 #include "core/kernel/custom_operation.hpp"
 #include "core/kernel/named_call.hpp"
@@ -16,7 +16,7 @@ namespace {
 struct Describer {
   void add(const auto& list) const {
     words.push_back(static_cast<int64_t>(list.size()));
-    words.insert(words.end(), list.begin(), list.end());
+    for (const int64_t word : list) words.push_back(word);
   }
   void add(const Shape& extents, const Access& access) const {
     add(extents);
@@ -35,6 +35,10 @@ struct Describer {
   }
   void operator()(const node_kind::Assemble& whole) const {
     for (const node_kind::Assemble::Part& part : whole.parts) add(part.shape, part.place);
+  }
+  void operator()(const node_kind::Update& update) const {
+    add(shape);
+    add(update.part.shape, update.part.place);
   }
   void operator()(const node_kind::Map& map) const {
     const Body& body = map.call->body;
@@ -76,29 +80,34 @@ bool is_worth_storing(const MapCall& call, int64_t elements, bool is_held) {
 
 class Walk {
  public:
-  Walk() {
-    constexpr size_t usual_entries = 16;
-    snapshot_.entries.reserve(usual_entries);
-    snapshot_.description.reserve(8 * usual_entries);
-    path_.reserve(usual_entries);
-    identities_.reserve(usual_entries);
+  explicit Walk(size_t expected) : entry_of_(expected, &memory_), first_with_hash_(expected, &memory_) {
+    snapshot_.entries.reserve(2 * expected);
+    snapshot_.description.reserve(24 * expected);
+    path_.reserve(expected);
+    identities_.reserve(2 * expected);
   }
 
   void add_root(const NodePtr& root) {
-    enter(root);
+    std::optional<size_t> done = entry_of(root.get());
+    if (!done) path_.emplace_back(root);
     while (!path_.empty()) {
       Visit& visit = path_.back();
-      if (visit.next_input < visit.state.inputs.size()) {
-        enter(visit.state.inputs[visit.next_input++]);
-      } else {
-        leave(visit);
+      if (visit.inputs.size() == visit.state.inputs.size()) {
+        const Node* node = visit.node.get();
+        done = leave(visit);
         path_.pop_back();
+        if (!path_.empty()) add_input(path_.back(), *done, node);
+      } else if (NodePtr& next = visit.state.inputs[visit.inputs.size()];
+                 const auto known = entry_of(next.get())) {
+        add_input(visit, *known, next.get());
+      } else {
+        path_.emplace_back(NodePtr(std::move(next)));
       }
     }
-    snapshot_.roots.push_back(entry_of_.at(root.get()));
+    snapshot_.roots.push_back(done.value_or(0));
   }
 
-  Snapshot finish() && {
+  Snapshot finish(bool donates_base) && {
     for (const size_t map : maps_) add_other_results(map);
     for (const size_t root : snapshot_.roots) {
       snapshot_.entries[root].stored = snapshot_.entries[root].held = true;
@@ -111,14 +120,17 @@ class Walk {
     // Besides this list, a twin has the consumer through which it was found.
     for (const auto& [node, index] : snapshot_.twins) snapshot_.entries[index].held |= node.use_count() > 2;
     for (const size_t map : maps_) decide_on(snapshot_.entries[map]);
+    if (has_updates_) decide_on_updates(donates_base);
     return std::move(snapshot_);
   }
 
  private:
   struct Visit {
+    explicit Visit(NodePtr its_node) : node(std::move(its_node)), state(node->state()) {}
+
     NodePtr node;
     Node::State state;
-    size_t next_input = 0;
+    SmallVector<size_t, 3> inputs;  ///< the entries of those that have been visited
   };
   /// Two entries with equal `words` of the description, and inputs with the same `original`, are one value.
   struct Identity {
@@ -132,7 +144,7 @@ class Walk {
     const MapCall& call = *snapshot_.entries[map].pending<node_kind::Map>()->call;
     for (size_t result = 0; result < call.results.size(); ++result) {
       NodePtr node = call.results[result].lock();
-      if (!node || entry_of_.contains(node.get()) || node->state().storage) continue;
+      if (!node || entry_of(node.get()) || node->state().storage) continue;
       ++snapshot_.entries[map].references;
       snapshot_.description.insert(snapshot_.description.end(),
                                    {-2, static_cast<int64_t>(map), static_cast<int64_t>(result)});
@@ -145,27 +157,51 @@ class Walk {
   void decide_on(Snapshot::Entry& map) {
     const MapCall& call = *map.pending<node_kind::Map>()->call;
     const bool is_held = std::ranges::any_of(call.results, [&](const std::weak_ptr<Node>& result) {
-      const auto found = entry_of_.find(result.lock().get());
-      return found != entry_of_.end() && snapshot_.entries[found->second].held;
+      const std::optional<size_t> found = entry_of(result.lock().get());
+      return found && snapshot_.entries[*found].held;
     });
     map.runs_alone = call.has_rows || is_worth_storing(call, map.elements, is_held);
     snapshot_.description.push_back(map.runs_alone ? -3 : -4);
   }
 
-  void enter(const NodePtr& node) {
-    if (!entry_of_.contains(node.get())) path_.push_back({node, node->state()});
+  // A held value that is not stored will be computed again, from the stored values behind it.
+  void decide_on_updates(bool donates_base) {
+    std::vector<Snapshot::Entry>& entries = snapshot_.entries;
+    std::pmr::vector<char> is_needed_later(entries.size(), &memory_);
+    for (size_t index = entries.size(); index-- > 0;) {
+      const Snapshot::Entry& entry = entries[index];
+      is_needed_later[index] |= entry.held ? 1 : 0;
+      if (is_needed_later[index] == 0 || !entry.is_open()) continue;
+      for (const size_t input : entry.inputs) is_needed_later[input] = 1;
+    }
+    for (Snapshot::Entry& entry : entries) {
+      if (entry.pending<node_kind::Update>() == nullptr) continue;
+      // A graph may have to run again from its start, so the values that it starts from are not its to
+      // overwrite.
+      const size_t base = entry.inputs[0];
+      entry.may_overwrite_base = entries[base].storage
+                                     ? donates_base && &entry == &entries[snapshot_.roots.front()]
+                                     : is_needed_later[base] == 0;
+      snapshot_.description.push_back(entry.may_overwrite_base ? -5 : -6);
+    }
   }
 
-  void leave(Visit& visit) {
+  [[nodiscard]] std::optional<size_t> entry_of(const Node* node) const {
+    return entry_of_.find(std::bit_cast<uintptr_t>(node));
+  }
+
+  void add_input(Visit& visit, size_t index, const Node* input) {
+    visit.inputs.push_back(index);
+    Snapshot::Entry& its = snapshot_.entries[index];
+    if (its.node.get() == input) ++its.references;
+  }
+
+  /// Gives its entry.
+  size_t leave(Visit& visit) {
     const Node& node = *visit.node;
     Snapshot::Entry entry{std::move(visit.node), std::move(visit.state.storage), node.dtype(),
-                          node.elements()};
+                          node.elements(), std::move(visit.inputs)};
     entry.stored = entry.storage || visit.state.computed_before;
-    entry.inputs.reserve(visit.state.inputs.size());
-    for (const NodePtr& input : visit.state.inputs) {
-      Snapshot::Entry& its = snapshot_.entries[entry.inputs.emplace_back(entry_of_.at(input.get()))];
-      if (its.node == input) ++its.references;
-    }
 
     std::vector<int64_t>& words = snapshot_.description;
     const size_t index = snapshot_.entries.size();
@@ -180,9 +216,9 @@ class Walk {
     // Equal constants stay apart, or a kernel's source would depend on its scalars.
     if (identity.original != index && !entry.inputs.empty()) {
       words.resize(identity.first_word);
-      entry_of_.emplace(&node, identity.original);
+      entry_of_.add(std::bit_cast<uintptr_t>(&node), identity.original);
       snapshot_.twins.emplace_back(std::move(entry.node), identity.original);
-      return;
+      return identity.original;
     }
     words.push_back((entry.storage ? 1 : 0) + (entry.stored ? 2 : 0) + (node.is_inflated() ? 4 : 0));
     for (const size_t input : entry.inputs) {
@@ -190,6 +226,7 @@ class Walk {
       ++snapshot_.entries[input].uses;
     }
     words.push_back(-1);
+    has_updates_ = has_updates_ || entry.pending<node_kind::Update>() != nullptr;
     if (const auto* view = entry.pending<node_kind::View>(); view != nullptr && view->check)
       snapshot_.entries[entry.inputs[1]].check = view->check;
     if (entry.inputs.size() == 2 && is_one_of<node_kind::View, node_kind::Gather>(node.kind()))
@@ -202,31 +239,32 @@ class Walk {
 
     const auto* output = entry.pending<node_kind::Call>();
     output != nullptr ? add_outputs(std::move(entry), *output, identity) : add(std::move(entry), identity);
+    return output != nullptr ? index + output->output : index;
   }
 
-  void add(Snapshot::Entry entry, Identity identity) {
-    if (entry.node) entry_of_.emplace(entry.node.get(), snapshot_.entries.size());
+  void add(Snapshot::Entry&& entry, Identity identity) {
+    if (entry.node) entry_of_.add(std::bit_cast<uintptr_t>(entry.node.get()), snapshot_.entries.size());
     identities_.push_back(identity);
     snapshot_.entries.push_back(std::move(entry));
   }
 
-  void add_outputs(Snapshot::Entry entry, const node_kind::Call& asked, Identity identity) {
+  void add_outputs(Snapshot::Entry&& entry, const node_kind::Call& asked, Identity identity) {
     const std::vector<NamedCall::Result>& results = asked.call->results;
+    const SmallVector<size_t, 3> inputs = entry.inputs;
     for (size_t i = 0; i < results.size(); ++i) {
       Snapshot::Entry output{.node = i == asked.output ? entry.node : results[i].node.lock(),
                              .dtype = results[i].dtype,
                              .elements = results[i].elements,
                              .stored = true,
                              .check = results[i].check};
-      if (entry_of_.contains(output.node.get())) output.node = nullptr;  // another thread has settled it
+      if (entry_of(output.node.get())) output.node = nullptr;  // another thread has settled it
       if (i == 0) {
         output.inputs = std::move(entry.inputs);
         output.call = asked.call.get();
       }
       if (i != asked.output && output.node) {
         // It holds the same inputs.
-        for (const NodePtr& input : path_.back().state.inputs)
-          ++snapshot_.entries[entry_of_.at(input.get())].references;
+        for (const size_t input : inputs) ++snapshot_.entries[input].references;
       }
       snapshot_.description.push_back(output.node ? 1 : 0);
       identity.original = snapshot_.entries.size();
@@ -250,7 +288,7 @@ class Walk {
     size_t hash = hash_of(words_of(identity)) ^ static_cast<size_t>(scalar_of(entry));
     for (const size_t input : entry.inputs) hash = (hash * 1'000'003) + original_of(input);
     // Two values with one hash are not merged with later ones, which is only slower.
-    const size_t first = first_with_hash_.try_emplace(hash, identity.original).first->second;
+    const size_t first = first_with_hash_.add(hash, identity.original);
     if (first == identity.original) return first;
     const Snapshot::Entry& other = snapshot_.entries[first];
     const bool is_equal = std::ranges::equal(words_of(identity), words_of(identities_[first])) &&
@@ -260,31 +298,34 @@ class Walk {
   }
 
   Snapshot snapshot_;
+  bool has_updates_ = false;
   // A small graph needs no other memory for the rest.
   std::array<std::byte, 8192> buffer_;
   std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
   std::pmr::vector<Visit> path_{&memory_};
   std::pmr::vector<Identity> identities_{&memory_};
   std::pmr::vector<size_t> maps_{&memory_};
-  std::pmr::unordered_map<const Node*, size_t> entry_of_{&memory_};
-  std::pmr::unordered_map<size_t, size_t> first_with_hash_{&memory_};
+  IndexMap entry_of_;
+  IndexMap first_with_hash_;
 };
 
 }  // namespace
 
-Snapshot take_snapshot(std::span<const NodePtr> roots, bool patches_in_place) {
-  Walk walk;
+Snapshot take_snapshot(std::span<const NodePtr> roots, bool donates_base) {
+  constexpr int32_t fewest_expected = 8;
+  constexpr int32_t most_expected = 1024;
+  Walk walk(static_cast<size_t>(std::clamp(roots.empty() ? 0 : 5 * roots.front()->pending_graph().depth / 4,
+                                           fewest_expected, most_expected)));
   for (const NodePtr& root : roots) walk.add_root(root);
-  Snapshot snapshot = std::move(walk).finish();
-  // Another thread may have computed the patch since that was decided.
-  snapshot.patches_in_place =
-      patches_in_place && snapshot.entries[snapshot.roots.front()].pending<node_kind::Assemble>() != nullptr;
-  if (snapshot.patches_in_place) snapshot.description.push_back(-5);
-  return snapshot;
+  return std::move(walk).finish(donates_base);
 }
 
 size_t hash_of(std::span<const int64_t> words) {
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(words.data()), words.size_bytes()});
+  // The products do not wait for each other, which makes this several times as fast as std::hash.
+  uint64_t hash = words.size();
+  for (const int64_t word : words)
+    hash = std::rotl(hash, 7) + (static_cast<uint64_t>(word) * 0x9E3779B97F4A7C15);
+  return hash;
 }
 
 }  // namespace shunt

@@ -23,7 +23,9 @@ struct Snapshot {
     std::shared_ptr<const Check> check;
     const NamedCall* call = nullptr;  ///< on the first of its outputs
     bool is_repeatable = false;       ///< fusion may compute it wherever it is used
-    bool runs_alone = false;          ///< it is a map that no later kernel may take in
+    bool may_overwrite_base =
+        false;                ///< it is an update, and nothing outside the graph will see its base again
+    bool runs_alone = false;  ///< it is a map that no later kernel may take in
 
     /// Null unless it is still to be computed, in this way.
     template <class Kind>
@@ -38,12 +40,12 @@ struct Snapshot {
   std::vector<Entry> entries;
   SmallVector<size_t, 2> roots;
   std::vector<std::pair<NodePtr, size_t>> twins;  ///< the other nodes that entries stand for
-  bool patches_in_place = false;                  ///< the root is a patch that may overwrite its first input
   /// All that fusion depends on. Data and scalars are no part of it.
   std::vector<int64_t> description;
 };
 
-Snapshot take_snapshot(std::span<const NodePtr> roots, bool patches_in_place = false);
+/// With `donates_base`, the root is an update that may overwrite the memory in which its base lies.
+Snapshot take_snapshot(std::span<const NodePtr> roots, bool donates_base = false);
 
 size_t hash_of(std::span<const int64_t> words);
 

@@ -1,6 +1,7 @@
 #include "core/graph/node.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "core/graph/map_call.hpp"
@@ -11,6 +12,8 @@ namespace {
 
 constexpr int64_t least_inflated_elements = int64_t{1} << 16;
 constexpr int64_t least_inflation = 4;
+
+std::atomic<uint64_t> stored_bytes = 1;
 
 /// Whether it is better read than computed again, as data is.
 bool counts_as_data(const NodeKind& how, const Inputs& inputs, int64_t elements) {
@@ -32,20 +35,24 @@ Node::Node(DType dtype, Shape shape, NodeKind kind, State state)
       elements_(element_count(shape_)),
       kind_(std::move(kind)),
       state_(std::move(state)) {
-  if (state_.storage) pending_graph_ = pending_graph_when_stored();
+  if (state_.storage) {
+    pending_graph_ = pending_graph_when_stored();
+    stored_bytes += static_cast<uint64_t>(bytes());
+  }
   for (const NodePtr& input : state_.inputs) {
     const PendingGraph its = input->pending_graph();
     pending_graph_ = {std::max(pending_graph_.source_elements, std::min(its.source_elements, elements_)),
                       std::max(pending_graph_.depth, its.depth + 1),
                       std::max(pending_graph_.inflated_depth, its.inflated_depth + 1),
                       pending_graph_.bytes + its.bytes,
+                      std::max(pending_graph_.measured_at, its.measured_at),
                       std::max(pending_graph_.largest_bytes, its.largest_bytes),
                       std::max(pending_graph_.oversized_elements, its.oversized_elements),
-                      pending_graph_.has_patches || its.has_patches,
+                      pending_graph_.has_small_updates || its.has_small_updates,
                       pending_graph_.stored,
                       pending_graph_.temporaries};
-    pending_graph_.stored.join_if_newer(its.stored);
-    pending_graph_.temporaries.join(its.temporaries);
+    if (its.stored.latest != 0) pending_graph_.stored.join_if_newer(its.stored);
+    if (its.temporaries.latest != 0) pending_graph_.temporaries.join(its.temporaries);
   }
   if (!is_fusable(kind_)) {
     const bool is_oversized = is_one_of<node_kind::Reduce>(kind_) &&
@@ -55,8 +62,7 @@ Node::Node(DType dtype, Shape shape, NodeKind kind, State state)
     if (!state_.storage) pending_graph_.temporaries = AccumulatedTerms::of(bytes());
   }
   if (counts_as_data(kind_, state_.inputs, elements_)) pending_graph_.source_elements = elements_;
-  if (const auto* whole = std::get_if<node_kind::Assemble>(&kind_))
-    pending_graph_.has_patches |= whole->is_a_patch;
+  pending_graph_.has_small_updates |= is_a_small_update();
   is_inflated_ =
       elements_ >= least_inflated_elements && elements_ > least_inflation * pending_graph_.source_elements;
   if (!is_inflated_) pending_graph_.inflated_depth = 0;
@@ -81,13 +87,18 @@ Node::~Node() {
 
 double Node::bytes() const { return static_cast<double>(elements_) * static_cast<double>(bytes_of(dtype_)); }
 
+bool Node::is_a_small_update() const {
+  const auto* update = std::get_if<node_kind::Update>(&kind_);
+  return update != nullptr && shunt::is_a_small_update(bytes(), element_count(update->part.shape), elements_);
+}
+
 PendingGraph Node::pending_graph_when_stored() const {
   const auto* data = std::get_if<node_kind::Data>(&kind_);
-  return {
-      .source_elements = elements_,
-      .bytes = bytes(),
-      .largest_bytes = bytes(),
-      .stored = data != nullptr && data->is_borrowed ? AccumulatedTerms{} : AccumulatedTerms::of(bytes())};
+  const bool is_borrowed = data != nullptr && data->is_borrowed;
+  return {.source_elements = elements_,
+          .bytes = bytes(),
+          .largest_bytes = bytes(),
+          .stored = is_borrowed ? AccumulatedTerms{} : AccumulatedTerms::of(bytes())};
 }
 
 Node::State Node::state() const {
@@ -106,6 +117,15 @@ void Node::settle(std::shared_ptr<Storage> storage) {
   if (state_.storage) return;
   before = std::exchange(state_, State{.storage = std::move(storage)});
   pending_graph_ = pending_graph_when_stored();
+  stored_bytes += static_cast<uint64_t>(bytes());
+}
+
+uint64_t Node::bytes_ever_stored() { return stored_bytes; }
+
+void Node::mark_submitted() {
+  const std::lock_guard lock(mutex_);
+  pending_graph_ = pending_graph_when_stored();
+  pending_graph_.measured_at = stored_bytes;
 }
 
 void Node::mark_computed() {

@@ -63,7 +63,10 @@ struct Assemble {
     Access place;
   };
   std::vector<Part> parts;
-  bool is_a_patch = false;  ///< the first of two parts is the whole, and so large that copying it would show
+};
+/// inputs[0], its base, with one part replaced by inputs[1].
+struct Update {
+  Assemble::Part part;
 };
 /// inputs[0] x inputs[1]. The node's shape is (batch, rows, columns). It may be float32 if they have 16 bits.
 struct Gemm {
@@ -79,8 +82,8 @@ struct Call {
 
 using NodeKind =
     std::variant<node_kind::Data, node_kind::Constant, node_kind::Counter, node_kind::Elementwise,
-                 node_kind::Gather, node_kind::View, node_kind::Reduce, node_kind::Assemble, node_kind::Gemm,
-                 node_kind::Call, node_kind::Map, node_kind::Pick>;
+                 node_kind::Gather, node_kind::View, node_kind::Reduce, node_kind::Assemble,
+                 node_kind::Update, node_kind::Gemm, node_kind::Call, node_kind::Map, node_kind::Pick>;
 
 template <class... Kinds>
 bool is_one_of(const NodeKind& kind) {

@@ -14,7 +14,7 @@ shunt_tensor TensorType::tensor() const {
 }
 
 CustomOperation::CustomOperation(const char* its_name, std::string plugin, Arithmetic arithmetic)
-    : Operation{.name = its_name, .rated_as = this, .work = work_in},
+    : Operation{.name = its_name, .kind = Kind::custom, .work = work_in},
       plugin_(std::move(plugin)),
       arithmetic_(arithmetic) {}
 

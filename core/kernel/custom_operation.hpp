@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernel/operations.hpp"
+#include "core/kernel/operation.hpp"
 
 namespace shunt {
 
@@ -27,7 +27,7 @@ class CustomOperation : public Operation {
   /// Null for a kernel of one of shunt's own operations.
   static const CustomOperation* of(const Kernel& kernel) {
     const Operation* operation = kernel.operation;
-    return operation->rated_as == operation ? static_cast<const CustomOperation*>(operation) : nullptr;
+    return operation->kind == Kind::custom ? static_cast<const CustomOperation*>(operation) : nullptr;
   }
 
   /// The name of the one whose devices may run it.

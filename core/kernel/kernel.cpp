@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "core/kernel/operations.hpp"
+#include "core/kernel/operation.hpp"
 #include "core/program/cost.hpp"
 
 namespace shunt {
@@ -26,13 +26,13 @@ shunt_tensor bind(const Binding& binding, DType dtype, const Box& tile, const Op
 }  // namespace
 
 const char* Kernel::name() const { return alias != nullptr ? alias : operation->name; }
-bool Kernel::is_fused() const { return operation == &fused_operation; }
+bool Kernel::is_fused() const { return operation->kind == Operation::Kind::fused; }
 
 bool Kernel::has_loops() const {
   return std::ranges::find(steps, SHUNT_OP_LOOP, &shunt_step::opcode) != steps.end();
 }
 
-bool Kernel::may_be_cut() const { return operation->cut != nullptr && !writes_a_part; }
+bool Kernel::may_be_cut() const { return operation->tiling && !writes_a_part; }
 
 bool Kernel::starts_output(const Box& tile) const {
   for (size_t axis = 0; axis < extents.size(); ++axis) {

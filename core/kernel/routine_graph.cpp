@@ -1,6 +1,6 @@
 #include "core/kernel/routine_graph.hpp"
 
-#include "core/kernel/operations.hpp"
+#include "core/kernel/operation.hpp"
 
 namespace shunt {
 
@@ -20,7 +20,7 @@ KernelGraph graph_of(const RoutineCall& call) {
     return kernel.extents.size() - 1;
   };
 
-  const std::vector<RoutineArgument> arguments = call.operation->arguments(call);
+  const std::vector<RoutineArgument> arguments = call.operation->routine.arguments(call);
   std::vector<std::array<size_t, SHUNT_MAX_RANK>> axes;
   axes.reserve(arguments.size());
   for (const RoutineArgument& argument : arguments)

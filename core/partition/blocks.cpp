@@ -5,8 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/kernel/cuts.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/shape.hpp"
 
 namespace shunt {
@@ -40,7 +39,7 @@ class Search {
         kernel_(kernel),
         room_bytes_(room_bytes),
         limits_(limits),
-        axes_(axes_for_blocks(kernel)) {}
+        axes_(kernel.may_be_cut() ? kernel.operation->tiling->block_axes(kernel) : std::vector<size_t>{}) {}
 
   std::optional<Blocking> run() && {
     const bool is_strict =
@@ -170,7 +169,8 @@ bool suits_whole(const KernelGraph& graph, const Kernel& kernel, const Limits& l
 
 std::vector<Box> Blocking::blocks(const Kernel& kernel) const {
   std::vector<Box> all{Box::whole(kernel.extents)};
-  for (const size_t axis : axes_for_blocks(kernel)) {
+  for (const size_t axis :
+       kernel.may_be_cut() ? kernel.operation->tiling->block_axes(kernel) : std::vector<size_t>{}) {
     std::vector<Box> finer;
     for (const Box& box : all) {
       for (int64_t begin = 0; begin < kernel.extents[axis]; begin += extents[axis])
@@ -234,7 +234,8 @@ Region span_of(const Operand& input, const Box& box) {
 // A fused program's output is seen as a matrix whose rows are its first axis, since no box cuts a third.
 Region output_region(const Kernel& kernel, const Output& output, int64_t elements, const Box& box) {
   const Strides& strides = output.strides;
-  if (kernel.writes_a_part || kernel.operation->rated_as != nullptr) return {0, elements, 1, elements};
+  if (kernel.writes_a_part || !(kernel.is_fused() || kernel.operation->is_routine()))
+    return {0, elements, 1, elements};
   if (!kernel.is_fused()) {
     const size_t along = output.axes[0];
     const size_t across = output.axes[1];

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/kernel/kernel.hpp"
-#include "core/kernel/limits.hpp"
+#include "core/partition/limits.hpp"
 
 /// A kernel that is larger than a device's memory streams through it in blocks. An operand that differs
 /// between blocks has one or two buffers there, each for one block's part of it. Any other lies there whole.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
 
 namespace shunt::tiles {
@@ -158,7 +158,7 @@ class Recursion {
 }  // namespace
 
 bool can_tile(const Kernel& kernel) {
-  return kernel.operation->arguments != nullptr && (is_cholesky(kernel) || is_lu(kernel)) &&
+  return kernel.operation->is_routine() && (is_cholesky(kernel) || is_lu(kernel)) &&
          order_of(kernel) > 4 * narrowest_panel;
 }
 

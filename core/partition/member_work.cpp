@@ -1,6 +1,6 @@
 #include "core/partition/member_work.hpp"
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
 
 namespace shunt {

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/kernel/cuts.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "core/program/opcodes.hpp"
 #include "core/types/dtype.hpp"
@@ -14,22 +13,6 @@ namespace shunt {
 namespace {
 
 using enum SplitAxis::Merge;
-
-std::optional<SplitAxis> split_axis_of_program(const KernelGraph& graph, const Kernel& kernel) {
-  const bool is_indivisible = kernel.kept_rank() == 0 && !can_merge_parts(kernel.reduction);
-  if (kernel.extents.empty() || is_indivisible || kernel.outputs[0].updates) return std::nullopt;
-  const size_t axis = axis_to_cut(graph, kernel);
-  return SplitAxis{.axis = axis,
-                   .alignment = kernel.extents[axis] >= 4096 ? 64 : 8,
-                   .merge = axis < kernel.kept_rank() ? none : reduce};
-}
-
-SplitAxis split_axis_of_topk(const Kernel& kernel) {
-  constexpr int64_t enough_rows = 32;
-  const auto [rows, length, k] = std::tuple(kernel.extents[0], kernel.extents[1], kernel.extents[2]);
-  if (rows >= enough_rows || length < 64 * k) return {0, 1};
-  return {1, 64, k, keep_greatest};
-}
 
 /// What the box reads of an input that follows the split axis. A fused program's has no gaps.
 std::optional<Region> window_of(const Kernel& kernel, const Operand& input, const Box& box) {
@@ -94,7 +77,7 @@ class Cutter {
     } else {
       const int64_t stride = output.strides[split_axis_.axis];
       const int64_t length = box_.extents[split_axis_.axis] * stride;
-      const Region region = whole_.operation->arguments != nullptr
+      const Region region = whole_.operation->is_routine()
                                 ? output_region(whole_, output, 0, box_)
                                 : Region{box_.begin[split_axis_.axis] * stride, length, 1, length};
       if (output.updates) output.updates = add(*output.updates, region);
@@ -112,21 +95,6 @@ class Cutter {
 };
 
 }  // namespace
-
-std::optional<SplitAxis> split_axis_of(const KernelGraph& graph, const Kernel& kernel) {
-  constexpr int64_t panel = 128;
-  if (kernel.operation == &topk_operation) return split_axis_of_topk(kernel);
-  if (!kernel.may_be_cut()) return std::nullopt;
-  if (kernel.is_fused()) return split_axis_of_program(graph, kernel);
-  // Cutting the longer side leaves the smaller factor as the one that every device needs.
-  // Integers are multiplied by a fused program, whose output can have no gaps.
-  if (kernel.operation == &gemm_operation) {
-    const bool is_tall = kernel.extents[axis_m] > kernel.extents[axis_n] && !is_integer(kernel.dtype);
-    return SplitAxis{is_tall ? axis_m : axis_n, panel};
-  }
-  const size_t axis = axes_for_blocks(kernel).front();
-  return SplitAxis{.axis = axis, .alignment = panel, .merge = axis == axis_k ? add_triangles : none};
-}
 
 double most_parts_of(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis) {
   if (split_axis.merge == none) return INFINITY;

@@ -2,29 +2,16 @@
 
 #include <functional>
 
-#include "core/kernel/kernel.hpp"
+#include "core/kernel/operation.hpp"
 
 /// A kernel is split over devices by cutting one of its axes. Each part is then a smaller kernel of the same
 /// operation, whose values are windows onto those of the whole.
 namespace shunt {
 
-struct SplitAxis {
-  /// What makes one result of the parts' outputs.
-  enum class Merge {
-    none,  ///< each part writes its own piece of it
-    reduce,
-    add_triangles,
-    keep_greatest,
-  };
-
-  size_t axis;
-  int64_t alignment;     ///< parts that begin at multiples of this are fastest
-  int64_t shortest = 1;  ///< a shorter part would be no valid kernel
-  Merge merge = Merge::none;
-};
-
 /// Nothing if the kernel cannot be split.
-std::optional<SplitAxis> split_axis_of(const KernelGraph& graph, const Kernel& kernel);
+inline std::optional<SplitAxis> split_axis_of(const KernelGraph& graph, const Kernel& kernel) {
+  return kernel.operation->split_axis(graph, kernel);
+}
 
 /// Results that are to be merged all wait in host memory. With this many parts, they take at most half as
 /// much as the inputs do, or little.

@@ -1,6 +1,7 @@
 #include "core/partition/sharded_layout.hpp"
+#include "core/operations/topk.hpp"
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/program/opcodes.hpp"
 
 namespace shunt {
@@ -53,7 +54,7 @@ class Arranger {
     const Output& output = kernel_.outputs[0];
     if (const Cut wanted = graph_.values[output.value].wanted_cut)
       return local(axis_of(graph_, kernel_, output, wanted));
-    if (is_product(*kernel_.operation)) {
+    if (kernel_.operation->is_product()) {
       if (std::optional<ShardedLayout> ring = round_the_ring()) return ring;
     }
     std::optional<ShardedLayout> best;
@@ -167,7 +168,7 @@ Interval SharedAxis::interval(const Kernel& kernel, int64_t count, int64_t index
 
 bool may_be_sharded(const Kernel& kernel) {
   if (kernel.outputs[0].updates || kernel.writes_a_part || kernel.extents.empty()) return false;
-  return kernel.is_fused() || is_product(*kernel.operation) || kernel.operation == &topk_operation;
+  return kernel.is_fused() || kernel.operation->is_product() || kernel.operation == &topk_operation;
 }
 
 std::optional<ShardedLayout> arrange(const KernelGraph& graph, const Kernel& kernel,

@@ -30,8 +30,8 @@ void check_shape(std::string_view operation, const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) {
     if (extent < 0) refuse("has a negative extent");
-    if (extent > most_elements / count) refuse("has too many elements");
-    count *= std::max<int64_t>(extent, 1);
+    if (__builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count) || count > most_elements)
+      refuse("has too many elements");
   }
 }
 

@@ -14,7 +14,7 @@
 namespace shunt {
 
 Array ArrayAccess::wrap(Expression expression) {
-  if (needs_flush(expression.node)) Runtime::instance().evaluate({&expression.node, 1});
+  if (may_need_flush(*expression.node)) Runtime::instance().arrays().flush_if_due(expression.node);
   return wrap_lazily(std::move(expression));
 }
 

@@ -52,12 +52,14 @@ void Array::check_room(const char* function) const {
                           to_string(shape()), format_bytes(bytes), format_bytes(host_memory_bytes())));
 }
 
-void Array::read(void* destination) const { Runtime::instance().read(expression_->node, destination); }
+void Array::read(void* destination) const {
+  Runtime::instance().arrays().read(expression_->node, destination);
+}
 
 void Array::read_and_release(void* destination) {
   const std::shared_ptr<const Expression> expression = std::move(expression_);
   const bool is_last_use = expression.use_count() == 1 && expression->node.use_count() == 1;
-  Runtime::instance().read(expression->node, destination, is_last_use);
+  Runtime::instance().arrays().read(expression->node, destination, is_last_use);
 }
 
 Array detail::copy_array(DType dtype, const void* data, size_t count, const Shape& shape) {
@@ -72,13 +74,20 @@ Array detail::borrow_array(DType dtype, const void* data, size_t count, const Sh
                                             {.is_borrowed = true}));
 }
 
-Explanation explain(const Array& array) { return Runtime::instance().explain(unwrap(array).node); }
+Explanation explain(const Array& array) { return Runtime::instance().arrays().explain(unwrap(array).node); }
+
+void async_eval(std::span<const Array> arrays) {
+  std::vector<NodePtr> roots;
+  roots.reserve(arrays.size());
+  for (const Array& array : arrays) roots.push_back(node_to_evaluate(unwrap(array)));
+  Runtime::instance().arrays().begin(std::move(roots));
+}
 
 void eval(std::span<const Array> arrays) {
   std::vector<NodePtr> roots;
   roots.reserve(arrays.size());
   for (const Array& array : arrays) roots.push_back(node_to_evaluate(unwrap(array)));
-  Runtime::instance().evaluate(roots);
+  Runtime::instance().arrays().evaluate(roots);
   for (const NodePtr& root : roots) {
     if (const std::shared_ptr<Storage> storage = root->state().storage) storage->stop_borrowing();
   }

@@ -3,7 +3,7 @@
 #include <shunt/attention.hpp>
 #include <shunt/error.hpp>
 
-#include "core/expressions/calls.hpp"
+#include "core/operations/decode_attention.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"

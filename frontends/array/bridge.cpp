@@ -30,7 +30,7 @@ ArrayBytes::ArrayBytes(const Array& x) : size_(static_cast<size_t>(x.size()) * b
   auto [node, first] = run_of(unwrap(x));
   node_ = std::move(node);
   start_ = static_cast<size_t>(first) * bytes_of(x.dtype());
-  if (!node_->state().storage) Runtime::instance().evaluate({&node_, 1});
+  if (!node_->state().storage) Runtime::instance().arrays().evaluate({&node_, 1});
   node_->state().storage->restore();
   if (std::optional<HostCopy> copy = node_->state().storage->host_copy()) {
     on_host_ = copy->data;
@@ -51,7 +51,7 @@ void ArrayBytes::read(size_t offset, std::span<std::byte> into) {
     HostCopy whole = storage->host_copy().value_or(HostCopy{});
     if (whole.data == nullptr) {
       whole = HostCopy::allocate(all_bytes);
-      runtime.read(node_, whole.data);
+      runtime.arrays().read(node_, whole.data);
       storage->add(whole);
     }
     on_host_ = whole.data;
@@ -71,7 +71,7 @@ void compute(std::initializer_list<Array> arrays) {
   std::vector<NodePtr> roots;
   roots.reserve(arrays.size());
   for (const Array& array : arrays) roots.push_back(table_of(unwrap(array)).first);
-  Runtime::instance().evaluate(roots);
+  Runtime::instance().arrays().evaluate(roots);
 }
 
 bool holds_an_array(const Array& x) { return ArrayAccess::holds_something(x); }

@@ -3,7 +3,7 @@
 #include <shunt/error.hpp>
 
 #include "core/types/shape.hpp"
-#include "frontends/array/access.hpp"
+#include "frontends/array/rearranging.hpp"
 
 namespace shunt {
 namespace {
@@ -18,13 +18,23 @@ std::vector<Expression> parts_of(const char* name, const std::vector<Array>& arr
   return parts;
 }
 
-// Each element picks its part, so that the parts need not be stored. They have one index along the axis.
-Array select_among(const std::vector<Expression>& parts, size_t axis) {
-  Shape along(std::vector<int64_t>(parts.front().shape.size(), 1));
-  along[axis] = std::ssize(parts);
-  const Array index = reshape(arange(parts.size()), along);
-  Array joined = wrap(parts.back());
-  for (size_t i = parts.size() - 1; i-- > 0;) joined = where(index == i, wrap(parts[i]), joined);
+/// Whether each element of the result can pick it with no need to store it, or to store the result.
+bool may_be_selected(const Expression& part, const Shape& shape, size_t axis) {
+  return element_count(part.shape) > 0 &&
+         ((part.shape[axis] == 1 && part.node->is_inflated()) || is_better_read_in_place(part, shape));
+}
+
+Array select_among(const std::vector<Expression>& parts, const Shape& shape, size_t axis) {
+  const Array index = index_along(shape, axis);
+  Array joined;
+  int64_t begin = 0;
+  for (const Expression& part : parts) {
+    const int64_t length = part.shape[axis];
+    const Array spread =
+        length == 1 ? wrap(part) : rearranged(part, shape, {{axis, clip(index - begin, 0, length - 1)}});
+    joined = begin == 0 ? spread : where(index < begin, joined, spread);
+    begin += length;
+  }
   return joined;
 }
 
@@ -37,11 +47,9 @@ Array join(const char* name, const std::vector<Expression>& parts, size_t axis) 
     check_shape(name, shape);
   }
   constexpr size_t most_to_select_among = 4;
-  const auto is_inflated_slice = [&](const Expression& part) {
-    return part.shape[axis] == 1 && part.node->is_inflated();
-  };
-  if (parts.size() <= most_to_select_among && std::ranges::all_of(parts, is_inflated_slice))
-    return select_among(parts, axis);
+  if (parts.size() <= most_to_select_among &&
+      std::ranges::all_of(parts, [&](const Expression& part) { return may_be_selected(part, shape, axis); }))
+    return select_among(parts, shape, axis);
   Access place{dense_strides(shape)};
   std::vector<std::pair<Expression, Access>> placed;
   for (const Expression& part : parts) {

@@ -6,7 +6,10 @@
 #include <shunt/error.hpp>
 
 #include "core/expressions/calls.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/cholesky_batched.hpp"
+#include "core/operations/eigh_batched.hpp"
+#include "core/operations/operations.hpp"
+#include "core/operations/solve_batched.hpp"
 #include "core/program/body.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
@@ -122,6 +125,21 @@ Array factor_finite(const Array& lower) {
                          is_indefinite)[0];
 }
 
+/// The vectors, one in each row, and the values.
+std::vector<Array> decompose_finite(const Array& lower) {
+  const int64_t n = lower.shape().back();
+  // Rotations take several times the arithmetic that LAPACK needs.
+  constexpr int64_t largest_order = 16;
+  if (n <= largest_order && element_count(batch_of(lower)) >= 2 * n) {
+    const std::vector<Expression> found = expression::eigh_batched(stacked(lower));
+    return {wrap(found[0]), wrap(found[1])};
+  }
+  return for_each_matrix({&routine_named("syevd"), lower.dtype(), "VU", n, n, n}, batch_of(lower), {lower},
+                         [](const std::string& which, int64_t) {
+                           return fmt::format("eigh: the eigenvalues of {} did not converge", which);
+                         });
+}
+
 }  // namespace
 
 Array solve(const Array& a, const Array& b) {
@@ -175,11 +193,7 @@ Eigh eigh(const Array& x) {
   const Array scale = where(largest > bound, largest / bound,
                             where((largest < 1 / bound) & (largest > 0), largest * bound, 1));
   const Array is_finite = isfinite(largest);
-  const std::vector<Array> outputs =
-      for_each_matrix({&routine_named("syevd"), lower.dtype(), "VU", n, n, n}, batch_of(x),
-                      {or_identity(is_finite, lower / scale)}, [](const std::string& which, int64_t) {
-                        return fmt::format("eigh: the eigenvalues of {} did not converge", which);
-                      });
+  const std::vector<Array> outputs = decompose_finite(or_identity(is_finite, lower / scale));
   return {
       astype(reshape(outputs[1], values_shape) * squeeze(where(is_finite, scale, not_a_number), -1), dtype),
       astype(matrix_transpose(where(is_finite, reshape(outputs[0], x.shape()), not_a_number)), dtype)};

@@ -182,7 +182,7 @@ HostCopy on_host(const Array& x) {
   const NodePtr& node = unwrap(x).node;
   if (!node->state().storage) {
     ArrayAccess::check_room("save", x);
-    Runtime::instance().evaluate({&node, 1});
+    Runtime::instance().arrays().evaluate({&node, 1});
   }
   if (const std::shared_ptr<Storage> storage = node->state().storage) {
     storage->restore();
@@ -190,7 +190,7 @@ HostCopy on_host(const Array& x) {
   }
   ArrayAccess::check_room("save", x);
   HostCopy copy = HostCopy::allocate(static_cast<size_t>(x.size()) * bytes_of(x.dtype()));
-  Runtime::instance().read(node, copy.data);
+  Runtime::instance().arrays().read(node, copy.data);
   return copy;
 }
 

@@ -156,7 +156,7 @@ std::string to_string(const Array& x) {
   // What is shown whole has been read, and must not change. The cells come from other arrays.
   if (x.size() <= most_to_show) {
     std::vector<std::byte> bytes(static_cast<size_t>(x.size()) * bytes_of(x.dtype()));
-    Runtime::instance().read(unwrap(x).node, bytes.data());
+    Runtime::instance().arrays().read(unwrap(x).node, bytes.data());
   }
   return Printer(x).text();
 }

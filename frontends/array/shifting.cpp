@@ -1,33 +1,14 @@
-// Rolling and padding read `x` at computed positions, so they fuse into what uses them.
 #include <fmt/core.h>
 
 #include <map>
 #include <shunt/error.hpp>
 
 #include "core/types/shape.hpp"
-#include "frontends/array/access.hpp"
+#include "frontends/array/rearranging.hpp"
 #include "frontends/array/views.hpp"
 
 namespace shunt {
 namespace {
-
-/// Along each axis that is named, the result has the elements at those indices, which are in range.
-Array rearranged(const Array& x, const std::map<size_t, Array>& indices) {
-  Shape shape = x.shape();
-  for (const auto& [axis, along] : indices) shape[axis] = along.size();
-  if (element_count(shape) == 0) return zeros(shape, x.dtype());
-  if (indices.empty()) return x;
-  auto [table, access] = table_of(unwrap(x));
-  const Strides strides = access.strides;
-  for (const auto& [axis, along] : indices) access.strides[axis] = 0;
-  Array positions = wrap(expression::positions(shape, access));
-  for (const auto& [axis, along] : indices) {
-    Shape aligned(std::vector<int64_t>(shape.size() - axis, 1));
-    aligned.front() = along.size();
-    positions += reshape(along * strides[axis], aligned);
-  }
-  return wrap(expression::gather(table, unwrap(positions)));
-}
 
 /// One pair for each axis, and the shape that they give.
 std::pair<std::vector<PadWidths::Pair>, Shape> widths_for(const Array& x, const PadWidths& widths) {
@@ -49,11 +30,16 @@ std::pair<std::vector<PadWidths::Pair>, Shape> widths_for(const Array& x, const 
   return {pairs, shape};
 }
 
-Array source_of(const Array& index, int64_t extent, PadMode mode) {
+/// `index` lies at most `reach` outside the extent. A remainder is slow, so it is taken only if it must be.
+Array source_of(const Array& index, int64_t extent, int64_t reach, PadMode mode) {
   if (mode == PadMode::edge || extent == 1) return clip(index, 0, extent - 1);
-  if (mode == PadMode::wrap) return index % extent;
+  const auto phase_in = [&](int64_t period) {
+    return reach >= extent ? index % period
+                           : where(index < 0, index + period, where(index < period, index, index - period));
+  };
+  if (mode == PadMode::wrap) return phase_in(extent);
   const int64_t period = mode == PadMode::reflect ? 2 * (extent - 1) : 2 * extent;
-  const Array phase = index % period;
+  const Array phase = phase_in(period);
   return where(phase < extent, phase, (mode == PadMode::reflect ? period : period - 1) - phase);
 }
 
@@ -73,21 +59,36 @@ Array roll(const Array& x, const Shape& shift, const Axes& axis) {
     const int64_t extent = std::max<int64_t>(1, from.shape()[along]);
     shifts[along] = (shifts[along] + (shift[shift.size() == 1 ? 0 : i] % extent) + extent) % extent;
   }
-  std::map<size_t, Array> indices;
+  if (x.size() == 0 || shifts.empty()) return x;
+  const auto [table, access] = table_of(unwrap(from));
+  Array positions = wrap(expression::positions(from.shape(), access));
   for (const auto& [along, distance] : shifts) {
-    const Array behind = arange(from.shape()[along]) - distance;
-    indices[along] = where(behind < 0, behind + from.shape()[along], behind);
+    const int64_t stride = access.strides[along];
+    positions += where(index_along(from.shape(), along) < distance, (from.shape()[along] - distance) * stride,
+                       -distance * stride);
   }
-  return reshape(rearranged(from, indices), x.shape());
+  return reshape(wrap(expression::gather(table, unwrap(positions))), x.shape());
 }
 
 Array pad(const Array& x, const PadWidths& widths, Scalar value) {
   const auto [pairs, shape] = widths_for(x, widths);
-  std::vector<Index> inside;
-  inside.reserve(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    inside.emplace_back(Slice{pairs[axis].first, shape[axis] - pairs[axis].second});
-  return update(wrap(ArrayAccess::constant("pad", shape, value, x.dtype())), inside, x);
+  const Array filling = wrap(ArrayAccess::constant("pad", shape, value, x.dtype()));
+  if (shape == x.shape()) return x;
+  if (x.size() == 0) return filling;
+  if (!is_better_read_in_place(unwrap(x), shape)) {
+    std::vector<Index> inside;
+    inside.reserve(shape.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      inside.emplace_back(Slice{pairs[axis].first, shape[axis] - pairs[axis].second});
+    return update(filling, inside, x);
+  }
+  Array is_inside = full({}, true);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == x.shape()[axis]) continue;
+    const Array index = index_along(shape, axis);
+    is_inside = is_inside & (index >= pairs[axis].first) & (index < shape[axis] - pairs[axis].second);
+  }
+  return where(is_inside, pad(x, widths, PadMode::edge), filling);
 }
 
 Array pad(const Array& x, const PadWidths& widths, PadMode mode) {
@@ -99,9 +100,10 @@ Array pad(const Array& x, const PadWidths& widths, PadMode mode) {
       throw Error(fmt::format("pad: axis {} of the shape {} is empty, so it has nothing to repeat", axis,
                               to_string(x.shape())));
     }
-    indices[axis] = source_of(arange(shape[axis]) - pairs[axis].first, x.shape()[axis], mode);
+    indices[axis] = source_of(index_along(shape, axis) - pairs[axis].first, x.shape()[axis],
+                              std::max(pairs[axis].first, pairs[axis].second), mode);
   }
-  return rearranged(x, indices);
+  return element_count(shape) == 0 ? zeros(shape, x.dtype()) : rearranged(unwrap(x), shape, indices);
 }
 
 }  // namespace shunt

@@ -18,7 +18,6 @@ struct Run {
 };
 
 struct Selection {
-  std::vector<Run> runs;  ///< one for each axis of the array
   Shape shape;
   Access access;
 };
@@ -33,7 +32,8 @@ Run run_of(const char* name, const Slice& slice, int64_t extent) {
   };
   const int64_t first = bound(slice.start, step > 0 ? lowest : highest);
   const int64_t end = bound(slice.stop, step > 0 ? highest : lowest);
-  const int64_t count = std::max<int64_t>(0, (end - first + step + (step > 0 ? -1 : 1)) / step);
+  const int64_t count =
+      std::max<int64_t>(0, step == 1 ? end - first : (end - first + step + (step > 0 ? -1 : 1)) / step);
   return {first, count, count > 1 ? step : 1};
 }
 
@@ -51,19 +51,19 @@ Selection select(const char* name, const Shape& shape, const Indices& indices) {
 
   const Strides dense = dense_strides(shape);
   Selection chosen;
+  chosen.shape.reserve(shape.size());
+  size_t axis = 0;
   const auto add = [&](const Run& run, bool keeps_axis) {
-    const int64_t stride = dense[chosen.runs.size()];
-    chosen.runs.push_back(run);
+    const int64_t stride = dense[axis++];
     chosen.access.offset += run.first * stride;
     if (!keeps_axis) return;
     chosen.shape.push_back(run.count);
     chosen.access.strides.push_back(run.step * stride);
   };
   const auto add_whole_axes = [&](size_t count) {
-    for (; count > 0; --count) add({.count = shape[chosen.runs.size()]}, true);
+    for (; count > 0; --count) add({.count = shape[axis]}, true);
   };
   for (const Index& index : indices) {
-    const size_t axis = chosen.runs.size();
     if (const auto* slice = std::get_if<Slice>(&index.value)) {
       add(run_of(name, *slice, shape[axis]), true);
     } else if (const auto* position = std::get_if<int64_t>(&index.value)) {
@@ -79,33 +79,16 @@ Selection select(const char* name, const Shape& shape, const Indices& indices) {
       chosen.access.strides.push_back(0);
     }
   }
-  add_whole_axes(shape.size() - chosen.runs.size());
+  add_whole_axes(shape.size() - axis);
   check_shape(name, chosen.shape);
   return chosen;
-}
-
-/// Blocks that cover all of `x` but the runs, which have no gaps.
-std::vector<std::pair<Expression, Access>> blocks_around(const Expression& x, std::span<const Run> runs) {
-  const Strides dense = dense_strides(x.shape);
-  std::vector<std::pair<Expression, Access>> blocks;
-  Box inside = Box::whole(x.shape);
-  for (size_t axis = 0; axis < runs.size(); ++axis) {
-    const auto [first, count, step] = runs[axis];
-    const int64_t begin = step > 0 ? first : first - count + 1;
-    for (const Box& block : {inside.slab(axis, 0, begin), inside.slab(axis, begin + count, x.shape[axis])}) {
-      const Access place{dense, block.offset(dense)};
-      blocks.emplace_back(expression::view(x, block.extents, place), place);
-    }
-    inside = inside.slab(axis, begin, begin + count);
-  }
-  return blocks;
 }
 
 }  // namespace
 
 Array Array::operator[](const Indices& indices) const {
-  const Selection chosen = select("index", shape(), indices);
-  return wrap(expression::view(unwrap(*this), chosen.shape, chosen.access));
+  Selection chosen = select("index", shape(), indices);
+  return wrap(expression::view(unwrap(*this), std::move(chosen.shape), chosen.access));
 }
 
 Array update(const Array& x, const Indices& indices, const Argument& value) {
@@ -117,23 +100,14 @@ Array update(const Array& x, const Indices& indices, const Argument& value) {
   const int64_t replaced = element_count(chosen.shape);
   if (replaced == 0) return x;
 
-  // Writing in place takes an evaluation of its own, which is as slow as copying this much.
-  constexpr size_t fewest_bytes_to_patch = size_t{512} << 10;
-  if (replaced <= x.size() / 2 &&
-      static_cast<size_t>(x.size()) * bytes_of(x.dtype()) >= fewest_bytes_to_patch) {
-    // The caller still holds `x`, so what has piled up is computed before this patch rather than with it.
-    return ArrayAccess::wrap_lazily(expression::patch(unwrap(wrap(unwrap(x))), replacement, chosen.access));
-  }
+  if (replaced == x.size() && chosen.access == Access{dense_strides(chosen.shape)})
+    return wrap({replacement.node, x.shape()});
 
-  // Copying what is about to be replaced costs less than the launches that would avoid it, unless it is much.
-  constexpr int64_t fewest_to_go_around = int64_t{1} << 18;
-  const bool has_gaps =
-      std::ranges::any_of(chosen.runs, [](const Run& run) { return std::abs(run.step) > 1; });
-  const bool goes_around = !has_gaps && (replaced == x.size() || replaced >= fewest_to_go_around);
-  std::vector<std::pair<Expression, Access>> parts{{unwrap(x), {dense_strides(x.shape())}}};
-  if (goes_around) parts = blocks_around(unwrap(x), chosen.runs);
-  parts.emplace_back(replacement, chosen.access);
-  return wrap(expression::assemble(x.dtype(), x.shape(), parts));
+  if (!is_a_small_update(unwrap(x).node->bytes(), replaced, x.size()))
+    return wrap(expression::update(unwrap(x), replacement, chosen.access));
+  // The caller still holds `x`, so what has piled up is computed before this update rather than with it.
+  wrap(unwrap(x));
+  return ArrayAccess::wrap_lazily(expression::update(unwrap(x), replacement, chosen.access));
 }
 
 }  // namespace shunt

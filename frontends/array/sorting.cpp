@@ -5,7 +5,7 @@
 #include <numeric>
 #include <shunt/error.hpp>
 
-#include "core/expressions/calls.hpp"
+#include "core/operations/topk.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"

@@ -2,7 +2,7 @@
 
 #include <shunt/error.hpp>
 
-#include "core/expressions/calls.hpp"
+#include "core/operations/scatter_add.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"

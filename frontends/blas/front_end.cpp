@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "frontends/blas/routine_check.hpp"
 
 #include "frontends/blas/original.hpp"
@@ -81,8 +81,8 @@ void sit_out_longer(Record& record) {
   record.calls_to_sit_out = (int64_t{1} << std::min(record.failures_in_a_row++, most_doublings)) - 1;
 }
 
-Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,
-                                    double size, const Lowered& lowered, RoutineCheck& routine_check) {
+RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,
+                             double size, const Lowered& lowered, RoutineCheck& routine_check) {
   const DecisionCache::Unplanned unplanned = original.decision_cache.take(size);
   runtime.calibrator().add_work(seconds_of(unplanned.nanoseconds));
   const bool sits_out = record.calls_to_sit_out > 0;
@@ -94,7 +94,7 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
   Runtime::Call request = request_for(record, original, lowered, routine_check);
   request.stays_on_fallback = reason;
   request.equal_calls = 1 + unplanned.equal_calls;
-  Executor::Outcome outcome = runtime.run_call(lowered.graph(), request);
+  RunOutcome outcome = runtime.run_call(lowered.graph(), request);
 
   if (!reason && outcome.ended_on_fallback && outcome.went_as_placed && !runtime.watches_every_call()) {
     original.decision_cache.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
@@ -111,7 +111,7 @@ Executor::Outcome run_where_soonest(Runtime& runtime, Record& record, Original& 
   return outcome;
 }
 
-bool is_quick(const Record& record, const Lowered& lowered, const Executor::Outcome& outcome) {
+bool is_quick(const Record& record, const Lowered& lowered, const RunOutcome& outcome) {
   constexpr Seconds shortest_to_gain = 200e-6;
   const bool stays_for_good = outcome.ended_on_fallback && !outcome.run.may_gain_elsewhere;
   const Seconds bound = stays_for_good ? shortest_seconds_to_plan : shortest_to_gain;
@@ -133,7 +133,7 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const double size = estimate_size(original, words).multiplications;
     const std::shared_ptr<const Options> options = runtime.options();
     const bool ignores_timings = !options->force.empty() || options->reproducible;
-    const Executor::Outcome outcome =
+    const RunOutcome outcome =
         ignores_timings
             ? runtime.run_call(lowered.graph(), request_for(record, original, lowered, routine_check))
             : run_where_soonest(runtime, record, original, call, size, lowered, routine_check);
@@ -144,7 +144,7 @@ Kept serve(Original& original, const Call& call, const Word* words) {
       original.most_known_quick = std::max(original.most_known_quick.load(), size);
     runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.run.seconds);
   } catch (const std::exception& failure) {
-    // The executor itself finishes whatever has begun to write the output.
+    // The runtime itself finishes whatever has begun to write the output.
     log_line(LogLevel::info, fmt::format("a call was left to the original: {}", failure.what()));
   }
   return is_done ? Kept::no : Kept::unaccelerated;

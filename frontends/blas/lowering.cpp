@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "runtime/evaluate/runtime.hpp"
 
 namespace shunt::blas {

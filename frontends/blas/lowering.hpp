@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontends/blas/call.hpp"
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/graph_run.hpp"
 
 namespace shunt::blas {
 

@@ -7,7 +7,7 @@
 #include <shunt/plugin_kit.hpp>
 #include <shunt/routines.hpp>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
 #include "frontends/blas/lowering.hpp"
 #include "frontends/blas/validity.hpp"

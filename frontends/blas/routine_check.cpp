@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "frontends/blas/protocol.hpp"
 
 namespace shunt::blas {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "core/kernel/limits.hpp"
+#include "core/partition/limits.hpp"
 #include "plugins/conformance/numbers.hpp"
 #include "plugins/conformance/suite.hpp"
 

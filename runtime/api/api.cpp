@@ -1,13 +1,14 @@
 #include <algorithm>
 #include <shunt/runtime.hpp>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "runtime/calibrate/links.hpp"
+#include "runtime/evaluate/background.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/selection.hpp"
 #include "runtime/memory/host_memory.hpp"
-#include "runtime/os/numa.hpp"
 #include "runtime/os/process.hpp"
+#include "runtime/os/topology.hpp"
 #include "runtime/tune/tuner.hpp"
 
 namespace shunt {
@@ -60,6 +61,7 @@ Placement::Placement(const std::string& devices) {
 Placement::~Placement() { Runtime::force_on_this_thread(outer_); }
 
 std::vector<PoolStats> stats() {
+  background::wait();
   const ReadWriteLock::Reader reader = Runtime::instance().keep_devices();
   std::vector<PoolStats> all;
   const auto add = [&](const std::string& id, const Pool::Counts& counts, size_t pinned_bytes,

@@ -8,7 +8,7 @@
 #include "core/base/stopwatch.hpp"
 #include "core/expressions/expressions.hpp"
 #include "core/fusion/fusion.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
@@ -213,7 +213,8 @@ std::set<RateKey> routines_of(const Device& device) {
   std::set<RateKey> routines;
   for (const Operation* operation : routine_operations()) {
     for (const DType dtype : blas_types) {
-      const KernelGraph graph = graph_of({operation, dtype, operation->usual_modes, side, side, side});
+      const KernelGraph graph =
+          graph_of({operation, dtype, operation->routine.usual_modes, side, side, side});
       if (device.supports(graph, graph.kernels.front())) routines.emplace(operation->name, dtype);
     }
   }

@@ -7,11 +7,12 @@
 #include "core/base/log.hpp"
 #include "core/base/stopwatch.hpp"
 #include "core/base/text.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "core/partition/factor_tiles.hpp"
 #include "plugins/signals.hpp"
 #include "runtime/os/process.hpp"
+#include "runtime/transfer/pipelines.hpp"
 
 namespace shunt {
 
@@ -27,11 +28,7 @@ struct Device::Session {
 
   OpenDevice backend;
   Pool pool;
-  std::mutex pipeline_mutex;
-  std::unique_ptr<Pipeline> pipeline;
-  std::mutex copy_stream_mutex;
-  std::unique_ptr<Pipeline> copy_stream;
-  std::atomic<size_t> pinned_for_copy_stream = 0;
+  std::unique_ptr<Pipelines> pipelines;
 };
 
 Device::Device(const Plugin& plugin, int index, std::string id, Memory memory)
@@ -84,7 +81,7 @@ Seconds Device::price_of_preparing(const Operation& operation) const {
   const std::lock_guard lock(mutex_);
   if (!profile_) return 0;
   const std::map<std::string, Seconds>& known = profile_->preparation;
-  const bool is_routine = operation.arguments != nullptr;
+  const bool is_routine = operation.is_routine();
   auto found = known.find(operation.name);
   const bool is_a_guess = found == known.end();
   if (is_a_guess) found = known.find(is_routine ? gemm_operation.name : fused_operation.name);
@@ -109,10 +106,8 @@ void Device::start(Seconds driver_seconds) {
   // A session whose pipeline fails is kept, so that a lost device is not called to close it.
   const auto open = [&] {
     if (!session_) session_ = std::make_unique<Session>(*this, known.memory_bytes);
-    if (!on_host()) {
-      session_->pipeline =
-          std::make_unique<Pipeline>(plugin_, session_->backend, id_, never_waits_, Pipeline::Role::main);
-    }
+    if (!on_host())
+      session_->pipelines = std::make_unique<Pipelines>(plugin_, session_->backend, id_, never_waits_);
   };
   if (on_host()) {
     open();
@@ -237,10 +232,9 @@ void Device::run_stages(std::span<const Stage> stages, size_t& committed, const 
 
 void Device::run_stages(std::span<const Stage> stages, size_t& committed, const Staging& staging,
                         const char* name) {
-  const std::lock_guard lock(session_->pipeline_mutex);
   committed = 0;
   if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
-  session_->pipeline->run(stages, staging, committed, name);
+  session_->pipelines->run(stages, staging, committed, name, false);
 }
 
 void Device::run_stage(const Stage& stage) {
@@ -250,21 +244,12 @@ void Device::run_stage(const Stage& stage) {
 }
 
 void Device::run_aside(const Stage& stage) {
-  const std::lock_guard lock(session_->copy_stream_mutex);
   if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
-  std::unique_ptr<Pipeline>& copy_stream = session_->copy_stream;
-  if (!copy_stream) {
-    copy_stream = std::make_unique<Pipeline>(plugin_, session_->backend, id_, never_waits_,
-                                             Pipeline::Role::copy_stream);
-  }
   size_t committed = 0;
-  copy_stream->run({&stage, 1}, staging(), committed, nullptr);
-  session_->pinned_for_copy_stream = copy_stream->pinned_bytes();
+  session_->pipelines->run({&stage, 1}, staging(), committed, nullptr, true);
 }
 
-size_t Device::pinned_bytes() const {
-  return session_->pipeline->pinned_bytes() + session_->pinned_for_copy_stream;
-}
+size_t Device::pinned_bytes() const { return session_->pipelines->pinned_bytes(); }
 
 LinkFacts Device::link_from(const Device& other) const {
   if (on_host() || &other == this || other.plugin_name() != plugin_name()) return {};

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/os/at_once.hpp"
+#include "runtime/os/scheduler.hpp"
 
 namespace shunt {
 
@@ -15,10 +15,10 @@ auto DeviceRing::Member::pass(const Block& block, int /*index*/, const std::func
     Device& previous = *group[(rank_ + group.size() - 1) % group.size()];
     received.memory = ring_.mover_.pass(previous, received.memory, *group[rank_], received.bytes);
   };
-  if (!run_at_once(2, [&](size_t task) { task == 0 ? work() : receive(); })) {
-    work();
-    receive();
-  }
+  Scheduler scheduler;
+  scheduler.add({&work}, {}, work);
+  scheduler.add({&received}, {}, receive);
+  scheduler.run();
   return received;
 }
 

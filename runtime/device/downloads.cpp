@@ -2,8 +2,8 @@
 
 #include "runtime/device/lineage.hpp"
 #include "runtime/memory/copy_threads.hpp"
-#include "runtime/os/at_once.hpp"
 #include "runtime/os/process.hpp"
+#include "runtime/os/scheduler.hpp"
 #include "runtime/transfer/tiling.hpp"
 
 namespace shunt {
@@ -77,10 +77,11 @@ bool gather(const Storage::Shards& shards, size_t bytes, const HostCopy& to, Rec
       is_whole = false;
   };
   constexpr size_t worth_a_thread_each = size_t{1} << 20;
-  if (bytes < worth_a_thread_each || process::in_forked_child() ||
-      !run_at_once(shards.parts.size(), download_shard)) {
-    for (size_t index = 0; index < shards.parts.size(); ++index) download_shard(index);
-  }
+  Scheduler scheduler;
+  for (size_t index = 0; index < shards.parts.size(); ++index)
+    scheduler.add({shards.group[bytes < worth_a_thread_each ? 0 : index]}, {},
+                  [&, index] { download_shard(index); });
+  scheduler.run();
   return is_whole;
 }
 

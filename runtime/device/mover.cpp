@@ -37,11 +37,14 @@ Pool::Block Mover::allocate(Device& device, size_t bytes) const {
   }
 }
 
-Pool::Block Mover::upload(Device& device, const HostCopy& host, const Value& value) const {
+Pool::Block Mover::upload(Device& device, const HostCopy& host, const Value& value, bool is_aside) const {
   Pool::Block block = allocate(device, value.bytes());
   Stage stage;
   add_transfers(stage.uploads, route_between(host, block, value), {0, value.elements, 1, value.elements});
-  device.run_stage(stage);
+  const Seconds began = timeline::now();
+  is_aside ? device.run_aside(stage) : device.run_stage(stage);
+  if (is_aside && timeline::is_on())
+    timeline::add(timeline::Lane::upload, device.id(), "upload", began, value.bytes());
   recorder_.add_to_device(device, {.bytes_in = value.bytes(), .bytes_in_use = device.pool().bytes_in_use()});
   return block;
 }

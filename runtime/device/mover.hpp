@@ -20,7 +20,8 @@ class Mover {
 
   /// Evicts idle arrays if it must.
   [[nodiscard]] Pool::Block allocate(Device& device, size_t bytes) const;
-  [[nodiscard]] Pool::Block upload(Device& device, const HostCopy& host, const Value& value) const;
+  [[nodiscard]] Pool::Block upload(Device& device, const HostCopy& host, const Value& value,
+                                   bool is_aside = false) const;
 
   /// Where a value's pieces lie for a device to read them over peer links, kept from eviction.
   struct Piece {

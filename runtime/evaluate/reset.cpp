@@ -3,6 +3,7 @@
 
 #include "runtime/device/downloads.hpp"
 #include "runtime/device/lineage.hpp"
+#include "runtime/evaluate/background.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/selection.hpp"
 
@@ -34,6 +35,7 @@ void Runtime::reset_device(const std::string& id, const std::function<void()>& w
   named.force = parse_device_list("reset_device", id);
   if (named.force.empty()) throw Error("reset_device: needs a device, such as cuda:0");
 
+  background::wait();
   const ReadWriteLock::Writer alone(devices_lock_);
   placer_.wait_for_warm_ups();
   for (const auto& platform : inventory_.platforms()) {

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <shunt/explanation.hpp>
 #include <shunt/report.hpp>
 
-#include "core/fusion/fusion.hpp"
+#include "runtime/evaluate/array_evaluator.hpp"
 #include "runtime/evaluate/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/graph_run.hpp"
 #include "runtime/trace/kernel_log.hpp"
 #include "runtime/trace/timeline.hpp"
 
 namespace shunt {
 
-/// The one path from a graph to its values: fuse, plan, execute. Any thread may use it. It must outlive the
-/// nodes that it has computed.
+/// Owns the parts of the runtime and its settings, and has graphs of kernels placed and run. Any thread may
+/// use it. It must outlive the nodes that it has computed.
 class Runtime {
  public:
   /// How a front end that stands in for a library's routine has its graph run.
@@ -40,18 +39,19 @@ class Runtime {
   /// Overrules the setting, or with null no longer does. Gives what overruled it before.
   static const DeviceList* force_on_this_thread(const DeviceList* devices);
 
-  /// Computes the values, and leaves each where it was computed.
-  void evaluate(std::span<const NodePtr> roots);
-  /// The same for one that has not been computed, on the devices that are forced.
-  void evaluate_in_shards(const NodePtr& root, Cut cut);
-  /// Computes the value, and copies it to `destination`, which changes no value that borrows that memory. The
-  /// root keeps the value, unless the caller knows that nothing will ask for it again.
-  void read(const NodePtr& root, void* destination, bool is_last_use = false);
-  /// The graph has one kernel.
-  Executor::Outcome run_call(const KernelGraph& graph, const Call& call);
+  struct Goal {
+    const Call& call;
+    bool results_to_host;
+    /// If it is given, it stands in for the call's outputs.
+    std::function<Destinations(const PlacedSteps&)> destinations_for;
+    std::function<void(GraphRun&)> when_done;
+  };
 
-  /// The plan for reading the value.
-  Explanation explain(const NodePtr& root);
+  /// The caller keeps the devices.
+  RunOutcome run(const KernelGraph& graph, const Options& options, const Goal& goal);
+  /// The graph has one kernel.
+  RunOutcome run_call(const KernelGraph& graph, const Call& call);
+
   /// See shunt::reset_device. `while_closed` is called for each device.
   void reset_device(const std::string& id, const std::function<void()>& while_closed = {});
   /// While it lasts, no device is reset. The functions above take their own.
@@ -60,6 +60,8 @@ class Runtime {
   /// Whether a front end must bring it even the calls that it knows will stay.
   [[nodiscard]] bool watches_every_call() const { return timeline::is_on() || what_if_ || kernel_log_; }
 
+  ArrayEvaluator& arrays() { return arrays_; }
+  Placer& placer() { return placer_; }
   Inventory& inventory() { return inventory_; }
   Calibrator& calibrator() { return calibrator_; }
   Recorder& recorder() { return recorder_; }
@@ -71,25 +73,8 @@ class Runtime {
   [[nodiscard]] Report report() const;
 
  private:
-  struct Goal {
-    const Call& call;
-    bool results_to_host;
-    /// If it is given, it stands in for the call's outputs.
-    std::function<Destinations(const PlacedSteps&)> destinations_for;
-    std::function<void(const Executor&, Seconds computing)> when_done;
-  };
-  struct DescriptionHash {
-    size_t operator()(const std::vector<int64_t>& description) const { return hash_of(description); }
-  };
-  using Fusions = BoundedCache<std::vector<int64_t>, std::shared_ptr<const Fusion>, DescriptionHash>;
-  class Evaluation;
-
-  std::shared_ptr<const Fusion> fusion_for(const Snapshot& snapshot);
   void keep_only_the_places(const Settings& refused);
   void start_watching();
-  void apply_patches(std::span<const NodePtr> roots);
-  void compute_and_copy(const NodePtr& root, void* destination, bool is_last_use);
-  Executor::Outcome run(const KernelGraph& graph, const Options& options, const Goal& goal);
 
   mutable std::mutex mutex_;
   Settings settings_;
@@ -102,8 +87,7 @@ class Runtime {
   Placer placer_{inventory_, calibrator_, recorder_};
   std::optional<WhatIf> what_if_;
   std::optional<KernelLog> kernel_log_;
-  Fusions small_fusions_{256};
-  Fusions large_fusions_{8};
+  ArrayEvaluator arrays_{*this};
 };
 
 }  // namespace shunt

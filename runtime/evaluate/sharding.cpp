@@ -59,7 +59,7 @@ Expression in_shards(Runtime& runtime, const Expression& x, size_t axis, const s
   // A node of its own, because others may be reading the old one where it lies.
   const Expression copy = expression::make(x.dtype(), {x.node->elements()}, node_kind::View{{{1}}}, {x.node});
   const ForcedOn forced(group);
-  runtime.evaluate_in_shards(copy.node, cut);
+  runtime.arrays().evaluate_in_shards(copy.node, cut);
   return {copy.node, x.shape};
 }
 

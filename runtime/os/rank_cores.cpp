@@ -1,15 +1,13 @@
 #include "runtime/os/rank_cores.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
-#include <tuple>
 #include <vector>
 
 #include "core/types/shard_cut.hpp"
+#include "runtime/os/topology.hpp"
 
 namespace shunt {
 namespace {
@@ -54,41 +52,15 @@ bool has_wishes() {
   return std::ranges::any_of(wishes, is_set);
 }
 
-/// So that the threads of a core, and then the cores of a socket, follow each other.
-std::vector<size_t> in_order_of_nearness(const cpu_set_t& set) {
-  std::vector<std::tuple<int, int, size_t>> places;
-  for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &set)) continue;
-    const std::string folder = "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/topology/";
-    auto& [socket, core, index] = places.emplace_back(0, 0, cpu);
-    std::ifstream(folder + "physical_package_id") >> socket;
-    std::ifstream(folder + "core_id") >> core;
-  }
-  std::ranges::sort(places);
-  std::vector<size_t> cpus(places.size());
-  std::ranges::transform(places, cpus.begin(), [](const auto& place) { return std::get<2>(place); });
-  return cpus;
-}
-
 }  // namespace
 
 void keep_to_share_of_cores(const LocalRank& rank) {
   if (rank.variable == nullptr || has_wishes()) return;
-  cpu_set_t own;
-  cpu_set_t all;
-  if (sched_getaffinity(0, sizeof own, &own) != 0 ||
-      sched_getaffinity(launcher_of(rank), sizeof all, &all) != 0)
-    return;
+  const std::vector<unsigned> all = cpus_of(launcher_of(rank));
   // Unasked, Open MPI binds each rank to one core or one socket, which suits a program with one thread.
-  if (!CPU_EQUAL(&own, &all) && !is_set("OMPI_MCA_orte_bound_at_launch")) return;
-  const std::vector<size_t> cpus = in_order_of_nearness(all);
-  const Interval share = share_of(std::ssize(cpus), rank.count, rank.index);
-  CPU_ZERO(&own);
-  for (int64_t place = share.begin; place < share.end; ++place)
-    CPU_SET(cpus[static_cast<size_t>(place)], &own);
-  std::error_code unknown;
-  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", unknown))
-    sched_setaffinity(std::stoi(thread.path().filename()), sizeof own, &own);
+  if (all.empty() || (cpus_of(gettid()) != all && !is_set("OMPI_MCA_orte_bound_at_launch"))) return;
+  const Interval share = share_of(std::ssize(all), rank.count, rank.index);
+  bind_to({all.begin() + share.begin, all.begin() + share.end});
 }
 
 }  // namespace shunt

@@ -204,7 +204,8 @@ PlacedStep Candidates::step(const Plan& plan, size_t kernel, std::string reason)
                     .streams = planned.streams,
                     .form = planned.form,
                     .modelled_seconds = planned.modelled_seconds,
-                    .staging_cores = plan.side_by_side ? plan.staging_cores : planned.staging_cores,
+                    .staging_cores = plan.side_by_side && planned.form == Form::whole ? plan.staging_cores
+                                                                                      : planned.staging_cores,
                     .side_by_side = plan.side_by_side};
   bool is_measured = measured_[planned.device];
   placed.shares.reserve(planned.shares.size());

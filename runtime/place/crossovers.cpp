@@ -37,7 +37,7 @@ std::vector<Crossover> crossovers_of(const DeviceProfile& cpu, const DeviceProfi
   for (const char* name : {"gemm", "potrf", "getrf", "syevd", "gesdd"}) {
     const Operation& operation = routine_named(name);
     add(std::string(name) + " float64", least_side, largest_side,
-        [&](int64_t n) { return graph_of({&operation, float64, operation.usual_modes, n, n, n}); });
+        [&](int64_t n) { return graph_of({&operation, float64, operation.routine.usual_modes, n, n, n}); });
   }
   add("formula float64", 1 << 13, int64_t{1} << 30, [](int64_t n) { return sample_formula(float64, n); });
   return all;

@@ -7,10 +7,32 @@
 #include "runtime/device/storage.hpp"
 
 namespace shunt {
+namespace {
+
+// Planning twice more takes as long as moving a smaller one.
+constexpr size_t least_bytes = size_t{1} << 20;
+
+/// Whether a loop may be carrying the array on in `later`, as `x = x + step` does.
+bool is_succeeded_by(const Value& array, const Value& later) {
+  return array.storage && array.node && !array.held && array.bytes() >= least_bytes && !later.storage &&
+         later.held && later.bytes() == array.bytes();
+}
+
+}  // namespace
+
+void pass_on_missed_savings(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages) {
+  for (size_t index = 0; index < graph.values.size(); ++index) {
+    if (!storages[index] || graph.values[index].storage || !storages[index]->host_copy()) continue;
+    Seconds missed = 0;
+    for (const Value& array : graph.values) {
+      if (is_succeeded_by(array, graph.values[index]))
+        missed = std::max(missed, array.storage->add_missed_saving(0));
+    }
+    storages[index]->add_missed_saving(missed);
+  }
+}
 
 bool amortise_uploads(Problem& problem, int calls) {
-  // Planning twice more takes as long as moving a smaller one.
-  constexpr size_t least_bytes = size_t{1} << 20;
   struct HeldArray {
     size_t value;
     DeviceSet devices;
@@ -21,8 +43,9 @@ bool amortise_uploads(Problem& problem, int calls) {
   Seconds all_prices = 0;
   for (size_t index = 0; index < problem.graph.values.size(); ++index) {
     const Value& value = problem.graph.values[index];
-    if (!value.storage || !value.held || value.bytes() < least_bytes ||
-        problem.locations[index].on_devices.any())
+    if (!value.storage || value.bytes() < least_bytes || problem.locations[index].on_devices.any()) continue;
+    if (!value.held &&
+        std::ranges::none_of(problem.graph.values, std::bind_front(is_succeeded_by, std::cref(value))))
       continue;
     HeldArray array{index};
     const auto bytes = static_cast<double>(value.bytes());

@@ -1,6 +1,6 @@
 #include "runtime/place/warm_ups.hpp"
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "runtime/os/files.hpp"
 #include "runtime/os/process.hpp"
 
@@ -66,8 +66,7 @@ void WarmUps::anticipate(const KernelGraph& graph, Device& device) {
   WarmUpRequest wanted;
   for (size_t kernel = 0; kernel < graph.kernels.size(); ++kernel) {
     const Operation& operation = *graph.kernels[kernel].operation;
-    if (&operation == &fused_operation || operation.rated_as == &fused_operation)
-      wanted.items.push_back({&device, kernel});
+    if (operation.rate == Operation::Rate::of_programs) wanted.items.push_back({&device, kernel});
   }
   const std::lock_guard lock(mutex_);
   if (!task_.valid() || ends_within(task_, 0)) begin(graph, wanted, 0);

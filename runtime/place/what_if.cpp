@@ -85,7 +85,7 @@ bool WhatIf::has_started(const KernelGraph& graph, const Plan& plan, Seconds sav
   if (has_started_ || away->device == 0) return has_started_;
   const DeviceProfile& profile = *machine_[away->device].profile;
   const bool is_routine =
-      graph.kernels[static_cast<size_t>(away - plan.steps.begin())].operation->arguments != nullptr;
+      graph.kernels[static_cast<size_t>(away - plan.steps.begin())].operation->is_routine();
   const auto preparation = profile.preparation.find((is_routine ? gemm_operation : fused_operation).name);
   const Seconds price =
       profile.start + profile.end() + (preparation != profile.preparation.end() ? preparation->second : 0);

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "runtime/profile/profile_json.hpp"
 
 namespace shunt {

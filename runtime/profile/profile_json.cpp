@@ -9,7 +9,7 @@
 
 #include "core/base/text.hpp"
 #include "core/types/dtype.hpp"
-#include "runtime/os/numa.hpp"
+#include "runtime/os/topology.hpp"
 
 namespace shunt {
 namespace {

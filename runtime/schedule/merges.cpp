@@ -4,8 +4,8 @@
 #include <cfenv>
 #include <cstring>
 
-#include "core/expressions/calls.hpp"
 #include "core/fusion/fusion.hpp"
+#include "core/operations/topk.hpp"
 #include "core/types/dtype.hpp"
 #include "runtime/memory/copy_threads.hpp"
 

@@ -122,7 +122,7 @@ HostCopy to_overwrite(const std::shared_ptr<Lineage>& input, const HostCopy& cop
   return input.use_count() == 1 && copy.owner.use_count() == 2 ? copy : copy.duplicate(input->bytes());
 }
 
-void run_again(const Replay& replay, const Executor::Context& context) {
+void run_again(const Replay& replay, const RunContext& context) {
   KernelGraph graph = replay.graph;
   for (const auto& [index, input] : replay.inputs) {
     const std::optional<HostCopy> copy = input->state().copy;
@@ -131,15 +131,15 @@ void run_again(const Replay& replay, const Executor::Context& context) {
         Storage::on_host(graph.values[index].is_donated ? to_overwrite(input, *copy) : *copy);
   }
   for (const auto& [index, output] : replay.outputs) graph.values[index].held = !output.expired();
-  Executor executor(context, graph, {});
+  GraphRun graph_run(context, graph, {});
   const char* reason =
       process::in_forked_child() ? "again, in a forked child" : "again, after a device had lost it";
-  if (executor.run(Placer::all_on_fallback(graph, context.fallback, {reason})))
+  if (graph_run.run(Placer::all_on_fallback(graph, context.fallback, {reason})))
     throw Error("an array that a device had lost could not be computed again");
   for (const auto& [index, output] : replay.outputs) {
     const std::shared_ptr<Lineage> lineage = output.lock();
     if (!lineage) continue;
-    if (const std::optional<HostCopy> copy = executor.storages()[index]->host_copy()) lineage->save(*copy);
+    if (const std::optional<HostCopy> copy = graph_run.storages()[index]->host_copy()) lineage->save(*copy);
   }
 }
 
@@ -210,7 +210,7 @@ void free_what_only_replays_need(Inventory& inventory, Recorder& recorder) {
   could_not_be_freed = Lineage::totals().orphaned_bytes;
 }
 
-HostCopy recover(Storage& storage, Executor::Context context) {
+HostCopy recover(Storage& storage, RunContext context) {
   // Replays write in place, so they run one at a time. A forked child may have inherited the lock.
   static std::array<std::mutex, 2> mutexes;
   const std::lock_guard lock(mutexes.at(process::in_forked_child() ? 1 : 0));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/inventory/inventory.hpp"
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/graph_run.hpp"
 
 /// Values that lie only on devices survive the loss of those. Each keeps a replay of how it was computed,
 /// until that has grown so long that a copy on the host is the cheaper safeguard.
@@ -16,6 +16,6 @@ void free_what_only_replays_need(Inventory& inventory, Recorder& recorder);
 
 /// Gives the storage a copy on the host, by the replays that it needs. `context` has the CPU as its fallback
 /// device.
-HostCopy recover(Storage& storage, Executor::Context context);
+HostCopy recover(Storage& storage, RunContext context);
 
 }  // namespace shunt

@@ -16,7 +16,7 @@ void for_each_part(const MemberWork& work, const Visitor& visit) {
 
 }  // namespace
 
-ShardedRun::ShardedRun(const Executor::Context& context, const KernelGraph& graph, const Kernel& kernel,
+ShardedRun::ShardedRun(const RunContext& context, const KernelGraph& graph, const Kernel& kernel,
                        std::span<std::shared_ptr<Storage>> storages, std::span<Device* const> group)
     : context_(context),
       graph_(graph),

@@ -2,7 +2,7 @@
 
 #include "core/partition/member_work.hpp"
 #include "runtime/device/device_ring.hpp"
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/run_context.hpp"
 
 namespace shunt {
 
@@ -11,7 +11,7 @@ namespace shunt {
 /// computed.
 class ShardedRun {
  public:
-  ShardedRun(const Executor::Context& context, const KernelGraph& graph, const Kernel& kernel,
+  ShardedRun(const RunContext& context, const KernelGraph& graph, const Kernel& kernel,
              std::span<std::shared_ptr<Storage>> storages, std::span<Device* const> group);
 
   /// The rest needs this.
@@ -44,7 +44,7 @@ class ShardedRun {
   [[nodiscard]] Blocks run_member(size_t rank, DeviceRing& ring) const;
   [[nodiscard]] HostCopy download_output(size_t rank, const Pool::Block& block, const Value& value) const;
 
-  const Executor::Context& context_;
+  const RunContext& context_;
   const KernelGraph& graph_;
   const Kernel& kernel_;
   std::span<std::shared_ptr<Storage>> storages_;

@@ -6,26 +6,24 @@
 
 #include "core/graph/node.hpp"
 
-/// A patch replaces a small part of a large array, its base. See node_kind::Assemble.
+/// A graph copies a stored array before it updates it. For a small update of a large one, an evaluation of
+/// its own costs less, since that may overwrite the array.
 namespace shunt {
 
-struct PendingPatch {
+struct SmallUpdate {
   NodePtr node;
   std::vector<std::weak_ptr<Node>> other_readers;  ///< of its base, among what the roots need
-  bool has_a_later_reader = false;                 ///< one of those needs this patch, or a later one
+  bool has_a_later_reader = false;                 ///< one of those needs this update, or a later one
 };
 
 /// Those that the roots need, each after those that it needs itself.
-std::vector<PendingPatch> pending_patches(std::span<const NodePtr> roots);
+std::vector<SmallUpdate> pending_small_updates(std::span<const NodePtr> roots);
 
 /// The readers that keep the base alive until they are computed. Nothing if one must wait, or is too large to
 /// store.
-std::optional<std::vector<NodePtr>> readers_to_compute_first(const PendingPatch& patch);
+std::optional<std::vector<NodePtr>> readers_to_compute_first(const SmallUpdate& update);
 
-/// Without these stored, the patch could not be written into its base.
-std::vector<NodePtr> inputs_to_compute_first(const Node& patch);
-
-/// Whether the base lies in memory of shunt's own that only the patch can reach.
-bool may_overwrite_its_base(const Node& patch);
+/// Whether the base lies in memory of shunt's own that only the update can reach.
+bool may_overwrite_its_base(const Node& update);
 
 }  // namespace shunt

@@ -3,11 +3,11 @@
 #include <bit>
 
 #include "runtime/memory/copy_threads.hpp"
-#include "runtime/os/at_once.hpp"
+#include "runtime/os/scheduler.hpp"
 
 namespace shunt {
 
-SplitRun::SplitRun(Executor::Context context, const KernelGraph& graph, const Kernel& kernel,
+SplitRun::SplitRun(RunContext context, const KernelGraph& graph, const Kernel& kernel,
                    std::span<const std::shared_ptr<Storage>> storages, std::span<const HostCopy> outputs)
     : context_(std::move(context)),
       graph_(graph),
@@ -43,7 +43,7 @@ SplitRun::Piece SplitRun::piece_for(Chunks::Range range, const Device& device) c
 
 void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
   WorkShares unused;
-  Executor::Context context = context_;
+  RunContext context = context_;
   context.work_shares = &unused;
   const auto room = static_cast<double>(context.options.memory_limit.of(device.memory_bytes()));
   std::unique_lock lock(mutex_);
@@ -53,8 +53,8 @@ void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
     const Kernel& kernel = piece.graph.kernels.front();
     const bool streams = !device.on_host() && bytes_to_run_whole(piece.graph, kernel) > room;
     try {
-      piece.leftover =
-          Executor(context, piece.graph, piece.outputs).attempt(kernel, {&device, true, {}, streams});
+      GraphValues values(context, piece.graph, piece.outputs);
+      piece.leftover = KernelRunner(context, values).attempt(kernel, {&device, true, {}, streams});
     } catch (const std::exception&) {
       // The host had no memory to begin it with. Other parts are written, so the call cannot be made again.
       piece.leftover = {{Box::whole(kernel.extents)}};
@@ -68,11 +68,11 @@ void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
 void SplitRun::finish_on_fallback(Piece& piece, WorkShares& work_shares) {
   if (piece.leftover) {
     WorkShares unused;
-    Executor::Context context = context_;
+    RunContext context = context_;
     context.work_shares = &unused;
     context.cores = 0;
-    Executor(context, piece.graph, piece.outputs)
-        .run_on_fallback(piece.graph.kernels.front(), piece.leftover->tiles, {});
+    GraphValues values(context, piece.graph, piece.outputs);
+    KernelRunner(context, values).run_on_fallback(piece.graph.kernels.front(), piece.leftover->tiles, {});
     went_as_placed_ = false;
   }
   work_shares.add(piece.leftover ? context_.fallback : *piece.device,
@@ -103,10 +103,10 @@ WorkShares SplitRun::run(const PlacedStep& step) {
     const bool has_the_host = std::ranges::any_of(shares, &Device::on_host, &PlacedStep::Share::device);
     const CoreShares cores(has_the_host ? step.staging_cores : 0);
     context_.cores = cores.computing;
-    const auto member = [&](size_t index) { work(index, *shares[index].device, chunks); };
-    if (!run_at_once(shares.size(), member)) {
-      for (size_t index = 0; index < shares.size(); ++index) member(index);
-    }
+    Scheduler scheduler;
+    for (size_t index = 0; index < shares.size(); ++index)
+      scheduler.add({shares[index].device}, {}, [&, index] { work(index, *shares[index].device, chunks); });
+    scheduler.run();
   }
   if (const std::optional<Chunks::Range> rest = chunks.rest()) {
     Piece& piece = pieces_.emplace_back(piece_for(*rest, context_.fallback));

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "planner/chunks.hpp"
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/kernel_runner.hpp"
 #include "runtime/schedule/merges.hpp"
 
 namespace shunt {
@@ -13,7 +13,7 @@ namespace shunt {
 class SplitRun {
  public:
   /// An input is on the host, unless every device has it.
-  SplitRun(Executor::Context context, const KernelGraph& graph, const Kernel& kernel,
+  SplitRun(RunContext context, const KernelGraph& graph, const Kernel& kernel,
            std::span<const std::shared_ptr<Storage>> storages, std::span<const HostCopy> outputs);
 
   /// Gives the length along the split axis that each device did.
@@ -27,7 +27,7 @@ class SplitRun {
     const Device* device;
     KernelGraph graph;
     Destinations outputs;
-    std::optional<Executor::Leftover> leftover;
+    std::optional<Leftover> leftover;
   };
 
   Piece piece_for(Chunks::Range range, const Device& device) const;
@@ -35,7 +35,7 @@ class SplitRun {
   void finish_on_fallback(Piece& piece, WorkShares& work_shares);
   void merge();
 
-  Executor::Context context_;
+  RunContext context_;
   const KernelGraph& graph_;
   const Kernel& kernel_;
   SplitAxis split_axis_;

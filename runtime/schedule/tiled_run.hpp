@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/run_context.hpp"
 
 namespace shunt {
 

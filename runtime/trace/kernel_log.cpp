@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/shape.hpp"
 #include "runtime/os/files.hpp"
 

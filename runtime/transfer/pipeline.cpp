@@ -22,7 +22,7 @@ static_assert(most_upload_slots >= Staging::most_slots);
 // the cores' own caches, which is slower.
 size_t upload_slot_bytes(std::span<const Stage> stages, size_t whole_slots) {
   constexpr size_t page_bytes = 4096;
-  // A copy stream may have no ring.
+  // A spare pipeline may have no ring.
   size_t bytes = std::max(page_bytes, whole_slots * slot_bytes / most_upload_slots);
   for (const Stage& stage : stages) {
     for (const Transfer& upload : stage.uploads) bytes = std::max(bytes, upload.bytes());

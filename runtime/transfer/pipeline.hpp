@@ -46,8 +46,7 @@ class Pipeline {
  public:
   enum class Role {
     main,
-    copy_stream,  ///< moves data while the main one computes; it pins memory only if it must, and is on no
-                  ///< timeline
+    spare,  ///< works beside the main one; it pins memory only if it must, and is on no timeline
   };
 
   /// `device_id` is for the timeline. See SHUNT_DEVICE_NEVER_WAITS.

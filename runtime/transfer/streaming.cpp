@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 
 namespace shunt {
 namespace {

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/kernel/cuts.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/memory/memory_copy.hpp"
@@ -102,7 +101,9 @@ void add_first_touches(std::span<Stage> stages, const Route& output, size_t byte
 
 // After a failure, what is left must be a smaller call of the same routine.
 bool comes_back_in_strips(const Kernel& kernel, const Output& output) {
-  return output.updates && kernel.operation->pieces == Operation::Pieces::along_cut && kernel.modes[0] == 'R';
+  const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
+  return output.updates && tiling && tiling->pieces == Operation::Tiling::Pieces::along_cut &&
+         kernel.modes[0] == 'R';
 }
 
 std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, const KernelRoutes& routes,
@@ -123,8 +124,8 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
 
   const bool has_tiles = kernel.may_be_cut() && moves_enough_to_overlap(graph, kernel, routes, tile_bytes);
   std::vector<Stage> stages;
-  std::vector<Box> tiles =
-      has_tiles ? kernel.operation->cut(graph, kernel, tile_bytes) : std::vector{Box::whole(kernel.extents)};
+  std::vector<Box> tiles = has_tiles ? kernel.operation->tiling->tiles(graph, kernel, tile_bytes)
+                                     : std::vector{Box::whole(kernel.extents)};
   const bool uploads_all = has_tiles && streams.size() == kernel.inputs.size();
   if (uploads_all && profile != nullptr && gains_from_slabs(*profile, graph, kernel))
     tiles = begun_with_slabs(kernel, std::move(tiles));

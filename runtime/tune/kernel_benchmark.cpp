@@ -45,15 +45,14 @@ HostCopy made_up(const Value& value, size_t order) {
 
 bool KernelBenchmark::is_faithful(const KernelGraph& graph) {
   const Kernel& kernel = graph.kernels.front();
-  if (kernel.operation == &solve_batched_operation || kernel.operation == &cholesky_batched_operation)
-    return false;
+  if (kernel.operation->needs_real_inputs) return false;
   if (kernel.has_loops() && !kernel.inputs.empty() && cost_of(kernel.steps, kernel.scalars).is_a_guess)
     return false;
   const bool reads_integers = std::ranges::any_of(
       kernel.inputs, [&](const Operand& input) { return is_integer(graph.values[input.value].dtype); });
   const bool may_index_by_them =
       kernel.is_fused() ? std::ranges::any_of(kernel.inputs, &Operand::is_table) : !is_integer(kernel.dtype);
-  return kernel.operation != &scatter_add_operation && !(reads_integers && may_index_by_them);
+  return !reads_integers || !may_index_by_them;
 }
 
 KernelBenchmark::KernelBenchmark(KernelGraph graph, const Options& options, Device& cpu,
@@ -77,7 +76,7 @@ void KernelBenchmark::forget_device_copies() {
   for (const auto& [value, copy] : inputs_) graph_.values[value].storage = Storage::on_host(copy);
 }
 
-std::optional<Executor::Outcome> KernelBenchmark::run(Device& device, Data data) {
+std::optional<RunOutcome> KernelBenchmark::run(Device& device, Data data) {
   if (data == Data::on_host) forget_device_copies();
   // The host updates its output in place.
   for (const Output& output : kernel().outputs) {
@@ -86,22 +85,21 @@ std::optional<Executor::Outcome> KernelBenchmark::run(Device& device, Data data)
                           graph_.values[output.value].bytes());
     }
   }
-  ResultCheck* result_check = kernel().operation->arguments != nullptr ? this : nullptr;
-  Executor executor({.options = options_,
-                     .fallback = cpu_,
-                     .recorder = recorder_,
-                     .calibrator = calibrator_,
-                     .result_check = result_check,
-                     .learns = false},
-                    graph_, outputs_);
-  if (executor.run({{&device, data == Data::on_host}}) || !executor.outcome().went_as_placed)
+  ResultCheck* result_check = kernel().operation->is_routine() ? this : nullptr;
+  GraphRun graph_run({.options = options_,
+                      .fallback = cpu_,
+                      .recorder = recorder_,
+                      .calibrator = calibrator_,
+                      .result_check = result_check,
+                      .learns = false},
+                     graph_, outputs_);
+  if (graph_run.run({{&device, data == Data::on_host}}) || !graph_run.outcome().went_as_placed)
     return std::nullopt;
   // A routine that has given up is no measure of one that has not.
   const Output& last = kernel().outputs.back();
-  const bool has_info =
-      result_check != nullptr && kernel().operation->cut == nullptr && data == Data::on_host;
+  const bool has_info = result_check != nullptr && !kernel().operation->tiling && data == Data::on_host;
   if (has_info && *reinterpret_cast<const int32_t*>(outputs_[last.value].data) != 0) return std::nullopt;
-  return executor.outcome();
+  return graph_run.outcome();
 }
 
 std::optional<KernelBenchmark::Timing> KernelBenchmark::time(Device& device, Data data, int repeats) {
@@ -110,7 +108,7 @@ std::optional<KernelBenchmark::Timing> KernelBenchmark::time(Device& device, Dat
       (!device.on_host() && bytes_to_run_whole(graph_, kernel()) > room))
     return std::nullopt;
   forget_device_copies();
-  std::optional<Executor::Outcome> outcome = run(device, data);  // to warm up
+  std::optional<RunOutcome> outcome = run(device, data);  // to warm up
   std::vector<Seconds> times;
   for (int repeat = 0; repeat < repeats && outcome; ++repeat) {
     outcome = run(device, data);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/schedule/executor.hpp"
+#include "runtime/schedule/graph_run.hpp"
 
 namespace shunt {
 
@@ -34,7 +34,7 @@ class KernelBenchmark : private ResultCheck {
   const char* reason_to_reject(std::span<const HostCopy> /*outputs*/) override { return nullptr; }
   bool fallback_went_to_the_end() override { return true; }
 
-  std::optional<Executor::Outcome> run(Device& device, Data data);
+  std::optional<RunOutcome> run(Device& device, Data data);
   void forget_device_copies();
 
   KernelGraph graph_;

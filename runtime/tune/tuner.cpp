@@ -90,8 +90,7 @@ class DeviceTuner {
       // A class has one tuning, which is found at the size that matters most.
       if (!device_.on_host() && is_worth_learning(kernel) && searched.insert(key).second) {
         const std::vector<KernelGraph> none;
-        const bool is_generated =
-            kernel.operation->arguments == nullptr && kernel.operation->rated_as != &gemm_operation;
+        const bool is_generated = !kernel.operation->is_routine() && !kernel.operation->is_product();
         Tuning& tuning = profile_.tunings.try_emplace(key, profile_.tuning).first->second;
         tune_together(kernel.may_be_cut() ? std::vector{graphs[i]} : none,
                       is_generated ? std::vector{graphs[i]} : none, tuning);
@@ -240,7 +239,7 @@ class DeviceTuner {
       device_.history().overrule(key, timing->modelled, timing->usual);
       return timing->usual;
     };
-    if (!device_.on_host() && kernel.operation->arguments == nullptr) keep(on_device);
+    if (!device_.on_host() && !kernel.operation->is_routine()) keep(on_device);
     const std::optional<Seconds> seconds = keep(on_host);
     publish();
     return seconds;
@@ -253,7 +252,7 @@ class DeviceTuner {
     constexpr Seconds long_enough = 40e-3;
     for (int64_t n = 256; n <= largest; n *= 2) {
       const KernelGraph graph =
-          graph_of({&operation, dtype, operation.usual_modes, n, n, has_few_sides ? 1 : n});
+          graph_of({&operation, dtype, operation.routine.usual_modes, n, n, has_few_sides ? 1 : n});
       tell(fraction, description_of(graph.kernels.front()));
       if (!device_.supports(graph, graph.kernels.front()) ||
           time_and_keep(graph).value_or(INFINITY) > long_enough)

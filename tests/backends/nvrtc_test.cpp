@@ -1,8 +1,12 @@
 // NVRTC needs no driver, so the generated CUDA source is compiled even where it cannot run.
 #include "backends/cuda/compiler.hpp"
 #include "backends/source/job.hpp"
-#include "core/expressions/calls.hpp"
 #include "core/graph/map_call.hpp"
+#include "core/operations/cumulative_sum.hpp"
+#include "core/operations/decode_attention.hpp"
+#include "core/operations/scatter_add.hpp"
+#include "core/operations/solve_batched.hpp"
+#include "core/operations/topk.hpp"
 #include "core/program/opcodes.hpp"
 #include "core/program/tracer.hpp"
 #include "core/types/dtype.hpp"

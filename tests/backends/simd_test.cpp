@@ -116,12 +116,31 @@ TEST_P(EverySet, DrawsInBatchesWhatItDrawsOneByOne) {
   }
 }
 
+TEST_P(EverySet, TakesEachKindOfLinkForAnyCount) {
+  std::vector<float> x(300);
+  std::iota(x.begin(), x.end(), 1);
+  std::vector<ChainLink> links;
+  for (const auto kind :
+       {ChainLink::start, ChainLink::multiply, ChainLink::add, ChainLink::divide, ChainLink::multiply,
+        ChainLink::subtract_from, ChainLink::subtract, ChainLink::divide_into})
+    links.push_back({kind, false, x.data()});
+  for (size_t length = 1; length < x.size(); ++length) {
+    std::vector<float> found(length + 1, 7);
+    GetParam()->chain_loop_for(SHUNT_FLOAT32)(found.data(), links.data(), links.data() + links.size(),
+                                              static_cast<int64_t>(length), false);
+    std::vector<float> expected(length + 1, 7);
+    for (size_t i = 0; i < length; ++i) expected[i] = -1 / (x[i] + 1);
+    ASSERT_EQ(found, expected) << length;
+  }
+}
+
 TEST_P(EverySet, StreamsAndPacksEveryElement) {
   std::vector<double> values(count);
   std::iota(values.begin(), values.end(), 0);
   std::vector<double> squares(count + 1, -1);
-  const std::array<const void*, 2> operands{values.data(), values.data()};
-  GetParam()->streaming_loop_for(SHUNT_OP_MULTIPLY, SHUNT_FLOAT64)(squares.data(), operands.data(), count);
+  const std::array<ChainLink, 2> links{
+      {{ChainLink::start, true, values.data()}, {ChainLink::multiply, true, values.data()}}};
+  GetParam()->chain_loop_for(SHUNT_FLOAT64)(squares.data(), links.begin(), links.end(), count, true);
   EXPECT_EQ(std::accumulate(squares.begin(), squares.end(), 0.0), 338'350 - 1);
   std::array<double, 6> block{};
   GetParam()->pack(block.data(), &squares[9], {3, -2, 2, 91}, sizeof(double));

@@ -1,7 +1,7 @@
 // Plans that keep several devices at work.
 #include <random>
 
-#include "core/expressions/calls.hpp"
+#include "core/operations/cumulative_sum.hpp"
 #include "planner/chunks.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/planner/problems.hpp"

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/planner/problems.hpp"

@@ -45,7 +45,8 @@ inline Expression square_product(int64_t side) {
 /// Where one LAPACK call goes, on devices that have every routine unless told otherwise.
 struct RoutineMachine {
   RoutineMachine(const char* name, int64_t side, int64_t k, DType dtype = float64)
-      : graph(graph_of({&routine_named(name), dtype, routine_named(name).usual_modes, side, side, k})) {
+      : graph(
+            graph_of({&routine_named(name), dtype, routine_named(name).routine.usual_modes, side, side, k})) {
     for (DeviceProfile& profile : profiles) {
       profile.routines.emplace(name, dtype);
       problem.devices.push_back({&profile, 80e9});

@@ -15,6 +15,7 @@
 //   MOCK_JOURNAL    a file that gets a line when the driver begins to start, and when a device opens
 //   MOCK_RANGES     a file that gets a line when a named range begins, and when it ends
 //   MOCK_MEETING    a device's first kernel fails, after a wait, unless so many devices are at theirs at once
+//   MOCK_KERNELS_MEET the same holds for every kernel, on one device or several
 //   MOCK_CALLS_BLAS each kernel also calls the dgemm_ that the program would
 //   MOCK_PEERS      the devices copy from each other, over a link of this name
 //   MOCK_FAILING    the one device that MOCK_FAIL_AT applies to
@@ -179,7 +180,7 @@ class MockDevice : public plugin::HostDevice {
   void run(const shunt_kernel& kernel) override {
     check_limits(kernel);
     std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("MOCK_KERNEL_MS", "0"))));
-    if (!has_run_.exchange(true)) meet_the_others();
+    if (!has_run_.exchange(true) || std::getenv("MOCK_KERNELS_MEET") != nullptr) meet_the_others();
     const std::string flaw = setting("MOCK_WRONG", "");
     if (flaw == "idle") return;
     if (std::getenv("MOCK_CALLS_BLAS") != nullptr) call_the_programs_blas();

@@ -34,7 +34,7 @@ inline std::vector<double> read(Runtime& runtime, const Expression& result) {
   size_t count = 1;
   for (const int64_t extent : result.shape) count *= static_cast<size_t>(extent);
   std::vector<double> values(count);
-  runtime.read(result.node, values.data());
+  runtime.arrays().read(result.node, values.data());
   return values;
 }
 

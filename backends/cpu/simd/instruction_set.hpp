@@ -11,6 +11,18 @@ namespace shunt::cpu {
 /// its second operand.
 using Loop = void (*)(void* result, const void* const* operands, int64_t count);
 
+/// One of several steps, each of which works on the result of the one before and on one more operand.
+struct ChainLink {
+  enum Kind : uint8_t { start, add, subtract, multiply, divide, subtract_from, divide_into };
+
+  Kind kind;
+  bool streams;  ///< the operand lies in main memory, and the next block follows it
+  const void* operand;
+  bool is_uniform = false;  ///< all its elements are equal
+};
+using ChainLoop = void (*)(void* result, const ChainLink* links, const ChainLink* end, int64_t count,
+                           bool streams_result);
+
 /// Where some elements lie, counted in elements from the first.
 struct Runs {
   int64_t length;
@@ -52,8 +64,8 @@ struct InstructionSet {
   /// Null if there is none. `from` is the type of the first operand. The loop for SHUNT_OP_SCALAR repeats one
   /// element. That for SHUNT_OP_STORE sets the result to its second operand where its first, a bool, is true.
   Loop (*loop_for)(shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from);
-  /// The same, for operands or a result in main memory. Only the cheapest steps have one.
-  Loop (*streaming_loop_for)(shunt_opcode opcode, shunt_dtype dtype);
+  /// Null unless the type is float32 or float64.
+  ChainLoop (*chain_loop_for)(shunt_dtype dtype);
   /// Adds its second operand to the result, or subtracts it, where its first, a bool, is true, or everywhere
   /// if that is null. If it `multiplies`, the term is the rounded product of the second and the third.
   Loop (*updating_loop_for)(shunt_opcode opcode, shunt_dtype dtype, bool multiplies);

@@ -5,7 +5,7 @@
 namespace shunt::cpu::SHUNT_ISA {
 
 Loop loop_for(shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from);
-Loop streaming_loop_for(shunt_opcode opcode, shunt_dtype dtype);
+ChainLoop chain_loop_for(shunt_dtype dtype);
 Loop updating_loop_for(shunt_opcode opcode, shunt_dtype dtype, bool multiplies);
 /// For the functions that the C library has.
 Loop mathematical_loop_for(shunt_opcode opcode, shunt_dtype dtype);

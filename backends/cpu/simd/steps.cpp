@@ -298,13 +298,7 @@ Loop loop_for(shunt_opcode opcode, shunt_dtype dtype, shunt_dtype from) {
 
 #define SHUNT_TEXT(name) SHUNT_TEXT_EXPANDED(name)
 #define SHUNT_TEXT_EXPANDED(name) #name
-extern const InstructionSet loops{SHUNT_TEXT(SHUNT_ISA),
-                                  loop_for,
-                                  streaming_loop_for,
-                                  updating_loop_for,
-                                  reducer_for,
-                                  pack,
-                                  unpack,
-                                  attend};
+extern const InstructionSet loops{SHUNT_TEXT(SHUNT_ISA), loop_for, chain_loop_for, updating_loop_for,
+                                  reducer_for,           pack,     unpack,         attend};
 
 }  // namespace shunt::cpu::SHUNT_ISA

@@ -134,6 +134,16 @@ inline bool is_lapack(const shunt_kernel& kernel) {
   return is_blas_type(dtype) && std::find(lapack_routines.begin(), end, kernel.operation) != end;
 }
 
+/// For a backend that both claims and runs routines by one table, whose rows have a `name` and
+/// `is_real_only`. Null if no row suits the kernel.
+template <class Row, size_t Count>
+const Row* find_routine(const std::array<Row, Count>& table, const shunt_kernel& kernel) {
+  const shunt_dtype dtype = kernel.outputs[0].dtype;
+  const auto* found = std::ranges::find(table, kernel.operation, &Row::name);
+  return found != table.end() && is_blas_type(dtype) && !(found->is_real_only && is_complex(dtype)) ? found
+                                                                                                    : nullptr;
+}
+
 /// Whether `holds` is true of every input and output of a routine.
 template <class Predicate>
 bool every_matrix(const shunt_kernel& kernel, const Predicate& holds) {

@@ -6,6 +6,8 @@
 namespace shunt::test {
 namespace {
 
+bool needs_flush(const NodePtr& node) { return may_need_flush(*node) && find_flush(node); }
+
 constexpr int64_t large_side = 4096;
 
 Expression large_product() { return expression::matmul(input({large_side, 2}), input({2, large_side})); }

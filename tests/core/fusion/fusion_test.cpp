@@ -1,4 +1,4 @@
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/graphs.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 
 #include "core/types/shape.hpp"
 #include "tests/fixtures.hpp"
@@ -18,7 +18,7 @@ bool overlap(const Box& a, const Box& b) {
 std::vector<Box> tiles_of(const Expression& result) {
   const KernelGraph graph = kernels_of(result);
   const Kernel& kernel = graph.kernels.at(0);
-  std::vector<Box> tiles = kernel.operation->cut(graph, kernel, size_t{4} << 20);
+  std::vector<Box> tiles = kernel.operation->tiling->tiles(graph, kernel, size_t{4} << 20);
   int64_t covered = 0;
   for (size_t i = 0; i < tiles.size(); ++i) {
     covered += element_count(tiles[i].extents);

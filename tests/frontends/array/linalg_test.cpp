@@ -145,6 +145,33 @@ TEST_P(SmallSystems, CholeskyFactorsEachAndNamesOneThatHasNoFactor) {
                "cholesky: matrix 777 of the batch is not positive definite, as its first 4 rows show");
 }
 
+TEST_P(SmallSystems, EighOfThousandsIsOneKernelAndRightForHardOnes) {
+  for (const auto& [dtype, n, error] : {std::tuple(float64, 3, 1e-14), {float32, 12, 5e-6}}) {
+    const Array x = random_matrices({500, n, n}, dtype);
+    const Array column = x[{ellipsis, Slice{0, 1}}];
+    const Array a = concat({x + matrix_transpose(x), column * matrix_transpose(column), x * 0 + 1, x * 0,
+                            eye(n, dtype) + x * 0});
+    const auto [values, vectors] = linalg::eigh(tril(a));
+    const Array back = matmul(vectors * expand_dims(values, -2), matrix_transpose(vectors));
+    EXPECT_LT(largest(back - a), error * largest(values));
+    EXPECT_LT(largest(matmul(matrix_transpose(vectors), vectors) - eye(n, dtype)), error);
+    EXPECT_TRUE(all(values[{ellipsis, Slice{1}}] >= values[{ellipsis, Slice{0, -1}}]).item<bool>());
+  }
+  const auto is_eigh = [&](const Report::Operation& row) {
+    return row.name == "eigh_batched" && row.device == GetParam();
+  };
+  EXPECT_GT(std::ranges::count_if(report().operations, is_eigh), 0);
+}
+
+TEST_P(SmallSystems, EighKeepsSmallValuesAndNanToItsOwnMatrix) {
+  const Array graded = broadcast_to(asarray({1e-40, 1e-21, 1e-21, 1.0}, {2, 2}), {9, 2, 2});
+  const std::vector<double> values =
+      linalg::eigh(update(graded, {8, 1, 0}, double{NAN})).eigenvalues.to_vector<double>();
+  EXPECT_NEAR(values[0], 0.99e-40, 1e-55);
+  EXPECT_EQ(values[15], 1);
+  EXPECT_TRUE(std::isnan(values[16]) && std::isnan(values[17]));
+}
+
 TEST_P(SmallSystems, ASingularOneIsNamed) {
   EXPECT_ERROR(eval(linalg::solve(stack({eye(2), eye(2), ones({2, 2})}), ones({2}))),
                "solve: matrix 2 of the batch is singular: pivot 1 is 0");

@@ -1,7 +1,7 @@
 #include "runtime/check/spectral_check.hpp"
 
 #include "core/expressions/calls.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "tests/runtime/mock_machine.hpp"
 
 namespace shunt::test {
@@ -48,11 +48,11 @@ TEST(SpectralChecks, AnArrayGetsItsEigenvectorsFromTheCpuIfTheDevicesAreWrong) {
     Runtime runtime(mock_settings("mock"));
     const Expression given = borrowed(half, {4});
     const Expression on_the_device = expression::elementwise("add", SHUNT_OP_ADD, {given, given});
-    runtime.evaluate({&on_the_device.node, 1});
+    runtime.arrays().evaluate({&on_the_device.node, 1});
     setenv("MOCK_WRONG", flaw.c_str(), 1);
     const std::vector<Expression> results = expression::lapack(
         {&routine_named("syevd"), float64, "VU", 2, 2, 2}, {on_the_device}, [](int64_t) { return "failed"; });
-    runtime.evaluate(std::array{results[0].node, results[1].node});
+    runtime.arrays().evaluate(std::array{results[0].node, results[1].node});
 
     const std::vector<double> vectors = read(runtime, results[0]);
     EXPECT_THAT(read(runtime, results[1]), testing::Pointwise(testing::DoubleNear(1e-14), {1.0, 3.0}))

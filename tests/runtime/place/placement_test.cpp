@@ -102,6 +102,19 @@ TEST_F(Placing, MovesAnArrayThatALoopReusesOnceTheMissedSavingsCoverItsUpload) {
   EXPECT_EQ(runtime.report().devices.at(0).bytes_in, 8 * many);
 }
 
+TEST_F(Placing, MovesALoopThatMakesANewArrayInEachStep) {
+  constexpr int64_t many = 1 << 17;  // a step takes the CPU 437 s, and an upload 1,500 s
+  describe_machine(0.001, 8.0 * many / 1500);
+  const std::vector<double> data(many, 100);
+  Expression x = borrowed(data, {many});
+  for (int step = 0; step < 10; ++step) {
+    x = apply(SHUNT_OP_ERF, {x});
+    runtime.arrays().evaluate({&x.node, 1});
+  }
+  EXPECT_THAT(calls_on(runtime, "mock:0"), testing::AllOf(testing::Ge(5), testing::Le(7)));
+  EXPECT_EQ(runtime.report().devices.at(0).bytes_in, 8 * many);
+}
+
 TEST_F(Placing, CountsTheUploadOfAnArrayAtItsFirstUse) {
   constexpr int64_t many = 1 << 17;  // a pass takes the CPU 437 s, and its upload 100 s
   describe_machine(0.001, 8.0 * many / 100);

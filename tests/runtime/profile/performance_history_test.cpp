@@ -5,7 +5,7 @@
 #include <fstream>
 #include <thread>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "planner/cost_model.hpp"
 #include "tests/fixtures.hpp"
 
@@ -15,7 +15,8 @@ namespace {
 class Remembering : public testing::Test {
  protected:
   static Kernel kernel_of(const char* name) {
-    return graph_of({&routine_named(name), float64, routine_named(name).usual_modes, 99, 99, 99}).kernels[0];
+    return graph_of({&routine_named(name), float64, routine_named(name).routine.usual_modes, 99, 99, 99})
+        .kernels[0];
   }
 
   /// As a new process would have it.

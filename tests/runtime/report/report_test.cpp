@@ -4,7 +4,7 @@
 #include <fstream>
 #include <thread>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "tests/machines.hpp"
 #include "tests/runtime/mock_machine.hpp"
 

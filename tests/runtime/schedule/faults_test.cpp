@@ -74,9 +74,9 @@ std::vector<double> loop_on_the_device(Runtime& runtime) {
   for (int step = 0; step < steps; ++step) {
     x = expression::matmul(x, m) + x;
     total = total + x;
-    runtime.evaluate(std::array{x.node, total.node});
-    x = expression::patch(x, number(step), {{}, step});
-    runtime.evaluate({&x.node, 1});
+    runtime.arrays().evaluate(std::array{x.node, total.node});
+    x = expression::update(x, number(step), {{}, step});
+    runtime.arrays().evaluate({&x.node, 1});
   }
   std::vector<double> both = read(runtime, total);
   std::ranges::copy(read(runtime, x), std::back_inserter(both));

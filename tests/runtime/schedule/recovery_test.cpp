@@ -12,7 +12,7 @@ using testing::ElementsAre;
 class Recovery : public testing::Test {
  protected:
   Expression evaluated(Expression x) {
-    runtime.evaluate({&x.node, 1});
+    runtime.arrays().evaluate({&x.node, 1});
     return x;
   }
   static Expression owned(int64_t count, double value) {
@@ -81,20 +81,20 @@ TEST_F(Recovery, DoesNotKeepEveryBatchThatALoopHasRead) {
   EXPECT_EQ(Lineage::totals().orphaned_bytes, 0);
 }
 
-TEST_F(Recovery, KeepsWhatAReplayReadsFromBeingPatchedInPlace) {
-  for (const char* patched_on : {"cpu", "mock:0"}) {
+TEST_F(Recovery, KeepsWhatAReplayReadsFromBeingUpdatedInPlace) {
+  for (const char* updated_on : {"cpu", "mock:0"}) {
     for (const bool starts_on_the_host : {true, false}) {
       force("mock:0");
       Expression x = starts_on_the_host ? owned(3, 1) : evaluated(owned(3, 0) + number(1));
       const Expression before = evaluated(x * number(2));
-      force(patched_on);
-      x = expression::patch(x, number(5), {{}, 1});
+      force(updated_on);
+      x = expression::update(x, number(5), {{}, 1});
       x = evaluated(std::move(x));
-      x = expression::patch(x, number(6), {{}, 2});
+      x = expression::update(x, number(6), {{}, 2});
       x = evaluated(std::move(x));
       lose();
       EXPECT_THAT(read(runtime, x), ElementsAre(1, 5, 6));
-      EXPECT_THAT(read(runtime, before), ElementsAre(2, 2, 2)) << patched_on << starts_on_the_host;
+      EXPECT_THAT(read(runtime, before), ElementsAre(2, 2, 2)) << updated_on << starts_on_the_host;
       runtime.reset_device("mock:0");
     }
   }
@@ -176,8 +176,8 @@ TEST(RecoveryFromBorrowedMemory, IsRightEvenIfTheResultGoesThere) {
       Runtime runtime(mock_settings("mock"));
       std::vector<double> values(count, 1);
       const Expression next = borrowed(values, {count}) + number(1);
-      runtime.evaluate({&next.node, 1});
-      runtime.read((is_computed_further ? next * number(3) : next).node, values.data());
+      runtime.arrays().evaluate({&next.node, 1});
+      runtime.arrays().read((is_computed_further ? next * number(3) : next).node, values.data());
       ASSERT_EQ(std::ranges::count(values, is_computed_further ? 6 : 2), count) << command;
       if (runtime.report().failovers.empty()) break;
     }

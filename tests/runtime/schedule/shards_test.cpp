@@ -17,9 +17,9 @@ class ShardedProducts : public testing::Test {
       return in_shards(runtime, borrowed(values, {side, side}), axis, "");
     };
     const Expression columns = expression::matmul(sharded(0), sharded(1));
-    runtime.evaluate({&columns.node, 1});
+    runtime.arrays().evaluate({&columns.node, 1});
     Expression rows = expression::matmul(columns + number(1), sharded(0));
-    runtime.evaluate({&rows.node, 1});
+    runtime.arrays().evaluate({&rows.node, 1});
     return rows;
   }
 

@@ -1,8 +1,7 @@
 #include "runtime/transfer/tiling.hpp"
 
 #include "core/expressions/calls.hpp"
-#include "core/kernel/cuts.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 #include "core/types/shape.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/machines.hpp"

@@ -237,4 +237,14 @@ void eval(const Array& first, const More&... more) {
   eval(std::span<const Array>(all));
 }
 
+/// Begins to compute the arrays, and returns. This thread's next read or `eval` waits for that, and throws
+/// any error. Borrowed memory that they need is copied first.
+SHUNT_API void async_eval(std::span<const Array> arrays);
+
+template <std::same_as<Array>... More>
+void async_eval(const Array& first, const More&... more) {
+  const Array all[] = {first, more...};
+  async_eval(std::span<const Array>(all));
+}
+
 }  // namespace shunt

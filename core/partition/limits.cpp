@@ -1,16 +1,15 @@
-#include "core/kernel/limits.hpp"
+#include "core/partition/limits.hpp"
 
 #include <algorithm>
 
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
 
 namespace shunt {
 
 bool Limits::admit(const shunt_kernel& kernel) const {
   if (kernel.program != nullptr || (largest_extent == 0 && alignment_bytes == 0)) return true;
   const Operation* operation = find_operation(kernel.operation);
-  const bool has_columns =
-      operation != nullptr && (operation->arguments != nullptr || is_product(*operation));
+  const bool has_columns = operation != nullptr && (operation->is_routine() || operation->is_product());
   const auto suits = [&](const shunt_tensor& tensor) {
     const auto is_aligned = [&](int64_t elements) {
       return padded(elements, shunt_dtype_bytes(tensor.dtype)) == elements;

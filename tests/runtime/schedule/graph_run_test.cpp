@@ -1,14 +1,14 @@
 #include <numeric>
 #include <thread>
 
-#include "core/expressions/calls.hpp"
-#include "core/kernel/operations.hpp"
+#include "core/operations/operations.hpp"
+#include "core/operations/topk.hpp"
 #include "tests/runtime/update.hpp"
 
 namespace shunt::test {
 namespace {
 
-TEST(Executor, UpdatesAMatrixInPlaceAndMovesEachElementOnce) {
+TEST(GraphRun, UpdatesAMatrixInPlaceAndMovesEachElementOnce) {
   Runtime runtime(mock_settings("mock"));
   EXPECT_TRUE(Update().is_right_on(runtime));
   const Report::Device traffic = runtime.report().devices.at(0);
@@ -16,7 +16,7 @@ TEST(Executor, UpdatesAMatrixInPlaceAndMovesEachElementOnce) {
   EXPECT_EQ(traffic.bytes_out, 8 * 1100 * 1030);
 }
 
-TEST(Executor, ReportsTheWaitForADeviceAsShuntsOwnTime) {
+TEST(GraphRun, ReportsTheWaitForADeviceAsShuntsOwnTime) {
   const Variable start("MOCK_START_MS", "50");
   Settings settings = mock_settings();
   settings.devices = "mock";
@@ -26,7 +26,7 @@ TEST(Executor, ReportsTheWaitForADeviceAsShuntsOwnTime) {
   EXPECT_GE(runtime.report().overhead_seconds, 0.05);
 }
 
-TEST(Executor, MovesLittleMoreThanTheTriangleOfASymmetricMatrixAndWritesOnlyThat) {
+TEST(GraphRun, MovesLittleMoreThanTheTriangleOfASymmetricMatrixAndWritesOnlyThat) {
   constexpr int64_t n = 2501;
   const std::vector<double> a = whole_numbers(n);
   for (const bool is_upper : {true, false}) {
@@ -61,19 +61,19 @@ int failures_survived(const Check& check, const std::string& memory_limit = "", 
   }
 }
 
-TEST(Executor, FinishesAStreamedUpdateWhereverTheDeviceFails) {
+TEST(GraphRun, FinishesAStreamedUpdateWhereverTheDeviceFails) {
   const Update update;
   EXPECT_GT(failures_survived([&](Runtime& runtime) { return update.is_right_on(runtime); }, "6M"), 25);
 }
 
-TEST(Executor, FinishesASplitUpdateWhereverItsDevicesFail) {
+TEST(GraphRun, FinishesASplitUpdateWhereverItsDevicesFail) {
   const Variable devices("MOCK_DEVICES", "all,all");
   const Update update;
   for (const char* force : {"mock", "cpu,mock:1"})
     EXPECT_GT(failures_survived([&](Runtime& runtime) { return update.is_right_on(runtime); }, "", force), 6);
 }
 
-TEST(Executor, StreamsTheSharesOfDevicesThatAreTooSmall) {
+TEST(GraphRun, StreamsTheSharesOfDevicesThatAreTooSmall) {
   const Variable devices("MOCK_DEVICES", "all,all");
   Runtime runtime(mock_settings("mock", "1M"));
   EXPECT_TRUE(Update().is_right_on(runtime));
@@ -81,7 +81,7 @@ TEST(Executor, StreamsTheSharesOfDevicesThatAreTooSmall) {
   for (const Report::Device& device : runtime.report().devices) EXPECT_LE(device.peak_bytes, 1 << 20);
 }
 
-TEST(Executor, StreamsThroughWhatAnotherProcessHasLeft) {
+TEST(GraphRun, StreamsThroughWhatAnotherProcessHasLeft) {
   const Variable room("MOCK_ROOM", "3000000");
   Runtime runtime(mock_settings("mock"));
   EXPECT_TRUE(Update().is_right_on(runtime));
@@ -89,7 +89,7 @@ TEST(Executor, StreamsThroughWhatAnotherProcessHasLeft) {
   EXPECT_THAT(runtime.report().failovers, testing::IsEmpty());
 }
 
-TEST(Executor, KeepsAResultThatHadToStreamUnexpectedly) {
+TEST(GraphRun, KeepsAResultThatHadToStreamUnexpectedly) {
   const Variable room("MOCK_ROOM", "1000000");
   const std::vector<double> values(200'000, 0);
   Runtime runtime(mock_settings("mock"));
@@ -98,13 +98,13 @@ TEST(Executor, KeepsAResultThatHadToStreamUnexpectedly) {
   EXPECT_EQ(calls_on(runtime, "mock:0"), 1);
 }
 
-TEST(Executor, EvictsTheArrayThatHasBeenIdleLongest) {
+TEST(GraphRun, EvictsTheArrayThatHasBeenIdleLongest) {
   constexpr int64_t count = 1 << 17;
   Runtime runtime(mock_settings("mock", "3.5M"));
   std::vector<Expression> arrays;
   const auto add_one = [&] {
     arrays.push_back(expression::cast(expression::positions({count}, {{0}, std::ssize(arrays)}), float64));
-    runtime.evaluate({&arrays.back().node, 1});
+    runtime.arrays().evaluate({&arrays.back().node, 1});
   };
   const auto mean_of = [&](size_t index) {
     return read(runtime, sum_over(arrays[index], {0})).at(0) / count;
@@ -120,7 +120,7 @@ TEST(Executor, EvictsTheArrayThatHasBeenIdleLongest) {
   EXPECT_EQ(calls_on(runtime, "cpu"), 0);
 }
 
-TEST(Executor, ComputesAgainWhatAFailedDeviceTookWithIt) {
+TEST(GraphRun, ComputesAgainWhatAFailedDeviceTookWithIt) {
   const std::vector<double> values{1, 2, 3, 4};
   const auto check = [&](Runtime& runtime) {
     const Expression x = borrowed(values, {2, 2});
@@ -129,7 +129,7 @@ TEST(Executor, ComputesAgainWhatAFailedDeviceTookWithIt) {
   EXPECT_GT(failures_survived(check), 8);
 }
 
-TEST(Executor, GivesALostDeviceNoMoreWorkButKeepsOneThatRanOutOfMemory) {
+TEST(GraphRun, GivesALostDeviceNoMoreWorkButKeepsOneThatRanOutOfMemory) {
   const std::vector<double> values{1, 2, 3, 4};
   const Variable fail_at("MOCK_FAIL_AT", "1");
   for (const auto& [status, attempts] :
@@ -213,19 +213,19 @@ TEST(Limits, HoldWhileADeviceIsMeasured) {
   EXPECT_THAT(runtime.report().failovers, testing::IsEmpty());
 }
 
-TEST(Executor, RefusesOnlyTheKernelOfABatchThatFailed) {
+TEST(GraphRun, RefusesOnlyTheKernelOfABatchThatFailed) {
   const Variable refuses("MOCK_REFUSES", "gemm");
   Runtime runtime(mock_settings("mock"));
   const Expression x = expression::cast(expression::positions({2, 2}, {{2, 1}, 1}), float64);
   const Expression product = expression::matmul(x, x);
-  runtime.evaluate({&product.node, 1});
+  runtime.arrays().evaluate({&product.node, 1});
   EXPECT_THAT(read(runtime, product * number(2)), testing::ElementsAre(14, 20, 30, 44));
   EXPECT_THAT(runtime.report().failovers,
               testing::ElementsAre(testing::Field(&Report::Failover::name, "gemm")));
   EXPECT_EQ(calls_on(runtime, "mock:0", "fused"), 1);
 }
 
-TEST(Executor, RunsOneGraphOnSeveralDevices) {
+TEST(GraphRun, RunsOneGraphOnSeveralDevices) {
   const Variable devices("MOCK_DEVICES", "gemm,fused");
   const std::vector<double> values{1, 2, 3, 4};
   Runtime runtime(mock_settings("mock"));
@@ -251,7 +251,7 @@ TEST(Tiles, AreNotCutForASmallVectorBesideAMatrixThatIsThere) {
   EXPECT_GT(stages_if_the_host_has(SIZE_MAX), 1);
 }
 
-TEST(Executor, StreamsMoreThanTheRingHoldsInBothDirections) {
+TEST(GraphRun, StreamsMoreThanTheRingHoldsInBothDirections) {
   constexpr int64_t count = 6'000'011;
   const std::vector<double> values = whole_numbers(count);
   Runtime runtime(mock_settings("mock"));
@@ -260,14 +260,14 @@ TEST(Executor, StreamsMoreThanTheRingHoldsInBothDirections) {
   EXPECT_TRUE(read(runtime, borrowed(values, {count}) * number(1)) == values);
 }
 
-TEST(Executor, LeavesValuesOnTheDeviceUntilTheyAreRead) {
+TEST(GraphRun, LeavesValuesOnTheDeviceUntilTheyAreRead) {
   const std::vector<double> values = whole_numbers(1000);
   Runtime runtime(mock_settings("mock"));
   const Expression x = borrowed(values, {1000});
   Expression total = x;
   for (int i = 0; i < 5; ++i) {
     total = total + x;
-    runtime.evaluate({&total.node, 1});
+    runtime.arrays().evaluate({&total.node, 1});
   }
   EXPECT_EQ(runtime.report().devices.at(0).bytes_in, 8000);
   EXPECT_EQ(runtime.report().devices.at(0).bytes_out, 0);
@@ -275,7 +275,7 @@ TEST(Executor, LeavesValuesOnTheDeviceUntilTheyAreRead) {
   EXPECT_EQ(read(runtime, total).at(7), 6 * values[7]);
 }
 
-TEST(Executor, StaysUnderTheMemoryLimit) {
+TEST(GraphRun, StaysUnderTheMemoryLimit) {
   const std::vector<double> values = whole_numbers(100'000);
   Settings settings = mock_settings("mock");
   settings.memory_limit = "16K";
@@ -285,7 +285,7 @@ TEST(Executor, StaysUnderTheMemoryLimit) {
   EXPECT_EQ(calls_on(runtime, "mock:0"), 0);
 }
 
-TEST(Executor, ServesManyThreadsThatShareAnExpression) {
+TEST(GraphRun, ServesManyThreadsThatShareAnExpression) {
   const std::vector<double> values(4096, 1.0);
   Runtime runtime(mock_settings("mock"));
   const Expression shared = borrowed(values, {4096}) + number(1);
@@ -295,7 +295,7 @@ TEST(Executor, ServesManyThreadsThatShareAnExpression) {
     threads.emplace_back([&, thread] {
       for (int i = 0; i < 50; ++i) {
         EXPECT_EQ(read(runtime, sum_over(shared * number(thread), {0})).at(0), 8192 * thread);
-        if (i == 10) runtime.evaluate({&shared.node, 1});
+        if (i == 10) runtime.arrays().evaluate({&shared.node, 1});
       }
     });
   }

@@ -1,8 +1,9 @@
-// How the executor fits one kernel into a device's own memory, whole or in blocks, and runs it there.
+#include "runtime/schedule/device_run.hpp"
+
 #include <utility>
 
+#include "runtime/device/downloads.hpp"
 #include "runtime/memory/copy_threads.hpp"
-#include "runtime/schedule/executor.hpp"
 
 namespace shunt {
 namespace {
@@ -20,23 +21,28 @@ Recorder::Traffic traffic_of(std::span<const Stage> stages) {
 
 }  // namespace
 
-Executor::Residence Executor::find_room(const Kernel& kernel, Device& device,
-                                        std::span<const HostCopy> outputs) {
+void DeviceRun::prepare(const Kernel& kernel, Device& device) const {
+  if (device.prepare(graph_, kernel, true) == SHUNT_JUST_COMPILED)
+    context_.recorder.add_to_device(device, {.kernels_compiled = 1});
+}
+
+DeviceRun::Residence DeviceRun::find_room(const Kernel& kernel, Device& device,
+                                          std::span<const HostCopy> outputs) {
   // Holding what is there keeps it from being evicted for the rest.
   std::vector<Pool::Block> held;
-  kernel.for_each_read([&](size_t value) { held.push_back(storages_[value]->copy_on(device)); });
+  kernel.for_each_read([&](size_t value) { held.push_back(values_[value]->copy_on(device)); });
   Residence residence;
   auto& [routes, blocks, uploads] = residence;
   const auto bring = [&](size_t index, Pool::Block& block) {
     HostCopy source;
-    block = storages_[index]->copy_on(device);
+    block = values_[index]->copy_on(device);
     const size_t bytes = graph_.values[index].bytes();
     const std::vector<Mover::Piece> pieces =
-        block ? std::vector<Mover::Piece>{} : Mover::pieces_for(device, *storages_[index], bytes);
-    if (!pieces.empty()) block = mover().gather(device, pieces, bytes);
+        block ? std::vector<Mover::Piece>{} : Mover::pieces_for(device, *values_[index], bytes);
+    if (!pieces.empty()) block = context_.mover().gather(device, pieces, bytes);
     if (!block) {
-      source = on_host(index);
-      block = mover().allocate(device, bytes);
+      source = values_.on_host(index);
+      block = context_.mover().allocate(device, bytes);
       uploads = true;
     }
     return route_between(source, block, graph_.values[index]);
@@ -47,18 +53,18 @@ Executor::Residence Executor::find_room(const Kernel& kernel, Device& device,
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     Pool::Block& block = blocks[output.value];
-    if (!output.updates) block = mover().allocate(device, graph_.values[output.value].bytes());
+    if (!output.updates) block = context_.mover().allocate(device, graph_.values[output.value].bytes());
     routes.updated.push_back(output.updates ? bring(*output.updates, block) : Route{});
     routes.outputs.push_back(route_between(outputs[i], block, graph_.values[output.value]));
-    routes.outputs.back().screening = screening_of(kernel, output, device);
+    routes.outputs.back().screening = ResultRules(context_, values_).screening_of(kernel, output, device);
   }
   return residence;
 }
 
-void Executor::keep(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
-                    const Residence& residence, Recorder::Traffic traffic) {
+void DeviceRun::keep(const Kernel& kernel, Device& device, std::span<const HostCopy> outputs,
+                     const Residence& residence, Recorder::Traffic traffic) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    std::shared_ptr<Storage>& storage = storages_[kernel.outputs[i].value];
+    std::shared_ptr<Storage>& storage = values_[kernel.outputs[i].value];
     if (outputs[i].owner) {
       storage = Storage::on_host(outputs[i]);
     } else if (!residence.blocks.empty()) {
@@ -66,21 +72,21 @@ void Executor::keep(const Kernel& kernel, Device& device, std::span<const HostCo
     }
   }
   for (const auto& [value, block] : residence.blocks) {
-    storages_[value]->add({&device, block});
-    device.residents().note_use(storages_[value], graph_.values[value].bytes());
+    values_[value]->add({&device, block});
+    device.residents().note_use(values_[value], graph_.values[value].bytes());
   }
   traffic.bytes_in_use = device.pool().bytes_in_use();
   context_.recorder.add_to_device(device, traffic);
 }
 
 // Another process may have taken memory, so the room that there is shows only by asking for it.
-std::optional<Stream> Executor::stream_for(const Kernel& kernel, Device& device,
-                                           std::span<HostCopy> outputs) {
-  auto room = static_cast<double>(limit_bytes_of(device));
+std::optional<Stream> DeviceRun::stream_for(const Kernel& kernel, Device& device,
+                                            std::span<HostCopy> outputs) {
+  auto room = static_cast<double>(context_.limit_bytes_of(device));
   if (!blocking_for(graph_, kernel, room, device.limits())) return std::nullopt;
   KernelRoutes routes;
   const auto from_host = [&](size_t value) {
-    return route_between(on_host(value), nullptr, graph_.values[value]);
+    return route_between(values_.on_host(value), nullptr, graph_.values[value]);
   };
   for (const Operand& input : kernel.inputs) routes.inputs[input.value] = from_host(input.value);
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -88,13 +94,13 @@ std::optional<Stream> Executor::stream_for(const Kernel& kernel, Device& device,
     if (outputs[i].data == nullptr) outputs[i] = HostCopy::allocate(graph_.values[output.value].bytes());
     routes.updated.push_back(output.updates ? from_host(*output.updates) : Route{});
     routes.outputs.push_back(route_between(outputs[i], nullptr, graph_.values[output.value]));
-    routes.outputs.back().screening = screening_of(kernel, output, device);
+    routes.outputs.back().screening = ResultRules(context_, values_).screening_of(kernel, output, device);
   }
   while (const std::optional<Blocking> blocking = blocking_for(graph_, kernel, room, device.limits())) {
     room = blocking->device_bytes / 2;
     try {
       return Stream(graph_, kernel, *blocking, routes,
-                    [&](size_t bytes) { return mover().allocate(device, bytes); });
+                    [&](size_t bytes) { return context_.mover().allocate(device, bytes); });
     } catch (const DeviceError& failure) {
       if (!is_out_of_memory(failure)) throw;
     }
@@ -102,8 +108,8 @@ std::optional<Stream> Executor::stream_for(const Kernel& kernel, Device& device,
   return std::nullopt;
 }
 
-Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, const PlacedStep& step,
-                                              std::span<HostCopy> outputs, std::vector<Box>* unfinished) {
+Recorder::Traffic DeviceRun::compute(const Kernel& kernel, const PlacedStep& step,
+                                     std::span<HostCopy> outputs, std::vector<Box>* unfinished) {
   Device& device = *step.device;
   const bool must_stream = !suits_whole(graph_, kernel, device.limits());
   std::optional<Stream> stream = step.streams ? stream_for(kernel, device, outputs) : std::nullopt;
@@ -132,15 +138,14 @@ Recorder::Traffic Executor::compute_on_device(const Kernel& kernel, const Placed
   return traffic;
 }
 
-/// If it fails, `unfinished` is left with the tiles that have not reached the host.
-void Executor::run_stages(const Kernel& kernel, Device& device, std::span<const Stage> stages,
-                          std::vector<Box>* unfinished) {
+void DeviceRun::run_stages(const Kernel& kernel, Device& device, std::span<const Stage> stages,
+                           std::vector<Box>* unfinished) {
   size_t committed = 0;
   try {
     device.run_stages(stages, committed, kernel.name());
   } catch (const std::exception& failure) {
     // What an update has committed no longer holds its old value, so it cannot be done again.
-    if (kernel.outputs[0].updates && unfinished != nullptr && !works_in_place(kernel.outputs[0]))
+    if (kernel.outputs[0].updates && unfinished != nullptr && !values_.works_in_place(kernel.outputs[0]))
       *unfinished = uncommitted_tiles(kernel, stages, committed);
     if (dynamic_cast<const NonFiniteResult*>(&failure) != nullptr) throw;
     const auto* its_own = dynamic_cast<const DeviceError*>(&failure);

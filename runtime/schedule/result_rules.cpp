@@ -1,7 +1,7 @@
-// What the executor asks of a kernel's inputs before it is offloaded, and of its outputs before they count.
-#include "core/kernel/operations.hpp"
+#include "runtime/schedule/result_rules.hpp"
+
 #include "runtime/check/spectral_check.hpp"
-#include "runtime/schedule/executor.hpp"
+#include "runtime/device/downloads.hpp"
 
 namespace shunt {
 namespace {
@@ -20,20 +20,20 @@ bool runs_the_same_code(const Kernel& kernel, const Device& device) {
 }  // namespace
 
 /// As it was before the kernel updated it.
-HostMatrix Executor::old_matrix(const Kernel& kernel, const Output& output) {
+HostMatrix ResultRules::old_matrix(const Kernel& kernel, const Output& output) {
   const size_t value = output.updates.value_or(0);
-  HostMatrix matrix(on_host(value), kernel, output, graph_.values[value]);
+  HostMatrix matrix(values_.on_host(value), kernel, output, graph_.values[value]);
   // An array's value is whole, even if the routine reads only a triangle of it.
   if (std::string_view(kernel.operation->name) == "syevd")
     matrix.side = kernel.modes[1] == 'U' ? Triangle::Side::upper : Triangle::Side::lower;
   return matrix;
 }
 
-const char* Executor::reason_to_decline(const Kernel& kernel, const Device& device) {
+const char* ResultRules::reason_to_decline(const Kernel& kernel, const Device& device) {
   if (const char* rejection =
           context_.result_check != nullptr ? context_.result_check->reason_to_decline() : nullptr)
     return rejection;
-  if (!kernel.operation->finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
+  if (!kernel.operation->routine.finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
   const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
   const Stopwatch stopwatch;
   const bool is_by_division = kernel.modes[0] == 'V' && !replaces_an_algorithm(kernel);
@@ -43,27 +43,29 @@ const char* Executor::reason_to_decline(const Kernel& kernel, const Device& devi
   return nullptr;
 }
 
-bool Executor::is_judged(const Kernel& kernel) const {
-  return kernel.operation->finds_spectrum ||
-         (context_.result_check != nullptr && kernel.operation->cut == nullptr);
+bool ResultRules::is_judged(const Kernel& kernel) const {
+  return kernel.operation->routine.finds_spectrum ||
+         (context_.result_check != nullptr && !kernel.operation->tiling);
 }
 
 // An output waits in scratch memory if it may be refused, or if half of it would spoil its old value.
-bool Executor::holds_back(const Kernel& kernel, const Device& device) const {
+bool ResultRules::holds_back(const Kernel& kernel, const Device& device) const {
   if (is_judged(kernel)) return true;
-  if (!kernel.outputs[0].updates || works_in_place(kernel.outputs[0])) return false;
-  return device.on_host() ? context_.refuses_non_finite : kernel.operation->pieces == Operation::Pieces::none;
+  if (!kernel.outputs[0].updates || values_.works_in_place(kernel.outputs[0])) return false;
+  return device.on_host() ? context_.refuses_non_finite
+                          : !kernel.operation->tiling ||
+                                kernel.operation->tiling->pieces == Operation::Tiling::Pieces::none;
 }
 
-Screening Executor::screening_of(const Kernel& kernel, const Output& output, const Device& device) const {
+Screening ResultRules::screening_of(const Kernel& kernel, const Output& output, const Device& device) const {
   const DType parts = real_type_of(graph_.values[output.value].dtype);
   if (!context_.refuses_non_finite || !is_floating(parts)) return {};
   return {bytes_of(parts), output.updates && !holds_back(kernel, device)};
 }
 
 /// For outputs that came through no pipeline, which would have screened them.
-bool Executor::passes_screening(const Kernel& kernel, const Device& device,
-                                std::span<const HostCopy> outputs) const {
+bool ResultRules::passes_screening(const Kernel& kernel, const Device& device,
+                                   std::span<const HostCopy> outputs) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     const Value& value = graph_.values[output.value];
@@ -75,17 +77,17 @@ bool Executor::passes_screening(const Kernel& kernel, const Device& device,
 }
 
 /// For a kernel that is judged. There is an entry for each of its outputs, which has not been delivered.
-const char* Executor::reason_to_reject(const Kernel& kernel, const Device& device,
-                                       std::span<const HostCopy> outputs) {
+const char* ResultRules::reason_to_reject(const Kernel& kernel, const Device& device,
+                                          std::span<const HostCopy> outputs) {
   if (const char* rejection =
           context_.result_check != nullptr ? context_.result_check->reason_to_reject(outputs) : nullptr)
     return rejection;
-  if (!kernel.operation->finds_spectrum) return nullptr;
+  if (!kernel.operation->routine.finds_spectrum) return nullptr;
   if (*reinterpret_cast<const int32_t*>(outputs.back().data) != 0) return "the device declined this matrix";
 
   const Stopwatch stopwatch;
   SpectralProblem problem{.routine = kernel.operation->name,
-                          .has_vectors = kernel.operation->has_job_mode && kernel.modes[0] != 'N'};
+                          .has_vectors = kernel.operation->routine.has_job_mode && kernel.modes[0] != 'N'};
   for (size_t i = 0; i + 1 < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     if (output.updates) problem.before.push_back(old_matrix(kernel, output));
@@ -100,6 +102,21 @@ const char* Executor::reason_to_reject(const Kernel& kernel, const Device& devic
   }
   if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
   return rejection;
+}
+
+void ResultRules::check_outputs(const Kernel& kernel, const Device& device) {
+  for (const Output& output : kernel.outputs) {
+    const Value& value = graph_.values[output.value];
+    if (!value.check) continue;
+    const void* data = values_.on_host(output.value).data;
+    const int64_t found =
+        value.dtype == int32 ? *static_cast<const int32_t*>(data) : *static_cast<const int64_t*>(data);
+    if (found == value.check->expected) continue;
+    // A device may decline a matrix that nothing is wrong with.
+    if (!kernel.is_fused() && !kernel.lowered && &device != &context_.fallback)
+      throw Restart{{{device.id() + " declined this matrix"}}};
+    throw Error(value.check->complaint(found));
+  }
 }
 
 }  // namespace shunt

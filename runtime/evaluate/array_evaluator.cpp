@@ -1,0 +1,321 @@
+#include "runtime/evaluate/array_evaluator.hpp"
+
+#include <algorithm>
+#include <cfenv>
+#include <utility>
+
+#include "core/fusion/flush.hpp"
+#include "runtime/device/downloads.hpp"
+#include "runtime/evaluate/background.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/memory/copy_threads.hpp"
+#include "runtime/place/explanation.hpp"
+#include "runtime/place/uploads.hpp"
+#include "runtime/schedule/recovery.hpp"
+#include "runtime/schedule/small_updates.hpp"
+
+namespace shunt {
+namespace {
+
+// A smaller result costs next to nothing to keep on the host as well.
+constexpr size_t least_bytes_to_deliver_directly = size_t{1} << 20;
+
+bool reads_from(const KernelGraph& graph, std::span<const std::byte> memory) {
+  return std::ranges::any_of(graph.values, [&](const Value& value) {
+    const std::optional<HostCopy> copy = value.storage ? value.storage->host_copy() : std::nullopt;
+    return copy && std::less<>()(copy->data, memory.data() + memory.size()) &&
+           std::less<>()(memory.data(), copy->data + value.bytes());
+  });
+}
+
+/// Whether the last kernel may write the result straight into the user's memory.
+bool may_deliver(const Kernel& last, const PlacedStep& step, bool is_last_use) {
+  if (step.form == Form::sharded || last.outputs.size() > 1 || last.outputs[0].updates) return false;
+  const bool stays_on_a_device = !step.device->on_host() && !step.streams && step.form == Form::whole;
+  return stays_on_a_device || (is_last_use && last.is_fused() && last.reduced_rank == 0);
+}
+
+// An array is computed at some later time, on any device and any threads. So the mode that a thread happens
+// to have then, such as rounding upward or flushing to zero, must not reach it.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
+  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
+  ~DefaultFloatingPoint() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
+
+/// What every evaluation runs under.
+class Scope {
+ public:
+  explicit Scope(Runtime& runtime) : reader_(runtime.keep_devices()) {}
+
+ private:
+  ReadWriteLock::Reader reader_;
+  DefaultFloatingPoint floating_point_;
+};
+
+bool is_borrowed(const Snapshot::Entry& entry) { return entry.storage && entry.storage->is_borrowed(); }
+
+}  // namespace
+
+std::shared_ptr<const Fusion> ArrayEvaluator::fusion_for(const Snapshot& snapshot) {
+  // A loop that is left to run until it is overdue makes graphs whose kernels take a megabyte or so.
+  constexpr size_t most_words_of_a_small_graph = size_t{1} << 11;
+  constexpr size_t most_words_to_keep = size_t{1} << 16;
+  const size_t words = snapshot.description.size();
+  Fusions& fusions = words <= most_words_of_a_small_graph ? small_fusions_ : large_fusions_;
+  if (auto earlier = fusions.find(snapshot.description)) return std::move(*earlier);
+  auto made = std::make_shared<const Fusion>(snapshot);
+  if (words <= most_words_to_keep) fusions.store(snapshot.description, made);
+  return made;
+}
+
+/// The kernels that compute some nodes.
+class ArrayEvaluator::Evaluation {
+ public:
+  Evaluation(ArrayEvaluator& evaluator, OptionsPtr options, Snapshot snapshot)
+      : evaluator_(evaluator),
+        runtime_(evaluator.runtime_),
+        options_(std::move(options)),
+        snapshot_(std::move(snapshot)),
+        fusion_(evaluator.fusion_for(snapshot_)),
+        graph_(fusion_->bind(snapshot_)) {
+    for (Kernel& kernel : graph_.kernels) {
+      if (is_float32_product(kernel)) kernel.precision = options_->precision;
+    }
+    for (const Value& value : graph_.values) {
+      if (value.storage) value.storage->restore();
+    }
+  }
+
+  /// Until it has run.
+  [[nodiscard]] const KernelGraph& graph() const { return graph_; }
+
+  /// For the first result.
+  void ask_for(Cut cut) {
+    graph_.values[graph_.results.front()].wanted_cut = cut;
+    graph_.identity = 0;
+  }
+
+  void run(bool results_to_host) { run(results_to_host, {}, {}); }
+
+  /// Runs for a result that is wanted in `target`. False if it has yet to be copied there.
+  bool run_into(std::span<std::byte> target, bool is_last_use) {
+    const size_t result = graph_.results.front();
+    const HostCopy memory = HostCopy::of_user(target.data());
+    bool is_delivered = false;
+    const auto destinations_for = [&](const PlacedSteps& placement) {
+      is_delivered =
+          may_deliver(graph_.kernels.back(), placement.back(), is_last_use) && !reads_from(graph_, target);
+      if (!is_delivered) return Destinations{};
+      BorrowedMemory::save_before_writing(target);
+      return Destinations{{result, memory}};
+    };
+    const auto amend = [&](Storages& storages) {
+      if (!is_delivered) return;
+      if (is_last_use) {
+        storages[result] = nullptr;
+      } else if (!storages[result]) {
+        // The device failed, and the CPU wrote only the user's memory.
+        storages[result] = Storage::on_host(memory.duplicate(target.size()));
+      }
+    };
+    run(true, destinations_for, amend);
+    return is_delivered;
+  }
+
+ private:
+  using Storages = SmallVector<std::shared_ptr<Storage>, 16>;
+
+  /// `amend` may change what is kept of the values.
+  void run(bool results_to_host, std::function<Destinations(const PlacedSteps&)> destinations_for,
+           const std::function<void(Storages&)>& amend) {
+    if (graph_.kernels.empty()) return;
+    for (const Value& value : graph_.values) {
+      if (value.is_donated) value.storage->donate();
+    }
+    const Stopwatch stopwatch;
+    const auto settle = [&](GraphRun& done) {
+      const Seconds seconds = done.outcome().seconds;
+      evaluator_.host_was_idle_ = done.outcome().used_only_devices;
+      constexpr Seconds worth_recording = 100e-6;
+      if (const Seconds waited = stopwatch.elapsed() - seconds; waited > worth_recording)
+        runtime_.recorder().add_overhead(waited);
+      Storages kept(done.storages().begin(), done.storages().end());
+      if (amend) amend(kept);
+      pass_on_missed_savings(graph_, {kept.data(), kept.size()});
+      record_lineage(graph_, {kept.data(), kept.size()}, seconds, runtime_.recorder());
+      fusion_->settle(snapshot_, {kept.data(), kept.size()});
+    };
+    runtime_.run(
+        graph_, *options_,
+        {{runtime_.inventory().cpu()}, results_to_host, std::move(destinations_for), std::cref(settle)});
+  }
+
+  ArrayEvaluator& evaluator_;
+  Runtime& runtime_;
+  std::shared_ptr<const Options> options_;
+  Snapshot snapshot_;
+  std::shared_ptr<const Fusion> fusion_;
+  KernelGraph graph_;
+};
+
+void ArrayEvaluator::evaluate(std::span<const NodePtr> roots) {
+  background::wait();
+  evaluate(roots, runtime_.options());
+}
+
+void ArrayEvaluator::evaluate(std::span<const NodePtr> roots, const OptionsPtr& options) {
+  const Scope scope(runtime_);
+  std::vector<NodePtr> not_empty;
+  std::ranges::copy_if(roots, std::back_inserter(not_empty),
+                       [](const NodePtr& root) { return root->elements() > 0; });
+  apply_small_updates(not_empty, options);
+  Evaluation(*this, options, take_snapshot(not_empty)).run(false);
+  free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
+}
+
+void ArrayEvaluator::evaluate(Snapshot snapshot, const OptionsPtr& options) {
+  const Scope scope(runtime_);
+  Evaluation(*this, options, std::move(snapshot)).run(false);
+  free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
+}
+
+// The program may free what it has lent as soon as it has no more use for the arrays, so that is copied.
+void ArrayEvaluator::begin(std::vector<NodePtr> roots) {
+  std::erase_if(roots, [](const NodePtr& root) { return root->elements() == 0; });
+  std::vector<std::shared_ptr<Storage>> borrowed;
+  double bytes = 0;
+  for (const Snapshot::Entry& entry : take_snapshot(roots).entries) {
+    if (!is_borrowed(entry)) continue;
+    borrowed.push_back(entry.storage);
+    bytes += entry.node->bytes();
+  }
+  if (bytes > static_cast<double>(host_memory_bytes()) / 4) return evaluate(roots);
+  for (const std::shared_ptr<Storage>& storage : borrowed) storage->stop_borrowing();
+  if (!background::submit([this, roots, options = runtime_.options()] { evaluate(roots, options); }))
+    evaluate(roots);
+}
+
+void ArrayEvaluator::flush_if_due(const NodePtr& node) {
+  const bool went_well = background::wait();
+  std::optional<Flush> flush = find_flush(node);
+  if (!flush && went_well) return;
+  // What has failed in the background fails here too, where the program can see it.
+  if (!went_well || node->pending_graph().has_small_updates) {
+    flush.reset();
+    return evaluate({&node, 1});
+  }
+  const auto snapshot = std::make_shared<Snapshot>(std::move(flush->snapshot));
+  const auto run = [this, snapshot, options = runtime_.options()] {
+    evaluate(std::move(*snapshot), options);
+  };
+  if (flush->frees_memory || !host_was_idle_ || std::ranges::any_of(snapshot->entries, is_borrowed))
+    return run();
+  for (const Snapshot::Entry& entry : snapshot->entries) {
+    if (entry.held && !entry.storage && !entry.node->is_inflated()) entry.node->mark_submitted();
+  }
+  if (!background::submit(run)) run();
+}
+
+void ArrayEvaluator::evaluate_in_shards(const NodePtr& root, Cut cut) {
+  background::wait();
+  const Scope scope(runtime_);
+  const OptionsPtr options = runtime_.options();
+  apply_small_updates({&root, 1}, options);
+  Evaluation evaluation(*this, options, take_snapshot({&root, 1}));
+  evaluation.ask_for(cut);
+  evaluation.run(false);
+  free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
+}
+
+// The new part is computed beforehand. So that part no longer holds the old array, and writing it a second
+// time, after a failure or from another thread, does no harm.
+void ArrayEvaluator::apply_small_updates(std::span<const NodePtr> roots, const OptionsPtr& options) {
+  const auto compute = [&](std::span<const NodePtr> nodes) {
+    if (!nodes.empty()) Evaluation(*this, options, take_snapshot(nodes)).run(false);
+  };
+  int spare_copies = 2;
+  for (SmallUpdate& next : pending_small_updates(roots)) {
+    const SmallUpdate update = std::move(next);
+    if (const Inputs inputs = update.node->state().inputs; inputs.empty() || !inputs[0]->state().storage)
+      continue;
+    if (const Inputs inputs = update.node->state().inputs;
+        !inputs.empty() && !inputs[1]->state().inputs.empty())
+      compute({&inputs[1], 1});
+    const std::optional<std::vector<NodePtr>> readers = readers_to_compute_first(update);
+    // Each base with a reader left stays in memory. In one graph with its readers, it is freed once they are
+    // done.
+    if (!readers && spare_copies-- == 0) return;
+    if (readers) compute(*readers);
+    Evaluation(*this, options, take_snapshot({&update.node, 1}, may_overwrite_its_base(*update.node)))
+        .run(false);
+  }
+}
+
+void ArrayEvaluator::read(const NodePtr& root, void* destination, bool is_last_use) {
+  if (root->elements() == 0) return;
+  background::wait();
+  const Scope scope(runtime_);
+  const OptionsPtr options = runtime_.options();
+  apply_small_updates({&root, 1}, options);
+  compute_and_copy(root, destination, is_last_use, options);
+  free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
+}
+
+void ArrayEvaluator::compute_and_copy(const NodePtr& root, void* destination, bool is_last_use,
+                                      const OptionsPtr& options) {
+  const Value result{root->dtype(), root->elements()};
+  const std::span target(static_cast<std::byte*>(destination), result.bytes());
+  const bool is_large = target.size() >= least_bytes_to_deliver_directly;
+  // The evaluation ends first, so that what only it borrowed from the target need not be saved.
+  if (!is_large) {
+    Evaluation(*this, options, take_snapshot({&root, 1})).run(true);
+  } else if (Evaluation(*this, options, take_snapshot({&root, 1})).run_into(target, is_last_use)) {
+    return;
+  }
+
+  const std::shared_ptr<Storage> storage = root->state().storage;
+  if (!is_last_use) storage->stop_borrowing();
+  std::optional<HostCopy> copy = storage->host_copy();
+  BorrowedMemory::save_before_writing(target);
+  if (!copy && is_large && download(result, *storage, HostCopy::of_user(destination), runtime_.recorder()))
+    return;
+  if (!copy && !is_large) copy = bring_to_host(result, *storage, runtime_.recorder());
+  if (!copy)
+    copy =
+        recover(*storage, {*options, runtime_.inventory().cpu(), runtime_.recorder(), runtime_.calibrator()});
+  copy_in_host_memory(destination, copy->data, result.bytes());
+}
+
+Explanation ArrayEvaluator::explain(const NodePtr& root) {
+  background::wait();
+  const ReadWriteLock::Reader reader = runtime_.keep_devices();
+  const OptionsPtr now = runtime_.options();
+  const std::optional<Evaluation> evaluation =
+      root->elements() > 0 ? std::make_optional<Evaluation>(*this, now, take_snapshot({&root, 1}))
+                           : std::nullopt;
+  if (!evaluation || evaluation->graph().kernels.empty())
+    return {"Nothing is left to compute.\n", "digraph plan {\n  label=\"Nothing is left to compute.\";\n}\n"};
+  const process::DeviceWork work;
+  work.require("explain");
+  const Candidates candidates =
+      runtime_.placer().candidates_for({evaluation->graph(), *now, runtime_.inventory().cpu(), true});
+  std::vector<std::string> notes;
+  if (!now->force.empty()) {
+    notes.push_back(now->force.source + " leaves no other choices.");
+  } else if (runtime_.calibrator().has_gaps(*now)) {
+    notes.emplace_back(
+        "Devices that have not been measured are left out. `shunt tune --quick` measures them.");
+  }
+  return explanation_of(candidates, std::move(notes));
+}
+
+}  // namespace shunt

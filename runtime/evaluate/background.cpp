@@ -1,0 +1,103 @@
+#include "runtime/evaluate/background.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+#include <utility>
+
+#include "plugins/signals.hpp"
+#include "runtime/os/process.hpp"
+
+namespace shunt::background {
+namespace {
+
+class Queue : public std::enable_shared_from_this<Queue> {
+ public:
+  bool submit(std::function<void()> work) {
+    const std::lock_guard lock(mutex_);
+    if (!has_a_thread_) {
+      try {
+        const SignalsBlocked blocked;
+        std::thread([self = shared_from_this()] { self->serve(); }).detach();
+      } catch (const std::system_error&) {
+        return false;
+      }
+    }
+    has_a_thread_ = true;
+    waiting_.push_back(std::move(work));
+    ++unfinished_;
+    changed_.notify_all();
+    return true;
+  }
+
+  bool wait() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return unfinished_ == 0; });
+    return !std::exchange(has_failed_, false);
+  }
+
+ private:
+  static bool succeeds(std::function<void()> work) {
+    // A child must not be forked with the runtime's locks taken.
+    const process::Loading holds_up_fork;
+    try {
+      std::exchange(work, nullptr)();
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+  // The thread stays between the steps of a loop, and is gone soon after it.
+  void serve() {
+    process::mark_own_thread();
+    std::unique_lock lock(mutex_);
+    while (changed_.wait_for(lock, std::chrono::milliseconds(100), [&] { return !waiting_.empty(); })) {
+      std::function<void()> work = std::exchange(waiting_.front(), nullptr);
+      waiting_.pop_front();
+      lock.unlock();
+      const bool has_succeeded = succeeds(std::exchange(work, nullptr));
+      lock.lock();
+      has_failed_ = has_failed_ || !has_succeeded;
+      --unfinished_;
+      changed_.notify_all();
+    }
+    has_a_thread_ = false;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> waiting_;
+  size_t unfinished_ = 0;
+  bool has_a_thread_ = false;
+  bool has_failed_ = false;
+};
+
+// These two have no destructor, so they can still be read while the program exits.
+thread_local Queue* own_queue = nullptr;
+thread_local bool has_ended = false;
+
+struct Owner {
+  Owner() { own_queue = queue.get(); }
+  Owner(const Owner&) = delete;
+  Owner& operator=(const Owner&) = delete;
+  ~Owner() {
+    wait();
+    own_queue = nullptr;
+    has_ended = true;
+  }
+
+  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+};
+
+}  // namespace
+
+bool submit(std::function<void()> work) {
+  if (has_ended || process::in_forked_child() || process::is_exiting()) return false;
+  thread_local const Owner owner;
+  return own_queue->submit(std::move(work));
+}
+
+bool wait() { return own_queue == nullptr || process::in_forked_child() || own_queue->wait(); }
+
+}  // namespace shunt::background
