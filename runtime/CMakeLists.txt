@@ -17,6 +17,7 @@ shunt_add_layer(shunt_runtime
   user_files/user_files.cpp
   profile/host_services.cpp
   profile/kernel_cache.cpp
+  profile/loop_history.cpp
   profile/performance_history.cpp
   profile/profile_json.cpp
   transfer/pipeline.cpp

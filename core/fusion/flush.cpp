@@ -5,8 +5,6 @@
 namespace shunt {
 namespace {
 
-// Twice what one fused program holds, so that cutting here loses little.
-constexpr int32_t most_depth = 512;
 constexpr double spare_bytes = 256 << 20;
 // One formula may well read this many temporaries.
 constexpr double most_operands = 8;
@@ -71,12 +69,12 @@ bool may_need_flush(const Node& node) {
   const PendingGraph graph = node.pending_graph();
   // A cut where a kernel ends anyway costs nothing, and gives a loop the same graph each time.
   constexpr int32_t longest_statement = 64;
-  const bool is_deep = graph.depth >= most_depth + (is_fusable(node.kind()) ? longest_statement : 0);
+  const bool is_deep = graph.depth >= flush_depth + (is_fusable(node.kind()) ? longest_statement : 0);
   if (!is_deep && !may_keep_much(graph) && !has_many_terms(graph) && !has_many_temporaries(graph))
     return false;
   // What is made from these will be due soon, and is smaller.
-  if (is_one_of<node_kind::View>(node.kind()) && graph.depth < 2 * most_depth) return false;
-  return !node.is_inflated() || graph.inflated_depth >= most_depth;
+  if (is_one_of<node_kind::View>(node.kind()) && graph.depth < 2 * flush_depth) return false;
+  return !node.is_inflated() || graph.inflated_depth >= flush_depth;
 }
 
 // The estimate counts shared parts twice, and those that the program holds anyway or has computed since.
@@ -107,7 +105,7 @@ std::optional<Flush> find_flush(const NodePtr& node) {
       (is_too_high(measured.stored, bytes_of_terms) && has_many_terms(estimate)) ||
       (has_many_temporaries(estimate) &&
        is_too_high(measured.temporaries, bytes_of_temporaries(snapshot) + bytes_of_terms));
-  if (frees_memory || measured.depth >= most_depth / 2) return Flush{std::move(snapshot), frees_memory};
+  if (frees_memory || measured.depth >= flush_depth / 2) return Flush{std::move(snapshot), frees_memory};
   node->correct_pending_graph(measured);
   return std::nullopt;
 }

@@ -6,6 +6,9 @@
 
 namespace shunt {
 
+/// Twice what one fused program holds, so that cutting here loses little.
+inline constexpr int32_t flush_depth = 512;
+
 struct Flush {
   Snapshot snapshot;
   bool frees_memory;  ///< so it cannot wait, whereas a graph that is merely deep can

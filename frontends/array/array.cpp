@@ -5,6 +5,7 @@
 #include "frontends/array/access.hpp"
 #include "frontends/array/views.hpp"
 #include "runtime/evaluate/runtime.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/os/process.hpp"
 
@@ -50,6 +51,18 @@ void Array::check_room(const char* function) const {
   if (bytes <= host_memory_bytes()) return;
   throw Error(fmt::format("{}: the array of shape {} takes {}, and this machine has {}", function,
                           to_string(shape()), format_bytes(bytes), format_bytes(host_memory_bytes())));
+}
+
+void Array::back_with_pages(void* memory, size_t bytes) {
+  constexpr size_t part_bytes = size_t{1} << 20;
+  constexpr size_t page_bytes = 4096;
+  auto* const first = static_cast<std::byte*>(memory);
+  if (bytes < 2 * part_bytes || !looks_untouched(first, bytes)) return;
+  CopyThreads& copy_threads = CopyThreads::instance();
+  copy_threads.finish(copy_threads.start(bytes / part_bytes, [&](size_t part) {
+    touch_pages(first + (part * part_bytes), part_bytes);
+    for (size_t at = 0; at < part_bytes; at += page_bytes) first[(part * part_bytes) + at] = {};
+  }));
 }
 
 void Array::read(void* destination) const {

@@ -68,7 +68,7 @@ bool is_borrowed(const Snapshot::Entry& entry) { return entry.storage && entry.s
 std::shared_ptr<const Fusion> ArrayEvaluator::fusion_for(const Snapshot& snapshot) {
   // A loop that is left to run until it is overdue makes graphs whose kernels take a megabyte or so.
   constexpr size_t most_words_of_a_small_graph = size_t{1} << 11;
-  constexpr size_t most_words_to_keep = size_t{1} << 16;
+  constexpr size_t most_words_to_keep = size_t{1} << 18;
   const size_t words = snapshot.description.size();
   Fusions& fusions = words <= most_words_of_a_small_graph ? small_fusions_ : large_fusions_;
   if (auto earlier = fusions.find(snapshot.description)) return std::move(*earlier);
@@ -80,11 +80,11 @@ std::shared_ptr<const Fusion> ArrayEvaluator::fusion_for(const Snapshot& snapsho
 /// The kernels that compute some nodes.
 class ArrayEvaluator::Evaluation {
  public:
-  Evaluation(ArrayEvaluator& evaluator, OptionsPtr options, Snapshot snapshot)
+  Evaluation(ArrayEvaluator& evaluator, OptionsPtr options, const Snapshot& snapshot)
       : evaluator_(evaluator),
         runtime_(evaluator.runtime_),
         options_(std::move(options)),
-        snapshot_(std::move(snapshot)),
+        snapshot_(snapshot),
         fusion_(evaluator.fusion_for(snapshot_)),
         graph_(fusion_->bind(snapshot_)) {
     for (Kernel& kernel : graph_.kernels) {
@@ -154,15 +154,21 @@ class ArrayEvaluator::Evaluation {
       record_lineage(graph_, {kept.data(), kept.size()}, seconds, runtime_.recorder());
       fusion_->settle(snapshot_, {kept.data(), kept.size()});
     };
-    runtime_.run(
-        graph_, *options_,
-        {{runtime_.inventory().cpu()}, results_to_host, std::move(destinations_for), std::cref(settle)});
+    // The savings that the rest of a loop would miss count towards starting a device, and moving its arrays
+    // there.
+    const bool has_a_choice = !options_->reproducible && !process::in_forked_child();
+    const int to_come = has_a_choice ? evaluator_.loops_.count(graph_, options_->cache_dir) : 0;
+    runtime_.run(graph_, *options_,
+                 {{.fallback = runtime_.inventory().cpu(), .equal_calls = 1 + to_come},
+                  results_to_host,
+                  std::move(destinations_for),
+                  std::cref(settle)});
   }
 
   ArrayEvaluator& evaluator_;
   Runtime& runtime_;
   std::shared_ptr<const Options> options_;
-  Snapshot snapshot_;
+  const Snapshot& snapshot_;
   std::shared_ptr<const Fusion> fusion_;
   KernelGraph graph_;
 };
@@ -182,9 +188,9 @@ void ArrayEvaluator::evaluate(std::span<const NodePtr> roots, const OptionsPtr& 
   free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
 }
 
-void ArrayEvaluator::evaluate(Snapshot snapshot, const OptionsPtr& options) {
+void ArrayEvaluator::evaluate(const Snapshot& snapshot, const OptionsPtr& options) {
   const Scope scope(runtime_);
-  Evaluation(*this, options, std::move(snapshot)).run(false);
+  Evaluation(*this, options, snapshot).run(false);
   free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
 }
 
@@ -200,23 +206,27 @@ void ArrayEvaluator::begin(std::vector<NodePtr> roots) {
   }
   if (bytes > static_cast<double>(host_memory_bytes()) / 4) return evaluate(roots);
   for (const std::shared_ptr<Storage>& storage : borrowed) storage->stop_borrowing();
-  if (!background::submit([this, roots, options = runtime_.options()] { evaluate(roots, options); }))
+  if (!background::submit([this, roots, options = runtime_.options()]() mutable {
+        evaluate(std::exchange(roots, {}), options);
+      }))
     evaluate(roots);
 }
 
 void ArrayEvaluator::flush_if_due(const NodePtr& node) {
-  const bool went_well = background::wait();
+  background::Ended earlier = background::wait();
+  const bool went_well = !earlier.has_failed;
+  // Letting go of it takes time, in which the device could be working.
+  if (node->pending_graph().depth < flush_depth || !went_well) earlier = {};
   std::optional<Flush> flush = find_flush(node);
   if (!flush && went_well) return;
   // What has failed in the background fails here too, where the program can see it.
   if (!went_well || node->pending_graph().has_small_updates) {
     flush.reset();
+    earlier = {};
     return evaluate({&node, 1});
   }
   const auto snapshot = std::make_shared<Snapshot>(std::move(flush->snapshot));
-  const auto run = [this, snapshot, options = runtime_.options()] {
-    evaluate(std::move(*snapshot), options);
-  };
+  const auto run = [this, snapshot, options = runtime_.options()] { evaluate(*snapshot, options); };
   if (flush->frees_memory || !host_was_idle_ || std::ranges::any_of(snapshot->entries, is_borrowed))
     return run();
   for (const Snapshot::Entry& entry : snapshot->entries) {
@@ -230,7 +240,8 @@ void ArrayEvaluator::evaluate_in_shards(const NodePtr& root, Cut cut) {
   const Scope scope(runtime_);
   const OptionsPtr options = runtime_.options();
   apply_small_updates({&root, 1}, options);
-  Evaluation evaluation(*this, options, take_snapshot({&root, 1}));
+  const Snapshot snapshot = take_snapshot({&root, 1});
+  Evaluation evaluation(*this, options, snapshot);
   evaluation.ask_for(cut);
   evaluation.run(false);
   free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
@@ -299,15 +310,14 @@ Explanation ArrayEvaluator::explain(const NodePtr& root) {
   background::wait();
   const ReadWriteLock::Reader reader = runtime_.keep_devices();
   const OptionsPtr now = runtime_.options();
-  const std::optional<Evaluation> evaluation =
-      root->elements() > 0 ? std::make_optional<Evaluation>(*this, now, take_snapshot({&root, 1}))
-                           : std::nullopt;
-  if (!evaluation || evaluation->graph().kernels.empty())
+  const Snapshot snapshot = take_snapshot({&root, root->elements() > 0 ? size_t{1} : 0});
+  const Evaluation evaluation(*this, now, snapshot);
+  if (evaluation.graph().kernels.empty())
     return {"Nothing is left to compute.\n", "digraph plan {\n  label=\"Nothing is left to compute.\";\n}\n"};
   const process::DeviceWork work;
   work.require("explain");
   const Candidates candidates =
-      runtime_.placer().candidates_for({evaluation->graph(), *now, runtime_.inventory().cpu(), true});
+      runtime_.placer().candidates_for({evaluation.graph(), *now, runtime_.inventory().cpu(), true});
   std::vector<std::string> notes;
   if (!now->force.empty()) {
     notes.push_back(now->force.source + " leaves no other choices.");

@@ -6,6 +6,7 @@
 #include "core/base/bounded_cache.hpp"
 #include "core/fusion/fusion.hpp"
 #include "core/settings/options.hpp"
+#include "runtime/profile/loop_history.hpp"
 
 namespace shunt {
 
@@ -45,11 +46,12 @@ class ArrayEvaluator {
 
   std::shared_ptr<const Fusion> fusion_for(const Snapshot& snapshot);
   void evaluate(std::span<const NodePtr> roots, const OptionsPtr& options);
-  void evaluate(Snapshot snapshot, const OptionsPtr& options);
+  void evaluate(const Snapshot& snapshot, const OptionsPtr& options);
   void apply_small_updates(std::span<const NodePtr> roots, const OptionsPtr& options);
   void compute_and_copy(const NodePtr& root, void* destination, bool is_last_use, const OptionsPtr& options);
 
   Runtime& runtime_;
+  LoopHistory loops_;
   Fusions small_fusions_{256};
   Fusions large_fusions_{8};
   std::atomic<bool> host_was_idle_ = false;  ///< in the latest evaluation

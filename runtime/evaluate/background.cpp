@@ -14,7 +14,9 @@ namespace {
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
   bool submit(std::function<void()> work) {
+    std::vector<std::function<void()>> earlier;  // destroyed after the lock is released
     const std::lock_guard lock(mutex_);
+    earlier.swap(ended_.work);
     if (!has_a_thread_) {
       try {
         const SignalsBlocked blocked;
@@ -30,18 +32,18 @@ class Queue : public std::enable_shared_from_this<Queue> {
     return true;
   }
 
-  bool wait() {
+  Ended wait() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return unfinished_ == 0; });
-    return !std::exchange(has_failed_, false);
+    return std::exchange(ended_, {});
   }
 
  private:
-  static bool succeeds(std::function<void()> work) {
+  static bool succeeds(const std::function<void()>& work) {
     // A child must not be forked with the runtime's locks taken.
     const process::Loading holds_up_fork;
     try {
-      std::exchange(work, nullptr)();
+      work();
       return true;
     } catch (const std::exception&) {
       return false;
@@ -56,9 +58,10 @@ class Queue : public std::enable_shared_from_this<Queue> {
       std::function<void()> work = std::exchange(waiting_.front(), nullptr);
       waiting_.pop_front();
       lock.unlock();
-      const bool has_succeeded = succeeds(std::exchange(work, nullptr));
+      const bool has_succeeded = succeeds(work);
       lock.lock();
-      has_failed_ = has_failed_ || !has_succeeded;
+      ended_.has_failed = ended_.has_failed || !has_succeeded;
+      ended_.work.push_back(std::move(work));
       --unfinished_;
       changed_.notify_all();
     }
@@ -70,7 +73,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::deque<std::function<void()>> waiting_;
   size_t unfinished_ = 0;
   bool has_a_thread_ = false;
-  bool has_failed_ = false;
+  Ended ended_;
 };
 
 // These two have no destructor, so they can still be read while the program exits.
@@ -98,6 +101,6 @@ bool submit(std::function<void()> work) {
   return own_queue->submit(std::move(work));
 }
 
-bool wait() { return own_queue == nullptr || process::in_forked_child() || own_queue->wait(); }
+Ended wait() { return own_queue == nullptr || process::in_forked_child() ? Ended{} : own_queue->wait(); }
 
 }  // namespace shunt::background

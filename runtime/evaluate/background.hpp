@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 /// Work that the calling thread has handed on. Each thread's runs in its order, on one other thread, and is
 /// waited for when that thread ends, and by `fork`.
@@ -9,7 +10,13 @@ namespace shunt::background {
 /// False, with nothing done, where no thread can be had. What the work throws is dropped.
 bool submit(std::function<void()> work);
 
-/// False if some of the work has thrown since the last wait.
-bool wait();
+/// What has ended since the last wait.
+struct Ended {
+  bool has_failed = false;
+  /// What it has captured is let go of here, since freeing on one thread what another allocates slows both.
+  std::vector<std::function<void()>> work;
+};
+
+Ended wait();
 
 }  // namespace shunt::background

@@ -11,7 +11,7 @@ struct PlacementRequest {
   const Options& options;
   Device& fallback;  ///< where the work runs unless somewhere else is clearly better
   bool results_to_host;
-  int equal_calls = 1;  ///< this one, and those before it that stayed on the fallback device without asking
+  int equal_calls = 1;  ///< this one, and those that stayed without asking or are known to follow
   /// Whether the CPU backend would run the fallback device's own algorithm on the same cores, and could win
   /// only by noise. Finding out has a cost, so it is asked only if that backend could be chosen. It may be
   /// null.

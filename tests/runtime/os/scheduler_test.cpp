@@ -48,9 +48,9 @@ TEST(Background, ReturnsAtOnceAndKeepsTheOrder) {
   ASSERT_TRUE(background::submit([] { throw Error("it broke"); }));
   ASSERT_TRUE(background::submit([&] { order.push_back(2); }));
   has_returned.count_down();
-  EXPECT_FALSE(background::wait());
+  EXPECT_TRUE(background::wait().has_failed);
   EXPECT_THAT(order, testing::ElementsAre(1, 2));
-  EXPECT_TRUE(background::wait());
+  EXPECT_FALSE(background::wait().has_failed);
 }
 
 }  // namespace

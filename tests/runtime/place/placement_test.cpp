@@ -115,6 +115,23 @@ TEST_F(Placing, MovesALoopThatMakesANewArrayInEachStep) {
   EXPECT_EQ(runtime.report().devices.at(0).bytes_in, 8 * many);
 }
 
+TEST(LoopHistory, GivesWhatFollowedInTheLatestRun) {
+  const std::string folder = scratch_folder();
+  const auto run = [&](int steps, int64_t elements = 1 << 20) {
+    const KernelGraph graph = kernels_of(input({elements}) * number(2));
+    LoopHistory history;
+    const int to_come = history.count(graph, folder);
+    for (int step = 1; step < steps; ++step) EXPECT_EQ(history.count(graph, folder), 0);
+    return to_come;
+  };
+  EXPECT_EQ(run(300), 0);
+  EXPECT_EQ(run(300, 1 << 21), 0);
+  EXPECT_THAT(run(1), testing::AllOf(testing::Ge(200), testing::Lt(300)));
+  EXPECT_EQ(run(1), 0);
+  std::ofstream(folder + "/loops") << "damaged";
+  EXPECT_EQ(run(1, 1 << 21), 0);
+}
+
 TEST_F(Placing, CountsTheUploadOfAnArrayAtItsFirstUse) {
   constexpr int64_t many = 1 << 17;  // a pass takes the CPU 437 s, and its upload 100 s
   describe_machine(0.001, 8.0 * many / 100);

@@ -87,7 +87,10 @@ class SHUNT_API Array {
       read_and_release(bytes.data());
       return {bytes.begin(), bytes.end()};
     } else {
-      std::vector<T> values(static_cast<size_t>(size()));
+      std::vector<T> values;
+      values.reserve(static_cast<size_t>(size()));
+      back_with_pages(values.data(), values.capacity() * sizeof(T));
+      values.resize(static_cast<size_t>(size()));
       read_and_release(values.data());
       return values;
     }
@@ -119,6 +122,8 @@ class SHUNT_API Array {
 
   void check_read(const char* function, DType asked, size_t count) const;
   void check_room(const char* function) const;
+  /// On all cores. One would take longer over new memory than a device does over its contents.
+  static void back_with_pages(void* memory, size_t bytes);
   void read(void* destination) const;
   void read_and_release(void* destination);
 
