@@ -169,8 +169,13 @@ class Walk {
     std::vector<Snapshot::Entry>& entries = snapshot_.entries;
     std::pmr::vector<char> is_needed_later(entries.size(), &memory_);
     for (size_t index = entries.size(); index-- > 0;) {
-      const Snapshot::Entry& entry = entries[index];
+      Snapshot::Entry& entry = entries[index];
       is_needed_later[index] |= entry.held ? 1 : 0;
+      // It may have no reader that would have it stored, as when an update replaces all of it.
+      if (is_needed_later[index] != 0 && !entry.stored && !entry.is_open()) {
+        entry.stored = true;
+        snapshot_.description.insert(snapshot_.description.end(), {-7, static_cast<int64_t>(index)});
+      }
       if (is_needed_later[index] == 0 || !entry.is_open()) continue;
       for (const size_t input : entry.inputs) is_needed_later[input] = 1;
     }

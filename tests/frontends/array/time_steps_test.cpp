@@ -80,6 +80,15 @@ TEST_P(TimeSteps, EveryVersionThatIsStillReadKeepsItsValues) {
   for (const auto& [array, expected] : kept) EXPECT_EQ(array.to_vector<double>(), expected);
 }
 
+TEST_P(TimeSteps, AHeldArrayThatAnUpdateReplacesWhollyKeepsItsValues) {
+  Array u = update(arange(8.0), 0, 100.0);
+  const Array kept = update(zeros({8}), Slice{0, 4}, u[Slice{0, 4}]);
+  u = update(u, Slice{0, 2}, 7.0);
+  EXPECT_EQ(update(kept, Slice{.step = -1}, u).to_vector<double>(),
+            (std::vector<double>{7, 6, 5, 4, 3, 2, 7, 7}));
+  EXPECT_EQ(kept.to_vector<double>(), (std::vector<double>{100, 1, 2, 3, 0, 0, 0, 0}));
+}
+
 TEST_P(TimeSteps, TwoUpdatesOfOneArrayDoNotSeeEachOther) {
   const auto both = [] {
     const Array base = cumulative_sum(ones({6}));
