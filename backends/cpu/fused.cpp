@@ -145,7 +145,26 @@ class Reduction {
       // A vector beside a matrix is cheap to read either way.
       votes += (kept != 0 && reduced != 0 ? 16 : 1) * ((kept == 1 ? 1 : 0) - (reduced == 1 ? 1 : 0));
     }
-    return votes > 0;
+    return votes + (16 * (gathers_in_runs(kept_rank_ - 1) - gathers_in_runs(kernel_.program->rank - 1))) > 0;
+  }
+
+  /// How many gathers read neighbours along the axis, as far as their counters tell.
+  [[nodiscard]] int gathers_in_runs(int axis) const {
+    const shunt_program& program = *kernel_.program;
+    if (program.counter_count == 0) return 0;
+    std::vector<bool> goes_by_one;
+    int gathers = 0;
+    for (const shunt_step& step : std::span(program.steps, static_cast<size_t>(program.step_count))) {
+      const bool follows = std::any_of(
+          step.operands, step.operands + shunt_steps_read(&step),
+          [&](int32_t operand) { return operand >= 0 && goes_by_one[static_cast<size_t>(operand)]; });
+      const bool passes_on = step.dtype == SHUNT_INT64 && step.opcode != SHUNT_OP_MULTIPLY;
+      gathers += step.opcode == SHUNT_OP_GATHER && follows ? 1 : 0;
+      goes_by_one.push_back(step.opcode == SHUNT_OP_COUNTER
+                                ? program.counters[step.operands[0]].strides[axis] == 1
+                                : follows && passes_on);
+    }
+    return gathers;
   }
 
   void* partial(int result, int64_t span, int64_t output) {

@@ -18,13 +18,17 @@ std::vector<Expression> parts_of(const char* name, const std::vector<Array>& arr
   return parts;
 }
 
-/// Whether each element of the result can pick it with no need to store it, or to store the result.
-bool may_be_selected(const Expression& part, const Shape& shape, size_t axis) {
-  return element_count(part.shape) > 0 &&
-         ((part.shape[axis] == 1 && part.node->is_inflated()) || is_better_read_in_place(part, shape));
-}
-
+/// Each element picks its part, so that the result need not be stored.
 Array select_among(const std::vector<Expression>& parts, const Shape& shape, size_t axis) {
+  const auto is_dense = [](const Expression& part) {
+    return expression::source_of(part).second.strides == dense_strides(part.shape);
+  };
+  // Parts that follow each other in memory are read in longer runs as vectors.
+  if (axis == 0 && shape.size() > 1 && shape[0] > std::ssize(parts) && std::ranges::all_of(parts, is_dense)) {
+    std::vector<Expression> vectors = parts;
+    for (Expression& part : vectors) part.shape = {element_count(part.shape)};
+    return reshape(select_among(vectors, {element_count(shape)}, 0), shape);
+  }
   const Array index = index_along(shape, axis);
   Array joined;
   int64_t begin = 0;
@@ -47,8 +51,11 @@ Array join(const char* name, const std::vector<Expression>& parts, size_t axis) 
     check_shape(name, shape);
   }
   constexpr size_t most_to_select_among = 4;
+  const auto is_inflated_slice = [&](const Expression& part) {
+    return part.shape[axis] == 1 && part.node->is_inflated();
+  };
   if (parts.size() <= most_to_select_among &&
-      std::ranges::all_of(parts, [&](const Expression& part) { return may_be_selected(part, shape, axis); }))
+      (std::ranges::all_of(parts, is_inflated_slice) || is_worth_fusing(parts, shape)))
     return select_among(parts, shape, axis);
   Access place{dense_strides(shape)};
   std::vector<std::pair<Expression, Access>> placed;

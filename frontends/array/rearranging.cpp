@@ -19,17 +19,27 @@ Array rearranged(const Expression& x, const Shape& shape, const std::map<size_t,
   const Strides strides = access.strides;
   for (const auto& [axis, along] : indices) access.strides[axis] = 0;
   Array positions = wrap(expression::positions(shape, access));
-  for (const auto& [axis, along] : indices) positions += along * strides[axis];
+  for (const auto& [axis, along] : indices) positions += strides[axis] == 1 ? along : along * strides[axis];
   return wrap(expression::gather(table, unwrap(positions)));
 }
 
-bool is_better_read_in_place(const Expression& x, const Shape& shape) {
+// Each element of the result reads every part. So one part must be most of it, in rows that can be read in
+// runs, and none may need storing first.
+bool is_worth_fusing(const std::vector<Expression>& parts, const Shape& shape) {
   constexpr int64_t shortest_row = 96;
   constexpr int64_t few_elements = 4096;  // a second kernel would cost more than any way of reading them
-  const NodePtr source = expression::source_of(x).first;
-  const bool is_in_memory = source->state().storage || !is_fusable(source->kind()) ||
-                            is_one_of<node_kind::Constant>(source->kind());
-  return is_in_memory && (shape.back() >= shortest_row || element_count(shape) <= few_elements);
+  const int64_t elements = element_count(shape);
+  const auto is_at_hand = [](const Expression& part) {
+    const NodePtr source = expression::source_of(part).first;
+    return element_count(part.shape) > 0 && (source->state().storage || !is_fusable(source->kind()) ||
+                                             is_one_of<node_kind::Constant>(source->kind()));
+  };
+  const auto is_the_bulk = [&](const Expression& part) {
+    return element_count(part.shape) >= elements / 2 && part.shape.back() >= shortest_row &&
+           expression::source_of(part).second.strides.back() == 1;
+  };
+  return std::ranges::all_of(parts, is_at_hand) &&
+         (elements <= few_elements || std::ranges::any_of(parts, is_the_bulk));
 }
 
 }  // namespace shunt

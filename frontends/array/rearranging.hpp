@@ -14,8 +14,7 @@ Array index_along(const Shape& shape, size_t axis);
 /// and are in range.
 Array rearranged(const Expression& x, const Shape& shape, const std::map<size_t, Array>& indices);
 
-/// Whether reading `x` so, for a result of that shape, beats copying it there. That needs `x` to lie in
-/// memory anyway, and rows that are long enough to be read in runs.
-bool is_better_read_in_place(const Expression& x, const Shape& shape);
+/// Whether reading the parts so, for a result of that shape, beats copying them there.
+bool is_worth_fusing(const std::vector<Expression>& parts, const Shape& shape);
 
 }  // namespace shunt

@@ -75,7 +75,7 @@ Array pad(const Array& x, const PadWidths& widths, Scalar value) {
   const Array filling = wrap(ArrayAccess::constant("pad", shape, value, x.dtype()));
   if (shape == x.shape()) return x;
   if (x.size() == 0) return filling;
-  if (!is_better_read_in_place(unwrap(x), shape)) {
+  if (!is_worth_fusing({unwrap(x)}, shape)) {
     std::vector<Index> inside;
     inside.reserve(shape.size());
     for (size_t axis = 0; axis < shape.size(); ++axis)
