@@ -23,11 +23,11 @@ inline constexpr int64_t most_elements_worth_storing = int64_t{1} << 25;
 inline constexpr int64_t most_costly_elements_to_store = int64_t{1} << 28;
 
 /// Copying this much takes as long as one more evaluation does.
-inline constexpr double bytes_like_an_evaluation = 512 << 10;
+inline constexpr double bytes_like_an_evaluation = 64 << 10;
 
 /// Whether an update replaces at most half of an array that is so large that copying it would show.
 inline bool is_a_small_update(double bytes, int64_t replaced, int64_t elements) {
-  return bytes >= bytes_like_an_evaluation && replaced <= elements / 2;
+  return bytes >= 8 * bytes_like_an_evaluation && replaced <= elements / 2;
 }
 
 /// What lies uncomputed behind a node, as of when the node was made. Shared parts may be counted twice.

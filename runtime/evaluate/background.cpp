@@ -11,11 +11,15 @@
 namespace shunt::background {
 namespace {
 
+// Each keeps its inputs alive, so a thread must not get far ahead.
+constexpr size_t most_unfinished = 8;
+
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
   bool submit(std::function<void()> work) {
     std::vector<std::function<void()>> earlier;  // destroyed after the lock is released
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return unfinished_ < most_unfinished; });
     earlier.swap(ended_.work);
     if (!has_a_thread_) {
       try {
