@@ -5,6 +5,7 @@
 
 #include "core/kernel/order.hpp"
 #include "planner/cost_model.hpp"
+#include "planner/policy.hpp"
 #include "planner/sharded.hpp"
 #include "planner/split.hpp"
 
@@ -99,8 +100,6 @@ Simulation::Load Simulation::weigh(const Choice& choice, Seconds transfers, Plan
   step.seconds = transfers + believed;
   const Seconds optimistic =
       may_be_outdated && problem_.is_optimistic ? transfers + step.modelled_seconds : step.seconds;
-  // Until it has been seen to work, a joint form must look clearly better than its fastest device.
-  constexpr double margin_for_untried = 1.15;
   const bool is_untried = choice.form != Form::whole && choice.correction == nullptr;
   return {step.seconds, optimistic, optimistic * device.margin * (is_untried ? margin_for_untried : 1)};
 }

@@ -8,6 +8,7 @@
 #include "frontends/blas/protocol.hpp"
 #include "frontends/blas/sampling.hpp"
 #include "planner/cost_model.hpp"
+#include "planner/policy.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/os/process.hpp"
 
@@ -22,8 +23,7 @@ struct Record {
   std::unique_ptr<Device> device;
 
   std::atomic<Seconds> time_offloaded = 0;  ///< in calls that ran elsewhere, since it last ran one
-  std::atomic<double> patience =
-      20;  ///< it gets a call again when `time_offloaded` is this many times that call
+  std::atomic<int> reprobes = 0;
   std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
   std::once_flag is_classified;
@@ -70,15 +70,14 @@ std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& orig
   if (!expected && sample_speed(original, call, *record.device)) expected = expected_time(record, lowered);
   if (!expected) return {{.reason = "to learn its speed", .may_gain_elsewhere = true}};
   // An estimate that is too slow would otherwise never be corrected. The share that this costs keeps halving.
-  if (record.time_offloaded < record.patience * *expected) return std::nullopt;
-  record.patience = 2 * record.patience;
+  if (record.time_offloaded < reprobe_of_the_original.after(record.reprobes) * *expected) return std::nullopt;
+  ++record.reprobes;
   return {{.reason = "to check its speed again", .may_gain_elsewhere = true}};
 }
 
 // A program that tests matrices by factoring them would otherwise pay twice for each.
 void sit_out_longer(Record& record) {
-  constexpr int most_doublings = 10;
-  record.calls_to_sit_out = (int64_t{1} << std::min(record.failures_in_a_row++, most_doublings)) - 1;
+  record.calls_to_sit_out = static_cast<int64_t>(calls_after_a_rerun.after(record.failures_in_a_row++)) - 1;
 }
 
 RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,

@@ -10,6 +10,7 @@
 #include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "core/partition/factor_tiles.hpp"
+#include "planner/policy.hpp"
 #include "plugins/signals.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/transfer/pipelines.hpp"
@@ -138,12 +139,12 @@ void Device::stop() {
   first_preparation_.clear();
 }
 
-// The first try is repeated at once, and the later ones after 1 s, 2 s, and so on up to about a minute.
+// The first try is repeated at once.
 bool Device::is_resting() const {
   const int failures = starts_without_memory_;
   if (running_ || failures < 2) return false;
   const std::lock_guard lock(mutex_);
-  return since_last_start_.elapsed() < std::exp2(std::min(failures - 2, 6));
+  return since_last_start_.elapsed() < seconds_after_a_failed_start.after(failures - 2);
 }
 
 void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {

@@ -6,17 +6,13 @@
 #include "core/partition/factor_tiles.hpp"
 #include "core/types/dtype.hpp"
 #include "planner/cost_model.hpp"
+#include "planner/policy.hpp"
 #include "runtime/calibrate/operation_rates.hpp"
 #include "runtime/device/storage.hpp"
 #include "runtime/memory/copy_threads.hpp"
 
 namespace shunt {
 namespace {
-
-constexpr double margin_for_stopped = 1.2;
-// A second BLAS on the same cores must look much faster, because it was measured on an idle machine and the
-// original on this one as it is now.
-constexpr double margin_for_host = 3;
 
 /// A stand-in for a device that has not been measured. It is that of a fast CPU, so that it does not
 /// overstate how much work a program has.

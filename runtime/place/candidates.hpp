@@ -18,9 +18,6 @@ struct PlacementRequest {
   std::function<bool()> fallback_keeps_cpu_work;
 };
 
-/// How much faster a device with memory of its own must look, to be chosen.
-inline constexpr double margin_for_running = 1.15;
-
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {
   return options.reproducible && kernel.operation->order_varies && is_floating(kernel.dtype);
 }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "planner/cost_model.hpp"
+#include "planner/policy.hpp"
 #include "runtime/calibrate/calibration.hpp"
 #include "runtime/place/candidates.hpp"
 

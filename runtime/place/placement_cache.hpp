@@ -14,7 +14,7 @@ struct PlacedStep {
 
   Device* device;
   bool downloads;
-  Recorder::Run run;  ///< why, and what is expected; the executor adds the time
+  Recorder::Run run;  ///< why, and what is expected; running it adds the time
   bool streams = false;
   // These are as in Plan.
   Form form = Form::whole;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "core/base/stopwatch.hpp"
-#include "planner/amortiser.hpp"
+#include "planner/policy.hpp"
 #include "runtime/device/recorder.hpp"
 #include "runtime/inventory/inventory.hpp"
 

@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "core/settings/options.hpp"
-#include "planner/amortiser.hpp"
 #include "planner/plan.hpp"
+#include "planner/policy.hpp"
 #include "runtime/device/recorder.hpp"
 #include "runtime/device/storage.hpp"
 

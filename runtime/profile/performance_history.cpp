@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "planner/policy.hpp"
 #include "runtime/os/files.hpp"
 
 namespace shunt {
@@ -181,8 +182,7 @@ PerformanceHistory::Reprobe PerformanceHistory::pass_over(const Kernel& kernel, 
   TimingRecord& record = learnt_.try_emplace(key, TimingRecord{known->second, unix_seconds()}).first->second;
   record.passed_over_seconds += spent;
   save_in_time(key, spent);
-  constexpr int most_doublings = 4;
-  const double patience = 8 << std::min(record.tries, most_doublings);
+  const double patience = reprobe_of_a_device.after(record.tries);
   return record.passed_over_seconds >= patience * loss ? Reprobe::worth_a_try : Reprobe::not_yet;
 }
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "planner/amortiser.hpp"
+#include "planner/policy.hpp"
 
 namespace shunt::test {
 namespace {
