@@ -48,7 +48,8 @@ if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvtx LIBRARIES shunt_plugins SOURCES backends/nvtx_test.cpp)
 endif()
 shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
-  SOURCES runtime/os/scheduler_test.cpp runtime/profile/caches_test.cpp runtime/schedule/graph_run_test.cpp runtime/profile/performance_history_test.cpp
+  SOURCES runtime/os/process_test.cpp runtime/os/scheduler_test.cpp
+    runtime/profile/caches_test.cpp runtime/schedule/graph_run_test.cpp runtime/profile/performance_history_test.cpp
           runtime/schedule/joint_test.cpp runtime/device/memory_test.cpp runtime/place/placement_test.cpp runtime/schedule/programs_test.cpp
           runtime/schedule/recovery_test.cpp runtime/report/report_test.cpp runtime/schedule/shards_test.cpp
           runtime/check/spectral_check_test.cpp runtime/transfer/tiling_test.cpp runtime/transfer/transfers_test.cpp)

@@ -45,7 +45,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
  private:
   static bool succeeds(const std::function<void()>& work) {
     // A child must not be forked with the runtime's locks taken.
-    const process::Loading holds_up_fork;
+    const process::Loading holds_up_fork(true);
     try {
       work();
       return true;

@@ -4,7 +4,7 @@
 #include <vector>
 
 /// Work that the calling thread has handed on. Each thread's runs in its order, on one other thread, and is
-/// waited for when that thread ends, and by `fork`.
+/// waited for when that thread ends. `fork` waits only for what has begun.
 namespace shunt::background {
 
 /// False, with nothing done, where no thread can be had. What the work throws is dropped.

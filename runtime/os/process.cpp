@@ -123,10 +123,11 @@ void DeviceWork::require(const char* function) const {
               ": devices cannot be used in a forked child, or while the program exits");
 }
 
-Loading::Loading() : counted_(thread_state.loads++ == 0 && !forked) {
+Loading::Loading(bool is_new_work) : counted_(thread_state.loads++ == 0 && !forked) {
   if (!counted_) return;
   std::unique_lock lock(state().mutex);
-  state().changed.wait(lock, [] { return state().forking == 0; });
+  const bool may_be_awaited = is_own_thread() && !is_new_work;
+  state().changed.wait(lock, [&] { return state().forking == 0 || (may_be_awaited && state().loading > 0); });
   ++state().loading;
 }
 

@@ -42,7 +42,9 @@ class DeviceWork {
 /// broken loader.
 class Loading {
  public:
-  Loading();
+  /// With a fork waiting, it begins only on one of shunt's threads, since the work under way may need it. The
+  /// start of new work is never needed so.
+  explicit Loading(bool is_new_work = false);
   Loading(const Loading&) = delete;
   Loading& operator=(const Loading&) = delete;
   ~Loading();
