@@ -122,9 +122,10 @@ TEST_P(TimeSteps, AStencilOfRollsIsOneKernelInEachStep) {
       a = roll(a, {1}, 0) - roll(a, {-2}, 1) + roll(a, {2, 3}, {0, 1});
       Grid old = x;
       for (int64_t i = 0; i < 5; ++i) {
-        for (int64_t j = 0; j < columns; ++j)
+        for (int64_t j = 0; j < columns; ++j) {
           x(i, j) =
               old((i + 4) % 5, j) - old(i, (j + 2) % columns) + old((i + 3) % 5, (j + columns - 3) % columns);
+        }
       }
     }
     EXPECT_EQ(a.to_vector<double>(), x.values);
@@ -195,6 +196,22 @@ TEST_P(TimeSteps, WorkThatAThreadHasBegunIsDoneWhenThatEndsOrForks) {
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
   allow_the_cpu();  // the child counts in the same report
+}
+
+TEST_P(TimeSteps, AForkedChildComputesWhateverItsParentsWorkersWereDoing) {
+  const Array x = asarray(std::vector<double>(300'000, 2));
+  for (int round = 1; round <= 100; ++round) {
+    eval(sum(sin(x + round)));
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      _exit(sum(ones({300'000}) * round).item<double>() == 300'000.0 * round ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
+  allow_the_cpu();
 }
 
 }  // namespace
