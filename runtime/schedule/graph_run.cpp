@@ -101,6 +101,8 @@ void GraphRun::upload(std::span<const size_t> values, Device& device) {
     if (failure.status() == SHUNT_OUT_OF_MEMORY) return;
     device.note_failure(failure, nullptr);
     context_.recorder.add_failover("upload", device, failure);
+  } catch (const std::exception&) {
+    return;
   }
 }
 
