@@ -242,8 +242,8 @@ void eval(const Array& first, const More&... more) {
   eval(std::span<const Array>(all));
 }
 
-/// Begins to compute the arrays, and returns. This thread's next read or `eval` waits for that, and throws
-/// any error. Borrowed memory that they need is copied first.
+/// Begins to compute the arrays, and returns. This thread's next read or `eval` waits for that, and a read of
+/// one of them throws any error. Borrowed memory that they need is copied first.
 SHUNT_API void async_eval(std::span<const Array> arrays);
 
 template <std::same_as<Array>... More>
