@@ -137,7 +137,7 @@ void BlockProgram::assign_slots() {
     Instruction& instruction = instructions_[index];
     if (instruction.kind == Instruction::Kind::link) continue;
     if (instruction.kind != Instruction::Kind::uniform &&
-        !(instruction.step.opcode == SHUNT_OP_RESULT && kernel_.output_count == 1))
+        (instruction.step.opcode != SHUNT_OP_RESULT || kernel_.output_count != 1))
       to_run_.push_back(index);
     if (free_slots.empty() || instruction.owns_slot) {
       instruction.slot = slot_count_++;

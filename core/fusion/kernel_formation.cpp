@@ -199,9 +199,10 @@ class KernelFormation {
       writer = part_writer(index, false, part, source);
     }
     add_as(FormedKernel::Role::writes_part, std::move(writer));
-    for (size_t at = kept.size(); at-- > 0;)
+    for (size_t at = kept.size(); at-- > 0;) {
       add_as(FormedKernel::Role::copies_base,
              part_writer(earlier_version(), at == 0, kept[at], {base, kept[at].place}));
+    }
   }
 
   [[nodiscard]] FormedKernel reductions_in_one_loop(std::span<const size_t> indices) const {

@@ -32,6 +32,11 @@ std::vector<int64_t> lengths_along(const Kernel& kernel, size_t axis, int64_t lo
   return lengths;
 }
 
+std::vector<size_t> block_axes_of(const Kernel& kernel) {
+  const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
+  return tiling && kernel.may_be_cut() ? tiling->block_axes(kernel) : std::vector<size_t>{};
+}
+
 class Search {
  public:
   Search(const KernelGraph& graph, const Kernel& kernel, double room_bytes, const Limits& limits)
@@ -39,7 +44,7 @@ class Search {
         kernel_(kernel),
         room_bytes_(room_bytes),
         limits_(limits),
-        axes_(kernel.may_be_cut() ? kernel.operation->tiling->block_axes(kernel) : std::vector<size_t>{}) {}
+        axes_(block_axes_of(kernel)) {}
 
   std::optional<Blocking> run() && {
     const bool is_strict =
@@ -169,8 +174,7 @@ bool suits_whole(const KernelGraph& graph, const Kernel& kernel, const Limits& l
 
 std::vector<Box> Blocking::blocks(const Kernel& kernel) const {
   std::vector<Box> all{Box::whole(kernel.extents)};
-  for (const size_t axis :
-       kernel.may_be_cut() ? kernel.operation->tiling->block_axes(kernel) : std::vector<size_t>{}) {
+  for (const size_t axis : block_axes_of(kernel)) {
     std::vector<Box> finer;
     for (const Box& box : all) {
       for (int64_t begin = 0; begin < kernel.extents[axis]; begin += extents[axis])

@@ -72,7 +72,7 @@ Array roll(const Array& x, const Shape& shift, const Axes& axis) {
 
 Array pad(const Array& x, const PadWidths& widths, Scalar value) {
   const auto [pairs, shape] = widths_for(x, widths);
-  const Array filling = wrap(ArrayAccess::constant("pad", shape, value, x.dtype()));
+  Array filling = wrap(ArrayAccess::constant("pad", shape, value, x.dtype()));
   if (shape == x.shape()) return x;
   if (x.size() == 0) return filling;
   if (!is_worth_fusing({unwrap(x)}, shape)) {

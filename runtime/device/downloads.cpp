@@ -78,9 +78,10 @@ bool gather(const Storage::Shards& shards, size_t bytes, const HostCopy& to, Rec
   };
   constexpr size_t worth_a_thread_each = size_t{1} << 20;
   Scheduler scheduler;
-  for (size_t index = 0; index < shards.parts.size(); ++index)
+  for (size_t index = 0; index < shards.parts.size(); ++index) {
     scheduler.add({shards.group[bytes < worth_a_thread_each ? 0 : index]}, {},
                   [&, index] { download_shard(index); });
+  }
   scheduler.run();
   return is_whole;
 }

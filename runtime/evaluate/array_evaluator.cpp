@@ -300,9 +300,10 @@ void ArrayEvaluator::compute_and_copy(const NodePtr& root, void* destination, bo
   if (!copy && is_large && download(result, *storage, HostCopy::of_user(destination), runtime_.recorder()))
     return;
   if (!copy && !is_large) copy = bring_to_host(result, *storage, runtime_.recorder());
-  if (!copy)
+  if (!copy) {
     copy =
         recover(*storage, {*options, runtime_.inventory().cpu(), runtime_.recorder(), runtime_.calibrator()});
+  }
   copy_in_host_memory(destination, copy->data, result.bytes());
 }
 

@@ -179,10 +179,11 @@ void record_lineage(KernelGraph& graph, std::span<const std::shared_ptr<Storage>
     Lineage::State state{.replay = replay, .most_replay_cost = most_replay_cost_for(*storages[index], bytes)};
     // A small value takes on only the share of its limit that a large input has used of its own. Otherwise
     // all that is computed from that would be saved at once.
-    for (const Lineage::State& input : replayed_inputs)
+    for (const Lineage::State& input : replayed_inputs) {
       state.replay_cost =
           std::max(state.replay_cost,
                    input.replay_cost * std::min(1.0, state.most_replay_cost / input.most_replay_cost));
+    }
     state.replay_cost += own_cost;
     const bool is_overdue = state.replay_cost > state.most_replay_cost;
     const auto lineage =

@@ -124,8 +124,9 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
 
   const bool has_tiles = kernel.may_be_cut() && moves_enough_to_overlap(graph, kernel, routes, tile_bytes);
   std::vector<Stage> stages;
-  std::vector<Box> tiles = has_tiles ? kernel.operation->tiling->tiles(graph, kernel, tile_bytes)
-                                     : std::vector{Box::whole(kernel.extents)};
+  const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
+  std::vector<Box> tiles = tiling && has_tiles ? tiling->tiles(graph, kernel, tile_bytes)
+                                               : std::vector{Box::whole(kernel.extents)};
   const bool uploads_all = has_tiles && streams.size() == kernel.inputs.size();
   if (uploads_all && profile != nullptr && gains_from_slabs(*profile, graph, kernel))
     tiles = begun_with_slabs(kernel, std::move(tiles));

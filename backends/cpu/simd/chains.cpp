@@ -23,7 +23,8 @@ template <int64_t Bytes>
 template <class T, class Vector, int64_t Vectors>
 [[gnu::always_inline]] inline void run_at(T* result, const ChainLink* links, const ChainLink* end, int64_t at,
                                           bool streams_result) {
-  constexpr int64_t width = sizeof(Vector) / sizeof(T);
+  constexpr size_t vector_bytes = sizeof(Vector);
+  constexpr int64_t width = vector_bytes / sizeof(T);
   Vector totals[Vectors];
   const ChainLink* link = links;
   const auto operand = [&] {

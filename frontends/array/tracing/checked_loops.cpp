@@ -30,9 +30,10 @@ bool has_unchecked_rounds(const std::type_info& lambda, const Outline& outline) 
 void note_checked_rounds(const std::type_info& lambda, const Outline& outline) {
   const size_t type = lambda.hash_code();
   for (const Outline::Block& block : outline.blocks()) {
-    if (block.most_rounds > 1)
+    if (block.most_rounds > 1) {
       checked_rounds().store(key_of(type, block),
                              outline.has_steps_left(block) ? block.most_rounds : INT64_MAX);
+    }
   }
 }
 

@@ -18,7 +18,8 @@ bool overlap(const Box& a, const Box& b) {
 std::vector<Box> tiles_of(const Expression& result) {
   const KernelGraph graph = kernels_of(result);
   const Kernel& kernel = graph.kernels.at(0);
-  std::vector<Box> tiles = kernel.operation->tiling->tiles(graph, kernel, size_t{4} << 20);
+  const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
+  std::vector<Box> tiles = tiling ? tiling->tiles(graph, kernel, size_t{4} << 20) : std::vector<Box>{};
   int64_t covered = 0;
   for (size_t i = 0; i < tiles.size(); ++i) {
     covered += element_count(tiles[i].extents);
