@@ -132,8 +132,12 @@ bool Blocks::has_another_round(Pass& ended) {
     const size_t steps = steps_kept() - ended.steps_before;
     ended.block->repeated_steps += steps;
     steps_dropped_ += steps;
+    const Seconds seconds = seconds_not_charged() - ended.seconds_before;
+    ended.block->repeated_seconds += seconds;
+    seconds_charged_ += seconds;
   }
-  return --ended.rounds_left > 0 && outline_.has_steps_left(*ended.block) && stopwatch_.elapsed() < longest;
+  return --ended.rounds_left > 0 && outline_.has_steps_left(*ended.block) &&
+         ended.block->repeated_seconds < longest;
 }
 
 StepId Blocks::begin_next_pass(Pass& pass) {
@@ -145,6 +149,7 @@ StepId Blocks::begin_next_pass(Pass& pass) {
   if (pass.skips_before == skips_) pass.block->has_repeated_whole = true;
   pass.inner_blocks = pass.draws = 0;
   pass.steps_before = steps_kept();
+  pass.seconds_before = seconds_not_charged();
   pass.tick = detail::tick();
   pass.opening = pass.is_loop ? tracer.begin_loop(opening.operands[0], opening.operands[1])
                               : tracer.begin_if(opening.operands[0]);

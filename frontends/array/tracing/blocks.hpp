@@ -62,6 +62,7 @@ class Blocks {
     bool repeats = false;
     int64_t rounds_left = 1;
     size_t steps_before = 0;
+    Seconds seconds_before = 0;
     std::string_view function;
     size_t inner_blocks = 0;
     uint64_t draws = 0;
@@ -80,6 +81,7 @@ class Blocks {
   void skip(const Pass& pass);
   [[nodiscard]] bool open_passes_are_alike() const;
   size_t steps_kept();
+  [[nodiscard]] Seconds seconds_not_charged() const { return stopwatch_.elapsed() - seconds_charged_; }
   [[nodiscard]] bool has_another_round(Pass& ended);
   StepId begin_next_pass(Pass& pass);
 
@@ -89,6 +91,7 @@ class Blocks {
   std::vector<Pass> open_;       ///< the first is the lambda's own
   std::vector<StepId> skipped_;  ///< but for those that are dropped
   Stopwatch stopwatch_;
+  Seconds seconds_charged_ = 0;
   size_t steps_dropped_ = 0;
   size_t tables_counted_ = 0;
   size_t steps_for_tables_ = 0;

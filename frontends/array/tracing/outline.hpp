@@ -5,6 +5,8 @@
 #include <shunt/dtype.hpp>
 #include <vector>
 
+#include "core/base/seconds.hpp"
+
 namespace shunt {
 
 /// The loops and branches that the calls of one lambda have met, and which of them each check runs.
@@ -23,6 +25,7 @@ class Outline {
     bool is_optional = false;
     int64_t most_rounds = 1;
     size_t repeated_steps = 0;  ///< in the check of every round
+    Seconds repeated_seconds = 0;
     bool has_a_break = false;
     bool has_repeated = false;
     bool has_repeated_whole = false;  ///< with nothing skipped inside

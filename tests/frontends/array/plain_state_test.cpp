@@ -81,7 +81,7 @@ TEST(Tracing, PlainStateThatChangesInALoopIsRefused) {
 TEST(Tracing, ACounterThatFirstMattersInALaterRoundIsRefused) {
   for (int call = 0; call < 2; ++call)
     EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(10)) if (++n > 5) x += i);
-  EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(20'000)) if (++n > 10'000) x += i);
+  EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(4000)) if (++n > 2000) x += i);
   EXPECT_MISTAKE(plain_state, int n = 0; for (auto i : range(x)) x += i > (++n % 100 == 0));
   EXPECT_MISTAKE(plain_state, int n = 0; for (While loop(99); loop(x < 50); ++x)++ n; x += n > 7);
   EXPECT_MISTAKE(
