@@ -113,6 +113,12 @@ double figure(const Json& object, const std::string& name, double least = 0, dou
 
 double positive(const Json& object, const std::string& name) { return figure(object, name, 1e-30); }
 
+/// For a member that a profile written by hand may leave out.
+template <class T>
+T figure_or(const Json& object, const std::string& name, T otherwise, double least, double most) {
+  return object.contains(name) ? static_cast<T>(figure(object, name, least, most)) : otherwise;
+}
+
 DType dtype_named(const Json& name) {
   for (shunt_dtype each = SHUNT_BOOL; shunt_dtype_bytes(each) != 0; ++each) {
     if (name == name_of(static_cast<DType>(each))) return static_cast<DType>(each);
@@ -138,14 +144,16 @@ Tuning tuning_from(const Json& json) {
 }
 
 LinkProfile link_from(const Json& json) {
+  const LinkProfile usual;
   return {figure(json, "latency_seconds"),
           positive(json, "upload_bytes_per_second"),
           positive(json, "download_bytes_per_second"),
           positive(json, "both_bytes_per_second"),
           json.at("provisional").get<bool>(),
-          figure(json, "core_bytes_per_second", 1),
-          {static_cast<int>(figure(json, "ring_slots", 2, Staging::most_slots)),
-           static_cast<int>(figure(json, "copy_threads", 0, 4096)), json.at("bypasses_cache").get<bool>()}};
+          figure_or(json, "core_bytes_per_second", usual.core_bytes_per_second, 1, 1e30),
+          {figure_or(json, "ring_slots", usual.staging.slots, 2, Staging::most_slots),
+           figure_or(json, "copy_threads", usual.staging.threads, 0, 4096),
+           json.at("bypasses_cache").get<bool>()}};
 }
 
 DeviceProfile profile_from(const Json& json) {
@@ -274,8 +282,8 @@ TimingRecords read_timings(const std::string& text) {
     TimingRecords records;
     for (const Json& entry : json.at("timings")) {
       records[key_from(entry)] = {curve_from(entry), positive(entry, "seen"),
-                                  figure(entry, "passed_over_seconds"),
-                                  static_cast<int>(figure(entry, "tries", 0, 1e9))};
+                                  figure_or(entry, "passed_over_seconds", 0.0, 0, 1e30),
+                                  figure_or(entry, "tries", 0, 0, 1e9)};
     }
     return records;
   } catch (const Json::exception&) {
