@@ -28,8 +28,10 @@ shunt_add_layer(shunt_runtime
   device/device.cpp
   device/device_ring.cpp
   device/downloads.cpp
+  device/failures.cpp
   device/lineage.cpp
   device/mover.cpp
+  device/one_off_costs.cpp
   device/recorder.cpp
   device/residents.cpp
   device/storage.cpp

@@ -277,7 +277,7 @@ DeviceProfile measure_device(Device& device, const Effort& effort) {
     profile.memory_bytes_per_second =
         bytes / std::max(point->seconds - profile.launch_latency, point->seconds / 2);
   }
-  device.report_one_off_costs(profile);
+  device.one_off_costs().report_to(profile);
   return profile;
 }
 

@@ -16,14 +16,6 @@
 namespace shunt {
 namespace {
 
-// About what a driver takes to start: a program with less work than this cannot gain from one.
-constexpr Seconds enough_work = 0.5;
-// The CPU backend seldom beats a program's own BLAS, so finding out may take only a few percent of the time.
-constexpr Seconds enough_work_to_try_cpu = 3;
-// A call this long may gain most of its time by waiting for the first measurements, and at worst loses a part
-// of it, once for the machine. A program that did not ask for shunt must lose far less.
-constexpr Seconds worth_waiting_for = 3;
-constexpr Seconds worth_waiting_for_in_the_preload = 20;
 // Without this, a short program would start the driver in every run and never store a profile.
 constexpr Seconds grace_at_exit = 2;
 
@@ -86,16 +78,17 @@ bool Calibrator::has_gaps(const Options& options) {
 
 void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_fallback,
                          const std::function<void(Device&)>& meanwhile) {
-  const Seconds work = work_seen_ + upcoming;
+  const auto can_pay = [&](Seconds price) { return work_seen_.covers(price - upcoming); };
   const auto measure_what_is_due = [&] {
     for (Device* device : usable_devices(inventory_, options)) {
-      const bool due = device->on_host() ? work >= (cpu_is_fallback ? enough_work : enough_work_to_try_cpu)
-                                         : device->running() && device->profile();
+      const bool due = device->on_host()
+                           ? can_pay(cpu_is_fallback ? price_of_measuring : price_of_trying_the_cpu)
+                           : device->running() && device->profile();
       if (due && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
     }
   };
   measure_what_is_due();
-  if (work < enough_work) return;
+  if (!can_pay(price_of_measuring)) return;
 
   std::unique_lock lock(task_mutex_);
   if (!launched_.exchange(true) && has_gaps(options)) {
@@ -106,12 +99,14 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
   }
   const std::shared_future<void> task = task_;
   lock.unlock();
-  if (upcoming < (cpu_is_fallback ? worth_waiting_for : worth_waiting_for_in_the_preload) || !task.valid())
+  if (upcoming < (cpu_is_fallback ? shortest_to_await_measurements
+                                  : shortest_to_await_measurements_in_the_preload) ||
+      !task.valid())
     return;
   const Stopwatch waited;
   bool has_told = false;
   while (task.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready &&
-         waited.elapsed() < std::max(upcoming / 4, worth_waiting_for / 2)) {
+         waited.elapsed() < std::max(upcoming / 4, shortest_to_await_measurements / 2)) {
     for (Device* device : usable_devices(inventory_, options)) {
       if (!device->on_host() && device->running() && !std::exchange(has_told, true)) meanwhile(*device);
     }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <future>
 
+#include "planner/policy.hpp"
 #include "runtime/calibrate/calibration.hpp"
 #include "runtime/device/recorder.hpp"
 #include "runtime/inventory/inventory.hpp"
@@ -21,7 +22,7 @@ class Calibrator {
   ~Calibrator();
 
   /// Counts time that the host spent on work that a device could have taken.
-  void add_work(Seconds seconds) { work_seen_ += seconds; }
+  void add_work(Seconds seconds) { work_seen_.add(seconds); }
 
   /// Does or begins what the work so far, and a call that would take `upcoming` on the host, pay for. If the
   /// call waits for measurements, `meanwhile` gets the first device that starts.
@@ -62,7 +63,7 @@ class Calibrator {
 
   Inventory& inventory_;
   Recorder& recorder_;
-  std::atomic<Seconds> work_seen_ = 0;
+  Amortiser work_seen_;
   std::atomic<bool> launched_ = false;
   std::atomic<bool> completed_ = false;
   std::atomic<bool> measures_peer_links_ = true;

@@ -167,7 +167,7 @@ void measure_operations(Device& device, const std::deque<PluginOperation>& opera
     if ((device.on_host() || operation.plugin() == device.plugin_name()) && !has_rate_for(profile, operation))
       measure_operation(device, operation, effort, profile);
   }
-  device.report_one_off_costs(profile);
+  device.one_off_costs().report_to(profile);
 }
 
 }  // namespace shunt

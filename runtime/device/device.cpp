@@ -2,15 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "core/base/log.hpp"
 #include "core/base/stopwatch.hpp"
 #include "core/base/text.hpp"
 #include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "core/partition/factor_tiles.hpp"
-#include "planner/policy.hpp"
 #include "plugins/signals.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/transfer/pipelines.hpp"
@@ -68,38 +65,11 @@ void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
   profile_ = std::move(profile);
 }
 
-// The first start on a machine reads large libraries from disk, often while the CPU is busy.
-void Device::report_one_off_costs(DeviceProfile& profile) const {
-  const auto lower = [](Seconds& known, Seconds seen) { known = known > 0 ? std::min(known, seen) : seen; };
-  const std::lock_guard lock(mutex_);
-  if (running_) lower(profile.start, start_seconds_);
-  for (const auto& [operation, seconds] : first_preparation_) lower(profile.preparation[operation], seconds);
-}
-
-// The first routine loads a library, and on most devices the later ones are then quick. Where they are not,
-// the guess costs only work in the background.
-Seconds Device::price_of_preparing(const Operation& operation) const {
-  const std::lock_guard lock(mutex_);
-  if (!profile_) return 0;
-  const std::map<std::string, Seconds>& known = profile_->preparation;
-  const bool is_routine = operation.is_routine();
-  auto found = known.find(operation.name);
-  const bool is_a_guess = found == known.end();
-  if (is_a_guess) found = known.find(is_routine ? gemm_operation.name : fused_operation.name);
-  Seconds price = found == known.end() ? 0 : found->second;
-  for (const auto& [name, seconds] : first_preparation_) {
-    constexpr double share_of_the_first = 1.0 / 8;
-    if (is_routine && name != fused_operation.name)
-      price = std::min(price, seconds * (is_a_guess ? share_of_the_first : 1));
-  }
-  return price;
-}
-
 void Device::start(Seconds driver_seconds) {
   if (running_) return;
   const std::lock_guard starting(start_mutex_);
   if (running_) return;
-  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  if (lost()) throw DeviceError(SHUNT_FAILED, "it failed earlier");
   const Stopwatch stopwatch;
   const DeviceFacts known = facts();
   limits_ = known.limits;
@@ -117,8 +87,7 @@ void Device::start(Seconds driver_seconds) {
     log_line(LogLevel::info,
              fmt::format("{} started in {:.3f} s", id_, driver_seconds + stopwatch.elapsed()));
   }
-  const std::lock_guard lock(mutex_);
-  start_seconds_ = driver_seconds + stopwatch.elapsed();
+  one_off_costs_.note_start(driver_seconds + stopwatch.elapsed());
   running_ = true;
 }
 
@@ -132,53 +101,35 @@ void Device::stop() {
     if (waited.elapsed() > longest_wait) throw Error(id_ + " still has arrays in use");
   }
   session_.reset();
-  lost_ = warned_ = false;
-  starts_without_memory_ = 0;
-  const std::lock_guard lock(mutex_);
-  refused_.clear();
-  first_preparation_.clear();
-}
-
-// The first try is repeated at once.
-bool Device::is_resting() const {
-  const int failures = starts_without_memory_;
-  if (running_ || failures < 2) return false;
-  const std::lock_guard lock(mutex_);
-  return since_last_start_.elapsed() < seconds_after_a_failed_start.after(failures - 2);
+  failures_.forget();
+  one_off_costs_.forget();
 }
 
 void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
   const bool is_about_a_kernel = failure.status() == SHUNT_BAD_KERNEL && kernel != nullptr && running_;
   if (is_about_a_kernel) {
-    const std::lock_guard lock(mutex_);
-    refused_.insert(kernel->signature());
+    failures_.refuse(*kernel);
   } else if (failure.status() == SHUNT_OUT_OF_MEMORY && running_) {
     pool().drop_cache();  // a library takes its workspace past the pool
   } else if (failure.status() == SHUNT_OUT_OF_MEMORY) {
-    const std::lock_guard lock(mutex_);
-    ++starts_without_memory_;
-    since_last_start_ = {};
+    failures_.note_start_without_memory();
   }
   const bool is_fatal = (!is_about_a_kernel && failure.status() != SHUNT_OUT_OF_MEMORY) ||
                         (running_ && session_->backend.is_retired());
   if (is_fatal && running_) session_->backend.retire(failure.what());
-  if (is_fatal && !lost_.exchange(true)) warned_ = false;
+  if (is_fatal) failures_.lose();
   const std::string cause = fmt::format("{}: {}.", id_, without_full_stop(failure.what()));
   if (on_host()) {
     log_line(LogLevel::info, cause);  // the work had a fallback without it, or the caller gets the error
     return;
   }
   // A driver may end in an exit handler of its own, before a static array is read. That is no fault.
-  log_line(warned_.exchange(true) || process::is_exiting() ? LogLevel::info : LogLevel::warning,
-           fmt::format("{} {} on the CPU instead.", cause, lost_ ? "All its work runs" : "That work runs"));
+  log_line(failures_.is_due_a_warning() && !process::is_exiting() ? LogLevel::warning : LogLevel::info,
+           fmt::format("{} {} on the CPU instead.", cause, lost() ? "All its work runs" : "That work runs"));
 }
 
 bool Device::supports(const KernelGraph& graph, const Kernel& kernel) const {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!refused_.empty() && refused_.contains(kernel.signature())) return false;
-  }
-  return session_->backend.supports(KernelCall(graph, kernel).get()) &&
+  return !failures_.refuses(kernel) && session_->backend.supports(KernelCall(graph, kernel).get()) &&
          (suits_whole(graph, kernel, limits_) ||
           blocking_for(graph, kernel, static_cast<double>(memory_bytes()), limits_));
 }
@@ -202,9 +153,7 @@ shunt_readiness Device::prepare(const KernelGraph& graph, const Kernel& kernel, 
   readiness = session_->backend.prepare(call.get(), true);
   log_line(LogLevel::debug,
            fmt::format("{} prepared {} in {:.3f} s", id_, kernel.operation->name, stopwatch.elapsed()));
-  const std::lock_guard lock(mutex_);
-  if (first_preparation_.emplace(kernel.operation->name, stopwatch.elapsed()).second)
-    process::renew_exit_handler();
+  if (one_off_costs_.note_preparation(*kernel.operation, stopwatch.elapsed())) process::renew_exit_handler();
   return readiness;
 }
 
@@ -234,7 +183,7 @@ void Device::run_stages(std::span<const Stage> stages, size_t& committed, const 
 void Device::run_stages(std::span<const Stage> stages, size_t& committed, const Staging& staging,
                         const char* name) {
   committed = 0;
-  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  if (lost()) throw DeviceError(SHUNT_FAILED, "it failed earlier");
   session_->pipelines->run(stages, staging, committed, name, false);
 }
 
@@ -245,7 +194,7 @@ void Device::run_stage(const Stage& stage) {
 }
 
 void Device::run_aside(const Stage& stage) {
-  if (lost_) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  if (lost()) throw DeviceError(SHUNT_FAILED, "it failed earlier");
   size_t committed = 0;
   session_->pipelines->run({&stage, 1}, staging(), committed, nullptr, true);
 }

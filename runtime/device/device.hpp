@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <mutex>
-#include <set>
 
 #include "planner/profile.hpp"
+#include "runtime/device/failures.hpp"
+#include "runtime/device/one_off_costs.hpp"
 #include "runtime/device/residents.hpp"
+#include "runtime/os/read_write_lock.hpp"
 #include "runtime/profile/performance_history.hpp"
 #include "runtime/transfer/pipeline.hpp"
 
@@ -38,11 +40,7 @@ class Device {
   [[nodiscard]] std::shared_ptr<const DeviceProfile> profile() const;
   void set_profile(std::shared_ptr<const DeviceProfile> profile);
   PerformanceHistory& history() { return history_; }
-  /// Writes into `profile` what starting and preparing took in this process, where it knows no lower figure.
-  void report_one_off_costs(DeviceProfile& profile) const;
-
-  /// What preparing a kernel of this operation is expected to take.
-  [[nodiscard]] Seconds price_of_preparing(const Operation& operation) const;
+  OneOffCosts& one_off_costs() { return one_off_costs_; }
 
   /// Does nothing if it is running. The plugin's driver has started, which took `driver_seconds`.
   void start(Seconds driver_seconds);
@@ -51,9 +49,8 @@ class Device {
   /// Takes the consequence of a failure: the device is lost, or it refuses this kernel from now on, or
   /// neither. Warns the first time.
   void note_failure(const DeviceError& failure, const Kernel* kernel);
-  [[nodiscard]] bool lost() const { return lost_; }
-  /// Whether it is left alone for a while, because it had too little memory to start with.
-  [[nodiscard]] bool is_resting() const;
+  [[nodiscard]] bool lost() const { return failures_.is_lost(); }
+  [[nodiscard]] bool is_resting() const { return !running_ && failures_.is_resting(); }
   /// Closes it, and forgets its failures. Nothing may be using it, and no value may have a copy on it.
   void stop();
 
@@ -74,6 +71,9 @@ class Device {
 
   [[nodiscard]] Pool& pool() const;
   Residents& residents() { return residents_; }
+  /// A kernel that moves data shares it while it runs. One that finds no room beside the others takes it
+  /// alone.
+  ReadWriteLock& memory_lock() { return memory_lock_; }
   /// See Pipeline::run.
   void run_stages(std::span<const Stage> stages, size_t& committed, const char* name = nullptr);
   void run_stages(std::span<const Stage> stages, size_t& committed, const Staging& staging,
@@ -99,25 +99,21 @@ class Device {
   std::string id_;
   Memory memory_;
   PerformanceHistory history_;
+  OneOffCosts one_off_costs_;
+  Failures failures_;
   Residents residents_;
+  ReadWriteLock memory_lock_;
 
   mutable std::mutex mutex_;
   DeviceFacts facts_;
   std::shared_ptr<const DeviceProfile> profile_;
-  std::set<size_t> refused_;
   mutable std::map<int, LinkFacts> links_;  ///< by the other device's index
-  Seconds start_seconds_ = 0;
-  std::map<std::string, Seconds> first_preparation_;
 
   std::mutex start_mutex_;
   std::unique_ptr<Session> session_;
   Limits limits_;
   bool never_waits_ = false;
-  std::atomic<int> starts_without_memory_ = 0;
-  Stopwatch since_last_start_;  ///< under `mutex_`
   std::atomic<bool> running_ = false;
-  std::atomic<bool> lost_ = false;
-  std::atomic<bool> warned_ = false;
 };
 
 }  // namespace shunt

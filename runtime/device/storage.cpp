@@ -159,7 +159,7 @@ void Storage::add(DeviceCopy copy) {
 void Storage::remove_copy_on(const Device& device) {
   const std::lock_guard lock(mutex_);
   std::erase_if(devices_, [&](const DeviceCopy& copy) { return copy.device == &device; });
-  missed_saving_ = 0;
+  upload_account.reset();
 }
 
 }  // namespace shunt

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/kernel/kernel.hpp"
+#include "planner/policy.hpp"
 #include "runtime/memory/borrowed_memory.hpp"
 #include "runtime/memory/host_memory.hpp"
 
@@ -65,8 +66,6 @@ class Storage {
   void stop_borrowing();
   /// The same, but only if shunt has written to the borrowed memory. It comes before any use of the value.
   void restore();
-  /// Adds to the bytes that were downloaded because this value is borrowed, and gives the total.
-  double add_forced_download(double bytes) { return forced_download_bytes_ += bytes; }
 
   [[nodiscard]] std::optional<HostCopy> host_copy() const;
   [[nodiscard]] std::vector<DeviceCopy> device_copies() const;
@@ -97,8 +96,10 @@ class Storage {
   /// Whether a replay reads its memory on the host.
   [[nodiscard]] bool is_read_by_a_replay() const;
 
-  /// Adds to the time that work has lost because this value was not on a device, and gives the total.
-  Seconds add_missed_saving(Seconds seconds) { return missed_saving_ += seconds; }
+  /// The seconds that work has lost because this value was not on a device.
+  Amortiser upload_account;
+  /// The bytes that were downloaded because this value is borrowed.
+  Amortiser copy_account;
 
   /// Where it would lie on the machine of `--what-if`: a bit for each device, and the first if not on the
   /// host.
@@ -109,12 +110,10 @@ class Storage {
   std::optional<HostCopy> host_;
   std::unique_ptr<BorrowedMemory> borrowed_;
   std::shared_ptr<void> mapping_;  ///< another thread may still be reading it after `stop_borrowing`
-  std::atomic<double> forced_download_bytes_ = 0;
   std::vector<DeviceCopy> devices_;
   std::shared_ptr<const Shards> shards_;
   std::shared_ptr<Lineage> lineage_;
   bool is_donated_ = false;
-  std::atomic<Seconds> missed_saving_ = 0;
 };
 
 }  // namespace shunt

@@ -3,7 +3,7 @@
 #include <shunt/report.hpp>
 
 #include "runtime/evaluate/array_evaluator.hpp"
-#include "runtime/evaluate/read_write_lock.hpp"
+#include "runtime/os/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"
 #include "runtime/schedule/graph_run.hpp"
 #include "runtime/trace/kernel_log.hpp"

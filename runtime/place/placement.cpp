@@ -16,16 +16,14 @@ namespace {
 
 constexpr const char* kept_for_its_order = "SHUNT_REPRODUCIBLE: a device would add in any order";
 
-/// Whether the CPU is done with it in about the time of one trip to a device.
 bool is_tiny(const KernelGraph& graph) {
-  constexpr double most_work = 4e5;
   double work = 0;
   for (const Kernel& kernel : graph.kernels) {
     constexpr double how_wrong_a_guess_may_be = 1000;
     const bool is_a_guess = kernel.has_loops() && cost_of(kernel.steps, kernel.scalars).is_a_guess;
     work += work_of(kernel) * (is_a_guess ? how_wrong_a_guess_may_be : 1);
   }
-  return work < most_work &&
+  return work < least_work_to_plan &&
          std::ranges::all_of(
              graph.values, [](const Value& value) { return !value.storage || value.storage->host_copy(); });
 }
@@ -177,14 +175,12 @@ bool Placer::is_ready(Device& device, const KernelGraph& graph, const Kernel& ke
 // A device that was slow gets no work, so nothing else would show that it has become fast again.
 std::optional<Placer::Retry> Placer::retry_for(Candidates& candidates, const Plan& plan, int calls,
                                                bool& is_owing) {
-  constexpr Seconds shortest_to_reprobe = 300e-6;
   if (!plan.may_be_outdated || plan.seconds < shortest_to_reprobe) return std::nullopt;
   Problem& problem = candidates.problem;
   problem.is_optimistic = true;
   Plan optimistic = make_plan(problem);
   problem.is_optimistic = false;
-  constexpr double worthwhile = 0.8;
-  if (optimistic.optimistic_seconds > worthwhile * plan.seconds) return std::nullopt;
+  if (optimistic.optimistic_seconds > share_worth_a_reprobe * plan.seconds) return std::nullopt;
   const Seconds loss = std::max(optimistic.seconds - plan.seconds, plan.seconds / 2);
   for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
     const Plan::Step& step = optimistic.steps[kernel];

@@ -26,9 +26,9 @@ void pass_on_missed_savings(const KernelGraph& graph, std::span<const std::share
     Seconds missed = 0;
     for (const Value& array : graph.values) {
       if (is_succeeded_by(array, graph.values[index]))
-        missed = std::max(missed, array.storage->add_missed_saving(0));
+        missed = std::max(missed, array.storage->upload_account.missed());
     }
-    storages[index]->add_missed_saving(missed);
+    storages[index]->upload_account.add(missed);
   }
 }
 
@@ -66,9 +66,10 @@ bool amortise_uploads(Problem& problem, int calls) {
   bool is_owing = false;
   for (const auto& [value, devices, price] : arrays) {
     const Seconds missed_now = saving * price / all_prices;
-    const Seconds missed = problem.graph.values[value].storage->add_missed_saving(calls * missed_now);
+    Amortiser& account = problem.graph.values[value].storage->upload_account;
     // Whether a single use repays the upload is for the plan to say, which knows what such calls have taken.
-    if (missed >= price && missed > missed_now) problem.locations[value].on_devices = devices;
+    if (account.has_paid_off(calls * missed_now, price) && account.missed() > missed_now)
+      problem.locations[value].on_devices = devices;
     is_owing = is_owing || saving > 0;
   }
   return is_owing;

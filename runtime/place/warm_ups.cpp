@@ -14,11 +14,13 @@ struct Quote {
 };
 
 // Every kernel that would gain from a device pays into the one account for starting it.
-Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted) {
+Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted, size_t threads) {
   std::set<std::pair<const Device*, size_t>> kernels;
   std::set<const Device*> stopped;
   Quote quote;
   size_t devices_account = 0;
+  Seconds preparing_all = 0;
+  Seconds preparing_one = 0;
   for (const auto& [device, index] : wanted.items) {
     const std::shared_ptr<const DeviceProfile> profile = device->profile();
     if (!profile) continue;
@@ -29,9 +31,12 @@ Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted) {
     }
     const Kernel& kernel = graph.kernels[index];
     if (!kernels.emplace(device, kernel.signature()).second) continue;
-    quote.price += device->price_of_preparing(*kernel.operation);
+    const Seconds price = device->one_off_costs().price_of_preparing(*kernel.operation, *profile);
+    preparing_all += price;
+    preparing_one = std::max(preparing_one, price);
     quote.account += kernel.signature() ^ std::hash<std::string>{}(device->id());
   }
+  quote.price += std::max(preparing_one, preparing_all / static_cast<double>(threads));
   if (!stopped.empty()) quote.account = devices_account;
   return quote;
 }
@@ -78,7 +83,7 @@ WarmUps::Outcome WarmUps::consider(const KernelGraph& graph, const WarmUpRequest
   if (!task_.valid() || ends_within(task_, 0)) {
     constexpr size_t most_accounts = 4096;
     if (accounts_.size() > most_accounts) accounts_.clear();
-    const Quote quote = quote_for(graph, wanted);
+    const Quote quote = quote_for(graph, wanted, threads_to_prepare_with());
     if (!accounts_[quote.account].has_paid_off(calls * saving, quote.price + quote.at_exit))
       return Outcome::not_yet_worth_it;
     accounts_.erase(quote.account);
@@ -104,10 +109,15 @@ bool WarmUps::attempt(Device& device, const Kernel& kernel, const std::function<
   }
 }
 
-// A compiler uses one core. Kernels that may share their code go to one thread, which compiles it once.
-void WarmUps::prepare_side_by_side(const KernelGraph& graph, const WarmUpRequest& wanted) {
+// A compiler uses one core.
+size_t WarmUps::threads_to_prepare_with() const {
   constexpr size_t most_threads = 8;
-  const size_t threads = std::clamp<size_t>(inventory_.cpu().facts().compute_units / 2, 1, most_threads);
+  return std::clamp<size_t>(inventory_.cpu().facts().compute_units / 2, 1, most_threads);
+}
+
+// Kernels that may share their code go to one thread, which compiles it once.
+void WarmUps::prepare_side_by_side(const KernelGraph& graph, const WarmUpRequest& wanted) {
+  const size_t threads = threads_to_prepare_with();
   std::map<size_t, size_t> turns;
   std::map<size_t, WarmUpRequest> shares;
   for (const WarmUpRequest::Item& item : wanted.items) {
@@ -146,7 +156,7 @@ void WarmUps::warm_up(const KernelGraph& graph, const WarmUpRequest& wanted) {
     if (lock.state() != ProcessLock::State::held || !device->profile()) continue;
     platform.reload();
     auto profile = std::make_shared<DeviceProfile>(*device->profile());
-    device->report_one_off_costs(*profile);
+    device->one_off_costs().report_to(*profile);
     device->set_profile(std::move(profile));
     platform.save();
   }

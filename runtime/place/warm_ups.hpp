@@ -42,6 +42,7 @@ class WarmUps {
  private:
   void begin(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds price);
   void warm_up(const KernelGraph& graph, const WarmUpRequest& wanted);
+  [[nodiscard]] size_t threads_to_prepare_with() const;
   void prepare_side_by_side(const KernelGraph& graph, const WarmUpRequest& wanted);
   /// False if the work could not begin, or the device failed at it.
   bool attempt(Device& device, const Kernel& kernel, const std::function<void()>& work);

@@ -59,7 +59,7 @@ int LoopHistory::count(const KernelGraph& graph, const std::string& cache_dir) {
   // Saving as it goes needs no exit handler, and a run that ends early leaves a short loop on record.
   constexpr int64_t fewest_steps = 16;
   if (earlier_steps > steps ||
-      (loop.graphs > 1 && loop.steps >= std::max(fewest_steps, loop.saved_steps * 3 / 2)))
+      (loop.graphs > 1 && loop.steps >= std::max(fewest_steps, loop.saved_steps * 5 / 4)))
     save(path, key, loop.saved_steps = loop.steps);
   return static_cast<int>(std::clamp<int64_t>((earlier_steps / steps) - 1, 0, 1 << 20));
 }

@@ -79,7 +79,8 @@ void part_from_borrowed_memory(const KernelGraph& graph, std::span<const std::sh
   double bytes_saved = 0;
   for (const Value* value : borrowed) {
     const double share = static_cast<double>(value->bytes()) / bytes_to_copy;
-    bytes_saved += value->storage->add_forced_download(share * bytes_to_save);
+    value->storage->copy_account.add(share * bytes_to_save);
+    bytes_saved += value->storage->copy_account.missed();
   }
 
   const double room = std::max(bytes_to_save, static_cast<double>(host_memory_bytes()) / 4);

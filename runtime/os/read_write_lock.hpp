@@ -25,6 +25,8 @@ class ReadWriteLock {
     Reader& operator=(const Reader&) = delete;
     ~Reader() { --shared_.inside_; }
 
+    [[nodiscard]] bool has_company() const { return shared_.inside_ > 1; }
+
    private:
     ReadWriteLock& shared_;
   };

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "core/base/stopwatch.hpp"
+#include "core/kernel/kernel.hpp"
+
+namespace shunt {
+
+/// What follows from a device's failures so far. Any thread may use it.
+class Failures {
+ public:
+  [[nodiscard]] bool is_lost() const { return is_lost_; }
+  [[nodiscard]] bool refuses(const Kernel& kernel) const;
+  /// Whether it is left alone for a while, because it had too little memory to start with.
+  [[nodiscard]] bool is_resting() const;
+
+  void lose();
+  void refuse(const Kernel& kernel);
+  void note_start_without_memory();
+  /// True for the first failure, and for the one that loses the device.
+  bool is_due_a_warning() { return !has_warned_.exchange(true); }
+  void forget();
+
+ private:
+  mutable std::mutex mutex_;
+  std::set<size_t> refused_;  ///< by signature
+  int starts_without_memory_ = 0;
+  Stopwatch since_last_start_;
+  std::atomic<bool> is_lost_ = false;
+  std::atomic<bool> has_warned_ = false;
+};
+
+}  // namespace shunt
