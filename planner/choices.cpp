@@ -131,14 +131,15 @@ std::optional<Choice> tiles_for(const Problem& problem, size_t index, std::span<
                .form = Form::tiled};
   const std::vector<tiles::Task> tasks = tiles::tasks_of(kernel);
   for (const tiles::Task& task : tasks) {
-    if (const auto* panel = std::get_if<tiles::Panel>(&task))
+    if (const auto* panel = std::get_if<tiles::Panel>(&task.work))
       tiled.compute += plan_of_tile(problem, {devices[0]}, panel->call).seconds;
   }
   // Often the panels alone take longer than the one call, and pricing the rest would only take time.
   if (tiled.compute > to_beat) return std::nullopt;
+  // The two chains of tasks share the link and the cores, so what look-ahead gains is left to be learnt.
   Seconds longest_offloaded = 0;
   for (const tiles::Task& task : tasks) {
-    const auto* update = std::get_if<tiles::Update>(&task);
+    const auto* update = std::get_if<tiles::Update>(&task.work);
     if (update == nullptr) continue;
     const Plan::Step step = plan_of_tile(problem, devices, update->call).steps.front();
     tiled.compute += step.seconds;

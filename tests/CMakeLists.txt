@@ -35,7 +35,7 @@ endfunction()
 
 shunt_add_tests(core LIBRARIES shunt_core
   SOURCES core/fusion/flush_test.cpp core/program/bodies_test.cpp core/fusion/fusion_test.cpp core/kernel/operations_test.cpp core/settings/options_test.cpp
-          core/partition/ring_test.cpp)
+          core/partition/factor_tiles_test.cpp core/partition/ring_test.cpp)
 shunt_add_tests(planner LIBRARIES shunt_planner
   SOURCES planner/joint_test.cpp planner/plan_test.cpp planner/profile_test.cpp planner/topology_test.cpp)
 add_subdirectory(plugins)

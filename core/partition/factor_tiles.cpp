@@ -1,6 +1,7 @@
 #include "core/partition/factor_tiles.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
@@ -54,9 +55,31 @@ class Recursion {
     return uplo == 'L' ? Corner{first + half, first} : Corner{first, first + half};
   }
 
-  void add(const RoutineCall& call, const SmallVector<Corner, 3>& corners) {
-    tasks_.emplace_back(Update{call, corners});
+  void add(decltype(Task::work) work) {
+    tasks_.push_back({std::move(work), is_deferring_, std::exchange(awaited_, std::nullopt)});
   }
+
+  /// Whether the update of so many columns is to be deferred in part. There is one deferred update
+  /// at a time, and the panels that it overlaps must be worth a second upload of its factor.
+  [[nodiscard]] bool may_look_ahead(int64_t width) const { return !deferred_ && width > 2 * panel_; }
+
+  /// What `add_tasks` adds has no need to end before the columns from `first` are worked on again.
+  template <class AddTasks>
+  void defer(int64_t first, const AddTasks& add_tasks) {
+    awaited_ = tasks_.size() - 1;
+    is_deferring_ = true;
+    add_tasks();
+    is_deferring_ = false;
+    deferred_ = {first, tasks_.size() - 1};
+  }
+
+  void reach_column(int64_t column) {
+    if (!deferred_ || column < deferred_->first_column) return;
+    awaited_ = deferred_->last_task;
+    deferred_.reset();
+  }
+
+  void add(const RoutineCall& call, const SmallVector<Corner, 3>& corners) { add(Update{call, corners}); }
 
   void subtract_product(const std::string& modes, int64_t m, int64_t n, int64_t k,
                         const SmallVector<Corner, 3>& corners) {
@@ -92,9 +115,9 @@ class Recursion {
   }
 
   /// Takes the factor's product with its own adjoint from a triangle on the diagonal.
-  void subtract_square(int64_t first, int64_t order, Corner factor, int64_t depth) {
+  void subtract_square(int64_t first, int64_t order, Corner factor, int64_t depth, bool looks_ahead = false) {
     const char uplo = kernel_.modes[0];
-    if (order <= square_) {
+    if (order <= square_ && !looks_ahead) {
       const Operation& operation = routine_named(is_complex(kernel_.dtype) ? "herk" : "syrk");
       add({&operation, kernel_.dtype, {uplo, uplo == 'L' ? 'N' : adjoint_}, order, order, depth, -1, 1},
           {factor, {first, first}});
@@ -104,48 +127,57 @@ class Recursion {
     const Corner rest = uplo == 'L' ? factor.moved(half, 0) : factor.moved(0, half);
     const Corner block = beside_diagonal(uplo, first, half);
     subtract_square(first, half, factor, depth);
-    if (uplo == 'L') {
-      subtract_product({'N', adjoint_}, order - half, half, depth, {rest, factor, block});
-    } else {
-      subtract_product({adjoint_, 'N'}, half, order - half, depth, {factor, rest, block});
-    }
-    subtract_square(first + half, order - half, rest, depth);
+    const auto subtract_the_rest = [&] {
+      if (uplo == 'L') {
+        subtract_product({'N', adjoint_}, order - half, half, depth, {rest, factor, block});
+      } else {
+        subtract_product({adjoint_, 'N'}, half, order - half, depth, {factor, rest, block});
+      }
+      subtract_square(first + half, order - half, rest, depth);
+    };
+    looks_ahead ? defer(first + half, subtract_the_rest) : subtract_the_rest();
   }
 
   void cholesky(int64_t first, int64_t order) {
     const char uplo = kernel_.modes[0];
     if (order <= panel_) {
-      tasks_.emplace_back(
-          Panel{{&routine_named("potrf"), kernel_.dtype, {uplo}, order, order, order}, first});
+      add(Panel{{&routine_named("potrf"), kernel_.dtype, {uplo}, order, order, order}, first});
       return;
     }
     const int64_t half = half_of(order);
     const Corner block = beside_diagonal(uplo, first, half);
     cholesky(first, half);
+    reach_column(first + half);
     solve({uplo == 'L' ? 'R' : 'L', uplo, adjoint_, 'N'}, first, half, block, order - half);
-    subtract_square(first + half, order - half, block, half);
+    subtract_square(first + half, order - half, block, half, may_look_ahead(order - half));
     cholesky(first + half, order - half);
   }
 
   /// Does to other columns, whose top is `top`, what factoring these has done to the rows of their pivots.
   void eliminate(int64_t first, int64_t width, Corner top, int64_t columns) {
-    tasks_.emplace_back(Exchange{first, width, top, columns});
+    add(Exchange{first, width, top, columns});
     solve("LLNU", first, width, top.moved(first, 0), columns);
   }
 
   void lu(int64_t first, int64_t width) {
     const int64_t rows = kernel_.extents[axis_m] - first;
     if (width <= panel_) {
-      tasks_.emplace_back(Panel{{&routine_named("getrf"), kernel_.dtype, "", rows, width, width}, first});
+      add(Panel{{&routine_named("getrf"), kernel_.dtype, "", rows, width, width}, first});
       return;
     }
     const int64_t half = half_of(width);
     const int64_t next = first + half;
     lu(first, half);
-    eliminate(first, half, {0, next}, width - half);
-    subtract_product("NN", rows - half, width - half, half, {{next, first}, {first, next}, {next, next}});
+    reach_column(next);
+    const auto update = [&](int64_t column, int64_t columns) {
+      eliminate(first, half, {0, column}, columns);
+      subtract_product("NN", rows - half, columns, half, {{next, first}, {first, column}, {next, column}});
+    };
+    const int64_t ahead = may_look_ahead(width - half) ? half_of(width - half) : width - half;
+    update(next, ahead);
+    if (ahead < width - half) defer(next + ahead, [&] { update(next + ahead, width - half - ahead); });
     lu(next, width - half);
-    tasks_.emplace_back(Exchange{next, width - half, {0, first}, half});
+    add(Exchange{next, width - half, {0, first}, half});
   }
 
   const Kernel& kernel_;
@@ -153,6 +185,14 @@ class Recursion {
   int64_t panel_;
   int64_t square_;  ///< the largest triangle that a device must hold whole
   std::vector<Task> tasks_;
+
+  struct Deferred {
+    int64_t first_column;
+    size_t last_task;
+  };
+  std::optional<Deferred> deferred_;
+  std::optional<size_t> awaited_;  ///< by the next task
+  bool is_deferring_ = false;
 };
 
 }  // namespace

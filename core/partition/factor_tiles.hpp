@@ -40,12 +40,18 @@ struct Exchange {
   int64_t columns;
 };
 
-using Task = std::variant<Update, Panel, Exchange>;
+/// Tasks form two chains, and each chain runs in its order. The first leads from panel to panel. The second
+/// has the updates that the next panels do not need, and runs beside those: this is LAPACK's look-ahead.
+struct Task {
+  std::variant<Update, Panel, Exchange> work;
+  bool is_deferred = false;
+  std::optional<size_t> waits_for;  ///< an earlier task of the other chain
+};
 
 /// Whether the kernel is such a routine, and has more than one panel.
 bool can_tile(const Kernel& kernel);
 
-/// In an order in which they can run.
+/// In an order in which they can also run one by one.
 std::vector<Task> tasks_of(const Kernel& kernel);
 
 /// A product such as its updates are, for asking a device about them.

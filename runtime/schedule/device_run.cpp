@@ -1,5 +1,7 @@
 #include "runtime/schedule/device_run.hpp"
 
+#include <cstring>
+
 #include <utility>
 
 #include "runtime/device/downloads.hpp"
@@ -7,6 +9,20 @@
 
 namespace shunt {
 namespace {
+
+bool differ_only_in_data(const Kernel& one, const Kernel& other) {
+  const auto same_bytes = [](const auto& a, const auto& b) {
+    return a.size() == b.size() &&
+           (a.empty() || std::memcmp(a.data(), b.data(), std::span(a).size_bytes()) == 0);
+  };
+  const auto same_strides = [](const auto& a, const auto& b) {
+    return std::ranges::equal(a, b, {}, &Operand::strides, &Operand::strides);
+  };
+  return one.is_fused() && one.extents == other.extents && one.reduction == other.reduction &&
+         same_bytes(one.steps, other.steps) && same_bytes(one.scalars, other.scalars) &&
+         same_strides(one.inputs, other.inputs) && same_strides(one.outputs, other.outputs) &&
+         same_strides(one.counters, other.counters);
+}
 
 bool is_out_of_memory(const DeviceError& failure) { return failure.status() == SHUNT_OUT_OF_MEMORY; }
 
@@ -21,9 +37,17 @@ Recorder::Traffic traffic_of(std::span<const Stage> stages) {
 
 }  // namespace
 
-void DeviceRun::prepare(const Kernel& kernel, Device& device) const {
+void DeviceRun::prepare(const Kernel& kernel, Device& device) {
+  // The steps of a loop repeat a few kernels, and asking about one takes as long as launching it.
+  constexpr size_t most_to_remember = 8;
+  const auto is_the_same = [&](const auto& earlier) {
+    return earlier.second == &device && differ_only_in_data(*earlier.first, kernel);
+  };
+  if (std::ranges::any_of(prepared_, is_the_same)) return;
   if (device.prepare(graph_, kernel, true) == SHUNT_JUST_COMPILED)
     context_.recorder.add_to_device(device, {.kernels_compiled = 1});
+  if (prepared_.size() == most_to_remember) prepared_.erase(prepared_.begin());
+  prepared_.emplace_back(&kernel, &device);
 }
 
 DeviceRun::Residence DeviceRun::find_room(const Kernel& kernel, Device& device,
@@ -108,25 +132,43 @@ std::optional<Stream> DeviceRun::stream_for(const Kernel& kernel, Device& device
   return std::nullopt;
 }
 
-Recorder::Traffic DeviceRun::compute(const Kernel& kernel, const PlacedStep& step,
-                                     std::span<HostCopy> outputs, std::vector<Box>* unfinished) {
+DeviceRun::Fit DeviceRun::fit(const Kernel& kernel, const PlacedStep& step, std::span<HostCopy> outputs) {
   Device& device = *step.device;
-  const bool must_stream = !suits_whole(graph_, kernel, device.limits());
-  std::optional<Stream> stream = step.streams ? stream_for(kernel, device, outputs) : std::nullopt;
-  Residence residence;
-  std::byte* deliver_to = nullptr;
+  Fit found{step.streams ? stream_for(kernel, device, outputs) : std::nullopt};
+  if (found.stream) return found;
   try {
-    if (!stream && must_stream)
+    if (!suits_whole(graph_, kernel, device.limits()))
       throw DeviceError(SHUNT_OUT_OF_MEMORY, "no blocks that keep to its limits fit its memory");
-    if (!stream) residence = find_room(kernel, device, outputs);
+    found.residence = find_room(kernel, device, outputs);
   } catch (const DeviceError& failure) {
     if (!is_out_of_memory(failure) || step.streams) throw;
     // The array was to stay on the device. If it stayed nowhere, a loop would compute it again in every step.
     if (graph_.values[kernel.outputs[0].value].node && !outputs[0].owner)
-      deliver_to = std::exchange(outputs[0], {}).data;
-    stream = stream_for(kernel, device, outputs);
-    if (!stream) throw;
+      found.deliver_to = std::exchange(outputs[0], {}).data;
+    found.stream = stream_for(kernel, device, outputs);
+    if (!found.stream) throw;
   }
+  return found;
+}
+
+Recorder::Traffic DeviceRun::compute(const Kernel& kernel, const PlacedStep& step,
+                                     std::span<HostCopy> outputs, std::vector<Box>* unfinished) {
+  Device& device = *step.device;
+  std::optional<ReadWriteLock::Reader> beside_others(device.memory_lock());
+  std::optional<ReadWriteLock::Writer> alone;
+  const bool had_company = beside_others->has_company();
+  const std::vector<HostCopy> asked(outputs.begin(), outputs.end());
+  Fit found;
+  try {
+    found = fit(kernel, step, outputs);
+  } catch (const DeviceError& failure) {
+    if (!is_out_of_memory(failure) || !(had_company || beside_others->has_company())) throw;
+    beside_others.reset();
+    alone.emplace(device.memory_lock());
+    std::ranges::copy(asked, outputs.begin());
+    found = fit(kernel, step, outputs);
+  }
+  auto& [stream, residence, deliver_to] = found;
   const std::vector<Stage> stages =
       stream ? std::move(stream->stages)
              : make_stages(graph_, kernel, residence.routes, device.profile().get(), device.limits());

@@ -18,7 +18,7 @@ class DeviceRun {
   DeviceRun(const RunContext& context, GraphValues& values)
       : context_(context), values_(values), graph_(values.graph()) {}
 
-  void prepare(const Kernel& kernel, Device& device) const;
+  void prepare(const Kernel& kernel, Device& device);
   /// If it fails, `unfinished` is left with the tiles that have not reached the host.
   Recorder::Traffic compute(const Kernel& kernel, const PlacedStep& step, std::span<HostCopy> outputs,
                             std::vector<Box>* unfinished);
@@ -29,6 +29,14 @@ class DeviceRun {
             const Residence& residence, Recorder::Traffic traffic);
 
  private:
+  /// A kernel's memory on a device: in blocks if it has a stream, and else whole.
+  struct Fit {
+    std::optional<Stream> stream;
+    Residence residence;
+    std::byte* deliver_to = nullptr;  ///< the user's memory, if the first output goes elsewhere first
+  };
+
+  Fit fit(const Kernel& kernel, const PlacedStep& step, std::span<HostCopy> outputs);
   /// Gives host memory to the outputs that have none. Nothing if no block fits.
   std::optional<Stream> stream_for(const Kernel& kernel, Device& device, std::span<HostCopy> outputs);
   void run_stages(const Kernel& kernel, Device& device, std::span<const Stage> stages,
@@ -37,6 +45,7 @@ class DeviceRun {
   const RunContext& context_;
   GraphValues& values_;
   const KernelGraph& graph_;
+  SmallVector<std::pair<const Kernel*, const Device*>, 2> prepared_;
 };
 
 }  // namespace shunt

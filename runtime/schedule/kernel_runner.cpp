@@ -240,9 +240,13 @@ const char* KernelRunner::run_tiled(const Kernel& kernel, const PlacedStep& step
   const std::vector<HostCopy> outputs = values_.host_memory_for(kernel, *step.device, true, true);
   values_.copy_old_values(kernel, outputs);
   WorkShares work_shares;
+  std::mutex mutex;
   try {
     factor_in_tiles(kernel, outputs, [&](const KernelGraph& graph, Destinations destinations, bool is_panel) {
-      context_.run_tile(graph, std::move(destinations), is_panel, work_shares);
+      WorkShares of_the_tile;
+      context_.run_tile(graph, std::move(destinations), is_panel, of_the_tile);
+      const std::lock_guard lock(mutex);
+      for (const auto& [device, amount] : of_the_tile.entries) work_shares.add(*device, amount);
     });
   } catch (const DeviceError&) {
     return "shunt's own LAPACK could not factor its panels";  // any other device's work has a fallback

@@ -2,6 +2,7 @@
 
 #include "core/partition/factor_tiles.hpp"
 #include "runtime/memory/copy_threads.hpp"
+#include "runtime/os/scheduler.hpp"
 
 namespace shunt {
 namespace {
@@ -88,10 +89,20 @@ class Factoring {
 
 void factor_in_tiles(const Kernel& kernel, std::span<const HostCopy> outputs, const RunTile& run) {
   const Factoring factoring(kernel, outputs, run);
-  for (const tiles::Task& task : tiles::tasks_of(kernel)) {
-    std::visit(factoring, task);
-    if (factoring.info() != 0) return;
+  const std::vector<tiles::Task> tasks = tiles::tasks_of(kernel);
+  const std::array<char, 2> chains{};
+  std::atomic<bool> has_failed = false;
+  Scheduler scheduler;
+  for (const tiles::Task& task : tasks) {
+    SmallVector<size_t, 3> waits_for;
+    if (task.waits_for) waits_for.push_back(*task.waits_for);
+    scheduler.add({&chains.at(task.is_deferred ? 1 : 0)}, waits_for, [&] {
+      if (has_failed) return;
+      std::visit(factoring, task.work);
+      if (!task.is_deferred) has_failed = factoring.info() != 0;
+    });
   }
+  scheduler.run();
 }
 
 }  // namespace shunt

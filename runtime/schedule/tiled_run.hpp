@@ -4,6 +4,7 @@
 
 namespace shunt {
 
+/// Two threads may call it at once.
 using RunTile = std::function<void(const KernelGraph& graph, Destinations destinations, bool is_panel)>;
 
 /// Runs the tasks of core/partition/factor_tiles.hpp in place. `outputs` are the kernel's, dense, and hold

@@ -108,6 +108,28 @@ TEST_F(ShardedProducts, AreCutAnewThroughTheHostIfNoDeviceCouldHoldThemWhole) {
   EXPECT_TRUE(read(runtime, columns) == many);
 }
 
+TEST_F(ShardedProducts, StreamThroughEveryDeviceIfTheirShardsDoNotFitTogether) {
+  const std::vector<double> many = whole_numbers(int64_t{600} * 600);
+  const Expression whole = borrowed(many, {600, 600});
+  Runtime runtime(mock_settings("mock", "2M"));
+  const Expression rows = in_shards(runtime, whole, 0, "");
+  ASSERT_NE(rows.node->state().storage->shards(), nullptr);
+  const std::vector<double> product =
+      read(runtime, expression::matmul(rows, in_shards(runtime, whole, 1, "")));
+
+  Runtime alone(mock_settings("cpu"));
+  EXPECT_TRUE(product == read(alone, expression::matmul(whole, whole)));
+  const Report report = runtime.report();
+  EXPECT_THAT(report.failovers, testing::IsEmpty());
+  for (const char* device : {"mock:0", "mock:1", "mock:2"}) {
+    const auto is_its_product = [&](const Report::Operation& row) {
+      return row.name == "gemm" && row.device == device;
+    };
+    EXPECT_TRUE(std::ranges::any_of(report.operations, is_its_product)) << to_table(report);
+  }
+  for (const Report::Device& device : report.devices) EXPECT_LE(device.peak_bytes, 2 << 20);
+}
+
 TEST(LocalRanks, ShareOutTheDevicesUnlessOneIsNamed) {
   const Variable devices("MOCK_DEVICES", "all,all");
   const Variable keeps_its_cores("OMP_NUM_THREADS", "2");
