@@ -154,10 +154,10 @@ class Reduction {
     if (program.counter_count == 0) return 0;
     std::vector<bool> goes_by_one;
     int gathers = 0;
-    for (const shunt_step& step : std::span(program.steps, static_cast<size_t>(program.step_count))) {
-      const bool follows = std::any_of(
-          step.operands, step.operands + shunt_steps_read(&step),
-          [&](int32_t operand) { return operand >= 0 && goes_by_one[static_cast<size_t>(operand)]; });
+    for (const shunt_step& step : plugin::steps_of(program)) {
+      const bool follows = std::ranges::any_of(plugin::steps_read_by(step), [&](int32_t operand) {
+        return operand >= 0 && goes_by_one[static_cast<size_t>(operand)];
+      });
       const bool passes_on = step.dtype == SHUNT_INT64 && step.opcode != SHUNT_OP_MULTIPLY;
       gathers += step.opcode == SHUNT_OP_GATHER && follows ? 1 : 0;
       goes_by_one.push_back(step.opcode == SHUNT_OP_COUNTER

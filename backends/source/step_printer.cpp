@@ -128,7 +128,14 @@ bool can_print(const shunt_kernel& kernel) {
 }
 
 bool is_long_step(const shunt_step& step) {
-  return std::ranges::find(long_steps, step.opcode, &Spelling::opcode) != long_steps.end();
+  // Every launch asks this of every step.
+  static constexpr auto is_long = [] {
+    std::array<bool, std::ranges::max(long_steps, {}, &Spelling::opcode).opcode + 1> table{};
+    for (const Spelling& each : long_steps) table.at(static_cast<size_t>(each.opcode)) = true;
+    return table;
+  }();
+  const auto opcode = static_cast<size_t>(step.opcode);
+  return opcode < is_long.size() && is_long[opcode];
 }
 
 string expand(std::string_view pattern, shunt_dtype dtype, const std::array<string, 3>& parts) {

@@ -24,7 +24,7 @@ using Operands = std::initializer_list<std::reference_wrapper<const Expression>>
 /// An empty array is a constant from the start, so kernels never see one.
 Expression make(DType dtype, Shape shape, NodeKind&& how, Inputs inputs);
 /// The same for one that is not empty.
-NodePtr make_node(DType dtype, Shape shape, NodeKind&& how, Inputs&& inputs);
+NodePtr make_node(DType dtype, std::span<const int64_t> extents, NodeKind&& how, Inputs&& inputs);
 Expression data(DType dtype, const Shape& shape, std::shared_ptr<Storage> storage, node_kind::Data how = {});
 Expression constant(DType dtype, const Shape& shape, shunt_scalar value);
 /// A constant with no axes.

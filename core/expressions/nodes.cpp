@@ -4,9 +4,8 @@
 
 namespace shunt::expression {
 
-NodePtr make_node(DType dtype, Shape shape, NodeKind&& how, Inputs&& inputs) {
-  return std::make_shared<Node>(dtype, std::move(shape), std::move(how),
-                                Node::State{.inputs = std::move(inputs)});
+NodePtr make_node(DType dtype, std::span<const int64_t> extents, NodeKind&& how, Inputs&& inputs) {
+  return std::make_shared<Node>(dtype, extents, std::move(how), Node::State{.inputs = std::move(inputs)});
 }
 
 Expression make(DType dtype, Shape shape, NodeKind&& how, Inputs inputs) {

@@ -14,8 +14,7 @@ Expression view(const Expression& x, Shape shape, const Access& access) {
   if (const auto* same = std::get_if<node_kind::Constant>(&x.node->kind()))
     return constant(x.dtype(), shape, same->value);
   if (element_count(shape) == 0) return constant(x.dtype(), shape, {});
-  Shape merged;
-  merged.reserve(shape.size());
+  Strides merged;
   node_kind::View how{{.offset = access.offset}};
   Strides& strides = how.access.strides;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -28,9 +27,10 @@ Expression view(const Expression& x, Shape shape, const Access& access) {
       strides.push_back(access.strides[axis]);
     }
   }
-  if (element_count(merged) == x.node->elements() && strides == dense_strides(merged))
-    return {x.node, std::move(shape)};
-  return {make_node(x.dtype(), std::move(merged), std::move(how), {x.node}), std::move(shape)};
+  // Dense axes have all become one.
+  const bool is_dense = strides.empty() || (strides.size() == 1 && strides[0] == 1);
+  if (is_dense && element_count(shape) == x.node->elements()) return {x.node, std::move(shape)};
+  return {make_node(x.dtype(), {merged.data(), merged.size()}, std::move(how), {x.node}), std::move(shape)};
 }
 
 Expression reshape(const Expression& x, Shape shape) {

@@ -78,11 +78,11 @@ bool may_need_flush(const Node& node) {
 }
 
 // The estimate counts shared parts twice, and those that the program holds anyway or has computed since.
-std::optional<Flush> find_flush(const NodePtr& node) {
+std::optional<Flush> find_flush(const NodePtr& node, const SnapshotOptions& options) {
   const PendingGraph estimate = node->pending_graph();
   PendingGraph measured = estimate;
   measured.measured_at = Node::bytes_ever_stored();
-  Snapshot snapshot = take_snapshot({&node, 1});
+  Snapshot snapshot = take_snapshot({&node, 1}, options);
   measured.depth = depth_of(snapshot);
   measured.inflated_depth = std::min(measured.inflated_depth, measured.depth);
   measured.bytes = 0;

@@ -19,6 +19,6 @@ bool may_need_flush(const Node& node);
 
 /// Nothing unless the node should be computed now. This is what bounds the memory of a loop that never asks
 /// for a result.
-std::optional<Flush> find_flush(const NodePtr& node);
+std::optional<Flush> find_flush(const NodePtr& node, const SnapshotOptions& options = {});
 
 }  // namespace shunt

@@ -38,9 +38,9 @@ bool lies_along(const Shape& shape, const Strides& strides, size_t axis, size_t 
 // operand costs it nothing.
 FormedKernel build_gemm(const Snapshot& snapshot, size_t entry, const node_kind::Gemm& gemm) {
   const Snapshot::Entry& product = snapshot.entries[entry];
-  const int64_t batch = product.node->shape()[0];
-  const int64_t rows = product.node->shape()[1];
-  const int64_t columns = product.node->shape()[2];
+  const int64_t batch = product.node->extents()[0];
+  const int64_t rows = product.node->extents()[1];
+  const int64_t columns = product.node->extents()[2];
   const std::array<Shape, 2> shapes{{{batch, gemm.inner, columns}, {batch, rows, gemm.inner}}};
   std::array<Operand, 2> operands;
   std::string modes;

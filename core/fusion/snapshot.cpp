@@ -18,7 +18,7 @@ struct Describer {
     words.push_back(static_cast<int64_t>(list.size()));
     for (const int64_t word : list) words.push_back(word);
   }
-  void add(const Shape& extents, const Access& access) const {
+  void add(std::span<const int64_t> extents, const Access& access) const {
     add(extents);
     add(access.strides);
     words.push_back(access.offset);
@@ -64,7 +64,7 @@ struct Describer {
   }
 
   std::vector<int64_t>& words;
-  const Shape& shape;
+  std::span<const int64_t> shape;
 };
 
 // Beside a long body, storing its results costs nothing. It pays if the elements are too few to fill a device
@@ -80,7 +80,8 @@ bool is_worth_storing(const MapCall& call, int64_t elements, bool is_held) {
 
 class Walk {
  public:
-  explicit Walk(size_t expected) : entry_of_(expected, &memory_), first_with_hash_(expected, &memory_) {
+  Walk(size_t expected, const SnapshotOptions& options)
+      : options_(options), entry_of_(expected, &memory_), first_with_hash_(expected, &memory_) {
     snapshot_.entries.reserve(2 * expected);
     snapshot_.description.reserve(24 * expected);
     path_.reserve(expected);
@@ -89,7 +90,7 @@ class Walk {
 
   void add_root(const NodePtr& root) {
     std::optional<size_t> done = entry_of(root.get());
-    if (!done) path_.emplace_back(root);
+    if (!done) enter(root);
     while (!path_.empty()) {
       Visit& visit = path_.back();
       if (visit.inputs.size() == visit.state.inputs.size()) {
@@ -101,13 +102,13 @@ class Walk {
                  const auto known = entry_of(next.get())) {
         add_input(visit, *known, next.get());
       } else {
-        path_.emplace_back(NodePtr(std::move(next)));
+        enter(std::move(next));
       }
     }
     snapshot_.roots.push_back(done.value_or(0));
   }
 
-  Snapshot finish(bool donates_base) && {
+  Snapshot finish() && {
     for (const size_t map : maps_) add_other_results(map);
     for (const size_t root : snapshot_.roots) {
       snapshot_.entries[root].stored = snapshot_.entries[root].held = true;
@@ -120,7 +121,7 @@ class Walk {
     // Besides this list, a twin has the consumer through which it was found.
     for (const auto& [node, index] : snapshot_.twins) snapshot_.entries[index].held |= node.use_count() > 2;
     for (const size_t map : maps_) decide_on(snapshot_.entries[map]);
-    if (has_updates_) decide_on_updates(donates_base);
+    if (has_updates_) decide_on_updates();
     return std::move(snapshot_);
   }
 
@@ -138,6 +139,11 @@ class Walk {
     size_t first_word = 0;
     size_t words = 0;
   };
+
+  void enter(NodePtr node) {
+    Node::State& state = path_.emplace_back(std::move(node)).state;
+    if (state.is_awaited && options_.stand_in) state = {.storage = options_.stand_in};
+  }
 
   /// Those that the program holds and the graph does not use. They cost next to nothing now.
   void add_other_results(size_t map) {
@@ -165,7 +171,7 @@ class Walk {
   }
 
   // A held value that is not stored will be computed again, from the stored values behind it.
-  void decide_on_updates(bool donates_base) {
+  void decide_on_updates() {
     std::vector<Snapshot::Entry>& entries = snapshot_.entries;
     std::pmr::vector<char> is_needed_later(entries.size(), &memory_);
     for (size_t index = entries.size(); index-- > 0;) {
@@ -185,7 +191,7 @@ class Walk {
       // overwrite.
       const size_t base = entry.inputs[0];
       entry.may_overwrite_base = entries[base].storage
-                                     ? donates_base && &entry == &entries[snapshot_.roots.front()]
+                                     ? options_.donates_base && &entry == &entries[snapshot_.roots.front()]
                                      : is_needed_later[base] == 0;
       snapshot_.description.push_back(entry.may_overwrite_base ? -5 : -6);
     }
@@ -214,7 +220,7 @@ class Walk {
     const bool is_data = entry.storage && !is_one_of<node_kind::Constant>(node.kind());
     words.insert(words.end(), {is_data ? 0 : static_cast<int64_t>(node.kind().index()),
                                static_cast<int64_t>(entry.dtype), entry.elements});
-    if (!is_data) std::visit(Describer{words, node.shape()}, node.kind());
+    if (!is_data) std::visit(Describer{words, node.extents()}, node.kind());
     identity.words = words.size() - identity.first_word;
     if (!is_data) identity.original = first_equal_to(entry, identity);
 
@@ -302,6 +308,7 @@ class Walk {
     return is_equal ? first : identity.original;
   }
 
+  const SnapshotOptions& options_;
   Snapshot snapshot_;
   bool has_updates_ = false;
   // A small graph needs no other memory for the rest.
@@ -316,13 +323,37 @@ class Walk {
 
 }  // namespace
 
-Snapshot take_snapshot(std::span<const NodePtr> roots, bool donates_base) {
+Snapshot take_snapshot(std::span<const NodePtr> roots, const SnapshotOptions& options) {
   constexpr int32_t fewest_expected = 8;
   constexpr int32_t most_expected = 1024;
   Walk walk(static_cast<size_t>(std::clamp(roots.empty() ? 0 : 5 * roots.front()->pending_graph().depth / 4,
-                                           fewest_expected, most_expected)));
+                                           fewest_expected, most_expected)),
+            options);
   for (const NodePtr& root : roots) walk.add_root(root);
-  return std::move(walk).finish(donates_base);
+  return std::move(walk).finish();
+}
+
+// What is held is likely to be stored, unless it is cheap or too large. Then the values behind it are.
+void mark_submitted(const Snapshot& snapshot) {
+  using namespace node_kind;
+  std::vector<bool> is_needed(snapshot.entries.size());
+  for (size_t index = is_needed.size(); index-- > 0;) {
+    const Snapshot::Entry& entry = snapshot.entries[index];
+    if (!(entry.held || is_needed[index]) || entry.storage || !entry.node) continue;
+    const bool is_awaited = entry.stored || !(entry.node->is_inflated() ||
+                                              is_one_of<Constant, Counter, View>(entry.node->kind()));
+    if (!entry.node->is_inflated()) entry.node->mark_submitted(is_awaited);
+    for (const size_t input : entry.inputs) is_needed[input] = is_needed[input] || !is_awaited;
+  }
+}
+
+bool replace_stand_in(Snapshot& snapshot, const std::shared_ptr<Storage>& stand_in) {
+  for (Snapshot::Entry& entry : snapshot.entries) {
+    if (entry.storage != stand_in) continue;
+    entry.storage = entry.node->state().storage;
+    if (!entry.storage) return false;
+  }
+  return true;
 }
 
 size_t hash_of(std::span<const int64_t> words) {

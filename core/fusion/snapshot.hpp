@@ -44,8 +44,21 @@ struct Snapshot {
   std::vector<int64_t> description;
 };
 
-/// With `donates_base`, the root is an update that may overwrite the memory in which its base lies.
-Snapshot take_snapshot(std::span<const NodePtr> roots, bool donates_base = false);
+struct SnapshotOptions {
+  /// The root is an update that may overwrite the memory in which its base lies.
+  bool donates_base = false;
+  /// If it is given, it is the storage of the nodes that the background has yet to store. So the walk need
+  /// not wait for that.
+  std::shared_ptr<Storage> stand_in;
+};
+
+Snapshot take_snapshot(std::span<const NodePtr> roots, const SnapshotOptions& options = {});
+
+/// Tells its nodes that it is about to be computed in the background.
+void mark_submitted(const Snapshot& snapshot);
+
+/// False if one of those nodes has not been stored after all, and the snapshot is then of no use.
+[[nodiscard]] bool replace_stand_in(Snapshot& snapshot, const std::shared_ptr<Storage>& stand_in);
 
 size_t hash_of(std::span<const int64_t> words);
 

@@ -29,10 +29,10 @@ bool counts_as_data(const NodeKind& how, const Inputs& inputs, int64_t elements)
 
 }  // namespace
 
-Node::Node(DType dtype, Shape shape, NodeKind kind, State state)
+Node::Node(DType dtype, std::span<const int64_t> extents, NodeKind&& kind, State&& state)
     : dtype_(dtype),
-      shape_(std::move(shape)),
-      elements_(element_count(shape_)),
+      extents_(extents.begin(), extents.end()),
+      elements_(element_count(extents)),
       kind_(std::move(kind)),
       state_(std::move(state)) {
   if (state_.storage) {
@@ -122,10 +122,11 @@ void Node::settle(std::shared_ptr<Storage> storage) {
 
 uint64_t Node::bytes_ever_stored() { return stored_bytes; }
 
-void Node::mark_submitted() {
+void Node::mark_submitted(bool is_awaited) {
   const std::lock_guard lock(mutex_);
   pending_graph_ = pending_graph_when_stored();
   pending_graph_.measured_at = stored_bytes;
+  state_.is_awaited = is_awaited;
 }
 
 void Node::mark_computed() {

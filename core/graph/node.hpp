@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 #include <shunt/dtype.hpp>
+#include <span>
 #include <vector>
 
 #include "core/base/small_vector.hpp"
@@ -56,15 +57,17 @@ class Node {
     Inputs inputs;
     std::shared_ptr<Storage> storage;
     bool computed_before = false;  ///< and not kept, though something still held it
+    bool is_awaited = false;       ///< the background is expected to store it
   };
 
-  Node(DType dtype, Shape shape, NodeKind kind, State state);
+  Node(DType dtype, std::span<const int64_t> extents, NodeKind&& kind, State&& state);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
 
   [[nodiscard]] DType dtype() const { return dtype_; }
-  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] std::span<const int64_t> extents() const { return {extents_.data(), extents_.size()}; }
+  [[nodiscard]] Shape shape() const { return std::vector(extents_.begin(), extents_.end()); }
   [[nodiscard]] int64_t elements() const { return elements_; }
   [[nodiscard]] double bytes() const;
   [[nodiscard]] const NodeKind& kind() const { return kind_; }
@@ -82,7 +85,7 @@ class Node {
   void mark_computed();
   /// It is about to be computed in the background, so what is made from it has no more to wait for than a
   /// stored one.
-  void mark_submitted();
+  void mark_submitted(bool is_awaited);
   /// Of all values in the process. What a graph keeps alive can have grown by no more than this has.
   static uint64_t bytes_ever_stored();
   void correct_pending_graph(const PendingGraph& measured);
@@ -91,7 +94,7 @@ class Node {
   [[nodiscard]] PendingGraph pending_graph_when_stored() const;
 
   DType dtype_;
-  Shape shape_;
+  SmallVector<int64_t, 3> extents_;
   int64_t elements_;
   NodeKind kind_;
   bool is_inflated_ = false;

@@ -75,8 +75,8 @@ class Arranger {
     const Output& output = kernel_.outputs[0];
     const Value& value = graph_.values[output.value];
     int64_t inner = value.elements;
-    for (size_t axis = 0; value.node && axis < value.node->shape().size(); ++axis) {
-      const int64_t extent = value.node->shape()[axis];
+    for (size_t axis = 0; value.node && axis < value.node->extents().size(); ++axis) {
+      const int64_t extent = value.node->extents()[axis];
       inner /= extent;
       if (extent < members_) continue;
       if (auto found = local(axis_of(graph_, kernel_, output, Cut::of(inner, extent, members_))))

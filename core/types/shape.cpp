@@ -14,12 +14,6 @@ std::string to_string(const Shape& shape) {
   return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
 }
 
-int64_t element_count(const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  return count;
-}
-
 void check_shape(std::string_view operation, const Shape& shape) {
   const auto refuse = [&](std::string_view fault) {
     throw Error(fmt::format("{}: the shape {} {}", operation, to_string(shape), fault));

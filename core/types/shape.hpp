@@ -1,11 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <numeric>
 #include <shunt/shape.hpp>
+#include <span>
 #include <string_view>
 
 namespace shunt {
 
-int64_t element_count(const Shape& shape);
+inline int64_t element_count(std::span<const int64_t> extents) {
+  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
+}
 
 /// How many parts of that length cover the extent.
 constexpr int64_t parts_of(int64_t extent, int64_t length) { return (extent + length - 1) / length; }

@@ -213,11 +213,16 @@ void ArrayEvaluator::begin(std::vector<NodePtr> roots) {
 }
 
 void ArrayEvaluator::flush_if_due(const NodePtr& node) {
+  // The walk of a deep graph comes before the wait, or the device would be idle during it.
+  const bool is_deep = node->pending_graph().depth >= flush_depth;
+  const std::shared_ptr<Storage> stand_in = is_deep && host_was_idle_ ? std::make_shared<Storage>() : nullptr;
+  std::optional<Flush> flush = stand_in ? find_flush(node, {.stand_in = stand_in}) : std::nullopt;
   background::Ended earlier = background::wait();
   const bool went_well = !earlier.has_failed;
   // Letting go of it takes time, in which the device could be working.
-  if (node->pending_graph().depth < flush_depth || !went_well) earlier = {};
-  std::optional<Flush> flush = find_flush(node);
+  if (!is_deep || !went_well) earlier = {};
+  if (flush && !replace_stand_in(flush->snapshot, stand_in)) flush.reset();
+  if (!flush) flush = find_flush(node);
   if (!flush && went_well) return;
   // What has failed in the background fails here too, where the program can see it.
   if (!went_well || node->pending_graph().has_small_updates) {
@@ -229,9 +234,7 @@ void ArrayEvaluator::flush_if_due(const NodePtr& node) {
   const auto run = [this, snapshot, options = runtime_.options()] { evaluate(*snapshot, options); };
   if (flush->frees_memory || !host_was_idle_ || std::ranges::any_of(snapshot->entries, is_borrowed))
     return run();
-  for (const Snapshot::Entry& entry : snapshot->entries) {
-    if (entry.held && !entry.storage && !entry.node->is_inflated()) entry.node->mark_submitted();
-  }
+  mark_submitted(*snapshot);
   if (!background::submit(run)) run();
 }
 
@@ -266,7 +269,8 @@ void ArrayEvaluator::apply_small_updates(std::span<const NodePtr> roots, const O
     // done.
     if (!readers && spare_copies-- == 0) return;
     if (readers) compute(*readers);
-    Evaluation(*this, options, take_snapshot({&update.node, 1}, may_overwrite_its_base(*update.node)))
+    Evaluation(*this, options,
+               take_snapshot({&update.node, 1}, {.donates_base = may_overwrite_its_base(*update.node)}))
         .run(false);
   }
 }

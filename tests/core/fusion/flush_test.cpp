@@ -32,6 +32,25 @@ TEST(PendingGraph, OfASumIsDueOnceTwoTermsLieUnderTheLatest) {
   EXPECT_EQ(terms_until_due([] { return sum_over(input({large_side, large_side}), {0}); }), 3);
 }
 
+TEST(EarlySnapshot, IsTheOneThatWaitingForTheBackgroundWouldGive) {
+  char its_place = 0;
+  const std::shared_ptr<Storage> stand_in(std::shared_ptr<void>(), reinterpret_cast<Storage*>(&its_place));
+  const Expression view = expression::view(input({8}) * number(2), {4}, {{2}});
+  const Expression root = sum_over(view, {0});
+  mark_submitted(take_snapshot({&root.node, 1}));
+
+  const Expression next = view + root;
+  Snapshot early = take_snapshot({&next.node, 1}, {.stand_in = stand_in});
+  Snapshot too_early = early;
+  root.node->settle(input({}).node->state().storage);
+  EXPECT_FALSE(replace_stand_in(too_early, stand_in));
+
+  view.node->state().inputs[0]->settle(input({8}).node->state().storage);
+  ASSERT_TRUE(replace_stand_in(early, stand_in));
+  EXPECT_EQ(early.description, take_snapshot({&next.node, 1}).description);
+  EXPECT_EQ(std::ranges::count(early.entries, stand_in, &Snapshot::Entry::storage), 0);
+}
+
 TEST(PendingGraph, IsNotDueForTermsWhoseMemoryWouldNotBeFreed) {
   std::vector<Expression> held;
   EXPECT_EQ(terms_until_due([&] { return held.emplace_back(input({large_side, large_side})); }), 0);
