@@ -1,6 +1,7 @@
 add_subdirectory(array)
 add_subdirectory(blas)
 add_subdirectory(cli)
+add_subdirectory(device_process)
 
 # The one library that users link and that the preload opens. It takes these layers whole, because nothing
 # inside it calls their public functions.
@@ -26,5 +27,5 @@ if(SHUNT_HAS_MPI)
 endif()
 
 # All that `shunt run` needs at run time.
-add_custom_target(shunt_programs DEPENDS shunt shunt_cli shunt_preload
+add_custom_target(shunt_programs DEPENDS shunt shunt_cli shunt_device_process shunt_preload
   $<TARGET_NAME_IF_EXISTS:shunt_cuda> $<TARGET_NAME_IF_EXISTS:shunt_opencl>)

@@ -42,6 +42,14 @@ inline constexpr double share_worth_a_reprobe = 0.8;
 inline constexpr BackOff calls_after_a_rerun{1, 10};
 /// Seconds before a device that had no memory to start is started again.
 inline constexpr BackOff seconds_after_a_failed_start{1, 6};
+/// Before a lost device gets a new device process.
+inline constexpr BackOff seconds_after_a_loss{2, 10};
+inline constexpr double timeouts_after_a_hang = 10;
+
+/// A device process that has had no work for the first gives back the buffers that it kept for reuse. That is
+/// less than a program takes to start a driver of its own. After the second, it ends.
+inline constexpr Seconds longest_idle_with_buffers = 0.2;
+inline constexpr Seconds longest_idle_with_a_driver = 30;
 
 /// The account for one one-off cost: starting a driver, measuring a device, compiling a kernel, or copying an
 /// array. It holds what has been missed so far, in the unit of the price. Any thread may use it.

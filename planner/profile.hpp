@@ -94,6 +94,8 @@ struct DeviceProfile {
   std::set<RateKey> routines;                          ///< those that it has besides the ones with a rate
   std::optional<LinkProfile> link;                     ///< absent for a device that works in host memory
   std::map<std::string, PeerLink, std::less<>> peers;  ///< by the id of the other device
+  /// It was measured for a program that could not call its plugin's own operations.
+  bool lacks_operations = false;
 
   // What `shunt tune` adds.
   Tuning tuning;

@@ -10,7 +10,9 @@ target_include_directories(shunt_plugin INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/abi>
   $<INSTALL_INTERFACE:include>)
 
-shunt_add_layer(shunt_plugins loader.cpp open_device.cpp plugin.cpp plugin_operation.cpp signals.cpp watchdog.cpp)
+shunt_add_layer(shunt_plugins loader.cpp open_device.cpp own_threads.cpp plugin.cpp plugin_operation.cpp signals.cpp
+  watchdog.cpp process/attach.cpp process/channel.cpp process/connection.cpp process/device_process.cpp process/protocol.cpp
+  process/proxy.cpp process/proxy_device.cpp process/server.cpp process/spawn.cpp process/staging.cpp)
 target_link_libraries(shunt_plugins PUBLIC shunt_core shunt::plugin Threads::Threads PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(shunt_plugins PRIVATE BOOST_DLL_USE_STD_FS)
 

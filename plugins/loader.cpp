@@ -35,13 +35,11 @@ std::set<fs::path> libraries_in(const std::string& folder, std::vector<Rejection
 
 // Users call an operation by its name alone.
 void check_for_clashes(const Plugin& plugin, const std::vector<Plugin>& earlier) {
-  const auto name_of = [](const shunt_operation* operation) { return std::string_view(operation->name); };
-  for (const shunt_operation* operation : operations_of(plugin.table())) {
+  for (const std::string& operation : plugin.operation_names()) {
     for (const Plugin& other : earlier) {
-      if (std::ranges::count(operations_of(other.table()), name_of(operation), name_of) > 0) {
-        throw Error(fmt::format("its operation {}: the plugin {} has one of that name", operation->name,
-                                other.name()));
-      }
+      if (std::ranges::count(other.operation_names(), operation) > 0)
+        throw Error(
+            fmt::format("its operation {}: the plugin {} has one of that name", operation, other.name()));
     }
   }
 }
@@ -78,14 +76,22 @@ Plugin load_plugin(const std::string& file, const shunt_host& host) {
   return Plugin(library.get<decltype(shunt_plugin_entry)>("shunt_plugin_entry")(&host));
 }
 
-LoadedPlugins load_plugins(const std::vector<std::string>& folders, const shunt_host& host,
+LoadedPlugins load_plugins(const std::vector<std::string>& folders, const BeginLoading& begin_loading,
                            const std::vector<PluginOption>& options) {
   LoadedPlugins loaded;
-  std::set<std::string> names{"cpu", "original"};
+  std::vector<std::pair<std::string, std::function<Plugin()>>> under_way;
   for_each_plugin_file(folders, loaded.rejected, [&](const std::string& file) {
+    try {
+      under_way.emplace_back(file, begin_loading(file));
+    } catch (const Error& failure) {
+      loaded.rejected.push_back({name_from_file(file), failure.what()});
+    }
+  });
+  std::set<std::string> names{"cpu", "original"};
+  for (const auto& [file, finish_loading] : under_way) {
     std::string name = name_from_file(file);
     try {
-      Plugin plugin = load_plugin(file, host);
+      Plugin plugin = finish_loading();
       if (names.insert(plugin.name()).second) {
         name = plugin.name();
         check_for_clashes(plugin, loaded.plugins);
@@ -97,8 +103,16 @@ LoadedPlugins load_plugins(const std::vector<std::string>& folders, const shunt_
     } catch (const std::exception& failure) {
       loaded.rejected.push_back({name, failure.what()});
     }
-  });
+  }
   return loaded;
+}
+
+LoadedPlugins load_plugins(const std::vector<std::string>& folders, const shunt_host& host,
+                           const std::vector<PluginOption>& options) {
+  const auto here = [&](const std::string& file) {
+    return [&host, file] { return load_plugin(file, host); };
+  };
+  return load_plugins(folders, here, options);
 }
 
 }  // namespace shunt

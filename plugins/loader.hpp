@@ -26,7 +26,13 @@ void for_each_plugin_file(const std::vector<std::string>& folders, std::vector<R
 /// libshunt_cuda.so is "cuda" even when it does not load.
 std::string name_from_file(const std::string& file);
 
+/// Gives what finishes loading the file.
+using BeginLoading = std::function<std::function<Plugin()>(const std::string& file)>;
+
 /// Loads the files in the folders. Of two plugins with one name, the first wins.
+LoadedPlugins load_plugins(const std::vector<std::string>& folders, const BeginLoading& begin_loading,
+                           const std::vector<PluginOption>& options);
+/// The same, into this process.
 LoadedPlugins load_plugins(const std::vector<std::string>& folders, const shunt_host& host,
                            const std::vector<PluginOption>& options = {});
 

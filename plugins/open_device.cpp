@@ -7,6 +7,7 @@
 #include <shunt/programs.hpp>
 #include <thread>
 
+#include <sys/mman.h>
 #include "core/base/log.hpp"
 
 namespace shunt {
@@ -38,7 +39,8 @@ class LastingKernel {
 }  // namespace
 
 struct OpenDevice::State {
-  State(const shunt_plugin& its_table, bool trusted) : table(its_table), is_trusted(trusted) {}
+  State(const Plugin& plugin, bool trusted)
+      : table(plugin.table()), isolation(plugin.isolation()), is_trusted(trusted) {}
 
   void free(shunt_queue* queue) const { call_for_nothing(table.destroy_queue, queue); }
   void free(shunt_event* event) const { call_for_nothing(table.destroy_event, event); }
@@ -88,6 +90,7 @@ struct OpenDevice::State {
   }
 
   shunt_plugin table;
+  std::optional<Isolation> isolation;
   bool is_trusted;
   shunt_device* device = nullptr;
 
@@ -108,7 +111,7 @@ void OpenDevice::supervise(const std::function<void()>& calls) const {
     throw DeviceError(SHUNT_FAILED, state_->cause);
   }
   try {
-    watchdog::run(calls);
+    state_->isolation ? calls() : watchdog::run(calls);
   } catch (const DeviceError& failure) {
     if (!failure.leaves_it_working()) retire(failure.what());
     throw;
@@ -153,7 +156,7 @@ void OpenDevice::let_go(Handle* handle, std::vector<Handle*> State::* kept) cons
 }
 
 OpenDevice::OpenDevice(const Plugin& plugin, int index, bool is_trusted)
-    : state_(std::make_shared<State>(plugin.table(), is_trusted)) {
+    : state_(std::make_shared<State>(plugin, is_trusted)) {
   call([index](State& state) {
     try {
       call_checked(state.table.open, index, &state.device);
@@ -186,6 +189,7 @@ void OpenDevice::retire(const std::string& cause) const {
   if (state_->is_trusted || state_->is_retired) return;
   state_->cause = cause;
   state_->is_retired = true;
+  if (state_->isolation && state_->device != nullptr) state_->isolation->abandon(state_->device, cause);
 }
 
 bool OpenDevice::is_retired() const { return state_->is_retired; }
@@ -226,6 +230,32 @@ OpenDevice::PinnedMemory OpenDevice::allocate_pinned(size_t bytes) const {
                                                           : ::operator new(bytes, std::nothrow);
   if (memory == nullptr) throw DeviceError(SHUNT_OUT_OF_MEMORY, "the host has no memory for its transfers");
   return {memory, [this](void* pinned) { let_go(pinned, &State::pinned); }};
+}
+
+OpenDevice::PinnedMemory OpenDevice::register_shared_pages(size_t bytes) const {
+  if (state_->table.register_pinned == nullptr) return {};
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw DeviceError(SHUNT_OUT_OF_MEMORY, "the host has no memory for its transfers");
+  bool is_registered = false;
+  call([&](const State& state) {
+    int32_t answer = 0;
+    call_checked(state.table.register_pinned, state.device, pages, bytes, &answer);
+    is_registered = answer != 0;
+  });
+  // The driver of a device that has failed may still use them, so they then stay.
+  const auto unregister = [this, bytes](void* registered) {
+    try {
+      call([&](const State& state) {
+        call_for_nothing(state.table.unregister_pinned, state.device, registered);
+      });
+      munmap(registered, bytes);
+    } catch (const DeviceError& failure) {
+      log_line(LogLevel::debug, failure.what());
+    }
+  };
+  if (is_registered) return {pages, unregister};
+  munmap(pages, bytes);
+  return {};
 }
 
 OpenDevice::Queue OpenDevice::create_queue() const {

@@ -38,6 +38,8 @@ class OpenDevice {
   [[nodiscard]] shunt_buffer* allocate(size_t bytes) const;
   void release(shunt_buffer* buffer) const;
   [[nodiscard]] PinnedMemory allocate_pinned(size_t bytes) const;
+  /// Pages like those that a device process shares with its program. Null if the plugin takes none.
+  [[nodiscard]] PinnedMemory register_shared_pages(size_t bytes) const;
 
   [[nodiscard]] Queue create_queue() const;
   [[nodiscard]] Event create_event() const;

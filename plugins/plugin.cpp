@@ -32,7 +32,8 @@ bool all_present(Functions*... functions) {
 
 }  // namespace
 
-Plugin::Plugin(const shunt_plugin* table) {
+Plugin::Plugin(const shunt_plugin* table, std::optional<Isolation> isolation)
+    : isolation_(std::move(isolation)) {
   if (table == nullptr) throw Error("shunt_plugin_entry returned no table");
   if (table->abi_major != SHUNT_ABI_MAJOR) {
     throw Error(
@@ -57,7 +58,20 @@ Plugin::Plugin(const shunt_plugin* table) {
     throw Error("its table has only one of begin_range and end_range");
   if ((t.describe_link == nullptr) != (t.copy_from_peer == nullptr))
     throw Error("its table has only one of describe_link and copy_from_peer");
+  if ((t.register_pinned == nullptr) != (t.unregister_pinned == nullptr))
+    throw Error("its table has only one of register_pinned and unregister_pinned");
   check_operations(t);
+}
+
+std::vector<std::string> Plugin::operation_names() const {
+  if (isolation_) return isolation_->operation_names;
+  std::vector<std::string> names;
+  for (const shunt_operation* operation : operations_of(table_)) names.emplace_back(operation->name);
+  return names;
+}
+
+void Plugin::supervise(const std::function<void()>& calls) const {
+  isolation_ ? calls() : watchdog::run(calls);
 }
 
 void Plugin::set_options(const std::vector<PluginOption>& options) {
@@ -78,13 +92,13 @@ std::string Plugin::fingerprint() const {
   std::string text(16384, '\0');
   call_checked(table_.fingerprint, text.data(), text.size());
   text.resize(strnlen(text.data(), text.size()));
-  for (const shunt_operation* operation : operations_of(table_)) text += fmt::format("\n{}", operation->name);
+  for (const std::string& operation : operation_names()) text += "\n" + operation;
   return fmt::format("{} {}\n{}{}", table_.name, table_.version, text, options_);
 }
 
 std::vector<DeviceFacts> Plugin::enumerate() const {
   std::vector<DeviceFacts> devices;
-  watchdog::run([&] {
+  supervise([&] {
     int32_t count = 0;
     call_checked(table_.count_devices, &count);
     if (count <= 0) throw DeviceError(SHUNT_FAILED, "it found no device");
@@ -114,7 +128,7 @@ DeviceFacts Plugin::describe(int index) const {
 LinkFacts Plugin::describe_link(int from, int to) const {
   LinkFacts link;
   if (table_.describe_link == nullptr) return link;
-  watchdog::run([&] {
+  supervise([&] {
     shunt_link_info info{.size = sizeof info};
     call_checked(table_.describe_link, from, to, &info);
     link = {text_of(info.kind), info.has_peer_access != 0};

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <memory>
+#include <optional>
 #include "core/partition/limits.hpp"
 #include "core/settings/options.hpp"
 #include "plugins/watchdog.hpp"
@@ -56,14 +58,25 @@ struct LinkFacts {
   bool has_peer_access = false;
 };
 
+/// Of a plugin whose table is a proxy for one in a device process. Its calls time out by themselves.
+struct Isolation {
+  std::shared_ptr<void> proxy;
+  /// Says that a device is to get no more work.
+  void (*abandon)(shunt_device* device, const std::string& cause) = nullptr;
+  std::string file;
+  std::vector<std::string> operation_names;
+};
+
 /// A plugin's table, checked, and brought to the size that this version of shunt knows.
 class Plugin {
  public:
   /// Throws an Error that says why the table cannot be used.
-  explicit Plugin(const shunt_plugin* table);
+  explicit Plugin(const shunt_plugin* table, std::optional<Isolation> isolation = {});
 
   [[nodiscard]] const shunt_plugin& table() const { return table_; }
   [[nodiscard]] std::string name() const { return table_.name; }
+  [[nodiscard]] const std::optional<Isolation>& isolation() const { return isolation_; }
+  [[nodiscard]] std::vector<std::string> operation_names() const;
   /// Hands it those of the options that are for it. Throws an Error that names one which it refuses.
   void set_options(const std::vector<PluginOption>& options);
   [[nodiscard]] std::string fingerprint() const;
@@ -74,7 +87,10 @@ class Plugin {
   [[nodiscard]] LinkFacts describe_link(int from, int to) const;
 
  private:
+  void supervise(const std::function<void()>& calls) const;
+
   shunt_plugin table_{};
+  std::optional<Isolation> isolation_;
   std::string options_;
 };
 

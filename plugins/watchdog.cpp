@@ -11,14 +11,15 @@
 #include <thread>
 #include <utility>
 
+#include "plugins/own_threads.hpp"
 #include "plugins/plugin.hpp"
-#include "plugins/signals.hpp"
 #include "plugins/thread_state.hpp"
 
 namespace shunt::watchdog {
 namespace {
 
 std::atomic<Seconds> timeout_seconds = INFINITY;
+std::atomic<bool> was_ever_silent;
 // A longer gap between two looks at the clock counts as this share of the limit.
 constexpr double longest_step = 1.0 / 8;
 
@@ -36,11 +37,11 @@ bool comes_soon(const Condition& condition) {
 class Runner {
  public:
   /// Gives what the task threw. Throws if it has been left behind, and is then of no more use.
-  std::exception_ptr run(const std::function<void()>& task) {
+  std::exception_ptr run(const std::function<void()>& task, bool is_timed) {
     state_ = thread_state;
     state_.is_shunts_own = true;
     post(&task);
-    if (!comes_soon([this] { return task_ == nullptr; })) watch();
+    if (!comes_soon([this] { return task_ == nullptr; })) watch(is_timed);
     return std::exchange(failure_, nullptr);
   }
 
@@ -65,13 +66,13 @@ class Runner {
     changed_.notify_all();
   }
 
-  void watch() {
+  void watch(bool is_timed) {
     const SignalsHeard heard;  // or a hang could not be interrupted
     const std::chrono::duration<Seconds> step(std::min(1.0, timeout() * longest_step));
     std::unique_lock lock(mutex_);
     uint64_t seen = crossings_;
     for (Patience patience; !changed_.wait_for(lock, step, [this] { return task_ == nullptr; });) {
-      if (std::exchange(seen, crossings_) != seen || seen % 2 == 0) {
+      if (std::exchange(seen, crossings_) != seen || seen % 2 == 0 || !is_timed) {
         patience = {};
         continue;
       }
@@ -133,7 +134,7 @@ class IdleRunners {
     }
     auto runner = std::make_shared<Runner>();
     try {
-      const SignalsBlocked blocked;
+      const MakingOwnThreads making;
       std::thread([runner] { runner->serve(); }).detach();
     } catch (const std::system_error& failure) {
       throw DeviceError(SHUNT_OUT_OF_MEMORY,
@@ -152,11 +153,19 @@ class IdleRunners {
   std::vector<std::shared_ptr<Runner>> runners_;
 };
 
+void run_on_a_runner(const std::function<void()>& task, bool is_timed) {
+  std::shared_ptr<Runner> runner = IdleRunners::instance().take();
+  const std::exception_ptr failure = runner->run(task, is_timed);
+  IdleRunners::instance().give_back(std::move(runner));
+  if (failure) std::rethrow_exception(failure);
+}
+
 }  // namespace
 
 void set_timeout(Seconds seconds) { timeout_seconds = seconds; }
 
 Seconds timeout() { return timeout_seconds; }
+bool has_met_a_silence() { return was_ever_silent; }
 
 Patience::Patience() : limit_(timeout()) {}
 
@@ -164,19 +173,19 @@ Patience::Patience(Seconds at_most) : limit_(std::min(timeout(), at_most)) {}
 
 void Patience::spend() {
   spent_ += std::min(std::exchange(since_last_, {}).elapsed(), limit_ * longest_step);
-  if (spent_ > limit_)
-    throw DeviceError(SHUNT_FAILED, fmt::format("it was silent for {:g} s, its SHUNT_TIMEOUT", limit_));
+  if (spent_ <= limit_) return;
+  was_ever_silent = true;
+  throw DeviceError(SHUNT_FAILED, fmt::format("it was silent for {:g} s, its SHUNT_TIMEOUT", limit_));
 }
 
 bool may_be_left_behind() { return this_runner != nullptr; }
 
 void run(const std::function<void()>& task) {
   if (may_be_left_behind() || is_unwatched || std::isinf(timeout())) return task();
-  std::shared_ptr<Runner> runner = IdleRunners::instance().take();
-  const std::exception_ptr failure = runner->run(task);
-  IdleRunners::instance().give_back(std::move(runner));
-  if (failure) std::rethrow_exception(failure);
+  run_on_a_runner(task, true);
 }
+
+void run_aside(const std::function<void()>& task) { run_on_a_runner(task, false); }
 
 void run_unwatched(const std::function<void()>& task) {
   const struct Scope {

@@ -11,6 +11,8 @@ namespace shunt::watchdog {
 /// For the whole process. It may be infinite, as it is at first.
 void set_timeout(Seconds seconds);
 Seconds timeout();
+/// Whether any wait in this process has run out.
+bool has_met_a_silence();
 
 /// Measures a silence. Time for which the process was stopped or the machine asleep hardly counts.
 class Patience {
@@ -31,6 +33,9 @@ class Patience {
 /// Runs the task on another thread, and passes on what it throws. Throws a DeviceError if it stays in one
 /// call of a plugin for longer than the timeout. Within a task, it runs the task at once.
 void run(const std::function<void()>& task);
+
+/// Runs the task on another thread, for as long as it takes.
+void run_aside(const std::function<void()>& task);
 
 /// Runs the task, and whatever it passes to `run`, on this thread. For calls that are known to return.
 void run_unwatched(const std::function<void()>& task);

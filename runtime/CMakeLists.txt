@@ -3,6 +3,7 @@ shunt_add_layer(shunt_runtime
   os/descriptor.cpp
   os/files.cpp
   os/topology.cpp
+  os/limits.cpp
   os/process.cpp
   os/rank_cores.cpp
   os/scheduler.cpp
@@ -39,6 +40,7 @@ shunt_add_layer(shunt_runtime
   inventory/inventory.cpp
   inventory/machine_files.cpp
   inventory/platform.cpp
+  inventory/seats.cpp
   inventory/selection.cpp
   calibrate/calibration.cpp
   calibrate/calibrator.cpp

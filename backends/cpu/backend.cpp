@@ -2,6 +2,7 @@
 
 #include "backends/cpu/array_operations.hpp"
 #include "backends/cpu/fused.hpp"
+#include "backends/cpu/host.hpp"
 #include "backends/cpu/host_facts.hpp"
 #include "backends/cpu/large_stack.hpp"
 #include "backends/cpu/openblas.hpp"
@@ -45,6 +46,7 @@ class CpuDevice : public plugin::HostDevice {
     // level of the recursion has one of over half a mebibyte.
     const size_t stack_bytes = plugin::is_lapack(kernel) ? size_t{7} << 20 : size_t{1} << 20;
     const auto run_it = plugin::is_batched_product(kernel) ? run_gemm_batched : run_routine;
+    const OpenBlasThreads threads(kernel.cores);
     run_with_stack(stack_bytes, [&] { run_it(kernel); });
   }
 };
@@ -63,5 +65,6 @@ class CpuBackend : public plugin::Backend {
 
 // This backend is linked in, so its entry has a name of its own.
 extern "C" const shunt_plugin* shunt_cpu_entry(const shunt_host* host) {
+  if (host != nullptr) shunt::cpu::set_host(*host);
   return shunt::plugin::table_for<shunt::cpu::CpuBackend>(host, "cpu", SHUNT_VERSION);
 }

@@ -1,13 +1,12 @@
 #include "backends/cpu/host_facts.hpp"
 
 #include <oneapi/tbb/version.h>
-#include <sched.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <shunt/plugin_kit.hpp>
 
 #include "backends/cpu/dispatch.hpp"
+#include "backends/cpu/host.hpp"
 #include "backends/cpu/openblas.hpp"
 
 namespace shunt::cpu {
@@ -32,26 +31,19 @@ std::string model_name() {
   return architecture() + part;
 }
 
-uint32_t usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(getpid(), sizeof cores, &cores) == 0) return static_cast<uint32_t>(CPU_COUNT(&cores));
-  return static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN));
-}
-
 }  // namespace
 
 void describe_host(shunt_device_info& info) {
   plugin::write_text(info.name, model_name());
   plugin::write_text(info.driver, std::string("oneTBB ") + TBB_runtime_version() + ", OpenBLAS");
   plugin::write_text(info.capability, architecture() + " " + widest_instruction_set().name);
-  info.memory_bytes =
-      static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  info.compute_units = usable_cores();
+  info.memory_bytes = host_memory_bytes();
+  info.compute_units = static_cast<uint32_t>(host_cores());
   info.flags = SHUNT_DEVICE_FLOAT64 | SHUNT_DEVICE_FLOAT16 | SHUNT_DEVICE_BFLOAT16 | SHUNT_DEVICE_IS_HOST_CPU;
 }
 
 std::string host_fingerprint() {
-  std::string text = model_name() + "\n" + std::to_string(usable_cores()) + " cores\n" +
+  std::string text = model_name() + "\n" + std::to_string(host_cores()) + " cores\n" +
                      widest_instruction_set().name + "\n" + plugin::library_line(openblas_library);
   for (const char* variable :
        {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_CORETYPE"}) {

@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
-#include <csignal>
 #include <future>
 #include <shunt/plugin.hpp>
+#include "backends/cpu/host.hpp"
 
 namespace shunt::cpu {
 namespace {
@@ -40,14 +40,12 @@ void run_with_stack(size_t bytes, const std::function<void()>& run) {
     return nullptr;
   };
   std::future<void> outcome = task.get_future();
-  sigset_t all;
-  sigfillset(&all);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, 2 * bytes);  // thread-local variables come out of it too
-  pthread_attr_setsigmask_np(&attributes, &all);
   pthread_t thread{};
-  const int failure = pthread_create(&thread, &attributes, start, &task);
+  int failure = 0;
+  make_threads([&] { failure = pthread_create(&thread, &attributes, start, &task); });
   pthread_attr_destroy(&attributes);
   if (failure != 0) {
     throw plugin::Failure(SHUNT_OUT_OF_MEMORY,

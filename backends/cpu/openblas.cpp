@@ -7,8 +7,11 @@
 #include <atomic>
 #include <cmath>
 #include <map>
+#include <mutex>
+#include <set>
 #include <shunt/plugin_kit.hpp>
 #include <thread>
+#include "backends/cpu/host.hpp"
 
 namespace shunt::cpu {
 namespace {
@@ -41,12 +44,16 @@ void check_address_space() {
 
 constexpr pthread_rwlock_t open_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 pthread_rwlock_t gate = open_gate;
+std::atomic<bool> has_lost_its_threads;
 
 // OpenBLAS joins its threads before a fork, which hangs if a routine is running. Handlers run last-in
 // first-out, so these, registered after it has loaded, let routines finish first.
 void hold_up_forks() {
-  pthread_atfork([] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); },
-                 [] { gate = open_gate; });
+  const auto before = [] {
+    pthread_rwlock_wrlock(&gate);
+    has_lost_its_threads = true;
+  };
+  pthread_atfork(before, [] { pthread_rwlock_unlock(&gate); }, [] { gate = open_gate; });
 }
 
 struct OpenBlas {
@@ -110,17 +117,42 @@ struct OpenBlas {
       routines[name][type] = library.find_if_present(("sdcz"[type] + std::string(name) + "_").c_str());
   }
 
+  // It counts the cores that it may run on, but knows no quota.
+  void take_over_threads() {
+    get_threads = reinterpret_cast<int (*)()>(library.find_if_present("openblas_get_num_threads"));
+    set_threads = reinterpret_cast<void (*)(int)>(library.find_if_present("openblas_set_num_threads"));
+    if (get_threads == nullptr) set_threads = nullptr;
+    if (set_threads != nullptr && get_threads() > host_cores()) set_threads(static_cast<int>(host_cores()));
+  }
+
+  /// Null if the threads are the program's own.
+  int (*get_threads)() = nullptr;
+  void (*set_threads)(int) = nullptr;
   plugin::Library library{openblas_library, SHUNT_BAD_KERNEL, "Install OpenBLAS.", own_symbols_first};
   std::map<std::string_view, std::array<void*, 4>> routines;
   bool has_wide_integers = takes_wide_integers();
 };
 
+struct Limits {
+  std::mutex mutex;
+  std::multiset<int> active;
+  int without_them = 0;
+};
+
+Limits& limits() {
+  static auto* const instance = new Limits;
+  return *instance;
+}
+
 std::atomic<bool> loaded;
 
 const OpenBlas& openblas() {
   static const auto* const instance = [] {
-    if (dlopen(openblas_library, RTLD_LAZY | RTLD_NOLOAD) == nullptr) check_address_space();
-    const auto* made = new OpenBlas;
+    const bool is_the_programs = dlopen(openblas_library, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+    if (!is_the_programs) check_address_space();
+    OpenBlas* made = nullptr;
+    make_threads([&] { made = new OpenBlas; });
+    if (!is_the_programs) made->take_over_threads();
     hold_up_forks();
     return made;
   }();
@@ -133,6 +165,32 @@ const OpenBlas& openblas() {
 void load_openblas() { openblas(); }
 bool openblas_is_loaded() { return loaded; }
 bool openblas_has_wide_integers() { return openblas().has_wide_integers; }
+
+// Setting the number starts its threads again, which the next routine would do from a thread of the
+// program's.
+OpenBlasThreads::OpenBlasThreads(int64_t most) {
+  if ((most == 0 && !has_lost_its_threads) || openblas().set_threads == nullptr) return;
+  const OpenBlas& library = openblas();
+  const RoutineInFlight holds_up_forks;
+  Limits& all = limits();
+  const std::lock_guard lock(all.mutex);
+  if (has_lost_its_threads.exchange(false)) make_threads([&] { library.set_threads(library.get_threads()); });
+  if (most == 0) return;
+  if (all.active.empty()) all.without_them = library.get_threads();
+  all.active.insert(most_ = static_cast<int>(most));
+  library.set_threads(std::min(all.without_them, *all.active.begin()));
+}
+
+OpenBlasThreads::~OpenBlasThreads() {
+  if (most_ == 0) return;
+  const RoutineInFlight holds_up_forks;
+  Limits& all = limits();
+  const std::lock_guard lock(all.mutex);
+  all.active.erase(all.active.find(most_));
+  const int threads = all.active.empty() ? all.without_them : std::min(all.without_them, *all.active.begin());
+  const auto restore = [&] { openblas().set_threads(threads); };
+  has_lost_its_threads.exchange(false) ? make_threads(restore) : restore();
+}
 
 RoutineInFlight::RoutineInFlight() { pthread_rwlock_rdlock(&gate); }
 RoutineInFlight::~RoutineInFlight() { pthread_rwlock_unlock(&gate); }

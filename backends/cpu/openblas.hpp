@@ -13,6 +13,19 @@ bool openblas_is_loaded();
 /// Builds with 32-bit and with 64-bit integers go by the same name.
 bool openblas_has_wide_integers();
 
+/// Goes around each routine. While it lasts, OpenBLAS uses at most so many threads; 0 is no limit. A library
+/// that the program had loaded itself is left as it is.
+class OpenBlasThreads {
+ public:
+  explicit OpenBlasThreads(int64_t most);
+  OpenBlasThreads(const OpenBlasThreads&) = delete;
+  OpenBlasThreads& operator=(const OpenBlasThreads&) = delete;
+  ~OpenBlasThreads();
+
+ private:
+  int most_ = 0;
+};
+
 /// Holds up forks while it lasts.
 class RoutineInFlight {
  public:

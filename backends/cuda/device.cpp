@@ -301,6 +301,16 @@ class Device : public plugin::Device {
     driver().cuMemFreeHost(memory);
   }
 
+  bool register_pinned(void* memory, size_t bytes) override {
+    const Context::Scope current(card_.context);
+    return driver().cuMemHostRegister(memory, bytes, 0) == CUDA_SUCCESS;
+  }
+
+  void unregister_pinned(void* memory) noexcept override {
+    const Context::Scope current(card_.context);
+    driver().cuMemHostUnregister(memory);
+  }
+
   std::unique_ptr<plugin::Queue> create_queue() override { return std::make_unique<Queue>(*this, card_); }
   std::unique_ptr<plugin::Event> create_event() override { return std::make_unique<Event>(card_.context); }
 

@@ -28,6 +28,8 @@ struct Driver {
   SHUNT_IMPORT(library, cuMemFree);
   SHUNT_IMPORT(library, cuMemHostAlloc);
   SHUNT_IMPORT(library, cuMemFreeHost);
+  SHUNT_IMPORT(library, cuMemHostRegister);
+  SHUNT_IMPORT(library, cuMemHostUnregister);
   SHUNT_IMPORT(library, cuMemcpyHtoDAsync);
   SHUNT_IMPORT(library, cuMemcpyDtoHAsync);
   SHUNT_IMPORT(library, cuMemcpyDtoDAsync);

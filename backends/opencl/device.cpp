@@ -251,6 +251,11 @@ class Device : public plugin::Device {
     return memory;
   }
 
+  // Any memory will do for a copy, but only a device that shares the host's copies it as fast.
+  bool register_pinned(void* /*memory*/, size_t /*bytes*/) override {
+    return property_of<cl_bool>(card_.id, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+  }
+
   void release_pinned(void* memory) noexcept override {
     const std::lock_guard lock(mutex_);
     const auto entry = pinned_.extract(memory);

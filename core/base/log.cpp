@@ -11,6 +11,7 @@ std::atomic<LogLevel> threshold{LogLevel::warning};
 }  // namespace
 
 void set_log_level(LogLevel level) { threshold = level; }
+LogLevel log_level() { return threshold; }
 
 void log_line(LogLevel level, std::string_view message) {
   if (level > threshold) return;

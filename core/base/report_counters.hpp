@@ -4,8 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <sys/file.h>
+#include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <climits>
 #include <cstdint>
 #include <cstdio>
@@ -77,6 +80,21 @@ struct ReportCounters {
     std::atomic<uint64_t> last_nanosecond;
     std::atomic<bool> is_used;
     Key key;
+
+    /// Savings add up only between processes that followed each other.
+    void add(const Row& other) {
+      for (const auto sum : {&Row::calls, &Row::nanoseconds, &Row::predicted_nanoseconds, &Row::bytes_in,
+                             &Row::bytes_out, &Row::bytes_from_peers, &Row::kernels_compiled})
+        this->*sum += other.*sum;
+      const bool overlap =
+          first_nanosecond < other.last_nanosecond && other.first_nanosecond < last_nanosecond;
+      if (!overlap) rival_nanoseconds += other.rival_nanoseconds;
+      for (const auto most : {&Row::rival_nanoseconds, &Row::peak_bytes, &Row::last_nanosecond})
+        this->*most = std::max<uint64_t>(this->*most, other.*most);
+      if (other.first_nanosecond != 0 && (first_nanosecond == 0 || other.first_nanosecond < first_nanosecond))
+        first_nanosecond = other.first_nanosecond.load();
+      is_used = true;
+    }
   };
 
   static constexpr uint32_t capacity = 2048;
@@ -108,24 +126,56 @@ struct ReportCounters {
     return row;
   }
 
-  /// New ones: a file in the folder that `shunt run` named, or else anonymous memory. Null if neither
-  /// works.
+  /// New ones: a file in the folder that `shunt run` named, or else anonymous memory. Null if neither works.
+  ///
+  /// A file is locked for as long as any process has it mapped. One that is free is emptied into the totals
+  /// of the processes that have ended, and used again.
   static ReportCounters* create() {
-    int file = -1;
-    if (const char* folder = std::getenv(report_counters_folder_variable)) {
-      char path[PATH_MAX];
-      std::snprintf(path, sizeof path, "%s/XXXXXX", folder);
-      file = mkostemp(path, O_CLOEXEC);
-      // Without its blocks, a write to the mapping on a full disk would kill the program.
-      if (file >= 0 && posix_fallocate(file, 0, sizeof(ReportCounters)) != 0) {
-        close(file);
-        file = -1;
+    const char* folder = std::getenv(report_counters_folder_variable);
+    for (int number = 1; folder != nullptr; ++number) {
+      ReportCounters* own = map_locked(folder, number, LOCK_NB);
+      if (own == nullptr && errno == EWOULDBLOCK) continue;
+      if (own == nullptr) break;
+      if (ReportCounters* ended = own->claimed > 0 ? map_locked(folder, 0, 0) : nullptr) {
+        own->move_to(*ended);
+        munmap(ended, sizeof *ended);
       }
+      return own;
     }
-    const int flags = file >= 0 ? MAP_SHARED : MAP_SHARED | MAP_ANONYMOUS;
-    void* memory = mmap(nullptr, sizeof(ReportCounters), PROT_READ | PROT_WRITE, flags, file, 0);
-    if (file >= 0) close(file);
+    return map(MAP_ANONYMOUS, -1);
+  }
+
+ private:
+  static ReportCounters* map(int flags, int file) {
+    void* memory = mmap(nullptr, sizeof(ReportCounters), PROT_READ | PROT_WRITE, MAP_SHARED | flags, file, 0);
     return memory == MAP_FAILED ? nullptr : static_cast<ReportCounters*>(memory);
+  }
+
+  /// If it gives null, `errno` has the cause.
+  static ReportCounters* map_locked(const char* folder, int number, int lock_flags) {
+    char path[PATH_MAX];
+    std::snprintf(path, sizeof path, "%s/%d", folder, number);
+    const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0) return nullptr;
+    // Without its blocks, a write to the mapping on a full disk would kill the program.
+    const int failure =
+        flock(file, LOCK_EX | lock_flags) != 0 ? errno : posix_fallocate(file, 0, sizeof(ReportCounters));
+    ReportCounters* mapped = failure == 0 ? map(0, file) : nullptr;
+    close(file);
+    errno = failure;
+    return mapped;
+  }
+
+  void move_to(ReportCounters& totals) {
+    for (uint32_t index = 0; index < std::size(rows); ++index) {
+      if (index == claimed && index < capacity) index = capacity;
+      Row& row = rows[index];
+      if (!row.is_used) continue;
+      row.key.thread = 0;
+      (index < capacity ? totals.row_for(row.key) : totals.rows[index]).add(row);
+      std::memset(static_cast<void*>(&row), 0, sizeof row);
+    }
+    claimed = 0;
   }
 };
 

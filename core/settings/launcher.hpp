@@ -2,14 +2,15 @@
 
 #include <string>
 
-/// What `mpirun` tells a process in its environment.
+/// What `mpirun` or `srun` tells a process in its environment.
 namespace shunt {
 
 /// A process's place among those of its job that share a host.
 struct LocalRank {
   int index = 0;
   int count = 1;
-  const char* variable = nullptr;  ///< the one that gave the index
+  const char* variable = nullptr;    ///< the one that gave the index
+  bool has_its_own_devices = false;  ///< the launcher shows it no others
 };
 
 /// The default if no launcher has started this process.

@@ -243,7 +243,8 @@ Settings settings_from_environment() {
           .timeout = environment("SHUNT_TIMEOUT"),
           .cache_limit = environment("SHUNT_CACHE_LIMIT"),
           .plugin_options = environment("SHUNT_PLUGIN_OPTIONS"),
-          .local_rank = environment("SHUNT_LOCAL_RANK")};
+          .local_rank = environment("SHUNT_LOCAL_RANK"),
+          .isolate = environment("SHUNT_ISOLATE")};
 }
 
 Options parse_settings(const Settings& settings) {
@@ -261,6 +262,8 @@ Options parse_settings(const Settings& settings) {
       .cache_limit_bytes = parse_cache_limit(settings.cache_limit),
       .plugin_options = parse_plugin_options(settings.plugin_options),
       .local_rank = parse_local_rank(settings.local_rank)};
+  if (!normalised(settings.isolate).empty())
+    options.isolates = parse_switch("SHUNT_ISOLATE", settings.isolate);
   if (!options.trace.empty() && options.trace == options.report)
     refuse("SHUNT_TRACE", settings.trace, "another file than SHUNT_REPORT");
   for (const std::string& folder : split(settings.plugin_path, ':')) {

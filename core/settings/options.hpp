@@ -60,6 +60,7 @@ struct Options {
   size_t cache_limit_bytes = size_t{512} << 20;
   std::vector<PluginOption> plugin_options;
   LocalRank local_rank;
+  std::optional<bool> isolates;  ///< unless it is set, only for a program that did not ask for shunt
 };
 
 std::string absolute_path(std::string path);

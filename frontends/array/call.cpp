@@ -18,7 +18,7 @@ std::string names_of(const Named& all) {
 
 const PluginOperation& operation_named(std::string_view name) {
   Inventory& inventory = Runtime::instance().inventory();
-  const std::deque<PluginOperation>& all = inventory.operations();
+  const std::deque<PluginOperation>& all = inventory.load_operations();
   const auto found = std::ranges::find(all, name, &Operation::name);
   if (found != all.end()) return *found;
   std::string skipped;
@@ -79,7 +79,7 @@ std::vector<Array> call_for_all(std::string_view operation, const std::vector<Ar
 }
 
 std::vector<std::string> plugin_operations() {
-  const std::deque<PluginOperation>& all = Runtime::instance().inventory().operations();
+  const std::deque<PluginOperation>& all = Runtime::instance().inventory().load_operations();
   std::vector<std::string> names(all.size());
   std::ranges::transform(all, names.begin(), &Operation::name);
   return names;

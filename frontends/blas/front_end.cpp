@@ -4,12 +4,15 @@
 #include "core/operations/operations.hpp"
 #include "frontends/blas/routine_check.hpp"
 
+#include <pthread.h>
 #include "frontends/blas/original.hpp"
 #include "frontends/blas/protocol.hpp"
 #include "frontends/blas/sampling.hpp"
+#include "frontends/blas/thread_limit.hpp"
 #include "planner/cost_model.hpp"
 #include "planner/policy.hpp"
 #include "runtime/evaluate/runtime.hpp"
+#include "runtime/os/limits.hpp"
 #include "runtime/os/process.hpp"
 
 namespace shunt::blas {
@@ -20,6 +23,10 @@ constexpr double reach_of_a_timing = 8;
 
 /// What the runtime knows of one original routine.
 struct Record {
+  explicit Record(const Original& original) : thread_limit(original) {}
+
+  uint64_t life = process::life();
+  ThreadLimit thread_limit;
   std::unique_ptr<Device> device;
 
   std::atomic<Seconds> time_offloaded = 0;  ///< in calls that ran elsewhere, since it last ran one
@@ -31,10 +38,11 @@ struct Record {
 };
 
 Record& record_of(Original& original, Runtime& runtime) {
-  if (void* existing = original.record) return *static_cast<Record*>(existing);
-  auto made = std::make_unique<Record>();
+  void* existing = original.record;
+  if (existing != nullptr && static_cast<Record*>(existing)->life == process::life())
+    return *static_cast<Record*>(existing);
+  auto made = std::make_unique<Record>(original);
   made->device = make_original_device(original, runtime.inventory());
-  void* existing = nullptr;
   if (!original.record.compare_exchange_strong(existing, made.get())) return *static_cast<Record*>(existing);
   return *made.release();
 }
@@ -52,7 +60,8 @@ Runtime::Call request_for(Record& record, const Original& original, const Lowere
   return {.fallback = *record.device,
           .outputs = lowered.destinations(),
           .result_check = &check,
-          .fallback_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); }};
+          .fallback_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); },
+          .cores = {record.thread_limit.now(), record.thread_limit.is_lowered()}};
 }
 
 /// Nothing if no call of about this size has been timed.
@@ -117,9 +126,22 @@ bool is_quick(const Record& record, const Lowered& lowered, const RunOutcome& ou
   return outcome.run.seconds < 2 * bound && expected_time(record, lowered).value_or(HUGE_VAL) < bound;
 }
 
+/// A thread cannot be cancelled inside the program's own BLAS either.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = 0;
+};
+
 Kept serve(Original& original, const Call& call, const Word* words) {
   if (process::is_own_thread()) return Kept::inner;
   const Stopwatch stopwatch;
+  const NoCancellation no_cancellation;
   CallInProgress in_progress(original, call, words);
   bool is_done = false;
   try {
@@ -149,29 +171,44 @@ Kept serve(Original& original, const Call& call, const Word* words) {
   return is_done ? Kept::no : Kept::unaccelerated;
 }
 
-bool open(const ReportCounters* report_counters, uint64_t nanoseconds_spent) {
-  static const bool works = [&] {
+Kept set_up(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_guest) try {
+  if (is_guest) process::become_guest();
+  const bool has_room = !is_guest || has_room_for_the_runtime();
+  Settings settings = settings_from_environment();
+  // It then only writes the report. To check a list of devices, it would start threads and processes.
+  if (!has_room) settings.devices = settings.force = "";
+  Runtime& runtime = Runtime::instance(&settings);
+  runtime.add_report_counters(report_counters);
+  runtime.calibrator().leave_peer_links_alone();
+  runtime.calibrator().add_work(seconds_of(nanoseconds_spent));
+  process::let_children_begin_anew(is_guest && runtime.inventory().isolates());
+  return has_room ? Kept::no : Kept::no_room;
+} catch (const std::exception& failure) {
+  log_line(LogLevel::warning,
+           fmt::format("{}. The program goes on unaccelerated.", without_full_stop(failure.what())));
+  return Kept::unaccelerated;
+}
+
+Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_guest) {
+  if (process::in_forked_child()) return Kept::forked;
+  struct Opening {
+    std::once_flag once;
+    Kept outcome = Kept::no;
+  };
+  Opening& opening = process::own<Opening>();
+  std::call_once(opening.once, [&] {
+    const NoCancellation no_cancellation;
     std::fenv_t callers{};
     std::feholdexcept(&callers);
-    bool is_set_up = false;
-    try {
-      Runtime& runtime = Runtime::instance();
-      runtime.add_report_counters(report_counters);
-      runtime.calibrator().leave_peer_links_alone();
-      runtime.calibrator().add_work(seconds_of(nanoseconds_spent));
-      is_set_up = true;
-    } catch (const std::exception& failure) {
-      log_line(LogLevel::warning,
-               fmt::format("{}. The program goes on unaccelerated.", without_full_stop(failure.what())));
-    }
+    opening.outcome = set_up(report_counters, nanoseconds_spent, is_guest);
     std::fesetenv(&callers);
-    return is_set_up;
-  }();
-  return works;
+  });
+  return opening.outcome;
 }
 
 }  // namespace
 
-extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_5{open, serve, process::begin_exit};
+extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_6{open, serve, process::begin_exit,
+                                                           process::end_with_the_programs_threads};
 
 }  // namespace shunt::blas

@@ -40,18 +40,6 @@ const char* library_of(const void* function) {
                                                                                             : "";
 }
 
-/// In the original's library or one that it depends on, under any spelling. Null if there is none.
-void* routine_beside(const Original& original, const std::string& name) {
-  void* found = nullptr;
-  if (void* handle = dlopen(library_of(original.function), RTLD_LAZY | RTLD_NOLOAD)) {
-    for (const std::string& spelling : {name, name + "64_", "scipy_" + name, "scipy_" + name + "64_"})
-      found = found != nullptr ? found : dlsym(handle, spelling.c_str());
-    dlclose(handle);
-  }
-  dlerror();
-  return found;
-}
-
 // Debian switches libraries by changing a link.
 std::string identity_of_file(const char* path) {
   namespace fs = std::filesystem;
@@ -98,10 +86,21 @@ bool is_all_of(const Routine& routine, const Call& call, const shunt_tensor& out
 
 }  // namespace
 
+void* routine_beside(const Original& original, const std::string& name) {
+  void* found = nullptr;
+  if (void* handle = dlopen(library_of(original.function), RTLD_LAZY | RTLD_NOLOAD)) {
+    for (const std::string& spelling : {name, name + "64_", "scipy_" + name, "scipy_" + name + "64_"})
+      found = found != nullptr ? found : dlsym(handle, spelling.c_str());
+    dlclose(handle);
+  }
+  dlerror();
+  return found;
+}
+
 std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory) {
   const Plugin plugin(plugin::table_for<OriginalBackend>(nullptr, "original", SHUNT_VERSION));
   auto device = std::make_unique<Device>(plugin, 0, plugin.name(), Device::Memory::host);
-  device->start(0);
+  device->start(0, {});
 
   const auto dtype = static_cast<DType>(original.dtype);
   auto scale = std::make_shared<DeviceProfile>();

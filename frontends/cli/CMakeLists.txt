@@ -6,7 +6,7 @@ target_compile_definitions(shunt_cli PRIVATE SHUNT_VERSION="${PROJECT_VERSION}"
                            SHUNT_PRELOAD_LIBRARY="$<TARGET_FILE_NAME:shunt_preload>")
 set_target_properties(shunt_cli PROPERTIES OUTPUT_NAME shunt)
 
-target_sources(shunt_cli PRIVATE check.cpp conformance_run.cpp conformance_report.cpp watched_child.cpp)
+target_sources(shunt_cli PRIVATE check.cpp conformance_run.cpp conformance_report.cpp check_job.cpp)
 target_link_libraries(shunt_cli PRIVATE shunt_conformance)
 # These only parse, wait and print, and optimising their libraries' templates would take long.
 set_source_files_properties(check.cpp conformance_run.cpp conformance_report.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "frontends/cli/check_job.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/conformance_run.hpp"
 
@@ -25,6 +26,7 @@ struct Words {
   std::optional<std::string> tolerance;
   bool quick = false;
   bool json = false;
+  bool is_a_device_process = false;
 };
 
 template <class Number>
@@ -100,6 +102,7 @@ ConformanceRequest request_for(const Words& words) try {
 int check(const Words& words) {
   ConformanceRequest request = request_for(words);
   set_log_level(request.options.log);
+  if (words.is_a_device_process) do_a_check_job(request);
   const bool is_watched = isatty(STDERR_FILENO) != 0;
   request.show_progress = [=](const std::string& doing) {
     if (is_watched) fmt::print(stderr, "\r\033[K{:.78}", doing);
@@ -130,6 +133,7 @@ std::pair<CLI::App*, std::function<int()>> add_check_command(CLI::App& app) {
   add_list("--device", words->devices, "Check these devices, such as cpu or cuda:1")->type_name("ID");
   command->add_flag("--quick", words->quick, "Run a few cases of each operation, in a few seconds");
   command->add_flag("--json", words->json, "Print JSON");
+  command->add_flag(check_job_flag, words->is_a_device_process)->group("");
   add_list("--operation", words->operations,
            "Only these, such as gemm,fused, or copies, queues, errors, leaks");
   add_list("--type,--dtype", words->dtypes, "Only these types, such as float32");

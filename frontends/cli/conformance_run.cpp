@@ -5,12 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontends/cli/check_job.hpp"
 #include "frontends/cli/commands.hpp"
-#include "frontends/cli/watched_child.hpp"
 #include "plugins/loader.hpp"
-#include "runtime/inventory/host_operations.hpp"
 #include "runtime/inventory/inventory.hpp"
-#include "runtime/profile/host_services.hpp"
 
 namespace shunt::cli {
 namespace {
@@ -19,7 +17,7 @@ using conformance::Outcome;
 using conformance::plain_text;
 using conformance::Result;
 
-/// What a child found out about a plugin.
+/// What a device process found out about a plugin.
 struct CheckPlan {
   struct Device {
     std::string name;
@@ -41,39 +39,6 @@ struct CheckPlan {
   }
 };
 
-Message message_of(const char* kind, const Result& result) {
-  const auto text = [](auto number) { return fmt::format("{}", number); };
-  return {kind,
-          result.operation,
-          result.dtype,
-          result.name,
-          text(static_cast<int>(result.outcome)),
-          result.detail,
-          text(result.error),
-          text(result.tolerance),
-          text(result.seconds),
-          text(result.cpu_seconds)};
-}
-
-Result result_in(const Message& message) {
-  const auto number = [&](size_t field) { return std::strtod(message.at(field).c_str(), nullptr); };
-  return {message.at(1), message.at(2), message.at(3), static_cast<Outcome>(std::stoi(message.at(4))),
-          message.at(5), number(6),     number(7),     number(8),
-          number(9)};
-}
-
-class Sender : public conformance::Listener {
- public:
-  explicit Sender(const Outbox& outbox) : outbox_(outbox) {}
-
-  void begin(const Result& result) override { outbox_.send(message_of("begin", result)); }
-  void end(const Result& result) override { outbox_.send(message_of("end", result)); }
-  void allow(Seconds seconds) override { outbox_.allow(seconds); }
-
- private:
-  const Outbox& outbox_;
-};
-
 std::string joined(const std::vector<std::string>& words) {
   std::string text;
   for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
@@ -83,9 +48,7 @@ std::string joined(const std::vector<std::string>& words) {
 class DeviceCheck {
  public:
   explicit DeviceCheck(const ConformanceRequest& request)
-      : request_(request),
-        wanted_(request.devices.empty() && request.plugin_file.empty() ? request.options.devices
-                                                                       : request.devices) {}
+      : request_(request), wanted_(request.wanted_devices()) {}
 
   ConformanceRun run() {
     survey_plugins();
@@ -130,74 +93,41 @@ class DeviceCheck {
       std::erase_if(surveys_, [&](const CheckPlan& each) { return !wanted_.names(each.known_as()); });
   }
 
-  [[nodiscard]] Plugin load(const std::string& file) const {
-    use_kernel_cache({request_.options.cache_dir, request_.options.cache_limit_bytes});
-    const shunt_host& host = host_services();
-    return file.empty() ? Plugin(shunt_cpu_entry(&host)) : load_plugin(file, host);
-  }
-
-  std::vector<DeviceFacts> start(Plugin& plugin, Sender& sender) const {
-    sender.begin({"plugin", "", "taking its options"});
-    plugin.set_options(request_.options.plugin_options);
-    sender.begin({"plugin", "", "starting"});
-    static_cast<void>(plugin.fingerprint());
-    return plugin.enumerate();
-  }
-
-  /// Runs the work in a child. Gives its results, and then that of the case in which it threw, crashed or
-  /// hung.
-  std::vector<Result> in_child(const std::string& id, const std::function<void(const Outbox&, Sender&)>& work,
-                               const std::function<void(const Message&)>& receive_other = {}) const {
+  /// Gives the job's results, and then that of the case in which it threw, crashed or hung.
+  std::vector<Result> run_job(const std::string& id, const CheckJob& job,
+                              const std::function<void(News, MessageReader&)>& receive_other = {}) const {
     std::vector<Result> results;
     Result current{"plugin", "", "loading"};
     const auto end_current = [&](Outcome outcome, const std::string& detail) {
-      results.push_back({current.operation, current.dtype, current.name, outcome, detail});
+      results.push_back({current.operation, current.dtype, current.name, outcome, plain_text(detail)});
     };
-    const auto guarded = [&](const Outbox& outbox) {
-      Sender sender(outbox);
-      try {
-        work(outbox, sender);
-      } catch (const std::exception& failure) {
-        outbox.send({"threw", plain_text(failure.what())});
+    const auto receive = [&](News news, MessageReader& message) {
+      if (news == News::begin) {
+        current = result_in(message);
+        request_.show_progress(fmt::format("{}: {}", id, current.title()));
+      } else if (news == News::end) {
+        results.push_back(result_in(message));
+      } else if (news == News::threw) {
+        end_current(Outcome::failed, message.take_text());
+      } else if (receive_other) {
+        receive_other(news, message);
       }
     };
-    const std::optional<Mishap> mishap =
-        run_watched(guarded, request_.suite.timeout, [&](const Message& message) {
-          if (message[0] == "begin") {
-            current = result_in(message);
-            request_.show_progress(fmt::format("{}: {}", id, current.title()));
-          } else if (message[0] == "end") {
-            results.push_back(result_in(message));
-          } else if (message[0] == "threw") {
-            end_current(Outcome::failed, message.at(1));
-          } else if (receive_other) {
-            receive_other(message);
-          }
-        });
-    if (mishap) end_current(mishap->is_a_hang ? Outcome::hung : Outcome::crashed, plain_text(mishap->what));
+    if (const std::optional<DeviceProcess::Ending> early = run_in_device_process(request_, job, receive))
+      end_current(early->is_a_hang ? Outcome::hung : Outcome::crashed, early->cause);
     return results;
   }
 
   [[nodiscard]] CheckPlan survey(const std::string& file) const {
     CheckPlan found{file};
-    const auto work = [&](const Outbox& outbox, Sender& sender) {
-      Plugin plugin = load(file);
-      outbox.send({"name", plugin.name()});
-      if (!wanted_.empty() && !wanted_.names(plugin.name())) return;
-      const std::vector<DeviceFacts> devices = start(plugin, sender);
-      for (const std::string& name : conformance::operation_names_of(plugin))
-        outbox.send({"operation", name});
-      for (const DeviceFacts& facts : devices)
-        outbox.send({"device", facts.name, facts.address, std::to_string(facts.flags)});
-    };
-    const std::vector<Result> troubles = in_child(found.known_as(), work, [&](const Message& message) {
-      if (message[0] == "name") found.name = message.at(1);
-      if (message[0] == "operation") found.operations.push_back(message.at(1));
-      if (message[0] == "device") {
-        found.devices.push_back(
-            {message.at(1), message.at(2), static_cast<uint32_t>(std::stoul(message.at(3)))});
-      }
-    });
+    const std::vector<Result> troubles =
+        run_job(found.known_as(), {file}, [&](News news, MessageReader& message) {
+          const std::string name = message.take_text();
+          if (news == News::name) found.name = name;
+          if (news == News::operation) found.operations.push_back(name);
+          if (news == News::device)
+            found.devices.push_back({name, message.take_text(), message.take<uint32_t>()});
+        });
     if (!troubles.empty()) found.trouble = troubles.front();
     return found;
   }
@@ -275,15 +205,7 @@ class DeviceCheck {
       run_.unchecked.push_back({id, fmt::format("{}; `--device {}` checks it", reason, id)});
       return;
     }
-    const auto work = [&](const Outbox&, Sender& sender) {
-      Plugin plugin = load(survey.file);
-      start(plugin, sender);
-      const Plugin cpu = load("");
-      static_cast<void>(cpu.enumerate());
-      conformance::check_device(plugin, number, survey.file.empty() ? &plugin : &cpu, request_.suite, sender);
-    };
-
-    run_.devices.push_back({id, survey.devices[index].name, in_child(id, work)});
+    run_.devices.push_back({id, survey.devices[index].name, run_job(id, {survey.file, number})});
   }
 
   const ConformanceRequest& request_;

@@ -1,4 +1,4 @@
-// What `shunt check` does: it finds the devices and runs the suite on each, all in child processes.
+// What `shunt check` does: it finds the devices and runs the suite on each, all in device processes.
 #pragma once
 
 #include <functional>
@@ -36,6 +36,10 @@ struct ConformanceRequest {
   DeviceList devices;       ///< each must exist; empty for those that shunt would use
   conformance::Request suite;
   std::function<void(const std::string& doing)> show_progress;
+
+  [[nodiscard]] const DeviceList& wanted_devices() const {
+    return devices.empty() && plugin_file.empty() ? options.devices : devices;
+  }
 };
 
 /// Throws a UsageError for a device or an operation that does not exist.

@@ -42,7 +42,11 @@ void add_preload() {
 }
 
 Mailbox::Mailbox() {
-  const std::array<const char*, 3> places{"/dev/shm", std::getenv("TMPDIR"), "/tmp"};
+  // A container often has 64 MiB of shared memory, and the program may need it all.
+  std::error_code unknown;
+  const bool has_ample_memory = fs::space("/dev/shm", unknown).available >= uintmax_t{1} << 30;
+  const std::array<const char*, 4> places{has_ample_memory ? "/dev/shm" : nullptr, std::getenv("TMPDIR"),
+                                          "/tmp", "/dev/shm"};
   for (const char* place : places) {
     if (place == nullptr || place[0] != '/') continue;
     path_ = std::string(place) + "/shunt-XXXXXX";

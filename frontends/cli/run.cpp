@@ -18,10 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void check_devices(const Options& options, const RunRequest& request) {
+void check_devices(Options options, const RunRequest& request) {
   if (options.devices.empty() && options.force.empty()) return;
-  // It is never destroyed, because a driver that it starts may still be using it.
-  Inventory& inventory = *new Inventory(options);
+  options.isolates = true;  // this process is to become the program
+  Inventory inventory(options);
   for (const auto& [check, is_a_flag] : {std::pair(&check_allowed_devices, request.devices.has_value()),
                                          std::pair(&check_forced_devices, request.force.has_value())}) {
     try {

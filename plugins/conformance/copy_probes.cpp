@@ -24,9 +24,11 @@ struct Runs {
   }
 };
 
-void check_copy(Rig& rig, const Runs& runs, bool is_upload, size_t bytes) {
+using NewMemory = decltype(&Rig::new_pinned);
+
+void check_copy(Rig& rig, const Runs& runs, bool is_upload, size_t bytes, NewMemory new_host) {
   Dice dice;
-  const std::span host = rig.new_pinned(bytes);
+  const std::span host = (rig.*new_host)(bytes);
   const std::span initial = rig.new_pinned(bytes);
   const std::span read_back = rig.new_pinned(bytes);
   for (const std::span memory : {host, initial, read_back})
@@ -65,13 +67,13 @@ void check_copy(Rig& rig, const Runs& runs, bool is_upload, size_t bytes) {
   rig.tidy();
 }
 
-void check_both_ways(Rig& rig, std::initializer_list<Runs> shapes) {
+void check_both_ways(Rig& rig, std::initializer_list<Runs> shapes, NewMemory new_host = &Rig::new_pinned) {
   constexpr size_t margin_bytes = 64;
   const size_t most_bytes = rig.buffer_bytes(usual_bytes);
   for (const Runs& runs : shapes) {
     if (runs.reach() > most_bytes) continue;
     for (const bool is_upload : {true, false})
-      check_copy(rig, runs, is_upload, std::min(runs.reach() + margin_bytes, most_bytes));
+      check_copy(rig, runs, is_upload, std::min(runs.reach() + margin_bytes, most_bytes), new_host);
   }
 }
 
@@ -90,6 +92,10 @@ void copy_rectangles(Rig& rig, Samples& /*samples*/) {
                         {7, 33, 65, 9, 69, 11},
                         {1, 300, 64, 3, 66, 5},
                         {1000, 17, 64, 1024, 2064, 2048}});
+}
+
+void copy_registered_memory(Rig& rig, Samples& /*samples*/) {
+  check_both_ways(rig, {{4099, 1, 128, 4099, 61, 4099}, {40, 13, 72, 104, 80, 40}}, &Rig::new_registered);
 }
 
 /// The runs' host side is in a buffer of `source`, which may be the rig itself.
@@ -149,6 +155,7 @@ void copy_from_peers(Rig& rig, Samples& /*samples*/) {
 void add_copy_probes(Probes& probes) {
   probes.push_back({"copies", "one run of bytes", copy_single_runs});
   probes.push_back({"copies", "rows with gaps between them", copy_rectangles});
+  probes.push_back({"copies", "registered memory", copy_registered_memory});
   probes.push_back({"copies", "from a peer", copy_from_peers, Depth::full, true});
 }
 

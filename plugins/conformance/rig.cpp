@@ -7,6 +7,7 @@
 #include <shunt/programs.hpp>
 #include <thread>
 
+#include <unistd.h>
 #include "core/base/text.hpp"
 
 namespace shunt::conformance {
@@ -88,6 +89,13 @@ shunt_buffer* Rig::new_buffer(size_t bytes) {
 std::span<std::byte> Rig::new_pinned(size_t bytes) {
   return {static_cast<std::byte*>(holdings_->pinned.emplace_back(device_->allocate_pinned(bytes)).get()),
           bytes};
+}
+
+std::span<std::byte> Rig::new_registered(size_t bytes) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  OpenDevice::PinnedMemory pages = device_->register_shared_pages((bytes + page - 1) / page * page);
+  if (!pages) throw Unclaimed{};
+  return {static_cast<std::byte*>(holdings_->pinned.emplace_back(std::move(pages)).get()), bytes};
 }
 
 const OpenDevice::Queue& Rig::new_queue() { return holdings_->queues.emplace_back(device_->create_queue()); }

@@ -55,6 +55,8 @@ class Rig {
 
   shunt_buffer* new_buffer(size_t bytes);
   std::span<std::byte> new_pinned(size_t bytes);
+  /// Throws Unclaimed if the plugin registers no memory.
+  std::span<std::byte> new_registered(size_t bytes);
   const OpenDevice::Queue& new_queue();
   const OpenDevice::Event& new_event();
   /// Waits for the queues, and frees all of the above.

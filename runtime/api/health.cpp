@@ -101,8 +101,9 @@ Health check_health(const std::string& device) {
       findings->begin({"plugin", "", "starting"});
       platform.discover();
       if (const std::optional<std::string> reason = platform.rejection()) throw Error(*reason);
-      process::start_driver(
-          [&] { conformance::check_device(platform.plugin(), index, nullptr, request, *findings); });
+      process::start_driver(platform.plugin(), [&] {
+        conformance::check_device(platform.plugin(), index, nullptr, request, *findings);
+      });
     } catch (const std::exception& failure) {
       findings->end(
           {"plugin", "", "starting", conformance::Outcome::failed, conformance::plain_text(failure.what())});

@@ -16,14 +16,12 @@
 namespace shunt {
 namespace {
 
-// Without this, a short program would start the driver in every run and never store a profile.
-constexpr Seconds grace_at_exit = 2;
-
 // The CPU's profile may be older than a plugin that brings operations.
 bool is_fully_measured(Inventory& inventory, const Device& device) {
   const std::shared_ptr<const DeviceProfile> profile = device.profile();
   if (!profile) return false;
-  if (profile->link) return !profile->link->provisional;
+  if (profile->link)
+    return !profile->link->provisional && !(profile->lacks_operations && inventory.has_operations());
   return std::ranges::all_of(inventory.operations(),
                              [&](const Operation& operation) { return has_rate_for(*profile, operation); });
 }
@@ -76,7 +74,7 @@ bool Calibrator::has_gaps(const Options& options) {
          std::ranges::any_of(usable_devices(inventory_, options), unmeasured);
 }
 
-void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_fallback,
+void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_fallback, bool has_all_cores,
                          const std::function<void(Device&)>& meanwhile) {
   const auto can_pay = [&](Seconds price) { return work_seen_.covers(price - upcoming); };
   const auto measure_what_is_due = [&] {
@@ -84,7 +82,9 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
       const bool due = device->on_host()
                            ? can_pay(cpu_is_fallback ? price_of_measuring : price_of_trying_the_cpu)
                            : device->running() && device->profile();
-      if (due && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
+      // TBB has only one thread in a forked child.
+      const bool is_fair = has_all_cores && (!device->on_host() || process::life() == 0);
+      if (due && is_fair && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
     }
   };
   measure_what_is_due();
@@ -92,10 +92,12 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
 
   std::unique_lock lock(task_mutex_);
   if (!launched_.exchange(true) && has_gaps(options)) {
-    task_ = process::in_background([this, options, earlier = task_] {
-      if (earlier.valid()) earlier.wait();
-      fill_gaps(options);
-    });
+    task_ = process::in_background(
+        [this, options, earlier = task_] {
+          if (earlier.valid()) earlier.wait();
+          fill_gaps(options);
+        },
+        inventory_.isolates());
   }
   const std::shared_future<void> task = task_;
   lock.unlock();
@@ -119,6 +121,8 @@ void Calibrator::measure(Device& device, const Effort& effort, bool host_is_quie
   inventory_.platform_of(device).start(device);
   auto profile = std::make_shared<DeviceProfile>(measure_device(device, effort));
   measure_operations(device, inventory_.operations(), effort, *profile);
+  profile->lacks_operations =
+      !inventory_.has_operations() && !inventory_.platform_of(device).plugin().operation_names().empty();
   // What a search has found still holds, but its timings were relative to the old figures.
   const DeviceProfile old = device.profile() ? *device.profile() : DeviceProfile{};
   profile->tuning = old.tuning;
@@ -181,7 +185,9 @@ void Calibrator::measure_on_quiet_host(Device& device, const Options& options) {
   try {
     if (const std::shared_ptr<const DeviceProfile> partial = device.profile(); partial && partial->link) {
       auto profile = std::make_shared<DeviceProfile>(*partial);
-      profile->link = measure_link(device, effort_for(device, options));
+      if (partial->link->provisional) profile->link = measure_link(device, effort_for(device, options));
+      if (inventory_.has_operations() && std::exchange(profile->lacks_operations, false))
+        measure_operations(device, inventory_.operations(), effort_for(device, options), *profile);
       device.set_profile(std::move(profile));
     } else if (!add_to_cpu_profile(inventory_, device, effort_for(device, options))) {
       measure(device, effort_for(device, options), true);
@@ -194,7 +200,7 @@ void Calibrator::measure_on_quiet_host(Device& device, const Options& options) {
 
 void Calibrator::fill_gaps(const Options& options) {
   const std::unique_ptr<ProcessLock> lock = inventory_.wait_for_lock();
-  const Seconds grace = lock->state() == ProcessLock::State::held ? grace_at_exit : 0;
+  const Seconds grace = lock->state() == ProcessLock::State::held ? process::grace_for_measuring : 0;
   const auto checkpoint = [grace] {
     if (process::time_spent_exiting() > grace)
       throw Error("the program ended before its devices were measured");
@@ -208,6 +214,7 @@ void Calibrator::fill_gaps(const Options& options) {
       try {
         platform.start(*device);
         if (device->profile()) continue;  // only its link is left, for the next call
+        const process::HoldOnExit hold(process::HoldOnExit::For::measuring);
         Effort effort = effort_for(*device, options);
         effort.checkpoint = checkpoint;
         measure(*device, effort, false);

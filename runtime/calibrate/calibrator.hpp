@@ -26,7 +26,7 @@ class Calibrator {
 
   /// Does or begins what the work so far, and a call that would take `upcoming` on the host, pay for. If the
   /// call waits for measurements, `meanwhile` gets the first device that starts.
-  void advance(const Options& options, Seconds upcoming, bool cpu_is_fallback,
+  void advance(const Options& options, Seconds upcoming, bool cpu_is_fallback, bool has_all_cores,
                const std::function<void(Device&)>& meanwhile);
 
   /// Measures now whatever is usable and has no profile.

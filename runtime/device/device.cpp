@@ -8,22 +8,27 @@
 #include "core/operations/operations.hpp"
 #include "core/partition/blocks.hpp"
 #include "core/partition/factor_tiles.hpp"
+#include "planner/policy.hpp"
 #include "plugins/signals.hpp"
 #include "runtime/os/process.hpp"
+#include "runtime/trace/timeline.hpp"
 #include "runtime/transfer/pipelines.hpp"
 
 namespace shunt {
 
 struct Device::Session {
-  Session(const Device& device, size_t memory_bytes)
-      : backend(device.plugin_, device.index_, device.on_host()),
+  Session(const Device& device, size_t memory_bytes, Seat its_seat)
+      : seat(std::move(its_seat)),
+        backend(device.plugin_, device.index_, device.on_host()),
         // The program, or another one, may want the card too.
         pool({[this](size_t bytes) -> void* { return backend.allocate(bytes); },
               [this](void* block) {
                 if (const process::DeviceWork work; work) backend.release(static_cast<shunt_buffer*>(block));
               }},
-             memory_bytes / 4) {}
+             memory_bytes / 4 / (1 + (2 * seat.number)),
+             device.plugin_.isolation() ? longest_idle_with_buffers : Pool::usual_idle_seconds) {}
 
+  Seat seat;
   OpenDevice backend;
   Pool pool;
   std::unique_ptr<Pipelines> pipelines;
@@ -65,7 +70,7 @@ void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
   profile_ = std::move(profile);
 }
 
-void Device::start(Seconds driver_seconds) {
+void Device::start(Seconds driver_seconds, Seat seat) {
   if (running_) return;
   const std::lock_guard starting(start_mutex_);
   if (running_) return;
@@ -76,22 +81,23 @@ void Device::start(Seconds driver_seconds) {
   never_waits_ = known.has(SHUNT_DEVICE_NEVER_WAITS);
   // A session whose pipeline fails is kept, so that a lost device is not called to close it.
   const auto open = [&] {
-    if (!session_) session_ = std::make_unique<Session>(*this, known.memory_bytes);
+    if (!session_) session_ = std::make_unique<Session>(*this, known.memory_bytes, std::move(seat));
     if (!on_host())
       session_->pipelines = std::make_unique<Pipelines>(plugin_, session_->backend, id_, never_waits_);
   };
   if (on_host()) {
     open();
   } else {
-    process::start_driver(open);
+    process::start_driver(plugin_, open);
     log_line(LogLevel::info,
              fmt::format("{} started in {:.3f} s", id_, driver_seconds + stopwatch.elapsed()));
   }
   one_off_costs_.note_start(driver_seconds + stopwatch.elapsed());
+  last_used_ = timeline::now();
   running_ = true;
 }
 
-void Device::stop() {
+void Device::stop(bool is_asked_for) {
   const std::lock_guard starting(start_mutex_);
   running_ = false;
   // A thread that is destroying an array may still be giving its block back.
@@ -101,8 +107,19 @@ void Device::stop() {
     if (waited.elapsed() > longest_wait) throw Error(id_ + " still has arrays in use");
   }
   session_.reset();
-  failures_.forget();
+  failures_.forget(is_asked_for);
   one_off_costs_.forget();
+}
+
+bool Device::is_due_to_stop() const {
+  if (!plugin_.isolation()) return false;
+  return lost() ? failures_.may_be_tried_again()
+                : running_ && timeline::now() - last_used_ > longest_idle_with_a_driver;
+}
+
+Seconds Device::price_at_exit() const {
+  const std::shared_ptr<const DeviceProfile> measured = profile();
+  return measured && !on_host() && !plugin_.isolation() ? measured->end() : 0;
 }
 
 void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
@@ -119,8 +136,8 @@ void Device::note_failure(const DeviceError& failure, const Kernel* kernel) {
   if (is_fatal && running_) session_->backend.retire(failure.what());
   if (is_fatal) failures_.lose();
   const std::string cause = fmt::format("{}: {}.", id_, without_full_stop(failure.what()));
-  if (on_host()) {
-    log_line(LogLevel::info, cause);  // the work had a fallback without it, or the caller gets the error
+  if (on_host() || dynamic_cast<const NoRoom*>(&failure) != nullptr) {
+    log_line(LogLevel::info, cause);  // the work has a fallback without it, or the caller gets the error
     return;
   }
   // A driver may end in an exit handler of its own, before a static array is read. That is no fault.
@@ -142,7 +159,8 @@ const Kernel& Device::form_of(const KernelGraph& graph, const Kernel& kernel) co
 shunt_readiness Device::prepare(const KernelGraph& graph, const Kernel& kernel, bool may_be_slow) {
   const KernelCall call(graph, kernel);
   if (on_host() && session_->backend.prepare(call.get(), false) != SHUNT_NOT_READY) return SHUNT_READY;
-  const process::Loading loading;
+  std::optional<process::Loading> loading;
+  if (!plugin_.isolation()) loading.emplace();
   const Stopwatch stopwatch;
   shunt_readiness readiness = SHUNT_READY;
   const auto ask = [&] { readiness = session_->backend.prepare(call.get(), false); };
@@ -166,10 +184,23 @@ shunt_readiness Device::prepare_its_form(const KernelGraph& graph, const Kernel&
 }
 
 void Device::run_on_host(const KernelCall& call) const {
-  session_->backend.launch(session_->backend.create_queue(), call.get());
+  const auto launch = [&] { session_->backend.launch(session_->backend.create_queue(), call.get()); };
+  const auto launch_on_own_thread = [&] {
+    const process::HoldOnExit hold(process::HoldOnExit::For::a_routine);
+    if (process::is_exiting()) throw DeviceError(SHUNT_OUT_OF_MEMORY, "the program was exiting");
+    launch();
+  };
+  if (call.get().program != nullptr) return launch();
+  if (process::is_own_thread()) return launch_on_own_thread();
+  runs_routines_aside_&& call.get().cores != 1 ? watchdog::run_aside(launch_on_own_thread) : launch();
 }
 
 Pool& Device::pool() const { return session_->pool; }
+
+void Device::begin_use() {
+  if (lost()) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  last_used_ = timeline::now();
+}
 
 Staging Device::staging() const {
   const std::shared_ptr<const DeviceProfile> measured = profile();
@@ -183,7 +214,7 @@ void Device::run_stages(std::span<const Stage> stages, size_t& committed, const 
 void Device::run_stages(std::span<const Stage> stages, size_t& committed, const Staging& staging,
                         const char* name) {
   committed = 0;
-  if (lost()) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  begin_use();
   session_->pipelines->run(stages, staging, committed, name, false);
 }
 
@@ -194,7 +225,7 @@ void Device::run_stage(const Stage& stage) {
 }
 
 void Device::run_aside(const Stage& stage) {
-  if (lost()) throw DeviceError(SHUNT_FAILED, "it failed earlier");
+  begin_use();
   size_t committed = 0;
   session_->pipelines->run({&stage, 1}, staging(), committed, nullptr, true);
 }

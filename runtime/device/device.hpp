@@ -7,6 +7,7 @@
 #include "runtime/device/failures.hpp"
 #include "runtime/device/one_off_costs.hpp"
 #include "runtime/device/residents.hpp"
+#include "runtime/os/files.hpp"
 #include "runtime/os/read_write_lock.hpp"
 #include "runtime/profile/performance_history.hpp"
 #include "runtime/transfer/pipeline.hpp"
@@ -19,6 +20,12 @@ class Device {
   enum class Memory {
     host,  ///< `cpu` and `original`: they block, work in host memory, and may write the user's
     own,
+  };
+
+  /// Its place among the device processes that share the hardware.
+  struct Seat {
+    size_t number = 0;
+    std::unique_ptr<ProcessLock> lock;
   };
 
   Device(const Plugin& plugin, int index, std::string id, Memory memory);
@@ -43,7 +50,7 @@ class Device {
   OneOffCosts& one_off_costs() { return one_off_costs_; }
 
   /// Does nothing if it is running. The plugin's driver has started, which took `driver_seconds`.
-  void start(Seconds driver_seconds);
+  void start(Seconds driver_seconds, Seat seat);
   [[nodiscard]] bool running() const { return running_; }
 
   /// Takes the consequence of a failure: the device is lost, or it refuses this kernel from now on, or
@@ -52,7 +59,14 @@ class Device {
   [[nodiscard]] bool lost() const { return failures_.is_lost(); }
   [[nodiscard]] bool is_resting() const { return !running_ && failures_.is_resting(); }
   /// Closes it, and forgets its failures. Nothing may be using it, and no value may have a copy on it.
-  void stop();
+  void stop(bool is_asked_for);
+  /// Whether it is in a device process, and has been idle or lost for long enough to be stopped.
+  [[nodiscard]] bool is_due_to_stop() const;
+  /// What a started driver adds to the program's exit.
+  [[nodiscard]] Seconds price_at_exit() const;
+  /// A routine then runs on a thread of shunt's, unless it is to use one core. So a signal handler that ends
+  /// the program does not leave the library's other threads waiting for this one.
+  void run_routines_aside() { runs_routines_aside_ = true; }
 
   // The rest needs a running device.
 
@@ -71,7 +85,7 @@ class Device {
 
   [[nodiscard]] Pool& pool() const;
   Residents& residents() { return residents_; }
-  /// A kernel that moves data shares it while it runs. One that finds no room beside the others takes it
+  /// A kernel shares it while it runs. One that finds no room beside the others takes it
   /// alone.
   ReadWriteLock& memory_lock() { return memory_lock_; }
   /// See Pipeline::run.
@@ -93,6 +107,7 @@ class Device {
   struct Session;
 
   [[nodiscard]] Staging staging() const;
+  void begin_use();
 
   Plugin plugin_;
   int index_;
@@ -113,6 +128,8 @@ class Device {
   std::unique_ptr<Session> session_;
   Limits limits_;
   bool never_waits_ = false;
+  bool runs_routines_aside_ = false;
+  std::atomic<Seconds> last_used_ = 0;
   std::atomic<bool> running_ = false;
 };
 

@@ -16,8 +16,19 @@ bool Failures::is_resting() const {
          since_last_start_.elapsed() < seconds_after_a_failed_start.after(starts_without_memory_ - 2);
 }
 
+// Another hang would cost a whole timeout.
+bool Failures::may_be_tried_again() const {
+  const Seconds after_a_hang =
+      watchdog::has_met_a_silence() ? timeouts_after_a_hang * watchdog::timeout() : 0;
+  const std::lock_guard lock(mutex_);
+  return is_lost_ && since_last_loss_.elapsed() >= after_a_hang + seconds_after_a_loss.after(losses_ - 1);
+}
+
 void Failures::lose() {
-  if (!is_lost_.exchange(true)) has_warned_ = false;
+  const std::lock_guard lock(mutex_);
+  if (is_lost_.exchange(true)) return;
+  since_last_loss_ = {};
+  if (losses_++ == 0) has_warned_ = false;
 }
 
 void Failures::refuse(const Kernel& kernel) {
@@ -31,9 +42,11 @@ void Failures::note_start_without_memory() {
   since_last_start_ = {};
 }
 
-void Failures::forget() {
+void Failures::forget(bool is_asked_for) {
   const std::lock_guard lock(mutex_);
-  is_lost_ = has_warned_ = false;
+  is_lost_ = false;
+  if (is_asked_for) losses_ = 0;
+  if (is_asked_for) has_warned_ = false;
   starts_without_memory_ = 0;
   refused_.clear();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/kernel/custom_operation.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/trace/timeline.hpp"
 
 namespace shunt {
@@ -76,10 +77,8 @@ ReportCounters::Row* Recorder::add_run(const Kernel& kernel, const Device& devic
 
 // Threads may run side by side, so the process is sure only of what one of them has saved. Every loss counts.
 void Recorder::add_saving(const Device& device, const Run& run) {
-  if (const std::shared_ptr<const DeviceProfile> profile = device.on_host() ? nullptr : device.profile()) {
-    raise_to(row(ReportCounters::Kind::driver_exit, nullptr, "", "")->nanoseconds,
-             nanoseconds_of(profile->end()));
-  }
+  raise_to(row(ReportCounters::Kind::driver_exit, nullptr, "", "")->nanoseconds,
+           nanoseconds_of(device.price_at_exit()));
   ReportCounters::Row& saving = *row(ReportCounters::Kind::saving, nullptr, "", "");
   const Seconds saved = run.rival_seconds.value - run.seconds;
   if (saved < 0) saving.nanoseconds += nanoseconds_of(-saved);
@@ -106,12 +105,14 @@ void Recorder::add_to_device(const Device& device, const Traffic& traffic) {
 }
 
 void Recorder::add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure) {
+  if (process::is_exiting()) return;  // which ends the work in device processes
   if (ReportCounters::Row* found =
           row(ReportCounters::Kind::failover, &kernel, device.id().c_str(), failure.what()))
     ++found->calls;
 }
 
 void Recorder::add_failover(const char* work, const Device& device, const DeviceError& failure) {
+  if (process::is_exiting()) return;  // which ends the work in device processes
   const ReportCounters::Key key = ReportCounters::make_key(ReportCounters::Kind::failover, work, "", "",
                                                            device.id().c_str(), failure.what());
   if (report_counters_ != nullptr) ++report_counters_->row_for(key).calls;

@@ -31,7 +31,9 @@ class Recorder {
     size_t bytes_from_peers = 0;
   };
 
-  Recorder() = default;
+  /// A forked child adds to its parent's counters.
+  explicit Recorder(const Recorder* parents = nullptr)
+      : report_counters_(parents != nullptr ? parents->report_counters_ : ReportCounters::create()) {}
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
@@ -65,7 +67,7 @@ class Recorder {
 
   static inline std::atomic<uint64_t> recorders_made = 0;
 
-  ReportCounters* report_counters_ = ReportCounters::create();
+  ReportCounters* report_counters_;
   uint64_t id_ = ++recorders_made;
 };
 

@@ -54,7 +54,9 @@ class DefaultFloatingPoint {
 /// What every evaluation runs under.
 class Scope {
  public:
-  explicit Scope(Runtime& runtime) : reader_(runtime.keep_devices()) {}
+  explicit Scope(Runtime& runtime) : reader_(runtime.keep_devices()) {
+    process::let_children_begin_anew(false);  // the program's arrays refer to this runtime
+  }
 
  private:
   ReadWriteLock::Reader reader_;

@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "plugins/signals.hpp"
+#include "plugins/own_threads.hpp"
 #include "runtime/os/process.hpp"
 
 namespace shunt::background {
@@ -23,7 +23,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
     earlier.swap(ended_.work);
     if (!has_a_thread_) {
       try {
-        const SignalsBlocked blocked;
+        const MakingOwnThreads making;
         std::thread([self = shared_from_this()] { self->serve(); }).detach();
       } catch (const std::system_error&) {
         return false;

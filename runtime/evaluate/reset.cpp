@@ -1,6 +1,10 @@
-// How the runtime closes a device and opens it anew.
+// How the runtime closes a device and opens it anew: when the user asks, or by itself for one in a device
+// process.
 #include <fmt/core.h>
 
+#include <condition_variable>
+#include "core/base/log.hpp"
+#include "plugins/own_threads.hpp"
 #include "runtime/device/downloads.hpp"
 #include "runtime/device/lineage.hpp"
 #include "runtime/evaluate/background.hpp"
@@ -28,6 +32,62 @@ void take_values_off(Device& device, Recorder& recorder) {
 
 }  // namespace
 
+void Runtime::close(Device& device, bool is_asked_for) {
+  calibrator_.begin_again_with(device);
+  take_values_off(device, recorder_);
+  device.stop(is_asked_for);
+}
+
+// It then starts again as it did at first, once that pays.
+void Runtime::stop_devices_that_are_due() {
+  has_devices_due_ = false;
+  const process::DeviceWork work;
+  if (!work) return;
+  const ReadWriteLock::Writer lock(devices_lock_, std::try_to_lock);
+  if (!lock.is_alone() || calibrator_.is_running() || placer_.is_warming_up()) return;
+  for (Device* device : inventory_.devices()) {
+    if (!device->is_due_to_stop() || (!device->lost() && device->pool().counts().live_blocks > 0)) continue;
+    try {
+      close(*device, false);
+    } catch (const Error& failure) {
+      log_line(LogLevel::info, failure.what());
+    }
+    placer_.forget_placements();
+  }
+}
+
+void Runtime::begin_tending() {
+  const auto is_in_use = [](const Device* device) {
+    return !device->on_host() && (device->running() || device->lost());
+  };
+  const process::DeviceWork work;
+  if (!work ||
+      !(calibrator_.is_running() || placer_.is_warming_up() ||
+        std::ranges::any_of(inventory_.devices(), is_in_use)) ||
+      is_tended_.exchange(true))
+    return;
+  try {
+    const MakingOwnThreads making;
+    tender_ = std::jthread([this](const std::stop_token& stop) { tend(stop); });
+  } catch (const std::system_error& failure) {
+    log_line(LogLevel::info, failure.what());
+  }
+}
+
+// A program may be in a call whenever this looks. Its next one then does the work.
+void Runtime::tend(const std::stop_token& stop) {
+  process::mark_own_thread();
+  std::mutex unshared;
+  std::condition_variable_any never;
+  std::unique_lock asleep(unshared);
+  while (!never.wait_for(asleep, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+    const process::Loading holds_up_fork(true);
+    if (std::ranges::none_of(inventory_.devices(), &Device::is_due_to_stop)) continue;
+    stop_devices_that_are_due();
+    has_devices_due_ = true;
+  }
+}
+
 void Runtime::reset_device(const std::string& id, const std::function<void()>& while_closed) {
   const process::DeviceWork work;
   work.require("reset_device");
@@ -45,9 +105,7 @@ void Runtime::reset_device(const std::string& id, const std::function<void()>& w
   placer_.forget_placements();
   for (Device* device : named_devices(inventory_, named.force)) {
     if (device->on_host()) continue;
-    calibrator_.begin_again_with(*device);
-    take_values_off(*device, recorder_);
-    device->stop();
+    close(*device, true);
     if (while_closed) while_closed();
     try {
       inventory_.platform_of(*device).start(*device);

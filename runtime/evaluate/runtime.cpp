@@ -19,9 +19,9 @@ namespace {
 thread_local const DeviceList* forced_here = nullptr;
 
 void write_files_at_exit() {
+  if (process::in_forked_child() || process::life() > 0) return;
   Runtime& runtime = Runtime::instance();
   const std::shared_ptr<const Options> options = runtime.options();
-  if (process::in_forked_child()) return;
   for (const auto& [path, write] :
        {std::pair(options->report, &write_report), {options->trace, &write_trace}}) {
     try {
@@ -34,10 +34,12 @@ void write_files_at_exit() {
 
 }  // namespace
 
-Runtime::Runtime(const Settings& settings)
-    : options_(std::make_shared<Options>(parse_settings(settings))), inventory_(*options_) {
+Runtime::Runtime(const Settings& settings, const Runtime* parents)
+    : options_(std::make_shared<Options>(parse_settings(settings))),
+      recorder_(parents != nullptr ? &parents->recorder_ : nullptr),
+      inventory_(*options_) {
   process::watch();
-  keep_to_share_of_cores(options_->local_rank);
+  if (parents == nullptr) keep_to_share_of_cores(options_->local_rank);
   set_log_level(options_->log);
   start_watching();
   configure(settings);
@@ -50,11 +52,18 @@ void Runtime::start_watching() {
 }
 
 Runtime& Runtime::instance(const Settings* first_settings) {
-  static Runtime* const runtime = [&] {
-    auto* made = new Runtime(first_settings != nullptr ? *first_settings : settings_from_environment());
-    std::atexit(write_files_at_exit);
-    return made;
-  }();
+  struct Own {
+    std::mutex mutex;
+    std::atomic<Runtime*> runtime = nullptr;
+  };
+  auto& [mutex, runtime] = process::own<Own>();
+  if (Runtime* known = runtime) return *known;
+  const std::lock_guard lock(mutex);
+  if (runtime != nullptr) return *runtime;
+  static const Runtime* of_the_last_life = nullptr;
+  runtime = new Runtime(first_settings != nullptr ? *first_settings : settings_from_environment(),
+                        of_the_last_life);
+  if (std::exchange(of_the_last_life, runtime) == nullptr) std::atexit(write_files_at_exit);
   return *runtime;
 }
 
@@ -119,15 +128,18 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
     const Call part{.fallback = inventory_.cpu(),
                     .outputs = std::move(outputs),
                     .stays_on_fallback = is_panel ? std::optional(Recorder::Run{}) : std::nullopt,
-                    .work_shares = &work_shares};
+                    .work_shares = &work_shares,
+                    .cores = call.cores};
     run(tile, options, {part, true});
   };
   // Each further round has one device fewer, or is the last.
   for (std::optional<Recorder::Run> on_fallback = call.stays_on_fallback;;) {
-    const PlacedSteps placement = on_fallback
-                                      ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
-                                      : placer_.place({graph, options, call.fallback, goal.results_to_host,
-                                                       call.equal_calls, call.fallback_keeps_cpu_work});
+    const PlacedSteps placement =
+        on_fallback ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
+                    : placer_.place({graph, options, call.fallback, goal.results_to_host, call.equal_calls,
+                                     call.fallback_keeps_cpu_work, call.cores});
+    if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
+    const CopyThreads::Limit limit(call.cores.most);
     const Seconds began = watches_every_call() ? timeline::now() : 0;
     GraphRun graph_run({.options = options,
                         .fallback = call.fallback,
@@ -136,6 +148,7 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
                         .result_check = call.result_check,
                         .run_tile = std::cref(run_tile),
                         .work_shares = call.work_shares,
+                        .cores = call.cores.most,
                         .refuses_non_finite = call.result_check != nullptr},
                        graph, goal.destinations_for ? goal.destinations_for(placement) : call.outputs);
     const std::optional<Restart> restart = graph_run.run(placement);
@@ -158,6 +171,7 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
 }
 
 RunOutcome Runtime::run_call(const KernelGraph& graph, const Call& call) {
+  if (has_devices_due_) stop_devices_that_are_due();
   const ReadWriteLock::Reader reader(devices_lock_);
   return run(graph, *options(), {call, true});
 }

@@ -2,6 +2,7 @@
 
 #include <shunt/report.hpp>
 
+#include <thread>
 #include "runtime/evaluate/array_evaluator.hpp"
 #include "runtime/os/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"
@@ -24,10 +25,11 @@ class Runtime {
     int equal_calls = 1;                            ///< see PlacementRequest
     WorkShares* work_shares = nullptr;              ///< for a tile of a larger call
     std::function<bool()> fallback_keeps_cpu_work;  ///< see PlacementRequest
+    CoreLimit cores;
   };
 
   /// Throws an Error that names a bad setting.
-  explicit Runtime(const Settings& settings);
+  explicit Runtime(const Settings& settings, const Runtime* parents = nullptr);
 
   /// The process's own, made from the environment unless `first_settings` is given. It is never destroyed.
   static Runtime& instance(const Settings* first_settings = nullptr);
@@ -75,6 +77,10 @@ class Runtime {
  private:
   void keep_only_the_places(const Settings& refused);
   void start_watching();
+  void close(Device& device, bool is_asked_for);
+  void begin_tending();
+  void tend(const std::stop_token& stop);
+  void stop_devices_that_are_due();
 
   mutable std::mutex mutex_;
   Settings settings_;
@@ -88,6 +94,10 @@ class Runtime {
   std::optional<WhatIf> what_if_;
   std::optional<KernelLog> kernel_log_;
   ArrayEvaluator arrays_{*this};
+
+  std::atomic<bool> is_tended_ = false;
+  std::atomic<bool> has_devices_due_ = false;
+  std::jthread tender_;
 };
 
 }  // namespace shunt

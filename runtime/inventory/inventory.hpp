@@ -27,6 +27,8 @@ class Inventory {
   [[nodiscard]] std::unique_ptr<ProcessLock> wait_for_lock() const;
   /// The complaint, when a profile could not be saved.
   [[nodiscard]] std::string cannot_store(const Device& device) const;
+  /// Whether plugins run in device processes.
+  [[nodiscard]] bool isolates() const { return isolates_; }
   [[nodiscard]] bool is_loaded() const { return loaded_; }
 
   /// Takes the cache and plugin folders. Throws if they differ and the plugins are loaded.
@@ -38,16 +40,24 @@ class Inventory {
   /// Those known so far.
   std::vector<Device*> devices();
   std::vector<Rejection> rejected();
-  /// Those of every plugin that has loaded, whether or not it has a device.
+  /// Those of every plugin that has loaded, whether or not it has a device. Their host versions run in this
+  /// process, so an unchanged program gets none until it asks for them with `load_operations`.
   const std::deque<PluginOperation>& operations();
+  const std::deque<PluginOperation>& load_operations();
+  [[nodiscard]] bool has_operations() const { return has_operations_; }
 
  private:
   void load();
+  void add_operations();
+  [[nodiscard]] LoadedPlugins load_all() const;
 
   std::string cache_dir_;
   std::vector<std::string> plugin_folders_;
   std::vector<PluginOption> plugin_options_;
+  size_t cache_limit_bytes_;
+  std::atomic<bool> isolates_;
   std::deque<PluginOperation> operations_;
+  std::atomic<bool> has_operations_ = false;
   std::vector<std::unique_ptr<Platform>> platforms_;
   Device* cpu_;
   std::vector<Rejection> not_loaded_;

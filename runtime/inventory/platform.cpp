@@ -4,6 +4,7 @@
 
 #include "core/base/log.hpp"
 #include "core/base/stopwatch.hpp"
+#include "runtime/inventory/seats.hpp"
 #include "runtime/os/files.hpp"
 #include "runtime/os/process.hpp"
 
@@ -18,7 +19,7 @@ bool same_device(const DeviceFacts& a, const DeviceFacts& b) {
 }  // namespace
 
 Platform::Platform(const Plugin& plugin, Device::Memory memory) : plugin_(plugin), memory_(memory) {
-  if (memory == Device::Memory::host) device_at(0).start(0);
+  if (memory == Device::Memory::host) device_at(0).start(0, {});
 }
 
 void Platform::attach_history(Device& device) const {
@@ -113,7 +114,7 @@ void Platform::discover() {
   std::vector<DeviceFacts> found;
   try {
     const Stopwatch stopwatch;
-    process::start_driver([&] { found = plugin_.enumerate(); });
+    process::start_driver(plugin_, [&] { found = plugin_.enumerate(); });
     driver_seconds_ = stopwatch.elapsed();
   } catch (const DeviceError& failure) {
     reject(failure.what());
@@ -145,11 +146,12 @@ void Platform::forgive() {
 
 void Platform::start(Device& device) {
   if (device.running()) return;
+  Device::Seat seat = plugin_.isolation() ? take_seat(device, cache_dir_) : Device::Seat{};
   discover();
   if (const std::optional<std::string> reason = rejection()) throw DeviceError(SHUNT_FAILED, *reason);
   if (static_cast<size_t>(device.index()) >= devices().size())
     throw DeviceError(SHUNT_FAILED, "it is no longer there");
-  device.start(driver_seconds_);
+  device.start(driver_seconds_, std::move(seat));
 }
 
 }  // namespace shunt

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "core/base/stopwatch.hpp"
-#include "plugins/signals.hpp"
+#include "plugins/own_threads.hpp"
 #include "runtime/os/process.hpp"
 
 namespace shunt {
@@ -35,16 +35,6 @@ CopyThreads::JobPtr start_in_parts(CopyThreads& copy_threads, MemoryCopy copy, c
 
 }  // namespace
 
-int usable_cores() {
-  static const int count = [] {
-    cpu_set_t cores;
-    // The main thread's, since the first to ask may be one that the program has pinned.
-    if (sched_getaffinity(getpid(), sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-    return static_cast<int>(std::thread::hardware_concurrency());
-  }();
-  return count;
-}
-
 CopyThreads::Limit::Limit(int threads) : threads_(threads) {
   if (threads_ == 0) return;
   CopyThreads& copy_threads = instance();
@@ -70,14 +60,9 @@ bool CopyThreads::Job::run_a_part() {
   return true;
 }
 
-CopyThreads& CopyThreads::instance() {
-  // Its threads outlive static destructors.
-  static auto* const copy_threads = [] {
-    process::watch();
-    return new CopyThreads;
-  }();
-  return *copy_threads;
-}
+CopyThreads& CopyThreads::instance() { return process::own<CopyThreads>(); }
+
+CopyThreads::CopyThreads() { process::watch(); }
 
 CopyThreads::JobPtr CopyThreads::start_copy(MemoryCopy copy) {
   return start_in_parts(*this, copy, copy_part);
@@ -122,10 +107,10 @@ CopyThreads::JobPtr CopyThreads::start(size_t parts, std::function<void(size_t)>
 
 void CopyThreads::start_threads() {
   has_threads_ = true;
-  const SignalsBlocked blocked;
+  const int cores = usable_cores() - (leaves_a_core_ && usable_cores() > 2 ? 1 : 0);
+  const MakingOwnThreads making;
   try {
-    for (int i = 1; i < std::min(usable_cores(), most_threads); ++i)
-      std::thread([this, i] { work(i); }).detach();
+    for (int i = 1; i < std::min(cores, most_threads); ++i) std::thread([this, i] { work(i); }).detach();
   } catch (const std::system_error&) {
     return;  // with fewer threads, callers do more of the work
   }

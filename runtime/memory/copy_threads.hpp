@@ -10,6 +10,7 @@
 #include <set>
 
 #include "runtime/memory/memory_copy.hpp"
+#include "runtime/os/limits.hpp"
 
 namespace shunt {
 
@@ -50,6 +51,10 @@ class CopyThreads {
 
   /// There is one for the process. Its threads are made by the first large job.
   static CopyThreads& instance();
+  CopyThreads();
+
+  /// For a device process, whose commands must not wait for a copy to end.
+  void leave_a_core() { leaves_a_core_ = true; }
 
   /// A small job is done before this returns.
   JobPtr start_copy(MemoryCopy copy);
@@ -73,13 +78,11 @@ class CopyThreads {
   std::deque<JobPtr> jobs_;
   std::atomic<bool> has_jobs_ = false;
   bool has_threads_ = false;
+  std::atomic<bool> leaves_a_core_ = false;
   std::multiset<int> limits_;
   std::atomic<int> most_threads_ = INT_MAX;
   std::condition_variable limit_lifted_;
 };
-
-/// Those on which this process may run.
-int usable_cores();
 
 /// While it lasts, the copy threads keep to `staging` cores and the CPU's kernels are to keep to the rest.
 /// With 0, both use all.

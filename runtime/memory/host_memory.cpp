@@ -6,6 +6,7 @@
 
 #include "plugins/plugin.hpp"
 #include "runtime/memory/memory_copy.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt {
 namespace {
@@ -14,7 +15,7 @@ void* allocate_pages(size_t bytes) {
   const bool huge = bytes >= 2 * huge_page_bytes;
   void* memory = nullptr;
   // The system may grant more than it has, and kill the program once that is used.
-  if (bytes > host_memory_bytes() ||
+  if (bytes > host_memory_bytes() || (huge && process::is_guest() && !has_room_for(bytes)) ||
       posix_memalign(&memory, huge ? huge_page_bytes : 64, std::max<size_t>(bytes, 1)) != 0) {
     throw DeviceError(SHUNT_OUT_OF_MEMORY, fmt::format("cannot allocate {} bytes of host memory", bytes));
   }
@@ -22,19 +23,13 @@ void* allocate_pages(size_t bytes) {
   return memory;
 }
 
-Pool& host_pool() {
-  static auto* const pool =
-      new Pool({allocate_pages, std::free}, std::min(host_memory_bytes() / 16, size_t{2} << 30));
-  return *pool;
-}
+struct HostPool {
+  Pool pool{{allocate_pages, std::free}, std::min(host_memory_bytes() / 16, size_t{2} << 30)};
+};
+
+Pool& host_pool() { return process::own<HostPool>().pool; }
 
 }  // namespace
-
-size_t host_memory_bytes() {
-  static const size_t bytes =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return bytes;
-}
 
 Pool::Counts host_pool_counts() { return host_pool().counts(); }
 

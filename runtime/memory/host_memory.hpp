@@ -2,9 +2,10 @@
 
 #include "runtime/memory/pool.hpp"
 
+#include "runtime/os/limits.hpp"
+
 namespace shunt {
 
-size_t host_memory_bytes();
 Pool::Counts host_pool_counts();
 
 /// Host memory for a value, from the process's pool. Throws Error if there is none.

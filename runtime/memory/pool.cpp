@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "core/partition/blocks.hpp"
+#include "plugins/own_threads.hpp"
 #include "plugins/plugin.hpp"
-#include "plugins/signals.hpp"
 #include "runtime/os/process.hpp"
 
 namespace shunt {
@@ -79,7 +79,7 @@ void Pool::give_back(void* memory, size_t bytes) {
 
 void Pool::start_watching() {
   try {
-    const SignalsBlocked blocked;
+    const MakingOwnThreads making;
     watcher_ = std::jthread([this](const std::stop_token& stop) { drop_cache_when_idle(stop); });
     is_watched_ = true;
   } catch (const std::system_error&) {
@@ -97,7 +97,10 @@ void Pool::drop_cache_when_idle(const std::stop_token& stop) {
     // A child must not be forked with the lock taken.
     const process::Loading holds_up_fork;
     const std::lock_guard lock(mutex_);
-    if (std::exchange(seen, uses_) == uses_ && !process::is_exiting()) shrink_cache_to(0);
+    if (std::exchange(seen, uses_) != uses_ || process::is_exiting()) continue;
+    shrink_cache_to(0);
+    is_watched_ = false;
+    return;
   }
 }
 

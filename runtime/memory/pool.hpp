@@ -29,8 +29,10 @@ class Pool {
     uint64_t hits = 0;  ///< requests that the cache served
   };
 
+  static constexpr Seconds usual_idle_seconds = 5;
+
   /// A large cache is given back once nothing has been taken or freed for `idle_seconds`.
-  Pool(Source source, size_t most_cached_bytes, Seconds idle_seconds = 5)
+  Pool(Source source, size_t most_cached_bytes, Seconds idle_seconds = usual_idle_seconds)
       : source_(std::move(source)), most_cached_bytes_(most_cached_bytes), idle_seconds_(idle_seconds) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "plugins/signals.hpp"
+#include "plugins/own_threads.hpp"
 #include "runtime/os/process.hpp"
 
 namespace shunt {
@@ -26,7 +26,7 @@ bool run_at_once(size_t count, const std::function<void(size_t index)>& task) {
   std::vector<std::jthread> threads;
   threads.reserve(count);
   try {
-    const SignalsBlocked blocked;
+    const MakingOwnThreads making;
     for (size_t index = 1; index < count; ++index) {
       threads.emplace_back([&run, may_begin, index] {
         process::mark_own_thread();

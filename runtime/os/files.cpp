@@ -9,7 +9,10 @@
 #include <map>
 #include <mutex>
 
+#include <sys/file.h>
+#include <sys/mman.h>
 #include "runtime/os/descriptor.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt {
 namespace {
@@ -38,20 +41,11 @@ std::optional<std::string> read_if(const std::string& path, bool (*suits)(const 
   return contents;
 }
 
-// Closing any descriptor of a file drops the process's lock on it, so its threads share one.
+// The threads of a process share each lock.
 struct HeldLocks {
-  struct Entry {
-    int file;
-    int holders;
-  };
   std::mutex mutex;
-  std::map<std::string, Entry> entries;
+  std::map<std::string, std::weak_ptr<void>> by_path;
 };
-
-HeldLocks& held_locks() {
-  static auto* const instance = new HeldLocks;
-  return *instance;
-}
 
 }  // namespace
 
@@ -95,31 +89,31 @@ std::string digest_of(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-ProcessLock::ProcessLock(std::string path) : path_(std::move(path)) {
-  const std::lock_guard lock(held_locks().mutex);
-  auto& entries = held_locks().entries;
-  if (!entries.contains(path_)) {
-    make_folders_above(path_);
-    const int file = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (file < 0) return;
-    if (lockf(file, F_TLOCK, 0) != 0) {
-      if (errno == EACCES || errno == EAGAIN) state_ = State::busy;
-      close(file);
-      return;
-    }
-    entries[path_] = {file, 0};
+// The lock belongs to the open file, which a mapping keeps open. So there is no descriptor for the program to
+// close.
+ProcessLock::ProcessLock(const std::string& path) {
+  auto& held = process::own<HeldLocks>();
+  // A child that inherited the descriptor would hold the lock for as long as it lives.
+  const process::Loading holds_up_fork;
+  const std::lock_guard lock(held.mutex);
+  mapping_ = held.by_path[path].lock();
+  if (mapping_) return;
+  make_folders_above(path);
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file) return;
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+    is_busy_ = errno == EWOULDBLOCK;
+    return;
   }
-  ++entries[path_].holders;
-  state_ = State::held;
+  void* page = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, file.get(), 0);
+  if (page == MAP_FAILED) return;
+  madvise(page, 1, MADV_DONTFORK);
+  held.by_path[path] = mapping_ = {page, [](void* mapped) { munmap(mapped, 1); }};
 }
 
 ProcessLock::~ProcessLock() {
-  if (state_ != State::held) return;
-  const std::lock_guard lock(held_locks().mutex);
-  const auto entry = held_locks().entries.find(path_);
-  if (--entry->second.holders > 0) return;
-  close(entry->second.file);
-  held_locks().entries.erase(entry);
+  const std::lock_guard lock(process::own<HeldLocks>().mutex);
+  mapping_.reset();
 }
 
 }  // namespace shunt

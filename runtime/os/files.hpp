@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,17 +32,20 @@ std::string digest_of(std::string_view bytes);
 class ProcessLock {
  public:
   /// Does not wait.
-  explicit ProcessLock(std::string path);
+  explicit ProcessLock(const std::string& path);
   ProcessLock(const ProcessLock&) = delete;
   ProcessLock& operator=(const ProcessLock&) = delete;
   ~ProcessLock();
 
   enum class State { held, busy, unavailable };
-  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] State state() const {
+    if (mapping_) return State::held;
+    return is_busy_ ? State::busy : State::unavailable;
+  }
 
  private:
-  std::string path_;
-  State state_ = State::unavailable;
+  std::shared_ptr<void> mapping_;
+  bool is_busy_ = false;
 };
 
 }  // namespace shunt

@@ -14,8 +14,9 @@
 #include <thread>
 
 #include "core/base/log.hpp"
-#include "core/base/stopwatch.hpp"
-#include "plugins/signals.hpp"
+#include "plugins/own_threads.hpp"
+#include "plugins/plugin.hpp"
+#include "plugins/process/device_process.hpp"
 #include "plugins/thread_state.hpp"
 
 namespace shunt::process {
@@ -27,28 +28,31 @@ constexpr std::chrono::seconds longest_wait{30};
 struct State {
   std::mutex mutex;
   std::condition_variable changed;
-  int working = 0;
   int loading = 0;
   int forking = 0;
-  Stopwatch since_exit;
+  // `exit` takes no lock, since a signal handler may call it.
+  std::atomic<int> working = 0;
+  std::atomic<int> measuring = 0;
+  std::atomic<int> routines = 0;
   std::vector<size_t> libraries_before_plugins = loaded_libraries();
 };
 
-State& state() {
-  static auto* const instance = new State;  // still needed while static destructors run
-  return *instance;
-}
+State& state() { return own<State>(); }
 
+std::atomic<bool> guest;
+std::atomic<bool> children_begin_anew;
+std::atomic<uint64_t> lives;
 std::atomic<bool> forked;
 std::atomic<bool> exiting;
+std::atomic<std::chrono::steady_clock::time_point> exit_began;
 thread_local int work_on_this_thread = 0;
 
 bool begin_work() {
   if (forked) return false;
-  const std::lock_guard lock(state().mutex);
-  if (exiting) return false;
   ++state().working;
-  return true;
+  if (!exiting) return true;
+  --state().working;
+  return false;
 }
 
 void count_down(int State::* counter) {
@@ -67,13 +71,41 @@ void before_fork() {
     state().changed.wait_for(lock, longest_wait, [] { return state().loading == 0; });
 }
 
+void after_fork_in_child() {
+  if (children_begin_anew.exchange(false) && work_on_this_thread == 0) {
+    ++lives;
+  } else {
+    forked = true;
+  }
+}
+
+template <class Condition>
+void wait_at_exit(Seconds longest, const Condition& has_ended) {
+  while (!has_ended() && time_spent_exiting() < longest)
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+}
+
 // `exit` destroys its thread's thread-local objects before it runs any handler, so this comes even before the
 // handlers of a library that is being loaded at that moment.
 struct MainThreadExit {
+  MainThreadExit() {
+    pthread_key_t key{};
+    if (pthread_key_create(&key, [](void* /*unused*/) { end_with_the_programs_threads(); }) == 0)
+      pthread_setspecific(key, this);
+  }
+  MainThreadExit(const MainThreadExit&) = delete;
+  MainThreadExit& operator=(const MainThreadExit&) = delete;
   ~MainThreadExit() { begin_exit(); }
 };
 
 }  // namespace
+
+void become_guest() { guest = true; }
+bool is_guest() { return guest; }
+void let_children_begin_anew(bool they_may) {
+  children_begin_anew.store(they_may, std::memory_order_relaxed);
+}
+uint64_t life() { return lives; }
 
 void watch_main_thread() {
   if (gettid() != getpid()) return;
@@ -83,24 +115,47 @@ void watch_main_thread() {
 void watch() {
   static std::once_flag once;
   std::call_once(once, [] {
-    pthread_atfork(before_fork, [] { count_down(&State::forking); }, [] { forked = true; });
+    pthread_atfork(before_fork, [] { count_down(&State::forking); }, after_fork_in_child);
     renew_exit_handler();
   });
   watch_main_thread();
 }
 
+// The C library would call `exit` when the last thread ends, but those of OpenBLAS and TBB never do.
+void end_with_the_programs_threads() {
+  static std::atomic<pid_t> watched = 0;
+  if (watched.exchange(getpid()) == getpid()) return;
+  try {
+    const MakingOwnThreads making;
+    std::thread([] {
+      while (!only_own_threads_are_left()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      std::exit(0);
+    }).detach();
+  } catch (const std::system_error& failure) {
+    log_line(LogLevel::info, failure.what());
+  }
+}
+
 bool in_forked_child() { return forked; }
 bool is_exiting() { return exiting; }
-Seconds time_spent_exiting() { return exiting ? state().since_exit.elapsed() : 0; }
+
+Seconds time_spent_exiting() {
+  return exiting
+             ? std::chrono::duration<Seconds>(std::chrono::steady_clock::now() - exit_began.load()).count()
+             : 0;
+}
 
 void begin_exit() {
-  if (forked) return;
-  std::unique_lock lock(state().mutex);
-  if (exiting) return;
-  state().since_exit = {};
+  if (forked || exiting) return;
+  exit_began = std::chrono::steady_clock::now();
   exiting = true;
-  // A signal handler may call exit in the middle of this thread's own work.
-  state().changed.wait_for(lock, longest_wait, [] { return state().working <= work_on_this_thread; });
+  wait_at_exit(grace_for_measuring, [] { return state().measuring == 0; });
+  DeviceProcess::stop_waiting_for_all();
+  // A signal handler may call exit in the middle of this thread's own work, and others may need what that
+  // holds.
+  wait_at_exit(work_on_this_thread > 0 ? 1 : longest_wait.count(),
+               [] { return state().working <= work_on_this_thread; });
+  wait_at_exit(longest_wait.count(), [] { return state().routines == 0; });
 }
 
 void renew_exit_handler() {
@@ -114,13 +169,17 @@ DeviceWork::DeviceWork() : allowed_(begin_work()) {
 DeviceWork::~DeviceWork() {
   if (!allowed_) return;
   --work_on_this_thread;
-  count_down(&State::working);
+  --state().working;
 }
 
 void DeviceWork::require(const char* function) const {
   if (allowed_) return;
   throw Error(std::string(function) +
               ": devices cannot be used in a forked child, or while the program exits");
+}
+
+HoldOnExit::HoldOnExit(For what) : count_(what == For::measuring ? state().measuring : state().routines) {
+  ++count_;
 }
 
 Loading::Loading(bool is_new_work) : counted_(thread_state.loads++ == 0 && !forked) {
@@ -136,7 +195,8 @@ Loading::~Loading() {
   if (counted_) count_down(&State::loading);
 }
 
-void start_driver(const std::function<void()>& start) {
+void start_driver(const Plugin& plugin, const std::function<void()>& start) {
+  if (plugin.isolation()) return start();
   const Loading loading;
   const SignalsBlocked blocked;
   const HandlersKept handlers(state().libraries_before_plugins);
@@ -147,17 +207,18 @@ void start_driver(const std::function<void()>& start) {
 void mark_own_thread() { thread_state.is_shunts_own = true; }
 bool is_own_thread() { return thread_state.is_shunts_own; }
 
-std::shared_future<void> in_background(std::function<void()> task) {
+std::shared_future<void> in_background(std::function<void()> task, bool hides_descriptors) {
   const auto ended = std::make_shared<std::promise<void>>();
-  const auto run = [ended, task = std::move(task)] {
+  const auto run = [ended, hides_descriptors, task = std::move(task)] {
     mark_own_thread();
+    if (hides_descriptors) take_private_descriptors();
     try {
       task();
     } catch (const std::exception& failure) {
       log_line(LogLevel::info, std::string("background work stopped: ") + failure.what());
     }
     ended->set_value();
-    count_down(&State::working);
+    --state().working;
   };
   std::shared_future<void> future = ended->get_future();
   if (!begin_work()) {
@@ -165,11 +226,11 @@ std::shared_future<void> in_background(std::function<void()> task) {
     return future;
   }
   try {
-    const SignalsBlocked blocked;
+    const MakingOwnThreads making;
     std::thread(run).detach();
   } catch (const std::system_error&) {
     ended->set_value();
-    count_down(&State::working);
+    --state().working;
   }
   return future;
 }

@@ -70,8 +70,9 @@ std::vector<Device*> like_devices(const std::vector<Device*>& devices) {
 }
 
 Candidates::Candidates(const PlacementRequest& request, Device& cpu, const std::vector<Device*>& others)
-    : problem{
-          .graph = request.graph, .results_to_host = request.results_to_host, .host_cores = usable_cores()} {
+    : problem{.graph = request.graph,
+              .results_to_host = request.results_to_host,
+              .host_cores = request.cores.most > 0 ? request.cores.most : usable_cores()} {
   add(request, cpu, request.fallback);
   for (Device* device : others) {
     if (device != &request.fallback && devices.size() < DeviceSet().size()) add(request, cpu, *device);

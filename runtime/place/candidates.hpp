@@ -6,6 +6,12 @@
 
 namespace shunt {
 
+/// The program's limit on its threads.
+struct CoreLimit {
+  int most = 0;             ///< 0 for none
+  bool is_lowered = false;  ///< for now, so nothing that needs the host's cores is to be measured
+};
+
 struct PlacementRequest {
   const KernelGraph& graph;
   const Options& options;
@@ -16,6 +22,7 @@ struct PlacementRequest {
   /// only by noise. Finding out has a cost, so it is asked only if that backend could be chosen. It may be
   /// null.
   std::function<bool()> fallback_keeps_cpu_work;
+  CoreLimit cores;
 };
 
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {

@@ -35,7 +35,8 @@ PlacedSteps Placer::all_on_fallback(const KernelGraph& graph, Device& fallback, 
 }
 
 PlacedSteps Placer::place(const PlacementRequest& request) {
-  const auto& [graph, options, fallback, results_to_host, equal_calls, fallback_keeps_cpu_work] = request;
+  const auto& [graph, options, fallback, results_to_host, equal_calls, fallback_keeps_cpu_work, cores] =
+      request;
   const process::DeviceWork work;
   if (!work) {
     return all_on_fallback(graph, fallback,
@@ -216,7 +217,7 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
   const KernelGraph& graph = request.graph;
   inventory_.platforms();  // which reads the CPU's stored profile too
   calibrator_.advance(request.options, make_plan(Candidates(request, inventory_.cpu(), {}).problem).seconds,
-                      &request.fallback == &inventory_.cpu(),
+                      &request.fallback == &inventory_.cpu(), !request.cores.is_lowered,
                       [&](Device& device) { warm_ups_.anticipate(graph, device); });
 
   for (bool has_waited = false;; has_waited = true) {

@@ -17,6 +17,7 @@ class Placer {
   void forget_placements() { memory_.clear(); }
 
   void wait_for_warm_ups() { warm_ups_.wait_until_idle(); }
+  bool is_warming_up() { return !warm_ups_.is_idle(); }
   static PlacedSteps all_on_fallback(const KernelGraph& graph, Device& fallback, const Recorder::Run& run);
 
   /// What the request would be planned on, if every device had started. This starts none, and counts no

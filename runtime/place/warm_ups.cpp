@@ -26,7 +26,7 @@ Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted, size_t th
     if (!profile) continue;
     if (!device->running() && stopped.insert(device).second) {
       quote.price += profile->start;
-      quote.at_exit += profile->end();
+      quote.at_exit += device->price_at_exit();
       devices_account += std::hash<std::string>{}(device->id());
     }
     const Kernel& kernel = graph.kernels[index];
@@ -60,8 +60,14 @@ void WarmUps::wait_until_idle() {
   if (task_.valid()) task_.wait();
 }
 
+bool WarmUps::is_idle() {
+  const std::lock_guard lock(mutex_);
+  return !task_.valid() || ends_within(task_, 0);
+}
+
 void WarmUps::begin(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds price) {
-  task_ = process::in_background([this, kernels = without_data(graph), wanted] { warm_up(kernels, wanted); });
+  task_ = process::in_background([this, kernels = without_data(graph), wanted] { warm_up(kernels, wanted); },
+                                 inventory_.isolates());
   task_price_ = price;
   task_age_ = {};
 }

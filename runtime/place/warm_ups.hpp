@@ -36,6 +36,7 @@ class WarmUps {
   Outcome consider(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds saving, int calls);
 
   void wait_until_idle();
+  bool is_idle();
   /// Compiles the graph's kernels for a running device, before it is known whether they will go there.
   void anticipate(const KernelGraph& graph, Device& device);
 

@@ -4,7 +4,10 @@
 #include <mutex>
 
 #include "core/base/log.hpp"
+#include "plugins/own_threads.hpp"
 #include "plugins/thread_state.hpp"
+#include "runtime/os/limits.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt {
 namespace {
@@ -19,10 +22,7 @@ struct SharedCache {
   }
 };
 
-SharedCache& shared_cache() {
-  static auto* const instance = new SharedCache;
-  return *instance;
-}
+SharedCache& shared_cache() { return process::own<SharedCache>(); }
 
 void log_for_plugin(int32_t level, const char* message) {
   log_line(static_cast<LogLevel>(std::clamp<int32_t>(level, SHUNT_LOG_ERROR, SHUNT_LOG_DEBUG)), message);
@@ -37,11 +37,16 @@ void store_for_plugin(const shunt_cache_key* key, const void* data, size_t bytes
   shared_cache().get().store(*key, {static_cast<const char*>(data), bytes});
 }
 
+void make_threads(void (*make)(void*), void* context) {
+  const MakingOwnThreads making;
+  make(context);
+}
+
 }  // namespace
 
 const shunt_host& host_services() {
-  static constexpr shunt_host table{sizeof(shunt_host), SHUNT_ABI_MAJOR, log_for_plugin, load_for_plugin,
-                                    store_for_plugin};
+  static constexpr shunt_host table{sizeof(shunt_host), SHUNT_ABI_MAJOR, log_for_plugin,    load_for_plugin,
+                                    store_for_plugin,   usable_cores,    host_memory_bytes, make_threads};
   return table;
 }
 

@@ -73,6 +73,7 @@ Json json_of(const DeviceProfile& profile) {
       if (its_type == dtype) json["routines"][name_of(dtype)].push_back(operation);
     }
   }
+  if (profile.lacks_operations) json["lacks_operations"] = true;
   if (const auto& link = profile.link) {
     json["link"] = {{"latency_seconds", link->latency},
                     {"upload_bytes_per_second", link->upload_bytes_per_second},
@@ -158,7 +159,8 @@ LinkProfile link_from(const Json& json) {
 
 DeviceProfile profile_from(const Json& json) {
   DeviceProfile profile{.start = figure(json, "start_seconds"),
-                        .launch_latency = figure(json, "launch_seconds")};
+                        .launch_latency = figure(json, "launch_seconds"),
+                        .lacks_operations = json.value("lacks_operations", false)};
   for (const auto& entry : json.at("preparation_seconds").items())
     profile.preparation[entry.key()] = figure(json.at("preparation_seconds"), entry.key());
   for (const Json& rate : json.at("rates")) {

@@ -156,13 +156,12 @@ Recorder::Traffic DeviceRun::compute(const Kernel& kernel, const PlacedStep& ste
   Device& device = *step.device;
   std::optional<ReadWriteLock::Reader> beside_others(device.memory_lock());
   std::optional<ReadWriteLock::Writer> alone;
-  const bool had_company = beside_others->has_company();
   const std::vector<HostCopy> asked(outputs.begin(), outputs.end());
   Fit found;
   try {
     found = fit(kernel, step, outputs);
   } catch (const DeviceError& failure) {
-    if (!is_out_of_memory(failure) || !(had_company || beside_others->has_company())) throw;
+    if (!is_out_of_memory(failure) || !beside_others->has_had_company()) throw;
     beside_others.reset();
     alone.emplace(device.memory_lock());
     std::ranges::copy(asked, outputs.begin());

@@ -14,7 +14,7 @@ class LaunchBatch {
     Recorder::Run run;
   };
 
-  explicit LaunchBatch(Device& device) : device_(device) {}
+  explicit LaunchBatch(Device& device) : device_(device), beside_others_(device.memory_lock()) {}
 
   [[nodiscard]] Device& device() const { return device_; }
   /// False where drivers are unusable.
@@ -35,6 +35,7 @@ class LaunchBatch {
  private:
   process::DeviceWork work_;
   Device& device_;
+  ReadWriteLock::Reader beside_others_;
   std::vector<Member> members_;
   std::vector<Stage> stages_;
   std::vector<Pool::Block> blocks_;

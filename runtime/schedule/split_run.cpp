@@ -102,7 +102,7 @@ WorkShares SplitRun::run(const PlacedStep& step) {
   {
     const bool has_the_host = std::ranges::any_of(shares, &Device::on_host, &PlacedStep::Share::device);
     const CoreShares cores(has_the_host ? step.staging_cores : 0);
-    context_.cores = cores.computing;
+    if (context_.cores == 0) context_.cores = cores.computing;
     Scheduler scheduler;
     for (size_t index = 0; index < shares.size(); ++index)
       scheduler.add({shares[index].device}, {}, [&, index] { work(index, *shares[index].device, chunks); });

@@ -25,16 +25,13 @@ struct State {
   std::vector<Span> spans;
   size_t count = 0;
   bool has_failed = false;
+  std::atomic<bool> has_started = false;
+  pid_t process = getpid();
 };
 
 constexpr std::string_view limit_name = "the timeline is full, and ends here";
 
-std::atomic<bool> has_started;
-
-State& state() {
-  static auto* const instance = new State;  // still needed while static destructors run
-  return *instance;
-}
+State& state() { return process::own<State>(); }
 
 std::vector<Span> in_order(std::vector<Span> spans) {
   std::ranges::sort(spans, {}, [](const Span& span) { return std::pair(span.begin, -span.seconds); });
@@ -42,9 +39,9 @@ std::vector<Span> in_order(std::vector<Span> spans) {
 }
 
 Span span_ending_now(Lane lane, std::string_view device, std::string_view name, Seconds begin) {
-  thread_local const pid_t thread = gettid();
-  static const pid_t process = getpid();
-  Span span{lane, process, thread, begin, now() - begin};
+  thread_local std::pair<pid_t, pid_t> process_and_thread;
+  if (process_and_thread.first != state().process) process_and_thread = {state().process, gettid()};
+  Span span{lane, process_and_thread.first, process_and_thread.second, begin, now() - begin};
   device.copy(span.device, sizeof span.device - 1);
   name.copy(span.name, sizeof span.name - 1);
   return span;
@@ -63,11 +60,11 @@ bool marks_the_limit(const Span& span) { return span.name == limit_name; }
 
 void start(const std::string& file) {
   const std::lock_guard lock(state().mutex);
-  if (!has_started.exchange(true)) state().file = file;
+  if (!state().has_started.exchange(true)) state().file = file;
 }
 
 // A forked child may have inherited the lock.
-bool is_on() { return has_started && !process::in_forked_child(); }
+bool is_on() { return state().has_started && !process::in_forked_child(); }
 
 Seconds now() {
   return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch()).count();

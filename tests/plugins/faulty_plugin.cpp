@@ -1,5 +1,5 @@
 // The mock, with a fault in any one of its calls. See faults.hpp. A program that knows nothing of it gets a
-// fault from the option `faulty.hang=N`, `faulty.silence=N` or `faulty.failure=N`.
+// fault from an option such as `faulty.hang=N`.
 #include <dlfcn.h>
 
 #include <filesystem>
@@ -7,6 +7,7 @@
 #include <shunt/plugin.hpp>
 #include <thread>
 
+#include <csignal>
 #include "faults.hpp"
 
 namespace shunt::test {
@@ -21,6 +22,9 @@ shunt_status strike() {
   if (faults.has_struck && (fault == Fault::failure || fault == Fault::hang)) ++faults.calls_after_failure;
   const int call = ++faults.calls;
   if (fault == Fault::none || call < faults.at) return SHUNT_OK;
+  if (fault == Fault::crash) std::raise(SIGSEGV);
+  if (fault == Fault::kill) std::raise(SIGKILL);
+  if (fault == Fault::exit) std::exit(3);
   const bool is_first = !faults.has_struck.exchange(true);
   while (is_first && faults.fault == Fault::hang) std::this_thread::sleep_for(std::chrono::microseconds(200));
   if (fault == Fault::failure) return SHUNT_FAILED;
@@ -56,8 +60,9 @@ shunt_status poll(shunt_event* event, int32_t* done, shunt_message* message) {
 
 shunt_status set_option(const char* name, const char* value, shunt_message* message) {
   return plugin::detail::guarded(message, [&] {
-    const std::map<std::string, Fault> kinds{
-        {"failure", Fault::failure}, {"hang", Fault::hang}, {"silence", Fault::silence}};
+    const std::map<std::string, Fault> kinds{{"failure", Fault::failure}, {"hang", Fault::hang},
+                                             {"silence", Fault::silence}, {"crash", Fault::crash},
+                                             {"exit", Fault::exit},       {"kill", Fault::kill}};
     if (!kinds.contains(name)) throw std::invalid_argument("there is no such fault");
     faults.arm(kinds.at(name), std::stoi(value));
   });
@@ -78,6 +83,7 @@ shunt_plugin make_table(const shunt_host* host) {
   table.open = fallible<&P::open, 1>;
   table.allocate = fallible<&P::allocate, 1>;
   table.allocate_pinned = fallible<&P::allocate_pinned, 1>;
+  table.register_pinned = fallible<&P::register_pinned>;
   table.create_queue = fallible<&P::create_queue, 1>;
   table.create_event = fallible<&P::create_event, 1>;
   table.prepare = fallible<&P::prepare>;

@@ -106,6 +106,11 @@ struct Event : plugin::Event {
 
 class Device : public plugin::HostDevice {
  public:
+  bool register_pinned(void* /*memory*/, size_t /*bytes*/) override {
+    insist(!has("cannot_register"), "the pages are not its own");
+    return true;
+  }
+
   explicit Device(const shunt_plugin& cpu) : cpu_(cpu) {
     shunt_message message;
     cpu_.open(0, &cpu_device_, &message);

@@ -23,9 +23,9 @@ TEST(Loader, RejectsWhatIsNoPluginWithTheReasonAndGoesOn) {
   const LoadedPlugins loaded = load_plugins(
       {folder, folder + "/absent", programs_folder() / "broken", programs_folder() / "mock"}, host);
   EXPECT_THAT(loaded.rejected,
-              ElementsAre(FieldsAre("text", testing::EndsWith("invalid ELF header")),
-                          FieldsAre(folder + "/absent", HasSubstr("No such file")),
-                          FieldsAre("not_a_plugin", HasSubstr("has no shunt_plugin_entry"))));
+              UnorderedElementsAre(FieldsAre("text", testing::EndsWith("invalid ELF header")),
+                                   FieldsAre(folder + "/absent", HasSubstr("No such file")),
+                                   FieldsAre("not_a_plugin", HasSubstr("has no shunt_plugin_entry"))));
   ASSERT_EQ(loaded.plugins.size(), 1);
   EXPECT_EQ(loaded.plugins[0].name(), "mock");
 }

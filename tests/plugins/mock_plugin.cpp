@@ -17,6 +17,7 @@
 //   MOCK_MEETING    a device's first kernel fails, after a wait, unless so many devices are at theirs at once
 //   MOCK_KERNELS_MEET the same holds for every kernel, on one device or several
 //   MOCK_CALLS_BLAS each kernel also calls the dgemm_ that the program would
+//   MOCK_OWN_PINNED it registers no memory
 //   MOCK_PEERS      the devices copy from each other, over a link of this name
 //   MOCK_FAILING    the one device that MOCK_FAIL_AT applies to
 //   MOCK_MESSAGE    what it says when it fails
@@ -175,6 +176,10 @@ class MockDevice : public plugin::HostDevice {
     if (limits()[0] != 0 && bytes > limits()[0]) throw plugin::Failure(SHUNT_FAILED, "a buffer is too large");
     if (static_cast<double>(bytes) > std::stod(setting("MOCK_ROOM", "inf"))) throw std::bad_alloc();
     return static_cast<shunt_buffer*>(std::memset(HostDevice::allocate(bytes), 0xFF, bytes));
+  }
+
+  bool register_pinned(void* /*memory*/, size_t /*bytes*/) override {
+    return std::getenv("MOCK_OWN_PINNED") == nullptr;
   }
 
   void run(const shunt_kernel& kernel) override {

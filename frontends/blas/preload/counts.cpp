@@ -6,16 +6,18 @@ namespace shunt::blas {
 namespace {
 
 // In the order of Kept.
-constexpr const char* reasons[]{"",
-                                "too small to gain elsewhere",
-                                "a size or alpha is 0",
-                                "too little work so far to be worth planning",
-                                "invalid arguments",
-                                "only some of the eigenvalues, which no device finds",
-                                not_finite_reason,
-                                "the program has set another rounding mode",
-                                "in a child forked after shunt was loaded",
-                                "shunt could not be set up"};
+constexpr const char* reasons[]{
+    "",
+    "too small to gain elsewhere",
+    "a size or alpha is 0",
+    "too little work so far to be worth planning",
+    "invalid arguments",
+    "only some of the eigenvalues, which no device finds",
+    not_finite_reason,
+    "the program has set another rounding mode",
+    "in a child forked after shunt was loaded",
+    "the job's limits on memory, address space or processes leave no room for shunt",
+    "shunt could not be set up"};
 static_assert(std::size(reasons) == static_cast<size_t>(Kept::count));
 
 // From SHUNT_FLOAT32 on.

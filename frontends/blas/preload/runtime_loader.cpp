@@ -28,6 +28,9 @@ std::atomic<const FrontEnd*> front_end;
 std::atomic<uint64_t> nanoseconds_spent;
 pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 thread_local bool holds_lock_for_fork = false;
+std::atomic<bool> has_begun_loading;
+std::atomic<bool> has_main_thread_ended;
+bool is_guest = false;
 bool forced = false;
 bool loads_at_once = false;
 pid_t process_that_reports = 0;
@@ -44,24 +47,22 @@ bool is_on(const char* variable) {
   return std::strchr("0fFnN", value[0]) == nullptr && strncasecmp(value, "off", 3) != 0;
 }
 
+Kept open_runtime() { return front_end.load()->open(report_counters, nanoseconds_spent, is_guest); }
+
+// A fork waits for the first `open` too, which installs the runtime's own handlers.
 void load_runtime() {
+  has_begun_loading = true;
   pthread_mutex_lock(&loading);
   if (state == State::absent) {
+    is_guest = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_NOLOAD) == nullptr;
     void* library = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     front_end = static_cast<const FrontEnd*>(library == nullptr ? nullptr : dlsym(library, front_end_symbol));
     if (front_end == nullptr)
       std::fprintf(stderr, "shunt: %s. The program goes on unaccelerated.\n", dlerror());
-    state = front_end == nullptr ? State::failed : State::loaded;
+    state = front_end == nullptr || open_runtime() == Kept::unaccelerated ? State::failed : State::loaded;
+    if (state == State::loaded && has_main_thread_ended) front_end.load()->after_main_thread();
   }
   pthread_mutex_unlock(&loading);
-}
-
-/// Null if the runtime is not there, or not working.
-const FrontEnd* opened_front_end() {
-  if (state != State::loaded) return nullptr;
-  if (front_end.load()->open(report_counters, nanoseconds_spent)) return front_end;
-  state = State::failed;
-  return nullptr;
 }
 
 // A child made in the middle of `dlopen` inherits a broken loader. The wait is bounded, because before
@@ -78,21 +79,29 @@ void after_fork_in_parent() {
 }
 
 void after_fork_in_child() {
-  if (!holds_lock_for_fork || state == State::loaded) state = State::forked;
+  if (!holds_lock_for_fork) state = State::forked;
+  has_main_thread_ended = false;
   pthread_mutex_init(&loading, nullptr);
 }
 
 // This runs when the main thread calls `exit`, before any library's exit handlers.
 void at_exit(void* /*unused*/) {
-  if (process_that_reports == getpid()) {
-    load_runtime();  // which writes the report
-    opened_front_end();
-  }
-  if (state == State::loaded) front_end.load()->begin_exit();
+  // The runtime writes the report. A thread that is loading it may be waiting for a driver, or be this one.
+  if (process_that_reports == getpid() && !has_begun_loading) load_runtime();
+  if (front_end != nullptr && state != State::forked) front_end.load()->begin_exit();
+}
+
+// This runs instead if it calls `pthread_exit`.
+void after_main_thread(void* /*unused*/) {
+  has_main_thread_ended = true;
+  if (state == State::loaded) front_end.load()->after_main_thread();
 }
 
 [[gnu::constructor]] void watch_for_exit() {
-  if (gettid() == getpid()) __cxa_thread_atexit_impl(at_exit, nullptr, static_cast<void*>(&__dso_handle));
+  if (gettid() != getpid()) return;
+  __cxa_thread_atexit_impl(at_exit, nullptr, static_cast<void*>(&__dso_handle));
+  if (pthread_key_t key = 0; pthread_key_create(&key, after_main_thread) == 0)
+    pthread_setspecific(key, &state);
 }
 
 Kept reason_for_keeping() {
@@ -123,11 +132,10 @@ Kept offer_to_runtime(Original& original, const Call& call, const Word* words, S
                                  estimate.multiplications >= multiplications_worth_loading)) {
     const uint64_t began = nanoseconds_now();
     load_runtime();
-    opened_front_end();
     if (report_counters != nullptr) count_overhead(nanoseconds_now() - began);
   }
-  const FrontEnd* runtime = opened_front_end();
-  return runtime != nullptr ? runtime->serve(original, call, words) : reason_for_keeping();
+  const Kept reason = state == State::loaded ? open_runtime() : reason_for_keeping();
+  return reason == Kept::no ? front_end.load()->serve(original, call, words) : reason;
 }
 
 }  // namespace shunt::blas

@@ -7,12 +7,15 @@
  * as any other. One queue or event is used by one thread at a time, though not always by the same one. None
  * is called in a child forked after the plugin was loaded.
  *
+ * Processes. For an unchanged program, the plugin is loaded in a process of its own. That may be killed at
+ * any time, and the plugin loaded again in another.
+ *
  * Ownership. What a pointer argument points to belongs to the caller and lasts only for the call. A handle
  * that a call gives out belongs to shunt until it passes it to the matching function that frees it. A call
  * that fails gives out nothing.
  *
- * Failure. After SHUNT_FAILED, or a silence longer than SHUNT_TIMEOUT, a device gets no more calls until the
- * user resets it. Then all that it made is freed and it is closed, unless it is still at work, and it is
+ * Failure. After SHUNT_FAILED, or a silence longer than SHUNT_TIMEOUT, a device gets no more calls until it
+ * is reset. Then all that it made is freed and it is closed, unless it is still at work, and it is
  * opened anew. docs/plugins.md is the tutorial. */
 #ifndef SHUNT_PLUGIN_H
 #define SHUNT_PLUGIN_H
@@ -65,6 +68,15 @@ typedef struct shunt_host {
                      void (*receive)(void* context, const void* data, size_t bytes), void* context);
   /* Stores the bytes if it can. */
   void (*cache_store)(const shunt_cache_key* key, const void* data, size_t bytes);
+
+  /* Look at `size` before you use these. Any thread may call them.
+   *
+   * What the job may use of the host, which a container or a batch system may limit. */
+  int32_t (*usable_cores)(void);
+  uint64_t (*usable_memory_bytes)(void);
+  /* Calls `make` on this thread. The threads that it makes take none of the program's signals, run on all the
+   * job's cores, and do not keep the program alive. */
+  void (*make_threads)(void (*make)(void* context), void* context);
 } shunt_host;
 
 enum {
@@ -273,6 +285,16 @@ typedef struct shunt_plugin {
    * one itself. Once the queue's device has failed, the source may be freed even though the copy has not run.
    */
   shunt_status (*copy_from_peer)(shunt_queue* queue, const shunt_peer_copy* copy, shunt_message* message);
+
+  /* For a plugin with `allocate_pinned`. Give both or neither. Any thread.
+   *
+   * Lets whole pages that shunt shares with the program serve as if they came from `allocate_pinned`, and
+   * sets `is_registered`. If that stays 0, or without this pair, a device process copies all data once more.
+   */
+  shunt_status (*register_pinned)(shunt_device* device, void* memory, uint64_t bytes, int32_t* is_registered,
+                                  shunt_message* message);
+  /* No copy uses the memory any more. */
+  void (*unregister_pinned)(shunt_device* device, void* memory);
 } shunt_plugin;
 
 #define SHUNT_PLUGIN_MINIMUM_SIZE offsetof(shunt_plugin, prepare)

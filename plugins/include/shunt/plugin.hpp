@@ -5,6 +5,7 @@
 #include <shunt/plugin.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -64,10 +65,22 @@ class Device : public Handle {
   }
   virtual shunt_buffer* allocate(size_t bytes) = 0;
   virtual void release(shunt_buffer* buffer) noexcept = 0;
-  virtual void* allocate_pinned(size_t bytes) { return ::operator new(bytes); }
+  virtual void* allocate_pinned(size_t bytes) {
+    takes_any_memory_ = true;
+    return ::operator new(bytes);
+  }
   virtual void release_pinned(void* memory) noexcept { ::operator delete(memory); }
+  /// False if it cannot. As it stands, it accepts the memory unless `allocate_pinned` is overridden.
+  virtual bool register_pinned(void* /*memory*/, size_t /*bytes*/) {
+    if (!takes_any_memory_) release_pinned(allocate_pinned(1));
+    return takes_any_memory_;
+  }
+  virtual void unregister_pinned(void* /*memory*/) noexcept {}
   virtual std::unique_ptr<Queue> create_queue() = 0;
   virtual std::unique_ptr<Event> create_event() { return std::make_unique<Event>(); }
+
+ private:
+  std::atomic<bool> takes_any_memory_ = false;
 };
 
 class Backend : public Handle {
@@ -182,6 +195,11 @@ inline void add_device_functions(shunt_plugin& table) {
     return guarded(message, [&] { *memory = of(device).allocate_pinned(bytes); });
   };
   table.release_pinned = [](shunt_device* device, void* memory) { of(device).release_pinned(memory); };
+  table.register_pinned = [](shunt_device* device, void* memory, uint64_t bytes, int32_t* is_registered,
+                             shunt_message* message) {
+    return guarded(message, [&] { *is_registered = of(device).register_pinned(memory, bytes) ? 1 : 0; });
+  };
+  table.unregister_pinned = [](shunt_device* device, void* memory) { of(device).unregister_pinned(memory); };
   table.create_queue = [](shunt_device* device, shunt_queue** queue, shunt_message* message) {
     return guarded(message,
                    [&] { *queue = reinterpret_cast<shunt_queue*>(of(device).create_queue().release()); });

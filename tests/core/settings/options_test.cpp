@@ -86,6 +86,21 @@ TEST(Settings, TakeTheLocalRankFromTheLauncherUnlessItIsGiven) {
     EXPECT_ERROR(share(bad), "SHUNT_LOCAL_RANK");
 }
 
+TEST(Settings, TakeTheLocalRankFromAStepOfSlurm) {
+  const auto count_on = [](const char* node, const char* tasks) {
+    const Variable its_node("SLURM_NODEID", node);
+    const Variable list("SLURM_STEP_TASKS_PER_NODE", tasks);
+    return parse_settings({}).local_rank.count;
+  };
+  const Variable index("SLURM_LOCALID", "1");
+  EXPECT_EQ(parse_settings({}).local_rank.count, 1) << "a batch script is no step";
+  EXPECT_EQ(count_on("0", "4"), 4);
+  EXPECT_EQ(count_on("1", "4(x2),3"), 4);
+  EXPECT_EQ(count_on("2", "4(x2),3"), 3);
+  EXPECT_EQ(count_on("3", "4(x2),3"), 1);
+  EXPECT_EQ(count_on("0", "many"), 1);
+}
+
 TEST(Settings, FollowXdgForTheCache) {
   const Variable home("HOME", "/home/ada");
   const Variable relative("XDG_CACHE_HOME", "not/absolute");

@@ -95,6 +95,24 @@ TEST_P(UnderALimit, IdleArraysMakeRoomWhileOtherThreadsReadThem) {
   }
 }
 
+TEST_P(UnderALimit, ThreadsWhoseWorkFitsOnlyAloneTakeTurns) {
+  const Array x = matrix(230, 230);
+  const size_t failovers = report().failovers.size();
+  const double right = sum(x).item<double>() + (20 * 230 * 230);
+  std::vector<std::jthread> threads(3);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int round = 0; round < 10; ++round) {
+        Array y = x;
+        for (int step = 0; step < 20; ++step) eval(y = y + 1);
+        EXPECT_EQ(sum(y).item<double>(), right);
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(report().failovers.size(), failovers);
+}
+
 TEST_P(UnderALimit, AMappedFileStreamsAndIsNeverWritten) {
   const std::string path = scratch_folder() + "/x.npy";
   const Array x = matrix(701, 523);

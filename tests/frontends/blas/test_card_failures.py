@@ -1,5 +1,6 @@
 """What goes wrong with a real CUDA card."""
 
+import importlib.util
 import json
 import subprocess
 import sys
@@ -21,7 +22,28 @@ def run_on_the_card(shunt, *words):
     return json.loads((shunt.folder / "report.json").read_text()), done.stderr
 
 
-def test_a_poisoned_context_costs_one_warning_and_no_answer(shunt):
+@pytest.mark.parametrize(
+    "way",
+    [
+        "poison",
+        "reset",
+        "capture_a_graph",
+        "hide_the_cards",
+        "use_it_in_a_child",
+        "take_the_memory_back",
+        "use_pytorch",
+        "use_cupy",
+    ],
+)
+def test_the_program_and_shunt_use_the_card_without_meeting(shunt, way):
+    if module := {"use_pytorch": "torch", "use_cupy": "cupy"}.get(way):
+        shunt.needs(module, importlib.util.find_spec(module))
+    report = shunt.report("--force", "cuda:0", "--", *CARD, way)
+    assert report.calls("cuda:0") == report.calls() >= 3
+
+
+def test_a_poisoned_context_in_the_program_costs_one_warning_and_no_answer(shunt):
+    shunt.environment["SHUNT_ISOLATE"] = "off"
     report, warnings = run_on_the_card(shunt, "poison")
     assert warnings.count("shunt:") == len(report["failovers"]) == 1
     assert sum(row["calls"] for row in report["operations"] if row["device"] == "cuda:0") == 1

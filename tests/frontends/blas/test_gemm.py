@@ -165,6 +165,7 @@ assert signal.SIGUSR1 in signal.sigpending()
 def test_the_original_takes_over_if_openblas_would_not_fit_the_address_space(shunt):
     script = """
 import resource
+ctypes.CDLL(f"{tests}/../lib/libshunt.so")  # so that it has asked for shunt, which then does its best
 resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
 Blas("plain").check(200, 200, 200, modes=1)
 """

@@ -134,8 +134,14 @@ def test_measuring_inside_a_program_copies_nothing_between_devices(shunt):
     assert peers() == [["mock:1"], ["mock:0"]]
 
 
-def test_children_forked_after_a_device_started_keep_the_original(shunt, device):
+def test_children_forked_after_a_device_started_use_it_too(shunt, device):
     report = shunt.python(PREAMBLE + "product(300); in_children(); product(300)", "--force", device)
+    assert report.calls(device) == 6
+
+
+def test_children_forked_with_a_driver_in_the_program_keep_the_original(shunt, device):
+    script = PREAMBLE + "product(300); in_children(); product(300)"
+    report = shunt.python(script, "--force", device, SHUNT_ISOLATE="off")
     assert report.calls(device) == 2
     assert report.calls("original", "forked") == 4
 
@@ -150,12 +156,19 @@ def test_spawned_children_are_in_the_report(shunt):
     assert shunt.report("--force", "cpu", "--", sys.executable, script).calls("cpu") == 5
 
 
-def test_children_can_be_forked_while_a_device_is_starting(shunt):
+@pytest.fixture(params=["on", "off"])
+def isolates(shunt, request):
+    shunt.environment["SHUNT_ISOLATE"] = request.param
+    return request.param == "on"
+
+
+def test_children_can_be_forked_while_a_device_is_starting(shunt, isolates):
     shunt.use_mock()
     script = PREAMBLE + "work_until('starting'); in_children(); work_until('open'); product(1100)"
-    assert shunt.python(script, MOCK_START_MS=1500).calls("original", "forked") == 4
+    assert shunt.python(script, MOCK_START_MS=1500).calls("original", "forked") == (0 if isolates else 4)
 
 
+@pytest.mark.usefixtures("isolates")
 def test_children_can_be_forked_at_any_moment_of_a_real_devices_start(shunt, device):
     script = f"""{PREAMBLE}
 import threading
@@ -171,9 +184,10 @@ while first_call.is_alive():
 product(8)
 """
     # OpenBLAS's own fork handler is not safe against a call on another thread, unless it has no threads.
-    assert shunt.python(script, "--force", device, OPENBLAS_NUM_THREADS=1).calls(device) == 2
+    assert shunt.python(script, "--force", device, OPENBLAS_NUM_THREADS=1).calls(device) >= 2
 
 
+@pytest.mark.usefixtures("isolates")
 @pytest.mark.parametrize("ending", ["raise SystemExit(7)", "os._exit(7)"])
 def test_a_program_can_end_while_a_device_is_starting(shunt, ending):
     shunt.use_mock()
@@ -182,6 +196,7 @@ def test_a_program_can_end_while_a_device_is_starting(shunt, ending):
     )
 
 
+@pytest.mark.usefixtures("isolates")
 def test_a_starting_driver_does_not_keep_the_programs_signals(shunt):
     shunt.use_mock()
     script = f"""{PREAMBLE}

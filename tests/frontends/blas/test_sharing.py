@@ -39,7 +39,7 @@ def test_level3_is_right_in_shares(shunt):
 @pytest.mark.usefixtures("mocks")
 def test_a_plugin_may_itself_call_blas(shunt):
     script = "import numpy as np; a = np.ones((300, 300)); print((a @ (a + 1)).min())"
-    report = shunt.python(script, "--force", "cpu,mock", MOCK_CALLS_BLAS=1)
+    report = shunt.python(script, "--force", "cpu,mock", MOCK_CALLS_BLAS=1, SHUNT_ISOLATE="off")
     assert (report.stdout, report.calls()) == ("600.0\n", 3)
 
 

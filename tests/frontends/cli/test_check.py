@@ -120,6 +120,7 @@ def test_every_long_reduction_notices_that_its_end_is_missing(shunt):
         ("write_to_an_input", "gemm", "which it must leave as it is, in input 0"),
         ("keeps_scalars", "gemm", "wrong result"),
         ("ignores_pitch", "copies", "of the buffer is wrong after an upload of 13 rows"),
+        ("cannot_register", "copies", "the pages are not its own"),
         ("early_event", "queues", "an event fired early"),
         ("ignores_waits", "queues", "did not wait for the event of another"),
         ("leak", "leaks", "bytes of the heap in each of"),
@@ -152,8 +153,8 @@ def test_a_fault_is_caught_by_the_case_that_is_meant_for_it(shunt, fault, name, 
 @pytest.mark.parametrize(
     ("fault", "load", "line"),
     [
-        ("crash", "", "crashed: gemm float32, NN 37x29x43 strided: signal 11"),
-        ("exit", "", "crashed: gemm float32, NN 37x29x43 strided: it ended the process with status 0"),
+        ("crash", "", "crashed: gemm float32, NN 37x29x43 strided: its process crashed with signal 11"),
+        ("exit", "", "crashed: gemm float32, NN 37x29x43 strided: it ended its process with status 0"),
         ("hang", "", "hung: gemm float32, NN 37x29x43 strided: no answer in"),
         ("silent_event", "", "hung: gemm float32, NN "),
         ("crash_in_start", "", "crashed: plugin, starting"),

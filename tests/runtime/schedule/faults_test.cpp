@@ -145,7 +145,7 @@ TEST_P(EveryCall, EndsWithTheRightAnswerAndNoLeak) {
     runtime.reset_device("faulty");
     EXPECT_TRUE(result == expected);
     EXPECT_FALSE(device.lost());
-    device.stop();
+    device.stop(true);
     // A device that opened too late closes by itself.
     for (int wait = 0; faults().live_handles != 0 && wait < 10'000; ++wait)
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -191,7 +191,7 @@ TEST(LostDevice, ThatIsStillInACallKeepsItsMemoryWhenItIsReset) {
   faults().arm(Fault::hang, 1);
   EXPECT_EQ(factor_in_place(runtime), cholesky_matrix(true));
   EXPECT_THAT(runtime.report().failovers.at(0).reason, testing::HasSubstr("silent for 0.05 s"));
-  runtime.inventory().devices().at(1)->stop();
+  runtime.inventory().devices().at(1)->stop(true);
   EXPECT_EQ(faults().live_handles, handles);
   faults().wake();
   faults().live_handles = 0;

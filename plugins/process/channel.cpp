@@ -1,0 +1,58 @@
+#include "plugins/process/channel.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "core/base/stopwatch.hpp"
+
+namespace shunt {
+
+// std::atomic::wait does not reach another process.
+void Doorbell::ring() {
+  ++rings_;
+  if (is_asleep_ != 0) syscall(SYS_futex, &rings_, FUTEX_WAKE, 1);
+}
+
+void Doorbell::wait_for(uint32_t rings, const std::function<void()>& between_naps) {
+  // Most calls take less than the first, and the calls of one piece of work follow each other within the
+  // second.
+  constexpr Seconds longest_without_yielding = 10e-6;
+  constexpr Seconds longest_spin = 500e-6;
+  constexpr timespec nap{.tv_nsec = 5'000'000};
+  for (const Stopwatch waited; rings_ != rings && waited.elapsed() < longest_spin;) {
+    if (waited.elapsed() > longest_without_yielding) std::this_thread::yield();
+  }
+  if (rings_ == rings) return;
+  is_asleep_ = 1;
+  for (uint32_t seen = rings_; seen != rings; seen = rings_) {
+    if (between_naps) between_naps();
+    syscall(SYS_futex, &rings_, FUTEX_WAIT, seen, between_naps ? &nap : nullptr);
+  }
+  is_asleep_ = 0;
+}
+
+void LaneEnd::send(std::string_view message, const std::function<void()>& between_naps) {
+  while (true) {
+    const size_t bytes = message.copy(lane_->text.data(), lane_->text.size());
+    message.remove_prefix(bytes);
+    lane_->bytes = static_cast<uint32_t>(bytes);
+    lane_->is_last = message.empty() ? 1 : 0;
+    others_->ring();
+    if (message.empty()) return;
+    own_->wait_for(++turns_, between_naps);
+  }
+}
+
+// A faulty driver may have written anywhere in the channel.
+std::string LaneEnd::receive(const std::function<void()>& between_naps) {
+  for (std::string message;; others_->ring()) {
+    own_->wait_for(++turns_, between_naps);
+    message.append(lane_->text.data(), std::min<size_t>(lane_->bytes, lane_->text.size()));
+    if (lane_->is_last != 0) return message;
+  }
+}
+
+}  // namespace shunt
