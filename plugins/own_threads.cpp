@@ -5,10 +5,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <fcntl.h>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include "core/base/log.hpp"
 
 namespace shunt {
 namespace {
@@ -18,6 +20,8 @@ constexpr const char* own_name = "shunt-worker";
 // A thread of the program's has that name too while it makes one.
 std::atomic<uint64_t> names_borrowed;
 std::atomic<uint64_t> names_returned;
+
+std::atomic<bool> is_standard_error_the_programs;
 
 /// Empty if the system does not list them.
 std::vector<std::filesystem::path> threads_of_this_process() {
@@ -91,13 +95,23 @@ MakingOwnThreads::~MakingOwnThreads() {
   ++names_returned;
 }
 
+void leave_standard_error_to_the_program() { is_standard_error_the_programs = true; }
+bool holds_no_standard_error() { return is_standard_error_the_programs && log_level() < LogLevel::info; }
+
+void put_a_placeholder_for_standard_error() {
+  const int placeholder = open("/", O_PATH);
+  if (placeholder < 0 || placeholder == STDERR_FILENO) return;
+  dup2(placeholder, STDERR_FILENO);
+  close(placeholder);
+}
+
 // Kernels before 5.9 lack the first call, and Docker forbids the second.
 bool take_private_descriptors() {
   if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
     if (unshare(CLONE_FILES) != 0) return false;
     closefrom(STDERR_FILENO + 1);
   }
-  // A copy of a pipe would keep its other end from seeing that the program has closed it.
+  if (holds_no_standard_error()) put_a_placeholder_for_standard_error();
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
   return true;

@@ -28,8 +28,14 @@ class MakingOwnThreads {
 };
 
 /// Gives this thread, and those that it makes, a table of descriptors that the program can neither see nor
-/// close. It starts with only standard error. False if the system refuses.
+/// close. It has at most standard error. False if the system refuses.
 bool take_private_descriptors();
+
+/// From now on such a table has none of the program's files, unless the user has asked for a running log. A
+/// copy of a pipe would keep its reader from seeing that the program has closed it.
+void leave_standard_error_to_the_program();
+bool holds_no_standard_error();
+void put_a_placeholder_for_standard_error();
 
 /// Whether the program's threads have all ended, as after `pthread_exit` in `main`.
 bool only_own_threads_are_left();

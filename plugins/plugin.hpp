@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include "core/partition/limits.hpp"
@@ -63,6 +64,8 @@ struct Isolation {
   std::shared_ptr<void> proxy;
   /// Says that a device is to get no more work.
   void (*abandon)(shunt_device* device, const std::string& cause) = nullptr;
+  /// Ends its process if that has no device open, and has not been asked anything for so long.
+  std::function<void(double seconds)> end_if_unused_for;
   std::string file;
   std::vector<std::string> operation_names;
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -132,6 +133,9 @@ struct ReportCounters {
   /// of the processes that have ended, and used again.
   static ReportCounters* create() {
     const char* folder = std::getenv(report_counters_folder_variable);
+    // Growing a file past this limit raises a signal.
+    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(ReportCounters))
+      folder = nullptr;
     for (int number = 1; folder != nullptr; ++number) {
       ReportCounters* own = map_locked(folder, number, LOCK_NB);
       if (own == nullptr && errno == EWOULDBLOCK) continue;

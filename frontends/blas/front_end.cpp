@@ -142,6 +142,7 @@ Kept serve(Original& original, const Call& call, const Word* words) {
   if (process::is_own_thread()) return Kept::inner;
   const Stopwatch stopwatch;
   const NoCancellation no_cancellation;
+  flush_log();
   CallInProgress in_progress(original, call, words);
   bool is_done = false;
   try {
@@ -190,6 +191,7 @@ Kept set_up(const ReportCounters* report_counters, uint64_t nanoseconds_spent, b
 }
 
 Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_guest) {
+  process::notice_an_unannounced_fork();
   if (process::in_forked_child()) return Kept::forked;
   struct Opening {
     std::once_flag once;

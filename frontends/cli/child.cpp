@@ -35,7 +35,11 @@ int wait_passing_signals(pid_t child, const sigset_t& signals) {
     siginfo_t signal{};
     if (sigwaitinfo(&signals, &signal) < 0) continue;
     int status = 0;
-    if (waitpid(child, &status, WNOHANG) == child) return status;
+    // As the first process of a container, this one gets the orphans too.
+    for (pid_t ended = 1; ended > 0;) {
+      ended = waitpid(-1, &status, WNOHANG);
+      if (ended == child) return status;
+    }
     // What the terminal sends reaches the child by itself, except that only a session's leader hears it hang
     // up.
     const bool sent_by_a_process = signal.si_code <= 0 && signal.si_pid != child;

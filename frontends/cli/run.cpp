@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include <unistd.h>
 #include "core/base/text.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
@@ -156,8 +157,10 @@ void run_program(const RunRequest& request) {
   // Otherwise each of the program's processes would write its own over the others'.
   unsetenv("SHUNT_REPORT");
   unsetenv("SHUNT_TRACE");
-  if (!wishes.any()) become(request.command);
-  end_like(run_and_tell(request.command, wishes));
+  if (wishes.any()) end_like(run_and_tell(request.command, wishes));
+  // The first process of a container would inherit its workers' device processes, and meet them in `wait`.
+  if (getpid() == 1) end_like(supervise(request.command));
+  become(request.command);
 }
 
 }  // namespace shunt::cli

@@ -31,13 +31,22 @@ protocol::Header Connection::header_for(protocol::Call call) {
   return {call, log_level(), thread_state.hides_kernel_cache};
 }
 
-MessageReader Connection::call(const MessageWriter& request) {
+DeviceProcess::Line* Connection::line_of_the_range() const {
   Range* range = innermost_range;
+  return range != nullptr && range->connection.get() == this && range->line ? &*range->line : nullptr;
+}
+
+void Connection::post(const MessageWriter& request) {
+  if (DeviceProcess::Line* line = line_of_the_range())
+    return line->post(request.bytes(), watchdog::timeout());
+  call(request);
+}
+
+MessageReader Connection::call(const MessageWriter& request) {
   std::optional<DeviceProcess::Line> own;
-  DeviceProcess::Line& line = range != nullptr && range->connection.get() == this && range->line
-                                  ? *range->line
-                                  : own.emplace(process_);
-  MessageReader reply(line.call(request.bytes(), watchdog::timeout()));
+  DeviceProcess::Line* line = line_of_the_range();
+  if (line == nullptr) line = &own.emplace(process_);
+  MessageReader reply(line->call(request.bytes(), watchdog::timeout()));
   if (const auto status = reply.take<shunt_status>(); status != SHUNT_OK)
     throw DeviceError(status, reply.take_text());
   return reply;

@@ -23,6 +23,9 @@ class Connection {
     return this->call(request(call, arguments...));
   }
 
+  /// Within a range it does not wait, since this thread's next call comes after it anyway.
+  void post(const MessageWriter& request);
+
   /// For a call that frees something. A process that has ended has freed it all.
   template <class... Arguments>
   void let_go(protocol::Call call, const Arguments&... arguments) noexcept try {
@@ -38,11 +41,13 @@ class Connection {
 
   /// The process is ended once none of its devices is in use, which frees whatever the driver has kept.
   void add_device();
+  [[nodiscard]] bool has_devices() const { return devices_ > 0; }
   void remove_device(const std::string& cause);
 
   DeviceProcess& process() { return process_; }
 
  private:
+  DeviceProcess::Line* line_of_the_range() const;
   static protocol::Header header_for(protocol::Call call);
 
   DeviceProcess process_;

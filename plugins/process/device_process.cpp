@@ -12,6 +12,9 @@
 #include <future>
 #include <thread>
 
+#include <fcntl.h>
+#include <poll.h>
+#include "core/base/log.hpp"
 #include "plugins/own_threads.hpp"
 #include "plugins/plugin.hpp"
 
@@ -42,6 +45,15 @@ std::shared_ptr<void> map_channel_in(int file) {
   if (file < 0 || ftruncate(file, sizeof(Channel)) != 0) throw_for_lack_of("memory", errno);
   return owner_of(mmap(nullptr, sizeof(Channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0),
                   sizeof(Channel));
+}
+
+/// Gives the end to read from, or -1.
+int pipe_standard_error() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return -1;
+  dup2(ends[1], STDERR_FILENO);
+  close(ends[1]);
+  return ends[0];
 }
 
 std::string cause_of_the_end(const Channel& channel) {
@@ -77,15 +89,33 @@ struct DeviceProcess::Shared {
       return is_mapped.set_exception(std::current_exception());
     }
     is_mapped.set_value();
+    const int its_output = has_own_table && holds_no_standard_error() ? pipe_standard_error() : -1;
     if (const int failure = spawn_unseen(command, file, ends[1], process)) {
       note({false,
             fmt::format("cannot start {}: {}", command.words[0], std::generic_category().message(failure))});
     }
-    for (char unsent = 0; read(ends[0], &unsent, 1) < 0 && errno == EINTR;) continue;
+    if (its_output >= 0) put_a_placeholder_for_standard_error();
+    watch(ends[0], its_output, has_own_table);
     is_gone = true;
     note({false, cause_of_the_end(channel())});
     // In the program's table, that number may by now be one of its own.
     if (has_own_table) close(ends[0]);
+  }
+
+  /// Until the process has ended.
+  void watch(int lifeline, int its_output, bool may_cut_the_lifeline) {
+    const uid_t user = geteuid();
+    std::array watched{pollfd{lifeline, POLLIN, 0}, pollfd{its_output, POLLIN, 0}};
+    for (std::array<char, 4096> text{}; watched[0].revents == 0;) {
+      if (poll(watched.data(), watched.size(), 1000) > 0 && watched[1].revents != 0) {
+        const ssize_t bytes = read(its_output, text.data(), text.size());
+        if (bytes > 0) write_to_standard_error({text.data(), static_cast<size_t>(bytes)});
+        if (bytes == 0) watched[1].fd = -1;
+      }
+      // It must not keep rights that the program has given up, and the program could no longer kill it.
+      if (geteuid() != user) note({false, "the program became another user"});
+      if (has_ended && may_cut_the_lifeline) shutdown(lifeline, SHUT_WR);
+    }
   }
 
   std::shared_ptr<void> mapping;

@@ -7,7 +7,7 @@
 
 namespace shunt::protocol {
 
-/// Each but the first is the function of that name in the plugin's table.
+/// Each but the first and the last is the function of that name in the plugin's table.
 enum class Call : uint8_t {
   load,
   set_option,
@@ -38,6 +38,7 @@ enum class Call : uint8_t {
   download,
   copy_from_peer,
   launch,
+  launch_unheard,  ///< several kernels, whose first failure the queue's next `record` reports
 };
 
 /// With what the plugin's calls to shunt depend on.

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "core/base/stopwatch.hpp"
 #include "plugins/process/proxy_device.hpp"
 
 namespace shunt {
@@ -68,9 +69,17 @@ class Proxy {
   shunt_device* open(int32_t index) {
     std::unique_lock lock(mutex_);
     const std::shared_ptr<Connection> connection = running();
+    const auto info = connection->call(Call::describe, index).take<shunt_device_info>();
     connection->add_device();
     lock.unlock();
-    return reinterpret_cast<shunt_device*>(static_cast<plugin::Device*>(new ProxyDevice(connection, index)));
+    plugin::Device* device = new ProxyDevice(connection, index, (info.flags & SHUNT_DEVICE_NEVER_WAITS) != 0);
+    return reinterpret_cast<shunt_device*>(device);
+  }
+
+  void end_if_unused_for(Seconds seconds) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (lock && connection_ && !connection_->has_devices() && since_last_use_.elapsed() > seconds)
+      connected(nullptr);
   }
 
   /// It may be null, or have ended.
@@ -86,6 +95,7 @@ class Proxy {
   }
 
   std::shared_ptr<Connection> running() {
+    since_last_use_ = {};
     if (connection_ && !connection_->process().ending()) return connection_;
     if (connection_) connection_->process().wait_until_gone();
     auto next = std::make_shared<Connection>(command_);
@@ -108,6 +118,7 @@ class Proxy {
   std::mutex mutex_;
   std::vector<MessageWriter> set_up_;
   bool has_started_ = false;
+  Stopwatch since_last_use_;
   std::mutex latest_mutex_;  ///< a change of `connection_` takes both
   std::shared_ptr<Connection> connection_;
 };
@@ -178,7 +189,10 @@ std::function<Plugin()> start_isolated_plugin(const std::string& file, const Com
     plugin::detail::add_queue_functions(table);
     table.register_pinned = nullptr;
     table.unregister_pinned = nullptr;
-    Isolation isolation{.proxy = publish(proxy, table), .abandon = abandon, .file = file};
+    Isolation isolation{.proxy = publish(proxy, table),
+                        .abandon = abandon,
+                        .end_if_unused_for = [proxy](Seconds seconds) { proxy->end_if_unused_for(seconds); },
+                        .file = file};
     isolation.operation_names = proxy->load(table);
     return Plugin(&table, std::move(isolation));
   };

@@ -15,6 +15,11 @@ std::string key_of(const shunt_kernel& kernel) {
   return message.bytes().size() <= longest_key ? message.bytes() : "";
 }
 
+size_t hash_of(const shunt_program& program) {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(program.steps),
+                                        static_cast<size_t>(program.step_count) * sizeof *program.steps});
+}
+
 MessageWriter with_kernel(MessageWriter request, const shunt_kernel& kernel) {
   protocol::add_kernel(request, kernel);
   return request;
@@ -54,7 +59,17 @@ class ProxyDevice::Queue : public plugin::Queue {
   void wait(plugin::Event& event) override { send(Call::wait, Event::handle_of(event)); }
 
   void launch(const shunt_kernel& kernel) override {
-    as_a_plugin([&] { connection_.call(with_kernel(Connection::request(Call::launch, handle_), kernel)); });
+    if (kernel.program == nullptr || !device_.never_waits_) return launch_now(kernel);
+    const size_t program = hash_of(*kernel.program);
+    if (!launched_programs_.find(program)) {
+      launch_now(kernel);
+      return launched_programs_.store(program, true);
+    }
+    // A round trip for each would show in a loop of small steps.
+    constexpr int most_held = 8;
+    if (!held_) held_ = Connection::request(Call::launch_unheard, handle_);
+    protocol::add_kernel(*held_, kernel);
+    if (++held_count_ == most_held) as_a_plugin([&] { post_what_is_held(); });
   }
 
   void copy_from_peer(const shunt_peer_copy& copy) override {
@@ -69,7 +84,22 @@ class ProxyDevice::Queue : public plugin::Queue {
  private:
   template <class... Arguments>
   void send(Call call, const Arguments&... arguments) {
-    as_a_plugin([&] { connection_.call(call, handle_, arguments...); });
+    as_a_plugin([&] {
+      post_what_is_held();
+      connection_.call(call, handle_, arguments...);
+    });
+  }
+
+  void launch_now(const shunt_kernel& kernel) {
+    as_a_plugin([&] {
+      post_what_is_held();
+      connection_.call(with_kernel(Connection::request(Call::launch, handle_), kernel));
+    });
+  }
+
+  void post_what_is_held() {
+    held_count_ = 0;
+    if (const std::optional<MessageWriter> request = std::exchange(held_, {})) connection_.post(*request);
   }
 
   void transfer(Call call, const shunt_copy& copy) {
@@ -80,10 +110,14 @@ class ProxyDevice::Queue : public plugin::Queue {
   ProxyDevice& device_;
   Connection& connection_;
   void* handle_;
+  /// Only these are held back, so that a refusal comes from the call with the kernel that is refused.
+  BoundedCache<size_t, bool> launched_programs_{256};
+  std::optional<MessageWriter> held_;
+  int held_count_ = 0;
 };
 
-ProxyDevice::ProxyDevice(std::shared_ptr<Connection> connection, int32_t index)
-    : connection_(std::move(connection)) {
+ProxyDevice::ProxyDevice(std::shared_ptr<Connection> connection, int32_t index, bool never_waits)
+    : connection_(std::move(connection)), never_waits_(never_waits) {
   try {
     handle_ = connection_->call(Call::open, index).take<shunt_device*>();
   } catch (const DeviceError& failure) {

@@ -22,7 +22,7 @@ auto as_a_plugin(const Work& work) {
 class ProxyDevice : public plugin::Device {
  public:
   /// Opens it, for a connection that has counted it already.
-  ProxyDevice(std::shared_ptr<Connection> connection, int32_t index);
+  ProxyDevice(std::shared_ptr<Connection> connection, int32_t index, bool never_waits);
   ~ProxyDevice() override;
 
   /// It is to get no more work, so the process need not last for its sake.
@@ -50,6 +50,7 @@ class ProxyDevice : public plugin::Device {
   std::pair<void*, size_t> locate(const void* host);
 
   std::shared_ptr<Connection> connection_;
+  bool never_waits_;
   shunt_device* handle_ = nullptr;
   std::atomic<bool> is_abandoned_ = false;
   std::mutex mutex_;

@@ -17,6 +17,7 @@ template <class Handle>
 struct Served {
   Handle* handle = nullptr;
   PendingDownloads downloads;
+  std::exception_ptr unheard_failure;
 };
 using ServedQueue = Served<shunt_queue>;
 using ServedEvent = Served<shunt_event>;
@@ -143,6 +144,7 @@ class Server {
       table_.destroy_queue(queue.handle);
       delete &queue;
     } else if (call == Call::record) {
+      if (queue.unheard_failure) std::rethrow_exception(std::exchange(queue.unheard_failure, nullptr));
       ServedEvent& event = *request.take<ServedEvent*>();
       call_checked(table_.record, queue.handle, event.handle);
       event.downloads = queue.downloads;
@@ -155,9 +157,18 @@ class Server {
       call_checked(table_.copy_from_peer, queue.handle, &copy);
     } else if (call == Call::launch) {
       call_checked(table_.launch, queue.handle, protocol::ReceivedKernel(request).get());
+    } else if (call == Call::launch_unheard) {
+      launch_all(queue, request);
     } else {
       copy(call == Call::upload, queue, request);
     }
+  }
+
+  void launch_all(ServedQueue& queue, MessageReader& request) const try {
+    while (!request.is_empty() && !queue.unheard_failure)
+      call_checked(table_.launch, queue.handle, protocol::ReceivedKernel(request).get());
+  } catch (const std::exception&) {
+    queue.unheard_failure = std::current_exception();
   }
 
   void call_event(Call call, MessageReader& request, MessageWriter& reply) const {

@@ -115,10 +115,12 @@ int spawn_unseen(const Command& command, int channel, int lifeline, std::atomic<
   std::array inherited{channel, lifeline};
   for (int& each : inherited)
     close(std::exchange(each, fcntl(each, F_DUPFD_CLOEXEC, lifeline_descriptor + 1)));
+  const bool has_both = inherited[0] >= 0 && inherited[1] >= 0;
   Spawn spawn(command, inherited[0], inherited[1], process);
   std::vector<std::max_align_t> stack(4096);
-  const pid_t go_between = clone(Spawn::as_go_between, std::to_address(stack.end()), CLONE_VM, &spawn);
-  const int failure = go_between < 0 ? errno : 0;
+  const pid_t go_between =
+      has_both ? clone(Spawn::as_go_between, std::to_address(stack.end()), CLONE_VM, &spawn) : -1;
+  const int failure = has_both ? errno : EMFILE;
   for (const int each : inherited) syscall(SYS_close, each);
   if (go_between < 0) return failure;
   reap(go_between);

@@ -16,12 +16,16 @@
 namespace shunt {
 namespace {
 
+/// Its siblings keep the host busy, and its TBB has only one thread.
+bool is_a_forked_worker() { return process::life() > 0; }
+
 // The CPU's profile may be older than a plugin that brings operations.
 bool is_fully_measured(Inventory& inventory, const Device& device) {
   const std::shared_ptr<const DeviceProfile> profile = device.profile();
   if (!profile) return false;
   if (profile->link)
-    return !profile->link->provisional && !(profile->lacks_operations && inventory.has_operations());
+    return (!profile->link->provisional || is_a_forked_worker()) &&
+           !(profile->lacks_operations && inventory.has_operations());
   return std::ranges::all_of(inventory.operations(),
                              [&](const Operation& operation) { return has_rate_for(*profile, operation); });
 }
@@ -82,8 +86,7 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
       const bool due = device->on_host()
                            ? can_pay(cpu_is_fallback ? price_of_measuring : price_of_trying_the_cpu)
                            : device->running() && device->profile();
-      // TBB has only one thread in a forked child.
-      const bool is_fair = has_all_cores && (!device->on_host() || process::life() == 0);
+      const bool is_fair = has_all_cores && !is_a_forked_worker();
       if (due && is_fair && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
     }
   };
@@ -91,7 +94,8 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
   if (!can_pay(price_of_measuring)) return;
 
   std::unique_lock lock(task_mutex_);
-  if (!launched_.exchange(true) && has_gaps(options)) {
+  const bool begins = !launched_.exchange(true) && has_gaps(options);
+  if (begins) {
     task_ = process::in_background(
         [this, options, earlier = task_] {
           if (earlier.valid()) earlier.wait();
@@ -101,6 +105,8 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
   }
   const std::shared_future<void> task = task_;
   lock.unlock();
+  if (begins && is_a_forked_worker())
+    task.wait_for(std::chrono::duration<Seconds>(longest_pause_of_a_worker));
   if (upcoming < (cpu_is_fallback ? shortest_to_await_measurements
                                   : shortest_to_await_measurements_in_the_preload) ||
       !task.valid())

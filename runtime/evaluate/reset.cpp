@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include "core/base/log.hpp"
+#include "planner/policy.hpp"
 #include "plugins/own_threads.hpp"
 #include "runtime/device/downloads.hpp"
 #include "runtime/device/lineage.hpp"
@@ -82,6 +83,10 @@ void Runtime::tend(const std::stop_token& stop) {
   std::unique_lock asleep(unshared);
   while (!never.wait_for(asleep, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
     const process::Loading holds_up_fork(true);
+    for (const auto& platform : inventory_.platforms()) {
+      if (const std::optional<Isolation>& isolation = platform->plugin().isolation())
+        isolation->end_if_unused_for(longest_idle_with_a_driver);
+    }
     if (std::ranges::none_of(inventory_.devices(), &Device::is_due_to_stop)) continue;
     stop_devices_that_are_due();
     has_devices_due_ = true;

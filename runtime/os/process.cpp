@@ -43,6 +43,7 @@ std::atomic<bool> guest;
 std::atomic<bool> children_begin_anew;
 std::atomic<uint64_t> lives;
 std::atomic<bool> forked;
+std::atomic<pid_t> known_process = getpid();
 std::atomic<bool> exiting;
 std::atomic<std::chrono::steady_clock::time_point> exit_began;
 thread_local int work_on_this_thread = 0;
@@ -72,7 +73,8 @@ void before_fork() {
 }
 
 void after_fork_in_child() {
-  if (children_begin_anew.exchange(false) && work_on_this_thread == 0) {
+  known_process = getpid();
+  if (children_begin_anew && work_on_this_thread == 0) {
     ++lives;
   } else {
     forked = true;
@@ -100,7 +102,11 @@ struct MainThreadExit {
 
 }  // namespace
 
-void become_guest() { guest = true; }
+void become_guest() {
+  guest = true;
+  leave_standard_error_to_the_program();
+}
+
 bool is_guest() { return guest; }
 void let_children_begin_anew(bool they_may) {
   children_begin_anew.store(they_may, std::memory_order_relaxed);
@@ -136,6 +142,10 @@ void end_with_the_programs_threads() {
   }
 }
 
+void notice_an_unannounced_fork() {
+  if (known_process != getpid()) forked = true;
+}
+
 bool in_forked_child() { return forked; }
 bool is_exiting() { return exiting; }
 
@@ -146,6 +156,7 @@ Seconds time_spent_exiting() {
 }
 
 void begin_exit() {
+  notice_an_unannounced_fork();
   if (forked || exiting) return;
   exit_began = std::chrono::steady_clock::now();
   exiting = true;
@@ -156,6 +167,7 @@ void begin_exit() {
   wait_at_exit(work_on_this_thread > 0 ? 1 : longest_wait.count(),
                [] { return state().working <= work_on_this_thread; });
   wait_at_exit(longest_wait.count(), [] { return state().routines == 0; });
+  flush_log();
 }
 
 void renew_exit_handler() {

@@ -51,6 +51,8 @@ void end_with_the_programs_threads();
 /// Drivers are unusable in a child forked after `watch`, unless it has begun anew, and unreliable once exit
 /// has begun.
 bool in_forked_child();
+/// A fork that was under way when this library loaded runs none of its handlers.
+void notice_an_unannounced_fork();
 bool is_exiting();
 Seconds time_spent_exiting();
 

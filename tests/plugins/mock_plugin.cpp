@@ -17,6 +17,7 @@
 //   MOCK_MEETING    a device's first kernel fails, after a wait, unless so many devices are at theirs at once
 //   MOCK_KERNELS_MEET the same holds for every kernel, on one device or several
 //   MOCK_CALLS_BLAS each kernel also calls the dgemm_ that the program would
+//   MOCK_NEVER_WAITS it says so of its calls
 //   MOCK_OWN_PINNED it registers no memory
 //   MOCK_PEERS      the devices copy from each other, over a link of this name
 //   MOCK_FAILING    the one device that MOCK_FAIL_AT applies to
@@ -277,6 +278,7 @@ class MockBackend : public plugin::Backend {
     info.memory_bytes = size_t{1} << 30;
     info.compute_units = 1;
     info.flags = SHUNT_DEVICE_FLOAT64;
+    if (std::getenv("MOCK_NEVER_WAITS") != nullptr) info.flags |= SHUNT_DEVICE_NEVER_WAITS;
     std::tie(info.largest_buffer_bytes, info.largest_extent, info.alignment_bytes) = std::tuple_cat(limits());
   }
 

@@ -28,6 +28,7 @@ std::atomic<const FrontEnd*> front_end;
 std::atomic<uint64_t> nanoseconds_spent;
 pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 thread_local bool holds_lock_for_fork = false;
+thread_local bool is_loading_here = false;  // a signal handler may fork
 std::atomic<bool> has_begun_loading;
 std::atomic<bool> has_main_thread_ended;
 bool is_guest = false;
@@ -49,9 +50,9 @@ bool is_on(const char* variable) {
 
 Kept open_runtime() { return front_end.load()->open(report_counters, nanoseconds_spent, is_guest); }
 
-// A fork waits for the first `open` too, which installs the runtime's own handlers.
+// A fork waits for the first `open` too.
 void load_runtime() {
-  has_begun_loading = true;
+  has_begun_loading = is_loading_here = true;
   pthread_mutex_lock(&loading);
   if (state == State::absent) {
     is_guest = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_NOLOAD) == nullptr;
@@ -63,6 +64,7 @@ void load_runtime() {
     if (state == State::loaded && has_main_thread_ended) front_end.load()->after_main_thread();
   }
   pthread_mutex_unlock(&loading);
+  is_loading_here = false;
 }
 
 // A child made in the middle of `dlopen` inherits a broken loader. The wait is bounded, because before
@@ -71,7 +73,7 @@ void before_fork() {
   timespec deadline{};
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += 2;
-  holds_lock_for_fork = pthread_mutex_timedlock(&loading, &deadline) == 0;
+  holds_lock_for_fork = !is_loading_here && pthread_mutex_timedlock(&loading, &deadline) == 0;
 }
 
 void after_fork_in_parent() {

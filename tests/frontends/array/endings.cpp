@@ -55,6 +55,11 @@ int main(int count, char** arguments) try {
     for (int thread = 0; thread < 3; ++thread) std::thread(work_for_ever).detach();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
+  if (way == "steps") {
+    Array y = x;
+    for (int step = 0; step < 50; ++step) y = update(y, Slice{1}, y[Slice{0, -1}] + 1);
+    print_sum(y);
+  }
   if (way == "health") std::puts(check_health("mock:0").healthy ? "healthy" : "unhealthy");
   print_sum(x);
   if (way == "never") work_for_ever();

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -56,6 +57,19 @@ def test_a_program_that_links_shunt_has_its_drivers_in_it_unless_asked(shunt, se
         program, status=status, SHUNT_ISOLATE=setting, SHUNT_PLUGIN_OPTIONS="faulty.crash=22"
     )
     assert done.stdout == ("10100\n" if setting else "")
+
+
+@pytest.mark.parametrize("status", [1, 2, 3])
+def test_launches_that_are_sent_together_lose_no_failure(shunt, status):
+    command = [shunt.tree / "tests/endings", "steps"]
+    shunt.environment |= {"SHUNT_DEVICES": "cpu,mock", "MOCK_NEVER_WAITS": "1", "MOCK_FAILURE": str(status)}
+    right = shunt.execute(*command, SHUNT_FORCE="cpu").stdout
+    for call in itertools.count(1, 5):
+        done = shunt.execute(*command, SHUNT_ISOLATE="on", MOCK_FAIL_AT=call)
+        assert done.stdout == right
+        if not done.stderr:
+            break
+    assert call > 50
 
 
 def use_faulty(shunt):
@@ -182,6 +196,56 @@ assert all("memfd" in line for line in read(folder / "maps").splitlines() if " r
     assert run(shunt, script).stdout == "/dev/null /memfd pipe socket\n"
 
 
+def test_nothing_keeps_a_copy_of_standard_error(shunt):
+    script = """
+saved = os.dup(2)
+captured, capture = os.pipe()
+os.dup2(capture, 2)
+os.close(capture)
+blas.multiply(1100)
+os.dup2(saved, 2)
+signal.alarm(120)
+assert os.read(captured, 1) == b""
+"""
+    assert run(shunt, script, SHUNT_FORCE="cpu,mock", SHUNT_DEVICES="cpu,mock").calls("mock:0") == 1
+
+
+def test_what_it_prints_reaches_standard_error(shunt):
+    script = """
+products()
+open(f"/proc/{device_processes()[0]}/fd/1", "w").write("a word from the driver")
+os.dup2(os.open("heard", os.O_WRONLY | os.O_CREAT), 2)
+until(lambda: read("heard"), products)
+print(read("heard"))
+"""
+    assert run(shunt, script).stdout == "a word from the driver\n"
+
+
+def test_the_first_process_of_a_container_meets_only_its_own_workers(shunt):
+    container = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*container, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this user cannot make a namespace")
+    script = """
+in_a_child(products)()
+until(lambda: not device_processes())
+try:
+    print(os.wait())
+except ChildProcessError:
+    print(times_opened())
+"""
+    assert (
+        shunt.execute(*container, shunt.program, "run", "--", sys.executable, "-c", PREAMBLE + script).stdout
+        == "1\n"
+    )
+
+
+def test_it_does_not_keep_rights_that_the_program_gives_up(shunt):
+    if os.getuid() != 0:
+        pytest.skip("only root can become another user")
+    script = "products(); os.setuid(54321); until(lambda: not device_processes()); products(); os._exit(0)"
+    assert "another user" in warnings_of(shunt, script)[0]
+
+
 def test_an_idle_one_sleeps(shunt):
     script = """
 products()
@@ -241,11 +305,12 @@ def with_a_grandchild():
     sys.exit(0)
 products()
 in_a_child(with_a_grandchild)()
+in_a_child(lambda: in_a_child(products)())()
 products()
 print(times_opened())
 """
     report = run(shunt, script)
-    assert (report.stdout, report.calls("mock:0")) == ("3\n", 24)
+    assert (report.stdout, report.calls("mock:0")) == ("4\n", 30)
 
 
 @pytest.mark.parametrize("variables", [{}, {"SHUNT_MEMORY_LIMIT": "1M"}])

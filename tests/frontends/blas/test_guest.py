@@ -106,6 +106,36 @@ until(lambda: not forker.is_alive(), lambda: blas.multiply(400))
     assert run(shunt, script, *forced(place)).calls() > 60
 
 
+def test_a_fork_that_began_before_shunt_had_loaded_gives_a_sound_child(shunt):
+    # A handler of the program's holds the fork up until another thread is in a call that shunt has taken.
+    script = """
+caller = threading.Thread(target=products)
+def hold_up():
+    caller.start()
+    until(lambda: times_opened())
+handler = ctypes.CFUNCTYPE(None)(hold_up)
+libc.__register_atfork(handler, None, None, None)
+child = libc.fork()
+if child == 0:
+    signal.alarm(60)
+    products()
+    os._exit(0)
+assert os.waitpid(child, 0)[1] == 0
+caller.join()
+"""
+    assert run(shunt, script, "--force", "mock", MOCK_KERNEL_MS=200).calls() == 12
+
+
+def test_a_small_limit_on_files_costs_only_the_counts(shunt):
+    script = """
+import resource
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
+os.execv("/bin/sh", ["sh", "-c", f"{os.environ['SHUNT_TEST_TREE']}/tests/linked_to_the_preload && echo well"])
+"""
+    assert run(shunt, script).stdout.endswith("well\n")
+
+
 def test_its_descriptors_stay_its_own_while_devices_are_measured(shunt):
     script = """
 def close_all_and_open_others():
