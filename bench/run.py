@@ -17,6 +17,7 @@ from decisions import decisions, factorisations_in_tiles, what_if
 from distributed import one_row, predicted_scaling, rank_products, sharded_products
 from harness import Absence, Bench, Failure
 from host_to_host import black_scholes, dgemm, huge_dgemm, numpy_matmul
+from isolation import exit_delay, forked_workers, isolated_dgemm, isolated_time_steps
 from overheads import calibration, small_calls
 from own_loops import device_loops, host_loops, whole_jobs
 from placement import memory_limit, planning, reused_array
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
         *(lapack, result_checks, level3, reference_blas, never_slower, examples, examples_never_slower),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),
         *(host_time_steps, device_time_steps, placed_time_steps),
+        *(isolated_dgemm, isolated_time_steps, exit_delay, forked_workers),
         *(planning, memory_limit, reused_array, decisions, what_if, factorisations_in_tiles, survival),
         *(rank_products, one_row, sharded_products, predicted_scaling),
     )

@@ -80,6 +80,8 @@ inline constexpr Seconds price_of_trying_the_cpu = 3;
 /// part of it, once for the machine. A program that did not ask for shunt must lose far less.
 inline constexpr Seconds shortest_to_await_measurements = 3;
 inline constexpr Seconds shortest_to_await_measurements_in_the_preload = 20;
+/// A call that would save less is not worth reading the host's load for.
+inline constexpr Seconds least_saving_to_ask_for_the_load = 5e-3;
 /// The workers of a pool leave no core for the first measurements, which would then be slow and wrong. So
 /// each pauses for them, once for the machine.
 inline constexpr Seconds longest_pause_of_a_worker = 3;

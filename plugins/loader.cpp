@@ -37,9 +37,10 @@ std::set<fs::path> libraries_in(const std::string& folder, std::vector<Rejection
 void check_for_clashes(const Plugin& plugin, const std::vector<Plugin>& earlier) {
   for (const std::string& operation : plugin.operation_names()) {
     for (const Plugin& other : earlier) {
-      if (std::ranges::count(other.operation_names(), operation) > 0)
+      if (std::ranges::count(other.operation_names(), operation) > 0) {
         throw Error(
             fmt::format("its operation {}: the plugin {} has one of that name", operation, other.name()));
+      }
     }
   }
 }

@@ -140,7 +140,7 @@ class Walk {
     size_t words = 0;
   };
 
-  void enter(NodePtr node) {
+  void enter(NodePtr node) {  // NOLINT(performance-unnecessary-value-param): it is moved
     Node::State& state = path_.emplace_back(std::move(node)).state;
     if (state.is_awaited && options_.stand_in) state = {.storage = options_.stand_in};
   }

@@ -4,8 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <thread>
-
+#include "core/base/crowding.hpp"
 #include "core/base/stopwatch.hpp"
 
 namespace shunt {
@@ -20,10 +19,10 @@ void Doorbell::wait_for(uint32_t rings, const std::function<void()>& between_nap
   // Most calls take less than the first, and the calls of one piece of work follow each other within the
   // second.
   constexpr Seconds longest_without_yielding = 10e-6;
-  constexpr Seconds longest_spin = 500e-6;
+  constexpr Seconds longest_spin = 2e-3;
   constexpr timespec nap{.tv_nsec = 5'000'000};
   for (const Stopwatch waited; rings_ != rings && waited.elapsed() < longest_spin;) {
-    if (waited.elapsed() > longest_without_yielding) std::this_thread::yield();
+    if (waited.elapsed() > longest_without_yielding && !yield_unless_crowded()) break;
   }
   if (rings_ == rings) return;
   is_asleep_ = 1;

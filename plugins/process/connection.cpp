@@ -53,7 +53,8 @@ MessageReader Connection::call(const MessageWriter& request) {
 }
 
 void Connection::begin_range(std::shared_ptr<Connection> connection, const char* name) noexcept {
-  Range& range = *(innermost_range = new Range(std::move(connection), innermost_range));
+  Range& range =
+      *(innermost_range = std::make_unique<Range>(std::move(connection), innermost_range).release());
   if (range.connection) range.line.emplace(range.connection->process_);
   post_quietly(range, request(protocol::Call::begin_range, std::string_view(name)));
 }

@@ -115,9 +115,10 @@ class Server {
     } else if (call == Call::prepare) {
       shunt_readiness readiness = SHUNT_READY;
       const auto may_be_slow = request.take<int32_t>();
-      if (table_.prepare != nullptr)
+      if (table_.prepare != nullptr) {
         call_checked(table_.prepare, device, protocol::ReceivedKernel(request).get(), may_be_slow,
                      &readiness);
+      }
       reply.add(readiness);
     } else if (call == Call::allocate) {
       shunt_buffer* buffer = nullptr;

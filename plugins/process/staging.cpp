@@ -89,7 +89,7 @@ void PendingDownloads::forget_the_delivered() {
 
 void PendingDownloads::add(const std::shared_ptr<SharedStaging>& staging, const shunt_copy& copy) {
   forget_the_delivered();
-  downloads_.push_back(std::shared_ptr<Download>(new Download{staging, copy}));
+  downloads_.push_back(std::make_shared<Download>(staging, copy));
 }
 
 void PendingDownloads::add(const PendingDownloads& others) {

@@ -51,6 +51,9 @@ class PendingDownloads {
 
  private:
   struct Download {
+    Download(const std::shared_ptr<SharedStaging>& its_staging, const shunt_copy& its_copy)
+        : staging(its_staging), copy(its_copy) {}
+
     std::weak_ptr<SharedStaging> staging;
     shunt_copy copy;
     std::once_flag delivery;

@@ -23,9 +23,10 @@ bool is_a_forked_worker() { return process::life() > 0; }
 bool is_fully_measured(Inventory& inventory, const Device& device) {
   const std::shared_ptr<const DeviceProfile> profile = device.profile();
   if (!profile) return false;
-  if (profile->link)
+  if (profile->link) {
     return (!profile->link->provisional || is_a_forked_worker()) &&
            !(profile->lacks_operations && inventory.has_operations());
+  }
   return std::ranges::all_of(inventory.operations(),
                              [&](const Operation& operation) { return has_rate_for(*profile, operation); });
 }

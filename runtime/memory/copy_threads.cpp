@@ -7,6 +7,7 @@
 #include <cstring>
 #include <thread>
 
+#include "core/base/crowding.hpp"
 #include "core/base/stopwatch.hpp"
 #include "plugins/own_threads.hpp"
 #include "runtime/os/process.hpp"
@@ -134,9 +135,7 @@ void CopyThreads::work(int rank) {
     } else if (const JobPtr job = oldest_open_job()) {
       while (job->run_a_part()) continue;
       idle = {};
-    } else if (idle.elapsed() < longest_spin) {
-      std::this_thread::yield();
-    } else {
+    } else if (idle.elapsed() > longest_spin || !yield_unless_crowded()) {
       std::unique_lock lock(mutex_);
       posted_.wait(lock, [this] { return !jobs_.empty(); });
       idle = {};

@@ -139,6 +139,11 @@ std::optional<double> ControlGroups::free_tasks() const {
 
 int usable_cores() { return process::own<Job>().cores; }
 
+double threads_for_each_core() {
+  const auto cores = static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
+  return std::max(1.0, number_in("/proc/loadavg", 3).value_or(0) / cores);
+}
+
 size_t host_memory_bytes() { return static_cast<size_t>(process::own<Job>().memory_bytes); }
 
 bool has_room_for(size_t bytes) {

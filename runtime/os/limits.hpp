@@ -24,6 +24,8 @@ class ControlGroups {
 };
 
 int usable_cores();
+/// How many threads on this host want each core at the moment, and at least 1.
+double threads_for_each_core();
 size_t host_memory_bytes();
 
 /// Whether the job could take so much more memory, and still be well within its limit.

@@ -2,6 +2,7 @@
 
 #include "core/operations/operations.hpp"
 #include "runtime/os/files.hpp"
+#include "runtime/os/limits.hpp"
 #include "runtime/os/process.hpp"
 
 namespace shunt {
@@ -85,6 +86,8 @@ void WarmUps::anticipate(const KernelGraph& graph, Device& device) {
 
 WarmUps::Outcome WarmUps::consider(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds saving,
                                    int calls) {
+  // Predictions are for a host that is free, and a pool of workers is not.
+  if (process::is_guest() && saving > least_saving_to_ask_for_the_load) saving *= threads_for_each_core();
   std::unique_lock lock(mutex_);
   if (!task_.valid() || ends_within(task_, 0)) {
     constexpr size_t most_accounts = 4096;

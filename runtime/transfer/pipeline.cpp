@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/base/crowding.hpp"
 #include "core/base/stopwatch.hpp"
 #include "runtime/memory/copy_threads.hpp"
 #include "runtime/trace/queue_spans.hpp"
@@ -52,11 +53,7 @@ class Idling {
     if (waited < 100e-6) return;  // even yielding takes microseconds in some virtual machines
     if (!patience_ || waits_for_the_host) patience_.emplace();
     patience_->spend();
-    if (waited < 20e-3) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
+    if (waited > 20e-3 || !yield_unless_crowded()) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 
  private:

@@ -53,9 +53,10 @@ int panels_ahead_in(const RoutineCall& call) {
       if (tasks[earlier].is_deferred == task.is_deferred) continue;
       has_company = true;
       for (const Window& one : windows_of(task, call.m)) {
-        for (const Window& other : windows_of(tasks[earlier], call.m))
+        for (const Window& other : windows_of(tasks[earlier], call.m)) {
           EXPECT_FALSE(clash(one, other))
               << call.operation->name << call.m << ": " << earlier << ", " << later;
+        }
       }
     }
     panels += has_company && std::holds_alternative<Panel>(task.work) ? 1 : 0;
