@@ -7,14 +7,14 @@ namespace shunt::test {
 
 enum class Fault {
   none,
-  failure,        ///< of that call and all later ones, until the device is opened anew
-  hang,           ///< that call does not return until it is woken, and then does its work
-  silence,        ///< from that call on, no event is done until it is woken
-  crash,          ///< that call raises SIGSEGV
-  exit,           ///< that call exits with status 3
-  kill,           ///< its process gets SIGKILL in that call
-  out_of_memory,  ///< in that call alone
-  no_more_memory  ///< in that call and all later ones
+  failure,         ///< of that call and all later ones, until the device is opened anew
+  hang,            ///< that call does not return until it is woken, and then does its work
+  silence,         ///< from that call on, no event is done until it is woken
+  out_of_memory,   ///< in that call alone
+  no_more_memory,  ///< in that call and all later ones
+  crash,           ///< that call raises SIGSEGV
+  exit,            ///< that call exits with status 3
+  kill,            ///< its process gets SIGKILL in that call
 };
 
 struct Faults {
