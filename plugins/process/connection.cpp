@@ -17,9 +17,10 @@ struct Range {
 // It has no destructor, so it can still be read while the program exits.
 thread_local Range* innermost_range = nullptr;
 
-void post_quietly(Range& range, const MessageWriter& request) {
+template <class Send>
+void send_quietly(Range& range, Send send, const MessageWriter& request) {
   try {
-    if (range.line) range.line->post(request.bytes(), watchdog::timeout());
+    if (range.line) std::invoke(send, *range.line, request.bytes(), watchdog::timeout());
   } catch (const DeviceError&) {
     range.line.reset();  // the next call that can fail tells of it
   }
@@ -56,12 +57,13 @@ void Connection::begin_range(std::shared_ptr<Connection> connection, const char*
   Range& range =
       *(innermost_range = std::make_unique<Range>(std::move(connection), innermost_range).release());
   if (range.connection) range.line.emplace(range.connection->process_);
-  post_quietly(range, request(protocol::Call::begin_range, std::string_view(name)));
+  send_quietly(range, &DeviceProcess::Line::post,
+               request(protocol::Call::begin_range, std::string_view(name)));
 }
 
 void Connection::end_range() noexcept {
   const std::unique_ptr<Range> range(std::exchange(innermost_range, innermost_range->outer));
-  post_quietly(*range, request(protocol::Call::end_range));
+  send_quietly(*range, &DeviceProcess::Line::call, request(protocol::Call::end_range));
 }
 
 void Connection::add_device() { ++devices_; }

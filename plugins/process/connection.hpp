@@ -34,8 +34,9 @@ class Connection {
     log_line(LogLevel::debug, failure.what());
   }
 
-  /// A profiler follows threads, so all this thread's calls in between go to one. They do not wait, and so
-  /// the first also wakes that thread while the first upload is staged.
+  /// A profiler follows threads, so all this thread's calls in between go to one. The beginning does not
+  /// wait, and so wakes that thread while the first upload is staged. The end does, since the program may
+  /// exit next.
   static void begin_range(std::shared_ptr<Connection> connection, const char* name) noexcept;
   static void end_range() noexcept;
 
