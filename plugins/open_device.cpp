@@ -1,5 +1,7 @@
 #include "plugins/open_device.hpp"
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -7,7 +9,6 @@
 #include <shunt/programs.hpp>
 #include <thread>
 
-#include <sys/mman.h>
 #include "core/base/log.hpp"
 
 namespace shunt {

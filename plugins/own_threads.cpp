@@ -1,15 +1,16 @@
 #include "plugins/own_threads.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <fcntl.h>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <optional>
+
 #include "core/base/log.hpp"
 
 namespace shunt {

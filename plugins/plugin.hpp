@@ -2,13 +2,13 @@
 
 #include <shunt/plugin.h>
 
+#include <functional>
+#include <memory>
+#include <optional>
 #include <shunt/error.hpp>
 #include <string>
 #include <vector>
 
-#include <functional>
-#include <memory>
-#include <optional>
 #include "core/partition/limits.hpp"
 #include "core/settings/options.hpp"
 #include "plugins/watchdog.hpp"

@@ -4,6 +4,7 @@
 
 #include <future>
 #include <shunt/plugin.hpp>
+
 #include "backends/cpu/host.hpp"
 
 namespace shunt::cpu {

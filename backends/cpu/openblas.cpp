@@ -11,6 +11,7 @@
 #include <set>
 #include <shunt/plugin_kit.hpp>
 #include <thread>
+
 #include "backends/cpu/host.hpp"
 
 namespace shunt::cpu {

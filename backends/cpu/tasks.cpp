@@ -1,16 +1,17 @@
 #include "backends/cpu/tasks.hpp"
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
-
-#include <oneapi/tbb/global_control.h>
 #include <sched.h>
+
 #include <atomic>
 #include <map>
 #include <mutex>
 #include <thread>
+
 #include "backends/cpu/host.hpp"
 
 namespace shunt::cpu {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <string_view>
-
 #include <string>
+#include <string_view>
 
 namespace shunt {
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include <sys/file.h>
-#include <sys/resource.h>
 #include <algorithm>
 #include <atomic>
 #include <bit>

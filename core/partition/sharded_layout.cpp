@@ -1,7 +1,6 @@
 #include "core/partition/sharded_layout.hpp"
-#include "core/operations/topk.hpp"
-
 #include "core/operations/operations.hpp"
+#include "core/operations/topk.hpp"
 #include "core/program/opcodes.hpp"
 
 namespace shunt {

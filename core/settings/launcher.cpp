@@ -60,7 +60,7 @@ LocalRank local_rank_from_launcher() {
     const bool is_slurm = launcher.local_count == nullptr;
     const LocalRank rank{number_in(launcher.local_rank),
                          is_slurm ? tasks_on_this_slurm_node() : number_in(launcher.local_count),
-                         launcher.local_rank, is_slurm && slurm_hands_out_devices()};
+                         launcher.local_rank, is_slurm, is_slurm && slurm_hands_out_devices()};
     if (rank.index >= 0 && rank.index < rank.count) return rank;
   }
   return {};

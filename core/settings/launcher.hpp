@@ -9,7 +9,8 @@ namespace shunt {
 struct LocalRank {
   int index = 0;
   int count = 1;
-  const char* variable = nullptr;    ///< the one that gave the index
+  const char* variable = nullptr;  ///< the one that gave the index
+  bool is_slurms = false;
   bool has_its_own_devices = false;  ///< the launcher shows it no others
 };
 

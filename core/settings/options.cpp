@@ -139,6 +139,13 @@ std::vector<PluginOption> parse_plugin_options(const std::string& given) {
   return options;
 }
 
+// A forked worker reads the environment anew, and may by then be in another folder.
+std::string from_the_first_folder(const std::string& path) {
+  std::error_code unknown;
+  static const auto& first = *new std::filesystem::path(std::filesystem::current_path(unknown));
+  return path.empty() || path.starts_with('~') ? path : (first / path).string();
+}
+
 LogLevel parse_log_level(const std::string& given) {
   const std::string text = normalised(given);
   if (text.empty() || text == "warn") return LogLevel::warning;
@@ -230,11 +237,14 @@ DeviceList parse_device_list(const std::string& setting, const std::string& text
 }
 
 Settings settings_from_environment() {
+  std::string plugin_path;
+  for (const std::string& folder : split(environment("SHUNT_PLUGIN_PATH"), ':'))
+    plugin_path += (plugin_path.empty() ? "" : ":") + from_the_first_folder(folder);
   return {.devices = environment("SHUNT_DEVICES"),
           .force = environment("SHUNT_FORCE"),
           .memory_limit = environment("SHUNT_MEMORY_LIMIT"),
-          .plugin_path = environment("SHUNT_PLUGIN_PATH"),
-          .cache_dir = environment("SHUNT_CACHE_DIR"),
+          .plugin_path = plugin_path,
+          .cache_dir = from_the_first_folder(environment("SHUNT_CACHE_DIR")),
           .report = environment("SHUNT_REPORT"),
           .log = environment("SHUNT_LOG"),
           .precision = environment("SHUNT_PRECISION"),

@@ -1,12 +1,11 @@
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include "core/base/text.hpp"
 #include "core/operations/operations.hpp"
-#include "frontends/blas/routine_check.hpp"
-
-#include <pthread.h>
 #include "frontends/blas/original.hpp"
 #include "frontends/blas/protocol.hpp"
+#include "frontends/blas/routine_check.hpp"
 #include "frontends/blas/sampling.hpp"
 #include "frontends/blas/thread_limit.hpp"
 #include "planner/cost_model.hpp"
@@ -61,7 +60,7 @@ Runtime::Call request_for(Record& record, const Original& original, const Lowere
           .outputs = lowered.destinations(),
           .result_check = &check,
           .fallback_keeps_cpu_work = [&] { return keeps_cpu_work(record, original, lowered.kernel()); },
-          .cores = {record.thread_limit.now(), record.thread_limit.is_lowered()}};
+          .cores = record.thread_limit.now()};
 }
 
 /// Nothing if no call of about this size has been timed.
@@ -205,7 +204,8 @@ Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, boo
     opening.outcome = set_up(report_counters, nanoseconds_spent, is_guest);
     std::fesetenv(&callers);
   });
-  return opening.outcome;
+  const bool has_lost_its_room = opening.outcome == Kept::no && is_guest && !has_room_for_the_runtime();
+  return has_lost_its_room ? Kept::no_room : opening.outcome;
 }
 
 }  // namespace

@@ -31,15 +31,11 @@ ThreadLimit::ThreadLimit(const Original& original) {
   dlerror();
 }
 
-int ThreadLimit::now() const {
+CoreLimit ThreadLimit::now() const {
   const int threads = ask_ != nullptr ? ask_() : from_environment_;
-  return threads > 0 && threads < usable_cores() ? threads : 0;
-}
-
-// By themselves, libraries leave out a core's second thread, and NumPy's stops at 64.
-bool ThreadLimit::is_lowered() const {
-  const int threads = now();
-  return threads != 0 && threads != from_environment_ && threads < std::clamp(usable_cores() / 2, 2, 64);
+  if (threads <= 0 || threads >= usable_cores()) return {};
+  // By themselves, libraries leave out a core's second thread, and NumPy's stops at 64.
+  return {threads, threads != from_environment_ && threads < std::clamp(usable_cores() / 2, 2, 64)};
 }
 
 }  // namespace shunt::blas

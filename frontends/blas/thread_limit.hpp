@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontends/blas/call.hpp"
+#include "runtime/place/candidates.hpp"
 
 namespace shunt::blas {
 
@@ -9,11 +10,7 @@ class ThreadLimit {
  public:
   explicit ThreadLimit(const Original& original);
 
-  /// 0 if it may use all the job's cores.
-  [[nodiscard]] int now() const;
-  /// Whether the program has lowered it so far while running that a measurement would say little of other
-  /// runs.
-  [[nodiscard]] bool is_lowered() const;
+  [[nodiscard]] CoreLimit now() const;
 
  private:
   int (*ask_)() = nullptr;

@@ -4,6 +4,7 @@
 #include <shunt/error.hpp>
 #include <string>
 #include <vector>
+
 #include "core/settings/options.hpp"
 
 namespace shunt::cli {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
-#include <unistd.h>
 #include "core/base/text.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
@@ -47,7 +47,11 @@ std::optional<Options> checked_options(const RunRequest& request) {
   if (request.devices) setenv("SHUNT_DEVICES", request.devices->c_str(), 1);
   if (request.force) setenv("SHUNT_FORCE", request.force->c_str(), 1);
   try {
-    Options options = parse_settings(settings_from_environment());
+    const Settings settings = settings_from_environment();
+    // The program may change its folder before it loads the runtime, or starts a worker.
+    if (!settings.plugin_path.empty()) setenv("SHUNT_PLUGIN_PATH", settings.plugin_path.c_str(), 1);
+    if (!settings.cache_dir.empty()) setenv("SHUNT_CACHE_DIR", settings.cache_dir.c_str(), 1);
+    Options options = parse_settings(settings);
     if (request.devices) options.devices = from_flags.devices;
     if (request.force) options.force = from_flags.force;
     set_log_level(options.log);

@@ -1,5 +1,7 @@
 #include "plugins/conformance/rig.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -7,7 +9,6 @@
 #include <shunt/programs.hpp>
 #include <thread>
 
-#include <unistd.h>
 #include "core/base/text.hpp"
 
 namespace shunt::conformance {

@@ -1,6 +1,8 @@
 #include "plugins/process/device_process.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -12,8 +14,6 @@
 #include <future>
 #include <thread>
 
-#include <fcntl.h>
-#include <poll.h>
 #include "core/base/log.hpp"
 #include "plugins/own_threads.hpp"
 #include "plugins/plugin.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <condition_variable>
+
 #include "core/base/log.hpp"
 #include "planner/policy.hpp"
 #include "plugins/own_threads.hpp"

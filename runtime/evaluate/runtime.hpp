@@ -1,8 +1,8 @@
 #pragma once
 
 #include <shunt/report.hpp>
-
 #include <thread>
+
 #include "runtime/evaluate/array_evaluator.hpp"
 #include "runtime/os/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"

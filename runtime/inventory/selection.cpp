@@ -33,7 +33,7 @@ const Device* native_twin(Inventory& inventory, const Options& options, const De
 
 /// With fewer devices than ranks, several ranks have the same.
 bool is_this_ranks(Inventory& inventory, const Options& options, const Device& device) {
-  const auto [rank, ranks, variable, has_its_own_devices] = options.local_rank;
+  const auto [rank, ranks, variable, is_slurms, has_its_own_devices] = options.local_rank;
   if (ranks == 1 || has_its_own_devices || is_named_by_index(options.force, device)) return true;
   std::vector<Device*> alike = inventory.platform_of(device).devices();
   std::erase_if(alike, [&](const Device* other) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "runtime/memory/pool.hpp"
-
 #include "runtime/os/limits.hpp"
 
 namespace shunt {

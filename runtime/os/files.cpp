@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -9,8 +11,6 @@
 #include <map>
 #include <mutex>
 
-#include <sys/file.h>
-#include <sys/mman.h>
 #include "runtime/os/descriptor.hpp"
 #include "runtime/os/process.hpp"
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 
 #include "plugins/own_threads.hpp"
@@ -74,6 +75,14 @@ double threads_of_this_user() {
   return threads;
 }
 
+/// Those that a program may set for itself at any time.
+struct ResourceLimits {
+  double address_space_bytes;
+  double tasks;
+
+  bool operator==(const ResourceLimits&) const = default;
+};
+
 struct Job {
   Job() {
     const double quota = std::ceil(groups.cores().value_or(HUGE_VAL));
@@ -88,7 +97,24 @@ struct Job {
   int cores;
   double memory_bytes;
   bool has_a_memory_limit;
+
+  std::mutex mutex;
+  std::optional<ResourceLimits> judged_limits;
+  bool has_room = false;
 };
+
+bool leave_room(const ResourceLimits& limits, const Job& job) {
+  // Those that copy, TBB's, OpenBLAS's, a few that wait, and a driver's.
+  const double threads = (3.0 * job.cores) + 16;
+  // A thread has a stack and a heap, and OpenBLAS has a buffer for each core.
+  const double address_space = (256 + (3 * 72 + 128) * (job.cores + 1.0)) * mebibyte;
+  constexpr double least_memory = 1024 * mebibyte;
+  if (limits.address_space_bytes < 8 * address_space || job.memory_bytes < least_memory) return false;
+  // Counting takes a while, and the usual limit is far above what any user runs.
+  constexpr double ample_tasks = 1 << 14;
+  const double free_tasks = limits.tasks - (limits.tasks < ample_tasks ? threads_of_this_user() : 0);
+  return std::min(free_tasks, job.groups.free_tasks().value_or(HUGE_VAL)) >= 4 * threads;
+}
 
 }  // namespace
 
@@ -153,20 +179,12 @@ bool has_room_for(size_t bytes) {
 }
 
 bool has_room_for_the_runtime() {
-  const Job& job = process::own<Job>();
-  // Those that copy, TBB's, OpenBLAS's, a few that wait, and a driver's.
-  const double threads = (3.0 * job.cores) + 16;
-  // A thread has a stack and a heap, and OpenBLAS has a buffer for each core.
-  const double address_space = (256 + (3 * 72 + 128) * (job.cores + 1.0)) * mebibyte;
-  constexpr double least_memory = 1024 * mebibyte;
-  if (std::min(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA)) < 8 * address_space ||
-      job.memory_bytes < least_memory)
-    return false;
-  // Counting takes a while, and the usual limit is far above what any user runs.
-  constexpr double ample_tasks = 1 << 14;
-  const double most_tasks = limit_on(RLIMIT_NPROC);
-  const double free_tasks = most_tasks - (most_tasks < ample_tasks ? threads_of_this_user() : 0);
-  return std::min(free_tasks, job.groups.free_tasks().value_or(HUGE_VAL)) >= 4 * threads;
+  Job& job = process::own<Job>();
+  const ResourceLimits limits{std::min(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA)), limit_on(RLIMIT_NPROC)};
+  const std::lock_guard lock(job.mutex);
+  if (job.judged_limits != limits) job.has_room = leave_room(limits, job);
+  job.judged_limits = limits;
+  return job.has_room;
 }
 
 }  // namespace shunt

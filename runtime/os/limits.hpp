@@ -32,7 +32,8 @@ size_t host_memory_bytes();
 bool has_room_for(size_t bytes);
 
 /// Whether shunt's threads, processes and libraries would take only a small share of the job's limits. If
-/// not, a program that did not ask for them might later miss what they hold.
+/// not, a program that did not ask for them might later miss what they hold. It is judged again when
+/// the program changes a `ulimit`.
 bool has_room_for_the_runtime();
 
 }  // namespace shunt

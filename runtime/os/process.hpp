@@ -1,11 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <future>
+#include <memory>
 #include <string>
 
-#include <atomic>
-#include <memory>
 #include "core/base/seconds.hpp"
 
 namespace shunt {

@@ -74,8 +74,7 @@ bool has_default_binding_of_open_mpi_5(pid_t launcher) {
 // Unasked, Open MPI binds each rank to one core or one socket, which suits a program with one thread.
 bool may_be_bound_anew(const LocalRank& rank, pid_t launcher, const std::vector<unsigned>& all) {
   if (is_set("PRTE_LAUNCHED")) return has_default_binding_of_open_mpi_5(launcher);
-  const bool is_slurm = std::string_view(rank.variable).starts_with("SLURM");
-  if (is_slurm && (is_set("SLURM_CPU_BIND_TYPE") || is_set("SLURM_CPUS_PER_TASK"))) return false;
+  if (rank.is_slurms && (is_set("SLURM_CPU_BIND_TYPE") || is_set("SLURM_CPUS_PER_TASK"))) return false;
   return cpus_of(gettid()) == all || is_set("OMPI_MCA_orte_bound_at_launch");
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/schedule/device_run.hpp"
 
 #include <cstring>
-
 #include <utility>
 
 #include "runtime/device/downloads.hpp"

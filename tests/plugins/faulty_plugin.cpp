@@ -2,12 +2,12 @@
 // fault from an option such as `faulty.hang=N`.
 #include <dlfcn.h>
 
+#include <csignal>
 #include <filesystem>
 #include <map>
 #include <shunt/plugin.hpp>
 #include <thread>
 
-#include <csignal>
 #include "faults.hpp"
 
 namespace shunt::test {

@@ -2,10 +2,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <fstream>
 #include <thread>
-
-#include <cfenv>
 
 #include "tests/frontends/array/every_device.hpp"
 

@@ -263,6 +263,29 @@ products()
     assert run(shunt, script).calls("mock:0") == 12
 
 
+def test_one_that_stays_idle_ends_and_starts_again(shunt):
+    script = """
+products()
+assert device_processes()
+until(lambda: not device_processes(), lambda: time.sleep(0.5))
+products()
+print(times_opened())
+"""
+    report = run(shunt, script)
+    assert (report.stdout, report.calls("mock:0"), report["failovers"]) == ("2\n", 12, [])
+
+
+def test_workers_find_the_plugins_after_a_change_of_folder(shunt):
+    (shunt.folder / "plugins").symlink_to(shunt.environment["SHUNT_PLUGIN_PATH"])
+    shunt.environment["SHUNT_PLUGIN_PATH"] = "plugins"
+    forked = "products()\nos.chdir('/')\nin_a_child(products)()\nassert times_opened() == 2"
+    assert warnings_of(shunt, forked) == []
+    spawned = (
+        f"os.chdir('/')\nos.execv(sys.executable, [sys.executable, '-S', '-c', {PREAMBLE + 'products()'!r}])"
+    )
+    assert run(shunt, spawned).calls("mock:0") == 6
+
+
 def test_a_control_c_that_the_program_survives_does_not_reach_it(shunt):
     script = """
 os.setsid()

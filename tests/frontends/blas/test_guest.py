@@ -170,6 +170,21 @@ assert len(os.listdir("/proc/self/task")) == 1 and not device_processes()
     assert run(shunt, script, "--force", "mock").calls("original", "leave no room") == 6
 
 
+@pytest.mark.parametrize(("limit", "most"), [(resource.RLIMIT_AS, 4 << 30), (resource.RLIMIT_NPROC, 3)])
+def test_a_limit_holds_from_the_call_after_it_is_set(shunt, limit, most):
+    script = f"""
+import resource
+products()
+before = resource.getrlimit({limit})
+resource.setrlimit({limit}, ({most}, before[1]))
+products()
+resource.setrlimit({limit}, before)
+products()
+"""
+    report = run(shunt, script, "--force", "mock")
+    assert (report.calls("original", "leave no room"), report.calls("mock:0")) == (6, 12)
+
+
 @pytest.mark.parametrize("place", ["cpu", "mock"])
 def test_a_thread_limit_holds_for_as_long_as_it_is_set(shunt, place):
     shunt.needs("a second core", CORES > 1)
