@@ -5,8 +5,9 @@ project(shunt VERSION 0.1.0 LANGUAGES C CXX
 option(SHUNT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHUNT_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SHUNT_WITH_CUDA "Build the CUDA plugin if the toolkit is found" ON)
-option(SHUNT_WITH_OPENCL "Build the OpenCL plugin if OpenCL and CLBlast are found" ON)
+option(SHUNT_WITH_OPENCL "Build the OpenCL plugin if OpenCL, CLBlast and VkFFT are found" ON)
 option(SHUNT_WITH_MPI "Build shunt::mpi if MPI is found" ON)
+option(SHUNT_WITH_PYTHON "Build the Python package if Python's and DLPack's headers are found" ON)
 option(SHUNT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(SHUNT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 

@@ -24,6 +24,7 @@ from placement import memory_limit, planning, reused_array
 from results import Row
 from survival import survival
 from time_steps import device_time_steps, host_time_steps, placed_time_steps
+from transforms import device_transforms, host_transforms
 from unchanged import lapack, level3, never_slower, reference_blas, result_checks
 from whole_programs import examples, examples_never_slower
 
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
         *(lapack, result_checks, level3, reference_blas, never_slower, examples, examples_never_slower),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),
         *(host_time_steps, device_time_steps, placed_time_steps),
+        *(host_transforms, device_transforms),
         *(isolated_dgemm, isolated_time_steps, exit_delay, forked_workers),
         *(planning, memory_limit, reused_array, decisions, what_if, factorisations_in_tiles, survival),
         *(rank_products, one_row, sharded_products, predicted_scaling),

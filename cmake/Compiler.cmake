@@ -44,3 +44,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/shunt/bundled")
+if(SKBUILD)
+  list(APPEND CMAKE_INSTALL_RPATH "$ORIGIN/../../scipy_openblas32/lib")
+  # The older kind of path also serves the libraries that the bundled ones need.
+  add_link_options(LINKER:--disable-new-dtags)
+endif()

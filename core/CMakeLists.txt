@@ -6,6 +6,7 @@ shunt_add_layer(shunt_core
   types/strides.cpp
   settings/launcher.cpp
   settings/options.cpp
+  program/backend_types.cpp
   program/comparison.cpp
   program/cost.cpp
   program/opcodes.cpp
@@ -29,12 +30,14 @@ shunt_add_layer(shunt_core
   partition/member_work.cpp
   partition/parts.cpp
   expressions/calls.cpp
+  expressions/complex.cpp
   expressions/elementwise.cpp
   expressions/maps.cpp
   expressions/nodes.cpp
   expressions/products.cpp
   expressions/reductions.cpp
   expressions/slabs.cpp
+  expressions/unsigned.cpp
   expressions/views.cpp
   fusion/kernel_formation.cpp
   fusion/flush.cpp

@@ -20,12 +20,20 @@ target_include_directories(shunt INTERFACE
   $<INSTALL_INTERFACE:include>)
 # Its threads and exit handlers would not survive unloading.
 target_link_options(shunt PRIVATE LINKER:-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(shunt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX)
+set_target_properties(shunt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX)
+# A wheel can hold no links, and would have a copy for each name.
+if(NOT SKBUILD)
+  set_target_properties(shunt PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
 
 if(SHUNT_HAS_MPI)
   add_subdirectory(mpi)
 endif()
 
+if(SHUNT_HAS_PYTHON)
+  add_subdirectory(python)
+endif()
+
 # All that `shunt run` needs at run time.
 add_custom_target(shunt_programs DEPENDS shunt shunt_cli shunt_device_process shunt_preload
-  $<TARGET_NAME_IF_EXISTS:shunt_cuda> $<TARGET_NAME_IF_EXISTS:shunt_opencl>)
+  $<TARGET_NAME_IF_EXISTS:shunt_cuda> $<TARGET_NAME_IF_EXISTS:shunt_opencl> $<TARGET_NAME_IF_EXISTS:shunt_python>)

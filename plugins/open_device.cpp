@@ -259,6 +259,22 @@ OpenDevice::PinnedMemory OpenDevice::register_shared_pages(size_t bytes) const {
   return {};
 }
 
+std::shared_ptr<void> OpenDevice::export_copy(shunt_buffer* buffer, size_t bytes) const {
+  shunt_export result{};
+  call([&](const State& state) {
+    shunt_export made{.size = sizeof made};
+    call_checked(state.table.export_copy, state.device, buffer, bytes, &made);
+    result = made;
+  });
+  return {result.address, [result](void* /*address*/) { result.release(result.context); }};
+}
+
+void OpenDevice::import_copy(const void* address, shunt_buffer* buffer, size_t bytes) const {
+  call([&](const State& state) {
+    call_checked(state.table.import_copy, state.device, address, buffer, bytes);
+  });
+}
+
 OpenDevice::Queue OpenDevice::create_queue() const {
   return {make([](const State& state,
                   shunt_queue** made) { call_checked(state.table.create_queue, state.device, made); },

@@ -41,6 +41,10 @@ class OpenDevice {
   /// Pages like those that a device process shares with its program. Null if the plugin takes none.
   [[nodiscard]] PinnedMemory register_shared_pages(size_t bytes) const;
 
+  /// For a plugin with a `dlpack_type`. The copy may outlast this.
+  [[nodiscard]] std::shared_ptr<void> export_copy(shunt_buffer* buffer, size_t bytes) const;
+  void import_copy(const void* address, shunt_buffer* buffer, size_t bytes) const;
+
   [[nodiscard]] Queue create_queue() const;
   [[nodiscard]] Event create_event() const;
   void record(const Queue& queue, const Event& event) const;

@@ -60,6 +60,8 @@ Plugin::Plugin(const shunt_plugin* table, std::optional<Isolation> isolation)
     throw Error("its table has only one of describe_link and copy_from_peer");
   if ((t.register_pinned == nullptr) != (t.unregister_pinned == nullptr))
     throw Error("its table has only one of register_pinned and unregister_pinned");
+  if (t.dlpack_type != 0 && !all_present(t.export_copy, t.import_copy))
+    throw Error("its table has a dlpack_type, but not both export_copy and import_copy");
   check_operations(t);
 }
 

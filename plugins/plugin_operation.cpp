@@ -62,7 +62,7 @@ void check_members(const shunt_operation& operation) {
 /// `origin` names the tensor and what has described it.
 TensorType type_of(const shunt_tensor& tensor, const std::string& origin) {
   const DType dtype{tensor.dtype};
-  if (bytes_of(dtype) == 0 || is_complex(dtype))
+  if (bytes_of(dtype) == 0)
     throw Error(fmt::format("{}: the dtype {} is not one that arrays hold", origin, tensor.dtype));
   if (tensor.rank < 0 || tensor.rank > SHUNT_MAX_RANK) {
     throw Error(

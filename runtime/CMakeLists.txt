@@ -75,6 +75,7 @@ shunt_add_layer(shunt_runtime
   report/report_text.cpp
   evaluate/array_evaluator.cpp
   evaluate/background.cpp
+  evaluate/exchange.cpp
   evaluate/reset.cpp
   evaluate/runtime.cpp
   evaluate/sharding.cpp

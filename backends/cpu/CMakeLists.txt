@@ -5,10 +5,26 @@ if(SHUNT_SANITIZE STREQUAL "thread")
   set(tasks tasks_on_threads.cpp)
 endif()
 shunt_add_layer(shunt_backend_cpu
-  backend.cpp block_evaluator.cpp block_program.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
+  backend.cpp block_evaluator.cpp block_program.cpp csr_product.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
   host.cpp host_facts.cpp index_runs.cpp lanes/lane_evaluator.cpp lanes/lane_program.cpp lanes/step_facts.cpp lanes/sum_in_lanes.cpp
   large_stack.cpp openblas.cpp routines.cpp scatter_add.cpp sources.cpp ${tasks} topk.cpp)
 target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
+
+if(SKBUILD)
+  set_source_files_properties(openblas.cpp PROPERTIES COMPILE_DEFINITIONS SHUNT_IN_A_WHEEL)
+endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/Ducc.cmake)
+set(ducc_sources mav.cc string_utils.cc threading.cc)
+list(TRANSFORM ducc_sources PREPEND ${SHUNT_DUCC_DIR}/src/ducc0/infra/)
+set_source_files_properties(${ducc_sources} PROPERTIES COMPILE_OPTIONS -w)
+add_library(shunt_cpu_fft OBJECT fft/fft.cpp ${ducc_sources})
+shunt_expose_folder(shunt_cpu_fft PRIVATE)
+set_target_properties(shunt_cpu_fft PROPERTIES UNITY_BUILD OFF)
+target_include_directories(shunt_cpu_fft SYSTEM PRIVATE ${SHUNT_DUCC_DIR}/src fft)
+target_compile_definitions(shunt_cpu_fft PRIVATE DUCC0_CUSTOM_LOWLEVEL_THREADING)
+target_link_libraries(shunt_cpu_fft PRIVATE shunt::plugin)
+target_sources(shunt_backend_cpu PRIVATE $<TARGET_OBJECTS:shunt_cpu_fft>)
 
 # `letter` stands for the instruction set in the names of glibc's vector functions.
 function(shunt_add_instruction_set name vector_bytes letter)

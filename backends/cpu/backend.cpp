@@ -20,6 +20,8 @@ Runner own_runner_for(const shunt_kernel& kernel) {
   if (plugin::is_operation(kernel, SHUNT_OPERATION_TOPK)) return run_topk;
   if (plugin::is_operation(kernel, SHUNT_OPERATION_CUMULATIVE_SUM)) return run_cumulative_sum;
   if (plugin::is_operation(kernel, SHUNT_OPERATION_SCATTER_ADD)) return run_scatter_add;
+  if (plugin::is_operation(kernel, SHUNT_OPERATION_FFT)) return run_fft;
+  if (plugin::is_operation(kernel, SHUNT_OPERATION_CSR_PRODUCT)) return run_csr_product;
   return plugin::is_operation(kernel, SHUNT_OPERATION_DECODE_ATTENTION) ? run_decode_attention : nullptr;
 }
 
@@ -44,7 +46,9 @@ class CpuDevice : public plugin::HostDevice {
       throw plugin::Failure(SHUNT_BAD_KERNEL, std::string("it does not support this ") + kernel.operation);
     // OpenBLAS keeps its threads' jobs on the stack, in frames that reach past a guard page. In LU, each
     // level of the recursion has one of over half a mebibyte.
-    const size_t stack_bytes = plugin::is_lapack(kernel) ? size_t{7} << 20 : size_t{1} << 20;
+    const size_t stack_bytes = plugin::Level3::includes(kernel) || plugin::is_batched_product(kernel)
+                                   ? size_t{1} << 20
+                                   : size_t{7} << 20;
     const auto run_it = plugin::is_batched_product(kernel) ? run_gemm_batched : run_routine;
     const OpenBlasThreads threads(kernel.cores);
     run_with_stack(stack_bytes, [&] { run_it(kernel); });
@@ -53,7 +57,7 @@ class CpuDevice : public plugin::HostDevice {
 
 class CpuBackend : public plugin::Backend {
  public:
-  int32_t program_version() override { return 2; }
+  int32_t program_version() override { return 3; }
   std::string fingerprint() override { return host_fingerprint(); }
   int count_devices() override { return 1; }
   void describe(int /*index*/, shunt_device_info& info) override { describe_host(info); }

@@ -15,6 +15,15 @@
 #include "backends/cpu/host.hpp"
 
 namespace shunt::cpu {
+
+#ifdef SHUNT_IN_A_WHEEL
+const char* const openblas_library = "libscipy_openblas.so";
+constexpr std::string_view symbol_prefix = "scipy_";
+#else
+const char* const openblas_library = "libopenblas.so.0";
+constexpr std::string_view symbol_prefix;
+#endif
+
 namespace {
 
 #if defined(SHUNT_SANITIZED) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -58,10 +67,13 @@ void hold_up_forks() {
 }
 
 struct OpenBlas {
+  static std::string symbol(const std::string& name) { return std::string(symbol_prefix) + name; }
+
   OpenBlas() {
     for (const auto& routine : plugin::Level3::routines) add(routine.name);
     for (const std::string_view name : plugin::lapack_routines) add(name);
     add("heevd");
+    add("ungqr");
     if (!multiplies<float>(SHUNT_FLOAT32) || !multiplies<double>(SHUNT_FLOAT64) || !factors()) {
       throw plugin::Failure(SHUNT_BAD_KERNEL,
                             std::string(openblas_library) +
@@ -74,8 +86,8 @@ struct OpenBlas {
   [[nodiscard]] bool takes_wide_integers() const {
     const double factor = 2;
     double value = 1;
-    call_fortran(library.find<void>("dscal_"), static_cast<int64_t>(0xFFFFFFFF00000001U), &factor, &value,
-                 int64_t{1});
+    call_fortran(library.find<void>(symbol("dscal_").c_str()), static_cast<int64_t>(0xFFFFFFFF00000001U),
+                 &factor, &value, int64_t{1});
     return value == 1;
   }
 
@@ -115,13 +127,15 @@ struct OpenBlas {
 
   void add(std::string_view name) {
     for (size_t type = 0; type < 4; ++type)
-      routines[name][type] = library.find_if_present(("sdcz"[type] + std::string(name) + "_").c_str());
+      routines[name][type] = library.find_if_present(symbol("sdcz"[type] + std::string(name) + "_").c_str());
   }
 
   // It counts the cores that it may run on, but knows no quota.
   void take_over_threads() {
-    get_threads = reinterpret_cast<int (*)()>(library.find_if_present("openblas_get_num_threads"));
-    set_threads = reinterpret_cast<void (*)(int)>(library.find_if_present("openblas_set_num_threads"));
+    get_threads =
+        reinterpret_cast<int (*)()>(library.find_if_present(symbol("openblas_get_num_threads").c_str()));
+    set_threads =
+        reinterpret_cast<void (*)(int)>(library.find_if_present(symbol("openblas_set_num_threads").c_str()));
     if (get_threads == nullptr) set_threads = nullptr;
     if (set_threads != nullptr && get_threads() > host_cores()) set_threads(static_cast<int>(host_cores()));
   }

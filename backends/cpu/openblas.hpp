@@ -4,7 +4,7 @@
 
 namespace shunt::cpu {
 
-inline constexpr const char* openblas_library = "libopenblas.so.0";
+extern const char* const openblas_library;
 
 /// Loading OpenBLAS starts its threads, so that waits until a routine needs it. Throws if it is absent, or
 /// gets a small problem wrong.

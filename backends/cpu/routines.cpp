@@ -72,9 +72,9 @@ class Lapack {
                                                        {"potrs", &Lapack::solve_by_cholesky},
                                                        {"posv", &Lapack::solve_by_cholesky},
                                                        {"syevd", &Lapack::find_eigenvalues},
-                                                       {"geqrf", &Lapack::factor_qr, true},
-                                                       {"orgqr", &Lapack::form_q, true},
-                                                       {"gesdd", &Lapack::find_singular_values, true},
+                                                       {"geqrf", &Lapack::factor_qr},
+                                                       {"orgqr", &Lapack::form_q},
+                                                       {"gesdd", &Lapack::find_singular_values},
                                                        {"gelsd", &Lapack::fit, true}}};
     return plugin::find_routine(routines, kernel);
   }
@@ -109,6 +109,7 @@ class Lapack {
   }
 
   void form_q() {
+    if (plugin::is_complex(dtype_)) name_ = "ungqr";
     const Matrix a = output(0);
     with_workspace(
         [&] { call(a.rows, a.columns, input(0).rows, a, a.leading, input(0), work_.data(), work_.length()); },
@@ -158,12 +159,16 @@ class Lapack {
     const Matrix u = mode(0) == 'N' ? a : output(2);
     const Matrix vt = mode(0) == 'N' ? a : output(3);
     std::vector<int64_t> integers(8 * static_cast<size_t>(output(1).rows));
-    with_workspace(
-        [&] {
-          call(mode(0), a.rows, a.columns, a, a.leading, output(1), u, u.leading, vt, vt.leading,
-               work_.data(), work_.length(), integers.data());
-        },
-        work_);
+    const auto call_with = [&](const auto&... real_work) {
+      call(mode(0), a.rows, a.columns, a, a.leading, output(1), u, u.leading, vt, vt.leading, work_.data(),
+           work_.length(), real_work..., integers.data());
+    };
+    if (!plugin::is_complex(dtype_)) return with_workspace(call_with, work_);
+    // It has no query for these.
+    const int64_t least = output(1).rows;
+    const int64_t for_each = mode(0) == 'N' ? 7 : std::max((5 * least) + 7, (2 * (a.rows + a.columns)) + 1);
+    std::vector<double> reals(static_cast<size_t>(least * for_each));
+    with_workspace([&] { call_with(reals.data()); }, work_);
   }
 
   void fit() {

@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <set>
 
-#include "backends/cuda/cusolver.hpp"
 #include "backends/cuda/device.hpp"
 #include "backends/cuda/peers.hpp"
 #include "backends/cuda/precision_overrides.hpp"
@@ -35,9 +34,7 @@ std::string cards_present() {
 }
 
 std::string libraries_present() {
-  std::string text;
-  for (const std::string& file : {toolkit_file("cublas"), toolkit_file("nvrtc"), Cusolver::library_file()})
-    text += plugin::library_line(file, toolkit_folders());
+  std::string text = toolkit_lines();
   // They decide which routines run, and in which form.
   for (const bool of_float64 : {false, true})
     text += is_precision_overridden(of_float64) ? "overridden\n" : "\n";
@@ -54,9 +51,14 @@ std::string module_version() {
   return "";
 }
 
-std::string api_version() {
+int driver_version() {
   int version = 0;
   check(driver().cuDriverGetVersion(&version), "query the driver");
+  return version;
+}
+
+std::string api_version() {
+  const int version = driver_version();
   return "CUDA " + std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
 
@@ -64,19 +66,22 @@ class CudaBackend : public plugin::Backend {
  public:
   explicit CudaBackend(const shunt_host& host) : host_(host) {}
 
-  int32_t program_version() override { return 2; }
+  int32_t program_version() override { return 3; }
+  int32_t dlpack_type() override { return 2; }  // kDLCUDA
   std::string fingerprint() override {
     const std::string version = module_version();
     // Under WSL and on Tegra only the library knows the version. With no driver at all, this throws.
-    return (version.empty() ? api_version() : version) + ", toolkit " SHUNT_CUDA_MAJOR "\n" +
-           cards_present() + libraries_present() + plugin::setting_line("CUDA_VISIBLE_DEVICES") +
-           plugin::setting_line("CUDA_DEVICE_ORDER");
+    return (version.empty() ? api_version() : version) + "\n" + cards_present() + libraries_present() +
+           plugin::setting_line("CUDA_VISIBLE_DEVICES") + plugin::setting_line("CUDA_DEVICE_ORDER");
   }
 
   int count_devices() override {
     check(driver().cuInit(0), "start the NVIDIA driver");
     int count = 0;
     check(driver().cuDeviceGetCount(&count), "count the cards");
+    int oldest = INT32_MAX;
+    for (int card = 0; card < count; ++card) oldest = std::min(oldest, capability_of(card_at(card)));
+    choose_toolkit(driver_version(), oldest);
     return count * devices_per_card_;
   }
 

@@ -24,7 +24,7 @@ struct Cublas {
     }
   }
 
-  plugin::Library library = open_toolkit_library(toolkit_file("cublas"));
+  plugin::Library library = open_toolkit_library("cublas");
   SHUNT_IMPORT(library, cublasCreate);
   SHUNT_IMPORT(library, cublasDestroy);
   SHUNT_IMPORT(library, cublasSetStream);

@@ -10,7 +10,7 @@ namespace shunt::cuda {
 namespace {
 
 struct Nvrtc {
-  plugin::Library library = open_toolkit_library(toolkit_file("nvrtc"));
+  plugin::Library library = open_toolkit_library("nvrtc");
   SHUNT_IMPORT(library, nvrtcVersion);
   SHUNT_IMPORT(library, nvrtcGetErrorString);
   SHUNT_IMPORT(library, nvrtcGetNumSupportedArchs);
@@ -60,8 +60,7 @@ Compiler::Compiler(int capability) {
   std::erase_if(known, [&](int architecture) { return architecture > capability; });
   if (known.empty()) {
     throw plugin::Failure(SHUNT_BAD_KERNEL, version_ + " no longer compiles for sm_" +
-                                                std::to_string(capability) +
-                                                ". Build shunt with an older CUDA toolkit.");
+                                                std::to_string(capability) + ". Install CUDA 12.");
   }
   const int nearest = std::ranges::max(known);
   knows_card_ = nearest == capability;

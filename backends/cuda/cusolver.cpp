@@ -15,7 +15,7 @@ namespace {
 using plugin::Matrix;
 
 struct Api {
-  plugin::Library library = open_toolkit_library(Cusolver::library_file());
+  plugin::Library library = open_toolkit_library("cusolver");
   SHUNT_IMPORT(library, cusolverDnCreate);
   SHUNT_IMPORT(library, cusolverDnDestroy);
   SHUNT_IMPORT(library, cusolverDnCreateParams);
@@ -80,8 +80,6 @@ auto as_argument(const Given& given) {
 }
 
 }  // namespace
-
-std::string Cusolver::library_file() { return toolkit_file("cusolver", std::to_string(CUSOLVER_VER_MAJOR)); }
 
 Cusolver::~Cusolver() {
   const Context::Scope current(context_);

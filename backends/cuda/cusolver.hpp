@@ -18,8 +18,6 @@ class Cusolver {
   /// Thrown for a matrix past one of cuSOLVER's own limits. The card is none the worse.
   struct Refusal {};
 
-  static std::string library_file();
-
   explicit Cusolver(const Context& context) : context_(context) {}
   Cusolver(const Cusolver&) = delete;
   Cusolver& operator=(const Cusolver&) = delete;

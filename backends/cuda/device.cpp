@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/fft.hpp"
 #include "backends/cuda/lapack.hpp"
 #include "backends/cuda/launcher.hpp"
 #include "backends/cuda/peers.hpp"
+#include "backends/cuda/sparse.hpp"
 #include "backends/source/conversion.hpp"
 #include "backends/source/program_store.hpp"
 #include "backends/source/scratch.hpp"
@@ -90,6 +92,8 @@ struct Card {
   source::ProgramStore<Toolchain> programs{toolchain};
   Blas blas{context};
   Lapack lapack{context, blas};
+  Fft fft{context};
+  Sparse sparse{context};
   PeerCopier peers{context, widest_pitch};
 };
 
@@ -120,7 +124,7 @@ class Event : public plugin::Event {
 class Queue : public plugin::Queue {
  public:
   Queue(plugin::Device& device, Card& card)
-      : device_(device), card_(card), scratch_(device), factors_(device) {
+      : device_(device), card_(card), scratch_(device), workspace_(device) {
     const Context::Scope current(card_.context);
     // A blocking stream would wait for the program's own CUDA work.
     check(driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
@@ -148,6 +152,10 @@ class Queue : public plugin::Queue {
       if (std::exchange(follows_a_wait_, false)) flushed();
     } else if (!device_.supports(kernel)) {
       throw plugin::Failure(SHUNT_BAD_KERNEL, std::string("it does not support this ") + kernel.operation);
+    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_FFT)) {
+      card_.fft.run(flushed(), kernel, workspace_);
+    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_CSR_PRODUCT)) {
+      card_.sparse.multiply(flushed(), kernel, workspace_);
     } else if (is_worth_shortening(kernel)) {
       multiply_shortened(plugin::Level3(kernel),
                          kernel.precision == SHUNT_PRECISION_FP16 ? SHUNT_FLOAT16 : SHUNT_BFLOAT16);
@@ -230,7 +238,7 @@ class Queue : public plugin::Queue {
     const auto aligned = [](int64_t rows) { return (rows + 7) / 8 * 8; };  // as tensor cores need
     const int64_t depth = std::min(whole.k, aligned(1 + (most_elements / (whole.m + whole.n))));
     shunt_buffer* memory =
-        factors_.take(static_cast<size_t>(aligned(depth) * (aligned(whole.m) + aligned(whole.n))) * 2);
+        workspace_.take(static_cast<size_t>(aligned(depth) * (aligned(whole.m) + aligned(whole.n))) * 2);
     for (int64_t first = 0; first < whole.k; first += depth) {
       const int64_t count = std::min(depth, whole.k - first);
       const auto shortened = [&](const plugin::Matrix& x, bool inner_is_rows, int64_t offset) {
@@ -253,20 +261,22 @@ class Queue : public plugin::Queue {
   Card& card_;
   CUstream stream_ = nullptr;
   source::Scratch scratch_;
-  source::Scratch factors_;
+  source::Scratch workspace_;  ///< of a library's call
   Launcher launcher_;
   bool follows_a_wait_ = false;
 };
 
 class Device : public plugin::Device {
  public:
-  Device(const shunt_host& host, CUdevice card) : card_(host, card) {}
+  Device(const shunt_host& host, CUdevice card) : handle_(card), card_(host, card) {}
 
   [[nodiscard]] const Context& context() const { return card_.context; }
 
   bool supports(const shunt_kernel& kernel) override {
     if (const source::Generator* generator = source::generator_for(kernel))
       return generator->supports(kernel);
+    if (plugin::is_operation(kernel, SHUNT_OPERATION_FFT)) return true;
+    if (plugin::is_operation(kernel, SHUNT_OPERATION_CSR_PRODUCT)) return Sparse::supports(kernel);
     if (plugin::Level3::includes(kernel) || plugin::is_batched_product(kernel))
       return plugin::every_matrix(kernel, plugin::has_int32_sizes);
     return Lapack::supports(kernel);
@@ -274,6 +284,9 @@ class Device : public plugin::Device {
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
     if (source::generator_for(kernel) != nullptr) return card_.programs.find(kernel, may_be_slow).readiness;
+    const Context::Scope current(card_.context);
+    if (plugin::is_operation(kernel, SHUNT_OPERATION_FFT)) return card_.fft.prepare(kernel, may_be_slow);
+    if (plugin::is_operation(kernel, SHUNT_OPERATION_CSR_PRODUCT)) return card_.sparse.prepare(may_be_slow);
     return warm_up_.prepare(*this, kernel, may_be_slow);
   }
 
@@ -311,10 +324,33 @@ class Device : public plugin::Device {
     driver().cuMemHostUnregister(memory);
   }
 
+  std::shared_ptr<void> export_copy(shunt_buffer* buffer, size_t bytes) override {
+    // Its own hold on the context keeps the memory through a reset. cuMemFree waits for the card's work.
+    const auto context = std::make_shared<Context>(handle_);
+    std::shared_ptr<shunt_buffer> copy(allocate(bytes), [context](shunt_buffer* unused) {
+      const Context::Scope current(*context);
+      driver().cuMemFree(address_of(unused));
+    });
+    import_copy(buffer, copy.get(), bytes);
+    return copy;
+  }
+
+  void import_copy(const void* address, shunt_buffer* buffer, size_t bytes) override {
+    const Context::Scope current(card_.context);
+    const CUresult result = driver().cuMemcpyDtoDAsync(
+        address_of(buffer), reinterpret_cast<CUdeviceptr>(address), bytes, nullptr);
+    if (result == CUDA_ERROR_INVALID_VALUE)
+      throw plugin::Failure(SHUNT_BAD_KERNEL,
+                            "the card has no " + std::to_string(bytes) + " bytes at that address");
+    check(result, "copy on the card");
+    check(driver().cuStreamSynchronize(nullptr), "copy on the card");
+  }
+
   std::unique_ptr<plugin::Queue> create_queue() override { return std::make_unique<Queue>(*this, card_); }
   std::unique_ptr<plugin::Event> create_event() override { return std::make_unique<Event>(card_.context); }
 
  private:
+  CUdevice handle_;
   Card card_;
   source::WarmUp warm_up_;
 };

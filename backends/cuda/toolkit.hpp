@@ -1,34 +1,18 @@
+// Finding the user's CUDA libraries. They all come from one installation and one major version.
 #pragma once
 
 #include <shunt/plugin_kit.hpp>
 
 namespace shunt::cuda {
 
-/// Where the toolkit's libraries may lie if the system does not find them: in CUDA_HOME, where they were at
-/// build time, or where NVIDIA's installer puts them.
-inline std::vector<std::string> toolkit_folders() {
-  std::vector<std::string> folders{SHUNT_CUDA_LIBRARY_DIR "/", "/usr/local/cuda/lib64/"};
-  if (const char* home = std::getenv("CUDA_HOME"); home != nullptr && home[0] == '/')
-    folders.insert(folders.begin(), std::string(home) + "/lib64/");
-  return folders;
-}
+/// The best set that this driver and this card support serves from now on. Throws a Failure that says how to
+/// get one. The driver's version is such as 12040, and the capability such as 90.
+void choose_toolkit(int driver_version, int capability);
 
-/// The name is such as "cublas".
-inline std::string toolkit_file(const std::string& name, const std::string& version = SHUNT_CUDA_MAJOR) {
-  return "lib" + name + ".so." + version;
-}
+/// The name is such as "cublas". Without a choice, it comes from the best set there is.
+plugin::Library open_toolkit_library(const std::string& name);
 
-inline plugin::Library open_toolkit_library(const std::string& file) {
-  const std::string advice =
-      "Install the CUDA " SHUNT_CUDA_MAJOR " toolkit, or add its folder to LD_LIBRARY_PATH.";
-  try {
-    return {file, SHUNT_BAD_KERNEL, advice};
-  } catch (const plugin::Failure&) {
-    for (const std::string& folder : toolkit_folders()) {
-      if (std::ifstream(folder + file)) return {folder + file, SHUNT_BAD_KERNEL, advice};
-    }
-    throw;
-  }
-}
+/// For the fingerprint: every library that there is to choose from.
+std::string toolkit_lines();
 
 }  // namespace shunt::cuda

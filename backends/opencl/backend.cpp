@@ -47,7 +47,7 @@ class OpenClBackend : public plugin::Backend {
  public:
   explicit OpenClBackend(const shunt_host& host) : host_(host) {}
 
-  int32_t program_version() override { return 2; }
+  int32_t program_version() override { return 3; }
   std::string fingerprint() override { return installed_drivers(); }
 
   int count_devices() override {

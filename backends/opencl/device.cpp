@@ -6,7 +6,9 @@
 
 #include "backends/opencl/blas.hpp"
 #include "backends/opencl/compiler.hpp"
+#include "backends/opencl/fft.hpp"
 #include "backends/source/conversion.hpp"
+#include "backends/source/fft_staging.hpp"
 #include "backends/source/fused_parameters.hpp"
 #include "backends/source/program_store.hpp"
 #include "backends/source/scratch.hpp"
@@ -34,6 +36,7 @@ struct Card {
   Owned<cl_context> context;
   Compiler compiler;
   source::ProgramStore<Compiler> programs{compiler};
+  Fft fft{context.get(), id};
 };
 
 struct Event : plugin::Event {
@@ -71,6 +74,8 @@ class Queue : public plugin::Queue {
       throw plugin::Failure(SHUNT_BAD_KERNEL, std::string("it does not support this ") + kernel.operation);
     } else if (plugin::is_operation(kernel, SHUNT_OPERATION_GEMM_BATCHED)) {
       multiply(kernel);
+    } else if (plugin::is_operation(kernel, SHUNT_OPERATION_FFT)) {
+      transform(kernel);
     } else if (plugin::is_operation(kernel, "trsm")) {
       solve(kernel);
     } else {
@@ -155,6 +160,18 @@ class Queue : public plugin::Queue {
                               [&](const plugin::Level3& product) { run_clblast(queue_.get(), product); }});
   }
 
+  void transform(const shunt_kernel& kernel) {
+    cl_program program = card_.programs.find(source::fft_staging, kernel, true).program->get();
+    const int64_t threads = group_threads_of(program, "stage");
+    shunt_tensor whole = Fft::whole_of(kernel);
+    whole.buffer = scratch_.take(static_cast<size_t>(whole.shape[0] * whole.strides[0]) *
+                                 shunt_dtype_bytes(whole.dtype));
+    enqueue(program, source::staging_launch(kernel.input_count > 0 ? kernel.inputs[0] : kernel.outputs[1],
+                                            whole, threads));
+    card_.fft.run(queue_.get(), kernel, memory_of(whole.buffer));
+    enqueue(program, source::staging_launch(whole, kernel.outputs[0], threads));
+  }
+
   void convert(const shunt_tensor& from, const shunt_tensor& to) {
     run(source::fused, source::Conversion(plugin::Matrix(from), plugin::Matrix(to), to.shape[2],
                                           from.strides[2], to.strides[2])
@@ -221,15 +238,22 @@ class Device : public plugin::Device {
 
   bool supports(const shunt_kernel& kernel) override {
     const source::Generator* generator = source::generator_for(kernel);
-    if (generator == nullptr)
-      return suits_clblast(kernel) && (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
+    if (generator == nullptr) {
+      return (plugin::is_operation(kernel, SHUNT_OPERATION_FFT) ? Fft::supports(kernel)
+                                                                : suits_clblast(kernel)) &&
+             (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
+    }
     return generator->supports(kernel) && (has_float64_ || !source::uses_float64(kernel)) &&
            suits_generated(card_.id, kernel);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
     if (source::generator_for(kernel) != nullptr) return card_.programs.find(kernel, may_be_slow).readiness;
-    return warm_up_.prepare(*this, kernel, may_be_slow);
+    if (!plugin::is_operation(kernel, SHUNT_OPERATION_FFT))
+      return warm_up_.prepare(*this, kernel, may_be_slow);
+    if (card_.programs.find(source::fft_staging, kernel, may_be_slow).program == nullptr)
+      return SHUNT_NOT_READY;
+    return card_.fft.prepare(kernel, may_be_slow);
   }
 
   // Some drivers accept any size, and fail only when the buffer is first used.

@@ -10,7 +10,7 @@ endforeach()
 file(CONFIGURE OUTPUT generated/kernel_texts.hpp @ONLY
   CONTENT "#pragma once\nnamespace shunt::source::text {\n@texts@}\n")
 
-shunt_add_layer(shunt_backend_source cumulative_sum.cpp decode_attention.cpp fused_launches.cpp fused_parameters.cpp
+shunt_add_layer(shunt_backend_source cumulative_sum.cpp decode_attention.cpp fft_staging.cpp fused_launches.cpp fused_parameters.cpp
   fused_printer.cpp fused_variant.cpp job.cpp scatter_add.cpp shortcuts.cpp statement_printer.cpp step_printer.cpp
   substitution.cpp topk.cpp warm_up.cpp)
 target_include_directories(shunt_backend_source SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

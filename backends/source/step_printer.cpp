@@ -56,7 +56,9 @@ constexpr auto long_steps = std::to_array<Spelling>({
     {SHUNT_OP_LOG2, "log2($0)"},
     {SHUNT_OP_LOG10, "log10($0)"},
     {SHUNT_OP_ERF, "erf($0)"},
+    {SHUNT_OP_ERFC, "erfc($0)"},
     {SHUNT_OP_LGAMMA, "lgamma($0)"},
+    {SHUNT_OP_TGAMMA, "tgamma($0)"},
     {SHUNT_OP_SIN, "sin($0)"},
     {SHUNT_OP_COS, "cos($0)"},
     {SHUNT_OP_TAN, "tan($0)"},
@@ -123,7 +125,7 @@ bool can_print(const shunt_kernel& kernel) {
   return kernel.program->reduction <= SHUNT_REDUCE_ARGMIN &&
          std::ranges::all_of(plugin::steps_of(*kernel.program), [](const shunt_step& step) {
            return shunt_dtype_bytes(step.dtype) != 0 && !plugin::is_complex(step.dtype) &&
-                  step.opcode <= SHUNT_OP_REPORT;
+                  step.opcode <= SHUNT_OP_TGAMMA;
          });
 }
 

@@ -36,9 +36,11 @@ void CallBuilder::add_updated_output(const Expression& x, Axes axes) {
 void CallBuilder::add_info(size_t axis, const MatrixComplaint& complaint) {
   add_output(int64, {axis});
   call_.results.back().check =
-      std::make_shared<const Check>(Check{0, [=, n = call_.kernel.extents[1]](int64_t found) {
+      std::make_shared<const Check>(Check{0,
+                                          [=, n = call_.kernel.extents[1]](int64_t found) {
                                             return complaint((found - 1) / n, ((found - 1) % n) + 1);
-                                          }});
+                                          },
+                                          Error::Kind::matrix});
 }
 
 std::vector<Expression> CallBuilder::finish() && { return nodes_for(std::move(call_), shapes_, inputs_); }
@@ -61,21 +63,27 @@ Operand CallBuilder::operand_over(Axes axes) const {
   return operand;
 }
 
-std::vector<Expression> lapack(const RoutineCall& call, const std::vector<Expression>& updated,
+std::vector<Expression> lapack(const RoutineCall& call, const std::vector<Expression>& matrices,
                                std::function<std::string(int64_t info)> complaint) {
   const KernelGraph graph = graph_of(call);
   NamedCall named{graph.kernels.front()};
   Inputs inputs;
   std::vector<Shape> shapes;
+  for (Operand& input : named.kernel.inputs) {
+    input.value = inputs.size();
+    inputs.push_back(matrices[inputs.size()].node);
+  }
   for (Output& output : named.kernel.outputs) {
     const Value& value = graph.values[output.value];
     named.results.push_back({value.dtype, value.elements});
     shapes.emplace_back(value.elements);
     if (!output.updates) continue;
     output.updates = inputs.size();
-    inputs.push_back(updated[inputs.size()].node);
+    inputs.push_back(matrices[inputs.size()].node);
   }
-  named.results.back().check = std::make_shared<const Check>(Check{0, std::move(complaint)});
+  if (named.results.back().dtype == int32)
+    named.results.back().check =
+        std::make_shared<const Check>(Check{0, std::move(complaint), Error::Kind::matrix});
   return nodes_for(std::move(named), shapes, inputs);
 }
 

@@ -13,7 +13,7 @@ using MatrixComplaint = std::function<std::string(int64_t matrix, int64_t info)>
 /// Puts a call together from dense operands, each over some of the kernel's axes.
 class CallBuilder {
  public:
-  using Axes = std::initializer_list<size_t>;
+  using Axes = const std::vector<size_t>&;
 
   CallBuilder(const Operation& operation, DType dtype, Shape extents)
       : call_{{.operation = &operation, .dtype = dtype, .extents = std::move(extents)}} {}
@@ -36,9 +36,10 @@ class CallBuilder {
   std::vector<Shape> shapes_;
 };
 
-/// For a routine that only updates its matrices: `updated` has what each holds beforehand, column by column.
-/// Gives the outputs, each with one axis. Evaluating one throws `complaint(info)` unless info is 0.
-std::vector<Expression> lapack(const RoutineCall& call, const std::vector<Expression>& updated,
+/// `matrices` has the inputs, and then what each output that it reads holds beforehand, column by column.
+/// Gives the outputs, each with one axis. If the routine has an `info` and that is not 0, evaluating one
+/// throws `complaint(info)`.
+std::vector<Expression> lapack(const RoutineCall& call, const std::vector<Expression>& matrices,
                                std::function<std::string(int64_t info)> complaint);
 
 /// `outputs` is what its shape rule gives.

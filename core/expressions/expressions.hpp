@@ -54,6 +54,14 @@ Expression update(const Expression& x, const Expression& part, const Access& pla
 Expression gather(const NodePtr& table, const Expression& positions);
 
 Expression cast(const Expression& x, DType dtype);
+/// These two take any type.
+Expression real_part(const Expression& x);
+Expression imaginary_part(const Expression& x);
+/// Both are float32, or both float64.
+Expression from_parts(const Expression& re, const Expression& im);
+/// A uint64 as an int64 that sorts as it does, and back.
+Expression as_ordered_bits(const Expression& x);
+Expression from_ordered_bits(const Expression& bits);
 /// Broadcasts and promotes the operands.
 Expression elementwise(std::string_view name, shunt_opcode opcode, Operands operands);
 Expression where(const Expression& condition, const Expression& if_true, const Expression& if_false);
@@ -63,7 +71,7 @@ Expression where(const Expression& condition, const Expression& if_true, const E
 std::vector<Expression> map(MapCall call, const Shape& shape, const std::vector<NodePtr>& inputs,
                             const std::vector<NodePtr>& tables);
 
-/// Negative axes count from the end. Sums and products of integers are int64.
+/// Negative axes count from the end. See `total_type_of` for sums and products.
 Expression reduce(std::string_view name, shunt_reduction reduction, const Expression& x,
                   const std::vector<int64_t>& axes, bool keep_dims);
 

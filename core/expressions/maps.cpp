@@ -1,39 +1,22 @@
-#include <map>
+#include <shunt/error.hpp>
 
 #include "core/expressions/expressions.hpp"
 #include "core/graph/map_call.hpp"
 #include "core/program/cost.hpp"
+#include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 
 namespace shunt::expression {
-namespace {
-
-/// The items that steps with this opcode name in that operand, which is renumbered to match.
-template <class Item>
-std::vector<Item> keep_used(Body& body, shunt_opcode opcode, size_t operand, const std::vector<Item>& all) {
-  std::vector<Item> used;
-  std::map<int32_t, int32_t> numbers;
-  for (shunt_step& step : body.steps) {
-    if (step.opcode != opcode) continue;
-    int32_t& number = step.operands[operand];
-    const auto [found, is_new] = numbers.try_emplace(number, used.size());
-    if (is_new) used.push_back(all[static_cast<size_t>(number)]);
-    number = found->second;
-  }
-  return used;
-}
-
-}  // namespace
 
 std::vector<Expression> map(MapCall call, const Shape& shape, const std::vector<NodePtr>& inputs,
                             const std::vector<NodePtr>& tables) {
   const auto shared = std::make_shared<MapCall>(std::move(call));
   Body& body = shared->body;
   Inputs used;
-  for (NodePtr& input : keep_used(body, SHUNT_OP_INPUT, 0, inputs)) used.push_back(std::move(input));
+  for (NodePtr& input : body.keep_used(SHUNT_OP_INPUT, 0, inputs)) used.push_back(std::move(input));
   shared->input_count = used.size();
-  for (NodePtr& table : keep_used(body, SHUNT_OP_GATHER, 1, tables)) used.push_back(std::move(table));
-  shared->scalars = keep_used(body, SHUNT_OP_SCALAR, 0, shared->scalars);
+  for (NodePtr& table : body.keep_used(SHUNT_OP_GATHER, 1, tables)) used.push_back(std::move(table));
+  shared->scalars = body.keep_used(SHUNT_OP_SCALAR, 0, shared->scalars);
   if (!body.has(SHUNT_OP_REPORT)) shared->report = nullptr;
   shared->element_flops = cost_of(body.steps, shared->scalars).flops;
   shared->is_costly = std::ranges::any_of(body.steps, [](const shunt_step& step) {
@@ -43,6 +26,9 @@ std::vector<Expression> map(MapCall call, const Shape& shape, const std::vector<
   std::vector<Shape> shapes(body.results.size(), shape);
   for (size_t result = 0; result < shapes.size(); ++result) {
     if (body.row_length(result) == 0) continue;
+    if (is_complex(DType{body.steps[body.results[result]].dtype}))
+      throw Error("map: a LocalArray that is returned cannot be complex. Return its two parts",
+                  Error::Kind::type);
     shared->has_rows = true;
     shapes[result].push_back(body.row_length(result));
     check_shape("map", shapes[result]);

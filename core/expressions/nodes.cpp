@@ -25,7 +25,7 @@ Expression constant(DType dtype, const Shape& shape, shunt_scalar value) {
 Expression whole_number(DType dtype, int64_t value) {
   return constant(
       dtype, {},
-      is_floating(dtype) ? shunt_scalar{.real = static_cast<double>(value)} : shunt_scalar{.integer = value});
+      is_inexact(dtype) ? shunt_scalar{.real = static_cast<double>(value)} : shunt_scalar{.integer = value});
 }
 
 Expression positions(const Shape& shape, const Access& access) {

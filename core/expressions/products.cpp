@@ -4,7 +4,7 @@
 #include <limits>
 #include <shunt/error.hpp>
 
-#include "core/expressions/expressions.hpp"
+#include "core/expressions/formula.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 
@@ -23,6 +23,15 @@ Expression sum_of_products(const Expression& left, const Expression& right, DTyp
   b.shape.insert(b.shape.begin() + 1, 1);
   const Expression products = elementwise("matmul", SHUNT_OP_MULTIPLY, {a, b});
   return cast(reduce("matmul", SHUNT_REDUCE_SUM, products, {2}, false), result);
+}
+
+// Backends multiply only real batches.
+Expression batch_of_complex_products(const Expression& left, const Expression& right) {
+  const auto times = [&](const auto part_of_left, const auto part_of_right) {
+    return Part(matmul(part_of_left(left), part_of_right(right)));
+  };
+  return from_parts(times(real_part, real_part) - times(imaginary_part, imaginary_part),
+                    times(real_part, imaginary_part) + times(imaginary_part, real_part));
 }
 
 /// `x` for each index of `batch`, with those axes as one.
@@ -50,11 +59,12 @@ Expression multiply_matrices(const Expression& left, const Expression& right, DT
 
   const auto [count, rows, inner, columns] = std::array{a.shape[0], a.shape[1], a.shape[2], b.shape[2]};
   // A product with a vector reads the matrix once either way, and fused it needs no stored operands.
-  const bool suits_blas = is_floating(a.dtype()) && inner > 0 && rows > 1 && columns > 1 &&
+  const bool suits_blas = is_inexact(a.dtype()) && inner > 0 && rows > 1 && columns > 1 &&
                           std::max({count, rows, inner, columns}) <= std::numeric_limits<int32_t>::max() &&
                           (count == 1 || static_cast<double>(rows * columns) * static_cast<double>(inner) >=
                                              fewest_multiplications_for_blas);
   if (!suits_blas) return {sum_of_products(a, b, result).node, shape};
+  if (is_complex(result) && count > 1) return {batch_of_complex_products(a, b).node, shape};
   return {make(result, {count, rows, columns}, node_kind::Gemm{inner}, {a.node, b.node}).node, shape};
 }
 

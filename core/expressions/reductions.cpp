@@ -93,6 +93,14 @@ std::optional<Expression> in_slabs(shunt_reduction reduction, const Expression& 
   return is_reduced[axis] ? in_one_loop(reduction, all, is_reduced) : all;
 }
 
+Expression reduce_as_int64(std::string_view name, shunt_reduction reduction, const Expression& x,
+                           const std::vector<int64_t>& axes, bool keep_dims) {
+  if (reduction == SHUNT_REDUCE_SUM || reduction == SHUNT_REDUCE_PRODUCT)
+    return cast(reduce(name, reduction, cast(x, int64), axes, keep_dims), uint64);
+  const Expression found = reduce(name, reduction, as_ordered_bits(x), axes, keep_dims);
+  return finds_a_position(reduction) ? found : from_ordered_bits(found);
+}
+
 }  // namespace
 
 Expression reduce(std::string_view name, shunt_reduction reduction, const Expression& x,
@@ -105,8 +113,12 @@ Expression reduce(std::string_view name, shunt_reduction reduction, const Expres
   }
 
   const bool accumulates = reduction == SHUNT_REDUCE_SUM || reduction == SHUNT_REDUCE_PRODUCT;
-  const DType dtype =
-      finds_a_position(reduction) || (accumulates && !is_floating(x.dtype())) ? int64 : x.dtype();
+  const DType of_terms = accumulates ? total_type_of(x.dtype()) : x.dtype();
+  if (of_terms == uint64) return reduce_as_int64(name, reduction, x, axes, keep_dims);
+  if (is_complex(of_terms) && reduction != SHUNT_REDUCE_SUM)
+    throw Error(fmt::format("{}: needs real numbers, but got {}", name, name_of(of_terms)),
+                Error::Kind::type);
+  const DType dtype = finds_a_position(reduction) ? int64 : of_terms;
   const int64_t length = element_count(how.reduced);
   const Shape& shape = keep_dims ? with_ones : kept;
   if (length == 0 && !accumulates) {
@@ -115,8 +127,12 @@ Expression reduce(std::string_view name, shunt_reduction reduction, const Expres
   }
   if (length == 0 || (length == 1 && finds_a_position(reduction)))
     return broadcast(whole_number(dtype, reduction == SHUNT_REDUCE_PRODUCT ? 1 : 0), shape);
+  if (is_complex(dtype)) {
+    return from_parts(reduce(name, reduction, real_part(x), axes, keep_dims),
+                      reduce(name, reduction, imaginary_part(x), axes, keep_dims));
+  }
 
-  const Expression terms = cast(x, working_type_of(accumulates ? dtype : x.dtype()));
+  const Expression terms = cast(x, working_type_of(of_terms));
   const bool is_short_sum =
       length <= most_terms_to_write_out && x.node->is_inflated() && !finds_a_position(reduction);
   std::optional<Expression> total;

@@ -8,6 +8,8 @@
 
 #include "core/graph/map_call.hpp"
 #include "core/operations/operations.hpp"
+#include "core/program/passes.hpp"
+#include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 
 namespace shunt {
@@ -68,7 +70,7 @@ class Builder {
         if (auto split = take_view(read, use, *view)) return split;
       } else if (const auto* map = entry.pending<node_kind::Map>()) {
         consider_map(read, use, *map->call);
-      } else if (pays_to_compute(read.entry)) {
+      } else if (is_a_part_of_complex(read.entry) || pays_to_compute(read.entry)) {
         entry.pending<node_kind::Pick>() != nullptr ? take_pick(read, use) : take_step(read, use);
       }
     }
@@ -78,9 +80,16 @@ class Builder {
   FormedKernel finish() && {
     Kernel& kernel = formed_.kernel;
     for (auto& [read, use] : std::views::reverse(uses_)) append_steps_for(read, use);
-    for (const auto& [use, part] : results_) {
-      const int32_t step = use->kind == Use::Kind::map ? use->results[part] : use->step;
-      if (results_.size() == 1 && !kernel.writes_a_part && step + 1 == std::ssize(kernel.steps) &&
+    std::vector<StepId> results;
+    results.reserve(results_.size());
+    for (const auto& [use, part] : results_)
+      results.push_back(use->kind == Use::Kind::map ? use->results[part] : use->step);
+    const auto is_known_to_backends = [](const shunt_step& step) {
+      return backend_type_of(DType{step.dtype}) == DType{step.dtype};
+    };
+    if (!std::ranges::all_of(kernel.steps, is_known_to_backends)) lower_types(results);
+    for (const StepId step : results) {
+      if (results.size() == 1 && !kernel.writes_a_part && step + 1 == std::ssize(kernel.steps) &&
           kernel.steps.back().opcode != SHUNT_OP_VARIABLE)
         break;
       append({SHUNT_OP_RESULT, kernel.steps[static_cast<size_t>(step)].dtype, {step, -1, -1}});
@@ -93,14 +102,39 @@ class Builder {
   }
 
  private:
+  void lower_types(std::vector<StepId>& results) {
+    Kernel& kernel = formed_.kernel;
+    Body body = in_backend_types({std::move(kernel.steps), std::move(results)});
+    std::vector<Operand> parts;
+    for (const Operand& input : kernel.inputs) {
+      parts.insert(parts.end(), 2, input);
+      parts.back().is_imaginary = true;
+    }
+    kernel.inputs = body.keep_used(SHUNT_OP_INPUT, 0, parts);
+    for (Operand& table : body.keep_used(SHUNT_OP_GATHER, 1, parts, kernel.inputs.size()))
+      kernel.inputs.push_back(std::move(table));
+    kernel.counters = body.keep_used(SHUNT_OP_COUNTER, 0, kernel.counters);
+    formed_.scalars = body.keep_used(SHUNT_OP_SCALAR, 0, formed_.scalars);
+    kernel.steps = std::move(body.steps);
+    results = std::move(body.results);
+  }
+
+  // Like a view, it costs nothing, and so is never stored for the sake of a second reader.
+  [[nodiscard]] bool is_a_part_of_complex(size_t entry) const {
+    const auto* step = entries_[entry].pending<node_kind::Elementwise>();
+    return step != nullptr && (step->opcode == op_real || step->opcode == op_imaginary);
+  }
+
   [[nodiscard]] bool is_constant(size_t entry) const {
     return entries_[entry].node && is_one_of<node_kind::Constant>(entries_[entry].node->kind());
   }
 
   // A buffer, an offset, and the strides that are not printed into the source.
-  static size_t words_for(const Access& access) {
-    return 2 + static_cast<size_t>(std::ranges::count_if(
-                   access.strides, [](int64_t stride) { return stride != 0 && stride != 1; }));
+  [[nodiscard]] size_t words_for(size_t entry, const Access& access) const {
+    const int64_t parts = is_complex(entries_[entry].dtype) ? 2 : 1;
+    return static_cast<size_t>(parts * (2 + std::ranges::count_if(access.strides, [&](int64_t stride) {
+                                          return stride != 0 && stride * parts != 1;
+                                        })));
   }
 
   const Use* add(Read read) {
@@ -111,7 +145,7 @@ class Builder {
       const Read& key = it->first;
       if (entries_[key.entry].pending<node_kind::Counter>() != nullptr) it->second.kind = Use::Kind::counter;
       if (constant) it->second.kind = Use::Kind::scalar;
-      argument_words_ += constant ? 1 : words_for(key.access);
+      argument_words_ += constant ? 1 : words_for(key.entry, key.access);
       ++ways_read_[key.entry];
       ++step_count_;
     }
@@ -143,12 +177,13 @@ class Builder {
     const Shape& extents = formed_.kernel.extents;
     const auto through = look_through(extents, read.access, entry.node->shape(), view.access);
     if (const auto* access = std::get_if<Access>(&through)) {
-      if (argument_words_ - words_for(read.access) + words_for(*access) > most_argument_words) {
+      if (argument_words_ - words_for(read.entry, read.access) + words_for(read.entry, *access) >
+          most_argument_words) {
         formed_.is_cut_short = true;
         return std::nullopt;
       }
       count_as_consumer(read.entry);
-      argument_words_ -= words_for(read.access);
+      argument_words_ -= words_for(read.entry, read.access);
       --step_count_;
       use = {.kind = Use::Kind::view, .operands = {add({entry.inputs[0], *access})}};
     } else if (std::holds_alternative<AxisToFactor>(through) && extents.size() < SHUNT_MAX_RANK) {
@@ -161,10 +196,10 @@ class Builder {
     const bool gathers = entries_[read.entry].pending<node_kind::Gather>() != nullptr;
     const std::span inputs =
         std::span(entries_[read.entry].inputs.data(), gathers ? 1 : entries_[read.entry].inputs.size());
-    const size_t own_words = words_for(read.access);
-    const size_t table_words = gathers ? 2 : 0;
+    const size_t own_words = words_for(read.entry, read.access);
+    const size_t table_words = gathers ? words_for(read.entry, {}) : 0;
     size_t words = argument_words_ - own_words + table_words;
-    for (const size_t input : inputs) words += is_constant(input) ? 1 : own_words;
+    for (const size_t input : inputs) words += is_constant(input) ? 1 : words_for(input, read.access);
     const bool adds_an_input = words >= argument_words_ + own_words;
     const size_t room = most_argument_words - (adds_an_input ? words_kept_for_scalars : 0);
     if (words > room || step_count_ + inputs.size() > most_steps) {
@@ -187,11 +222,16 @@ class Builder {
 
   void consider_map(const Read& read, Use& use, const MapCall& call) {
     const std::span inputs = std::span(entries_[read.entry].inputs.data(), call.input_count);
-    const size_t own_words = words_for(read.access);
-    argument_words_ -= own_words;
-    const size_t tables_and_report = entries_[read.entry].inputs.size() - inputs.size() + 1;
-    const size_t body_words = call.scalars.size() + (2 * tables_and_report);
-    const bool fits = argument_words_ + body_words + (inputs.size() * own_words) <= most_argument_words &&
+    argument_words_ -= words_for(read.entry, read.access);
+    constexpr size_t words_of_a_report = 2;
+    size_t body_words = call.scalars.size() + words_of_a_report;
+    size_t input_words = 0;
+    for (size_t i = 0; const size_t input : entries_[read.entry].inputs) {
+      (i < inputs.size() ? input_words : body_words) +=
+          words_for(input, i < inputs.size() ? read.access : Access{});
+      ++i;
+    }
+    const bool fits = argument_words_ + body_words + input_words <= most_argument_words &&
                       !(call.report && formed_.reporter) &&
                       array_elements_ + call.body.array_elements() <= Body::most_array_elements &&
                       (body_steps_ == 0 || body_steps_ + call.body.steps.size() <= most_steps);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/kernel/custom_operation.hpp"
 #include "core/kernel/named_call.hpp"
 #include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
@@ -82,7 +81,7 @@ FormedKernel build_named_call(const Snapshot& snapshot, size_t first_output) {
   Kernel& kernel = formed.kernel;
   for (Operand& input : kernel.inputs) {
     input.value = entry.inputs[input.value];
-    if (CustomOperation::of(kernel) != nullptr) continue;  // its inputs are dense
+    if (kernel.operation->kind != Operation::Kind::array || kernel.operation->needs_dense_inputs) continue;
     const size_t last = input.axes[input.rank - 1];
     input = behind_views(snapshot, kernel.extents, input, [&](const Strides& strides) {
       return kernel.extents[last] == 1 || strides[last] == 1;

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <shunt/error.hpp>
 #include <variant>
 
 #include "core/types/strides.hpp"
@@ -17,7 +18,9 @@ struct NamedCall;
 /// A test of one computed integer, for a mistake that shows only in the data.
 struct Check {
   int64_t expected;
+  /// With none, other values only make a device hand the work back to the CPU.
   std::function<std::string(int64_t found)> complaint;
+  Error::Kind kind = Error::Kind::value;
 };
 
 /// The ways in which a node comes from its inputs.

@@ -5,6 +5,7 @@
 
 #include "core/kernel/operation.hpp"
 #include "core/program/cost.hpp"
+#include "core/types/dtype.hpp"
 
 namespace shunt {
 namespace {
@@ -21,6 +22,15 @@ shunt_tensor bind(const Binding& binding, DType dtype, const Box& tile, const Op
     tensor.strides[i] = binding.layout.place(strides[axes[i]]);
   }
   return tensor;
+}
+
+/// A fused program sees a complex tensor as two real ones, each in the other's gaps.
+void show_to_a_program(shunt_tensor& tensor, bool is_imaginary) {
+  const DType dtype{tensor.dtype};
+  tensor.dtype = static_cast<shunt_dtype>(backend_type_of(dtype));
+  if (!is_complex(dtype)) return;
+  tensor.offset = (2 * tensor.offset) + (is_imaginary ? 1 : 0);
+  for (int64_t& stride : tensor.strides) stride *= 2;
 }
 
 }  // namespace
@@ -68,19 +78,24 @@ KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box
                        std::span<const Binding> inputs, std::span<const Binding> outputs)
     : scalars_(kernel.scalars) {
   static constexpr std::array<size_t, SHUNT_MAX_RANK> every_axis{0, 1, 2, 3, 4, 5, 6, 7};
-  const auto add = [&](const Operand& operand, const Binding& binding, size_t fused_rank) {
+  const auto add = [&](const Operand& operand, const Binding& binding, size_t fused_rank, bool is_imaginary) {
     tensors_.push_back(bind(binding, graph.values[operand.value].dtype, tile, operand,
                             kernel.is_fused() ? std::span(every_axis).first(fused_rank)
                                               : std::span(operand.axes).first(operand.rank)));
+    if (kernel.is_fused()) show_to_a_program(tensors_.back(), is_imaginary);
   };
   const size_t rank = kernel.extents.size();
   const size_t input_count = kernel.inputs.size();
-  const size_t output_count = kernel.outputs.size();
-  tensors_.reserve(input_count + output_count + kernel.counters.size());
+  tensors_.reserve(input_count + (2 * kernel.outputs.size()) + kernel.counters.size());
   for (size_t i = 0; i < input_count; ++i)
-    add(kernel.inputs[i], inputs.empty() ? Binding{} : inputs[i], rank);
-  for (size_t i = 0; i < output_count; ++i)
-    add(kernel.outputs[i], outputs.empty() ? Binding{} : outputs[i], kernel.kept_rank());
+    add(kernel.inputs[i], inputs.empty() ? Binding{} : inputs[i], rank, kernel.inputs[i].is_imaginary);
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    const Binding binding = outputs.empty() ? Binding{} : outputs[i];
+    add(kernel.outputs[i], binding, kernel.kept_rank(), false);
+    if (kernel.is_fused() && is_complex(graph.values[kernel.outputs[i].value].dtype))
+      add(kernel.outputs[i], binding, kernel.kept_rank(), true);
+  }
+  const size_t output_count = tensors_.size() - input_count;
   for (const Operand& counter : kernel.counters)
     tensors_.push_back(bind({}, int64, tile, counter, std::span(every_axis).first(rank)));
 
@@ -98,8 +113,9 @@ KernelCall::KernelCall(const KernelGraph& graph, const Kernel& kernel, const Box
                 .element_flops = cost_of(kernel.steps, kernel.scalars).flops};
     for (const Operand& input : kernel.inputs) {
       if (input.is_table) {
+        const Value& table = graph.values[input.value];
         program_.most_table_elements =
-            std::max(program_.most_table_elements, graph.values[input.value].elements);
+            std::max(program_.most_table_elements, (is_complex(table.dtype) ? 2 : 1) * table.elements);
       }
     }
     if (kernel.reports) {

@@ -46,7 +46,8 @@ struct Operand {
   std::array<size_t, SHUNT_MAX_RANK> axes{};
   size_t rank = 2;
   int64_t offset = 0;
-  bool is_table = false;  ///< a fused program reads it at computed positions
+  bool is_table = false;      ///< a fused program reads it at computed positions
+  bool is_imaginary = false;  ///< a fused program reads one part of a complex value
 };
 
 struct Output : Operand {

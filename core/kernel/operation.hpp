@@ -89,6 +89,8 @@ struct Operation {
   bool has_many_answers = false;
   /// Whether a device may add its terms in another order each time.
   bool order_varies = false;
+  /// Whether an input that is a view has to be copied first.
+  bool needs_dense_inputs = false;
   /// Whether made-up inputs would be invalid, or take another time than real ones.
   bool needs_real_inputs = false;
 

@@ -61,9 +61,9 @@ inline std::optional<SplitAxis> split_axis_of_gemm(const KernelGraph& /*graph*/,
   return SplitAxis{is_tall ? axis_m : axis_n, 128};
 }
 
-/// For alpha 1 and beta 0. Null for the 16-bit types, whose sums would need a second kernel.
+/// For alpha 1 and beta 0. Null for the 16-bit and complex types, whose sums would need a second kernel.
 inline std::shared_ptr<const Kernel> lower_product(const Kernel& product) {
-  if (is_short(product.dtype)) return nullptr;
+  if (is_short(product.dtype) || is_complex(product.dtype)) return nullptr;
   // The output's axes from its slowest to its fastest, and last the inner one, along which it stands still.
   std::vector<size_t> order(product.extents.size());
   std::iota(order.begin(), order.end(), 0);

@@ -13,7 +13,7 @@ inline Arguments syevd_arguments(const RoutineCall& c) {
 }
 
 inline Arguments gesdd_arguments(const RoutineCall& c) {
-  Arguments arguments{{overwritten, c.m, c.n}, vector(written, c.k, c.dtype)};
+  Arguments arguments{{overwritten, c.m, c.n}, vector(written, c.k, real_type_of(c.dtype))};
   if (c.modes[0] != 'N') {
     arguments.push_back({written, c.m, c.modes[0] == 'A' ? c.m : c.k});
     arguments.push_back({written, c.modes[0] == 'A' ? c.n : c.k, c.n});

@@ -10,6 +10,7 @@ constexpr size_t left_value = 1;
 constexpr size_t product_value = 2;
 
 KernelGraph sum_of_two(const Value& term, DType result) {
+  if (is_complex(result)) return sum_of_two({real_type_of(result), 2 * term.elements}, real_type_of(result));
   const auto dtype = static_cast<shunt_dtype>(term.dtype);
   Kernel sum{.operation = &fused_operation,
              .dtype = term.dtype,

@@ -3,6 +3,7 @@
 #include <shunt/kernel.h>
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "core/program/opcodes.hpp"
@@ -36,6 +37,23 @@ struct Body {
   [[nodiscard]] int64_t row_length(size_t result) const {
     const shunt_step& step = steps[static_cast<size_t>(results[result])];
     return step.opcode == SHUNT_OP_VARIABLE ? step.operands[1] : 0;
+  }
+
+  /// The items that steps with this opcode name in that operand, which is renumbered to match from `first`
+  /// on.
+  template <class Item>
+  std::vector<Item> keep_used(shunt_opcode opcode, size_t operand, const std::vector<Item>& all,
+                              size_t first = 0) {
+    std::vector<Item> used;
+    std::map<int32_t, int32_t> numbers;
+    for (shunt_step& step : steps) {
+      if (step.opcode != opcode) continue;
+      int32_t& number = step.operands[operand];
+      const auto [found, is_new] = numbers.try_emplace(number, first + used.size());
+      if (is_new) used.push_back(all[static_cast<size_t>(number)]);
+      number = found->second;
+    }
+    return used;
   }
 
   /// Gives each step to `place`, with its operands renumbered. That returns the step's number in another

@@ -79,8 +79,13 @@ const OpcodeInfo& info_of(shunt_opcode opcode) {
       {"break", structural, 1},
       {"end", structural, 0},
       {"report", structural, 0},
+      {"erfc", floating, 50},
+      {"tgamma", floating, 150},
+      {"make_complex", structural, 0},
+      {"real", structural, 0},
+      {"imag", structural, 0},
   });
-  static_assert(table.size() == SHUNT_OP_REPORT + 1);
+  static_assert(table.size() == op_imaginary + 1);
   return table.at(static_cast<size_t>(opcode));
 }
 

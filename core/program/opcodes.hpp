@@ -6,6 +6,11 @@
 
 namespace shunt {
 
+// These join and take apart complex numbers, and are gone before a backend sees the program.
+inline constexpr shunt_opcode op_complex = SHUNT_OP_TGAMMA + 1;
+inline constexpr shunt_opcode op_real = op_complex + 1;
+inline constexpr shunt_opcode op_imaginary = op_real + 1;
+
 enum class TypeRule {
   structural,  ///< the step names its own type
   numeric,     ///< any type but bool; the result has the same one

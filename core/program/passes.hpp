@@ -12,6 +12,10 @@ Body tidied(const Body& traced);
 /// Without the steps that neither a result nor a report needs.
 Body pruned(const Body& body);
 
+/// With each type as a backend sees it. A complex step or result becomes two real ones, and input or table n
+/// becomes 2n, with its imaginary parts as 2n + 1.
+Body in_backend_types(const Body& body);
+
 void mark_loops_of_sums(Body& body);
 
 }  // namespace shunt

@@ -5,12 +5,16 @@
 namespace shunt {
 
 const char* name_of(DType dtype) {
-  if (is_complex(dtype)) return dtype == complex64 ? "complex64" : "complex128";
   switch (dtype) {
     case boolean: return "bool";
     case int8: return "int8";
     case uint8: return "uint8";
     case int16: return "int16";
+    case uint16: return "uint16";
+    case uint32: return "uint32";
+    case uint64: return "uint64";
+    case complex64: return "complex64";
+    case complex128: return "complex128";
     case int32: return "int32";
     case int64: return "int64";
     case float32: return "float32";
@@ -28,15 +32,23 @@ double rounded_to(DType dtype, double value) {
 }
 
 DType result_type(DType left, DType right) {
-  if (left == boolean) return right;
+  if (left == boolean || left == right) return right;
   if (right == boolean) return left;
+  if (is_complex(left) || is_complex(right))
+    return complex_type_of(result_type(real_type_of(left), real_type_of(right)));
   if (is_floating(left) != is_floating(right)) {
     // A floating-point type holds every integer of half its width.
     const auto [real, integer] = is_floating(left) ? std::pair(left, right) : std::pair(right, left);
     if (bytes_of(real) > bytes_of(integer)) return real;
-    return integer == int16 ? float32 : float64;
+    return bytes_of(integer) == 2 ? float32 : float64;
   }
-  if (left != right && bytes_of(left) == bytes_of(right)) return is_floating(left) ? float32 : int16;
+  if (is_unsigned(left) != is_unsigned(right)) {
+    const auto [natural, integer] = is_unsigned(left) ? std::pair(left, right) : std::pair(right, left);
+    if (bytes_of(integer) > bytes_of(natural)) return integer;
+    if (natural == uint64) return float64;
+    return natural == uint8 ? int16 : working_type_of(natural);
+  }
+  if (bytes_of(left) == bytes_of(right)) return float32;
   return bytes_of(left) >= bytes_of(right) ? left : right;
 }
 

@@ -12,12 +12,15 @@ struct IntegerRange {
   [[nodiscard]] constexpr bool has(int64_t value) const { return value >= lowest && value <= highest; }
 };
 
-/// The values of an integer type.
+/// The values of an integer type, as far as int64 holds them.
 constexpr IntegerRange range_of(DType dtype) {
   switch (dtype) {
     case int8: return {INT8_MIN, INT8_MAX};
     case uint8: return {0, UINT8_MAX};
     case int16: return {INT16_MIN, INT16_MAX};
+    case uint16: return {0, UINT16_MAX};
+    case uint32: return {0, UINT32_MAX};
+    case uint64: return {0, INT64_MAX};
     case int32: return {INT32_MIN, INT32_MAX};
     default: return {INT64_MIN, INT64_MAX};
   }

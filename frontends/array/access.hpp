@@ -16,9 +16,7 @@ struct ArrayAccess {
 
   /// These two throw, in the name of `function`, if `dtype` cannot hold the value.
   static shunt_scalar value_as(std::string_view function, Scalar scalar, DType dtype);
-  static Expression constant(std::string_view function, const Shape& shape, Scalar scalar, DType dtype) {
-    return expression::constant(dtype, shape, value_as(function, scalar, dtype));
-  }
+  static Expression constant(std::string_view function, const Shape& shape, Scalar scalar, DType dtype);
   static DType own_type(Scalar scalar) { return scalar.own_type_; }
 
   /// Null for a number.
@@ -34,6 +32,10 @@ struct ArrayAccess {
   static bool names_any(const Axes& axes) { return axes.axes_.has_value(); }
 
   static void check_room(const char* function, const Array& x) { x.check_room(function); }
+  static bool is_the_last_use(const Array& x) {
+    return x.expression_.use_count() == 1 && x.expression_->node.use_count() == 1;
+  }
+  static void read_and_release(Array& x, void* destination) { x.read_and_release(destination); }
 };
 
 inline Array wrap(Expression expression) { return ArrayAccess::wrap(std::move(expression)); }

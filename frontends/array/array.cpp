@@ -70,8 +70,8 @@ void Array::read(void* destination) const {
 }
 
 void Array::read_and_release(void* destination) {
+  const bool is_last_use = ArrayAccess::is_the_last_use(*this);
   const std::shared_ptr<const Expression> expression = std::move(expression_);
-  const bool is_last_use = expression.use_count() == 1 && expression->node.use_count() == 1;
   Runtime::instance().arrays().read(expression->node, destination, is_last_use);
 }
 

@@ -76,6 +76,8 @@ void compute(std::initializer_list<Array> arrays) {
 
 bool holds_an_array(const Array& x) { return ArrayAccess::holds_something(x); }
 
+Array as_an_array(const Argument& x) { return wrap(ArrayAccess::operand("", x, x)); }
+
 std::shared_ptr<std::byte> allocate_bytes(size_t bytes) {
   return std::static_pointer_cast<std::byte>(allocate_on_host(bytes));
 }

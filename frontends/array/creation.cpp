@@ -58,6 +58,7 @@ Array zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, 0, 
 Array ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
 
 Array arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype) {
+  if (dtype && is_complex(*dtype)) return astype(arange(start, stop, step, real_type_of(*dtype)), *dtype);
   DType own = boolean;
   for (const Scalar number : {start, stop, step}) {
     if (is_floating(ArrayAccess::own_type(number))) own = result_type(own, ArrayAccess::own_type(number));
@@ -89,6 +90,22 @@ Array linspace(double start, double stop, int64_t num, DType dtype, bool endpoin
 Array eye(int64_t rows, int64_t columns, int64_t k, DType dtype) {
   check_shape("eye", {rows, columns});
   return astype(diagonal_numbers(rows, columns) == k, dtype);
+}
+
+std::vector<Array> meshgrid(const std::vector<Array>& vectors, Indexing indexing) {
+  const auto axis_of = [&](size_t i) {
+    return indexing == Indexing::xy && vectors.size() > 1 && i < 2 ? 1 - i : i;
+  };
+  Shape shape(std::vector<int64_t>(vectors.size()));
+  for (size_t i = 0; i < vectors.size(); ++i) shape[axis_of(i)] = vectors[i].size();
+  check_shape("meshgrid", shape);
+  std::vector<Array> grids;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    Access along{Strides(shape.size())};
+    along.strides[axis_of(i)] = 1;
+    grids.push_back(wrap(expression::view(unwrap(vectors[i]), shape, along)));
+  }
+  return grids;
 }
 
 Array tril(const Array& x, int64_t k) { return where(diagonal_numbers_of("tril", x) <= k, x, false); }

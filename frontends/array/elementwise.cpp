@@ -52,11 +52,12 @@ Array logical(const char* name, shunt_opcode opcode, const Argument& x, const Ar
   return wrap(expression::elementwise(name, opcode, {both[0], both[1]}));
 }
 
-Array rounded(shunt_opcode opcode, const Array& x) { return is_floating(x.dtype()) ? unary(opcode, x) : x; }
+Array rounded(shunt_opcode opcode, const Array& x) { return is_inexact(x.dtype()) ? unary(opcode, x) : x; }
 
 Array as_numbers(const char* name, const Array& x) {
   if (x.dtype() == boolean)
-    throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name));
+    throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name),
+                Error::Kind::type);
   return x;
 }
 
@@ -74,9 +75,31 @@ Array next_short_float(const Array& from, const Array& towards, DType dtype) {
   return astype(where(x == y, y, where(isnan(y), y, signed_as_before)), dtype);
 }
 
+Array whole_power(const Array& x, int exponent) {
+  if (exponent < 0) return reciprocal(whole_power(x, -exponent));
+  if (exponent <= 1) return exponent == 1 ? x : ones_like(x);
+  const Array even = square(whole_power(x, exponent / 2));
+  return exponent % 2 == 0 ? even : even * x;
+}
+
 }  // namespace
 
 Array astype(const Array& x, DType dtype) { return wrap(expression::cast(unwrap(x), dtype)); }
+
+Array real(const Array& x) { return wrap(expression::real_part(unwrap(x))); }
+Array imag(const Array& x) { return wrap(expression::imaginary_part(unwrap(x))); }
+Array conj(const Array& x) { return is_complex(x.dtype()) ? make_complex(real(x), -imag(x)) : x; }
+Array angle(const Array& x) { return atan2(imag(x), real(x)); }
+
+Array make_complex(const Argument& real_part, const Argument& imaginary_part) {
+  const std::array both = operands_of("make_complex", real_part, imaginary_part, true);
+  const DType given = result_type(both[0].dtype(), both[1].dtype());
+  if (is_complex(given))
+    throw Error(fmt::format("make_complex: needs real numbers, but got {}", name_of(given)),
+                Error::Kind::type);
+  const DType dtype = real_type_of(complex_type_of(given));
+  return wrap(expression::from_parts(expression::cast(both[0], dtype), expression::cast(both[1], dtype)));
+}
 
 Array add(const Argument& x, const Argument& y) { return binary(SHUNT_OP_ADD, x, y); }
 Array subtract(const Argument& x, const Argument& y) { return binary(SHUNT_OP_SUBTRACT, x, y); }
@@ -95,7 +118,7 @@ Array reciprocal(const Array& x) { return divide(1, x); }
 Array pow(const Argument& x, const Argument& y) {
   std::array both = operands_of("pow", x, y);
   const DType dtype = result_type(both[0].dtype(), both[1].dtype());
-  if (is_integer(dtype)) {
+  if (is_integer(dtype) && !is_unsigned(both[1].dtype())) {
     both[1] = within(both[1], 0, std::numeric_limits<int64_t>::max(), [](int64_t exponent) {
       return fmt::format("pow: an integer cannot be raised to {}. Use astype to make it floating-point",
                          exponent);
@@ -103,13 +126,28 @@ Array pow(const Argument& x, const Argument& y) {
   }
   // A square is the usual case, and as a product it is exact and fifty times as fast.
   const auto* same = std::get_if<node_kind::Constant>(&both[1].node->kind());
-  if (same != nullptr && both[1].shape.empty() && is_floating(both[1].dtype()) && same->value.real == 2)
-    return square(wrap(expression::cast(both[0], dtype)));
+  if (same != nullptr && both[1].shape.empty() && is_inexact(both[1].dtype())) {
+    const double exponent = same->value.real;
+    constexpr double most_products = 100;
+    if (exponent == 2 ||
+        (is_complex(dtype) && std::abs(exponent) < most_products && exponent == std::trunc(exponent)))
+      return whole_power(wrap(expression::cast(both[0], dtype)), static_cast<int>(exponent));
+  }
   return wrap(expression::elementwise("pow", SHUNT_OP_POW, {both[0], both[1]}));
 }
 
+Array fmod(const Argument& x, const Argument& y) {
+  const auto [left, right] = operands_of("fmod", x, y);
+  const Array floored = binary("fmod", SHUNT_OP_REMAINDER, x, y);
+  const Array a = astype(wrap(left), floored.dtype());
+  const Array b = astype(wrap(right), floored.dtype());
+  if (is_floating(floored.dtype())) return copysign(abs(a) % abs(b), a);
+  return where((floored != 0) & ((a < 0) != (b < 0)), floored - b, floored);
+}
+
 Array sign(const Array& x) {
-  if (x.dtype() == uint8) return minimum(x, 1);
+  if (is_complex(x.dtype())) return where(x == 0, 0, x / abs(x));
+  if (is_unsigned(x.dtype())) return minimum(x, 1);
   const auto number = [&](int value) { return full({}, value, x.dtype()); };
   return where(as_numbers("sign", x) > 0, number(1), where(x < 0, number(-1), where(x == 0, number(0), x)));
 }
@@ -134,8 +172,14 @@ Array where(const Array& condition, const Argument& if_true, const Argument& if_
 }
 
 Array isnan(const Array& x) { return not_equal(x, x); }
-Array isinf(const Array& x) { return is_floating(x.dtype()) ? abs(x) == infinity : full(x.shape(), false); }
-Array isfinite(const Array& x) { return is_floating(x.dtype()) ? abs(x) < infinity : full(x.shape(), true); }
+Array isinf(const Array& x) {
+  if (is_complex(x.dtype())) return isinf(real(x)) | isinf(imag(x));
+  return is_floating(x.dtype()) ? abs(x) == infinity : full(x.shape(), false);
+}
+Array isfinite(const Array& x) {
+  if (is_complex(x.dtype())) return isfinite(real(x)) & isfinite(imag(x));
+  return is_floating(x.dtype()) ? abs(x) < infinity : full(x.shape(), true);
+}
 Array signbit(const Array& x) { return (is_floating(x.dtype()) ? copysign(1, x) : x) < 0; }
 
 Array logical_and(const Argument& x, const Argument& y) { return logical("logical_and", SHUNT_OP_AND, x, y); }
@@ -148,7 +192,8 @@ Array bitwise_xor(const Argument& x, const Argument& y) { return binary(SHUNT_OP
 Array bitwise_left_shift(const Argument& x, const Argument& y) { return binary(SHUNT_OP_SHIFT_LEFT, x, y); }
 Array bitwise_right_shift(const Argument& x, const Argument& y) { return binary(SHUNT_OP_SHIFT_RIGHT, x, y); }
 Array bitwise_invert(const Array& x) {
-  const int all_ones = x.dtype() == uint8 ? UINT8_MAX : -1;
+  const Argument all_ones =
+      is_unsigned(x.dtype()) ? Argument(UINT64_MAX >> (64 - (8 * bytes_of(x.dtype())))) : -1;
   return x.dtype() == boolean ? logical_not(x) : binary("bitwise_invert", SHUNT_OP_XOR, x, all_ones);
 }
 
@@ -166,6 +211,8 @@ Array log10(const Array& x) { return unary(SHUNT_OP_LOG10, x); }
 Array sqrt(const Array& x) { return unary(SHUNT_OP_SQRT, x); }
 Array rsqrt(const Array& x) { return unary(SHUNT_OP_RSQRT, x); }
 Array erf(const Array& x) { return unary(SHUNT_OP_ERF, x); }
+Array erfc(const Array& x) { return unary(SHUNT_OP_ERFC, x); }
+Array tgamma(const Array& x) { return unary(SHUNT_OP_TGAMMA, x); }
 Array lgamma(const Array& x) { return unary(SHUNT_OP_LGAMMA, x); }
 Array sin(const Array& x) { return unary(SHUNT_OP_SIN, x); }
 Array cos(const Array& x) { return unary(SHUNT_OP_COS, x); }

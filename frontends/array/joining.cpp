@@ -86,6 +86,24 @@ Array concat(const std::vector<Array>& arrays, std::optional<int64_t> axis) {
   return join("concat", parts, along);
 }
 
+Array tile(const Array& x, const Shape& repetitions) {
+  check_shape("tile", repetitions);
+  Shape shape = x.shape();
+  shape.insert(shape.begin(), repetitions.size() - std::min(repetitions.size(), shape.size()), 1);
+  Array tiled = reshape(x, shape);
+  for (size_t axis = shape.size() - repetitions.size(); const int64_t times : repetitions) {
+    if (static_cast<double>(shape[axis]) * static_cast<double>(times) > 0x1p62)
+      throw Error(fmt::format("tile: {} times the shape {} is too large", to_string(repetitions),
+                              to_string(x.shape())));
+    const int64_t block = element_count(std::span(shape).subspan(axis));
+    const int64_t blocks = element_count(std::span(shape).first(axis));
+    shape[axis++] *= times;
+    check_shape("tile", shape);
+    tiled = reshape(broadcast_to(reshape(tiled, {blocks, 1, block}), {blocks, times, block}), shape);
+  }
+  return tiled;
+}
+
 Array stack(const std::vector<Array>& arrays, int64_t axis) {
   std::vector<Expression> parts = parts_of("stack", arrays);
   const Shape& first = arrays.front().shape();

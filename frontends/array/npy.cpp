@@ -28,7 +28,8 @@ void convert(const std::byte* from, std::byte* to, size_t count) {
     const Stored value = reinterpret_cast<const Stored*>(from)[i];
     if constexpr (std::same_as<Stored, uint64_t>) {
       if (!std::in_range<Held>(value))
-        throw Error(fmt::format("element {} is {}, which does not fit in int64", i, value));
+        throw Error(
+            fmt::format("element {} is {}, which does not fit in int64. Use load_as_stored", i, value));
     }
     reinterpret_cast<Held*>(to)[i] = static_cast<Held>(+value);
   }
@@ -39,7 +40,7 @@ struct StoredType {
   DType dtype;
   void (*convert)(const std::byte* from, std::byte* to, size_t count) = nullptr;
 
-  [[nodiscard]] size_t bytes() const { return static_cast<size_t>(code[1] - '0'); }
+  [[nodiscard]] size_t bytes() const { return std::stoul(std::string(code.substr(1))); }
 };
 
 // The first row of each array type is the one that `save` writes.
@@ -52,6 +53,11 @@ constexpr auto stored_types = std::to_array<StoredType>({{"b1", boolean, convert
                                                          {"i1", int8},
                                                          {"u1", uint8},
                                                          {"i2", int16},
+                                                         {"u2", uint16},
+                                                         {"u4", uint32},
+                                                         {"u8", uint64},
+                                                         {"c8", complex64},
+                                                         {"c16", complex128},
                                                          {"i1", int32, convert<int8_t, int32_t>},
                                                          {"u1", int32, convert<uint8_t, int32_t>},
                                                          {"i2", int32, convert<int16_t, int32_t>},
@@ -62,11 +68,13 @@ constexpr auto stored_types = std::to_array<StoredType>({{"b1", boolean, convert
 const StoredType& type_of(std::string_view descr, bool widens) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   const auto* found = std::ranges::find_if(stored_types, [&](const StoredType& type) {
-    return type.code == code && !(widens && is_narrow_integer(type.dtype));
+    return type.code == code && !(widens && (is_narrow_integer(type.dtype) || is_unsigned(type.dtype)));
   });
   if (found != stored_types.end()) return *found;
-  throw Error(fmt::format(
-      "its type is '{}', but only bool, integers, float16, float32 and float64 can be read", descr));
+  throw Error(
+      fmt::format("its type is '{}', but only bool, integers, float16, float32, float64, complex64 and "
+                  "complex128 can be read",
+                  descr));
 }
 
 enum class Way { widened, as_stored, mapped };
@@ -110,8 +118,9 @@ class Reader {
     const size_t bytes = count * type.bytes();
     HostCopy data = HostCopy::allocate(bytes);
     read(data.data, bytes);
-    for (size_t at = 0; at < bytes && header.descr[0] == '>'; at += type.bytes())
-      std::reverse(data.data + at, data.data + at + type.bytes());
+    const size_t number_bytes = type.bytes() / (is_complex(type.dtype) ? 2 : 1);
+    for (size_t at = 0; at < bytes && header.descr[0] == '>'; at += number_bytes)
+      std::reverse(data.data + at, data.data + at + number_bytes);
     if (type.convert != nullptr) {
       const HostCopy stored = std::exchange(data, HostCopy::allocate(count * bytes_of(type.dtype)));
       type.convert(stored.data, data.data, count);
@@ -198,7 +207,7 @@ Array read_npy(const char* function, const std::string& path, Way way) {
   try {
     return Reader(path).array(way);
   } catch (const Error& fault) {
-    throw Error(fmt::format("{}: cannot read \"{}\": {}", function, path, fault.what()));
+    throw Error(fmt::format("{}: cannot read \"{}\": {}", function, path, fault.what()), Error::Kind::file);
   }
 }
 
@@ -214,7 +223,7 @@ void save(const std::string& path, const Array& x) {
   const std::string_view bytes(reinterpret_cast<const char*>(data.data),
                                static_cast<size_t>(saved.size()) * bytes_of(saved.dtype()));
   if (const std::error_code failure = write_user_file(path, {header_for(saved), bytes}))
-    throw Error(fmt::format("save: cannot write \"{}\": {}", path, failure.message()));
+    throw Error(fmt::format("save: cannot write \"{}\": {}", path, failure.message()), Error::Kind::file);
 }
 
 }  // namespace shunt

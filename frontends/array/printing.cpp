@@ -89,15 +89,41 @@ std::vector<std::string> real_cells(const std::vector<double>& values, DType dty
   return cells;
 }
 
+std::vector<std::string> complex_cells(const Array& x) {
+  const DType dtype = real_type_of(x.dtype());
+  const std::vector<double> parts = astype(imag(x), float64).to_vector<double>();
+  const auto sign_of = [&](size_t i) { return std::signbit(parts[i]) && !std::isnan(parts[i]) ? "-" : "+"; };
+  const std::vector<double> reals = astype(real(x), float64).to_vector<double>();
+  if (x.ndim() == 0) {
+    const auto brief = [&](double value) {
+      const std::string text = lone_real(value, dtype);
+      return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
+    };
+    if (reals[0] == 0 && !std::signbit(reals[0])) return {brief(parts[0]) + "j"};
+    return {"(" + brief(reals[0]) + sign_of(0) + brief(std::abs(parts[0])) + "j)"};
+  }
+  std::vector<std::string> cells = real_cells(reals, dtype);
+  std::vector<std::string> sizes = real_cells(astype(abs(imag(x)), float64).to_vector<double>(), dtype);
+  const size_t width = std::ranges::max(sizes, {}, &std::string::size).size();
+  for (size_t i = 0; i < cells.size(); ++i)
+    cells[i] += fmt::format("{:>{}}", sign_of(i) + sizes[i].insert(sizes[i].find_last_not_of(' ') + 1, "j"),
+                            width + 2);
+  return cells;
+}
+
 std::vector<std::string> cells_of(const Array& x) {
+  if (is_complex(x.dtype())) return complex_cells(x);
   if (is_floating(x.dtype())) {
     const std::vector<double> values = astype(x, float64).to_vector<double>();
     return x.ndim() == 0 ? std::vector{lone_real(values[0], x.dtype())} : real_cells(values, x.dtype());
   }
   std::vector<std::string> cells;
   const char* const truth = x.ndim() == 0 ? "True" : " True";
-  for (const int64_t value : astype(x, int64).to_vector<int64_t>())
-    cells.push_back(x.dtype() == boolean ? (value != 0 ? truth : "False") : std::to_string(value));
+  for (const int64_t value : astype(x, int64).to_vector<int64_t>()) {
+    const std::string number =
+        x.dtype() == uint64 ? std::to_string(static_cast<uint64_t>(value)) : std::to_string(value);
+    cells.push_back(x.dtype() == boolean ? (value != 0 ? truth : "False") : number);
+  }
   return cells;
 }
 

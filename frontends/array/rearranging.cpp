@@ -23,6 +23,21 @@ Array rearranged(const Expression& x, const Shape& shape, const std::map<size_t,
   return wrap(expression::gather(table, unwrap(positions)));
 }
 
+Array elements_at(const Array& x, const Array& positions) {
+  if (positions.size() == 0) return zeros(positions.shape(), x.dtype());
+  return wrap(expression::gather(unwrap(x).node, unwrap(positions)));
+}
+
+AxesLast::AxesLast(const Array& x, const std::vector<size_t>& axes) : places_(x.shape().size()) {
+  std::vector<size_t> order;
+  for (size_t axis = 0; axis < places_.size(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) order.push_back(axis);
+  }
+  order.insert(order.end(), axes.begin(), axes.end());
+  for (int64_t place = 0; const size_t axis : order) places_[axis] = place++;
+  array = wrap(expression::permute(unwrap(x), order));
+}
+
 // Each element of the result reads every part. So one part must be most of it, in rows that can be read in
 // runs, and none may need storing first.
 bool is_worth_fusing(const std::vector<Expression>& parts, const Shape& shape) {

@@ -14,6 +14,25 @@ Array index_along(const Shape& shape, size_t axis);
 /// and are in range.
 Array rearranged(const Expression& x, const Shape& shape, const std::map<size_t, Array>& indices);
 
+inline Array flattened(const Array& x) { return reshape(x, {x.size()}); }
+/// Of the flattened array, at positions that are int64 and known to be in range.
+Array elements_at(const Array& x, const Array& positions);
+/// The positions in the flattened array of the elements that are not 0.
+Array flat_nonzero(const Array& x);
+
+/// A view with some axes moved to the end, in their order.
+class AxesLast {
+ public:
+  AxesLast(const Array& x, const std::vector<size_t>& axes);
+  /// Moves the axes of an array like `array` back.
+  [[nodiscard]] Array restored(const Array& moved) const { return permute_dims(moved, places_); }
+
+  Array array;
+
+ private:
+  std::vector<int64_t> places_;
+};
+
 /// Whether reading the parts so, for a result of that shape, beats copying them there.
 bool is_worth_fusing(const std::vector<Expression>& parts, const Shape& shape);
 

@@ -6,6 +6,7 @@
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
+#include "frontends/array/running_products.hpp"
 
 namespace shunt {
 namespace {
@@ -32,7 +33,9 @@ Array rounded_like(const Array& result, const Array& x) {
 Array variance(const char* name, const Array& x, const Axes& axes, double correction, bool keep_dims) {
   const auto length = static_cast<double>(length_of(name, x, axes));
   const Array centre = mean(for_working(x), axes, true);
-  return sum(square(for_working(x) - centre), axes, keep_dims) / std::max(length - correction, 0.0);
+  const Array off = for_working(x) - centre;
+  return sum(is_complex(x.dtype()) ? square(real(off)) + square(imag(off)) : square(off), axes, keep_dims) /
+         std::max(length - correction, 0.0);
 }
 
 Array test(const char* name, shunt_reduction reduction, const Array& x, const Axes& axes, bool keep_dims) {
@@ -46,6 +49,7 @@ Array sum(const Array& x, const Axes& axis, bool keepdims) {
   return reduce("sum", SHUNT_REDUCE_SUM, x, axis, keepdims);
 }
 Array prod(const Array& x, const Axes& axis, bool keepdims) {
+  if (is_complex(x.dtype())) return product_of_complex(x, axis, keepdims);
   return reduce("prod", SHUNT_REDUCE_PRODUCT, x, axis, keepdims);
 }
 Array min(const Array& x, const Axes& axis, bool keepdims) {
@@ -73,11 +77,27 @@ Array mean(const Array& x, const Axes& axis, bool keepdims) {
 }
 
 Array var(const Array& x, const Axes& axis, double correction, bool keepdims) {
-  return rounded_like(variance("var", x, axis, correction, keepdims), x);
+  return rounded_like(variance("var", x, axis, correction, keepdims), real(x));
 }
 
 Array std(const Array& x, const Axes& axis, double correction, bool keepdims) {
-  return rounded_like(sqrt(variance("std", x, axis, correction, keepdims)), x);
+  return rounded_like(sqrt(variance("std", x, axis, correction, keepdims)), real(x));
+}
+
+Array diff(const Array& x, int64_t axis, int64_t n) {
+  const size_t along = axis_index("diff", axis, x.shape());
+  if (n < 0) throw Error(fmt::format("diff: n is {}, but must not be negative", n));
+  const auto part = [&](const Array& all, const Slice& slice) {
+    std::vector<Index> indices(along, Slice{});
+    indices.emplace_back(slice);
+    return all[indices];
+  };
+  if (n >= x.shape()[along]) return part(x, {0, 0});
+  Array differences = x;
+  for (; n > 0; --n)
+    differences =
+        (x.dtype() == boolean ? not_equal : subtract)(part(differences, {1}), part(differences, {0, -1}));
+  return differences;
 }
 
 Array softmax(const Array& x, const Axes& axis) {
@@ -92,11 +112,14 @@ Array cumulative_sum(const Array& x, std::optional<int64_t> axis, bool include_i
     throw Error(fmt::format("cumulative_sum: needs an axis for the shape {}", to_string(x.shape())));
   Shape shape = x.ndim() == 0 ? Shape{1} : x.shape();
   const size_t along = axis_index("cumulative_sum", axis.value_or(0), shape);
-  const DType dtype = is_floating(x.dtype()) ? x.dtype() : int64;
+  const DType dtype = total_type_of(x.dtype());
+  if (is_complex(dtype))
+    return make_complex(cumulative_sum(real(x), axis, include_initial),
+                        cumulative_sum(imag(x), axis, include_initial));
   Array sums = zeros(shape, dtype);
   if (x.size() > 0) {
     const int64_t inner = dense_strides(shape)[along];
-    const Expression terms{expression::cast(unwrap(x), working_type_of(dtype)).node,
+    const Expression terms{expression::cast(unwrap(x), backend_type_of(working_type_of(dtype))).node,
                            {x.size() / shape[along] / inner, shape[along], inner}};
     sums = astype(wrap({expression::cumulative_sum(terms).node, shape}), dtype);
   }

@@ -5,6 +5,7 @@
 
 #include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
+#include "frontends/array/bridge.hpp"
 #include "frontends/array/views.hpp"
 
 namespace shunt {
@@ -43,18 +44,23 @@ size_t count_of(const Indices& indices) {
       indices, [](const Index& index) { return std::holds_alternative<Kind>(index.value); }));
 }
 
-Selection select(const char* name, const Shape& shape, const Indices& indices) {
+Selection selection_of(const detail::Window& window) {
+  return {window.shape, {{window.strides.begin(), window.strides.end()}, window.offset}};
+}
+
+Selection select(const char* name, const Shape& shape, const Access& all, const Indices& indices) {
   const size_t named = count_of<int64_t>(indices) + count_of<Slice>(indices);
   if (named > shape.size())
-    throw Error(fmt::format("{}: {} indices are too many for the shape {}", name, named, to_string(shape)));
-  if (count_of<Ellipsis>(indices) > 1) throw Error(fmt::format("{}: there may be only one ellipsis", name));
+    throw Error(fmt::format("{}: {} indices are too many for the shape {}", name, named, to_string(shape)),
+                Error::Kind::index);
+  if (count_of<Ellipsis>(indices) > 1)
+    throw Error(fmt::format("{}: there may be only one ellipsis", name), Error::Kind::index);
 
-  const Strides dense = dense_strides(shape);
-  Selection chosen;
+  Selection chosen{.access = {.offset = all.offset}};
   chosen.shape.reserve(shape.size());
   size_t axis = 0;
   const auto add = [&](const Run& run, bool keeps_axis) {
-    const int64_t stride = dense[axis++];
+    const int64_t stride = all.strides[axis++];
     chosen.access.offset += run.first * stride;
     if (!keeps_axis) return;
     chosen.shape.push_back(run.count);
@@ -69,7 +75,8 @@ Selection select(const char* name, const Shape& shape, const Indices& indices) {
     } else if (const auto* position = std::get_if<int64_t>(&index.value)) {
       if (*position < -shape[axis] || *position >= shape[axis]) {
         throw Error(fmt::format("{}: {} is out of range for axis {} of the shape {}", name, *position, axis,
-                                to_string(shape)));
+                                to_string(shape)),
+                    Error::Kind::index);
       }
       add({*position < 0 ? *position + shape[axis] : *position}, false);
     } else if (std::holds_alternative<Ellipsis>(index.value)) {
@@ -84,15 +91,7 @@ Selection select(const char* name, const Shape& shape, const Indices& indices) {
   return chosen;
 }
 
-}  // namespace
-
-Array Array::operator[](const Indices& indices) const {
-  Selection chosen = select("index", shape(), indices);
-  return wrap(expression::view(unwrap(*this), std::move(chosen.shape), chosen.access));
-}
-
-Array update(const Array& x, const Indices& indices, const Argument& value) {
-  const Selection chosen = select("update", x.shape(), indices);
+Array with_a_new_part(const Array& x, const Selection& chosen, const Argument& value) {
   Expression given = ArrayAccess::as_type("update", value, x.dtype());
   while (given.shape.size() > chosen.shape.size() && given.shape.front() == 1)
     given.shape.erase(given.shape.begin());
@@ -110,4 +109,38 @@ Array update(const Array& x, const Indices& indices, const Argument& value) {
   return ArrayAccess::wrap_lazily(expression::update(unwrap(x), replacement, chosen.access));
 }
 
+}  // namespace
+
+Array Array::operator[](const Indices& indices) const {
+  Selection chosen = select("index", shape(), {dense_strides(shape())}, indices);
+  return wrap(expression::view(unwrap(*this), std::move(chosen.shape), chosen.access));
+}
+
+Array update(const Array& x, const Indices& indices, const Argument& value) {
+  return with_a_new_part(x, select("update", x.shape(), {dense_strides(x.shape())}, indices), value);
+}
+
+namespace detail {
+
+Window Window::whole(const Shape& shape) {
+  const Strides dense = dense_strides(shape);
+  return {shape, {dense.begin(), dense.end()}};
+}
+
+Window select(const Window& window, const Indices& indices) {
+  auto [shape, access] = shunt::select(
+      "index", window.shape, {{window.strides.begin(), window.strides.end()}, window.offset}, indices);
+  return {std::move(shape), {access.strides.begin(), access.strides.end()}, access.offset};
+}
+
+Array seen_through(const Array& x, const Window& window) {
+  auto [shape, access] = selection_of(window);
+  return wrap(expression::view(unwrap(x), std::move(shape), access));
+}
+
+Array updated_through(const Array& x, const Window& window, const Argument& value) {
+  return with_a_new_part(x, selection_of(window), value);
+}
+
+}  // namespace detail
 }  // namespace shunt

@@ -8,7 +8,7 @@
 #include "core/operations/topk.hpp"
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
-#include "frontends/array/access.hpp"
+#include "frontends/array/rearranging.hpp"
 
 namespace shunt {
 namespace {
@@ -22,10 +22,11 @@ TopK sorted(const char* name, const Array& x, int64_t axis, bool descending) {
 
 /// The axes that are kept, and then the others as one.
 Array with_reduced_axes_last(const Array& x, const std::vector<bool>& is_reduced) {
-  std::vector<int64_t> order(is_reduced.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int64_t axis) { return std::pair(bool{is_reduced[axis]}, axis); });
-  const Array moved = permute_dims(x, order);
+  std::vector<size_t> reduced;
+  for (size_t axis = 0; axis < is_reduced.size(); ++axis) {
+    if (is_reduced[axis]) reduced.push_back(axis);
+  }
+  const Array moved = AxesLast(x, reduced).array;
   const auto kept_end = moved.shape().end() - std::ranges::count(is_reduced, true);
   Shape shape(std::vector<int64_t>(moved.shape().begin(), kept_end));
   shape.push_back(element_count(std::vector<int64_t>(kept_end, moved.shape().end())));
@@ -41,12 +42,19 @@ TopK topk(const Array& x, int64_t k, int64_t axis) {
     throw Error(fmt::format("topk: k is {}, but must be from 0 to {} for axis {} of the shape {}", k, length,
                             along, to_string(x.shape())));
   }
+  if (is_complex(x.dtype()))
+    throw Error(fmt::format("topk: sorting needs real numbers, but got {}", name_of(x.dtype())),
+                Error::Kind::type);
+  if (x.dtype() == uint64) {
+    const auto [bits, indices] = topk(wrap(expression::as_ordered_bits(unwrap(x))), k, axis);
+    return {wrap(expression::from_ordered_bits(unwrap(bits))), indices};
+  }
   std::vector<size_t> swapped(x.shape().size());
   std::iota(swapped.begin(), swapped.end(), 0);
   std::swap(swapped[along], swapped.back());
-  const bool is_widened = x.dtype() == boolean || is_narrow_integer(x.dtype());
-  const Expression rows =
-      expression::permute(expression::cast(unwrap(x), is_widened ? int32 : x.dtype()), swapped);
+  const DType whole_type = x.dtype() == boolean ? int32 : working_type_of(x.dtype());
+  const Expression rows = expression::permute(
+      expression::cast(unwrap(x), is_floating(x.dtype()) ? x.dtype() : whole_type), swapped);
   Shape shape = rows.shape;
   shape.back() = k;
   const std::vector<Expression> found =

@@ -12,25 +12,6 @@
 namespace shunt {
 namespace {
 
-/// The indices as int64 from 0.
-Array positions_along(const char* name, const Shape& shape, size_t axis, const Array& indices) {
-  if (!is_integer(indices.dtype())) {
-    throw Error(
-        fmt::format("{}: the indices must be integers, but they are {}", name, name_of(indices.dtype())));
-  }
-  const auto complaint = [=](int64_t index) {
-    return fmt::format("{}: {} is out of range for axis {} of the shape {}", name, index, axis,
-                       to_string(shape));
-  };
-  const int64_t extent = shape[axis];
-  if (extent == 0 && indices.size() > 0) {
-    throw Error(fmt::format("{}: axis {} of the shape {} is empty, so no index is in range", name, axis,
-                            to_string(shape)));
-  }
-  const Array valid = astype(wrap(within(unwrap(indices), -extent, extent - 1, complaint)), int64);
-  return where(valid < 0, valid + extent, valid);
-}
-
 /// `others` is where the elements at index 0 lie in `table`, and one step along the axis is `stride` further.
 Array gather(const NodePtr& table, const Shape& shape, const Access& others, const Array& positions,
              int64_t stride) {
@@ -69,12 +50,16 @@ Array scatter_add(const Array& x, const Array& indices, const Argument& values, 
   const Shape whole = axis ? x.shape() : Shape{x.size()};
   const size_t along = axis_index(name, axis.value_or(0), whole);
   const Array positions = positions_along(name, whole, along, indices);
-  const DType working = working_type_of(x.dtype());
+  const DType working = x.dtype() == uint64 ? int64 : working_type_of(x.dtype());
   // An integer has to fit in the array's own type, while a floating-point number is rounded only once.
   const Expression given = ArrayAccess::as_type(name, values, is_integer(working) ? x.dtype() : working);
   const Expression terms = broadcast_to(name, expression::cast(given, working),
                                         with_axis_replaced(name, whole, along, indices.shape()));
   if (element_count(terms.shape) == 0) return x;
+  if (is_complex(working)) {
+    return make_complex(scatter_add(real(x), positions, real(wrap(terms)), axis),
+                        scatter_add(imag(x), positions, imag(wrap(terms)), axis));
+  }
   const int64_t inner = dense_strides(whole)[along];
   const int64_t outer = x.size() / whole[along] / inner;
   const Expression sums =
@@ -83,7 +68,9 @@ Array scatter_add(const Array& x, const Array& indices, const Argument& values, 
   return astype(wrap({sums.node, x.shape()}), x.dtype());
 }
 
-Array Array::operator[](const Array& indices) const { return take(*this, indices, 0); }
+Array Array::operator[](const Array& indices) const {
+  return indices.dtype() == boolean ? take_at(*this, {indices}) : take(*this, indices, 0);
+}
 
 Array take_along_axis(const Array& x, const Array& indices, int64_t axis) {
   constexpr const char* name = "take_along_axis";

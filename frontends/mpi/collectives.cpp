@@ -22,6 +22,8 @@ void check_rank(const char* function, int rank, const Channel& channel) {
 void check_reduction(const char* function, Reduction reduction, DType dtype) {
   if (reduction < Reduction::sum || reduction > Reduction::maximum)
     throw Error(fmt::format("{}: {} is not a Reduction", function, static_cast<int>(reduction)));
+  if (is_complex(dtype) && (reduction == Reduction::minimum || reduction == Reduction::maximum))
+    throw Error(fmt::format("{}: {} has no minimum and no maximum", function, name_of(dtype)));
   if (dtype == boolean && (reduction == Reduction::sum || reduction == Reduction::product))
     throw Error(fmt::format("{}: bool has only a minimum and a maximum. Use astype to count", function));
 }

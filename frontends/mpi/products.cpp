@@ -50,7 +50,7 @@ DType check_operands(const char* function, const Array& a, const Array& b, const
   const auto is_whole = [](double factor) {
     return std::trunc(factor) == factor && std::abs(factor) < 0x1p31;
   };
-  if (!is_floating(dtype) && !(is_whole(scaling.alpha) && is_whole(scaling.beta)))
+  if (!is_inexact(dtype) && !(is_whole(scaling.alpha) && is_whole(scaling.beta)))
     refuse("they are integers, so alpha and beta must be whole numbers of 32 bits");
   if (scaling.beta == 0) return dtype;
   if (!scaling.c) refuse(fmt::format("beta is {}, but there is no c", scaling.beta));
@@ -68,7 +68,8 @@ DType check_operands(const char* function, const Array& a, const Array& b, const
 Array scaled(const Array& product, const Scaling& scaling, DType dtype) {
   const auto times = [&](const Array& x, double factor) {
     const Array wide = astype(x, working_type_of(dtype));
-    return is_floating(dtype) ? wide * factor : wide * static_cast<int32_t>(factor);
+    return is_inexact(dtype) ? wide * factor
+                             : wide * astype(full({}, static_cast<int32_t>(factor)), wide.dtype());
   };
   Array result = scaling.alpha == 1 ? product : times(product, scaling.alpha);
   if (scaling.beta != 0 && scaling.c) result = result + times(*scaling.c, scaling.beta);

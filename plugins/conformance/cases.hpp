@@ -41,6 +41,7 @@ void add_blas_cases(Computations& cases);
 void add_lapack_cases(Computations& cases);
 void add_batched_cases(Computations& cases);
 void add_array_cases(Computations& cases);
+void add_transform_cases(Computations& cases);
 void add_attention_cases(Computations& cases);
 /// Calls the plugin.
 void add_plugin_cases(Computations& cases, const Plugin& plugin);

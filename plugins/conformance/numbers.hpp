@@ -17,8 +17,6 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr DType program_types[]{float32, float64,  int32, int64, boolean,
                                        float16, bfloat16, int8,  uint8, int16};
 
-constexpr bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
-
 /// The gap between 1 and the next number.
 double epsilon_of(DType dtype);
 double smallest_normal_of(DType dtype);

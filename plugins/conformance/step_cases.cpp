@@ -77,7 +77,7 @@ Step operand(Program& program, DType dtype, int number, const Values& values) {
 int operand_count(shunt_opcode opcode) {
   if (opcode == SHUNT_OP_FMA) return 3;
   const bool is_unary = opcode == SHUNT_OP_NEGATIVE || opcode == SHUNT_OP_ABS || opcode == SHUNT_OP_LGAMMA ||
-                        (opcode >= SHUNT_OP_EXP && opcode <= SHUNT_OP_ROUND);
+                        opcode >= SHUNT_OP_ERFC || (opcode >= SHUNT_OP_EXP && opcode <= SHUNT_OP_ROUND);
   return is_unary ? 1 : 2;
 }
 
@@ -88,6 +88,8 @@ Accuracy accuracy_of(shunt_opcode opcode) {
     case SHUNT_OP_ATAN2:
     case SHUNT_OP_HYPOT: return {8};
     case SHUNT_OP_ERF:
+    case SHUNT_OP_ERFC:
+    case SHUNT_OP_TGAMMA:
     case SHUNT_OP_POW: return {16};
     case SHUNT_OP_LGAMMA:
     case SHUNT_OP_NORMAL: return {16, 1};
@@ -113,7 +115,8 @@ Trial arithmetic(const Setup& setup, shunt_opcode opcode, DType dtype) {
   for (int i = 0; i < operand_count(opcode); ++i)
     operands[i] = operand(program, dtype, i, awkward_values(dtype));
   // No library promises anything between the poles.
-  if (opcode == SHUNT_OP_LGAMMA) operands[0] = program.apply(SHUNT_OP_ABS, operands[0]);
+  if (opcode == SHUNT_OP_LGAMMA || opcode == SHUNT_OP_TGAMMA)
+    operands[0] = program.apply(SHUNT_OP_ABS, operands[0]);
   const DType result = info_of(opcode).rule == TypeRule::comparison ? boolean : dtype;
   program.add(opcode, result, operands[0], operands[1], operands[2]);
   return std::move(program).store(accuracy_of(opcode));
@@ -170,7 +173,7 @@ void add_step_cases(Computations& cases) {
                        Depth depth = Depth::full) {
     cases.push_back({SHUNT_OPERATION_FUSED, dtype, name, step_sizes, Layout::dense, make, depth});
   };
-  for (shunt_opcode opcode = 0; opcode <= SHUNT_OP_REPORT; ++opcode) {
+  for (shunt_opcode opcode = 0; opcode <= SHUNT_OP_TGAMMA; ++opcode) {
     for (const DType dtype : types_of(opcode)) {
       add(
           dtype, info_of(opcode).name, [=](const Setup& setup) { return arithmetic(setup, opcode, dtype); },

@@ -101,6 +101,8 @@ Wide function_of(shunt_opcode opcode, Wide x, Wide y) {
     case SHUNT_OP_ATAN2: return std::atan2(x, y);
     case SHUNT_OP_HYPOT: return std::hypot(x, y);
     case SHUNT_OP_POW: return std::pow(x, y);
+    case SHUNT_OP_ERFC: return std::erfc(x);
+    case SHUNT_OP_TGAMMA: return std::tgamma(x);
     default: return lgammal_r(x, &sign);
   }
 }

@@ -19,8 +19,9 @@ constexpr const char* device_topic = "device";
 
 Computations built_in_cases() {
   Computations cases;
-  for (const auto add : {add_program_cases, add_step_cases, add_statement_cases, add_blas_cases,
-                         add_array_cases, add_attention_cases, add_batched_cases, add_lapack_cases})
+  for (const auto add :
+       {add_program_cases, add_step_cases, add_statement_cases, add_blas_cases, add_array_cases,
+        add_transform_cases, add_attention_cases, add_batched_cases, add_lapack_cases})
     add(cases);
   return cases;
 }

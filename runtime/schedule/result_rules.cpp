@@ -115,7 +115,7 @@ void ResultRules::check_outputs(const Kernel& kernel, const Device& device) {
     // A device may decline a matrix that nothing is wrong with.
     if (!kernel.is_fused() && !kernel.lowered && &device != &context_.fallback)
       throw Restart{{{device.id() + " declined this matrix"}}};
-    throw Error(value.check->complaint(found));
+    if (value.check->complaint) throw Error(value.check->complaint(found), value.check->kind);
   }
 }
 

@@ -26,11 +26,13 @@ Numbers numbers_from(const Json& json) {
 }
 
 Json json_of(const Operand& operand, size_t value) {
-  return {value, list_of(operand.strides), operand.axes, operand.rank, operand.offset, operand.is_table};
+  return {value,          list_of(operand.strides), operand.axes,        operand.rank,
+          operand.offset, operand.is_table,         operand.is_imaginary};
 }
 
 Operand operand_from(const Json& json) {
-  return {json.at(0), numbers_from<Strides>(json.at(1)), json.at(2), json.at(3), json.at(4), json.at(5)};
+  return {json.at(0), numbers_from<Strides>(json.at(1)), json.at(2), json.at(3), json.at(4), json.at(5),
+          json.at(6)};
 }
 
 Json json_of(const KernelGraph& graph, const Kernel& kernel) {

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,15 @@ def test_each_block_of_cpp_runs_and_the_numpy_table_is_true(shunt):
         np.testing.assert_allclose(found, expected, rtol=1e-10, err_msg=theirs, strict=True)
 
 
+@pytest.mark.parametrize("block", blocks_of(MANUAL, "python"), ids=lambda block: str(len(block)))
+def test_each_block_of_python_runs(shunt, block):
+    package = shunt.tree / "lib/shunt/python"
+    shunt.needs("the Python module", package.exists())
+    printed = shunt.execute(sys.executable, "-c", block, PYTHONPATH=package).stdout
+    assert re.search(r"\d\.\d", printed)
+    assert "nan" not in printed
+
+
 def test_each_block_with_mpi_runs(shunt, mpirun):
     bodies = cpp_blocks(with_mpi=True)
     assert bodies
@@ -106,7 +116,7 @@ def test_each_command_has_the_flags_that_the_manual_gives_it(shunt):
 
 def test_each_public_function_and_setting_is_named(shunt):
     symbols = shunt.execute("nm", "-DC", "--defined-only", *shunt.tree.glob("lib/libshunt*.so")).stdout
-    functions = set(re.findall(r"(?m) T shunt::(?:linalg::|random::)?([a-z]\w*)(?:\[.*?\])?\(", symbols))
+    functions = set(re.findall(r"(?m) T shunt::(?:linalg::|random::|fft::|sparse::)?([a-z]\w*)(?:\[.*?\])?\(", symbols))
     functions |= set(re.findall(r"shunt::mpi::Group::(?!usable|operator)([a-z]\w*)\(", symbols))
     settings = set(re.findall(r"SHUNT_[A-Z_]+", (ROOT / "core/include/shunt/settings.hpp").read_text()))
     assert len(functions) > 100

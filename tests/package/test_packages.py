@@ -1,4 +1,4 @@
-"""What users get: the tarball, the .deb, the symbols, and shunt inside another project."""
+"""What users get: the tarball, the .deb, the wheel, the symbols, and shunt inside another project."""
 
 import json
 import re
@@ -56,7 +56,49 @@ def test_the_deb_needs_neither_mpi_nor_opencl(shunt, pack):
     assert not re.search("mpi|opencl|cuda", needs)
     contents = shunt.execute("dpkg-deb", "--contents", file).stdout
     assert "./usr/bin/shunt\n" in contents
-    assert "bundled" not in contents
+    assert "lib/shunt/bundled" not in contents
+
+
+def test_the_wheel_gives_the_module_and_the_command_with_no_system_package(shunt):
+    if shunt.tree != ROOT / "build/release":
+        pytest.skip("it would be built from nothing")
+    name = shunt.execute(ROOT / "dev", "wheel").stdout.split()[-1]
+    assert "-cp311-abi3-manylinux_" in name
+    shunt.execute(sys.executable, "-m", "venv", "new")
+    programs = shunt.folder / "new/bin"
+    shunt.execute(programs / "pip", "install", "-q", "--no-compile", ROOT / "build/packages" / name, "numpy")
+    script = """
+import shunt
+x = shunt.linalg.solve(2 * shunt.eye(3), shunt.fft.fft(shunt.ones(3)))
+print(abs(x).tolist(), [each.id for each in shunt.devices()][0])
+print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})
+"""
+    answer, libraries = shunt.execute(
+        programs / "python", "-c", script, OCL_ICD_VENDORS="/dev/null"
+    ).stdout.splitlines()
+    assert answer == "[1.5, 0.0, 0.0] cpu"
+    of_the_system = {
+        Path(each).name.split(".")[0]
+        for each in libraries.split()
+        if str(shunt.folder) not in each and "python3" not in each and "cuda" not in each
+    }
+    assert of_the_system <= {
+        "ld-linux-x86-64",
+        "ld-linux-aarch64",
+        "libc",
+        "libm",
+        "libmvec",
+        "libdl",
+        "librt",
+        "libpthread",
+        "libgcc_s",
+        "libstdc++",
+        "libz",
+        "libexpat",
+    }
+    shunt.program = programs / "shunt"
+    report = shunt.report("--force", "cpu", "--", programs / "python", "-c", PRODUCT)
+    assert (report.stdout, report.calls("cpu")) == ("600.0\n", 1)
 
 
 def test_only_shunts_own_names_are_exported(shunt):

@@ -183,6 +183,15 @@ class MockDevice : public plugin::HostDevice {
     return std::getenv("MOCK_OWN_PINNED") == nullptr;
   }
 
+  std::shared_ptr<void> export_copy(shunt_buffer* buffer, size_t bytes) override {
+    const std::shared_ptr<void> copy(::operator new(bytes), [](void* unused) { ::operator delete(unused); });
+    return {copy, std::memcpy(copy.get(), buffer, bytes)};
+  }
+  void import_copy(const void* address, shunt_buffer* buffer, size_t bytes) override {
+    count_command();
+    std::memcpy(buffer, address, bytes);
+  }
+
   void run(const shunt_kernel& kernel) override {
     check_limits(kernel);
     std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("MOCK_KERNEL_MS", "0"))));
@@ -259,6 +268,7 @@ class MockBackend : public plugin::Backend {
   explicit MockBackend(const shunt_host& host) : host_(host) {}
 
   int32_t program_version() override { return std::stoi(setting("MOCK_VERSION", "1")); }
+  int32_t dlpack_type() override { return 12; }  // kDLExtDev
   std::string fingerprint() override { return plugin::setting_line("MOCK_DEVICES"); }
   void begin_range(const char* name) noexcept override { write_to_journal(name, "MOCK_RANGES"); }
   void end_range() noexcept override { write_to_journal("end", "MOCK_RANGES"); }

@@ -65,7 +65,7 @@ constexpr shunt_operation affine{
     run_affine};
 
 constexpr shunt_tensor faulty_outputs[]{{.dtype = SHUNT_INT8, .rank = 1, .shape = {2}},
-                                        {.dtype = SHUNT_COMPLEX64},
+                                        {.dtype = 99},
                                         {.rank = SHUNT_MAX_RANK + 1},
                                         {.rank = 1, .shape = {-3}},
                                         {.rank = 2, .shape = {4, 0}},

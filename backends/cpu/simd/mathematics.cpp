@@ -8,7 +8,7 @@ namespace shunt::cpu::SHUNT_ISA {
   ONE(EXP, exp) ONE(EXPM1, expm1) ONE(LOG, log) ONE(LOG1P, log1p) ONE(LOG2, log2) ONE(LOG10, log10) \
   ONE(SIN, sin) ONE(COS, cos) ONE(TAN, tan) ONE(ASIN, asin) ONE(ACOS, acos) ONE(ATAN, atan) \
   ONE(SINH, sinh) ONE(COSH, cosh) ONE(TANH, tanh) ONE(ASINH, asinh) ONE(ACOSH, acosh) ONE(ATANH, atanh) \
-  ONE(ERF, erf) TWO(ATAN2, atan2) TWO(HYPOT, hypot) TWO(POW, pow)
+  ONE(ERF, erf) ONE(ERFC, erfc) TWO(ATAN2, atan2) TWO(HYPOT, hypot) TWO(POW, pow)
 // clang-format on
 
 #ifdef SHUNT_LIBMVEC_DOUBLES

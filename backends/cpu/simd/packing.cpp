@@ -17,6 +17,7 @@ void pack_runs(void* block, const void* first, const Runs& runs) {
     }
   };
   if (stride == 0) return with_stride(0);
+  if (stride == 2 && Length == 0) return with_stride(2);  // a part of complex numbers
   stride == 1 ? with_stride(1) : with_stride(stride);
 }
 

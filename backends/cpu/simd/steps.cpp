@@ -222,6 +222,7 @@ Loop real_loop(shunt_opcode opcode) {
     case SHUNT_OP_FLOOR_DIVIDE: return binary<T, T>([](T x, T y) { return Shared::floor_divide(x, y); });
     case SHUNT_OP_REMAINDER: return binary<T, T>([](T x, T y) { return Shared::floor_remainder(x, y); });
     case SHUNT_OP_LGAMMA: return unary<T, T>([](T x) { return log_gamma(x); });
+    case SHUNT_OP_TGAMMA: return unary<T, T>([](T x) { return static_cast<T>(__builtin_tgamma(x)); });
     case SHUNT_OP_FMA: return multiply_and_add<T>;
     case SHUNT_OP_UNIFORM: return draw<T, Shared::uniform>;
     case SHUNT_OP_NORMAL: return draw<T, Shared::normal>;

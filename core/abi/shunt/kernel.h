@@ -12,7 +12,7 @@
 #define SHUNT_MAX_RANK 8
 
 /* Of the fused programs that this header describes. */
-#define SHUNT_PROGRAM_VERSION 2
+#define SHUNT_PROGRAM_VERSION 3
 
 typedef int32_t shunt_dtype;
 enum {
@@ -28,7 +28,11 @@ enum {
   /* These three are in programs of version 2, and in the operations that plugins bring. */
   SHUNT_INT8 = 9,
   SHUNT_UINT8 = 10,
-  SHUNT_INT16 = 11
+  SHUNT_INT16 = 11,
+  /* Only in the operations that plugins bring. A program has them as the signed types of their width. */
+  SHUNT_UINT16 = 12,
+  SHUNT_UINT32 = 13,
+  SHUNT_UINT64 = 14
 };
 
 /* Bytes in one element, or 0 for a type that this header does not know. */
@@ -38,11 +42,14 @@ static inline size_t shunt_dtype_bytes(shunt_dtype dtype) {
     case SHUNT_INT8:
     case SHUNT_UINT8: return 1;
     case SHUNT_INT16:
+    case SHUNT_UINT16:
     case SHUNT_FLOAT16:
     case SHUNT_BFLOAT16: return 2;
     case SHUNT_INT32:
+    case SHUNT_UINT32:
     case SHUNT_FLOAT32: return 4;
     case SHUNT_INT64:
+    case SHUNT_UINT64:
     case SHUNT_FLOAT64:
     case SHUNT_COMPLEX64: return 8;
     case SHUNT_COMPLEX128: return 16;
@@ -194,7 +201,11 @@ enum {
   SHUNT_OP_IF = 67,       /* runs its block where operands[0], a bool, is true */
   SHUNT_OP_BREAK = 68,    /* leaves the innermost loop where operands[0], a bool, is true */
   SHUNT_OP_END = 69,
-  SHUNT_OP_REPORT = 70 /* writes operands[0], an int64 other than 0, to the report; see shunt_program */
+  SHUNT_OP_REPORT = 70, /* writes operands[0], an int64 other than 0, to the report; see shunt_program */
+
+  /* In programs of version 3. */
+  SHUNT_OP_ERFC = 71,
+  SHUNT_OP_TGAMMA = 72
 };
 
 /* Running the rounds one after the other is right for every kind. */
@@ -260,7 +271,10 @@ enum {
  * one type. With none it has one, which may have gaps that must stay as they are.
  *
  * In version 1, a program with no reduction may have several outputs of any types. A result of it that is an
- * array variable is written whole, from that element of the output on. */
+ * array variable is written whole, from that element of the output on.
+ *
+ * In version 3, those several outputs may have gaps, and lie in each other's. That is how the real and the
+ * imaginary parts of a complex array are written. */
 typedef struct shunt_program {
   size_t size;
   const shunt_step* steps;
@@ -314,7 +328,7 @@ enum {
  *   posv           uplo                                    a b info
  *   syevd          jobz uplo                               a w info         heevd, if a is complex
  *   geqrf                                                  a tau info
- *   orgqr                                      tau         a info
+ *   orgqr                                      tau         a info           ungqr, if a is complex
  *   gesdd          jobz: N, S or A                         a s u vt info    no u and vt if jobz is N
  *   gelsd                                                  a b s info       may take a to have full rank
  *
@@ -343,6 +357,25 @@ enum {
  * at its index along the middle axis. The indices are int64 and in range. int32, int64, float32 or float64.
  */
 #define SHUNT_OPERATION_SCATTER_ADD "scatter_add"
+
+/* In the next two, every tensor is contiguous and has the offset 0. */
+
+/* The discrete Fourier transform over all axes but the first, of which there are 1 to 3. Nothing is scaled.
+ * The mode says which transform it is:
+ *
+ *   F   complex x[batch]...[n] -> y[batch]...[n]             with exp(-2 pi i jk / n)
+ *   B   the same, with exp(+2 pi i jk / n)
+ *   R   real x[batch]...[n] -> y[batch]...[n / 2 + 1]        the first half of F
+ *   C   no input; the outputs are real y[batch]...[n], and x[batch]...[n / 2 + 1], which it reads and may
+ *       overwrite. It is B along the other axes, and then along the last, where x is half of a sequence with
+ *       conjugate symmetry. An imaginary part that this symmetry rules out is ignored. */
+#define SHUNT_OPERATION_FFT "fft"
+
+/* starts[rows + 1], columns[entries], values[entries], x[n][k] -> y[rows][k], the product of a matrix in
+ * compressed sparse rows and a dense one. The indices count from 0, are in range, and are
+ * both int32 or both int64. A row's columns may be in any order, and repeat. float32 or float64. shunt runs
+ * this as a fused program on a device that lacks it. */
+#define SHUNT_OPERATION_CSR_PRODUCT "csr_product"
 
 /* Many small matrices, which lie row by row and are finite. `info` is one int64. It is 0, or for any one
  * matrix that has no answer, n times its index plus LAPACK's `info`. shunt runs these two, and real products,

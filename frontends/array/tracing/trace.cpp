@@ -170,9 +170,9 @@ void Trace::move_excess_scalars_to_tables(Body& body) {
     }
     const shunt_scalar value = scalars_[static_cast<size_t>(step.operands[0])];
     const auto dtype = static_cast<DType>(step.dtype);
-    if (!is_floating(dtype)) return read_from(integers, 2, value.integer, dtype);
-    return dtype == float64 ? read_from(doubles, 1, value.real, dtype)
-                            : read_from(floats, 0, rounded_to(dtype, value.real), dtype);
+    if (!is_inexact(dtype)) return read_from(integers, 2, value.integer, dtype);
+    return real_type_of(dtype) == float64 ? read_from(doubles, 1, value.real, dtype)
+                                          : read_from(floats, 0, rounded_to(dtype, value.real), dtype);
   });
   for (const Array& table : {asarray(floats), asarray(doubles), asarray(integers)})
     tables_.nodes.push_back(unwrap(table).node);

@@ -7,7 +7,7 @@
 
 #include "core/types/dtype.hpp"
 #include "frontends/array/access.hpp"
-#include "frontends/array/tracing/trace.hpp"
+#include "frontends/array/tracing/formula.hpp"
 
 namespace shunt {
 namespace {
@@ -23,7 +23,16 @@ bool can_hold_number(DType variable, Scalar number) {
   return kind_of(variable) >= kind_of(ArrayAccess::own_type(number));
 }
 
-shunt_scalar bits_of(Scalar number, DType dtype) { return ArrayAccess::value_as("map", number, dtype); }
+StepId number_as(Trace& trace, Scalar number, DType dtype) {
+  if (!is_complex(dtype)) return trace.scalar(dtype, ArrayAccess::value_as("map", number, dtype));
+  return Formula(trace).steps_for(wrap(ArrayAccess::constant("map", {}, number, dtype)));
+}
+
+StepId value_as(Trace& trace, StepId value, DType dtype) {
+  if (trace.tracer().type_of(value) == dtype) return value;
+  Formula formula(trace);
+  return formula.steps_for(astype(formula.stand_in(value), dtype));
+}
 
 }  // namespace
 
@@ -177,7 +186,7 @@ void Trace::assign(Traced& variable, const TracedArgument& value) {
 std::optional<int64_t> Trace::integer_in(const TracedArgument& x) {
   const Scalar* number = number_in(x);
   if (number == nullptr || !is_integer(ArrayAccess::own_type(*number))) return std::nullopt;
-  return bits_of(*number, int64).integer;
+  return ArrayAccess::value_as("map", *number, int64).integer;
 }
 
 StepId Trace::value_of(const TracedArgument& x) {
@@ -185,7 +194,7 @@ StepId Trace::value_of(const TracedArgument& x) {
   if (const Scalar* number = number_in(x)) {
     const DType own = ArrayAccess::own_type(*number);
     const DType dtype = own == int32 ? int64 : own;
-    return scalar(dtype, bits_of(*number, dtype));
+    return number_as(*this, *number, dtype);
   }
   const Traced& value = *traced_in(x);
   of(value).tables_.require_a_number(value.variable_);
@@ -194,7 +203,7 @@ StepId Trace::value_of(const TracedArgument& x) {
 
 StepId Trace::integer_of(std::string_view function, const TracedArgument& x) {
   const StepId value = value_of(x);
-  if (is_integer(tracer_.type_of(value))) return tracer_.cast(value, int64);
+  if (is_integer(tracer_.type_of(value))) return value_as(*this, value, int64);
   throw Error(
       fmt::format("{}: needs an integer, but got {}. Use astype to convert it, or floor_divide in place of /",
                   function, name_of(tracer_.type_of(value))));
@@ -209,7 +218,7 @@ StepId Trace::truth_of(std::string_view function, const TracedArgument& x) {
 
 StepId Trace::fitted(const TracedArgument& x, DType dtype) {
   const Scalar* number = number_in(x);
-  if (number != nullptr && can_hold_number(dtype, *number)) return scalar(dtype, bits_of(*number, dtype));
+  if (number != nullptr && can_hold_number(dtype, *number)) return number_as(*this, *number, dtype);
   const StepId value = value_of(x);
   const DType given = tracer_.type_of(value);
   if (!can_hold(dtype, given)) {
@@ -219,9 +228,7 @@ StepId Trace::fitted(const TracedArgument& x, DType dtype) {
         name_of(given), name_of(dtype),
         is_integer(dtype) && is_floating(given) ? ". To divide integers, use floor_divide" : ""));
   }
-  // Backends convert the 16-bit types only from and to float32.
-  const bool goes_through_float32 = given != dtype && (is_short(given) || is_short(dtype));
-  return tracer_.cast(goes_through_float32 ? tracer_.cast(value, float32) : value, dtype);
+  return value_as(*this, value, dtype);
 }
 
 Traced::Traced() { Trace::make_unset(*this); }

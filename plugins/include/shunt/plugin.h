@@ -145,6 +145,15 @@ typedef struct shunt_peer_copy {
   uint64_t target_pitch;
 } shunt_peer_copy;
 
+/* Device memory for another library of the program's. shunt sets `size` and zeroes the rest. */
+typedef struct shunt_export {
+  size_t size;
+  void* address;
+  /* Frees it once the other library's work on it has ended. Any thread, even after the device's `close`. */
+  void (*release)(void* context);
+  void* context;
+} shunt_export;
+
 typedef int32_t shunt_readiness;
 enum {
   SHUNT_NOT_READY = 0, /* it needs slow work, which was not allowed */
@@ -295,6 +304,16 @@ typedef struct shunt_plugin {
                                   shunt_message* message);
   /* No copy uses the memory any more. */
   void (*unregister_pinned)(shunt_device* device, void* memory);
+
+  /* For DLPack. Its number for this kind of device, where its device ids are this plugin's indices; or 0.
+   * With a number, give both functions. Each copies from the start of a buffer or to it, on the device, and
+   * is done when it returns. No command that writes the buffer is still to run. Any thread. */
+  int32_t dlpack_type;
+  shunt_status (*export_copy)(shunt_device* device, shunt_buffer* buffer, uint64_t bytes, shunt_export* copy,
+                              shunt_message* message);
+  /* Follows the work that is in the driver's default queue. A wrong address is SHUNT_BAD_KERNEL. */
+  shunt_status (*import_copy)(shunt_device* device, const void* address, shunt_buffer* buffer, uint64_t bytes,
+                              shunt_message* message);
 } shunt_plugin;
 
 #define SHUNT_PLUGIN_MINIMUM_SIZE offsetof(shunt_plugin, prepare)

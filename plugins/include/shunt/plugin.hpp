@@ -76,6 +76,13 @@ class Device : public Handle {
     return takes_any_memory_;
   }
   virtual void unregister_pinned(void* /*memory*/) noexcept {}
+  /// These two are only for a backend with a `dlpack_type`. The result's deleter releases the copy.
+  virtual std::shared_ptr<void> export_copy(shunt_buffer* /*buffer*/, size_t /*bytes*/) {
+    throw Failure(SHUNT_BAD_KERNEL, "it cannot export memory");
+  }
+  virtual void import_copy(const void* /*address*/, shunt_buffer* /*buffer*/, size_t /*bytes*/) {
+    throw Failure(SHUNT_BAD_KERNEL, "it cannot import memory");
+  }
   virtual std::unique_ptr<Queue> create_queue() = 0;
   virtual std::unique_ptr<Event> create_event() { return std::make_unique<Event>(); }
 
@@ -91,6 +98,7 @@ class Backend : public Handle {
   virtual std::unique_ptr<Device> open(int index) = 0;
   virtual void describe_link(int /*from*/, int /*to*/, shunt_link_info& /*info*/) {}
   virtual int32_t program_version() { return 0; }
+  virtual int32_t dlpack_type() { return 0; }
   virtual void begin_range(const char* /*name*/) noexcept {}
   virtual void end_range() noexcept {}
 
@@ -200,6 +208,19 @@ inline void add_device_functions(shunt_plugin& table) {
     return guarded(message, [&] { *is_registered = of(device).register_pinned(memory, bytes) ? 1 : 0; });
   };
   table.unregister_pinned = [](shunt_device* device, void* memory) { of(device).unregister_pinned(memory); };
+  table.export_copy = [](shunt_device* device, shunt_buffer* buffer, uint64_t bytes, shunt_export* copy,
+                         shunt_message* message) {
+    return guarded(message, [&] {
+      auto* owner = new std::shared_ptr<void>(of(device).export_copy(buffer, bytes));
+      copy->address = owner->get();
+      copy->context = owner;
+      copy->release = [](void* context) { delete static_cast<std::shared_ptr<void>*>(context); };
+    });
+  };
+  table.import_copy = [](shunt_device* device, const void* address, shunt_buffer* buffer, uint64_t bytes,
+                         shunt_message* message) {
+    return guarded(message, [&] { of(device).import_copy(address, buffer, bytes); });
+  };
   table.create_queue = [](shunt_device* device, shunt_queue** queue, shunt_message* message) {
     return guarded(message,
                    [&] { *queue = reinterpret_cast<shunt_queue*>(of(device).create_queue().release()); });
@@ -257,6 +278,7 @@ const shunt_plugin* table_for(const shunt_host* host, const char* name, const ch
     made.name = name;
     made.version = version;
     made.program_version = backend->program_version();
+    made.dlpack_type = backend->dlpack_type();
     made.fingerprint = [](char* text, size_t capacity, shunt_message* message) {
       return guarded(message, [&] { write_text(text, capacity, backend->fingerprint()); });
     };

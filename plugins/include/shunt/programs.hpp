@@ -88,6 +88,12 @@ constexpr int32_t array_length(const shunt_step& step) {
 
 /// The earliest SHUNT_PROGRAM_VERSION that has all that the kernel's program uses.
 inline int32_t program_version_of(const shunt_kernel& kernel) {
+  const std::span<const shunt_tensor> results = results_of(kernel);
+  for (size_t i = 0; i < results.size() && results.size() > 1 && results[i].rank > 0; ++i) {
+    const int32_t row = array_length(kernel.program->steps[result_step(kernel, i)]);
+    if (row == 0 && results[i].strides[results[i].rank - 1] != 1) return 3;
+  }
+  if (std::ranges::max(steps_of(*kernel.program), {}, &shunt_step::opcode).opcode > SHUNT_OP_REPORT) return 3;
   if (std::ranges::any_of(steps_of(*kernel.program), is_narrow_integer, &shunt_step::dtype)) return 2;
   const auto is_later = [](const shunt_step& step) { return step.opcode > SHUNT_OP_NORMAL; };
   const bool stores_several = kernel.program->reduction == SHUNT_REDUCE_NONE && kernel.output_count > 1;

@@ -137,7 +137,7 @@ TEST_F(Call, NamesTheUsersMistake) {
 
 TEST_F(Call, NamesThePluginsMistake) {
   const auto faulty = [&](int fault) { return call("faulty", {x}, {{"fault", fault}}); };
-  EXPECT_ERROR(faulty(1), "faulty: the shape rule of the plugin toy is wrong about output 0: the dtype 5");
+  EXPECT_ERROR(faulty(1), "faulty: the shape rule of the plugin toy is wrong about output 0: the dtype 99");
   EXPECT_ERROR(faulty(2), "the rank is 9");
   EXPECT_ERROR(faulty(3), "(-3,) has a negative extent");
   EXPECT_ERROR(faulty(4), "(4, 0) is empty");

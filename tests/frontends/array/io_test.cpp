@@ -54,7 +54,7 @@ TEST(Load, NamesWhatIsWrongWithAFile) {
   EXPECT_ERROR(load(file_with("PK\3\4 and so on")), "it is a .npz archive");
   EXPECT_ERROR(load(file_with("\x93NUMPY\4\0"s)), "format version 4");
   EXPECT_ERROR(load(file_with("\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s)), "its header claims 4294967295 bytes");
-  EXPECT_ERROR(load(npy_with(header_for("'<c16'", "()"))), "its type is '<c16'");
+  EXPECT_ERROR(load(npy_with(header_for("'<c32'", "()"))), "its type is '<c32'");
   EXPECT_ERROR(load(npy_with(header_for("''", "()"))), "its type is ''");
   EXPECT_ERROR(load(npy_with(header_for("[('a', '<f8')]", "()"))), "records with named fields");
   EXPECT_ERROR(load(npy_with("{'descr': '<f8', 'shape': ()}")), "its header has no 'fortran_order'");

@@ -35,7 +35,7 @@ LAPACK = {
     "gesdd",
     "gelsd",
 }
-ARRAYS = {"fused", "topk", "cumulative_sum", "scatter_add", "decode_attention"}
+ARRAYS = {"fused", "topk", "cumulative_sum", "scatter_add", "decode_attention", "fft", "csr_product"}
 RULES = {"copies", "queues", "errors", "leaks"}
 HARD_MATRICES = ("low rank", "clustered", "graded down", "graded up", "block diagonal", "tiny", "huge")
 FLAWEDS_OWN = {"solve_batched", "cholesky_batched", "offset"}

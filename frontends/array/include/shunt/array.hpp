@@ -63,7 +63,7 @@ class SHUNT_API Array {
 
   /// As in NumPy: `x[2]`, `x[Slice{1, -1}]`, `x[{ellipsis, Slice{.step = -1}, newaxis}]`. It copies nothing.
   Array operator[](const Indices& indices) const;
-  /// `take` along the first axis.
+  /// `take` along the first axis, or the elements where a mask of the leading axes is true.
   Array operator[](const Array& indices) const;
   /// In the lambda of a `map`: `x[i]`, or `x[i][j]` for two axes. An index below 0 is out of range.
   template <std::derived_from<Traced> T>
@@ -131,7 +131,7 @@ class SHUNT_API Array {
 };
 
 /// A C++ number beside an array. It takes the array's type if it is of the same kind or a lower one
-/// (bool, then integer, then floating-point).
+/// (bool, then integer, floating-point and complex).
 class Scalar {
  public:
   template <class T>
@@ -149,12 +149,18 @@ class Scalar {
   }
   template <DType Type>
   Scalar(ShortFloat<Type> value) : own_type_(Type), value_{.real = value} {}
+  template <std::floating_point T>
+  Scalar(std::complex<T> value)
+      : own_type_(sizeof(T) == 4 ? complex64 : complex128),
+        value_{.real = static_cast<double>(value.real())},
+        imaginary_(static_cast<double>(value.imag())) {}
 
  private:
   friend struct ArrayAccess;
 
   DType own_type_;
   shunt_scalar value_{};
+  double imaginary_ = 0;
   bool beyond_int64_ = false;
 };
 

@@ -26,6 +26,11 @@ SHUNT_API Array eye(int64_t rows, int64_t columns, int64_t k = 0, DType dtype = 
 inline Array eye(int64_t rows, int64_t columns, DType dtype) { return eye(rows, columns, 0, dtype); }
 inline Array eye(int64_t order, DType dtype = float64) { return eye(order, order, 0, dtype); }
 
+/// For each vector, its element at every point of their grid. With `xy`, the first two axes are swapped, as
+/// in a plot.
+enum class Indexing { xy, ij };
+SHUNT_API std::vector<Array> meshgrid(const std::vector<Array>& vectors, Indexing indexing = Indexing::xy);
+
 /// Each matrix with zeros above, or below, the diagonal `k`.
 SHUNT_API Array tril(const Array& x, int64_t k = 0);
 SHUNT_API Array triu(const Array& x, int64_t k = 0);

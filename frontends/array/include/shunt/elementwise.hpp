@@ -5,8 +5,16 @@
 
 namespace shunt {
 
-/// A floating-point value that an integer type cannot hold becomes that type's lowest.
+/// A floating-point value that int32 or int64 cannot hold becomes that type's lowest. A complex array becomes
+/// only complex or bool.
 SHUNT_API Array astype(const Array& x, DType dtype);
+
+// These take real arrays too.
+SHUNT_API Array real(const Array& x);
+SHUNT_API Array imag(const Array& x);
+SHUNT_API Array conj(const Array& x);
+SHUNT_API Array angle(const Array& x);
+SHUNT_API Array make_complex(const Argument& real_part, const Argument& imaginary_part);
 
 SHUNT_API Array add(const Argument& x, const Argument& y);
 SHUNT_API Array subtract(const Argument& x, const Argument& y);
@@ -16,6 +24,8 @@ SHUNT_API Array divide(const Argument& x, const Argument& y);
 /// Of integers by 0, these two are 0.
 SHUNT_API Array floor_divide(const Argument& x, const Argument& y);
 SHUNT_API Array remainder(const Argument& x, const Argument& y);
+/// The remainder with the sign of `x`, as in C.
+SHUNT_API Array fmod(const Argument& x, const Argument& y);
 /// A negative integer exponent of an integer is an error.
 SHUNT_API Array pow(const Argument& x, const Argument& y);
 SHUNT_API Array negative(const Array& x);
@@ -71,6 +81,8 @@ SHUNT_API Array sqrt(const Array& x);
 /// 1 / sqrt(x), which on a GPU is faster and may be two units in the last place off.
 SHUNT_API Array rsqrt(const Array& x);
 SHUNT_API Array erf(const Array& x);
+SHUNT_API Array erfc(const Array& x);
+SHUNT_API Array tgamma(const Array& x);
 /// The logarithm of the size of the gamma function.
 SHUNT_API Array lgamma(const Array& x);
 SHUNT_API Array sin(const Array& x);

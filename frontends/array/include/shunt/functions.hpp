@@ -6,4 +6,5 @@
 #include <shunt/linalg.hpp>
 #include <shunt/manipulation.hpp>
 #include <shunt/reductions.hpp>
+#include <shunt/searching.hpp>
 #include <shunt/sorting.hpp>

@@ -14,7 +14,7 @@ SHUNT_API std::ostream& operator<<(std::ostream& stream, const Array& x);
 /// that holds their type.
 SHUNT_API Array load(const std::string& path);
 
-/// The same, but int8, uint8 and int16 stay as they are.
+/// The same, but every type stays as it is.
 SHUNT_API Array load_as_stored(const std::string& path);
 
 /// The same, but the file is read only as it is used, so it may be larger than memory. The file is

@@ -23,6 +23,11 @@ SHUNT_API Array flip(const Array& x, const Axes& axis = {});
 SHUNT_API Array concat(const std::vector<Array>& arrays, std::optional<int64_t> axis = 0);
 SHUNT_API Array stack(const std::vector<Array>& arrays, int64_t axis = 0);
 
+/// The whole array, so many times along each of the last axes.
+SHUNT_API Array tile(const Array& x, const Shape& repetitions);
+/// Each element, so many times. An array of counts is computed at once. With no axis, `x` is flattened first.
+SHUNT_API Array repeat(const Array& x, const Argument& repeats, std::optional<int64_t> axis = std::nullopt);
+
 /// Elements that leave at one end come back at the other. There is one shift, or one for each axis. With no
 /// axis, `x` is rolled as if it were flat.
 SHUNT_API Array roll(const Array& x, const Shape& shift, const Axes& axis = {});
@@ -53,6 +58,13 @@ SHUNT_API Array pad(const Array& x, const PadWidths& widths, PadMode mode);
 
 /// The axes of `indices` take the place of `axis`. With no axis, `x` is flattened first.
 SHUNT_API Array take(const Array& x, const Array& indices, std::optional<int64_t> axis = std::nullopt);
+/// NumPy's `x[i, j]`: the arrays index the leading axes, and broadcast. A mask stands for the indices of its
+/// true elements, which are counted at once.
+SHUNT_API Array take_at(const Array& x, const std::vector<Array>& indices);
+/// What `x` would be after `x[i, j] = value`. Of indices that repeat, the last wins. With one mask and the
+/// same value for each true element, it is a `where`.
+[[nodiscard]] SHUNT_API Array update_at(const Array& x, const std::vector<Array>& indices,
+                                        const Argument& value);
 /// The two have as many axes, and broadcast in all the others.
 SHUNT_API Array take_along_axis(const Array& x, const Array& indices, int64_t axis = -1);
 /// `x` with each value added at the place that `take` would read it from, so the values broadcast to the

@@ -5,7 +5,7 @@
 
 namespace shunt {
 
-/// Integers and bool add up, and multiply, as int64.
+/// Integers and bool add up, and multiply, as int64; unsigned integers of 16 bits or more as uint64.
 SHUNT_API Array sum(const Array& x, const Axes& axis = {}, bool keepdims = false);
 SHUNT_API Array prod(const Array& x, const Axes& axis = {}, bool keepdims = false);
 
@@ -32,6 +32,11 @@ SHUNT_API Array all(const Array& x, const Axes& axis = {}, bool keepdims = false
 /// Only an array with one axis may leave it out. `include_initial` puts a 0 in front.
 SHUNT_API Array cumulative_sum(const Array& x, std::optional<int64_t> axis = std::nullopt,
                                bool include_initial = false);
+
+SHUNT_API Array cumulative_prod(const Array& x, std::optional<int64_t> axis = std::nullopt,
+                                bool include_initial = false);
+/// Each element less the one before it, `n` times over.
+SHUNT_API Array diff(const Array& x, int64_t axis = -1, int64_t n = 1);
 
 SHUNT_API Array softmax(const Array& x, const Axes& axis = -1);
 

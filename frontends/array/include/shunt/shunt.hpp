@@ -5,6 +5,7 @@
 #include <shunt/attention.hpp>
 #include <shunt/call.hpp>
 #include <shunt/error.hpp>
+#include <shunt/fft.hpp>
 #include <shunt/functions.hpp>
 #include <shunt/health.hpp>
 #include <shunt/io.hpp>
@@ -13,3 +14,6 @@
 #include <shunt/report.hpp>
 #include <shunt/runtime.hpp>
 #include <shunt/sharding.hpp>
+#include <shunt/signal.hpp>
+#include <shunt/sparse.hpp>
+#include <shunt/strided.hpp>

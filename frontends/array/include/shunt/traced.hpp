@@ -156,7 +156,8 @@ SHUNT_UNARY(operator+, positive) SHUNT_UNARY(operator-, negative) SHUNT_UNARY(op
 SHUNT_UNARY(operator!, logical_not)
 
 SHUNT_TWO(floor_divide) SHUNT_TWO(pow) SHUNT_TWO(minimum) SHUNT_TWO(maximum) SHUNT_TWO(logical_xor) SHUNT_TWO(atan2)
-SHUNT_TWO(hypot) SHUNT_TWO(logaddexp) SHUNT_TWO(copysign) SHUNT_TWO(nextafter)
+SHUNT_TWO(hypot) SHUNT_TWO(logaddexp) SHUNT_TWO(copysign) SHUNT_TWO(nextafter) SHUNT_TWO(fmod) SHUNT_TWO(make_complex)
+SHUNT_ONE(real) SHUNT_ONE(imag) SHUNT_ONE(conj) SHUNT_ONE(angle) SHUNT_ONE(erfc) SHUNT_ONE(tgamma)
 SHUNT_ONE(negative) SHUNT_ONE(positive) SHUNT_ONE(abs) SHUNT_ONE(sign) SHUNT_ONE(square) SHUNT_ONE(reciprocal)
 SHUNT_ONE(isnan) SHUNT_ONE(isinf) SHUNT_ONE(isfinite) SHUNT_ONE(signbit) SHUNT_ONE(logical_not)
 SHUNT_ONE(bitwise_invert) SHUNT_ONE(floor) SHUNT_ONE(ceil) SHUNT_ONE(trunc) SHUNT_ONE(round) SHUNT_ONE(exp)
