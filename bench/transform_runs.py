@@ -24,7 +24,7 @@ def finished(x: Any) -> Any:
 
 
 def on_the_host(x: Any) -> Any:
-    return x.get() if library == "cupy" else np.asarray(x)
+    return x.get() if hasattr(x, "get") else np.asarray(x)
 
 
 def complex_square(side: int) -> Any:

@@ -94,6 +94,8 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
       widest_bytes = std::max(widest_bytes, shunt_dtype_bytes(input.dtype));
   }
   if (wide_axis < 0 || !may_be_wide(program)) return;
+  // The parts of complex results are written one by one, which is half as fast if threads are further apart.
+  if (!reduces && results > 1 && kernel.outputs[0].strides[wide_axis] == 2) return;
 
   width = is_over_all_pairs ? 4 : std::min<int64_t>(4, pack_bytes / static_cast<int64_t>(widest_bytes));
   constexpr int64_t most_bytes_of_totals = 64;  // in local memory, for each thread

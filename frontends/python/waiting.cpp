@@ -72,7 +72,9 @@ class Worker {
     changed_.notify_all();
   }
 
-  void wait_a_while(const Job& job) { wait_until(job.is_done, 20ms); }
+  void wait_a_while(const Job& job, bool is_first_wait) {
+    wait_until(job.is_done, is_first_wait ? 2ms : 0ms, 20ms);
+  }
 
  private:
   Worker() {
@@ -85,9 +87,10 @@ class Worker {
     std::thread(&Worker::serve, this).detach();
   }
 
-  // Falling asleep and waking would take longer than a small job, or the statements between two.
-  void wait_until(const std::atomic<bool>& holds, std::chrono::milliseconds longest) {
-    const auto end_of_spin = std::chrono::steady_clock::now() + 100us;
+  // Waking takes tens of microseconds, which would show beside a short job, or the statements between two.
+  void wait_until(const std::atomic<bool>& holds, std::chrono::microseconds spin,
+                  std::chrono::milliseconds longest) {
+    const auto end_of_spin = std::chrono::steady_clock::now() + spin;
     while (!holds && std::chrono::steady_clock::now() < end_of_spin) std::this_thread::yield();
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, longest, [&] { return holds.load(); });
@@ -96,7 +99,7 @@ class Worker {
   [[noreturn]] void serve() {
     is_without_the_gil = true;
     while (true) {
-      while (!has_jobs_) wait_until(has_jobs_, 1h);
+      while (!has_jobs_) wait_until(has_jobs_, 100us, 1h);
       std::unique_lock lock(mutex_);
       const std::shared_ptr<Job> job = std::move(jobs_.front());
       jobs_.pop_front();
@@ -141,10 +144,10 @@ void wait_for(std::function<void()> work) {
   job->work = std::move(work);
   Worker& worker = Worker::instance();
   worker.add(job);
-  while (!job->is_done) {
+  for (bool is_first_wait = true; !job->is_done; is_first_wait = false) {
     if (PyErr_CheckSignals() != 0) throw Raised{};
     const WithoutTheGil released;
-    worker.wait_a_while(*job);
+    worker.wait_a_while(*job, is_first_wait);
   }
   release_what_is_due();
   if (job->failure) std::rethrow_exception(job->failure);

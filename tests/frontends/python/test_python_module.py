@@ -4,6 +4,7 @@ import copy
 import ctypes
 import functools
 import gc
+import importlib.util
 import inspect
 import operator
 import pickle
@@ -284,6 +285,22 @@ def test_an_array_goes_out_and_comes_back_on_its_device(device):
             xp.from_dlpack(offer, copy=False)
     with pytest.raises(BufferError, match=r"calls \(2, 99\)"):
         x.__dlpack__(dl_device=(2, 99))
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_arrays_pass_to_and_from_another_library_on_the_card(shunt, cuda_is_present, library):
+    if not cuda_is_present:
+        pytest.skip("it needs a CUDA card")
+    shunt.needs(library, importlib.util.find_spec(library))
+    other = importlib.import_module(library)
+    with xp.placement("cuda:0"):
+        theirs = other.from_dlpack(xp.to_dlpack(xp.reshape(xp.arange(2.0**24), (4096, -1)), device="cuda:0"))
+        assert theirs.__dlpack_device__() == (2, 0)
+        for _ in range(200):  # which is still running when shunt asks
+            theirs += 1
+        ours = xp.from_dlpack(theirs.T[1::2])
+        theirs *= 0
+        assert_same(ours - 200, np.arange(2.0**24).reshape(4096, -1).T[1::2])
 
 
 def test_an_imported_array_outlasts_its_device(shunt):
