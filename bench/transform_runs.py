@@ -1,4 +1,4 @@
-"""One piece of work by one library: transform_runs.py LIBRARY WORK SIZE. It prints its times and a checksum."""
+"""transform_runs.py LIBRARY WORK SIZE: prints the times of one library for that work, and a checksum."""
 
 import importlib
 import json
@@ -52,7 +52,7 @@ def csr_product(entries: int) -> Callable[[], Any]:
     columns = np.sort((near + generator.integers(0, 64, near.shape, np.int32)) % rows).ravel()
     parts = [
         xp.asarray(each)
-        for each in (generator.random(entries), columns, np.arange(0, entries + 1, 32, np.int32))
+        for each in (generator.random(entries), columns, np.arange(0, entries + 1, 32, dtype=np.int32))
     ]
     if library == "shunt":
         matrix = xp.sparse.Csr(*parts, (rows, rows))

@@ -339,9 +339,10 @@ class Device : public plugin::Device {
     const Context::Scope current(card_.context);
     const CUresult result = driver().cuMemcpyDtoDAsync(
         address_of(buffer), reinterpret_cast<CUdeviceptr>(address), bytes, nullptr);
-    if (result == CUDA_ERROR_INVALID_VALUE)
+    if (result == CUDA_ERROR_INVALID_VALUE) {
       throw plugin::Failure(SHUNT_BAD_KERNEL,
                             "the card has no " + std::to_string(bytes) + " bytes at that address");
+    }
     check(result, "copy on the card");
     check(driver().cuStreamSynchronize(nullptr), "copy on the card");
   }

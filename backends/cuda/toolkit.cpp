@@ -155,9 +155,10 @@ plugin::Library open_from(const Toolkit& toolkit, const Component& component) {
 
 void choose_toolkit(int driver_version, int capability) {
   constexpr int oldest_card_of_13 = 75;
-  if (driver_version < 12000)
+  if (driver_version < 12000) {
     throw plugin::Failure(SHUNT_FAILED,
                           "the NVIDIA driver is too old for CUDA 12. Install version 525 or later.");
+  }
   const int major = driver_version >= 13000 && capability >= oldest_card_of_13 ? 13 : 12;
   const std::lock_guard lock(choice().mutex);
   choice().toolkit = best_up_to(major);

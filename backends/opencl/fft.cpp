@@ -4,7 +4,7 @@
 #include <shunt/routines.hpp>
 
 // VkFFT would change the whole program's locale while it prints its kernels.
-#define setlocale(category, name) static_cast<char*>(nullptr)
+#define setlocale(category, name) (static_cast<char*>(nullptr))
 #define VKFFT_BACKEND 3
 #include <vkFFT.h>
 #undef setlocale

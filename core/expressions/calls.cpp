@@ -81,9 +81,10 @@ std::vector<Expression> lapack(const RoutineCall& call, const std::vector<Expres
     output.updates = inputs.size();
     inputs.push_back(matrices[inputs.size()].node);
   }
-  if (named.results.back().dtype == int32)
+  if (named.results.back().dtype == int32) {
     named.results.back().check =
         std::make_shared<const Check>(Check{0, std::move(complaint), Error::Kind::matrix});
+  }
   return nodes_for(std::move(named), shapes, inputs);
 }
 

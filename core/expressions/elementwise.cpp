@@ -24,14 +24,16 @@ Shape shape_of(std::string_view name, Operands operands) {
 }
 
 void check_type(std::string_view name, TypeRule rule, DType dtype) {
-  if (rule == TypeRule::numeric && dtype == boolean)
+  if (rule == TypeRule::numeric && dtype == boolean) {
     throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name),
                 Error::Kind::type);
+  }
   if (rule == TypeRule::integer && !is_integer(dtype))
     throw Error(fmt::format("{}: needs integers, but got {}", name, name_of(dtype)), Error::Kind::type);
-  if (rule == TypeRule::bitwise && is_floating(dtype))
+  if (rule == TypeRule::bitwise && is_floating(dtype)) {
     throw Error(fmt::format("{}: needs integers or bool, but got {}", name, name_of(dtype)),
                 Error::Kind::type);
+  }
 }
 
 /// Nothing where only a kernel knows how it rounds or overflows.

@@ -26,9 +26,10 @@ std::vector<Expression> map(MapCall call, const Shape& shape, const std::vector<
   std::vector<Shape> shapes(body.results.size(), shape);
   for (size_t result = 0; result < shapes.size(); ++result) {
     if (body.row_length(result) == 0) continue;
-    if (is_complex(DType{body.steps[body.results[result]].dtype}))
+    if (is_complex(DType{body.steps[body.results[result]].dtype})) {
       throw Error("map: a LocalArray that is returned cannot be complex. Return its two parts",
                   Error::Kind::type);
+    }
     shared->has_rows = true;
     shapes[result].push_back(body.row_length(result));
     check_shape("map", shapes[result]);

@@ -60,9 +60,10 @@ shunt_scalar ArrayAccess::value_as(std::string_view function, Scalar scalar, DTy
   const bool is_an_int64 =
       is_real ? real >= -0x1p63 && real < 0x1p63 && std::trunc(real) == real : !scalar.beyond_int64_;
   const int64_t integer = is_real && is_an_int64 ? static_cast<int64_t>(real) : scalar.value_.integer;
-  if (!is_an_int64 || !range_of(dtype).has(integer))
+  if (!is_an_int64 || !range_of(dtype).has(integer)) {
     throw Error(fmt::format("{}: {} does not fit in {}", function, real, name_of(dtype)),
                 Error::Kind::overflow);
+  }
   return {.integer = integer};
 }
 

@@ -92,9 +92,10 @@ class Einsum {
     std::string all;
     for (size_t i = 0; i < terms.size(); ++i) {
       factors_.push_back({operands[i], spelt_out(terms[i], operands[i].shape().size())});
-      if (factors_[i].labels.size() != operands[i].shape().size())
+      if (factors_[i].labels.size() != operands[i].shape().size()) {
         refuse(fmt::format("has {} for an array of the shape {}", terms[i].empty() ? "no letter" : terms[i],
                            to_string(operands[i].shape())));
+      }
       note_extents(factors_[i]);
       all += factors_[i].labels;
     }
@@ -230,9 +231,10 @@ Array tensordot(const Array& x, const Array& y, const std::vector<int64_t>& x_ax
 }
 
 Array tensordot(const Array& x, const Array& y, int64_t axes) {
-  if (axes < 0 || axes > std::min(x.ndim(), y.ndim()))
+  if (axes < 0 || axes > std::min(x.ndim(), y.ndim())) {
     throw Error(fmt::format("tensordot: the shapes {} and {} do not share {} axes", to_string(x.shape()),
                             to_string(y.shape()), axes));
+  }
   std::vector<int64_t> last(static_cast<size_t>(axes));
   std::vector<int64_t> first = last;
   std::iota(last.begin(), last.end(), -axes);
@@ -247,9 +249,10 @@ Array vecdot(const Array& x, const Array& y, int64_t axis) {
   const DType dtype = result_type(x.dtype(), y.dtype());
   const Array left = astype(along(x), working_type_of(dtype));
   const Array right = along(y);
-  if (left.shape().back() != right.shape().back())
+  if (left.shape().back() != right.shape().back()) {
     throw Error(fmt::format("vecdot: the shapes {} and {} differ along axis {}", to_string(x.shape()),
                             to_string(y.shape()), axis));
+  }
   return astype(sum(conj(left) * right, -1), dtype);
 }
 

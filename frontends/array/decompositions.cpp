@@ -113,9 +113,10 @@ Qr qr(const Array& x, bool complete) {
   const int64_t width = complete ? m : k;
   const DType dtype = floating_type_of(x.dtype());
   const Shape batch = batch_of(x);
-  if (x.size() == 0)
+  if (x.size() == 0) {
     return {broadcast_to(eye(m, width, dtype), followed_by(batch, {m, width})),
             zeros(followed_by(batch, {width, n}), dtype)};
+  }
   const Moderate moderate(matrix_transpose(for_lapack(x)));
   const DType working = moderate.matrices.dtype();
   const Complaint failed = [](const std::string& which, int64_t) {
@@ -140,7 +141,7 @@ Array svdvals(const Array& x) { return singular_values_of("svdvals", x, 'N').s; 
 
 Array matrix_rank(const Array& x, const std::optional<Argument>& rtol) {
   const Array values = singular_values_of("matrix_rank", for_lapack(x), 'N').s;
-  return sum((!is_negligible(x, values, rtol)) & (values == values), -1);
+  return sum((!is_negligible(x, values, rtol)) & (!isnan(values)), -1);
 }
 
 Array pinv(const Array& x, const std::optional<Argument>& rtol) {

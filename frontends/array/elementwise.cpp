@@ -55,9 +55,10 @@ Array logical(const char* name, shunt_opcode opcode, const Argument& x, const Ar
 Array rounded(shunt_opcode opcode, const Array& x) { return is_inexact(x.dtype()) ? unary(opcode, x) : x; }
 
 Array as_numbers(const char* name, const Array& x) {
-  if (x.dtype() == boolean)
+  if (x.dtype() == boolean) {
     throw Error(fmt::format("{}: needs numbers, but got only bool. Use astype to count", name),
                 Error::Kind::type);
+  }
   return x;
 }
 
@@ -94,9 +95,10 @@ Array angle(const Array& x) { return atan2(imag(x), real(x)); }
 Array make_complex(const Argument& real_part, const Argument& imaginary_part) {
   const std::array both = operands_of("make_complex", real_part, imaginary_part, true);
   const DType given = result_type(both[0].dtype(), both[1].dtype());
-  if (is_complex(given))
+  if (is_complex(given)) {
     throw Error(fmt::format("make_complex: needs real numbers, but got {}", name_of(given)),
                 Error::Kind::type);
+  }
   const DType dtype = real_type_of(complex_type_of(given));
   return wrap(expression::from_parts(expression::cast(both[0], dtype), expression::cast(both[1], dtype)));
 }

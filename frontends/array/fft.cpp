@@ -96,18 +96,20 @@ Array of_complex(const Array& x, const std::vector<size_t>& axes, char mode) {
 Array transform(const char* name, const Array& x, const Shape& lengths, const Axes& axes, Norm norm,
                 char mode) {
   const Grid grid(name, x, lengths, axes, mode == 'C');
-  if (mode == 'R' && is_complex(x.dtype()))
+  if (mode == 'R' && is_complex(x.dtype())) {
     throw Error(fmt::format("{}: needs real numbers, but got {}", name, name_of(x.dtype())),
                 Error::Kind::type);
+  }
   const Array given = grid.fitted(x, mode == 'C');
   if (mode == 'F' || mode == 'B') return grid.scaled(of_complex(given, grid.axes, mode), norm, mode == 'B');
   if (grid.axes.empty())
     throw Error(fmt::format("{}: needs an axis, but the shape is {}", name, to_string(x.shape())));
   const int64_t length = grid.lengths.back();
-  if (length == 1)
+  if (length == 1) {
     return grid.scaled(
         mode == 'R' ? of_complex(given, grid.axes, 'F') : real(of_complex(given, grid.axes, 'B')), norm,
         mode == 'C');
+  }
 
   std::vector<size_t> others = longer_than_one(given, {grid.axes.begin(), grid.axes.end() - 1});
   // cuFFT takes the other axes of this kind for one member of the batch at a time.
@@ -132,9 +134,10 @@ Norm opposite_of(Norm norm) {
 
 Array frequencies(const char* name, const Array& cycles, int64_t n, double spacing, DType dtype) {
   if (n < 1) throw Error(fmt::format("{}: needs at least 1 sample, but got {}", name, n));
-  if (!is_floating(dtype))
+  if (!is_floating(dtype)) {
     throw Error(fmt::format("{}: needs a floating-point type, but got {}", name, name_of(dtype)),
                 Error::Kind::type);
+  }
   return astype(cycles * (1 / (static_cast<double>(n) * spacing)), dtype);
 }
 

@@ -92,9 +92,10 @@ Array tile(const Array& x, const Shape& repetitions) {
   shape.insert(shape.begin(), repetitions.size() - std::min(repetitions.size(), shape.size()), 1);
   Array tiled = reshape(x, shape);
   for (size_t axis = shape.size() - repetitions.size(); const int64_t times : repetitions) {
-    if (static_cast<double>(shape[axis]) * static_cast<double>(times) > 0x1p62)
+    if (static_cast<double>(shape[axis]) * static_cast<double>(times) > 0x1p62) {
       throw Error(fmt::format("tile: {} times the shape {} is too large", to_string(repetitions),
                               to_string(x.shape())));
+    }
     const int64_t block = element_count(std::span(shape).subspan(axis));
     const int64_t blocks = element_count(std::span(shape).first(axis));
     shape[axis++] *= times;

@@ -21,9 +21,10 @@ std::pair<int64_t, int64_t> sides_of(const char* name, const Array& x) {
 
 int64_t order_of(const char* name, const Array& x) {
   const Shape& shape = x.shape();
-  if (shape.size() < 2 || shape.back() != shape[shape.size() - 2])
+  if (shape.size() < 2 || shape.back() != shape[shape.size() - 2]) {
     throw Error(fmt::format("{}: needs square matrices, but the shape is {}", name, to_string(shape)),
                 Error::Kind::matrix);
+  }
   return shape.back();
 }
 
@@ -67,9 +68,10 @@ std::vector<Array> for_each_matrix(const RoutineCall& call, const Shape& batch,
     matrices.reserve(operands.size());
     for (const Array& each : operands) matrices.push_back(unwrap(reshape(each, {count, -1})[index]));
     std::function<std::string(int64_t)> about_this_one;
-    if (complaint != nullptr)
+    if (complaint != nullptr) {
       about_this_one =
           std::bind_front(complaint, batch.empty() ? std::string("the matrix") : in_batch(index));
+    }
     const std::vector<Expression> results = expression::lapack(call, matrices, std::move(about_this_one));
     outputs.resize(results.size() - (results.back().dtype() == int32 ? 1 : 0));
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(wrap(results[i]));

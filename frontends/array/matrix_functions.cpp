@@ -43,18 +43,20 @@ Array trace(const Array& x, int64_t offset) {
 }
 
 Array outer(const Array& x, const Array& y) {
-  if (x.ndim() != 1 || y.ndim() != 1)
+  if (x.ndim() != 1 || y.ndim() != 1) {
     throw Error(fmt::format("outer: needs two vectors, but the shapes are {} and {}", to_string(x.shape()),
                             to_string(y.shape())));
+  }
   return expand_dims(x, 1) * y;
 }
 
 Array cross(const Array& x, const Array& y, int64_t axis) {
   const auto vectors = [&](const Array& each) {
     const size_t along = axis_index("cross", axis, each.shape());
-    if (each.shape()[along] != 3)
+    if (each.shape()[along] != 3) {
       throw Error(fmt::format("cross: needs 3 elements along axis {}, but the shape is {}", axis,
                               to_string(each.shape())));
+    }
     return AxesLast(each, {along}).array;
   };
   const Array a = vectors(x);
@@ -98,9 +100,10 @@ Array matrix_norm(const Array& x, MatrixNorm ord, bool keepdims) {
 Array matrix_norm(const Array& x, double ord, bool keepdims) {
   sides_of("matrix_norm", x);
   const double kind = std::abs(ord);
-  if (kind != 1 && kind != 2 && !std::isinf(kind))
+  if (kind != 1 && kind != 2 && !std::isinf(kind)) {
     throw Error(
         fmt::format("matrix_norm: the order is {}, but must be 1, 2 or infinite, with either sign", ord));
+  }
   const Array candidates = kind == 2 ? svdvals(x) : sum(sizes_in(x), kind == 1 ? -2 : -1);
   return with_both_axes_if(keepdims,
                            as_a_norm_of(x, ord > 0 ? greatest_size(candidates, -1) : min(candidates, -1)));

@@ -27,9 +27,10 @@ void convert(const std::byte* from, std::byte* to, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     const Stored value = reinterpret_cast<const Stored*>(from)[i];
     if constexpr (std::same_as<Stored, uint64_t>) {
-      if (!std::in_range<Held>(value))
+      if (!std::in_range<Held>(value)) {
         throw Error(
             fmt::format("element {} is {}, which does not fit in int64. Use load_as_stored", i, value));
+      }
     }
     reinterpret_cast<Held*>(to)[i] = static_cast<Held>(+value);
   }

@@ -105,9 +105,10 @@ std::vector<std::string> complex_cells(const Array& x) {
   std::vector<std::string> cells = real_cells(reals, dtype);
   std::vector<std::string> sizes = real_cells(astype(abs(imag(x)), float64).to_vector<double>(), dtype);
   const size_t width = std::ranges::max(sizes, {}, &std::string::size).size();
-  for (size_t i = 0; i < cells.size(); ++i)
+  for (size_t i = 0; i < cells.size(); ++i) {
     cells[i] += fmt::format("{:>{}}", sign_of(i) + sizes[i].insert(sizes[i].find_last_not_of(' ') + 1, "j"),
                             width + 2);
+  }
   return cells;
 }
 

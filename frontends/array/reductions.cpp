@@ -94,9 +94,10 @@ Array diff(const Array& x, int64_t axis, int64_t n) {
   };
   if (n >= x.shape()[along]) return part(x, {0, 0});
   Array differences = x;
-  for (; n > 0; --n)
+  for (; n > 0; --n) {
     differences =
         (x.dtype() == boolean ? not_equal : subtract)(part(differences, {1}), part(differences, {0, -1}));
+  }
   return differences;
 }
 
@@ -113,9 +114,10 @@ Array cumulative_sum(const Array& x, std::optional<int64_t> axis, bool include_i
   Shape shape = x.ndim() == 0 ? Shape{1} : x.shape();
   const size_t along = axis_index("cumulative_sum", axis.value_or(0), shape);
   const DType dtype = total_type_of(x.dtype());
-  if (is_complex(dtype))
+  if (is_complex(dtype)) {
     return make_complex(cumulative_sum(real(x), axis, include_initial),
                         cumulative_sum(imag(x), axis, include_initial));
+  }
   Array sums = zeros(shape, dtype);
   if (x.size() > 0) {
     const int64_t inner = dense_strides(shape)[along];

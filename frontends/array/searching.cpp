@@ -12,9 +12,10 @@ namespace shunt {
 namespace {
 
 void require_a_vector(const char* name, const char* what, const Array& x) {
-  if (x.ndim() != 1)
+  if (x.ndim() != 1) {
     throw Error(
         fmt::format("{}: {} must have one axis, but the shape is {}", name, what, to_string(x.shape())));
+  }
 }
 
 void require_weights_for(const char* name, const Array& x, const std::optional<Array>& weights) {
@@ -39,7 +40,7 @@ Array weighted_counts(const Array& bins, int64_t count, const std::optional<Arra
 
 Array flat_nonzero(const Array& x) {
   const Array is_kept = flattened(astype(x, boolean));
-  const Array ranks = cumulative_sum(is_kept);
+  Array ranks = cumulative_sum(is_kept);
   if (x.size() == 0) return ranks;
   eval(ranks);
   const auto count = ranks[-1].item<int64_t>();
@@ -76,7 +77,7 @@ Array searchsorted(const Array& sorted, const Argument& values, Side side) {
   const bool may_be_nan = is_floating(wanted.dtype());
   const auto comes_before = [&](const Array& found) {
     if (side == Side::right) return may_be_nan ? (found <= wanted) | isnan(wanted) : found <= wanted;
-    return may_be_nan ? (found < wanted) | (isnan(wanted) & (found == found)) : found < wanted;
+    return may_be_nan ? (found < wanted) | (isnan(wanted) & (!isnan(found))) : found < wanted;
   };
   // Each round halves the run that begins at `first`, whatever it finds, so all elements take the same steps.
   Array first = zeros(wanted.shape(), int64);
@@ -119,9 +120,10 @@ Array bincount(const Array& x, const std::optional<Array>& weights, int64_t minl
 Histogram histogram(const Array& x, const Array& edges, const std::optional<Array>& weights) {
   require_a_vector("histogram", "the edges", edges);
   require_weights_for("histogram", x, weights);
-  if (edges.size() < 2 || !all(edges[Slice{0, -1}] <= edges[Slice{1}]).item<bool>())
+  if (edges.size() < 2 || !all(edges[Slice{0, -1}] <= edges[Slice{1}]).item<bool>()) {
     throw Error(
         fmt::format("histogram: needs at least 2 edges that ascend, but these {} do not", edges.size()));
+  }
   // What lies outside goes to one more bin at either end.
   const int64_t count = edges.size() - 1;
   const Array bins = where(x == edges[-1], count, searchsorted(edges, x, Side::right));
@@ -147,9 +149,10 @@ Histogram histogram(const Array& x, int64_t bins, std::optional<std::pair<double
 Array interp(const Array& x, const Array& xp, const Array& fp, std::optional<Scalar> left,
              std::optional<Scalar> right) {
   require_a_vector("interp", "xp", xp);
-  if (xp.size() == 0 || fp.shape() != xp.shape())
+  if (xp.size() == 0 || fp.shape() != xp.shape()) {
     throw Error(fmt::format("interp: xp and fp need one length of at least 1, but have the shapes {} and {}",
                             to_string(xp.shape()), to_string(fp.shape())));
+  }
   const Array at = astype(x, float64);
   const Array knots = astype(xp, float64);
   const Array heights = astype(fp, result_type(fp.dtype(), float64));

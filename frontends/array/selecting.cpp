@@ -18,9 +18,10 @@ Shape axes_from(const Shape& shape, size_t first) {
 
 void check_fit(const char* name, const Shape& shape, size_t axis, const Array& index) {
   const bool is_a_mask = index.dtype() == boolean;
-  if (axis + (is_a_mask ? index.shape().size() : 1) > shape.size())
+  if (axis + (is_a_mask ? index.shape().size() : 1) > shape.size()) {
     throw Error(fmt::format("{}: the indices are too many for the shape {}", name, to_string(shape)),
                 Error::Kind::index);
+  }
   if (!is_a_mask || std::ranges::equal(index.shape(), std::span(shape).subspan(axis, index.shape().size())))
     return;
   throw Error(fmt::format("{}: a mask of shape {} does not fit the shape {} from axis {}", name,

@@ -50,9 +50,10 @@ Selection selection_of(const detail::Window& window) {
 
 Selection select(const char* name, const Shape& shape, const Access& all, const Indices& indices) {
   const size_t named = count_of<int64_t>(indices) + count_of<Slice>(indices);
-  if (named > shape.size())
+  if (named > shape.size()) {
     throw Error(fmt::format("{}: {} indices are too many for the shape {}", name, named, to_string(shape)),
                 Error::Kind::index);
+  }
   if (count_of<Ellipsis>(indices) > 1)
     throw Error(fmt::format("{}: there may be only one ellipsis", name), Error::Kind::index);
 

@@ -42,9 +42,10 @@ TopK topk(const Array& x, int64_t k, int64_t axis) {
     throw Error(fmt::format("topk: k is {}, but must be from 0 to {} for axis {} of the shape {}", k, length,
                             along, to_string(x.shape())));
   }
-  if (is_complex(x.dtype()))
+  if (is_complex(x.dtype())) {
     throw Error(fmt::format("topk: sorting needs real numbers, but got {}", name_of(x.dtype())),
                 Error::Kind::type);
+  }
   if (x.dtype() == uint64) {
     const auto [bits, indices] = topk(wrap(expression::as_ordered_bits(unwrap(x))), k, axis);
     return {wrap(expression::from_ordered_bits(unwrap(bits))), indices};

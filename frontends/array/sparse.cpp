@@ -19,9 +19,10 @@ Array stored(const Array& x) {
 }
 
 Array as_indices(const char* what, const Array& x) {
-  if (!is_integer(x.dtype()))
+  if (!is_integer(x.dtype())) {
     throw Error(fmt::format("Csr: the {} must be integers, but they are {}", what, name_of(x.dtype())),
                 Error::Kind::type);
+  }
   return stored(x.dtype() == int32 ? x : astype(x, int64));
 }
 

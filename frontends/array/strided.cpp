@@ -103,9 +103,10 @@ Array borrow_strided(const StridedMemory& memory, std::shared_ptr<void> owner) {
 std::vector<detail::ExchangingDevice> detail::exchanging_devices() {
   Runtime& runtime = Runtime::instance();
   std::vector<ExchangingDevice> all;
-  for (const Device* device : shunt::exchanging_devices(runtime))
+  for (const Device* device : shunt::exchanging_devices(runtime)) {
     all.push_back({device->id(), runtime.inventory().platform_of(*device).plugin().table().dlpack_type,
                    device->index()});
+  }
   return all;
 }
 

@@ -145,11 +145,11 @@ void add_those_that_look_at_data(Module& module) {
 
 /// A C++ object that Python holds, and hands back to the functions here.
 template <class T>
-Object boxed(T value) {
+Object boxed(const T& value) {
   const auto destroy = [](PyObject* box) {
     delete static_cast<T*>(PyCapsule_GetPointer(box, typeid(T).name()));
   };
-  return owned(PyCapsule_New(new T(std::move(value)), typeid(T).name(), destroy));
+  return owned(PyCapsule_New(new T(value), typeid(T).name(), destroy));
 }
 
 template <class T>

@@ -31,6 +31,7 @@ template <class T>
 std::vector<T> items_in(PyObject* object) {
   const Object all = owned(PySequence_Tuple(object));
   std::vector<T> items;
+  items.reserve(static_cast<size_t>(PyTuple_Size(all.get())));
   for (Py_ssize_t i = 0; i < PyTuple_Size(all.get()); ++i)
     items.push_back(from_python<T>(PyTuple_GetItem(all.get(), i)));
   return items;

@@ -101,9 +101,10 @@ Foreign tensor_in(PyObject* capsule, DLPackDevice wanted) {
   if (wanted == the_host ? device != kDLCPU && device != kDLCUDAHost
                          : DLPackDevice(device, tensor.device.device_id) != wanted)
     refuse_tensor("lies on a device of type " + std::to_string(device) + ", and not where it was asked for");
-  if (!dtype)
+  if (!dtype) {
     refuse_tensor("has the type code " + std::to_string(code) + ", " + std::to_string(bits) + " bits and " +
                   std::to_string(lanes) + " lanes, which shunt has no type for");
+  }
   if (tensor.ndim < 0 || tensor.ndim > SHUNT_MAX_RANK || (tensor.ndim > 0 && tensor.shape == nullptr))
     refuse_tensor("has " + std::to_string(tensor.ndim) + " axes, but needs a shape of at most 8");
   const Shape shape =
@@ -130,7 +131,7 @@ Array array_from(Foreign foreign, bool borrows) {
     return array_from(std::move(foreign), false) != 0;
   }
   if (borrows) return borrow_strided(foreign.memory, std::move(foreign.owner));
-  const Array borrowed = borrow_strided(foreign.memory);
+  Array borrowed = borrow_strided(foreign.memory);
   const auto count = static_cast<size_t>(borrowed.size());
   constexpr size_t quick_to_copy = size_t{1} << 15;
   if (count <= quick_to_copy && foreign.memory.strides == detail::Window::whole(borrowed.shape()).strides)
@@ -162,7 +163,7 @@ Object exported(const Array& x, std::shared_ptr<const void> memory, DLPackDevice
   struct Export {
     std::shared_ptr<const void> memory;
     detail::Window window;
-    Managed managed{};
+    Managed managed{.dl_tensor = {.device = {kDLCPU}}};
   };
   auto made = std::make_unique<Export>(Export{std::move(memory), detail::Window::whole(x.shape())});
   Managed& managed = made->managed;

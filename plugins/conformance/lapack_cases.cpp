@@ -285,7 +285,7 @@ Verification gesdd(Problem& p) {
   const Matrix left = p.random(p.m, few_reflections);
   p.update(p.is_hard() ? p.hard().general(p.m, p.n, false)
                        : rotated(left, diagonal_of(spectrum, p.m, p.n), p.random(p.n, few_reflections)));
-  p.write(p.dtype, order);
+  p.write(real_type_of(p.dtype), order);
   if (const char job = p.call.modes[0]; job != 'N') {
     p.write(p.dtype, p.m, job == 'A' ? p.m : order);
     p.write(p.dtype, job == 'A' ? p.n : order, p.n);
@@ -297,7 +297,7 @@ Verification gesdd(Problem& p) {
     const Matrix u = r.after(2);
     const Matrix vt = r.after(3);
     r.expect_orthonormal("u' u - 1", u);
-    r.expect_orthonormal("v' v - 1", vt.transformed('T'));
+    r.expect_orthonormal("v' v - 1", vt.transformed('C'));
     r.expect_product("u s v' - a", u * diagonal_of(r.after(1), u.columns(), vt.rows()) * vt, r.before(0));
   };
 }
@@ -412,13 +412,9 @@ void add_lapack_cases(Computations& cases) {
       {.name = "potrs", .pose = potrs, .modes = {"L", "U"}},
       {.name = "posv", .pose = posv, .modes = {"L", "U"}, .can_fail = true},
       {.name = "syevd", .pose = syevd, .modes = {"VL", "VU", "NL", "NU"}},
-      {.name = "geqrf", .pose = geqrf, .is_real_only = true, .is_rectangular = true},
-      {.name = "orgqr", .pose = orgqr, .is_real_only = true},
-      {.name = "gesdd",
-       .pose = gesdd,
-       .modes = {"S", "N", "A"},
-       .is_real_only = true,
-       .is_rectangular = true},
+      {.name = "geqrf", .pose = geqrf, .is_rectangular = true},
+      {.name = "orgqr", .pose = orgqr},
+      {.name = "gesdd", .pose = gesdd, .modes = {"S", "N", "A"}, .is_rectangular = true},
       {.name = "gelsd", .pose = gelsd, .is_real_only = true, .is_rectangular = true}};
   for (const LapackRoutine& routine : routines) {
     for (const DType dtype : blas_types) {

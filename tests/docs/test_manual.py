@@ -116,7 +116,9 @@ def test_each_command_has_the_flags_that_the_manual_gives_it(shunt):
 
 def test_each_public_function_and_setting_is_named(shunt):
     symbols = shunt.execute("nm", "-DC", "--defined-only", *shunt.tree.glob("lib/libshunt*.so")).stdout
-    functions = set(re.findall(r"(?m) T shunt::(?:linalg::|random::|fft::|sparse::)?([a-z]\w*)(?:\[.*?\])?\(", symbols))
+    functions = set(
+        re.findall(r"(?m) T shunt::(?:linalg::|random::|fft::|sparse::)?([a-z]\w*)(?:\[.*?\])?\(", symbols)
+    )
     functions |= set(re.findall(r"shunt::mpi::Group::(?!usable|operator)([a-z]\w*)\(", symbols))
     settings = set(re.findall(r"SHUNT_[A-Z_]+", (ROOT / "core/include/shunt/settings.hpp").read_text()))
     assert len(functions) > 100

@@ -184,8 +184,8 @@ class MockDevice : public plugin::HostDevice {
   }
 
   std::shared_ptr<void> export_copy(shunt_buffer* buffer, size_t bytes) override {
-    const std::shared_ptr<void> copy(::operator new(bytes), [](void* unused) { ::operator delete(unused); });
-    return {copy, std::memcpy(copy.get(), buffer, bytes)};
+    return {std::memcpy(::operator new(bytes), buffer, bytes),
+            [](void* unused) { ::operator delete(unused); }};
   }
   void import_copy(const void* address, shunt_buffer* buffer, size_t bytes) override {
     count_command();

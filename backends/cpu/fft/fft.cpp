@@ -40,12 +40,14 @@ void transform(const shunt_kernel& kernel) {
   const int64_t elements = output.shape[0] * output.strides[0];
   const size_t threads = elements > elements_in_task ? static_cast<size_t>(core_count()) : 1;
   const char mode = kernel.modes[0];
-  if (mode == 'C')
+  if (mode == 'C') {
     return ducc0::c2r_mut(array_of<Complex>(kernel.outputs[1]), array_of<Real>(output), axes, false, Real{1},
                           threads);
-  if (mode == 'R')
+  }
+  if (mode == 'R') {
     return ducc0::r2c(array_of<Real>(kernel.inputs[0]), array_of<Complex>(output), axes, true, Real{1},
                       threads);
+  }
   ducc0::c2c(array_of<Complex>(kernel.inputs[0]), array_of<Complex>(output), axes, mode == 'F', Real{1},
              threads);
 }

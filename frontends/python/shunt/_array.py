@@ -173,7 +173,9 @@ class Array(_native.Operators):
         def read(given: Any) -> Any:
             return given.__array__() if isinstance(given, Array) else given
 
-        return getattr(ufunc, method)(*map(read, inputs), **{key: read(each) for key, each in options.items()})
+        return getattr(ufunc, method)(
+            *map(read, inputs), **{key: read(each) for key, each in options.items()}
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return HOST

@@ -392,7 +392,8 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 def test_a_plugins_operation_is_called_by_name(shunt):
     script = """
-print(shunt.plugin_operations()[0], shunt.call("affine", shunt.ones(2), shunt.ones(2, dtype=shunt.uint8), scale=3)[0])
+outputs = shunt.call("affine", shunt.ones(2), shunt.ones(2, dtype=shunt.uint8), scale=3)
+print(shunt.plugin_operations()[0], outputs[0])
 """
     assert run(shunt, script, SHUNT_PLUGIN_PATH=shunt.tree / "tests/toy").stdout == "affine [3. 3.]\n"
 
