@@ -7,8 +7,7 @@ namespace {
 
 // A message may quote a path or a plugin's words, which need not be UTF-8.
 void set_exception(PyObject* type, std::string_view message) {
-  const Object text(PyUnicode_DecodeUTF8(std::to_address(message.begin()), std::ssize(message),
-                                         "replace"));  // NOLINT(bugprone-suspicious-stringview-data-usage)
+  const Object text(PyUnicode_DecodeUTF8(std::to_address(message.begin()), std::ssize(message), "replace"));
   if (text) PyErr_SetObject(type, text.get());
 }
 
