@@ -4,8 +4,6 @@ import itertools
 
 import numpy as np
 
-WIDENED = {"u2": "i4", "u4": "i8", "u8": "i8"}
-
 
 def pass_through(shunt, arrays, versions=(None,)):
     """For each array, what shunt prints and what it saves."""
@@ -22,14 +20,13 @@ def test_every_type_order_and_version_comes_back(shunt):
     values = np.random.default_rng(0).integers(-300, 300, (3, 4, 5))
     arrays = [
         np.asarray((abs(part) if code[0] == "u" else part).astype(ending + code), order=order)
-        for code in ["b1", "i1", "u1", "i2", "i4", "i8", "f2", "f4", "f8", *WIDENED]
+        for code in ["b1", "i1", "u1", "i2", "i4", "i8", "f2", "f4", "f8", "u2", "u4", "u8", "c8", "c16"]
         for ending in "<>"
         for order in "CF"
         for part in (values, values[0, 0, 0], values[:, :0], values[0].T)
     ]
     for array, (_, again) in zip(arrays, pass_through(shunt, arrays, [(1, 0), (2, 0), (3, 0)]), strict=True):
-        code = array.dtype.str[1:]
-        np.testing.assert_array_equal(again, array.astype(WIDENED.get(code, code)), strict=True)
+        np.testing.assert_array_equal(again, array.astype(array.dtype.str[1:]), strict=True)
 
 
 def test_the_first_of_several_arrays_in_a_file_is_read(shunt):
