@@ -12,21 +12,29 @@ namespace {
 // Planning twice more takes as long as moving a smaller one.
 constexpr size_t least_bytes = size_t{1} << 20;
 
+bool may_be_succeeded(const Value& array) {
+  return array.storage && array.node && !array.held && array.bytes() >= least_bytes;
+}
+
 /// Whether a loop may be carrying the array on in `later`, as `x = x + step` does.
 bool is_succeeded_by(const Value& array, const Value& later) {
-  return array.storage && array.node && !array.held && array.bytes() >= least_bytes && !later.storage &&
-         later.held && later.bytes() == array.bytes();
+  return may_be_succeeded(array) && !later.storage && later.held && later.bytes() == array.bytes();
 }
 
 }  // namespace
 
 void pass_on_missed_savings(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages) {
+  // A graph may have tens of thousands of values, of which few are such.
+  std::vector<const Value*> earlier;
+  for (const Value& array : graph.values) {
+    if (may_be_succeeded(array)) earlier.push_back(&array);
+  }
   for (size_t index = 0; index < graph.values.size(); ++index) {
     if (!storages[index] || graph.values[index].storage || !storages[index]->host_copy()) continue;
     Seconds missed = 0;
-    for (const Value& array : graph.values) {
-      if (is_succeeded_by(array, graph.values[index]))
-        missed = std::max(missed, array.storage->upload_account.missed());
+    for (const Value* array : earlier) {
+      if (is_succeeded_by(*array, graph.values[index]))
+        missed = std::max(missed, array->storage->upload_account.missed());
     }
     storages[index]->upload_account.add(missed);
   }
