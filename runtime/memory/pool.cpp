@@ -22,7 +22,10 @@ constexpr size_t least_bytes_to_watch = size_t{64} << 20;
 }  // namespace
 
 Pool::~Pool() {
-  watcher_ = {};
+  std::unique_lock lock(mutex_);
+  std::jthread watcher = std::move(watcher_);
+  lock.unlock();
+  watcher = {};
   shrink_cache_to(0);
 }
 
@@ -100,6 +103,8 @@ void Pool::drop_cache_when_idle(const std::stop_token& stop) {
     if (std::exchange(seen, uses_) != uses_ || process::is_exiting()) continue;
     shrink_cache_to(0);
     is_watched_ = false;
+    // The host's pool is never destroyed, so nothing might ever join this thread.
+    if (watcher_.joinable()) watcher_.detach();
     return;
   }
 }
