@@ -85,6 +85,23 @@ Pair exponential(const Pair& z) {
           (zero_or_times(z.im.through(SHUNT_OP_SIN), size) * rest).unless(is_lost & (z.re < 0), 0)};
 }
 
+/// Whether it is a product with the constant 0 among its last few factors, and so is 0 or NaN.
+bool is_a_multiple_of_zero(const Node& node, int depth = 4) {
+  if (const auto* how = std::get_if<node_kind::Constant>(&node.kind())) return how->value.real == 0;
+  const auto* how = std::get_if<node_kind::Elementwise>(&node.kind());
+  const Inputs inputs = node.state().inputs;
+  if (how == nullptr || inputs.empty() || depth == 0) return false;
+  if (how->opcode == op_real || how->opcode == op_complex) return is_a_multiple_of_zero(*inputs[0], depth);
+  return how->opcode == SHUNT_OP_MULTIPLY && !is_complex(node.dtype()) &&
+         (is_a_multiple_of_zero(*inputs[0], depth - 1) || is_a_multiple_of_zero(*inputs[1], depth - 1));
+}
+
+/// The exponential, for a real part that is 0 or NaN, as in exp(i x).
+Pair phase_factor(const Pair& z) {
+  const Part size = z.re + 1;
+  return {size * z.im.through(SHUNT_OP_COS), zero_or_times(z.im.through(SHUNT_OP_SIN), size)};
+}
+
 Part log_of_size(const Pair& z) {
   const Part is_huge =
       (size_of(z.re) > z.by_width(0x1p126, 0x1p1022)) | (size_of(z.im) > z.by_width(0x1p126, 0x1p1022));
@@ -193,7 +210,7 @@ std::optional<Pair> function_of(shunt_opcode opcode, const Pair& z) {
   switch (opcode) {
     case SHUNT_OP_NEGATIVE:
     case SHUNT_OP_ROUND: return Pair{z.re.through(opcode), z.im.through(opcode)};
-    case SHUNT_OP_EXP: return exponential(z);
+    case SHUNT_OP_EXP: return is_a_multiple_of_zero(*z.re.node) ? phase_factor(z) : exponential(z);
     case SHUNT_OP_EXPM1: return exponential_less_one(z);
     case SHUNT_OP_LOG: return logarithm(z);
     case SHUNT_OP_LOG1P: return logarithm_of_one_plus(z);

@@ -28,7 +28,12 @@ void add_elementwise(Module& module) {
   SHUNT_TWO(less_equal) SHUNT_TWO(logaddexp) SHUNT_TWO(logical_and) SHUNT_TWO(logical_or) SHUNT_TWO(logical_xor)
   SHUNT_TWO(make_complex) SHUNT_TWO(maximum) SHUNT_TWO(minimum) SHUNT_TWO(multiply) SHUNT_TWO(nextafter) SHUNT_TWO(not_equal)
   SHUNT_TWO(pow) SHUNT_TWO(remainder) SHUNT_TWO(subtract)
-  SHUNT_ADD(astype) SHUNT_ADD(clip) SHUNT_ADD(fma) SHUNT_ADD(where) SHUNT_ADD(result_type)
+  SHUNT_ADD(astype) SHUNT_ADD(fma) SHUNT_ADD(result_type)
+  module.add("where", +[](const Array& condition, PyObject* x, PyObject* y) { const auto [a, b] = operands_in(x, y); return where(condition, a, b); });
+  module.add("clip", +[](PyObject* x, PyObject* low, PyObject* high) {
+    const auto bound = [&](PyObject* given) { return given == Py_None ? std::nullopt : std::optional(operands_in(x, given).second); };
+    return clip(array_in(x), bound(low), bound(high));
+  });
 }
 
 void add_as_they_are(Module& module) {

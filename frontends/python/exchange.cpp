@@ -124,12 +124,15 @@ Foreign any_tensor_in(PyObject* capsule, DLPackDevice wanted) {
              : tensor_in<DLManagedTensor>(capsule, wanted);
 }
 
-Array array_from(Foreign foreign, bool borrows) {
-  // To NumPy, any byte but 0 is true.
-  if (foreign.memory.dtype == boolean && !borrows) {
-    foreign.memory.dtype = uint8;
-    return array_from(std::move(foreign), false) != 0;
-  }
+/// To NumPy and its like, any byte but 0 is true.
+template <class Read>
+Array with_plain_bools(Foreign foreign, const Read& read) {
+  if (foreign.memory.dtype != boolean) return read(std::move(foreign));
+  foreign.memory.dtype = uint8;
+  return read(std::move(foreign)) != 0;
+}
+
+Array borrowed_or_copied(Foreign foreign, bool borrows) {
   if (borrows) return borrow_strided(foreign.memory, std::move(foreign.owner));
   Array borrowed = borrow_strided(foreign.memory);
   const auto count = static_cast<size_t>(borrowed.size());
@@ -138,6 +141,11 @@ Array array_from(Foreign foreign, bool borrows) {
     return detail::copy_array(borrowed.dtype(), foreign.memory.data, count, borrowed.shape());
   wait_for([borrowed, owner = std::move(foreign.owner)] { eval(borrowed); });
   return borrowed;
+}
+
+Array array_from(Foreign foreign, bool borrows) {
+  return with_plain_bools(std::move(foreign),
+                          [&](Foreign plain) { return borrowed_or_copied(std::move(plain), borrows); });
 }
 
 /// The elements in row-major order, in memory that nothing else has unless `shares`.
@@ -230,7 +238,8 @@ void add_exchange_functions(Module& module) {
   module.add(
       "from_device_capsule", +[](PyObject* capsule, DLPackDevice device, const std::string& id) {
         Array x = result_of([id, foreign = any_tensor_in(capsule, device)] {
-          return detail::import_copy(foreign.memory, id);
+          return with_plain_bools(
+              foreign, [&](const Foreign& plain) { return detail::import_copy(plain.memory, id); });
         });
         release_what_is_due();
         return x;

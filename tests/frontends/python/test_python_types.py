@@ -193,3 +193,25 @@ def test_files_and_printing_are_numpys(dtype, order, tmp_path):
     xp.save(tmp_path / "ours.npy", loaded)
     assert_same(np.load(tmp_path / "ours.npy"), x)
     assert (str(loaded), str(loaded[0, 0])) == (str(x), str(x[0, 0]))
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_any_foreign_byte_but_zero_is_true(copy):
+    flags = np.array([0, 1, 2, 255, 0, 128], np.uint8).view(bool)
+    assert int(xp.sum(xp.asarray(flags, copy=copy))) == 4
+    assert int(xp.sum(xp.from_dlpack(flags, copy=copy))) == 4
+
+
+def test_where_and_clip_refuse_an_integer_that_no_type_holds():
+    x = xp.arange(4)
+    with pytest.raises(OverflowError, match="more than 64 bits"):
+        xp.where(x > 1, x, 2**70)
+    with pytest.raises(OverflowError, match="more than 64 bits"):
+        xp.clip(x, 0, 2**70)
+
+
+@on_every_device
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_exponential_of_an_imaginary_multiple_is_numpys(dtype):
+    x = np.array([0, -0.0, 1, -2.5, 1e4, 1e-30, np.inf, -np.inf, np.nan], dtype)
+    check(lambda m, x: [m.exp(1j * x), m.exp(-0.1j * x * x), m.exp((0.5 + 1j) * x[:4])], x, epsilons=4)
