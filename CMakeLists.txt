@@ -7,7 +7,7 @@ option(SHUNT_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP
 option(SHUNT_WITH_CUDA "Build the CUDA plugin if the toolkit is found" ON)
 option(SHUNT_WITH_OPENCL "Build the OpenCL plugin if OpenCL, CLBlast and VkFFT are found" ON)
 option(SHUNT_WITH_MPI "Build shunt::mpi if MPI is found" ON)
-option(SHUNT_WITH_PYTHON "Build the Python package if Python's and DLPack's headers are found" ON)
+option(SHUNT_WITH_PYTHON "Build the Python package and the hooks in NumPy, if the headers of Python, NumPy 2 and DLPack are found" ON)
 option(SHUNT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(SHUNT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 

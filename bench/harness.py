@@ -52,13 +52,16 @@ def if_it_runs(module: str, measure: Callable[[], Found]) -> Found | None:
 
 
 class Bench:
-    def __init__(self, tree: Path, scratch: Path, routines: str, largest: int) -> None:
+    def __init__(
+        self, tree: Path, scratch: Path, routines: str, largest: int, npbench: Path | None = None
+    ) -> None:
         installed = tree / "lib/shunt"
         parts = installed if (installed / "bench").is_dir() else tree
         self.profiles = installed / "profiles"
         self.examples = parts / "examples"
         self.routines = routines
         self.largest = largest
+        self.npbench = npbench
         self.shunt = tree / "bin/shunt"
         self.programs = parts / "bench"
         self.scratch = scratch

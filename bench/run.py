@@ -26,6 +26,7 @@ from survival import survival
 from time_steps import device_time_steps, host_time_steps, placed_time_steps
 from transforms import device_transforms, host_transforms
 from unchanged import lapack, level3, never_slower, reference_blas, result_checks
+from unchanged_python import npbench, numpy_calls, numpy_linalg, numpy_memory, numpy_overheads
 from whole_programs import examples, examples_never_slower
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     for function in (
         *(dgemm, huge_dgemm, numpy_matmul, black_scholes, small_calls, calibration),
         *(lapack, result_checks, level3, reference_blas, never_slower, examples, examples_never_slower),
+        *(numpy_linalg, numpy_calls, npbench, numpy_overheads, numpy_memory),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),
         *(host_time_steps, device_time_steps, placed_time_steps),
         *(host_transforms, device_transforms),
@@ -74,6 +76,7 @@ def parse_arguments() -> argparse.Namespace:
         help="the default is bench-results",
     )
     add("--json", type=Path, metavar="FILE", help="a second copy of results.json")
+    add("--npbench", type=Path, metavar="FOLDER", help="a clone of NPBench, whose kernels npbench runs")
     add("--routines", default=".", metavar="PATTERN", help="those that never_slower tries")
     add(
         "--largest",
@@ -92,6 +95,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.largest < 1024:
         parser.error(f"--largest {arguments.largest}: expected at least 1024")
+    if arguments.npbench and not (arguments.npbench / "bench_info").is_dir():
+        parser.error(f"--npbench {arguments.npbench}: expected the folder of NPBench, which has bench_info")
     try:
         re.compile(arguments.routines)
     except re.error as failure:
@@ -126,7 +131,7 @@ def run(arguments: argparse.Namespace) -> None:
     failures: list[str] = []
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(tree, Path(scratch), arguments.routines, arguments.largest)
+        bench = Bench(tree, Path(scratch), arguments.routines, arguments.largest, arguments.npbench)
 
         # A run that is cut short keeps what it has found, and leaves nothing of an earlier one.
         def store() -> None:

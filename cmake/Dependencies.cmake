@@ -29,12 +29,13 @@ endif()
 
 set(SHUNT_HAS_PYTHON OFF)
 if(SHUNT_WITH_PYTHON)
-  find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module NumPy)
   find_path(SHUNT_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-  if(Python3_FOUND AND SHUNT_DLPACK_INCLUDE_DIR)
+  # What is built against NumPy 2 runs with 1.26 too, but not the other way round.
+  if(Python3_FOUND AND Python3_NumPy_VERSION VERSION_GREATER_EQUAL 2 AND SHUNT_DLPACK_INCLUDE_DIR)
     set(SHUNT_HAS_PYTHON ON)
   elseif(SKBUILD)
-    message(FATAL_ERROR "The Python package needs Python's headers and DLPack's: python3-dev and libdlpack-dev on Debian.")
+    message(FATAL_ERROR "The Python package needs NumPy 2, and Python's headers and DLPack's: python3-dev and libdlpack-dev on Debian.")
   endif()
 endif()
 

@@ -2,12 +2,13 @@ add_subdirectory(array)
 add_subdirectory(blas)
 add_subdirectory(cli)
 add_subdirectory(device_process)
+add_subdirectory(numpy)
 
 # The one library that users link and that the preload opens. It takes these layers whole, because nothing
 # inside it calls their public functions.
 add_library(shunt SHARED)
 add_library(shunt::shunt ALIAS shunt)
-foreach(layer shunt_array shunt_blas shunt_runtime shunt_core)
+foreach(layer shunt_array shunt_blas shunt_numpy shunt_runtime shunt_core)
   target_sources(shunt PRIVATE $<TARGET_OBJECTS:${layer}>)
   target_link_libraries(shunt PRIVATE ${layer})
 endforeach()
@@ -36,4 +37,5 @@ endif()
 
 # All that `shunt run` needs at run time.
 add_custom_target(shunt_programs DEPENDS shunt shunt_cli shunt_device_process shunt_preload
-  $<TARGET_NAME_IF_EXISTS:shunt_cuda> $<TARGET_NAME_IF_EXISTS:shunt_opencl> $<TARGET_NAME_IF_EXISTS:shunt_python>)
+  $<TARGET_NAME_IF_EXISTS:shunt_cuda> $<TARGET_NAME_IF_EXISTS:shunt_opencl> $<TARGET_NAME_IF_EXISTS:shunt_python>
+  $<TARGET_NAME_IF_EXISTS:shunt_numpy_hooks>)

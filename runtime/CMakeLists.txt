@@ -2,6 +2,7 @@ shunt_add_layer(shunt_runtime
   os/at_once.cpp
   os/descriptor.cpp
   os/files.cpp
+  os/fork_join.cpp
   os/topology.cpp
   os/limits.cpp
   os/process.cpp

@@ -50,7 +50,7 @@ class Shunt:
             "MOCK_JOURNAL": str(self.journal),
         }
 
-    def execute(self, *words, status=0, stdin="", **variables):
+    def execute(self, *words, status=0, stdin="", timeout=600, **variables):
         done = subprocess.run(
             [str(word) for word in words],
             env=self.environment | {name: str(value) for name, value in variables.items()},
@@ -59,7 +59,7 @@ class Shunt:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=600,
+            timeout=timeout,
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done

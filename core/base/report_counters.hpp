@@ -54,6 +54,7 @@ struct ReportCounters {
     predicted_start,
     commit,
     check,
+    omission,  ///< its reason is a sentence
     count
   };
 
@@ -95,6 +96,16 @@ struct ReportCounters {
       if (other.first_nanosecond != 0 && (first_nanosecond == 0 || other.first_nanosecond < first_nanosecond))
         first_nanosecond = other.first_nanosecond.load();
       is_used = true;
+    }
+
+    /// Leaves what has been added since this row was `earlier`.
+    void subtract(const Row& earlier) {
+      uint64_t changes = 0;
+      for (const auto sum :
+           {&Row::calls, &Row::nanoseconds, &Row::predicted_nanoseconds, &Row::rival_nanoseconds,
+            &Row::bytes_in, &Row::bytes_out, &Row::bytes_from_peers, &Row::kernels_compiled})
+        changes |= (this->*sum -= earlier.*sum);
+      is_used = is_used && (changes != 0 || key.kind == Kind::omission);
     }
   };
 

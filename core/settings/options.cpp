@@ -11,6 +11,8 @@
 #include <shunt/error.hpp>
 #include <sstream>
 
+#include "core/settings/layers.hpp"
+
 namespace shunt {
 namespace {
 
@@ -254,7 +256,8 @@ Settings settings_from_environment() {
           .cache_limit = environment("SHUNT_CACHE_LIMIT"),
           .plugin_options = environment("SHUNT_PLUGIN_OPTIONS"),
           .local_rank = environment("SHUNT_LOCAL_RANK"),
-          .isolate = environment("SHUNT_ISOLATE")};
+          .isolate = environment("SHUNT_ISOLATE"),
+          .disable = environment("SHUNT_DISABLE")};
 }
 
 Options parse_settings(const Settings& settings) {
@@ -274,6 +277,8 @@ Options parse_settings(const Settings& settings) {
       .local_rank = parse_local_rank(settings.local_rank)};
   if (!normalised(settings.isolate).empty())
     options.isolates = parse_switch("SHUNT_ISOLATE", settings.isolate);
+  if (!layers_in(settings.disable.c_str()))
+    refuse("SHUNT_DISABLE", settings.disable, "some of blas, python, memory, ufuncs, functions and random");
   if (!options.trace.empty() && options.trace == options.report)
     refuse("SHUNT_TRACE", settings.trace, "another file than SHUNT_REPORT");
   for (const std::string& folder : split(settings.plugin_path, ':')) {

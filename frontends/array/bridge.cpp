@@ -100,6 +100,12 @@ void run_beside(const std::function<void()>& beside, const std::function<void()>
   beside();
 }
 
+std::function<Report()> begin_report() {
+  return [mark = std::make_shared<ReportMark>(Runtime::instance().mark_report())] {
+    return mark->report_since();
+  };
+}
+
 Seconds timeout_setting() { return Runtime::instance().options()->timeout; }
 
 }  // namespace shunt::detail

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <shunt/arguments.hpp>
+#include <shunt/report.hpp>
 #include <shunt/strided.hpp>
 
 #include "core/base/seconds.hpp"
@@ -80,6 +81,9 @@ SHUNT_API Array as_an_array(const Argument& x);
 /// owns all that it needs.
 using Waiter = void (*)(const std::function<void()>& work);
 SHUNT_API void set_waiter(Waiter next);
+
+/// What it gives makes the report of all that has run since.
+SHUNT_API std::function<Report()> begin_report();
 
 /// SHUNT_TIMEOUT, which may be infinite.
 SHUNT_API Seconds timeout_setting();

@@ -46,6 +46,7 @@ struct Original : Signature {
   void* function;
   int library;  ///< its place in the order of loading
   bool has_wide_integers;
+  bool is_disabled;  ///< by the setting; every call then counts as small
 
   /// Smaller calls are left to it unplanned.
   double fewest_to_plan;

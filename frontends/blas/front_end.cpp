@@ -22,7 +22,7 @@ constexpr double reach_of_a_timing = 8;
 
 /// What the runtime knows of one original routine.
 struct Record {
-  explicit Record(const Original& original) : thread_limit(original) {}
+  explicit Record(const Original& original) : thread_limit(original.function) {}
 
   uint64_t life = process::life();
   ThreadLimit thread_limit;
@@ -171,14 +171,13 @@ Kept serve(Original& original, const Call& call, const Word* words) {
   return is_done ? Kept::no : Kept::unaccelerated;
 }
 
-Kept set_up(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_guest) try {
+Kept set_up(uint64_t nanoseconds_spent, bool is_guest) try {
   if (is_guest) process::become_guest();
   const bool has_room = !is_guest || has_room_for_the_runtime();
   Settings settings = settings_from_environment();
   // It then only writes the report. To check a list of devices, it would start threads and processes.
   if (!has_room) settings.devices = settings.force = "";
   Runtime& runtime = Runtime::instance(&settings);
-  runtime.add_report_counters(report_counters);
   runtime.calibrator().leave_peer_links_alone();
   runtime.calibrator().add_work(seconds_of(nanoseconds_spent));
   process::let_children_begin_anew(is_guest && runtime.inventory().isolates());
@@ -201,16 +200,17 @@ Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, boo
     const NoCancellation no_cancellation;
     std::fenv_t callers{};
     std::feholdexcept(&callers);
-    opening.outcome = set_up(report_counters, nanoseconds_spent, is_guest);
+    opening.outcome = set_up(nanoseconds_spent, is_guest);
     std::fesetenv(&callers);
   });
+  if (opening.outcome != Kept::unaccelerated) Runtime::instance().add_report_counters(report_counters);
   const bool has_lost_its_room = opening.outcome == Kept::no && is_guest && !has_room_for_the_runtime();
   return has_lost_its_room ? Kept::no_room : opening.outcome;
 }
 
 }  // namespace
 
-extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_6{open, serve, process::begin_exit,
+extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_7{open, serve, process::begin_exit,
                                                            process::end_with_the_programs_threads};
 
 }  // namespace shunt::blas

@@ -53,7 +53,7 @@ std::string identity_of(const Original& original, const DeviceFacts& cpu) {
   // A LAPACK is as fast as the BLAS under it.
   std::string text = fmt::format("{}\n{}, {} cores\n", SHUNT_VERSION, cpu.name, cpu.compute_units) +
                      identity_of_file(library_of(original.function)) +
-                     identity_of_file(library_of(routine_beside(original, "dscal_")));
+                     identity_of_file(library_of(routine_beside(original.function, "dscal_")));
   for (const char* variable :
        {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "GOTO_NUM_THREADS", "MKL_NUM_THREADS",
         "MKL_THREADING_LAYER", "BLIS_NUM_THREADS", "FLEXIBLAS"}) {
@@ -86,9 +86,9 @@ bool is_all_of(const Routine& routine, const Call& call, const shunt_tensor& out
 
 }  // namespace
 
-void* routine_beside(const Original& original, const std::string& name) {
+void* routine_beside(const void* address, const std::string& name) {
   void* found = nullptr;
-  if (void* handle = dlopen(library_of(original.function), RTLD_LAZY | RTLD_NOLOAD)) {
+  if (void* handle = dlopen(library_of(address), RTLD_LAZY | RTLD_NOLOAD)) {
     for (const std::string& spelling : {name, name + "64_", "scipy_" + name, "scipy_" + name + "64_"})
       found = found != nullptr ? found : dlsym(handle, spelling.c_str());
     dlclose(handle);
@@ -124,7 +124,7 @@ bool has_tuned_blas(const Original& original) {
   // These have paths without blocks, or hand their calls on to a library that may.
   for (const char* name : {"MKL_Get_Version", "armplversion", "nvpl_blas_get_version",
                            "flexiblas_get_version", "lbt_get_config"}) {
-    if (routine_beside(original, name) != nullptr) return true;
+    if (routine_beside(original.function, name) != nullptr) return true;
   }
   // Some others export no name to be known by. But they add up a long inner axis in blocks that fit a cache.
   // Plain loops add one term after the other, and so round away every one of these after the first.
@@ -139,10 +139,10 @@ bool has_tuned_blas(const Original& original) {
   using Size = int64_t;
   using Fortran = void(Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, void*, Any, size_t, size_t);
   using Cblas = void(int, int, int, Size, Size, Size, double, Any, Size, Any, Size, double, void*, Size);
-  if (auto* fortran = reinterpret_cast<Fortran*>(routine_beside(original, "dgemm_"))) {
+  if (auto* fortran = reinterpret_cast<Fortran*>(routine_beside(original.function, "dgemm_"))) {
     fortran("N", "T", &side, &side, &depth, &one, a.data(), &side, a.data(), &side, &zero, c.data(), &side, 1,
             1);
-  } else if (auto* in_c = reinterpret_cast<Cblas*>(routine_beside(original, "cblas_dgemm"))) {
+  } else if (auto* in_c = reinterpret_cast<Cblas*>(routine_beside(original.function, "cblas_dgemm"))) {
     in_c(cblas::column_major, cblas::not_transposed, cblas::transposed, side, side, depth, 1, a.data(), side,
          a.data(), side, 0, c.data(), side);
   }

@@ -8,8 +8,8 @@
 
 namespace shunt::blas {
 
-/// In the original's library or one that it depends on, under any spelling. Null if there is none.
-void* routine_beside(const Original& original, const std::string& name);
+/// In the library of that address or one that it depends on, under any spelling. Null if there is none.
+void* routine_beside(const void* address, const std::string& name);
 
 /// A running device named `original`, whose one kernel is this routine. Its profile is only a scale: all that
 /// is known of its speed is in its performance history, which is kept for each library.

@@ -26,6 +26,7 @@ enum class Kept : uint8_t {
   forked,
   no_room,
   unaccelerated,
+  disabled,
   count,
   inner,  ///< shunt made it, so it is not counted
 };
@@ -47,6 +48,24 @@ struct FrontEnd {
 
 /// The runtime exports a `const FrontEnd` by this name. The number changes with anything in this file or the
 /// ones that it includes.
-inline constexpr const char* front_end_symbol = "shunt_blas_front_end_6";
+inline constexpr const char* front_end_symbol = "shunt_blas_front_end_7";
+
+/// What the preload does for the other front end of an unchanged program, which hooks NumPy. So there is one
+/// set of counters, and one place that loads the runtime.
+struct Preload {
+  unsigned disabled_layers;
+  bool is_forced;
+  bool loads_at_once;
+  bool is_reproducible;
+  ReportCounters* const* report_counters;  ///< they are null until a report is asked for
+  /// Loads the runtime and sets it up. Gives `Kept::no`, or why it takes no calls at present.
+  Kept (*open_runtime)();
+  /// In the runtime, once that is loaded.
+  void* (*find)(const char* symbol);
+  const char* (*text_of)(Kept reason);
+};
+
+/// The preload exports a `Preload()` by this name.
+inline constexpr const char* preload_symbol = "shunt_preload_7";
 
 }  // namespace shunt::blas

@@ -10,7 +10,7 @@
 
 namespace shunt::blas {
 
-ThreadLimit::ThreadLimit(const Original& original) {
+ThreadLimit::ThreadLimit(const void* address) {
   for (const char* variable : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"}) {
     const char* text = std::getenv(variable);
     if (text != nullptr && from_environment_ <= 0)
@@ -18,7 +18,7 @@ ThreadLimit::ThreadLimit(const Original& original) {
   }
   using Question = int (*)();
   const auto question = [&](const char* name) {
-    return reinterpret_cast<Question>(routine_beside(original, name));
+    return reinterpret_cast<Question>(routine_beside(address, name));
   };
   // A library that was built with no threads says 1, which is nobody's wish.
   if (const Question is_parallel = question("openblas_get_parallel");

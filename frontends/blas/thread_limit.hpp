@@ -1,6 +1,5 @@
 #pragma once
 
-#include "frontends/blas/call.hpp"
 #include "runtime/place/candidates.hpp"
 
 namespace shunt::blas {
@@ -8,7 +7,8 @@ namespace shunt::blas {
 /// The most threads that the program now lets its BLAS use, which shunt keeps to as well.
 class ThreadLimit {
  public:
-  explicit ThreadLimit(const Original& original);
+  /// The address lies in the BLAS, or in a library that links it.
+  explicit ThreadLimit(const void* address);
 
   [[nodiscard]] CoreLimit now() const;
 

@@ -1,6 +1,7 @@
 // Evaluation, files, plugins' operations, devices, settings and the report.
 #include <nlohmann/json.hpp>
 
+#include "frontends/array/bridge.hpp"
 #include "frontends/python/array_object.hpp"
 #include "frontends/python/module.hpp"
 
@@ -26,6 +27,7 @@ constexpr auto setting_members = std::to_array<std::pair<std::string_view, std::
     {"plugin_options", &Settings::plugin_options},
     {"local_rank", &Settings::local_rank},
     {"isolate", &Settings::isolate},
+    {"disable", &Settings::disable},
 });
 static_assert(setting_members.size() * sizeof(std::string) == sizeof(Settings));
 
@@ -111,6 +113,10 @@ void add_runtime_functions(Module& module) {
   module.add_waiting("devices", devices_as_json);
   module.add_waiting("settings", named_settings);
   module.add_waiting("configure", change_settings);
+  static auto& since_the_mark = *new std::function<Report()>(report);
+  module.add_waiting(
+      "mark_report", +[] { return since_the_mark = detail::begin_report(), std::monostate{}; });
+  module.add_waiting("table_since_the_mark", +[] { return to_table(since_the_mark()); });
   module.add_waiting(
       "report", +[] {
         const Report now = report();

@@ -16,6 +16,14 @@ int64_t largest_size_of(const Kernel& kernel) {
                      : std::ranges::max(CustomOperation::of(kernel) != nullptr ? all : all.first(axis_k + 1));
 }
 
+thread_local const char* name_of_kernels = nullptr;
+
+ReportCounters::Kind kind_of(const Recorder::Run& run) {
+  using enum ReportCounters::Kind;
+  if (run.rival_seconds.value <= 0) return operation;
+  return run.rival_seconds.was_timed ? timed_offload : extrapolated_offload;
+}
+
 void raise_to(std::atomic<uint64_t>& greatest, uint64_t value) {
   for (uint64_t known = greatest; known < value;) {
     if (greatest.compare_exchange_weak(known, value)) break;
@@ -37,7 +45,8 @@ ReportCounters::Row* Recorder::row(ReportCounters::Kind kind, const Kernel* kern
   if (kind != ReportCounters::Kind::failover && !kernel->is_fused())
     size = size_classes[size_class_of(largest_size_of(*kernel))];
   return &report_counters_->row_for(
-      ReportCounters::make_key(kind, kernel->name(), name_of(kernel->dtype), size, device, reason));
+      ReportCounters::make_key(kind, name_of_kernels != nullptr ? name_of_kernels : kernel->name(),
+                               name_of(kernel->dtype), size, device, reason));
 }
 
 void Recorder::add_overhead(Seconds seconds) {
@@ -61,11 +70,20 @@ void Recorder::add_predicted_start(Seconds seconds) {
 }
 
 ReportCounters::Row* Recorder::add_run(const Kernel& kernel, const Device& device, const Run& run) {
-  const auto [rival, was_timed] = run.rival_seconds;
-  const ReportCounters::Kind offload =
-      was_timed ? ReportCounters::Kind::timed_offload : ReportCounters::Kind::extrapolated_offload;
-  ReportCounters::Row* found = row(rival > 0 ? offload : ReportCounters::Kind::operation, &kernel,
-                                   device.id().c_str(), run.reason.c_str());
+  return add(row(kind_of(run), &kernel, device.id().c_str(), run.reason.c_str()), device, run);
+}
+
+void Recorder::add_call(const char* name, const char* dtype, const Device& device, const Run& run) {
+  if (report_counters_ == nullptr) return;
+  add(&report_counters_->row_for(
+          ReportCounters::make_key(kind_of(run), name, dtype, "", device.id().c_str(), run.reason.c_str())),
+      device, run);
+}
+
+void Recorder::name_kernels(const char* name) { name_of_kernels = name; }
+
+ReportCounters::Row* Recorder::add(ReportCounters::Row* found, const Device& device, const Run& run) {
+  const Seconds rival = run.rival_seconds.value;
   if (found == nullptr) return nullptr;
   ++found->calls;
   found->nanoseconds += nanoseconds_of(run.seconds);

@@ -40,6 +40,10 @@ class Recorder {
 
   /// Gives the row that it added to, or null if there are no counters.
   ReportCounters::Row* add_run(const Kernel& kernel, const Device& device, const Run& run);
+  /// The same for a library's function that ran on the host's threads.
+  void add_call(const char* name, const char* dtype, const Device& device, const Run& run);
+  /// The rows of this thread's kernels get this name, or with null their own again.
+  static void name_kernels(const char* name);
   void add_to_device(const Device& device, const Traffic& traffic);
   void add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure);
   /// For work that is no kernel.
@@ -63,6 +67,7 @@ class Recorder {
  private:
   ReportCounters::Row* row(ReportCounters::Kind kind, const Kernel* kernel, const char* device,
                            const char* reason);
+  ReportCounters::Row* add(ReportCounters::Row* found, const Device& device, const Run& run);
   void add_saving(const Device& device, const Run& run);
 
   static inline std::atomic<uint64_t> recorders_made = 0;

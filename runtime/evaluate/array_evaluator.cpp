@@ -55,7 +55,8 @@ class DefaultFloatingPoint {
 class Scope {
  public:
   explicit Scope(Runtime& runtime) : reader_(runtime.keep_devices()) {
-    process::let_children_begin_anew(false);  // the program's arrays refer to this runtime
+    // The program's arrays refer to this runtime. Those of an offer end with it.
+    if (Runtime::Offer::of_this_thread() == nullptr) process::let_children_begin_anew(false);
   }
 
  private:
@@ -160,8 +161,11 @@ class ArrayEvaluator::Evaluation {
     // there.
     const bool has_a_choice = !options_->reproducible && !process::in_forked_child();
     const int to_come = has_a_choice ? evaluator_.loops_.count(graph_, options_->cache_dir) : 0;
+    const Runtime::Offer* offer = Runtime::Offer::of_this_thread();
     runtime_.run(graph_, *options_,
-                 {{.fallback = runtime_.inventory().cpu(), .equal_calls = 1 + to_come},
+                 {{.fallback = runtime_.inventory().cpu(),
+                   .equal_calls = 1 + to_come,
+                   .cores = offer != nullptr ? offer->cores : CoreLimit{}},
                   results_to_host,
                   std::move(destinations_for),
                   std::cref(settle)});

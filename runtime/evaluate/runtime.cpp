@@ -10,13 +10,18 @@
 #include "runtime/os/process.hpp"
 #include "runtime/os/rank_cores.hpp"
 #include "runtime/profile/host_services.hpp"
-#include "runtime/report/report.hpp"
 
 namespace shunt {
 namespace {
 
 // It has no destructor, so it can still be read while the program exits.
 thread_local const DeviceList* forced_here = nullptr;
+thread_local const Runtime::Offer* offer_here = nullptr;
+
+bool stays_on_the_host(const PlacedStep& step) {
+  return step.device->on_host() &&
+         std::ranges::all_of(step.shares, &Device::on_host, &PlacedStep::Share::device);
+}
 
 void write_files_at_exit() {
   if (process::in_forked_child() || process::life() > 0) return;
@@ -105,11 +110,26 @@ Settings Runtime::settings() const {
 
 std::shared_ptr<const Options> Runtime::options() const {
   const std::lock_guard lock(mutex_);
-  if (forced_here == nullptr) return options_;
+  const bool adds_the_cpu = offer_here != nullptr && !options_->devices.empty();
+  if (forced_here == nullptr && !adds_the_cpu) return options_;
   auto own = std::make_shared<Options>(*options_);
-  own->force = *forced_here;
+  if (forced_here != nullptr) own->force = *forced_here;
+  // The program's own function is always a candidate, and the CPU's profile stands for it.
+  if (adds_the_cpu) own->devices.patterns.push_back({inventory_.cpu().id()});
   return own;
 }
+
+Runtime::Offer::Offer(const char* name, CoreLimit its_cores) : cores(its_cores) {
+  offer_here = this;
+  Recorder::name_kernels(name);
+}
+
+Runtime::Offer::~Offer() {
+  offer_here = nullptr;
+  Recorder::name_kernels(nullptr);
+}
+
+const Runtime::Offer* Runtime::Offer::of_this_thread() { return offer_here; }
 
 const DeviceList* Runtime::force_on_this_thread(const DeviceList* devices) {
   return std::exchange(forced_here, devices);
@@ -119,6 +139,14 @@ Report Runtime::report() const {
   background::wait();
   return merge_report_counters(std::array{recorder_.report_counters(), front_end_report_counters_.load()},
                                process::age());
+}
+
+ReportMark Runtime::mark_report() const {
+  background::wait();
+  ReportMark mark;
+  mark.keep(recorder_.report_counters());
+  mark.keep(front_end_report_counters_);
+  return mark;
 }
 
 RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const Goal& goal) {
@@ -139,6 +167,9 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
                     : placer_.place({graph, options, call.fallback, goal.results_to_host, call.equal_calls,
                                      call.fallback_keeps_cpu_work, call.cores});
     if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
+    if (offer_here != nullptr && call.work_shares == nullptr &&
+        std::ranges::all_of(placement, stays_on_the_host))
+      throw Offer::Declined{};
     const CopyThreads::Limit limit(call.cores.most);
     const Seconds began = watches_every_call() ? timeline::now() : 0;
     GraphRun graph_run({.options = options,

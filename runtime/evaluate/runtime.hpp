@@ -6,6 +6,7 @@
 #include "runtime/evaluate/array_evaluator.hpp"
 #include "runtime/os/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"
+#include "runtime/report/report.hpp"
 #include "runtime/schedule/graph_run.hpp"
 #include "runtime/trace/kernel_log.hpp"
 #include "runtime/trace/timeline.hpp"
@@ -41,6 +42,23 @@ class Runtime {
   /// Overrules the setting, or with null no longer does. Gives what overruled it before.
   static const DeviceList* force_on_this_thread(const DeviceList* devices);
 
+  /// While it lasts, the arrays that this thread evaluates stand in for a library's function. That function
+  /// is the host's way to compute them, so an evaluation that no other device takes throws `Declined`.
+  class Offer {
+   public:
+    struct Declined {};
+
+    Offer(const char* name, CoreLimit its_cores);
+    Offer(const Offer&) = delete;
+    Offer& operator=(const Offer&) = delete;
+    ~Offer();
+
+    /// Null if there is none.
+    static const Offer* of_this_thread();
+
+    const CoreLimit cores;
+  };
+
   struct Goal {
     const Call& call;
     bool results_to_host;
@@ -73,6 +91,7 @@ class Runtime {
     front_end_report_counters_ = report_counters;
   }
   [[nodiscard]] Report report() const;
+  [[nodiscard]] ReportMark mark_report() const;
 
  private:
   void keep_only_the_places(const Settings& refused);

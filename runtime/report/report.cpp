@@ -101,6 +101,8 @@ class Merger {
         };
         row.commit_seconds = seconds_of_its(ReportCounters::Kind::commit);
         row.check_seconds = seconds_of_its(ReportCounters::Kind::check);
+      } else if (kind == ReportCounters::Kind::omission) {
+        report.omissions.push_back(reason);
       } else if (kind == ReportCounters::Kind::failover) {
         report.failovers.push_back({name, dtype, device, totals.calls, reason});
       } else if (kind == ReportCounters::Kind::operation || is_an_offload(kind)) {
@@ -173,6 +175,24 @@ Report merge_report_counters(std::span<const ReportCounters* const> all, double 
     if (report_counters != nullptr) merger.add(*report_counters);
   }
   return merger.finish(wall_seconds);
+}
+
+void ReportMark::keep(const ReportCounters* report_counters) {
+  if (report_counters == nullptr) return;
+  auto& [original, copy] = copies_.emplace_back(report_counters, std::make_unique<ReportCounters>());
+  std::memcpy(static_cast<void*>(copy.get()), original, sizeof *original);
+}
+
+Report ReportMark::report_since() const {
+  Merger merger;
+  const auto change = std::make_unique<ReportCounters>();
+  for (const auto& [now, before] : copies_) {
+    std::memcpy(static_cast<void*>(change.get()), now, sizeof *now);
+    for (size_t index = 0; index < std::size(now->rows); ++index)
+      change->rows[index].subtract(before->rows[index]);
+    merger.add(*change);
+  }
+  return merger.finish(stopwatch_.elapsed());
 }
 
 Seconds Prediction::wall_seconds(const Report& here) const {

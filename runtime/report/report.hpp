@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <shunt/report.hpp>
 #include <span>
 
 #include "core/base/report_counters.hpp"
+#include "core/base/stopwatch.hpp"
 #include "core/base/text.hpp"
 #include "runtime/trace/timeline.hpp"
 
@@ -32,6 +34,17 @@ struct Findings {
 
 /// Null entries are passed over.
 Report merge_report_counters(std::span<const ReportCounters* const> all, double wall_seconds);
+
+/// A moment from which to report.
+class ReportMark {
+ public:
+  void keep(const ReportCounters* report_counters);
+  [[nodiscard]] Report report_since() const;
+
+ private:
+  std::vector<std::pair<const ReportCounters*, std::unique_ptr<ReportCounters>>> copies_;
+  Stopwatch stopwatch_;
+};
 
 /// The counters that processes left in a folder. `what_if` is the profile's name, or empty.
 Findings merge_report_counters_in(const std::string& folder, double wall_seconds, const std::string& what_if);

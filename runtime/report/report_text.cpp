@@ -12,7 +12,7 @@ namespace {
 constexpr const char* remedies = R"( What shunt cannot reach, and what to do about it:
   a statically linked BLAS     link a shared one, with -lopenblas or -lblas -llapack
   plain loops                  write them as matrix products, or with shunt's arrays
-  NumPy's elementwise code     the same; only `@`, numpy.linalg and scipy.linalg reach BLAS and LAPACK
+  NumPy on small arrays        work on whole arrays, of tens of thousands of elements or more
   Eigen's own kernels          compile with -DEIGEN_USE_BLAS -DEIGEN_USE_LAPACKE, and link -lblas -llapacke
   Fortran's MATMUL             compile with gfortran -fexternal-blas, and link -lblas
 )";
@@ -63,7 +63,9 @@ Summary::Summary(const Report& report) {
   if (without_shunt > 0) share = std::clamp((reached + saved) / without_shunt, 0.0, 1.0);
   constexpr double little = 0.25;
   if (report.operations.empty()) {
-    advice = "shunt saw no level-3 BLAS or LAPACK call that it knows, and no array expression.";
+    advice =
+        "shunt saw no level-3 BLAS or LAPACK call that it knows, no large NumPy call and no array "
+        "expression.";
   } else if (share < little) {
     advice = "Most of the program's time went elsewhere.";
   }

@@ -120,7 +120,8 @@ def test_only_shunts_own_names_are_exported(shunt):
         for symbol in symbols(library) if "preload" not in library.name else []:
             name = re.sub(r"^.* for |\[abi.*|\(.*|operator.*|~", "", symbol)
             assert (
-                name.startswith("shunt_blas_front_end") or set(filter(None, name.split("::"))) <= declared
+                name.startswith(("shunt_blas_front_end", "shunt_numpy_front_end"))
+                or set(filter(None, name.split("::"))) <= declared
             ), symbol
 
 

@@ -21,6 +21,7 @@ struct Settings {
   std::string plugin_options;  ///< SHUNT_PLUGIN_OPTIONS: such as "fpga.bitstream=gemm.bit;fpga.clock=200"
   std::string local_rank;  ///< SHUNT_LOCAL_RANK: its share of the host, "2/4" or "off"; else as mpirun says
   std::string isolate;  ///< SHUNT_ISOLATE: "1" runs each plugin in a process of its own, and "0" in this one
+  std::string disable;  ///< SHUNT_DISABLE: what is left alone in an unchanged program, such as "python"
 };
 
 }  // namespace shunt

@@ -7,6 +7,7 @@
 #include <new>
 #include <optional>
 
+#include "core/settings/layers.hpp"
 #include "frontends/blas/preload/modules.hpp"
 #include "frontends/blas/preload/runtime_loader.hpp"
 
@@ -60,8 +61,11 @@ Original* original_at(Symbol& symbol, void* function) {
   double fewest_to_plan = is_forced() ? -HUGE_VAL : fewest_multiplications_to_plan;
   // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
   if (!wide && symbol.routine->is_lapack()) fewest_to_plan = HUGE_VAL;
+  const bool is_disabled = (disabled_layers() & blas_layer) != 0;
+  if (is_disabled) fewest_to_plan = HUGE_VAL;
   return new (memory_for<Original>(symbol))
-      Original{symbol, function, library.index, wide.value_or(false), fewest_to_plan, -HUGE_VAL, {}, nullptr};
+      Original{symbol,    function, library.index, wide.value_or(false), is_disabled, fewest_to_plan,
+               -HUGE_VAL, {},       nullptr};
 }
 
 }  // namespace

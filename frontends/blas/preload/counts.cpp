@@ -17,7 +17,8 @@ constexpr const char* reasons[]{
     "the program has set another rounding mode",
     "in a child forked after shunt was loaded",
     "the job's limits on memory, address space or processes leave no room for shunt",
-    "shunt could not be set up"};
+    "shunt could not be set up",
+    "SHUNT_DISABLE names blas"};
 static_assert(std::size(reasons) == static_cast<size_t>(Kept::count));
 
 // From SHUNT_FLOAT32 on.
@@ -44,9 +45,9 @@ constinit thread_local KnownRow known_rows[known_row_count]{};
     known = &known_rows[(place + probe) % known_row_count];
   if (known->key == wanted.key) return &report_counters->rows[known->index];
 
-  ReportCounters::Key key = ReportCounters::make_key(
-      ReportCounters::Kind::operation, signature.routine->name, type_names[signature.dtype - SHUNT_FLOAT32],
-      size_classes[size_class], "original", reasons[static_cast<size_t>(reason)]);
+  ReportCounters::Key key = ReportCounters::make_key(ReportCounters::Kind::operation, signature.routine->name,
+                                                     type_names[signature.dtype - SHUNT_FLOAT32],
+                                                     size_classes[size_class], "original", text_of(reason));
   key.thread = report_counters->claimed < ReportCounters::capacity / 2 ? static_cast<uint32_t>(gettid())
                                                                        : shared_by_all;
   ReportCounters::Row* row = &report_counters->row_for(key);
@@ -58,7 +59,10 @@ constinit thread_local KnownRow known_rows[known_row_count]{};
 
 ReportCounters* report_counters = nullptr;
 
+const char* text_of(Kept reason) { return reasons[static_cast<size_t>(reason)]; }
+
 void start_counting() {
+  if (report_counters != nullptr) return;
   pthread_atfork(nullptr, nullptr, [] { std::memset(known_rows, 0, sizeof known_rows); });
   report_counters = ReportCounters::create();
 }

@@ -10,6 +10,8 @@ namespace shunt::blas {
 [[gnu::visibility("hidden")]] extern ReportCounters* report_counters;
 
 void start_counting();
+/// As the report gives it.
+const char* text_of(Kept reason);
 
 struct Count {
   ReportCounters::Row* row;  ///< null if the call is not counted

@@ -126,7 +126,8 @@ bool may_not_return(const Original& original, const Call& call) {
 void serve(Original& original, const Word* words, SizeEstimate estimate) {
   // The original's answer to a query suits it by definition, and shunt needs none of the caller's workspace.
   if (original.routine->workspace_count > 0 && is_query(original, words)) return original.forward(words);
-  if (original.is_small(estimate)) return keep(original, words, estimate, Kept::small);
+  if (original.is_small(estimate))
+    return keep(original, words, estimate, original.is_disabled ? Kept::disabled : Kept::small);
   serve_large(original, words, estimate);
 }
 

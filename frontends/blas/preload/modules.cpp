@@ -3,8 +3,12 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstring>
+
+#include "frontends/blas/routines.hpp"
 
 namespace shunt::blas {
 namespace {
@@ -57,6 +61,11 @@ bool is_in_the_preload(const void* address) {
 
 void keep_loaded(const Module& module) {
   if (module.path[0] != '\0') dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+bool mentions_a_routine(const char* name) {
+  return std::ranges::any_of(routines,
+                             [&](const Routine& each) { return std::strstr(name, each.name) != nullptr; });
 }
 
 // This may run before any constructor, from another preload's malloc.

@@ -19,6 +19,9 @@ Module module_of(const void* address);
 bool is_in_the_preload(const void* address);
 void keep_loaded(const Module& module);
 
+/// A quick test that passes every name of the preload's, and few others.
+bool mentions_a_routine(const char* name);
+
 using Dlsym = void* (*)(void* handle, const char* name);
 /// The C library's own, which sees none of the preload's routines.
 Dlsym plain_dlsym();

@@ -8,87 +8,24 @@
 //
 // Every process runs this code. So until a routine is named, it takes no lock that a fork could leave held.
 #include <dlfcn.h>
-#include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
-#include <span>
+#include <string_view>
 
+#include "frontends/blas/preload/imports.hpp"
 #include "frontends/blas/preload/modules.hpp"
-#include "frontends/blas/routines.hpp"
 
 namespace shunt::blas {
 namespace {
-
-/// A quick test that passes every name of the preload's, and few others.
-bool mentions_a_routine(const char* name) {
-  return std::ranges::any_of(routines,
-                             [&](const Routine& each) { return std::strstr(name, each.name) != nullptr; });
-}
-
-template <class T>
-T* pointer_to(uintptr_t address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): ELF has addresses as numbers
-}
-
-/// A loaded module's references to the symbols of others, but for its calls.
-struct Imports {
-  explicit Imports(const link_map& module) {
-    const ElfW(Rela)* first = nullptr;
-    size_t count = 0;
-    size_t relative_count = 0;
-    for (const ElfW(Dyn)* entry = module.l_ld; entry->d_tag != DT_NULL; ++entry) {
-      // The loader has added the base, unless the table is read-only.
-      const uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < module.l_addr ? module.l_addr : 0);
-      if (entry->d_tag == DT_RELA) first = pointer_to<const ElfW(Rela)>(address);
-      if (entry->d_tag == DT_SYMTAB) symbols = pointer_to<const ElfW(Sym)>(address);
-      if (entry->d_tag == DT_STRTAB) names = pointer_to<const char>(address);
-      if (entry->d_tag == DT_RELASZ) count = entry->d_un.d_val / sizeof(ElfW(Rela));
-      if (entry->d_tag == DT_RELACOUNT) relative_count = entry->d_un.d_val;
-    }
-    // The relative ones come first, and are nearly all of a large library's.
-    if (relative_count < count) relocations = std::span(first, count).subspan(relative_count);
-  }
-
-  std::span<const ElfW(Rela)> relocations;
-  const ElfW(Sym) * symbols = nullptr;
-  const char* names = nullptr;
-};
-
-uintptr_t page_of(uintptr_t address) { return address - (address % getpagesize()); }
-
-/// Whether the loader has made this page read-only after relocating it.
-bool is_sealed(uintptr_t page) {
-  const auto visit = [](dl_phdr_info* module, size_t /*size*/, void* wanted) -> int {
-    const uintptr_t address = *static_cast<uintptr_t*>(wanted);
-    return std::ranges::any_of(std::span(module->dlpi_phdr, module->dlpi_phnum),
-                               [&](const ElfW(Phdr) & segment) {
-                                 const uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
-                                 return segment.p_type == PT_GNU_RELRO && address >= page_of(begin) &&
-                                        address < page_of(begin + segment.p_memsz);
-                               });
-  };
-  return dl_iterate_phdr(visit, &page) != 0;
-}
-
-void clear_slot(void** slot) {
-  const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(slot));
-  if (mprotect(pointer_to<void>(page), 1, PROT_READ | PROT_WRITE) != 0) return;
-  *slot = nullptr;
-  if (is_sealed(page)) mprotect(pointer_to<void>(page), 1, PROT_READ);
-}
 
 void clear_weak_references(const void* address_in_module) {
   Dl_info unused;
   link_map* module = nullptr;
   if (dladdr1(address_in_module, &unused, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0) return;
   const Imports imports(*module);
-  for (const ElfW(Rela) & relocation : imports.relocations) {
+  for (const ElfW(Rela) & relocation : imports.of_data) {
     const ElfW(Sym)& symbol = imports.symbols[ELF64_R_SYM(relocation.r_info)];
     const char* name = imports.names + symbol.st_name;
     if (ELF64_ST_BIND(symbol.st_info) != STB_WEAK || symbol.st_shndx != SHN_UNDEF ||
@@ -97,7 +34,7 @@ void clear_weak_references(const void* address_in_module) {
     void** slot = pointer_to<void*>(module->l_addr + relocation.r_offset);
     const int callers_errno = errno;
     if (is_in_the_preload(*slot) && find_in_scope_of(module_of(address_in_module), name) == nullptr)
-      clear_slot(slot);
+      write_slot(slot, nullptr);
     dlerror();
     errno = callers_errno;
   }

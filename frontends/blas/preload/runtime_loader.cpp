@@ -5,6 +5,7 @@
 
 #include <ctime>
 
+#include "core/settings/layers.hpp"
 #include "frontends/blas/preload/counts.hpp"
 
 // What C++ uses for the destructors of thread-local objects, taken from libc directly.
@@ -31,6 +32,7 @@ thread_local bool holds_lock_for_fork = false;
 thread_local bool is_loading_here = false;  // a signal handler may fork
 std::atomic<bool> has_begun_loading;
 std::atomic<bool> has_main_thread_ended;
+void* library = nullptr;
 bool is_guest = false;
 bool forced = false;
 bool loads_at_once = false;
@@ -56,7 +58,7 @@ void load_runtime() {
   pthread_mutex_lock(&loading);
   if (state == State::absent) {
     is_guest = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_NOLOAD) == nullptr;
-    void* library = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    library = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     front_end = static_cast<const FrontEnd*>(library == nullptr ? nullptr : dlsym(library, front_end_symbol));
     if (front_end == nullptr)
       std::fprintf(stderr, "shunt: %s. The program goes on unaccelerated.\n", dlerror());
@@ -111,7 +113,22 @@ Kept reason_for_keeping() {
   return state == State::forked ? Kept::forked : Kept::unaccelerated;
 }
 
+Kept load_and_open() {
+  if (state == State::absent) {
+    const uint64_t began = nanoseconds_now();
+    load_runtime();
+    if (report_counters != nullptr) count_overhead(nanoseconds_now() - began);
+  }
+  return state == State::loaded ? open_runtime() : reason_for_keeping();
+}
+
 }  // namespace
+
+// A list with a bad word turns nothing off here. The runtime refuses it, with a warning.
+unsigned disabled_layers() {
+  const char* list = std::getenv("SHUNT_DISABLE");
+  return list != nullptr ? layers_in(list).value_or(0) : 0;
+}
 
 void read_environment() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -127,17 +144,27 @@ void read_environment() {
 
 bool is_forced() { return forced; }
 
+void share_counters_with_the_runtime() { load_and_open(); }
+
 void note_unplanned_work(uint64_t nanoseconds) { nanoseconds_spent += nanoseconds; }
 
 Kept offer_to_runtime(Original& original, const Call& call, const Word* words, SizeEstimate estimate) {
-  if (state == State::absent && (loads_at_once || nanoseconds_spent >= nanoseconds_worth_loading ||
-                                 estimate.multiplications >= multiplications_worth_loading)) {
-    const uint64_t began = nanoseconds_now();
-    load_runtime();
-    if (report_counters != nullptr) count_overhead(nanoseconds_now() - began);
-  }
-  const Kept reason = state == State::loaded ? open_runtime() : reason_for_keeping();
+  const bool is_worth_loading = loads_at_once || nanoseconds_spent >= nanoseconds_worth_loading ||
+                                estimate.multiplications >= multiplications_worth_loading;
+  const Kept reason = state != State::absent || is_worth_loading ? load_and_open() : Kept::early;
   return reason == Kept::no ? front_end.load()->serve(original, call, words) : reason;
+}
+
+extern "C" [[gnu::visibility("default")]] Preload shunt_preload_7() {
+  read_environment();
+  return {disabled_layers(),
+          forced,
+          loads_at_once,
+          is_on("SHUNT_REPRODUCIBLE"),
+          &report_counters,
+          load_and_open,
+          [](const char* symbol) { return dlsym(library, symbol); },
+          text_of};
 }
 
 }  // namespace shunt::blas

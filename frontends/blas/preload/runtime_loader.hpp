@@ -9,10 +9,15 @@ namespace shunt::blas {
 void read_environment();
 
 bool is_forced();
+/// See core/settings/layers.hpp.
+unsigned disabled_layers();
 
 /// Has the runtime make a valid call that is large enough to plan, if that is or should now be loaded.
 /// Otherwise gives the reason why the call is still to be made.
 Kept offer_to_runtime(Original& original, const Call& call, const Word* words, SizeEstimate estimate);
+
+/// Loads it now, for counters that have begun late.
+void share_counters_with_the_runtime();
 
 void note_unplanned_work(uint64_t nanoseconds);
 

@@ -49,3 +49,10 @@ __array_api_version__ = _API_VERSIONS[-1]
 newaxis = None
 
 _native.join_package(Array, asarray, _types.ALL, _errors.BY_KIND)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext shunt` speeds up the NumPy and SciPy of a running notebook."""
+    from . import _notebook
+
+    _notebook.load(shell)

@@ -1,4 +1,4 @@
-"""The `shunt` command of a wheel, whose program lies inside the package."""
+"""The `shunt` command, whose program lies inside a wheel's package, or above the package in any other tree."""
 
 import os
 import signal
@@ -6,8 +6,17 @@ import sys
 from pathlib import Path
 
 
-def main() -> None:
+def tree() -> Path:
+    package = Path(__file__).resolve().parent
+    return package if (package / "bin").is_dir() else package.parents[3]
+
+
+def run_shunt(words: list[str]) -> None:
     # Python ignores these, and the user's program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(Path(__file__).parent / "bin" / "shunt", ["shunt", *sys.argv[1:]])
+    os.execv(tree() / "bin" / "shunt", ["shunt", *words])
+
+
+def main() -> None:
+    run_shunt(sys.argv[1:])

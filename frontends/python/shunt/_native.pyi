@@ -200,3 +200,6 @@ var: _Array
 vecdot: _Array
 vector_norm: _Array
 where: _Array
+
+def mark_report() -> None: ...
+def table_since_the_mark() -> str: ...

@@ -1,0 +1,144 @@
+"""Times ordinary NumPy and SciPy code, which knows nothing of shunt, and prints one line of JSON.
+
+usage: numpy_runs.py call LIBRARY WORK SIZE WARM_UP_SECONDS SAMPLES
+       numpy_runs.py npbench FOLDER KERNEL PRESET
+"""
+
+import importlib
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Work = Callable[[], Any]
+generator = np.random.default_rng(1)
+
+
+def checksum_of(results: Any) -> float:
+    """It depends on where each value lies, but not on its sign, which an eigenvector may have either way."""
+    if isinstance(results, (tuple, list)):
+        return sum(map(checksum_of, results))
+    if results is None:
+        return 0.0
+    values = np.asarray(results).reshape(-1)
+    sample = np.nan_to_num(np.abs(values[:: values.size // 1_000_003 + 1])).astype(float)
+    return float(np.sum(sample * np.linspace(1, 2, sample.size)))
+
+
+def host_to_host(library: str, name: str, *arrays: Any) -> Work:
+    if library == "numpy":
+        return lambda: getattr(np.linalg, name)(*arrays)
+    cupy = importlib.import_module("cupy")
+
+    def run() -> Any:
+        results = getattr(cupy.linalg, name)(*map(cupy.asarray, arrays))
+        return [each.get() for each in results] if isinstance(results, tuple) else results.get()
+
+    return run
+
+
+def positive_definite(size: int) -> Any:
+    half = generator.random((size, size))
+    return half + half.T + np.diag(size + 10.0 * np.arange(size))
+
+
+def solve(library: str, size: int) -> Work:
+    return host_to_host(library, "solve", positive_definite(size), generator.random(size))
+
+
+def cholesky(library: str, size: int) -> Work:
+    return host_to_host(library, "cholesky", positive_definite(size))
+
+
+def eigh(library: str, size: int) -> Work:
+    return host_to_host(library, "eigh", positive_definite(size))
+
+
+def fft2(_: str, size: int) -> Work:
+    x = generator.random((size, 2 * size)).view(complex)
+    return lambda: np.fft.fft2(x)
+
+
+def standard_normal(_: str, size: int) -> Work:
+    return lambda: np.random.default_rng(2).standard_normal(size)
+
+
+def sort(_: str, size: int) -> Work:
+    x = generator.standard_normal(size)
+    return lambda: np.sort(x)
+
+
+def cdist(_: str, size: int) -> Work:
+    x, y = generator.random((2, size, 64))
+    distances = importlib.import_module("scipy.spatial.distance").cdist
+    return lambda: distances(x, y)
+
+
+def csr_product(_: str, size: int) -> Work:
+    """32 entries in each row, scattered over a band."""
+    rows = size // 32
+    near = np.arange(rows, dtype=np.int32)[:, None] + np.arange(0, 2048, 64, dtype=np.int32)
+    columns = np.sort((near + generator.integers(0, 64, near.shape, np.int32)) % rows).ravel()
+    parts = generator.random(size), columns, np.arange(0, size + 1, 32, dtype=np.int32)
+    matrix = importlib.import_module("scipy.sparse").csr_array(parts, (rows, rows))
+    x = generator.random(rows)
+    return lambda: matrix @ x
+
+
+def small_sums(_: str, size: int) -> Work:
+    a, b = generator.random((2, 10))
+
+    def add() -> Any:
+        for _ in range(size):
+            total = a + b
+        return total
+
+    return add
+
+
+def time_call(library: str, work: str, size: str, warm_up_seconds: str, samples: str) -> dict[str, Any]:
+    run = globals()[work](library, int(size))
+    end_of_warm_up = time.perf_counter() + float(warm_up_seconds)
+    run()
+    while time.perf_counter() < end_of_warm_up:
+        run()
+    seconds = []
+    for _ in range(int(samples)):
+        found = None
+        began = time.perf_counter()
+        found = run()
+        seconds.append(time.perf_counter() - began)
+    return {"seconds": seconds, "result": checksum_of(found)}
+
+
+def time_npbench(folder: str, kernel: str, preset: str) -> dict[str, Any]:
+    """The second call is timed, on fresh inputs. All that it gives or could write is checked."""
+    sys.path.insert(0, folder)
+    facts = json.loads(Path(folder, "bench_info", f"{kernel}.json").read_text())["benchmark"]
+    module = ".".join(["npbench.benchmarks", facts["relative_path"].replace("/", "."), facts["module_name"]])
+    values = dict(facts["parameters"][preset])
+    if recipe := facts.get("init"):
+        made = getattr(importlib.import_module(module), recipe["func_name"])(
+            *(values[name] for name in recipe["input_args"])
+        )
+        values |= zip(recipe["output_args"], made if len(recipe["output_args"]) > 1 else [made], strict=False)
+    function = getattr(importlib.import_module(f"{module}_numpy"), facts["func_name"])
+    seconds = []
+    for _ in range(2):
+        found = arguments = None
+        arguments = [
+            np.copy(values[n]) if n in facts["array_args"] else values[n] for n in facts["input_args"]
+        ]
+        began = time.perf_counter()
+        found = function(*arguments)
+        seconds.append(time.perf_counter() - began)
+    return {"first": seconds[0], "seconds": seconds[1:], "result": checksum_of([found, arguments])}
+
+
+if __name__ == "__main__":
+    measure: Callable[..., dict[str, Any]] = time_call if sys.argv[1] == "call" else time_npbench
+    print(json.dumps(measure(*sys.argv[2:])))

@@ -1,0 +1,136 @@
+"""Unchanged NumPy and SciPy code, with shunt and without."""
+
+import importlib.util
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import WARM_UP_SECONDS, Absence, Bench, Command, Crash, Failure, if_it_runs
+from results import Row, against, duration
+from whole_programs import EXAMPLES
+
+RUNS = Path(__file__).with_name("numpy_runs.py")
+# NPBench's kernels that are written as statements on whole arrays.
+WHOLE_ARRAY_KERNELS = (
+    *("arc_distance", "azimint_hist", "azimint_naive", "cavity_flow", "channel_flow", "compute", "fdtd_2d"),
+    *(
+        "floyd_warshall",
+        "go_fast",
+        "hdiff",
+        "heat_3d",
+        "jacobi_1d",
+        "jacobi_2d",
+        "mandelbrot1",
+        "mandelbrot2",
+    ),
+    *("softmax", "stockham_fft", "vadv"),
+)
+Result = dict[str, Any]
+
+
+def run(bench: Bench, start: Command, *words: object) -> Result:
+    result: Result = json.loads(
+        bench.output_of([*start, sys.executable, "-B", RUNS, *words]).splitlines()[-1]
+    )
+    return result | {"median": statistics.median(result["seconds"])}
+
+
+def shunt_run(bench: Bench, *flags: str) -> Command:
+    return [bench.shunt, "run", *flags, "--"]
+
+
+def checked(title: str, own: Result, peer: str, other: Result | None, target: float) -> Row:
+    if other and not math.isclose(own["result"], other["result"], rel_tol=1e-9):
+        raise Failure(f"{title} gave {own['result']}, and with {peer} {other['result']}")
+    return against(title, own, peer, other, target)
+
+
+def numpy_linalg(bench: Bench) -> Iterator[Row]:
+    bench.need_cuda()
+    for work, size in (("solve", 8192), ("cholesky", 8192), ("eigh", 4096)):
+        call = work, min(size, bench.largest)
+        own = run(bench, shunt_run(bench), "call", "numpy", *call, WARM_UP_SECONDS, 7)
+        other = if_it_runs("cupy", lambda call=call: run(bench, [], "call", "cupy", *call, 0, 7))  # type: ignore[misc]
+        yield checked(f"np.linalg.{work} {call[1]}, host to host", own, "CuPy", other, 1)
+
+
+def numpy_calls(bench: Bench) -> Iterator[Row]:
+    if importlib.util.find_spec("scipy") is None:
+        raise Absence("skipped: it needs SciPy")
+    side = min(4096, bench.largest)
+    plain = run(bench, [], "call", "numpy", "fft2", side, 0, 3)
+    for flags, target, where in (((), 12, ""), (("--devices", "cpu"), 6, ", with no GPU")):
+        if bench.has_cuda or flags:
+            own = run(bench, shunt_run(bench, *flags), "call", "numpy", "fft2", side, WARM_UP_SECONDS, 7)
+            yield checked(f"np.fft.fft2 {side} x {side}{where}", own, "NumPy", plain, target)
+    sizes = {"standard_normal": 4 * side**2, "sort": 4 * side**2, "cdist": 4 * side, "csr_product": side**2}
+    for work, size in sizes.items():
+        own = run(
+            bench, shunt_run(bench), "call", "numpy", work, size, WARM_UP_SECONDS if work == "cdist" else 1, 7
+        )
+        plain = run(bench, [], "call", "numpy", work, size, 0, 1 if work == "cdist" else 5)
+        yield checked(f"{work} of {size}", own, "the original", plain, 5)
+
+
+def npbench(bench: Bench) -> Iterator[Row]:
+    if bench.npbench is None:
+        raise Absence("skipped: give --npbench the folder of a clone of github.com/spcl/npbench")
+    ratios = []
+    for kernel in WHOLE_ARRAY_KERNELS:
+        # At size L this one takes NumPy minutes.
+        words = "npbench", bench.npbench, kernel, "M" if kernel == "azimint_naive" else "L"
+        row = checked(kernel, run(bench, shunt_run(bench), *words), "NumPy", run(bench, [], *words), 0)
+        ratios.append(row.ratio or math.nan)
+        yield row
+    mean = statistics.geometric_mean(ratios)
+    yield Row(f"NPBench, these {len(ratios)} kernels", f"{mean:.2f}x NumPy, geometric mean", "3x", mean >= 3)
+
+
+def numpy_overheads(bench: Bench) -> Iterator[Row]:
+    count = 50_000
+    starts = shunt_run(bench), []
+    pairs = [
+        [min(run(bench, each, "call", "numpy", "small_sums", count, 0, 9)["seconds"]) for each in starts]
+        for _ in range(7)
+    ]
+    own, alone = (1e9 * statistics.median(each) / count for each in zip(*pairs, strict=True))
+    yield Row(
+        "a + b on 10 values", f"{own - alone:.0f} ns added to {alone:.0f} ns", "40 ns", own - alone <= 40
+    )
+
+    script = "import time; began = time.perf_counter(); import numpy; print(time.perf_counter() - began)"
+    pairs = [
+        [float(bench.output_of([*each, sys.executable, "-c", script])) for each in starts] for _ in range(21)
+    ]
+    own, alone = (statistics.median(each) for each in zip(*pairs, strict=True))
+    yield Row(
+        "import numpy",
+        f"{1e3 * (own - alone):.1f} ms added to {duration(alone)}",
+        "15 ms",
+        own - alone <= 0.015,
+    )
+
+
+def peak_mebibytes(bench: Bench, command: Command) -> float:
+    """Of the program's own process."""
+    with subprocess.Popen(list(map(str, command)), env=bench.environment, stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise Crash(f"{command} ended with status {os.waitstatus_to_exitcode(status)}")
+    return usage.ru_maxrss / 1024
+
+
+def numpy_memory(bench: Bench) -> Iterator[Row]:
+    if importlib.util.find_spec("sklearn") is None:
+        raise Absence("skipped: it needs scikit-learn")
+    for script in sorted(EXAMPLES.glob("*.py")):
+        command: Command = [sys.executable, script, *([bench.largest] if bench.largest < 8192 else [])]
+        own, alone = (peak_mebibytes(bench, [*start, *command]) for start in (shunt_run(bench), []))
+        text = f"{own:.0f} MiB against {alone:.0f} MiB"
+        yield Row(f"Peak memory of {script.name}", text, "1.25x + 100 MiB", own <= 1.25 * alone + 100)

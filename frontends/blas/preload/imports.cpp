@@ -1,0 +1,58 @@
+#include "frontends/blas/preload/imports.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace shunt::blas {
+namespace {
+
+uintptr_t page_of(uintptr_t address) { return address - (address % getpagesize()); }
+
+/// Whether the loader has made this page read-only after relocating it.
+bool is_sealed(uintptr_t page) {
+  const auto visit = [](dl_phdr_info* module, size_t /*size*/, void* wanted) -> int {
+    const uintptr_t address = *static_cast<uintptr_t*>(wanted);
+    return std::ranges::any_of(std::span(module->dlpi_phdr, module->dlpi_phnum),
+                               [&](const ElfW(Phdr) & segment) {
+                                 const uintptr_t begin = module->dlpi_addr + segment.p_vaddr;
+                                 return segment.p_type == PT_GNU_RELRO && address >= page_of(begin) &&
+                                        address < page_of(begin + segment.p_memsz);
+                               });
+  };
+  return dl_iterate_phdr(visit, &page) != 0;
+}
+
+}  // namespace
+
+Imports::Imports(const link_map& module) {
+  const ElfW(Rela)* first = nullptr;
+  const ElfW(Rela)* first_call = nullptr;
+  size_t count = 0;
+  size_t relative_count = 0;
+  size_t call_count = 0;
+  for (const ElfW(Dyn)* entry = module.l_ld; entry->d_tag != DT_NULL; ++entry) {
+    // The loader has added the base, unless the table is read-only.
+    const uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < module.l_addr ? module.l_addr : 0);
+    if (entry->d_tag == DT_RELA) first = pointer_to<const ElfW(Rela)>(address);
+    if (entry->d_tag == DT_JMPREL) first_call = pointer_to<const ElfW(Rela)>(address);
+    if (entry->d_tag == DT_SYMTAB) symbols = pointer_to<const ElfW(Sym)>(address);
+    if (entry->d_tag == DT_STRTAB) names = pointer_to<const char>(address);
+    if (entry->d_tag == DT_RELASZ) count = entry->d_un.d_val / sizeof(ElfW(Rela));
+    if (entry->d_tag == DT_PLTRELSZ) call_count = entry->d_un.d_val / sizeof(ElfW(Rela));
+    if (entry->d_tag == DT_RELACOUNT) relative_count = entry->d_un.d_val;
+  }
+  // The relative ones come first, and are nearly all of a large library's.
+  if (relative_count < count) of_data = std::span(first, count).subspan(relative_count);
+  of_calls = {first_call, call_count};
+}
+
+void write_slot(void** slot, void* value) {
+  const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(slot));
+  if (mprotect(pointer_to<void>(page), 1, PROT_READ | PROT_WRITE) != 0) return;
+  *slot = value;
+  if (is_sealed(page)) mprotect(pointer_to<void>(page), 1, PROT_READ);
+}
+
+}  // namespace shunt::blas

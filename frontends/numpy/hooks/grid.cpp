@@ -1,0 +1,132 @@
+#include "frontends/numpy/hooks/grid.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace shunt::numpy {
+namespace {
+
+constexpr npy_intp line_bytes = 64;
+constexpr npy_intp tile_side = 32;
+
+template <class Element>
+void copy_elements(char* to, npy_intp to_step, const char* from, npy_intp from_step, npy_intp count) {
+  constexpr npy_intp bytes = sizeof(Element);
+  if (to_step == bytes && from_step == bytes) {
+    std::memcpy(to, from, static_cast<size_t>(count * bytes));
+  } else if (to_step == bytes && from_step == 0) {
+    std::fill_n(reinterpret_cast<Element*>(to), count, Element(*reinterpret_cast<const Element*>(from)));
+  } else {
+    for (npy_intp at = 0; at < count; ++at) std::memcpy(to + (at * to_step), from + (at * from_step), bytes);
+  }
+}
+
+// Rows that lie a power of two apart share a few places in the cache. So a tile goes through a buffer, and
+// each side is touched a whole line at a time.
+template <class Element>
+void copy_crosswise(const Block& block, const Axis& along_source, const Axis& along_target) {
+  constexpr npy_intp bytes = sizeof(Element);
+  Element tile[tile_side][tile_side];
+  auto* corner = reinterpret_cast<char*>(tile);
+  for (npy_intp i = 0; i < along_source.length; i += tile_side) {
+    for (npy_intp j = 0; j < along_target.length; j += tile_side) {
+      const Pointers data = advanced(advanced(block.data, along_source.steps, i), along_target.steps, j);
+      const npy_intp height = std::min(tile_side, along_source.length - i);
+      const npy_intp width = std::min(tile_side, along_target.length - j);
+      for (npy_intp k = 0; k < width; ++k)
+        copy_elements<Element>(corner + (k * tile_side * bytes), bytes, data[1] + (k * along_target.steps[1]),
+                               along_source.steps[1], height);
+      for (npy_intp k = 0; k < height; ++k)
+        copy_elements<Element>(data[0] + (k * along_source.steps[0]), along_target.steps[0],
+                               corner + (k * bytes), tile_side * bytes, width);
+    }
+  }
+}
+
+bool runs_across(const Axis& outer, const Axis& inner, int operand) {
+  return std::abs(inner.steps[operand]) > line_bytes && outer.steps[operand] != 0 &&
+         std::abs(outer.steps[operand]) < line_bytes;
+}
+
+}  // namespace
+
+bool Grid::add(const Axis& axis) {
+  if (axis.length == 1) return true;
+  const auto continues = [&](npy_intp outer, npy_intp inner) { return outer == inner * axis.length; };
+  if (rank > 0 && std::ranges::equal(axes[rank - 1].steps, axis.steps, continues)) {
+    axes[rank - 1] = {axes[rank - 1].length * axis.length, axis.steps};
+    return true;
+  }
+  if (rank == most_axes) return false;
+  axes[rank++] = axis;
+  return true;
+}
+
+bool Grid::bring_crosswise_axis_near() {
+  for (int operand = 0; operand < most_operands; ++operand) {
+    for (int axis = rank - 2; axis >= 0; --axis) {
+      if (!runs_across(axes[axis], axes[rank - 1], operand)) continue;
+      std::swap(axes[axis], axes[rank - 2]);
+      return true;
+    }
+  }
+  return false;
+}
+
+npy_intp Grid::size() const {
+  npy_intp product = 1;
+  for (int axis = 0; axis < rank; ++axis) product *= axes[axis].length;
+  return product;
+}
+
+void Grid::for_each_block(npy_intp begin, npy_intp end, FunctionRef<void(const Block&)> visit) const {
+  const Axis columns = rank > 0 ? axes[rank - 1] : Axis{1};
+  const Axis rows = rank > 1 ? axes[rank - 2] : Axis{1};
+  while (begin < end) {
+    Block block{data, rows, columns};
+    npy_intp rest = begin;
+    for (int axis = rank - 1; axis >= 0; rest /= axes[axis--].length)
+      block.data = advanced(block.data, axes[axis].steps, rest % axes[axis].length);
+    const npy_intp column = begin % columns.length;
+    block.columns.length = std::min(columns.length - column, end - begin);
+    block.rows.length =
+        block.columns.length < columns.length
+            ? 1
+            : std::min(rows.length - (begin / columns.length % rows.length), (end - begin) / columns.length);
+    visit(block);
+    begin += block.rows.length * block.columns.length;
+  }
+}
+
+// Tasks that end between two vectors, and between two lines of the cache, also keep the tails of NumPy's
+// loops where they would have been.
+int Grid::run(const Split& split, bool is_crosswise, FunctionRef<void(const Block&)> visit) const {
+  const npy_intp count = size();
+  const npy_intp row = rank > 1 ? axes[rank - 1].length : count;
+  npy_intp alignment = count / row >= 8 * static_cast<npy_intp>(split.tasks) ? row : line_bytes;
+  if (is_crosswise && count / row >= tile_side * split.threads) alignment = tile_side * row;
+  return split.run_over(count, alignment,
+                        [&](npy_intp begin, npy_intp end) { for_each_block(begin, end, visit); });
+}
+
+void copy_block(const Block& block, npy_intp element_bytes) {
+  const Axis& rows = block.rows;
+  const Axis& columns = block.columns;
+  with_element_of(element_bytes, [&]<class Element>(Element) {
+    if (runs_across(rows, columns, 1)) return copy_crosswise<Element>(block, rows, columns);
+    if (runs_across(rows, columns, 0)) return copy_crosswise<Element>(block, columns, rows);
+    for (npy_intp row = 0; row < rows.length; ++row) {
+      const Pointers data = advanced(block.data, rows.steps, row);
+      copy_elements<Element>(data[0], columns.steps[0], data[1], columns.steps[1], columns.length);
+    }
+  });
+}
+
+void copy_row(char* to, npy_intp to_step, const char* from, npy_intp from_step, npy_intp count,
+              npy_intp element_bytes) {
+  with_element_of(element_bytes, [&]<class Element>(Element) {
+    copy_elements<Element>(to, to_step, from, from_step, count);
+  });
+}
+
+}  // namespace shunt::numpy

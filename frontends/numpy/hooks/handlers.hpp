@@ -1,0 +1,66 @@
+// What each file of hooks gives to the module.
+#pragma once
+
+#include "frontends/numpy/hooks/hook.hpp"
+
+namespace shunt::numpy {
+
+/// The elements from which any of them looks at a call. One on fewer takes a few microseconds at most.
+inline constexpr npy_intp fewest_elements = 8192;
+
+// ufuncs.cpp
+/// `guard` is null, or is asked before each large call whether its loops may run on other threads.
+bool hook_ufunc(PyObject* ufunc, PyObject* guard);
+bool is_hooked(PyObject* ufunc);
+PyObject* serve_outer(const Call& call, npy_intp size);
+PyObject* serve_where(const Call& call, npy_intp size);
+
+// reductions.cpp
+PyObject* serve_reduce(const Call& call, npy_intp size);
+
+// copies.cpp
+PyObject* serve_copy(const Call& call, npy_intp size);
+PyObject* serve_astype(const Call& call, npy_intp size);
+PyObject* serve_array(const Call& call, npy_intp size);
+PyObject* serve_asarray(const Call& call, npy_intp size);
+PyObject* serve_ascontiguousarray(const Call& call, npy_intp size);
+PyObject* serve_asfortranarray(const Call& call, npy_intp size);
+PyObject* serve_flatten(const Call& call, npy_intp size);
+PyObject* serve_ravel(const Call& call, npy_intp size);
+PyObject* serve_reshape(const Call& call, npy_intp size);
+PyObject* serve_copyto(const Call& call, npy_intp size);
+PyObject* serve_fill(const Call& call, npy_intp size);
+/// `target[...] = value`, which gives None.
+PyObject* assign(PyArrayObject* target, PyObject* value, FunctionRef<PyObject*()> original);
+
+// indexing.cpp
+/// Of slices, or of masks and index arrays, or both.
+bool hook_indexing(bool takes_slices, bool takes_arrays);
+PyObject* serve_take(const Call& call, npy_intp size);
+
+// stacks.cpp
+/// `kind` is "products", "transforms" or "factorisations". The name is kept.
+bool hook_loops(PyObject* gufunc, const char* name, std::string_view kind);
+
+// memory.cpp
+std::optional<Allocator> default_allocator();
+void hook_memory();
+/// From NumPy's allocator, or null. Both take the GIL.
+void* allocate_scratch(size_t bytes);
+void free_scratch(void* block, size_t bytes);
+
+// in_python.cpp
+PyObject* serve_in_python(const Call& call, npy_intp size);
+/// The original runs, and its own calls go into the report under the hook's name.
+PyObject* serve_by_name(const Call& call, npy_intp size);
+
+// The functions that hooks in Python call. _native.pyi describes them.
+PyObject* run_tasks(PyObject* module, PyObject* arguments);
+PyObject* offload(PyObject* module, PyObject* arguments);
+PyObject* with_own_threads(PyObject* module, PyObject* arguments);
+PyObject* distribute(PyObject* module, PyObject* arguments);
+PyObject* count_in_bins(PyObject* module, PyObject* arguments);
+PyObject* running_sum(PyObject* module, PyObject* arguments);
+PyObject* draw(PyObject* module, PyObject* arguments);
+
+}  // namespace shunt::numpy

@@ -1,0 +1,158 @@
+// The hooks that are written in Python, and their ways to the threads and to the planner.
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "frontends/numpy/hooks/handlers.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+// No device repays the trip for a call that takes less.
+constexpr Seconds shortest_to_offer = 1e-3;
+
+/// Gives its name to the calls inside it, unless it is inside another.
+class Naming {
+ public:
+  explicit Naming(const Hook& hook) : outer_(context().name) {
+    if (outer_ == nullptr) context().name = hook.name.c_str();
+  }
+  Naming(const Naming&) = delete;
+  Naming& operator=(const Naming&) = delete;
+  ~Naming() { context().name = outer_; }
+
+ private:
+  const char* outer_;
+};
+
+Object ask(PyObject* way, const Call& call) {
+  const Bypass bypass(call.hook);
+  const bool before = std::exchange(context().fills_new_arrays, true);
+  Object result = call.pass_to(way, call.hook.function);
+  context().fills_new_arrays = before;
+  return result.get() == Py_NotImplemented ? nullptr : std::move(result);
+}
+
+std::vector<int64_t> integers_in(PyObject* list) {
+  std::vector<int64_t> integers(static_cast<size_t>(PyList_Size(list)));
+  for (size_t index = 0; index < integers.size(); ++index)
+    integers[index] = PyLong_AsLongLong(PyList_GetItem(list, static_cast<Py_ssize_t>(index)));
+  return integers;
+}
+
+std::optional<StridedMemory> memory_of(PyObject* object) {
+  constexpr std::pair<int, DType> types[]{
+      {NPY_FLOAT, float32}, {NPY_DOUBLE, float64}, {NPY_CFLOAT, complex64}, {NPY_CDOUBLE, complex128}};
+  PyArrayObject* array = plain_array(object);
+  const auto* type = std::ranges::find(types, array != nullptr ? PyArray_TYPE(array) : NPY_NOTYPE,
+                                       &std::pair<int, DType>::first);
+  if (type == std::end(types)) return std::nullopt;
+  StridedMemory memory{PyArray_DATA(array), type->second};
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    if (PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) != 0) return std::nullopt;
+    memory.shape.push_back(PyArray_DIM(array, axis));
+    memory.strides.push_back(PyArray_STRIDE(array, axis) / PyArray_ITEMSIZE(array));
+  }
+  return memory;
+}
+
+}  // namespace
+
+PyObject* serve_by_name(const Call& call, npy_intp /*size*/) {
+  const Naming naming(call.hook);
+  return call.original();
+}
+
+PyObject* serve_in_python(const Call& call, npy_intp size) {
+  // While Python shuts down, no other thread gets the GIL.
+  if (Py_IsInitialized() == 0) return call.original();
+  const Hook& hook = call.hook;
+  const Naming naming(hook);
+  const Seconds guess = hook.guess * static_cast<double>(size);
+  if (hook.on_a_device != nullptr && (preload.is_forced || guess >= shortest_to_offer)) {
+    const Services* services = services_for(guess, seconds_now()).services;
+    if (services != nullptr && services->may_have_a_device()) {
+      if (Object result = ask(hook.on_a_device, call)) return result.release();
+      if (has_failed_for_good()) return nullptr;
+    }
+  }
+  if (hook.on_threads == nullptr) return call.original();
+
+  Work work{hook.name.c_str(), NPY_DOUBLE, static_cast<double>(size), hook.guess, grain_with_the_gil};
+  work.tell_apart_by(&hook);
+  for (PyObject* value : call.values()) {
+    if (PyArrayObject* array = plain_array(value)) {
+      work.tell_apart_by_layout(array);
+      if (size_of(array) == size) work.type = PyArray_TYPE(array);
+    } else if (const std::optional<int> axis = axis_in(value, 4)) {
+      work.tell_apart_by(static_cast<uint64_t>(*axis));
+    } else if (PyUnicode_CheckExact(value) || Py_IS_TYPE(value, &PyUFunc_Type)) {
+      work.tell_apart_by(static_cast<uint64_t>(PyObject_Hash(value)));
+    }
+  }
+  return race(work, [&](const Split& /*split*/) { return ask(hook.on_threads, call); }, call.original);
+}
+
+PyObject* run_tasks(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  Py_ssize_t count = 0;
+  if (PyArg_ParseTuple(arguments, "On", &function, &count) == 0) return nullptr;
+  std::array<PyObject*, 3> failure{};
+  // The collector would run the program's finalisers on shunt's threads.
+  const bool was_collecting = PyGC_Disable() != 0;
+  {
+    const WithoutTheGil released;
+    context().split->run(count, [&](int64_t task) {
+      const PyGILState_STATE state = PyGILState_Ensure();
+      if (failure[0] == nullptr &&
+          !Object(PyObject_CallFunction(function, "L", static_cast<long long>(task)))) {
+        // The program's own exception, from a signal handler, comes before one that only says "no match".
+        if (failure[0] == nullptr || has_failed_for_good())
+          PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
+      }
+      PyGILState_Release(state);
+    });
+  }
+  if (was_collecting) PyGC_Enable();
+  if (failure[0] == nullptr) Py_RETURN_NONE;
+  PyErr_Restore(failure[0], failure[1], failure[2]);
+  return nullptr;
+}
+
+PyObject* with_own_threads(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  PyObject* values = nullptr;
+  if (PyArg_ParseTuple(arguments, "OO!", &function, &PyTuple_Type, &values) == 0) return nullptr;
+  PyObject* result = nullptr;
+  loaded_services()->make_threads([&] { result = PyObject_Call(function, values, nullptr); });
+  return result;
+}
+
+PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
+  Request request{context().name};
+  PyObject* inputs = nullptr;
+  PyObject* output = nullptr;
+  PyObject* lengths = nullptr;
+  PyObject* axes = nullptr;
+  if (PyArg_ParseTuple(arguments, "sO!OiO!O!", &request.operation, &PyList_Type, &inputs, &output,
+                       &request.mode, &PyList_Type, &lengths, &PyList_Type, &axes) == 0)
+    return nullptr;
+  request.lengths = integers_in(lengths);
+  request.axes = integers_in(axes);
+  if (PyErr_Occurred() != nullptr) return nullptr;
+  for (Py_ssize_t index = 0; index <= PyList_Size(inputs); ++index) {
+    const bool is_output = index == PyList_Size(inputs);
+    std::optional<StridedMemory> memory = memory_of(is_output ? output : PyList_GetItem(inputs, index));
+    if (!memory) Py_RETURN_FALSE;
+    (is_output ? request.output : request.inputs.emplace_back()) = std::move(*memory);
+  }
+  bool is_done = false;
+  {
+    const WithoutTheGil released;
+    is_done = loaded_services()->offload(request);
+  }
+  if (is_done) ++context().records;
+  return PyBool_FromLong(is_done ? 1 : 0);
+}
+
+}  // namespace shunt::numpy

@@ -1,0 +1,73 @@
+#include "frontends/numpy/hooks/loops.hpp"
+
+#include <map>
+
+namespace shunt::numpy {
+namespace {
+
+/// What NumPy gives to compilers that call its loops. The capsule's name changes with it.
+struct CallInfo {
+  decltype(Loop::function) function;
+  void* context;
+  void* own_data;
+  npy_bool needs_the_gil;
+  npy_bool raises_no_flags;
+};
+constexpr const char* call_info_name = "numpy_1.24_ufunc_call_info";
+
+Object tuple_of(std::span<const int> types) {
+  Object tuple(PyTuple_New(std::ssize(types)));
+  for (Py_ssize_t index = 0; tuple && index < std::ssize(types); ++index) {
+    const int type = types[static_cast<size_t>(index)];
+    PyTuple_SetItem(tuple.get(), index,
+                    Py_NewRef(type == no_type ? Py_None : reinterpret_cast<PyObject*>(dtype_of(type))));
+  }
+  return tuple;
+}
+
+std::optional<Loop> find_loop(PyUFuncObject* ufunc, const Types& given, int dtype) {
+  auto* object = reinterpret_cast<PyObject*>(ufunc);
+  const auto count = static_cast<size_t>(ufunc->nargs);
+  Types signature;
+  for (int operand = 0; operand < most_operands; ++operand)
+    signature[operand] = operand < ufunc->nin ? no_type : dtype;
+  const Object resolve(PyObject_GetAttrString(object, "_resolve_dtypes_and_context"));
+  const Object arguments(Py_BuildValue("(N)", tuple_of(std::span(given).first(count)).release()));
+  const Object keywords(
+      dtype == no_type
+          ? PyDict_New()
+          : Py_BuildValue("{sN}", "signature", tuple_of(std::span(signature).first(count)).release()));
+  if (!resolve || !arguments || !keywords) return std::nullopt;
+  Object found(PyObject_Call(resolve.get(), arguments.get(), keywords.get()));
+  PyObject* dtypes = nullptr;
+  PyObject* capsule = nullptr;
+  if (!found || PyArg_ParseTuple(found.get(), "O!O", &PyTuple_Type, &dtypes, &capsule) == 0)
+    return std::nullopt;
+
+  Types types{};
+  for (size_t operand = 0; operand < count; ++operand) {
+    const std::optional<int> type = plain_type_in(PyTuple_GetItem(dtypes, static_cast<Py_ssize_t>(operand)));
+    if (!type) return std::nullopt;
+    types[operand] = *type;
+  }
+  if (!Object(PyObject_CallMethod(object, "_get_strided_loop", "O", capsule))) return std::nullopt;
+  const auto* info = static_cast<const CallInfo*>(PyCapsule_GetPointer(capsule, call_info_name));
+  if (info == nullptr || info->needs_the_gil != 0) return std::nullopt;
+  Py_INCREF(capsule);
+  return Loop{info->function, info->context, info->own_data, info->raises_no_flags == 0, types};
+}
+
+}  // namespace
+
+const Loop* loop_of(PyUFuncObject* ufunc, const Types& given, int dtype) {
+  static auto& known = *new std::map<std::tuple<PyUFuncObject*, Types, int>, std::optional<Loop>>;
+  auto found = known.find({ufunc, given, dtype});
+  if (found == known.end()) {
+    const std::optional<Loop> loop = find_loop(ufunc, given, dtype);
+    found = known.try_emplace({ufunc, given, dtype}, loop).first;
+  }
+  const std::optional<Loop>& loop = found->second;
+  return loop ? &*loop : nullptr;
+}
+
+}  // namespace shunt::numpy

@@ -1,0 +1,227 @@
+// Draws from one PCG64 stream on several threads, with the bits and the final state of a draw on one.
+//
+// The generator can jump to any word of its stream. But a normal draw takes more than one word now and then,
+// so nobody knows where the millionth begins. Each thread enters the stream at a word of its own and draws
+// from there. Within a draw or two it falls into step with the true sequence, and the thread before it shows
+// where.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "frontends/numpy/hooks/handlers.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+using Wide = __uint128_t;
+
+struct Stream {
+  static constexpr Wide multiplier = (Wide{0x2360ED051FC65DA4U} << 64) | 0x4385DF649FCCF645U;
+
+  uint64_t next_word() {
+    state = (state * multiplier) + increment;
+    ++words;
+    return std::rotr(static_cast<uint64_t>(state >> 64) ^ static_cast<uint64_t>(state),
+                     static_cast<int>(state >> 122));
+  }
+
+  uint32_t next_half() {
+    if (std::exchange(has_half, false)) return half;
+    const uint64_t word = next_word();
+    has_half = true;
+    half = static_cast<uint32_t>(word >> 32);
+    return static_cast<uint32_t>(word);
+  }
+
+  /// Squaring the map of one step gives that of two.
+  [[nodiscard]] Stream ahead_by(int64_t count) const {
+    Stream later = *this;
+    later.words += count;
+    later.has_half = false;
+    for (Wide factor = multiplier, addend = increment; count > 0;
+         count /= 2, addend *= factor + 1, factor *= factor) {
+      if (count % 2 != 0) later.state = (later.state * factor) + addend;
+    }
+    return later;
+  }
+
+  /// In halves of words.
+  [[nodiscard]] int64_t position() const { return (2 * words) - (has_half ? 1 : 0); }
+
+  Wide state;
+  Wide increment;
+  bool has_half;
+  uint32_t half;
+  int64_t words;
+};
+
+/// One of the functions that numpy.random exports for C, which take up to two parameters.
+template <class Real>
+struct Distribution {
+  /// Draws up to `most` numbers, while the stream is before `end`. Gives how many.
+  npy_intp fill(Stream& callers, Real* numbers, npy_intp most, int64_t end) const {
+    Stream stream = callers;
+    bitgen_t source{
+        &stream, [](void* own) { return static_cast<Stream*>(own)->next_word(); },
+        [](void* own) { return static_cast<Stream*>(own)->next_half(); },
+        [](void* own) {
+          return static_cast<double>(static_cast<int64_t>(static_cast<Stream*>(own)->next_word() >> 11)) *
+                 0x1p-53;
+        },
+        nullptr};
+    npy_intp count = 0;
+    while (count < most && stream.position() < end) numbers[count++] = function(&source, first, second);
+    callers = stream;
+    return count;
+  }
+
+  Real (*function)(bitgen_t*, double, double);
+  double first;
+  double second;
+};
+
+template <class Real>
+class Drawing {
+ public:
+  Drawing(Stream& stream, const Distribution<Real>& distribution, const Split& split)
+      : stream_(stream), distribution_(distribution), split_(split) {}
+
+  /// For a distribution that takes the same of the stream for each number.
+  void fill_evenly(std::span<Real> numbers) {
+    const npy_intp lead = stream_.has_half ? distribution_.fill(stream_, numbers.data(), 1, INT64_MAX) : 0;
+    const npy_intp rest = std::ssize(numbers) - lead;
+    const Stream start = stream_;
+    split_.run_over((rest + for_each_word - 1) / for_each_word, 8, [&](npy_intp begin, npy_intp end) {
+      Stream own = start.ahead_by(begin);
+      const npy_intp last = std::min(end * for_each_word, rest);
+      distribution_.fill(own, numbers.data() + lead + (begin * for_each_word), last - (begin * for_each_word),
+                         INT64_MAX);
+      if (last == rest) stream_ = own;
+    });
+  }
+
+  /// False if there is no memory.
+  bool fill_unevenly(std::span<Real> numbers) {
+    // A part stays in its thread's cache until it is known where it goes.
+    constexpr npy_intp most_words = 1 << 15;
+    const npy_intp fewest_words = preload.is_forced ? 2 * remembered : 1 << 10;
+    const npy_intp count = preload.is_forced ? split_.tasks : split_.threads;
+    const auto words_for = [&](npy_intp left) {
+      return std::min(most_words, (left - 1) / for_each_word / count);
+    };
+    const npy_intp room = (words_for(std::ssize(numbers)) * for_each_word) + 1;
+    const auto bytes = static_cast<size_t>(count * room) * sizeof(Real);
+    auto* scratch = static_cast<Real*>(allocate_scratch(bytes));
+    if (scratch == nullptr) return false;
+    std::vector<Part> parts(static_cast<size_t>(count));
+    for (npy_intp index = 0; index < count; ++index) parts[index].numbers = scratch + (index * room);
+    while (words_for(std::ssize(numbers)) >= fewest_words)
+      numbers = numbers.subspan(fill_round(parts, words_for(std::ssize(numbers)), numbers.data()));
+    distribution_.fill(stream_, numbers.data(), std::ssize(numbers), INT64_MAX);
+    free_scratch(scratch, bytes);
+    return true;
+  }
+
+ private:
+  static constexpr npy_intp for_each_word = 8 / sizeof(Real);
+  static constexpr int remembered = 8;
+
+  struct alignas(64) Part {
+    Real* numbers;
+    npy_intp count;
+    std::array<int64_t, remembered> beginnings;  ///< of its first draws
+    Stream after;
+    npy_intp skipped;
+    Real* target;
+  };
+
+  void draw_part(Part& part, Stream stream, int64_t end) const {
+    part.count = 0;
+    for (int64_t& beginning : part.beginnings) {
+      beginning = stream.position();
+      part.count += distribution_.fill(stream, part.numbers + part.count, 1, end);
+    }
+    part.count += distribution_.fill(stream, part.numbers + part.count, NPY_MAX_INTP, end);
+    part.after = stream;
+  }
+
+  size_t fill_round(std::vector<Part>& parts, npy_intp words, Real* numbers) {
+    const Stream start = stream_;
+    const auto end_of = [&](int64_t index) { return 2 * (start.words + ((index + 1) * words)); };
+    split_.run(std::ssize(parts), [&](int64_t index) {
+      draw_part(parts[index], index == 0 ? start : start.ahead_by(index * words), end_of(index));
+    });
+    Real* target = numbers;
+    for (npy_intp index = 0; index < std::ssize(parts); ++index) {
+      Part& part = parts[index];
+      part.skipped = std::ranges::find(part.beginnings, stream_.position()) - part.beginnings.begin();
+      if (part.skipped >= std::min<npy_intp>(remembered, part.count))
+        draw_part(part, stream_, end_of(index)), part.skipped = 0;
+      part.target = std::exchange(target, target + part.count - part.skipped);
+      stream_ = part.after;
+    }
+    split_.run(std::ssize(parts), [&](int64_t index) {
+      const Part& part = parts[index];
+      std::copy(part.numbers + part.skipped, part.numbers + part.count, part.target);
+    });
+    return static_cast<size_t>(target - numbers);
+  }
+
+  Stream& stream_;
+  const Distribution<Real>& distribution_;
+  const Split& split_;
+};
+
+template <class Real>
+bool draw_into(PyArrayObject* array, Stream& stream, void* function, double first, double second,
+               bool is_even) {
+  const Distribution<Real> distribution{reinterpret_cast<Real (*)(bitgen_t*, double, double)>(function),
+                                        first, second};
+  const std::span numbers(static_cast<Real*>(PyArray_DATA(array)), static_cast<size_t>(size_of(array)));
+  const WithoutTheGil released;
+  Drawing<Real> drawing(stream, distribution, *context().split);
+  return is_even ? (drawing.fill_evenly(numbers), true) : drawing.fill_unevenly(numbers);
+}
+
+}  // namespace
+
+PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
+  const char* library = nullptr;
+  const char* name = nullptr;
+  double first = 0;
+  double second = 0;
+  int is_even = 0;
+  PyObject* given = nullptr;
+  std::array<unsigned long long, 4> halves{};
+  int has_half = 0;
+  unsigned half = 0;
+  if (PyArg_ParseTuple(arguments, "ys(dd)pO(KKKKpI)", &library, &name, &first, &second, &is_even, &given,
+                       halves.data(), &halves[1], &halves[2], &halves[3], &has_half, &half) == 0)
+    return nullptr;
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  void* function = handle != nullptr ? dlsym(handle, name) : nullptr;
+  if (handle != nullptr) dlclose(handle);
+  dlerror();
+  PyArrayObject* array = plain_array(given);
+  if (function == nullptr || array == nullptr || !PyArray_ISONESEGMENT(array) ||
+      !PyArray_ISWRITEABLE(array) || size_of(array) == 0)
+    Py_RETURN_NONE;
+
+  // A draw in double precision takes whole words, and leaves a half that is waiting where it is.
+  const bool is_single = PyArray_TYPE(array) == NPY_FLOAT;
+  Stream stream{(Wide{halves[0]} << 64) | halves[1], (Wide{halves[2]} << 64) | halves[3],
+                is_single && has_half != 0, half};
+  if (!is_single && PyArray_TYPE(array) != NPY_DOUBLE) Py_RETURN_NONE;
+  if (!(is_single ? draw_into<float> : draw_into<double>)(array, stream, function, first, second,
+                                                          is_even != 0))
+    Py_RETURN_NONE;
+  return Py_BuildValue("KKiI", static_cast<unsigned long long>(stream.state >> 64),
+                       static_cast<unsigned long long>(stream.state),
+                       is_single ? static_cast<int>(stream.has_half) : has_half, stream.half);
+}
+
+}  // namespace shunt::numpy

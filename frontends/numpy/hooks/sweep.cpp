@@ -1,0 +1,211 @@
+#include "frontends/numpy/hooks/sweep.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace shunt::numpy {
+namespace {
+
+constexpr npy_intp elements_in_a_buffer = 256;
+constexpr npy_intp most_element_bytes = 16;
+
+/// `along` is the axis that the loop runs along.
+void run_in_tiles(const Pointers& corner, const Axis& across, const Axis& along, npy_intp height,
+                  npy_intp width, RowFunction loop) {
+  for (npy_intp top = 0; top < across.length; top += height) {
+    for (npy_intp left = 0; left < along.length; left += width) {
+      const Axis part{std::min(width, along.length - left), along.steps};
+      const Pointers data = advanced(corner, along.steps, left);
+      for (npy_intp row = top; row < std::min(top + height, across.length); ++row)
+        loop(advanced(data, across.steps, row), part);
+    }
+  }
+}
+
+}  // namespace
+
+bool Casts::add(int operand, int stored, int in_the_loop, bool is_output) {
+  casts_[operand] = {nullptr, bytes_of(stored), bytes_of(in_the_loop), is_output};
+  if (are_equivalent(stored, in_the_loop)) return true;
+  const auto [from, to] = is_output ? std::pair(in_the_loop, stored) : std::pair(stored, in_the_loop);
+  // Dropping an imaginary part warns. A number that an unsigned type cannot hold becomes another in each of
+  // NumPy's loops.
+  if (to == NPY_HALF || (PyTypeNum_ISCOMPLEX(from) && !PyTypeNum_ISCOMPLEX(to)) ||
+      (PyTypeNum_ISFLOAT(from) && PyTypeNum_ISUNSIGNED(to) && bytes_of(to) > 2))
+    return false;
+  casts_[operand].function = PyDataType_GetArrFuncs(dtype_of(from))->cast[to];
+  any_ = true;
+  return casts_[operand].function != nullptr;
+}
+
+void Casts::run(const Pointers& data, const Axis& row, RowFunction loop) const {
+  // NumPy seldom gives a loop an output with gaps, and those of `isfinite` and its like then write elsewhere.
+  std::array<bool, most_operands> is_buffered{};
+  for (int operand = 0; operand < most_operands; ++operand) {
+    const Cast& cast = casts_[operand];
+    is_buffered[operand] =
+        cast.function != nullptr || (cast.is_output && row.steps[operand] != cast.stored_bytes);
+  }
+  if (is_buffered == decltype(is_buffered){}) return loop(data, row);
+  alignas(64) char buffers[most_operands + 1][elements_in_a_buffer * most_element_bytes];
+  char* dense = buffers[most_operands];
+  for (npy_intp done = 0; done < row.length; done += elements_in_a_buffer) {
+    const Pointers stored = advanced(data, row.steps, done);
+    Pointers seen = stored;
+    Axis part{std::min(elements_in_a_buffer, row.length - done), row.steps};
+    for (int operand = 0; operand < most_operands; ++operand) {
+      const auto& [function, stored_bytes, loop_bytes, is_output] = casts_[operand];
+      if (!is_buffered[operand]) continue;
+      const npy_intp step = row.steps[operand];
+      seen[operand] = buffers[operand];
+      part.steps[operand] = step != 0 || is_output ? loop_bytes : 0;
+      if (is_output) continue;
+      const bool is_dense = step == stored_bytes || step == 0;
+      if (!is_dense) copy_row(dense, stored_bytes, stored[operand], step, part.length, stored_bytes);
+      function(is_dense ? stored[operand] : dense, seen[operand], step != 0 ? part.length : 1, nullptr,
+               nullptr);
+    }
+    loop(seen, part);
+    for (int operand = 0; operand < most_operands; ++operand) {
+      const auto& [function, stored_bytes, loop_bytes, is_output] = casts_[operand];
+      if (!is_output || !is_buffered[operand]) continue;
+      char* converted = function == nullptr                  ? seen[operand]
+                        : row.steps[operand] == stored_bytes ? stored[operand]
+                                                             : dense;
+      if (function != nullptr) function(seen[operand], converted, part.length, nullptr, nullptr);
+      if (converted != stored[operand])
+        copy_row(stored[operand], row.steps[operand], converted, stored_bytes, part.length, stored_bytes);
+    }
+  }
+}
+
+Sweep::~Sweep() {
+  if (iterator_ != nullptr) NpyIter_Deallocate(iterator_);
+}
+
+bool Sweep::add_input(PyObject* given, int type) {
+  const bool is_one = is_a_number(given);
+  if (!is_one &&
+      (plain_array(given) == nullptr || !casts_.add(count_, PyArray_TYPE(as_array(given)), type, false)))
+    return false;
+  arrays_[count_] = is_one ? number_as(given, type) : shared(given);
+  inputs_ = ++count_;
+  return arrays_[count_ - 1] != nullptr;
+}
+
+bool Sweep::add_output(PyObject* given, int type) {
+  if (given != nullptr) {
+    PyArrayObject* array = plain_array(given);
+    if (array == nullptr || !can_be_shared_out(array) || !casts_.add(count_, PyArray_TYPE(array), type, true))
+      return false;
+    for (int earlier = inputs_; earlier < count_; ++earlier) {
+      if (arrays_[earlier] && may_overlap(array, as_array(arrays_[earlier]))) return false;
+    }
+    arrays_[count_] = shared(given);
+  }
+  if (given == nullptr) casts_.add(count_, type, type, true);
+  types_[count_++] = type;
+  return true;
+}
+
+// Where NumPy needs no iterator, it does not look at the strides of axes of length 1.
+NPY_ORDER Sweep::order_of_a_ufunc() const {
+  PyArrayObject* first = nullptr;
+  for (const Object& operand : std::span(arrays_).first(static_cast<size_t>(count_))) {
+    PyArrayObject* array = as_array(operand);
+    if (array == nullptr || PyArray_NDIM(array) == 0) continue;
+    if (first == nullptr) first = array;
+    if (!PyArray_ISFORTRAN(array) || !PyArray_SAMESHAPE(array, first)) return NPY_KEEPORDER;
+  }
+  return casts_.any() || count_ - inputs_ > 1 ? NPY_KEEPORDER : NPY_FORTRANORDER;
+}
+
+bool Sweep::prepare(NPY_ORDER order) {
+  std::array<PyArrayObject*, most_operands> arrays{};
+  std::array<PyArray_Descr*, most_operands> dtypes{};
+  std::array<npy_uint32, most_operands> flags{};
+  for (int operand = 0; operand < count_; ++operand) {
+    arrays[operand] = as_array(arrays_[operand]);
+    if (arrays[operand] == nullptr) dtypes[operand] = dtype_of(types_[operand]);
+    flags[operand] = NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE |
+                     (operand < inputs_ ? NPY_ITER_READONLY
+                                        : NPY_ITER_WRITEONLY | NPY_ITER_UPDATEIFCOPY | NPY_ITER_ALLOCATE |
+                                              NPY_ITER_NO_BROADCAST | NPY_ITER_NO_SUBTYPE);
+  }
+  iterator_ = NpyIter_MultiNew(count_, arrays.data(), NPY_ITER_EXTERNAL_LOOP | NPY_ITER_COPY_IF_OVERLAP,
+                               order, NPY_NO_CASTING, flags.data(), dtypes.data());
+  if (iterator_ == nullptr || NpyIter_GetNDim(iterator_) > Grid::most_axes) return false;
+
+  std::array<Axis, Grid::most_axes> axes{};
+  int rank = 0;
+  for (int operand = 0; operand < count_; ++operand) {
+    if (!arrays_[operand]) arrays_[operand] = shared(as_object(NpyIter_GetOperandArray(iterator_)[operand]));
+    PyArrayObject* view = NpyIter_GetIterView(iterator_, operand);
+    if (view == nullptr) return false;
+    grid_.data[operand] = PyArray_BYTES(view);
+    rank = PyArray_NDIM(view);
+    for (int axis = 0; axis < rank; ++axis) {
+      axes[axis].length = PyArray_DIM(view, axis);
+      axes[axis].steps[operand] = PyArray_STRIDE(view, axis);
+    }
+    Py_DECREF(as_object(view));
+  }
+  for (int axis = 0; axis < rank; ++axis) grid_.add(axes[axis]);
+  is_crosswise_ = grid_.bring_crosswise_axis_near();
+  // A ufunc gives a number where an array would have no axes.
+  return PyArray_NDIM(as_array(arrays_[inputs_])) > 0;
+}
+
+void Sweep::run_block(const Block& block, RowFunction loop) const {
+  const auto with_casts = [&](const Pointers& data, const Axis& row) { casts_.run(data, row, loop); };
+  const auto& [data, rows, columns] = block;
+  constexpr npy_intp shortest_row = 8;
+  constexpr npy_intp rows_in_the_cache = 512;
+  if (columns.length < shortest_row && rows.length > columns.length)
+    return run_in_tiles(data, columns, rows, shortest_row, rows_in_the_cache, with_casts);
+  run_in_tiles(data, rows, columns, is_crosswise_ ? 16 : 1, is_crosswise_ ? 128 : columns.length, with_casts);
+}
+
+int Sweep::run(const Split& split, RowFunction loop) {
+  const WithoutTheGil released;
+  return grid_.run(split, is_crosswise_, [&](const Block& block) { run_block(block, loop); });
+}
+
+int Sweep::copy(const Split& split) {
+  const npy_intp bytes = bytes_of(types_[1]);
+  if (casts_.any())
+    return run(split, [&](const Pointers& data, const Axis& row) {
+      copy_row(data[1], row.steps[1], data[0], row.steps[0], row.length, bytes);
+    });
+  std::swap(grid_.data[0], grid_.data[1]);
+  for (Axis& axis : std::span(grid_.axes).first(static_cast<size_t>(grid_.rank)))
+    std::swap(axis.steps[0], axis.steps[1]);
+  const WithoutTheGil released;
+  return grid_.run(split, is_crosswise_, [&](const Block& block) { copy_block(block, bytes); });
+}
+
+Object Sweep::results() {
+  // This writes back an output that overlapped an input.
+  if (NpyIter_Deallocate(std::exchange(iterator_, nullptr)) != NPY_SUCCEED)
+    return commit_to_this_call(), nullptr;
+  if (count_ == inputs_ + 1) return std::move(arrays_[inputs_]);
+  return Object(PyTuple_Pack(2, arrays_[inputs_].get(), arrays_[inputs_ + 1].get()));
+}
+
+npy_intp broadcast_size_of(std::span<PyObject* const> operands) {
+  npy_intp size = 1;
+  for (int from_the_end = 1;; ++from_the_end) {
+    npy_intp length = -1;
+    for (PyObject* operand : operands) {
+      if (operand == nullptr || !PyArray_CheckExact(operand) ||
+          PyArray_NDIM(as_array(operand)) < from_the_end)
+        continue;
+      const npy_intp own = PyArray_DIM(as_array(operand), PyArray_NDIM(as_array(operand)) - from_the_end);
+      if (own != 1 || length < 0) length = own;
+    }
+    if (length < 0) return size;
+    if (__builtin_mul_overflow(size, length, &size)) return 0;
+  }
+}
+
+}  // namespace shunt::numpy

@@ -1,0 +1,71 @@
+// One pass of an inner loop over operands that broadcast, on the host's threads.
+#pragma once
+
+#include "frontends/numpy/hooks/grid.hpp"
+
+namespace shunt::numpy {
+
+using RowFunction = FunctionRef<void(const Pointers& data, const Axis& row)>;
+
+/// Lets a loop take operands of other types than its own, by NumPy's own casts.
+class Casts {
+ public:
+  /// False if there is no such cast.
+  bool add(int operand, int stored, int in_the_loop, bool is_output);
+  [[nodiscard]] bool any() const { return any_; }
+  void run(const Pointers& data, const Axis& row, RowFunction loop) const;
+
+ private:
+  struct Cast {
+    PyArray_VectorUnaryFunc* function;
+    npy_intp stored_bytes;
+    npy_intp loop_bytes;
+    bool is_output;
+  };
+
+  std::array<Cast, most_operands> casts_{};
+  bool any_ = false;
+};
+
+class Sweep {
+ public:
+  Sweep() = default;
+  Sweep(const Sweep&) = delete;
+  Sweep& operator=(const Sweep&) = delete;
+  ~Sweep();
+
+  // Each of these is false if shunt cannot match NumPy. `type` is the loop's.
+  /// A plain array or a number.
+  bool add_input(PyObject* given, int type);
+  /// A plain array, or null for a new one. They come after the inputs.
+  bool add_output(PyObject* given, int type);
+  /// Broadcasts them, and lays new outputs out. It copies what overlaps, as NumPy does.
+  bool prepare(NPY_ORDER order = NPY_KEEPORDER);
+
+  /// `loop` takes any part of the elements. Gives the floating-point flags. The GIL is let go meanwhile.
+  int run(const Split& split, RowFunction loop);
+  /// For one input and one output.
+  int copy(const Split& split);
+
+  /// The order that a ufunc would give new outputs.
+  [[nodiscard]] NPY_ORDER order_of_a_ufunc() const;
+  /// Ends the sweep. Gives the output, or a tuple of several.
+  Object results();
+
+ private:
+  void run_block(const Block& block, RowFunction loop) const;
+
+  std::array<Object, most_operands> arrays_;
+  std::array<int, most_operands> types_{};
+  int inputs_ = 0;
+  int count_ = 0;
+  Casts casts_;
+  NpyIter* iterator_ = nullptr;
+  Grid grid_;
+  bool is_crosswise_ = false;
+};
+
+/// The size of the shape that they broadcast to, if they do. Those that are no arrays are passed over.
+npy_intp broadcast_size_of(std::span<PyObject* const> operands);
+
+}  // namespace shunt::numpy

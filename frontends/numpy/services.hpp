@@ -1,0 +1,64 @@
+// What the hooks in NumPy get from the runtime, once there is enough work to load it. The two always come
+// from one build, and the runtime knows nothing of Python.
+#pragma once
+
+#include <shunt/strided.hpp>
+
+#include "core/base/function_ref.hpp"
+#include "core/base/seconds.hpp"
+
+namespace shunt::numpy {
+
+/// A function for the planner to place.
+struct Request {
+  const char* row;        ///< its name in the report
+  const char* operation;  ///< see offload.cpp
+  std::vector<StridedMemory> inputs;
+  StridedMemory output;
+  std::vector<int64_t> lengths;
+  std::vector<int64_t> axes;
+  int mode;
+};
+
+/// A call that has run on the host's threads.
+struct Record {
+  const char* name;
+  const char* dtype;
+  const char* reason;
+  Seconds seconds;
+  Seconds original_seconds;  ///< 0 if they are not known
+};
+
+/// NumPy's own.
+struct Allocator {
+  void* context;
+  void* (*malloc)(void* context, size_t bytes);
+  void (*free)(void* context, void* block, size_t bytes);
+};
+
+struct Services {
+  /// Comes first. The address lies in a library that links NumPy's BLAS.
+  void (*begin)(const void* address, const Allocator& allocator);
+  /// The most that the program now allows.
+  int (*threads)();
+  /// See ForkJoin::run.
+  int (*run)(int threads, int64_t tasks, FunctionRef<void(int64_t task)> task);
+  /// The threads that `work` makes are like shunt's own.
+  void (*make_threads)(FunctionRef<void()> work);
+  void (*record)(const Record& record);
+  bool (*may_have_a_device)();
+  /// False if the host is to do it. The output may then hold anything.
+  bool (*offload)(const Request& request);
+
+  /// Null if the caller is to allocate it.
+  void* (*take_block)(size_t bytes, bool is_zeroed);
+  /// The size that was asked for, or 0 if the block is none of these.
+  size_t (*bytes_of_block)(void* block);
+  /// False if it is none of these.
+  bool (*give_back_block)(void* block);
+};
+
+/// The runtime exports a `const Services` by this name.
+inline constexpr const char* services_symbol = "shunt_numpy_front_end_1";
+
+}  // namespace shunt::numpy

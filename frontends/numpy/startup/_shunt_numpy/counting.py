@@ -1,0 +1,87 @@
+"""Running sums and histograms."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from .parts import Array, Function, axis_in, enlarged, miniature, require, require_plain, run, slabs, strictly
+
+# NumPy's histogram adds the weights of so many values at a time.
+BLOCK = 65536
+
+
+def accumulate(
+    function: Function, ufunc: Any, array: Array, /, axis: Any = 0, dtype: Any = None, out: None = None
+) -> Array:
+    require_plain(array)
+    require(out is None and ufunc in (np.add, np.multiply, np.maximum, np.minimum))
+    require(dtype is None or np.can_cast(array.dtype, dtype))
+    axis = axis_in(axis, array.ndim)
+    result = enlarged(function(ufunc, miniature(array), axis, dtype), array.shape)
+    require_plain(result)
+    if array.ndim > 1:
+        run(lambda slab: function(ufunc, array[slab], axis, dtype, result[slab]), slabs(array, but=[axis]))
+        return result
+    require(ufunc is np.add)
+    if array.dtype != result.dtype or not array.flags.c_contiguous:
+        with strictly():
+            result[...] = array
+        array = result
+    require(_native.running_sum(array, result))
+    return result
+
+
+def _totals(values: Array, weights: Array | None, edges: Array | None, bins: int, block: int) -> Array:
+    blocks = -(-values.size // block)
+    require(_native.is_forced or blocks * bins <= values.size // 2)
+    tables = np.empty((blocks, bins))
+    require(_native.count_in_bins(values, weights, edges, tables, block))
+    if weights is None:
+        return np.add.reduce(tables).astype(np.intp)  # type: ignore[no-any-return]
+    with strictly():
+        return np.add.accumulate(tables)[-1].copy()  # type: ignore[no-any-return]
+
+
+def _block_for_each_thread(size: int) -> int:
+    return -(-size // max(2, _native.split()[0]))
+
+
+def histogram(
+    _: Function, a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[Array, Array]:
+    require_plain(a)
+    are_even = type(bins) is int
+    require(a.dtype.kind in "fiu" and (are_even or (_native.is_plain(bins) and weights is None)))
+    if weights is not None:
+        require_plain(weights)
+        require(weights.shape == a.shape and weights.dtype == np.float64)
+        weights = weights.ravel()
+    values = a.reshape(-1)
+    with strictly():
+        edges = np.histogram_bin_edges(values, bins, range)
+        wide = edges.astype(np.float64, casting="safe")
+        widths = np.diff(edges)
+        # Otherwise NumPy's rounding decides, and not the edges.
+        largest = np.abs(wide).max()
+        require(largest < 2**52 and edges.size > 1 and widths.min() > 0)
+        require(not are_even or widths.min() > 16 * np.finfo(edges.dtype).eps * largest)
+        require(not are_even or range is None or edges.dtype == np.float64 or values.dtype == np.float32)
+        block = _block_for_each_thread(values.size) if weights is None else BLOCK
+        totals = _totals(np.ascontiguousarray(values), weights, wide, edges.size - 1, block)
+        return (totals / widths.astype(float) / totals.sum() if density else totals), edges
+
+
+def bincount(_: Function, x: Array, /, weights: Any = None, minlength: Any = 0) -> Array:
+    require_plain(x)
+    require(x.ndim == 1 and x.dtype.kind in "iu" and type(minlength) is int and minlength >= 0)
+    block = _block_for_each_thread(x.size)
+    if weights is not None:
+        require_plain(weights)
+        require(weights.shape == x.shape and _native.outermost_name() == "bincount")
+        weights = np.ascontiguousarray(weights.astype(np.float64, casting="safe", copy=False))
+        # The order of the sums must not depend on the machine.
+        block = -(-x.size // 16)
+    bins = max(int(x.max()) + 1, minlength)
+    require(bins <= max(x.size, BLOCK))
+    return _totals(np.ascontiguousarray(x), weights, None, bins, block)

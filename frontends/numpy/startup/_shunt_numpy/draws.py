@@ -1,0 +1,82 @@
+"""Large draws from `default_rng`, with the same bits and the same final state."""
+
+import functools
+import math
+import os
+from typing import Any
+
+import numpy as np
+from numpy.random import PCG64, Generator, _generator
+
+from . import _native
+from .parts import Array, Function, require
+
+LIBRARY = os.fsencode(_generator.__file__)
+WORD = 1 << 64
+
+
+def _fill(generator: Generator, function: str, parameters: tuple[float, float], numbers: Array) -> None:
+    source = generator.bit_generator
+    with source.lock:
+        state = dict(source.state)
+        inner = state["state"]
+        halves = *divmod(inner["state"], WORD), *divmod(inner["inc"], WORD)
+        before = *halves, state["has_uint32"], state["uinteger"]
+        after = _native.draw(LIBRARY, function, parameters, "uniform" in function, numbers, before)
+        if after is None:
+            raise ValueError
+        high, low, state["has_uint32"], state["uinteger"] = after
+        inner["state"] = high * WORD + low
+        source.state = state
+
+
+@functools.cache
+def _is_numpys_way(method: Function, function: str, dtype: str) -> bool:
+    """A version of NumPy may draw in another way, so each method is first tried on a sample."""
+    own, numpys = Generator(PCG64(1)), Generator(PCG64(1))
+    numbers = np.empty(5001, dtype)
+    if "standard" in function:
+        expected = method(numpys, numbers.size, dtype)
+    else:
+        expected = method(numpys, 0.3, 2.0 if "uniform" in function else 1.7, numbers.size)
+    _fill(own, function, (0.3, 1.7), numbers)
+    return numbers.tobytes() == expected.tobytes() and own.bit_generator.state == numpys.bit_generator.state
+
+
+def _draw(method: Function, generator: Any, function: str, numbers: Array, *parameters: float) -> Array:
+    require(type(generator) is Generator and type(generator.bit_generator) is PCG64)
+    require(all(map(math.isfinite, parameters)) and _is_numpys_way(method, function, numbers.dtype.name))
+    first, second = parameters or (0, 0)
+    _fill(generator, function, (first, second), numbers)
+    return numbers
+
+
+def _empty(size: Any, dtype: Any = np.float64) -> Array:
+    require(type(size) in (int, tuple))
+    return np.empty(size, dtype)
+
+
+def _number(value: Any) -> float:
+    require(type(value) in (int, float, np.float64))
+    return float(value)
+
+
+def standard(
+    method: Function, generator: Any, /, size: Any = None, dtype: Any = np.float64, out: Any = None
+) -> Array:
+    require(out is None or (size is None and _native.is_plain(out) and out.dtype == dtype))
+    numbers = _empty(size, dtype) if out is None else out
+    require(_native.is_plain(numbers) and numbers.dtype.char in "fd")
+    function = "random_standard_uniform" if method.__name__ == "random" else "random_standard_normal"
+    return _draw(method, generator, function + ("_f" if numbers.dtype.char == "f" else ""), numbers)
+
+
+def uniform(method: Function, generator: Any, /, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Array:
+    width = _number(high) - _number(low)
+    require(width > 0)
+    return _draw(method, generator, "random_uniform", _empty(size), float(low), width)
+
+
+def normal(method: Function, generator: Any, /, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Array:
+    require(_number(scale) > 0)
+    return _draw(method, generator, "random_normal", _empty(size), _number(loc), float(scale))

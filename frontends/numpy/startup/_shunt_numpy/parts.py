@@ -1,0 +1,90 @@
+"""Shares a call out, by running the original on parts of its arrays. So the results have its bits."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from math import prod
+from operator import index
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import _native
+
+Array = np.ndarray[Any, Any]
+Function = Callable[..., Any]
+Index = tuple[slice, ...]
+Part = TypeVar("Part")
+
+
+class Mismatch(ValueError):
+    """The original is to make the call."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Mismatch
+
+
+def require_plain(*arrays: Any) -> None:
+    require(all(_native.is_plain(each) and each.size > 0 for each in arrays))
+
+
+def axis_in(axis: Any, rank: int) -> int:
+    require(not isinstance(axis, bool))
+    return range(rank)[index(axis)]
+
+
+def strictly() -> np.errstate:
+    """What would warn raises instead, so that the original runs and warns at the caller's line."""
+    actions: dict[str, Any] = {k: "ignore" if v == "ignore" else "raise" for k, v in np.geterr().items()}
+    return np.errstate(**actions)
+
+
+def run(task: Callable[[Part], object], parts: Sequence[Part], in_place: bool = False) -> None:
+    """The tasks gain only while they are without the GIL. If they work in place, a failure is final."""
+    states = [strictly() for _ in parts]
+
+    def run_one(number: int) -> None:
+        with states[number]:
+            task(parts[number])
+
+    try:
+        _native.run_tasks(run_one, len(parts))
+    except BaseException:
+        if in_place:
+            _native.commit()
+        raise
+
+
+def ranges(length: int, count: int = 0) -> list[slice]:
+    count = min(length, count or _native.split()[1])
+    return [slice(*ends) for ends in pairwise(length * each // count for each in range(count + 1))]
+
+
+def along(axis: int, part: slice) -> Index:
+    return (*[slice(None)] * axis, part)
+
+
+def slabs(array: Array, but: Iterable[int]) -> list[Index]:
+    """Cuts it along an axis that is not among those given: the outermost, if that is long enough."""
+    tasks = _native.split()[1]
+    axes = sorted(set(range(array.ndim)) - set(but))
+    axis = max(axes, key=lambda each: (min(array.shape[each], tasks), abs(array.strides[each])))
+    require(array.shape[axis] > 1)
+    return [along(axis, part) for part in ranges(array.shape[axis])]
+
+
+def miniature(array: Array) -> Array:
+    """Zeros that lie like the array, with at most two along each axis.
+
+    The original's answer for them has the type and layout of its true one, and shows that a call is valid.
+    """
+    require(all(stride != 0 for stride, length in zip(array.strides, array.shape, strict=True) if length > 1))
+    return np.zeros_like(array[(*[slice(2)] * array.ndim, ...)])
+
+
+def enlarged(answer: Array, shape: Sequence[int]) -> Array:
+    """An empty array that lies like the answer for a miniature."""
+    lengths = list(zip(answer.strides, shape, strict=True))
+    strides = [answer.itemsize * prod(n for other, n in lengths if other < own) for own in answer.strides]
+    return np.ndarray(tuple(shape), answer.dtype, strides=strides)

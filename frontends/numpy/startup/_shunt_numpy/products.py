@@ -1,0 +1,127 @@
+"""`einsum`, and products of a sparse matrix with a dense one."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from .parts import Array, Function, enlarged, miniature, ranges, require, require_plain, run
+
+# A shorter side makes no matrix product that is worth rearranging the operands for.
+SHORTEST_SIDE = 8
+
+
+def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, result: Array) -> bool:
+    """Contracts two operands through the BLAS, and so through the planner."""
+    if len(terms) != 2 or result.dtype.char not in "fdFD" or any(len(set(t)) < len(t) for t in terms):
+        return False
+    left, right = terms
+    lengths = dict(zip(left + right, operands[0].shape + operands[1].shape, strict=True))
+    batch = [each for each in output if each in left and each in right]
+    rows = [each for each in output if each not in right]
+    columns = [each for each in output if each not in left]
+    inner = [each for each in left if each not in output]
+    size = {"".join(group): prod(lengths[each] for each in group) for group in (rows, inner, columns, batch)}
+    sides = [size["".join(group)] for group in (rows, inner, columns)]
+    if set(inner) != set(right) - set(output) or min(sides) < (2 if _native.is_forced else SHORTEST_SIDE):
+        return False
+
+    def matrices(operand: Array, term: str, *groups: list[str]) -> Array:
+        ordered = operand.transpose([term.index(each) for group in groups for each in group])
+        shape = [size["".join(group)] for group in groups]
+        return np.ascontiguousarray(ordered, result.dtype).reshape(shape)
+
+    # `einsum` warns of nothing.
+    with np.errstate(all="ignore"):
+        product = matrices(operands[0], left, batch, rows, inner) @ matrices(
+            operands[1], right, batch, inner, columns
+        )
+    target = result.transpose([output.index(each) for each in batch + rows + columns])
+    target[...] = product.reshape(target.shape)
+    return True
+
+
+def einsum(function: Function, subscripts: Any, /, *operands: Array) -> Array:
+    require_plain(*operands)
+    require(type(subscripts) is str and "." not in subscripts)
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    terms = inputs.split(",")
+    output = output if arrow else "".join(sorted(c for c in inputs if c != "," and inputs.count(c) == 1))
+    lengths: dict[str, int] = {}
+    for term, operand in zip(terms, operands, strict=True):
+        for letter, length in zip(term, operand.shape, strict=True):
+            require(lengths.setdefault(letter, length) == length)
+    # With one operand and no sum, the result is a view.
+    require(output and (len(operands) > 1 or len(output) < len(lengths)))
+    result = enlarged(function(subscripts, *map(miniature, operands)), [lengths[each] for each in output])
+    if _by_matmul(terms, operands, output, result):
+        return result
+    tasks = _native.split()[1]
+    cut = max(output, key=lambda each: (min(lengths[each], tasks), result.strides[output.index(each)]))
+
+    def part_of(array: Array, term: str, part: slice) -> Array:
+        return array[(*(part if each == cut else slice(None) for each in term), ...)]
+
+    def contract(part: slice) -> None:
+        parts = (part_of(operand, term, part) for operand, term in zip(operands, terms, strict=True))
+        function(subscripts, *parts, out=part_of(result, output, part))
+
+    run(contract, ranges(lengths[cut]))
+    return result
+
+
+class _Sparse:
+    """The arguments of SciPy's routines, which add the product to `y`."""
+
+    def __init__(self, lines: int, arguments: tuple[Any, ...]) -> None:
+        *self.widths, self.starts, self.indices, self.values, self.x, self.y = arguments
+        arrays = arguments[len(self.widths) :]
+        require_plain(*arrays)
+        # SciPy would convert any other, for each part.
+        require(all(each.ndim == 1 and each.flags.c_contiguous for each in arrays))
+        require(self.starts.dtype == self.indices.dtype and self.values.dtype == self.x.dtype == self.y.dtype)
+        require(self.starts.size == lines + 1 and not np.may_share_memory(self.x, self.y))
+        self.width = int(self.widths[0]) if self.widths else 1
+
+    def balanced_lines(self, count: int) -> list[slice]:
+        """A few lines may hold most of the entries."""
+        lines = self.starts.size - 1
+        shares = np.arange(1, count) * int(self.starts[-1]) // count
+        inner = self.starts.searchsorted(shares.astype(self.starts.dtype)).tolist()
+        edges = sorted({0, lines, *(min(each, lines) for each in inner)})
+        return list(map(slice, edges, edges[1:]))
+
+    def dense_part(self, dense: Array, lines: slice) -> Array:
+        return dense[lines.start * self.width : lines.stop * self.width]
+
+
+def csr(function: Function, rows: int, columns: int, /, *arguments: Any) -> None:
+    a = _Sparse(rows, arguments)
+
+    def multiply(lines: slice) -> None:
+        matrix = a.starts[lines.start : lines.stop + 1], a.indices, a.values
+        function(lines.stop - lines.start, columns, *a.widths, *matrix, a.x, a.dense_part(a.y, lines))
+
+    run(multiply, a.balanced_lines(_native.split()[0]), in_place=True)
+
+
+def csc(function: Function, rows: int, columns: int, /, *arguments: Any) -> None:
+    """Each part has a product of its own. Their number follows from the matrix, and so do the last bits."""
+    a = _Sparse(columns, arguments)
+    count = 3 if _native.is_forced else min(16, int(a.starts[-1]) // (2 * rows))
+    require(count > 1 and a.y.dtype.kind != "b")
+    parts = a.balanced_lines(count)
+    products = np.empty((len(parts), a.y.size), a.y.dtype)
+
+    def multiply(number: int) -> None:
+        lines = parts[number]
+        matrix = a.starts[lines.start : lines.stop + 1], a.indices, a.values
+        products[number] = a.y if number == 0 else 0
+        function(
+            rows, lines.stop - lines.start, *a.widths, *matrix, a.dense_part(a.x, lines), products[number]
+        )
+
+    run(multiply, range(len(parts)))
+    with np.errstate(all="ignore"):
+        a.y[...] = np.add.reduce(products, dtype=a.y.dtype)

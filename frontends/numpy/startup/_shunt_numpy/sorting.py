@@ -1,0 +1,150 @@
+"""Sorting and selecting. Many lines are shared out, and one long line is first moved into buckets."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from .parts import Array, Function, Index, axis_in, ranges, require, require_plain, run, slabs
+
+SAMPLES_FOR_EACH_BUCKET = 64
+# These use only the values that `partition` has put in place, and not the order of the rest.
+SELECTIONS = ("median", "percentile", "quantile")
+
+
+def _is_stable(options: dict[str, Any]) -> bool:
+    require(options.keys() <= {"kind", "order", "stable"} and options.get("order") is None)
+    np.zeros(0).sort(**options)
+    return options.get("stable") is True or options.get("kind") in ("stable", "mergesort")
+
+
+def _sample_of(values: Array, count: int) -> Array:
+    # Steps of the golden ratio fall in with no period of the data.
+    places = np.arange(min(count, values.size)) * 0.6180339887498949 % 1 * values.size
+    sample = values[np.unique(places.astype(np.intp))]
+    sample.sort()
+    return sample
+
+
+def _buckets(values: Array, origins: Array | None, is_stable: bool) -> tuple[Array, list[slice]]:
+    """The values in a new array, where none of a bucket is less than any of the bucket before."""
+    require(values.dtype.kind in "fiu" and values.itemsize >= 4 and values.size > 1)
+    count = min(256, 1 << (4 * _native.split()[0] - 1).bit_length())
+    sample = _sample_of(values, SAMPLES_FOR_EACH_BUCKET * count)
+    splitters = sample[np.arange(1, count) * sample.size // count]
+    if values.dtype.kind == "f":
+        splitters[np.isnan(splitters)] = np.inf
+    moved = np.empty(values.size, values.dtype)
+    found = _native.distribute(
+        np.ascontiguousarray(values), splitters, moved, origins, np.empty(values.size, np.uint8)
+    )
+    if found is None:
+        raise ValueError
+    ends, has_negative_zero = found
+    # Where an unstable sort leaves 0 and -0 depends on all of its input.
+    require(is_stable or not has_negative_zero)
+    return moved, [slice(begin, end) for begin, end in pairwise([0, *ends]) if end > begin]
+
+
+def _sorted_line(line: Array, options: dict[str, Any]) -> Array:
+    moved, buckets = _buckets(line, None, _is_stable(options))
+    run(lambda bucket: moved[bucket].sort(**options), buckets)
+    return moved
+
+
+def _options(kind: Any, order: Any, others: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": kind, "order": order} | others
+
+
+def sorted_copy(
+    _: Function, a: Array, axis: Any = -1, kind: Any = None, order: Any = None, **others: Any
+) -> Array:
+    require_plain(a)
+    options = _options(kind, order, others)
+    if axis is None or (a.ndim == 1 and axis_in(axis, 1) == 0):
+        return _sorted_line(a.reshape(-1), options)
+    copy = a.copy(order="K")
+    copy.sort(axis, **options)
+    return copy
+
+
+def sort(
+    _: Function, a: Array, /, axis: Any = -1, kind: Any = None, order: Any = None, **others: Any
+) -> None:
+    require(_native.can_be_shared_out(a))
+    options = _options(kind, order, others)
+    axis = axis_in(axis, a.ndim)
+    if a.ndim == 1:
+        a[...] = _sorted_line(a, options)
+    else:
+        _is_stable(options)
+        run(lambda slab: a[slab].sort(axis, **options), slabs(a, but=[axis]), in_place=True)
+
+
+def _has_ties(ordered: Array) -> bool:
+    return bool((ordered[1:] == ordered[:-1]).any() or (ordered.size > 1 and ordered[-2] != ordered[-2]))
+
+
+def argsort(
+    _: Function, a: Array, /, axis: Any = -1, kind: Any = None, order: Any = None, **others: Any
+) -> Array:
+    require_plain(a)
+    options = _options(kind, order, others)
+    is_stable = _is_stable(options)
+    a, axis = (a.reshape(-1), 0) if axis is None else (a, axis_in(axis, a.ndim))
+    result = np.empty(a.shape, np.intp)
+    if a.ndim > 1:
+        run(lambda slab: np.copyto(result[slab], a[slab].argsort(axis, **options)), slabs(a, but=[axis]))
+        return result
+
+    # The order in which an unstable sort leaves equal keys is the original's own.
+    require(is_stable or not _has_ties(_sample_of(a, 1 << 13)))
+    keys, buckets = _buckets(a, result, True)
+
+    def sort_bucket(bucket: slice) -> None:
+        places = keys[bucket].argsort(**options)
+        require(is_stable or not _has_ties(keys[bucket].take(places)))
+        result[bucket] = result[bucket].take(places)
+
+    run(sort_bucket, buckets)
+    return result
+
+
+def partition(
+    _: Function, a: Array, /, kth: Any, axis: Any = -1, kind: str = "introselect", order: None = None
+) -> None:
+    require(_native.can_be_shared_out(a) and kind == "introselect" and order is None)
+    axis = axis_in(axis, a.ndim)
+    length = a.shape[axis]
+    places = np.asarray(kth)
+    require(places.dtype == np.intp and places.ndim <= 1 and places.size > 0)
+    require(-length <= places.min() and places.max() < length)
+    if a.ndim > 1:
+        run(lambda slab: a[slab].partition(kth, axis), slabs(a, but=[axis]), in_place=True)
+        return
+    require(_native.outermost_name() in SELECTIONS)
+    places = places.reshape(-1) % length
+    moved, buckets = _buckets(a, None, False)
+    wanted = [(each, places[(places >= each.start) & (places < each.stop)] - each.start) for each in buckets]
+    run(lambda each: moved[each[0]].partition(each[1]), [each for each in wanted if each[1].size > 0])
+    a[...] = moved
+
+
+def place_of_extreme(function: Function, a: Array, /, axis: Any = None, out: None = None) -> Any:
+    require_plain(a)
+    require(out is None)
+    if axis is None or (a.ndim == 1 and axis_in(axis, 1) == 0):
+        flat = a.reshape(-1)
+        parts = ranges(flat.size)
+        places = np.empty(len(parts), np.intp)
+        run(lambda n: places.put(n, parts[n].start + function(flat[parts[n]])), range(len(parts)))
+        return places[function(flat[places])]
+    axis = axis_in(axis, a.ndim)
+    result = np.empty(a.shape[:axis] + a.shape[axis + 1 :], np.intp)
+
+    def find(slab: Index) -> None:
+        np.expand_dims(result, axis)[slab] = np.expand_dims(function(a[slab], axis), axis)
+
+    run(find, slabs(a, but=[axis]))
+    return result

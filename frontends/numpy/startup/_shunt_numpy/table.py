@@ -1,0 +1,183 @@
+"""Everything that is hooked. To add a function, add a row here and a case in the property test.
+
+A way that is written in Python takes the hooked function and then the call's arguments. Unless it matches
+them exactly, it gives NotImplemented or raises an error of the kinds that bad arguments cause, having changed
+nothing. The original then makes the call. Names that a version of NumPy or SciPy lacks are passed over.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native, after_import
+
+
+class Row(NamedTuple):
+    layer: str
+    module: str
+    functions: str
+    name: str = ""  # in the report, unless it is each function's own
+    way: str = "python"  # or one of the ways that the native module has
+    on_threads: str = ""
+    on_a_device: str = ""
+    guess: float = 2e-9  # of the original's seconds, for each unit of the measure
+    measure: str = "elements"
+
+
+CORE = "numpy.core._multiarray_umath" if np.__version__.startswith("1.") else "numpy._core._multiarray_umath"
+FACTORISATIONS = """cholesky_lo cholesky_up det eig eigh_lo eigh_up eigvals eigvalsh_lo eigvalsh_up inv
+    lstsq lstsq_m lstsq_n qr_complete qr_r_raw qr_r_raw_m qr_r_raw_n qr_reduced slogdet solve solve1
+    svd svd_f svd_s svd_m svd_m_f svd_m_s svd_n svd_n_f svd_n_s"""
+# These keep no state between calls, and so may run on several threads.
+SPECIAL = """betaln digamma erf erfc erfcx erfinv expit expm1 gamma gammaln i0 i0e i1 i1e j0 j1 log1p
+    log_expit log_ndtr logit ndtr ndtri psi rel_entr entr xlog1py xlogy"""
+METRICS = "braycurtis canberra chebyshev cityblock euclidean minkowski sqeuclidean".split()  # noqa: SIM905
+SCIPY_FFTS = "scipy.fft._pocketfft.pypocketfft", "scipy.fft._duccfft.pyduccfft"
+
+ufuncs = partial(Row, "ufuncs")
+functions = partial(Row, "functions")
+pairs = partial(functions, guess=0.4e-9, measure="pairs")
+draws = partial(Row, "random", "numpy.random._generator", guess=5e-9, measure="draws")
+
+ROWS = (
+    ufuncs(CORE, "*", way="ufunc"),
+    ufuncs("scipy.special._ufuncs", SPECIAL, way="ufunc"),
+    *(ufuncs(CORE, each, way=each) for each in ("array", "asarray", "ascontiguousarray", "asfortranarray")),
+    ufuncs(CORE, "asanyarray", way="asarray"),
+    *(ufuncs("numpy", f"ndarray.{way}", way=way) for way in ("astype", "copy", "fill", "flatten", "ravel")),
+    *(ufuncs("numpy", f"ufunc.{way}", way=way) for way in ("outer", "reduce")),
+    *(ufuncs("numpy", way, way=way) for way in ("copyto", "where")),
+    ufuncs("numpy", "ndarray.reshape", way="reshape"),
+    ufuncs("numpy", "ndarray.argmax ndarray.argmin", on_threads="sorting.place_of_extreme", guess=0.5e-9),
+    ufuncs("numpy", "ndarray.repeat", on_threads="joining.repeat"),
+    functions("numpy", "ndarray.take", way="take"),
+    functions("numpy", "concatenate", on_threads="joining.concatenate", guess=4e-9),
+    functions("numpy", "cov corrcoef median percentile quantile roll tensordot", way="name"),
+    functions("numpy", "sort", on_threads="sorting.sorted_copy", guess=8e-9),
+    functions("numpy", "ndarray.sort", on_threads="sorting.sort", guess=8e-9),
+    functions("numpy", "ndarray.argsort", on_threads="sorting.argsort", guess=30e-9),
+    functions("numpy", "ndarray.partition", on_threads="sorting.partition", guess=5e-9),
+    functions("numpy", "ufunc.accumulate", "cumsum", on_threads="counting.accumulate"),
+    functions("numpy", "histogram", on_threads="counting.histogram", guess=8e-9),
+    functions("numpy", "bincount", on_threads="counting.bincount"),
+    functions(CORE, "c_einsum", "einsum", on_threads="products.einsum"),
+    functions("numpy", "matmul matvec vecdot vecmat", way="products"),
+    functions("numpy.linalg._umath_linalg", FACTORISATIONS, way="factorisations"),
+    functions("numpy.fft._pocketfft_umath", "fft ifft irfft rfft_n_even rfft_n_odd", "fft", "transforms"),
+    functions("numpy.fft._pocketfft_internal", "execute", "fft", on_threads="transforms.lines", guess=8e-9),
+    functions("numpy.fft", "fft ifft rfft irfft", "fft", on_a_device="transforms.on_one_axis", guess=8e-9),
+    functions("numpy.fft", "fft2 ifft2 rfft2 irfft2", "fft", on_a_device="transforms.on_two", guess=15e-9),
+    functions("numpy.fft", "fftn ifftn rfftn irfftn", "fft", on_a_device="transforms.on_axes", guess=15e-9),
+    *(
+        functions(each, "c2c c2r r2c", "fft", "python", "transforms.with_workers", "transforms.scipys", 8e-9)
+        for each in SCIPY_FFTS
+    ),
+    *(
+        pairs(
+            "scipy.spatial._distance_pybind",
+            " ".join(f"{kind}_{metric}" for metric in METRICS),
+            kind,
+            on_threads=f"distances.{kind}",
+            on_a_device="distances.on_a_device",
+        )
+        for kind in ("cdist", "pdist")
+    ),
+    pairs(
+        "scipy.spatial._distance_wrap",
+        "cdist_cosine_double_wrap cdist_mahalanobis_double_wrap cdist_seuclidean_double_wrap",
+        "cdist",
+        on_threads="distances.into_a_matrix",
+    ),
+    functions(
+        "scipy.sparse._sparsetools", "csr_matvec csr_matvecs", "csr_product", on_threads="products.csr"
+    ),
+    functions(
+        "scipy.sparse._sparsetools", "csc_matvec csc_matvecs", "csc_product", on_threads="products.csc"
+    ),
+    functions(
+        "scipy.ndimage._nd_image",
+        "correlate1d min_or_max_filter1d uniform_filter1d",
+        on_threads="filters.along_an_axis",
+        guess=10e-9,
+    ),
+    functions(
+        "scipy.ndimage._nd_image",
+        "correlate",
+        "",
+        "python",
+        "filters.correlate",
+        "filters.on_a_device",
+        20e-9,
+    ),
+    draws("Generator.random Generator.standard_normal", on_threads="draws.standard"),
+    draws("Generator.uniform", on_threads="draws.uniform"),
+    draws("Generator.normal", on_threads="draws.normal"),
+)
+
+# A smaller call is over before threads could have started on it.
+FEWEST_ELEMENTS = 8192
+SHORTEST_SECONDS_IN_PYTHON = 40e-6
+
+
+def _way(path: str) -> Callable[..., Any] | None:
+    """Its module is imported by the first large call."""
+    if not path:
+        return None
+    module, name = f"{__package__}.{path}".rsplit(".", 1)
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return getattr(import_module(module), name)(*arguments, **keywords)
+
+    return call
+
+
+def _ignores_errors(special: Any) -> bool:
+    """SciPy's loops would warn or raise on the thread that they run on."""
+    return all(action == "ignore" for kind, action in special.geterr().items() if kind != "memory")
+
+
+def _install(rows: list[Row]) -> None:
+    for row in rows:
+        module = sys.modules[row.module]
+        for path in vars(module) if row.functions == "*" else row.functions.split():
+            owner, _, attribute = path.rpartition(".")
+            function = getattr(getattr(module, owner) if owner else module, attribute, None)
+            if function is None:
+                continue
+            if row.way == "ufunc":
+                _native.hook_ufunc(function, None if row.module == CORE else partial(_ignores_errors, module))
+            elif row.way in ("factorisations", "products", "transforms"):
+                _native.hook_gufunc(function, row.name or attribute.partition("_")[0].rstrip("1"), row.way)
+            else:
+                least = (
+                    int(SHORTEST_SECONDS_IN_PYTHON / row.guess) if row.way == "python" else FEWEST_ELEMENTS
+                )
+                ways = _way(row.on_a_device), _way(row.on_threads)
+                _native.hook_function(
+                    function, row.name or attribute, row.way, row.measure, least, row.guess, *ways
+                )
+
+
+def _before_fork() -> None:
+    # Python warns of a fork in a process with threads. shunt's are ready for one.
+    threading = sys.modules.get("threading")
+    if _native.has_runtime() and (threading is None or threading.active_count() == 1):
+        warnings.filterwarnings("ignore", r"This process \(pid=\d+\) is multi-threaded", DeprecationWarning)
+
+
+def install() -> None:
+    _native.hook_arrays()
+    by_module: dict[str, list[Row]] = {}
+    for row in ROWS:
+        if _native.is_enabled(row.layer):
+            by_module.setdefault(row.module, []).append(row)
+    for module, rows in by_module.items():
+        after_import(module, partial(_install, rows))
+    if sys.version_info >= (3, 12):
+        os.register_at_fork(before=_before_fork)

@@ -1,0 +1,28 @@
+"""`python -m shunt script.py` is `shunt run -- python script.py`."""
+
+import sys
+
+from ._command import run_shunt
+
+USAGE = """usage: python -m shunt [FLAG...] SCRIPT [ARGUMENT...]
+       python -m shunt [FLAG...] -m MODULE [ARGUMENT...]
+
+Runs an unchanged program with shunt. The flags are those of `shunt run`, such as --report."""
+FLAGS_WITH_A_VALUE = ("--devices", "--force", "--trace", "--what-if")
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    count = 0
+    while count < len(words) and words[count].startswith("--") and words[count] not in ("--", "--help"):
+        count += 2 if words[count] in FLAGS_WITH_A_VALUE else 1
+    flags, program = words[:count], words[count + (words[count : count + 1] == ["--"]) :]
+    if not program or program[0] in ("-h", "--help"):
+        print(USAGE, file=sys.stdout if program else sys.stderr)
+        sys.exit(0 if program else 2)
+    # Python's own flags, which came before `-m shunt`.
+    own = sys.orig_argv[1 : len(sys.orig_argv) - len(words) - 1]
+    run_shunt(["run", *flags, "--", sys.executable, *(own[:-1] if own[-1:] == ["-m"] else own), *program])
+
+
+main()

@@ -1,0 +1,395 @@
+"""seeded_calls.py FAMILY SEED COUNT FILE: makes random calls of NumPy and SciPy, and stores all that each did.
+
+It knows nothing of shunt. Each family gives the text of a statement, and the values of the names in it.
+"""
+
+import pickle
+import random
+import sys
+import warnings
+
+import numpy as np
+
+REALS = ["float32", "float64"]
+INEXACT = [*REALS, "complex64", "complex128"]
+INTEGERS = [sign + f"int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+TYPES = [*INEXACT, *INTEGERS, "bool", "float16", "float64", "float64", "float64", "int64", "longlong"]
+NUMBERS = [0, 1, 2, -1, 3, 200, 70000, 2**63, True, 0.1, 0.5, -0.0, 2.0, 1e-60, 1e300, np.inf, np.nan, 1j]
+# NumPy 1 would compute with it as an object, and raise numbers to that power.
+NUMBERS += [] if np.__version__.startswith("1.") else [2**70]
+choose = random.choice
+
+
+def chance(share):
+    return random.random() < share
+
+
+def values(shape, dtype, special):
+    source = np.random.RandomState(random.getrandbits(32))
+    dtype = np.dtype(dtype)
+    if dtype.kind in "iu" and special:
+        return source.randint(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype.name).astype(dtype)
+    if dtype.kind in "iub":
+        return np.asarray(source.randint(-9 * (dtype.kind == "i"), 2 if dtype == bool else 30, shape)).astype(
+            dtype
+        )
+    parts = source.normal(size=(*shape, 2)).astype(np.finfo(dtype).dtype)
+    if special:
+        limits = np.finfo(dtype)
+        odd = np.array([0, -0.0, np.inf, -np.inf, np.nan, limits.max, limits.tiny, 1], parts.dtype)
+        odd = source.choice(odd, source.randint(1, 4))
+        parts = np.where(source.rand(*parts.shape) < 0.05, source.choice(odd, parts.shape), parts)
+    return (parts.view(dtype) if dtype.kind == "c" else parts)[..., 0].copy()
+
+
+def array(shape, dtype=None, special=None):
+    """In any layout: permuted, with gaps, backwards, and rarely unaligned, swapped or of a subclass."""
+    dtype = dtype or choose(TYPES)
+    special = chance(0.3) if special is None else special
+    order = list(range(len(shape)))
+    if chance(0.3):
+        random.shuffle(order)
+    steps = [choose([1, 1, 1, -1, 2, -3]) if chance(0.4) else 1 for _ in shape]
+    margins = [int(chance(0.15)) for _ in shape]
+    whole = values([shape[each] * abs(steps[each]) + margins[each] for each in order], dtype, special)
+    if chance(0.02):
+        whole = whole.astype(whole.dtype.newbyteorder())
+    elif chance(0.02):
+        whole = np.frombuffer(bytearray(b" " + whole.tobytes()), whole.dtype, offset=1).reshape(whole.shape)
+    elif chance(0.02):
+        whole = whole.view(np.recarray)
+    whole = whole.transpose([order.index(each) for each in range(len(shape))])
+    return whole[(*(slice(None, None, each) for each in steps), ...)][(*map(slice, shape), ...)]
+
+
+def any_shape(rank=None):
+    rank = rank or choose([1, 1, 2, 2, 3, 4])
+    longest = [0, 3000, 150, 25, 9][rank]
+    return [
+        choose([1, 2, 3, random.randint(1, longest), longest]) if chance(0.99) else 0 for _ in range(rank)
+    ]
+
+
+def number():
+    made = choose(NUMBERS)
+    if chance(0.3):
+        made = values((), choose(TYPES), False)
+        return made if chance(0.3) else made[()]
+    return made
+
+
+def operand(shape, dtype):
+    if chance(0.25):
+        return number()
+    if chance(0.25):
+        shape = [choose([1, each]) for each in shape][random.randrange(len(shape)) :]
+    return array(shape if chance(0.98) else any_shape(), dtype if chance(0.7) else None)
+
+
+def axis_of(shape):
+    return random.randrange(-len(shape), len(shape)) if chance(0.98) else len(shape)
+
+
+def ufuncs():
+    everything = {each for each in vars(np).values() if isinstance(each, np.ufunc) and not each.signature}
+    usual = "add subtract multiply divide power less equal maximum sqrt exp".split()  # noqa: SIM905
+    name = choose(usual if chance(0.4) else sorted(each.__name__ for each in everything))
+    shape, dtype = any_shape(), choose(TYPES)
+    names = {"x": array(shape, dtype), "y": operand(shape, dtype), "z": operand(shape, dtype)}
+    names["out"] = array(shape, dtype if chance(0.7) else None)
+    inputs = "x" if getattr(np, name).nin == 1 else choose(["x, y", "y, x"])
+    options = choose(
+        ["", "", "", ", out=out", ", out=x", f", dtype='{choose(TYPES)}'", ", out=out, casting='unsafe'"]
+    )
+    operator = choose(["+", "-", "*", "/", "//", "%", "**", "&", "<<"])
+    others = [
+        f"x {operator} y",
+        f"(x * 1) {operator} y",
+        f"x {operator}= y",
+        f"x[1:] {operator}= x[:-1]",
+        f"x[::-1] {operator}= x",
+        "x.clip(y, z)",
+        "np.where(x, y, z)",
+        "np.where(x > 0, x, y)",
+        "np.subtract.outer(x[:30], out[:2].ravel()[:9])",
+        "with np.errstate(all='raise'): x /= y",
+        "np.add(x, y, out=np.lib.stride_tricks.as_strided(out, strides=[0] * out.ndim))",
+    ]
+    return choose(others) if chance(0.4) else f"np.{name}({inputs}{options})", names
+
+
+def special_functions():
+    name = choose(["erf", "erfc", "expit", "gammaln", "ndtr", "logit", "j0", "xlogy"])
+    call = f"special.{name}({'x, x' if name == 'xlogy' else 'x'})"
+    return choose([call, call, f"with special.errstate(all='raise'): {call}"]), {"x": array(any_shape())}
+
+
+def reductions():
+    shape = any_shape() if chance(0.8) else [random.randint(100, 20_000)]
+    axes = choose(
+        [None, axis_of(shape), tuple(random.sample(range(len(shape)), random.randint(0, len(shape))))]
+    )
+    options = choose(["", "", ", keepdims=True"])
+    name = choose(["sum", "sum", "mean", "max", "min", "any", "all", "var", "prod"])
+    if name in ("sum", "mean") and chance(0.2):
+        options += f", dtype='{choose(TYPES)}'"
+    others = [
+        f"np.{choose(['fmax', 'bitwise_xor', 'bitwise_or', 'logical_xor'])}.reduce(x, {axes}{options})",
+        f"x.{choose(['argmax', 'argmin'])}({choose([None, axis_of(shape)])})",
+        f"np.sum(x, {axes}, initial=3)",
+    ]
+    return choose(others) if chance(0.25) else f"np.{name}(x, {axes}{options})", {"x": array(shape)}
+
+
+def copies():
+    shape, dtype, order = any_shape(), choose(TYPES), choose("CFKA")
+    names = {"x": array(shape), "y": operand(shape, dtype), "n": number()}
+    factors = random.sample(shape, len(shape))
+    return choose(
+        [
+            f"x.copy('{order}')",
+            f"x.astype('{dtype}', '{order}', copy={chance(0.5)})",
+            f"x.astype(np.dtype('{dtype}'))",
+            f"np.array(x, {choose([None, repr(dtype), 'float'])}, order='{order}', ndmin={choose([0, 2, 5])})",
+            f"np.asarray(x, {choose([None, repr(dtype)])}, '{order}')",
+            f"np.{choose(['ascontiguousarray', 'asfortranarray', 'copy', 'ones_like'])}(x)",
+            f"x.{choose(['flatten', 'ravel'])}({choose(['', repr(order)])})",
+            f"np.reshape(x, {choose([-1, tuple(factors), (shape[0], -1), (-1, shape[-1]), (1, *shape)])})",
+            f"np.copyto(x, y, '{choose(['unsafe', 'same_kind', 'safe'])}')",
+            "np.copyto(x, y)",
+            "x.fill(n)",
+            f"x[{choose(['...', ':', '1:', '::2', '..., 1:', '0, ...', '-1', '1, :, 2:'])}] = {choose('yn')}",
+            "x[1:] = x[:-1]",
+            "x[...] = x[::-1]",
+            f"np.repeat(x, {choose([0, 1, 3])}, {choose([None, axis_of(shape)])})",
+            f"np.roll(x, {random.randint(-9, 9)}, {choose([None, axis_of(shape)])})",
+            f"np.concatenate([x, {choose(['x', 'y', 'x[::-1]', 'x[:1]'])}, x], {axis_of(shape)})",
+            "np.stack((x, x * x), -1)",
+        ]
+    ), names
+
+
+def indexing():
+    shape, dtype = any_shape(), choose(TYPES)
+    axis = axis_of(shape)
+    length = shape[axis] if axis < len(shape) else 1
+    mask = values(shape[: choose([1, len(shape)])], "uint8", False) > choose([0, 15, 28])
+    if chance(0.1):
+        mask = (mask * np.uint8(130)).view(bool)
+    count = np.count_nonzero(mask) + chance(0.05)
+    beyond = chance(0.05)
+    names = {
+        "x": array(shape, dtype),
+        "mask": mask if chance(0.9) else array(mask.shape, "bool"),
+        "y": array([count], dtype if chance(0.8) else None),
+        "n": number(),
+        "rows": values(any_shape(choose([1, 2])), "intp", False) % max(1, shape[0] + beyond),
+        "places": values(any_shape(1), "intp", False) % max(1, 2 * length + beyond) - length,
+    }
+    statements = ["x[mask]", "x[mask] = y", "x[mask] = n", "x[rows]", "x.take(places)", "x[mask] += 1"]
+    return choose([*statements, f"np.take(x, places, {axis})"]), names
+
+
+def sorting():
+    shape = any_shape() if chance(0.5) else [random.randint(2, 5000)]
+    axis = choose([-1, axis_of(shape)])
+    kind = choose([None, None, "'stable'", "'quicksort'", "'bogus'" if chance(0.1) else None])
+    return choose(
+        [
+            f"np.sort(x, {choose([axis, None])}, {kind})",
+            f"x.sort({axis}, {kind})",
+            f"np.argsort(x, {choose([axis, None])}, {kind})",
+            f"np.partition(x, {choose([0, -1, [0, 1], 5])}, {axis})",
+            f"np.median(x, {choose([axis, None])})",
+            f"np.percentile(x, {choose([30, [0, 2.5, 50, 100]])}, {choose([axis, None])})",
+        ]
+    ), {"x": array(shape)}
+
+
+def counting():
+    shape = any_shape() if chance(0.9) else [150_000]
+    names = {
+        "x": array(shape),
+        "w": array(shape, "float64", False),
+        "edges": np.sort(values([9], "f8", False)),
+    }
+    names["k"] = array([random.randint(1, 900)], choose([*INTEGERS, "int64"]), False)
+    bins = choose([1, 10, 333, "edges", "'sturges'"])
+    bounds = choose([None, None, (-1, 1), (0.1, 0.7), (3, 3), (2, 1)])
+    return choose(
+        [
+            f"np.cumsum(x, {choose([None, axis_of(shape)])}, {choose([None, None, 'float'])})",
+            f"np.maximum.accumulate(x, {axis_of(shape)})",
+            f"np.histogram(x, {bins}, {bounds}, {chance(0.2)}, {choose([None, 'w'])})",
+            f"np.histogram(np.round(x, 1), {bins}, {bounds})",
+            f"np.bincount({choose(['k', 'abs(k)'])}, minlength={choose([0, 50])})",
+            "np.bincount(abs(k), k / 7)  # rounds",
+        ]
+    ), names
+
+
+def linear_algebra():
+    stack = choose([[], [], [7], [3, 5], [40]])
+    n = choose([1, 2, 3, 6, 20] if stack else [1, 5, 40, 70, 130])
+    m = choose([n, n + 3, max(1, n - 2)])
+    dtype = choose([*INEXACT, "float64", "int32"])
+    a = array([*stack, n, n], dtype, False)
+    a[..., range(n), range(n)] = 30 * n
+    if chance(0.1):
+        a[..., 0, :] = a[..., :, 0] = 0
+    names = {"a": a, "b": array([*stack, n, m], dtype, False), "v": array([n], dtype, False)}
+    triangle = choose("LU")
+    return choose(
+        [
+            *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet", "eigvals")),
+            f"np.linalg.solve(a, {choose('bv')})",
+            f"np.linalg.eigvalsh(a, '{triangle}')",
+            f"w, u = np.linalg.eigh(a, '{triangle}'); u[...] = u * w[..., None, :] @ u.conj().swapaxes(-1, -2)",
+            "u, s, vh = np.linalg.svd(b, False); vh = u * s[..., None, :] @ vh; u *= 0",
+            "q, r = np.linalg.qr(b); r = q @ r; q *= 0",
+            "np.linalg.lstsq(a, b, rcond=None)[0]",
+            "a @ b",
+            "np.tensordot(a, b, [[-2], [-2]])",
+            "np.cov(b)",
+        ]
+    ) + "  # rounds", names
+
+
+def einsums():
+    subscripts = choose(
+        ["ij,jk", "bij,bkj->kbi", "ij,ij->i", "ijk->ki", "ij,j,ij->ji", "iij,jk->ik", "ij->ji", "i,i"]
+    )
+    lengths = {each: choose([1, 2, 9, 14]) for each in "bijk"}
+    dtype = choose([*INEXACT, "int64", "int8", "bool"])
+    terms = subscripts.split("->")[0].split(",")
+    names = {f"x{n}": array([lengths[each] for each in term], dtype, False) for n, term in enumerate(terms)}
+    return f"np.einsum('{subscripts}', {', '.join(names)})  # rounds", names
+
+
+def transforms():
+    shape = [choose([1, 2, 6, 15, 16]) for _ in range(choose([1, 2, 2, 3]))]
+    name = f"{choose(['np.fft', 'fft'])}.{choose(['', 'i', 'r', 'ir'])}fft"
+    norm = choose([None, None, "'ortho'", "'forward'"])
+    axes = random.sample(range(len(shape)), random.randint(1, len(shape)))
+    lengths = choose([None, None, [choose([1, 6, 15]) for _ in axes]])
+    return choose(
+        [
+            f"{name}(x, {lengths and lengths[0]}, {axis_of(shape)}, {norm})",
+            f"{name}n(x, {lengths}, {axes}, {norm})",
+            f"{name}2(x)",
+            "signal.fftconvolve(x, x)",
+        ]
+    ) + "  # rounds", {"x": array(shape, choose([*INEXACT, "float64", "int16"]), chance(0.1))}
+
+
+def distances():
+    width = choose([1, 3, 20])
+    names = {
+        name: array([choose([1, 2, 30]), width], choose([*REALS, "int32"]), chance(0.1)) for name in "xy"
+    }
+    metric = choose(["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "canberra", "minkowski"])
+    return f"distance.{choose(['cdist(x, y', 'pdist(x'])}, '{metric}')  # rounds", names
+
+
+def sparse_products():
+    rows, columns, dtype = choose([1, 9, 200]), choose([1, 30, 200]), choose([*INEXACT, "int64"])
+    dense = values([rows, columns], dtype, False) * (
+        values([rows, columns], "uint8", False) > choose([3, 27])
+    )
+    names = {"dense": dense, "x": array([columns, *choose([[], [3]])], choose([dtype, "float64"]), False)}
+    return choose(["sparse.csr_array(dense) @ x", "sparse.csc_array(dense) @ x  # rounds"]), names
+
+
+def filters():
+    shape = choose([[300], [90, 40], [40, 5, 9], [3, 50]])
+    names = {"x": array(shape, choose([*REALS, "uint8", "int32"]), False)}
+    names["w"] = values([choose([1, 2, 3, 4]) for _ in shape], "float64", False)
+    mode = repr(choose(["reflect", "constant", "nearest", "mirror", "wrap"]))
+    return choose(
+        [
+            f"ndimage.gaussian_filter(x, {choose([0.5, 2])}, mode={mode})",
+            f"ndimage.{choose(['uniform', 'maximum'])}_filter(x, 3, mode={mode})",
+            f"ndimage.correlate1d(x, w.ravel(), {axis_of(shape)}, x, {mode})",
+            f"ndimage.correlate(x, w, mode={mode}, cval={choose([0, 2])}, origin={choose([0, 0, -1])})  # rounds",
+            f"ndimage.convolve(x, w, mode={mode})  # rounds",
+        ]
+    ), names
+
+
+def draws():
+    def one():
+        size = choose([1, 7, 100, random.randint(1, 3000), (30, 41), 200_000 if chance(0.2) else 0])
+        return choose(
+            [
+                f"g.{choose(['random', 'standard_normal'])}({size}, '{choose(REALS)}')",
+                f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5, 9])}, {choose([1, 2.5, 0, -1])}, {size})",
+                "g.standard_normal(out=np.empty((9, 30), order='F'))",
+                "g.integers(9, dtype='uint32')",
+            ]
+        )
+
+    source = choose(["PCG64", "PCG64", "PCG64", "MT19937", "PCG64DXSM"])
+    made = f"np.random.Generator(np.random.{source}({random.getrandbits(60)}))"
+    return f"(lambda g: [{one()}, {one()}, {one()}, str(g.bit_generator.state)])({made})", {}
+
+
+FAMILIES = {
+    each.__name__: each
+    for each in (
+        *(ufuncs, special_functions, reductions, copies, indexing, sorting, counting, linear_algebra),
+        *(einsums, transforms, distances, sparse_products, filters, draws),
+    )
+}
+
+
+def described(value):
+    """Strides of axes of length 1 lead nowhere."""
+    if isinstance(value, (list, tuple)):
+        return [part for each in value for part in described(each)]
+    if not isinstance(value, (np.ndarray, np.generic)):
+        return [(repr(value), None)]
+    strides = [stride for stride, length in zip(value.strides, value.shape, strict=True) if length > 1]
+    facts = type(value).__name__, value.dtype.char, value.shape, value.size and strides, value.flags.writeable
+    return [(facts, (value.dtype.str, value.tobytes()))]
+
+
+def outcome_of(statement, names, modules):
+    given = list(names.values())
+    scope = dict(modules)
+    failure = None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            code = compile(f"result = {statement}", "<case>", "exec")
+        except SyntaxError:
+            code = compile(statement, "<case>", "exec")
+        try:
+            exec(code, scope, names)
+        except Exception as error:
+            failure = type(error).__name__, str(error)
+    result = names.get("result")
+    shares = [np.shares_memory(result, each) for each in given if type(result) is type(each) is np.ndarray]
+    said = [(each.category.__name__, str(each.message), each.filename, each.lineno) for each in caught]
+    return statement, (failure, said, shares), described(list(names.values()))
+
+
+def main():
+    family, seed, count, file = sys.argv[1:]
+    modules = {"np": np}
+    if family in ("special_functions", "transforms", "distances", "sparse_products", "filters"):
+        from scipy import fft, ndimage, signal, sparse, special
+        from scipy.spatial import distance
+
+        modules |= {m.__name__.split(".")[-1]: m for m in (fft, ndimage, signal, sparse, special, distance)}
+    outcomes = []
+    for case in range(int(count)):
+        random.seed(f"{family} {seed} {case}")
+        with np.errstate(all="ignore"):
+            statement, names = FAMILIES[family]()
+        outcomes.append(outcome_of(statement, names, modules))
+    with open(file, "wb") as stream:
+        pickle.dump(outcomes, stream)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Each hooked function against the original, over types, layouts, overlaps and special values."""
+
+import os
+import pickle
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+PROGRAM = Path(__file__).with_name("seeded_calls.py")
+SEED = os.environ.get("SHUNT_TEST_SEED", "1")
+# NumPy has several loops for these, which it chooses by the strides, and which differ in their last bits.
+ROUNDED = re.compile(r"\*\*|np\.(a|arc)?(sin|cos|tan)|np\.(exp|log[^i]|log\(|power|cbrt|abs)")
+# Which of two equal zeros these give depends on the place in a vector.
+EITHER_ZERO = re.compile(r"max|min|clip")
+# For each family, how many calls, and the rows that the report must have for shunt's threads.
+FAMILIES = {
+    "ufuncs": (4000, "add divide power less sqrt divmod clip where subtract"),
+    "special_functions": (200, "erf expit ndtr xlogy"),
+    "reductions": (2000, "sum maximum logical_and logical_or bitwise_xor argmax argmin"),
+    "copies": (2500, "copy astype repeat roll concatenate"),
+    "indexing": (1000, "mask take"),
+    "sorting": (1000, "sort argsort partition median percentile"),
+    "counting": (600, "cumsum histogram bincount"),
+    "linear_algebra": (500, "inv cholesky det slogdet solve eigh eigvalsh svd qr lstsq matmul tensordot cov"),
+    "einsums": (300, "einsum"),
+    "transforms": (400, "fft"),
+    "distances": (200, "cdist pdist"),
+    "sparse_products": (200, "csr_product csc_product"),
+    "filters": (200, "correlate correlate1d uniform_filter1d min_or_max_filter1d"),
+    "draws": (300, "random standard_normal normal uniform"),
+}
+ON_DEVICES = {"transforms": "fft", "distances": "cdist pdist", "filters": "correlate"}
+
+
+def numbers_in(stored):
+    dtype, data = stored
+    values = np.frombuffer(data, dtype)
+    values = values.astype(values.dtype.newbyteorder("="))
+    return values.view(values.real.dtype) if values.dtype.kind == "c" else values
+
+
+def compare_values(found, expected, statement, rounds):
+    found, expected = numbers_in(found), numbers_in(expected)
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(found, expected)
+    elif rounds and "# rounds" in statement:
+        largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        np.testing.assert_allclose(
+            found, expected, rtol=0, atol=400 * np.finfo(found.dtype).eps * max(largest, 1)
+        )
+    elif ROUNDED.search(statement):
+        limits = np.finfo(expected.dtype)
+        np.testing.assert_allclose(found, expected, rtol=4 * limits.eps, atol=limits.tiny)
+    else:
+        np.testing.assert_array_equal(found, expected)
+        is_signed = ~np.isnan(expected) & ((expected != 0) | (EITHER_ZERO.search(statement) is None))
+        np.testing.assert_array_equal(np.signbit(found[is_signed]), np.signbit(expected[is_signed]))
+
+
+def compare_family(shunt, family, count, device, rounds):
+    shunt.execute(sys.executable, PROGRAM, family, SEED, count, "plain")
+    report = shunt.report("--force", device, "--", sys.executable, PROGRAM, family, SEED, count, "hooked")
+    hooked, plain = (pickle.loads((shunt.folder / name).read_bytes()) for name in ("hooked", "plain"))
+    faults = []
+    for case, (found, expected) in enumerate(zip(hooked, plain, strict=True)):
+        try:
+            assert found[:2] == expected[:2]
+            assert [facts for facts, _ in found[2]] == [facts for facts, _ in expected[2]]
+            # That error leaves what was in NumPy's buffers.
+            has_garbage = "negative integer powers" in str(expected[1])
+            for (_, own), (_, original) in zip(found[2], expected[2], strict=True):
+                if own != original and not has_garbage:
+                    compare_values(own, original, expected[0], rounds)
+        except AssertionError as fault:
+            faults.append(
+                f"case {case}: {expected[0]}\n{[facts for facts, _ in expected[2]]}\n{str(fault)[:700]}"
+            )
+    assert not faults, f"{len(faults)} of {count}:\n" + "\n\n".join(faults[:8])
+    assert report["failovers"] == []
+    return report
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_on_threads_each_call_does_what_the_original_does(shunt, family):
+    count, names = FAMILIES[family]
+    # With the BLAS left alone, even linear algebra has the original's bits.
+    shunt.environment["SHUNT_DISABLE"] = "blas"
+    report = compare_family(shunt, family, count, "cpu", family in ("counting", "einsums", "sparse_products"))
+    assert set(names.split()) <= report.names("cpu")
+
+
+@pytest.mark.parametrize("family", ON_DEVICES)
+def test_on_a_device_each_call_does_so_but_for_rounding(shunt, family, device):
+    if device == "cpu":
+        pytest.skip("the threads stand for the CPU")
+    # OpenCL takes long to compile each kernel.
+    count = FAMILIES[family][0] // (8 if device.startswith("opencl") else 1)
+    report = compare_family(shunt, family, count, device, True)
+    assert set(ON_DEVICES[family].split()) <= report.names(device)
+
+
+def test_linear_algebra_reaches_the_device(shunt, lapack_device):
+    report = compare_family(shunt, "linear_algebra", 150, lapack_device, True)
+    assert {"gesv", "potrf", "syevd"} <= report.names(lapack_device)
