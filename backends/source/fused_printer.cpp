@@ -126,6 +126,10 @@ class Printer {
     return expand("($0 + $0_offset)[$1]", tensor.dtype, {name, place_in(name, tensor, ahead)});
   }
 
+  [[nodiscard]] bool is_paired(int input) const {
+    return input >= 0 && variant_.begins_a_pair(plugin::inputs_of(kernel_), static_cast<size_t>(input));
+  }
+
   [[nodiscard]] string pack_types() const {
     std::set<string> types;
     for (const shunt_tensor& output : plugin::results_of(kernel_)) types.insert(type_name(output.dtype));
@@ -134,6 +138,9 @@ class Printer {
     for (const string& type : types) {
       text += expand("typedef struct ALIGNED(WIDTH * sizeof($0)) { $0 at[WIDTH]; } Pack_$0;\n", SHUNT_INT64,
                      {type});
+      if (variant_.takes_pairs)
+        text +=
+            expand("typedef struct ALIGNED(2 * sizeof($0)) { $0 at[2]; } Pair_$0;\n", SHUNT_INT64, {type});
     }
     return text + text::packs;
   }
@@ -142,8 +149,13 @@ class Printer {
     string text;
     for (int index = 0; index < kernel_.input_count; ++index) {
       const shunt_tensor& input = kernel_.inputs[index];
-      if (!variant_.is_packed(input)) continue;
       const string name = "in" + to_string(index);
+      if (is_paired(index)) {
+        text += expand("Pair_$T pair$0;\nLOAD_PAIR(Pair_$T, pair$0, $1, $2);\n", input.dtype,
+                       {to_string(index), element_of(name, input, "0"),
+                        element_of("in" + to_string(index + 1), kernel_.inputs[index + 1], "0")});
+      }
+      if (!variant_.is_packed(input)) continue;
       text += expand("Pack_$T pack$0;\nLOAD_PACK(Pack_$T, pack$0, $1_offset, $2);\n", input.dtype,
                      {to_string(index), name, element_of(name, input, "0")});
     }
@@ -192,6 +204,8 @@ class Printer {
       case SHUNT_OP_LITERAL: return to_string(first);
       case SHUNT_OP_INPUT:
         if (variant_.is_packed(kernel_.inputs[first])) return "pack" + number + ".at[" + to_string(w) + "]";
+        if (is_paired(first)) return "pair" + number + ".at[0]";
+        if (is_paired(first - 1)) return "pair" + to_string(first - 1) + ".at[1]";
         return element_of("in" + number, kernel_.inputs[first], ahead);
       case SHUNT_OP_COUNTER:
         return "counter" + number + "_offset + " +
@@ -241,9 +255,20 @@ class Printer {
                    element_of(name, output, "ahead")});
   }
 
+  [[nodiscard]] string store_of_pair(size_t first) const {
+    const auto part = [&](size_t index) {
+      return element_of("out" + to_string(index), kernel_.outputs[index], "0") + ", " +
+             value_name(plugin::result_step(kernel_, index));
+    };
+    return expand("STORE_PAIR(Pair_$T, $0, $1);\n", kernel_.outputs[first].dtype,
+                  {part(first), part(first + 1)});
+  }
+
   [[nodiscard]] string elementwise() const {
     string stores;
-    for (size_t output = 0; output < variant_.results; ++output) stores += store_of(output);
+    for (size_t output = 0; output < variant_.results; ++output)
+      stores += variant_.begins_a_pair(plugin::results_of(kernel_), output) ? store_of_pair(output++)
+                                                                            : store_of(output);
     const bool spares_registers = variant_.has_teams && has_little_state(program_);
     const bool takes_patches =
         program_.rank > 1 &&

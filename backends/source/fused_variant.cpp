@@ -93,9 +93,14 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
     if (wide_axis >= 0 && input.strides[wide_axis] == 1)
       widest_bytes = std::max(widest_bytes, shunt_dtype_bytes(input.dtype));
   }
-  if (wide_axis < 0 || !may_be_wide(program)) return;
-  // The parts of complex results are written one by one, which is half as fast if threads are further apart.
-  if (!reduces && results > 1 && kernel.outputs[0].strides[wide_axis] == 2) return;
+  if (wide_axis < 0) return;
+  // A thread takes one complex result, or it and its neighbours would not write together.
+  if (!reduces && results > 1 && kernel.outputs[0].strides[wide_axis] == 2) {
+    takes_pairs = !plugin::has_statements(program) &&
+                  std::ranges::count(plugin::steps_of(program), SHUNT_OP_GATHER, &shunt_step::opcode) == 0;
+    return;
+  }
+  if (!may_be_wide(program)) return;
 
   width = is_over_all_pairs ? 4 : std::min<int64_t>(4, pack_bytes / static_cast<int64_t>(widest_bytes));
   constexpr int64_t most_bytes_of_totals = 64;  // in local memory, for each thread
@@ -113,6 +118,16 @@ bool FusedVariant::is_packed(const shunt_tensor& tensor) const {
     if (axis != wide_axis && tensor.strides[axis] % width != 0) return false;
   }
   return width * static_cast<int64_t>(shunt_dtype_bytes(tensor.dtype)) <= pack_bytes;
+}
+
+bool FusedVariant::begins_a_pair(std::span<const shunt_tensor> tensors, size_t index) const {
+  if (!takes_pairs || index + 1 >= tensors.size()) return false;
+  const shunt_tensor& first = tensors[index];
+  const shunt_tensor& second = tensors[index + 1];
+  return (first.dtype == SHUNT_FLOAT32 || first.dtype == SHUNT_FLOAT64) && second.dtype == first.dtype &&
+         first.strides[wide_axis] == 2 &&
+         std::equal(first.strides, first.strides + first.rank, second.strides) &&
+         (index == 0 || !begins_a_pair(tensors, index - 1));
 }
 
 int64_t FusedVariant::items_along(const shunt_program& program, int axis) const {
@@ -138,6 +153,10 @@ std::string key_of_fused(const shunt_kernel& kernel) {
   if (program.reduction == SHUNT_REDUCE_NONE) {
     for (const shunt_tensor& output : plugin::results_of(kernel))
       add_layout(output, variant.is_packed(output));
+  }
+  for (const auto tensors : {plugin::inputs_of(kernel), plugin::results_of(kernel)}) {
+    for (size_t index = 0; variant.takes_pairs && index < tensors.size(); ++index)
+      add(variant.begins_a_pair(tensors, index));
   }
   for (const Shortcut shortcut : shortcuts_for(kernel, variant)) add(shortcut);
   return key.append(reinterpret_cast<const char*>(program.steps), plugin::steps_of(program).size_bytes());

@@ -17,6 +17,9 @@ struct FusedVariant {
   /// Whether a thread's elements of it lie together, so that one access moves them all if its offset is
   /// aligned.
   [[nodiscard]] bool is_packed(const shunt_tensor& tensor) const;
+  /// Whether it and the next look like the two parts of a complex array, which one access could move. The
+  /// kernel looks at their addresses.
+  [[nodiscard]] bool begins_a_pair(std::span<const shunt_tensor> tensors, size_t index) const;
   /// Of an axis, in the steps that threads take along it.
   [[nodiscard]] int64_t items_along(const shunt_program& program, int axis) const;
   /// How many totals a thread of a reduction ends with.
@@ -36,6 +39,7 @@ struct FusedVariant {
   /// A thread takes `width` neighbouring elements along this axis. It is -1 if there is none.
   int wide_axis;
   int64_t width = 1;
+  bool takes_pairs = false;
   /// 64-bit division is several times as slow.
   bool has_small_indices = true;
   /// Several threads may run each element, and share out the rounds of its sums.

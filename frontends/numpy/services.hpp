@@ -11,7 +11,8 @@ namespace shunt::numpy {
 
 /// A function for the planner to place.
 struct Request {
-  const char* row;        ///< its name in the report
+  const char* row;  ///< its name in the report
+  Seconds host_seconds;
   const char* operation;  ///< see offload.cpp
   std::vector<StridedMemory> inputs;
   StridedMemory output;

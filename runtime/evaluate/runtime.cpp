@@ -119,7 +119,8 @@ std::shared_ptr<const Options> Runtime::options() const {
   return own;
 }
 
-Runtime::Offer::Offer(const char* name, CoreLimit its_cores) : cores(its_cores) {
+Runtime::Offer::Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds)
+    : cores(its_cores), host_seconds(its_host_seconds) {
   offer_here = this;
   Recorder::name_kernels(name);
 }
@@ -163,9 +164,12 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
   // Each further round has one device fewer, or is the last.
   for (std::optional<Recorder::Run> on_fallback = call.stays_on_fallback;;) {
     const PlacedSteps placement =
-        on_fallback ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
-                    : placer_.place({graph, options, call.fallback, goal.results_to_host, call.equal_calls,
-                                     call.fallback_keeps_cpu_work, call.cores});
+        on_fallback
+            ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
+            : placer_.place(
+                  {graph, options, call.fallback, goal.results_to_host, call.equal_calls,
+                   call.fallback_keeps_cpu_work, call.cores,
+                   offer_here != nullptr && call.work_shares == nullptr ? offer_here->host_seconds : 0});
     if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
     if (offer_here != nullptr && call.work_shares == nullptr &&
         std::ranges::all_of(placement, stays_on_the_host))

@@ -48,7 +48,7 @@ class Runtime {
    public:
     struct Declined {};
 
-    Offer(const char* name, CoreLimit its_cores);
+    Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds);
     Offer(const Offer&) = delete;
     Offer& operator=(const Offer&) = delete;
     ~Offer();
@@ -57,6 +57,7 @@ class Runtime {
     static const Offer* of_this_thread();
 
     const CoreLimit cores;
+    const Seconds host_seconds;  ///< see PlacementRequest
   };
 
   struct Goal {

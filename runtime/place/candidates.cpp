@@ -49,6 +49,20 @@ std::shared_ptr<const DeviceProfile> with_assumed_rates(const DeviceProfile& pro
   return completed;
 }
 
+/// One that is slower or faster at everything, so that the graph takes it so long.
+std::shared_ptr<const DeviceProfile> scaled_to(Seconds seconds, const DeviceProfile& profile,
+                                               const KernelGraph& graph) {
+  Seconds modelled = 0;
+  for (const Kernel& kernel : graph.kernels) modelled += compute_time(profile, graph, kernel).value_or(0);
+  const double factor = modelled > 0 ? seconds / modelled : 1;
+  auto scaled = std::make_shared<DeviceProfile>(profile);
+  scaled->memory_bytes_per_second /= factor;
+  for (auto& [key, curve] : scaled->rates) {
+    for (const RateCurve::Point& point : profile.rates.at(key).points()) curve.scale_near(point.work, factor);
+  }
+  return scaled;
+}
+
 }  // namespace
 
 std::string describe_sharding(const Plan::Step& step) {
@@ -143,6 +157,11 @@ void Candidates::add(const PlacementRequest& request, Device& cpu, Device& devic
   const std::shared_ptr<const DeviceProfile> assumed =
       needs_a_rate ? with_assumed_rates(*entry.profile, request.graph) : nullptr;
   if (assumed) entry.profile = profiles_.emplace_back(assumed).get();
+  if (&device == &request.fallback && request.host_seconds > 0 && !request.options.reproducible) {
+    entry.profile =
+        profiles_.emplace_back(scaled_to(request.host_seconds, *entry.profile, request.graph)).get();
+    entry.corrections = nullptr;
+  }
   asked_[devices.size()] = device.running();
   measured_.push_back(
       model.profile() && !assumed &&

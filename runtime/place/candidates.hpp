@@ -23,6 +23,8 @@ struct PlacementRequest {
   /// null.
   std::function<bool()> fallback_keeps_cpu_work;
   CoreLimit cores;
+  /// If it is not 0, the host has its own way to compute the whole graph, which takes so long.
+  Seconds host_seconds = 0;
 };
 
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {

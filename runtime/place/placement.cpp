@@ -35,8 +35,9 @@ PlacedSteps Placer::all_on_fallback(const KernelGraph& graph, Device& fallback, 
 }
 
 PlacedSteps Placer::place(const PlacementRequest& request) {
-  const auto& [graph, options, fallback, results_to_host, equal_calls, fallback_keeps_cpu_work, cores] =
-      request;
+  const KernelGraph& graph = request.graph;
+  const Options& options = request.options;
+  Device& fallback = request.fallback;
   const process::DeviceWork work;
   if (!work) {
     return all_on_fallback(graph, fallback,
@@ -51,7 +52,7 @@ PlacedSteps Placer::place(const PlacementRequest& request) {
   const bool may_remember = graph.identity != 0 &&
                             !(options.reproducible && std::ranges::any_of(graph.kernels, &Kernel::has_loops));
   const uint64_t key =
-      may_remember ? PlacementCache::key_for(graph, results_to_host, options.force.source) : 0;
+      may_remember ? PlacementCache::key_for(graph, request.results_to_host, options.force.source) : 0;
   if (std::optional<PlacedSteps> earlier = key != 0 ? memory_.find(key) : std::nullopt)
     return std::move(*earlier);
   const auto unforced = options.reproducible ? &Placer::place_reproducibly : &Placer::place_by_measurement;

@@ -18,3 +18,23 @@
       if (ahead < room) element = pack.at[ahead];             \
     }                                                         \
   }
+
+// The two parts of a complex number are two tensors, whose addresses are arguments too.
+#define IS_A_PAIR(Pair, first, second) (&first + 1 == &second && (size_t)&first % sizeof(Pair) == 0)
+
+#define LOAD_PAIR(Pair, pair, first, second) \
+  if (IS_A_PAIR(Pair, first, second)) {      \
+    pair = *(GLOBAL const Pair*)&first;      \
+  } else {                                   \
+    pair.at[0] = first;                      \
+    pair.at[1] = second;                     \
+  }
+
+#define STORE_PAIR(Pair, first, real, second, imaginary) \
+  if (IS_A_PAIR(Pair, first, second)) {                  \
+    const Pair pair = {{real, imaginary}};               \
+    *(GLOBAL Pair*)&first = pair;                        \
+  } else {                                               \
+    first = real;                                        \
+    second = imaginary;                                  \
+  }

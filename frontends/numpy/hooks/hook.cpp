@@ -51,6 +51,11 @@ npy_intp measured(const Call& call) {
   const std::span<PyObject* const> values = call.values();
   if (values.empty()) return 0;
   npy_intp size = 0;
+  if (call.hook.measure == Measure::product)
+    return values.size() == 3 &&
+                   !__builtin_mul_overflow(elements_in(values[1]), elements_in(values[2]), &size)
+               ? size
+               : 0;
   if (call.hook.measure == Measure::pairs) {
     const npy_intp own = elements_in(values[0]);
     if (own == 0 || PyArray_NDIM(as_array(values[0])) != 2) return 0;
@@ -209,7 +214,14 @@ bool install(PyObject* function, Hook hook) {
   const auto& [vector_entry, tuple_entry] = entries[hook_count];
   void** slot = nullptr;
   void* entry = reinterpret_cast<void*>(vector_entry);
-  if (PyMethodDef* definition = definition_of(function, hook.is_a_method)) {
+  PyMethodDef* definition = definition_of(function, hook.is_a_method);
+  if (definition != nullptr && !hook.is_a_method && vectorcall_of(function) != nullptr) {
+    // A builtin's hash follows from its definition's pointer, and it may be in a set already. With any flag
+    // beyond its convention, the interpreter takes no short cut past its vectorcall.
+    definition->ml_flags |= METH_COEXIST;
+    definition = nullptr;
+  }
+  if (definition != nullptr) {
     const int convention = definition->ml_flags & ~METH_KEYWORDS;
     if (convention != METH_FASTCALL && convention != METH_VARARGS) return false;
     hook.takes_keywords = (definition->ml_flags & METH_KEYWORDS) != 0;

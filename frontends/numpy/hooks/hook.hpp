@@ -62,6 +62,7 @@ class Call {
 enum class Measure {
   elements,  ///< of its largest array, or of the first in a list
   pairs,     ///< the rows of its first matrix, times the elements of its second or else of itself
+  product,   ///< of the elements of a method's two arrays
   draws,     ///< the largest integer, shape or array
 };
 

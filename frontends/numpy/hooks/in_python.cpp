@@ -1,5 +1,6 @@
 // The hooks that are written in Python, and their ways to the threads and to the planner.
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,10 @@ namespace {
 
 // No device repays the trip for a call that takes less.
 constexpr Seconds shortest_to_offer = 1e-3;
+
+thread_local Seconds host_seconds_of_the_offer = 0;
+/// What calls that were offered to the planner then took on the host, for each unit of their size.
+auto& host_rates = *new std::unordered_map<uint64_t, Seconds>;
 
 /// Gives its name to the calls inside it, unless it is inside another.
 class Naming {
@@ -31,6 +36,23 @@ Object ask(PyObject* way, const Call& call) {
   Object result = call.pass_to(way, call.hook.function);
   context().fills_new_arrays = before;
   return result.get() == Py_NotImplemented ? nullptr : std::move(result);
+}
+
+Work work_of(const Call& call, npy_intp size) {
+  const Hook& hook = call.hook;
+  Work work{hook.name.c_str(), NPY_DOUBLE, static_cast<double>(size), hook.guess, grain_with_the_gil};
+  work.tell_apart_by(&hook);
+  for (PyObject* value : call.values()) {
+    if (PyArrayObject* array = plain_array(value)) {
+      work.tell_apart_by_layout(array);
+      if (size_of(array) == size) work.type = PyArray_TYPE(array);
+    } else if (const std::optional<int> axis = axis_in(value, 4)) {
+      work.tell_apart_by(static_cast<uint64_t>(*axis));
+    } else if (PyUnicode_CheckExact(value) || Py_IS_TYPE(value, &PyUFunc_Type)) {
+      work.tell_apart_by(static_cast<uint64_t>(PyObject_Hash(value)));
+    }
+  }
+  return work;
 }
 
 std::vector<int64_t> integers_in(PyObject* list) {
@@ -68,29 +90,28 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
   if (Py_IsInitialized() == 0) return call.original();
   const Hook& hook = call.hook;
   const Naming naming(hook);
-  const Seconds guess = hook.guess * static_cast<double>(size);
-  if (hook.on_a_device != nullptr && (preload.is_forced || guess >= shortest_to_offer)) {
-    const Services* services = services_for(guess, seconds_now()).services;
-    if (services != nullptr && services->may_have_a_device()) {
-      if (Object result = ask(hook.on_a_device, call)) return result.release();
-      if (has_failed_for_good()) return nullptr;
-    }
-  }
-  if (hook.on_threads == nullptr) return call.original();
+  const Work work = work_of(call, size);
+  const auto on_the_host = [&] {
+    return hook.on_threads != nullptr
+               ? race(
+                     work, [&](const Split& /*split*/) { return ask(hook.on_threads, call); }, call.original)
+               : call.original();
+  };
+  const Seconds guess = work.guess * work.size;
+  const bool is_worth_offering =
+      hook.on_a_device != nullptr && (preload.is_forced || guess >= shortest_to_offer);
+  const Services* services = is_worth_offering ? services_for(guess, seconds_now()).services : nullptr;
+  if (services == nullptr || !services->may_have_a_device()) return on_the_host();
 
-  Work work{hook.name.c_str(), NPY_DOUBLE, static_cast<double>(size), hook.guess, grain_with_the_gil};
-  work.tell_apart_by(&hook);
-  for (PyObject* value : call.values()) {
-    if (PyArrayObject* array = plain_array(value)) {
-      work.tell_apart_by_layout(array);
-      if (size_of(array) == size) work.type = PyArray_TYPE(array);
-    } else if (const std::optional<int> axis = axis_in(value, 4)) {
-      work.tell_apart_by(static_cast<uint64_t>(*axis));
-    } else if (PyUnicode_CheckExact(value) || Py_IS_TYPE(value, &PyUFunc_Type)) {
-      work.tell_apart_by(static_cast<uint64_t>(PyObject_Hash(value)));
-    }
-  }
-  return race(work, [&](const Split& /*split*/) { return ask(hook.on_threads, call); }, call.original);
+  Seconds& host_rate = host_rates[work.key()];
+  host_seconds_of_the_offer = host_rate > 0 ? host_rate * work.size : guess / services->threads();
+  if (Object result = ask(hook.on_a_device, call)) return result.release();
+  if (has_failed_for_good()) return nullptr;
+  const Seconds began = seconds_now();
+  PyObject* result = on_the_host();
+  const Seconds rate = (seconds_now() - began) / work.size;
+  if (result != nullptr) host_rate = host_rate > 0 ? std::min(rate, 1.25 * host_rate) : rate;
+  return result;
 }
 
 PyObject* run_tasks(PyObject* /*module*/, PyObject* arguments) {
@@ -129,7 +150,7 @@ PyObject* with_own_threads(PyObject* /*module*/, PyObject* arguments) {
 }
 
 PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
-  Request request{context().name};
+  Request request{context().name, host_seconds_of_the_offer};
   PyObject* inputs = nullptr;
   PyObject* output = nullptr;
   PyObject* lengths = nullptr;

@@ -9,7 +9,8 @@ inline constexpr int no_type = -1;
 using Types = std::array<int, most_operands>;
 
 struct Loop {
-  void operator()(const Pointers& data, const Axis& row) const {
+  /// Some loops move the pointers that they are given.
+  void operator()(Pointers data, const Axis& row) const {
     function(context, data.data(), &row.length, row.steps.data(), own_data);
   }
 

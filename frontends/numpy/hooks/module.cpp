@@ -1,6 +1,5 @@
 // `_native`, through which the table in Python installs the hooks. _native.pyi describes its functions.
 #include <algorithm>
-#include <cstring>
 
 #include "core/settings/layers.hpp"
 #include "frontends/numpy/hooks/handlers.hpp"
@@ -48,9 +47,8 @@ PyObject* hook_function(PyObject* /*module*/, PyObject* arguments) {
     return PyErr_Format(PyExc_ValueError, "there is no hook named %s", way);
   hook.name = name;
   hook.serve = native->serve;
-  hook.measure = std::strcmp(measure, "pairs") == 0   ? Measure::pairs
-                 : std::strcmp(measure, "draws") == 0 ? Measure::draws
-                                                      : Measure::elements;
+  constexpr std::string_view measures[]{"elements", "pairs", "product", "draws"};
+  hook.measure = static_cast<Measure>(std::ranges::find(measures, measure) - std::begin(measures));
   hook.least = least_size(hook.least);
   hook.on_a_device = kept_or_null(hook.on_a_device);
   hook.on_threads = kept_or_null(hook.on_threads);

@@ -6,9 +6,6 @@
 namespace shunt::numpy {
 namespace {
 
-constexpr npy_intp elements_in_a_buffer = 256;
-constexpr npy_intp most_element_bytes = 16;
-
 /// `along` is the axis that the loop runs along.
 void run_in_tiles(const Pointers& corner, const Axis& across, const Axis& along, npy_intp height,
                   npy_intp width, RowFunction loop) {
@@ -23,61 +20,6 @@ void run_in_tiles(const Pointers& corner, const Axis& across, const Axis& along,
 }
 
 }  // namespace
-
-bool Casts::add(int operand, int stored, int in_the_loop, bool is_output) {
-  casts_[operand] = {nullptr, bytes_of(stored), bytes_of(in_the_loop), is_output};
-  if (are_equivalent(stored, in_the_loop)) return true;
-  const auto [from, to] = is_output ? std::pair(in_the_loop, stored) : std::pair(stored, in_the_loop);
-  // Dropping an imaginary part warns. A number that an unsigned type cannot hold becomes another in each of
-  // NumPy's loops.
-  if (to == NPY_HALF || (PyTypeNum_ISCOMPLEX(from) && !PyTypeNum_ISCOMPLEX(to)) ||
-      (PyTypeNum_ISFLOAT(from) && PyTypeNum_ISUNSIGNED(to) && bytes_of(to) > 2))
-    return false;
-  casts_[operand].function = PyDataType_GetArrFuncs(dtype_of(from))->cast[to];
-  any_ = true;
-  return casts_[operand].function != nullptr;
-}
-
-void Casts::run(const Pointers& data, const Axis& row, RowFunction loop) const {
-  // NumPy seldom gives a loop an output with gaps, and those of `isfinite` and its like then write elsewhere.
-  std::array<bool, most_operands> is_buffered{};
-  for (int operand = 0; operand < most_operands; ++operand) {
-    const Cast& cast = casts_[operand];
-    is_buffered[operand] =
-        cast.function != nullptr || (cast.is_output && row.steps[operand] != cast.stored_bytes);
-  }
-  if (is_buffered == decltype(is_buffered){}) return loop(data, row);
-  alignas(64) char buffers[most_operands + 1][elements_in_a_buffer * most_element_bytes];
-  char* dense = buffers[most_operands];
-  for (npy_intp done = 0; done < row.length; done += elements_in_a_buffer) {
-    const Pointers stored = advanced(data, row.steps, done);
-    Pointers seen = stored;
-    Axis part{std::min(elements_in_a_buffer, row.length - done), row.steps};
-    for (int operand = 0; operand < most_operands; ++operand) {
-      const auto& [function, stored_bytes, loop_bytes, is_output] = casts_[operand];
-      if (!is_buffered[operand]) continue;
-      const npy_intp step = row.steps[operand];
-      seen[operand] = buffers[operand];
-      part.steps[operand] = step != 0 || is_output ? loop_bytes : 0;
-      if (is_output) continue;
-      const bool is_dense = step == stored_bytes || step == 0;
-      if (!is_dense) copy_row(dense, stored_bytes, stored[operand], step, part.length, stored_bytes);
-      function(is_dense ? stored[operand] : dense, seen[operand], step != 0 ? part.length : 1, nullptr,
-               nullptr);
-    }
-    loop(seen, part);
-    for (int operand = 0; operand < most_operands; ++operand) {
-      const auto& [function, stored_bytes, loop_bytes, is_output] = casts_[operand];
-      if (!is_output || !is_buffered[operand]) continue;
-      char* converted = function == nullptr                  ? seen[operand]
-                        : row.steps[operand] == stored_bytes ? stored[operand]
-                                                             : dense;
-      if (function != nullptr) function(seen[operand], converted, part.length, nullptr, nullptr);
-      if (converted != stored[operand])
-        copy_row(stored[operand], row.steps[operand], converted, stored_bytes, part.length, stored_bytes);
-    }
-  }
-}
 
 Sweep::~Sweep() {
   if (iterator_ != nullptr) NpyIter_Deallocate(iterator_);

@@ -1,31 +1,9 @@
 // One pass of an inner loop over operands that broadcast, on the host's threads.
 #pragma once
 
-#include "frontends/numpy/hooks/grid.hpp"
+#include "frontends/numpy/hooks/casts.hpp"
 
 namespace shunt::numpy {
-
-using RowFunction = FunctionRef<void(const Pointers& data, const Axis& row)>;
-
-/// Lets a loop take operands of other types than its own, by NumPy's own casts.
-class Casts {
- public:
-  /// False if there is no such cast.
-  bool add(int operand, int stored, int in_the_loop, bool is_output);
-  [[nodiscard]] bool any() const { return any_; }
-  void run(const Pointers& data, const Axis& row, RowFunction loop) const;
-
- private:
-  struct Cast {
-    PyArray_VectorUnaryFunc* function;
-    npy_intp stored_bytes;
-    npy_intp loop_bytes;
-    bool is_output;
-  };
-
-  std::array<Cast, most_operands> casts_{};
-  bool any_ = false;
-};
 
 class Sweep {
  public:

@@ -17,8 +17,8 @@ namespace shunt::numpy {
 
 /// Of one kind and size of call. Times are for each unit of the size, and 0 until they are known.
 struct Timings {
-  [[nodiscard]] bool favours_threads() const {
-    return own_calls < calls_to_judge || original == 0 || own < original;
+  [[nodiscard]] bool favours_threads(double margin) const {
+    return own_calls < calls_to_judge || original == 0 || own < margin * original;
   }
 
   // The first calls start threads, import code and touch new memory.
@@ -42,6 +42,26 @@ constexpr BackOff reprobe{40, 5};
 constexpr Seconds length_of_a_probe = 1e-3;
 constexpr Seconds shortest_spare_task = 100e-6;
 constexpr int most_tasks_for_each_thread = 8;
+
+/// The arrays of short calls stay in the caches of the threads that last had them. An original that has to
+/// fetch them from there takes several times as long as it would without shunt. So such calls are judged
+/// together.
+struct ShortCalls {
+  static constexpr Seconds longest = 2e-3;
+
+  /// While they gain as a whole, one that loses a little keeps its threads, for the sake of the next.
+  [[nodiscard]] double margin_for(Seconds original) const {
+    return original < longest && recent_gain > 0 ? 1.5 : 1;
+  }
+  [[nodiscard]] static Seconds time_to_settle(Seconds original) {
+    return std::clamp(8 * original, 500e-6, 4e-3);
+  }
+
+  Seconds recent_gain = 0;
+  Seconds end_of_last_on_threads = 0;
+  /// Until then, all are left to the originals.
+  Seconds end_of_probe = 0;
+} short_calls;
 
 std::array<Timings, 4096> all_timings;
 thread_local Context this_threads;
@@ -83,6 +103,12 @@ void Work::tell_apart_by_layout(PyArrayObject* array) {
   const bool is_dense = rank > 0 && PyArray_STRIDE(array, rank - 1) == PyArray_ITEMSIZE(array);
   tell_apart_by(static_cast<uint64_t>(PyArray_TYPE(array)) << 16 | static_cast<uint64_t>(rank) << 8 |
                 (PyArray_ISONESEGMENT(array) ? 1U : 0U) | (is_dense ? 2U : 0U) | (inner < 16 ? 4U : 0U));
+}
+
+uint64_t Work::key() const {
+  Work sized = *this;
+  sized.tell_apart_by(static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(size))));
+  return sized.kind;
 }
 
 int Split::run(int64_t count, FunctionRef<void(int64_t)> task) const {
@@ -130,9 +156,7 @@ Trial::Trial(const Work& work)
 }
 
 const char* Trial::reason_to_stay() {
-  Work sized = work_;
-  sized.tell_apart_by(static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(work_.size))));
-  key_ = sized.kind;
+  key_ = work_.key();
   Timings& known = *(timings_ = &all_timings[key_ % all_timings.size()]);
   if (known.key != key_) known = {key_};
   const Seconds original = work_.size * (known.original > 0 ? known.original : work_.guess);
@@ -149,27 +173,26 @@ const char* Trial::reason_to_stay() {
   if (preload.is_reproducible) return split_ = split, nullptr;
   if (known.original == 0 && original < longest_to_learn_from) return "to learn its speed";
 
+  if (original < 2 * work_.grain) return "too small to gain elsewhere";
+  const bool is_short = original < ShortCalls::longest;
+  const char* probing = "to check its speed again";
+  if (is_short && began_ < short_calls.end_of_probe) return probing;
+  if (known.calls_left_in_probe > 0) return --known.calls_left_in_probe, split_ = split, nullptr;
+
   const Seconds own = work_.size * known.own;
-  const bool is_small = original < 2 * work_.grain;
-  if (!is_small && known.calls_left_in_probe == 0 && known.own_calls >= Timings::calls_to_judge) {
-    const bool probes_threads = !known.favours_threads();
-    const int calls =
-        probes_threads ? static_cast<int>(std::clamp(length_of_a_probe / original, 1.0, 16.0)) : 1;
-    const Seconds loss =
-        known.original == 0 ? own * (threads - 1) : std::max(std::abs(own - original), original / 4);
-    if (known.since_probe > reprobe.after(known.probes) * calls * loss) {
-      known.calls_left_in_probe = probes_threads ? calls : -1;
-      known.since_probe = 0;
-      ++known.probes;
-    }
+  const bool is_favoured = known.favours_threads(short_calls.margin_for(original));
+  const int calls = static_cast<int>(std::clamp(length_of_a_probe / original, 1.0, 16.0));
+  Seconds loss = known.original == 0 ? own * (threads - 1) : std::max(std::abs(own - original), original / 4);
+  if (is_short) loss = is_favoured ? 2 * ShortCalls::time_to_settle(original) : calls * loss;
+  const bool probes =
+      known.own_calls >= Timings::calls_to_judge && known.since_probe > reprobe.after(known.probes) * loss;
+  if (probes) {
+    known.since_probe = 0;
+    ++known.probes;
+    if (is_favoured && is_short) short_calls.end_of_probe = began_ + loss;
+    if (!is_favoured) known.calls_left_in_probe = calls - 1;
   }
-  if (known.calls_left_in_probe < 0) return known.calls_left_in_probe = 0, "to check its speed again";
-  if (is_small) return "too small to gain elsewhere";
-  if (known.calls_left_in_probe > 0) {
-    --known.calls_left_in_probe;
-  } else if (!known.favours_threads()) {
-    return "threads were no faster";
-  }
+  if (probes == is_favoured) return probes ? probing : "threads were no faster";
   return split_ = split, nullptr;
 }
 
@@ -197,10 +220,21 @@ Trial::~Trial() {
 
 void Trial::learn(Seconds now) {
   Timings& known = *timings_;
-  const bool favoured_threads = known.favours_threads();
-  if (!split_) {
+  const Seconds original = known.original * work_.size;
+  const double margin = short_calls.margin_for(original);
+  const bool favoured_threads = known.favours_threads(margin);
+  if (split_) {
+    short_calls.end_of_last_on_threads = now;
+    if (original > 0 && original < ShortCalls::longest)
+      short_calls.recent_gain =
+          (0.99 * short_calls.recent_gain) + std::max(original - (now - began_), -4 * original);
+  } else {
     const Seconds sample = (now - std::max(began_, declined_)) / work_.size;
-    known.original = blend(known.original, sample, sample < known.original ? 0.5 : 0.25);
+    const bool may_be_slowed =
+        original > 0 && original < ShortCalls::longest &&
+        began_ - short_calls.end_of_last_on_threads < ShortCalls::time_to_settle(original);
+    if (sample < known.original || !may_be_slowed)
+      known.original = blend(known.original, sample, sample < known.original ? 0.5 : 0.25);
   }
   if (split_ || declined_ > 0) {
     const Seconds sample = (now - began_) / work_.size;
@@ -209,7 +243,7 @@ void Trial::learn(Seconds now) {
     known.own = is_early && sample < known.own ? sample : blend(known.own, sample, 0.125);
   }
   known.since_probe += now - began_;
-  if (known.favours_threads() != favoured_threads) known.probes = 0;
+  if (known.favours_threads(margin) != favoured_threads) known.probes = 0;
 }
 
 // The calls that an original makes have rows of their own, and those that shunt makes are part of its call.

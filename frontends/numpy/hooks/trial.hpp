@@ -22,6 +22,8 @@ struct Work {
   void tell_apart_by(uint64_t fact) { kind = (kind + fact + 1) * 0x9E3779B97F4A7C15U, kind ^= kind >> 29; }
   void tell_apart_by(const void* address) { tell_apart_by(reinterpret_cast<uintptr_t>(address)); }
   void tell_apart_by_layout(PyArrayObject* array);
+  /// Of its kind and its size, to a factor of two.
+  [[nodiscard]] uint64_t key() const;
 
   const char* name;  ///< in the report
   int type;

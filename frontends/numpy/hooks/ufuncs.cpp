@@ -28,7 +28,7 @@ struct UfuncCall {
         if (!read_outputs(value)) return false;
       } else if (equals(name, "dtype")) {
         if (value != Py_None && (dtype = plain_type_in(value).value_or(no_type)) == no_type) return false;
-      } else if (!(equals(name, "casting") && (equals(value, "same_kind") || equals(value, "unsafe"))) &&
+      } else if (!(equals(name, "casting") && equals(value, "same_kind")) &&
                  !(equals(name, "subok") && PyBool_Check(value)) &&
                  !(equals(name, "where") && value == Py_True) &&
                  !(equals(name, "order") && equals(value, "K"))) {

@@ -1,5 +1,6 @@
 """`%load_ext shunt`, and the magic `%%shunt_report`."""
 
+import ast
 import ctypes
 import importlib
 import sys
@@ -27,14 +28,25 @@ def _switch_on() -> None:
     hooks.begin()
 
 
+def _run(shell: Any, cell: str) -> Any:
+    """Gives the value of a last expression. `run_cell` would show an error, and then not raise it."""
+    source = shell.transform_cell(cell)
+    name = shell.compile.cache(source)
+    module = shell.transform_ast(shell.compile.ast_parse(source, name))
+    last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
+    exec(shell.compile(module, name, "exec"), shell.user_global_ns, shell.user_ns)
+    code = last and shell.compile(ast.Expression(last.value), name, "eval")
+    return code and eval(code, shell.user_global_ns, shell.user_ns)
+
+
 def load(shell: Any) -> None:
     _switch_on()
 
-    def shunt_report(line: str, cell: str) -> None:
+    def shunt_report(line: str, cell: str) -> Any:
         """Runs the cell, and then prints what ran where, and why."""
         _native.mark_report()
         try:
-            shell.run_cell(cell).raise_error()
+            return _run(shell, cell)
         finally:
             print(_native.table_since_the_mark(), end="")
 

@@ -89,7 +89,9 @@ def test_on_threads_each_call_does_what_the_original_does(shunt, family):
     # With the BLAS left alone, even linear algebra has the original's bits.
     shunt.environment["SHUNT_DISABLE"] = "blas"
     report = compare_family(shunt, family, count, "cpu", family in ("counting", "einsums", "sparse_products"))
-    assert set(names.split()) <= report.names("cpu")
+    for name in names.split():
+        # Calls that shunt cannot match prove only that they are passed on.
+        assert report.calls("cpu", name=name) > min(200, report.calls("original", name=name) / 4), name
 
 
 @pytest.mark.parametrize("family", ON_DEVICES)

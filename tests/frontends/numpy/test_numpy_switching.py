@@ -1,0 +1,303 @@
+"""How the hooks get into a Python, and what a program can see of them."""
+
+import importlib.util
+import json
+import sys
+import textwrap
+
+import pytest
+
+WORK = "import numpy as np; print(np.sin(np.arange(9.0)).sum())"
+LOADED = "[each for each in ('_native.abi3', 'libshunt.so') if each in open('/proc/self/maps').read()]"
+
+
+def forced(shunt, script, **options):
+    return shunt.python(textwrap.dedent(script), "--force", "cpu", **options)
+
+
+def with_and_without(shunt, script, status=0, **variables):
+    """What it prints, which must be the same both ways."""
+    (shunt.folder / "program.py").write_text(textwrap.dedent(script))
+    plain = shunt.execute(sys.executable, "program.py", status=status, **variables)
+    hooked = shunt("run", "--force", "cpu", "--", sys.executable, "program.py", status=status, **variables)
+    assert (hooked.stdout, hooked.stderr) == (plain.stdout, plain.stderr)
+    return plain.stdout + plain.stderr
+
+
+@pytest.fixture
+def with_the_package(shunt):
+    shunt.environment["PYTHONPATH"] = str(shunt.tree / "lib/shunt/python")
+
+
+def test_nothing_loads_before_numpy_and_no_runtime_before_large_work(shunt):
+    script = f"""
+        print({LOADED})
+        import numpy as np
+        (np.ones(1000) * 2).sum()
+        print({LOADED})
+        np.sin(np.ones(50_000_000))
+        print({LOADED})"""
+    printed = shunt("run", "--", sys.executable, "-c", textwrap.dedent(script)).stdout
+    assert printed == "[]\n['_native.abi3']\n['_native.abi3', 'libshunt.so']\n"
+
+
+@pytest.mark.parametrize("has_its_own", [False, True])
+def test_the_path_is_as_it_was_and_the_programs_sitecustomize_runs(shunt, has_its_own):
+    (shunt.folder / "site").mkdir()
+    (shunt.folder / "site/sitecustomize.py").write_text("print('mine')")
+    shunt.environment.pop("PYTHONPATH", None)
+    script = """
+        import os, sys
+        print(sys.path, os.environ.get("PYTHONPATH"), getattr(sys.modules.get("sitecustomize"), "__file__", 0))"""
+    printed = with_and_without(shunt, script, **({"PYTHONPATH": "site"} if has_its_own else {}))
+    assert printed.startswith("mine\n") == has_its_own
+
+
+def test_a_subprocess_is_reached_though_a_script_sets_its_path(shunt):
+    words = "sh", "-c", 'PYTHONPATH=elsewhere "$@"', "sh", sys.executable, "-c", WORK
+    assert shunt.report("--force", "cpu", "--", *words).calls("cpu", name="sin") == 1
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_have_threads_of_their_own(shunt, method):
+    (shunt.folder / "pool.py").write_text(
+        textwrap.dedent(f"""
+        import multiprocessing, numpy as np
+        def work(n):
+            return int(np.square(np.arange(n)).sum())
+        if __name__ == "__main__":
+            work(300_000)
+            with multiprocessing.get_context("{method}").Pool(2) as pool:
+                print(pool.map(work, [300_001] * 4))""")
+    )
+    report = shunt.report("--force", "cpu", "--", sys.executable, "pool.py")
+    assert report.stdout == f"{[300_000 * 300_001 * 600_001 // 6] * 4}\n"
+    assert report.calls("cpu", name="square") == 5
+
+
+@pytest.mark.usefixtures("with_the_package")
+def test_python_m_shunt_runs_a_script_with_its_arguments_and_status(shunt):
+    (shunt.folder / "script.py").write_text(
+        f"{WORK}; import sys; print(sys.argv, sys.flags.optimize); sys.exit(3)"
+    )
+    words = "-O", "-m", "shunt", "--force", "cpu", "--report", "script.py", "--force", "x"
+    done = shunt.execute(sys.executable, *words, status=3)
+    assert done.stdout.endswith("['script.py', '--force', 'x'] 1\n")
+    assert "\nsin " in done.stderr
+    assert "usage:" in shunt.execute(sys.executable, "-m", "shunt", status=2).stderr
+
+
+@pytest.mark.usefixtures("with_the_package")
+def test_a_running_notebook_is_switched_on_and_shows_one_cells_report(shunt):
+    shunt.needs("ipykernel", importlib.util.find_spec("ipykernel"))
+    cells = [
+        "import numpy as np; from numpy import cos; a = np.ones((9, 9)); known = {np.array}",
+        "%load_ext shunt",
+        "np.sin(a);",
+        "%%shunt_report\nfrom scipy import linalg\nprint((cos(a * 0) @ (2 * a)).sum(), np.array in known)\nb = linalg.lu_factor(a + np.eye(9))",
+        "%%shunt_report\n1 / 0",
+    ]
+    script = f"""
+        from jupyter_client.manager import KernelManager
+        manager = KernelManager(transport="ipc", ip="kernel")
+        manager.start_kernel()
+        client = manager.client()
+        client.wait_for_ready(60)
+        show = lambda message: print(message["content"].get("text", message["content"].get("ename", "")), end="")
+        print([client.execute_interactive(each, output_hook=show, timeout=60)["content"]["status"] for each in {cells}])
+        manager.shutdown_kernel(now=True)"""
+    printed = shunt.execute(
+        sys.executable, "-c", textwrap.dedent(script), SHUNT_FORCE="cpu", IPYTHONDIR=shunt.folder
+    ).stdout
+    names = {line.split()[0] for line in printed.splitlines() if line.endswith("forced")}
+    assert {"cos", "gemm", "getrf"} <= names
+    assert "sin" not in names
+    assert printed.startswith("1458.0 True\n")
+    assert printed.count("ZeroDivisionError") == 1
+    assert printed.endswith("['ok', 'ok', 'ok', 'ok', 'error']\n")
+
+
+def test_an_unknown_numpy_is_left_alone_and_the_report_says_so(shunt):
+    (shunt.folder / "numpy.py").write_text("__version__ = '1.21.0'")
+    report = shunt.python(f"import numpy; print({LOADED})")
+    assert report.stdout == "[]\n"
+    assert report["omissions"] == [
+        "NumPy 1.21.0 is not known to work, so only its BLAS and LAPACK calls were intercepted."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "names"),
+    [
+        ("", "sin sort random gemm"),
+        ("ufuncs", "sort random gemm"),
+        ("Functions, random", "sin gemm"),
+        ("python", "gemm"),
+        ("blas", "sin sort random"),
+    ],
+)
+def test_a_setting_turns_each_layer_off(shunt, setting, names):
+    script = "import numpy as np; a = np.random.default_rng(1).random((9, 9)); np.sort(np.sin(a @ a))"
+    assert forced(shunt, script, SHUNT_DISABLE=setting).names("cpu") & {
+        "sin",
+        "sort",
+        "random",
+        "gemm",
+    } == set(names.split())
+
+
+def test_a_bad_setting_costs_only_the_speed(shunt):
+    done = shunt("run", "--", sys.executable, "-c", WORK, SHUNT_DISABLE="ufunc")
+    assert 'SHUNT_DISABLE="ufunc": expected some of blas, python' in done.stderr
+    assert done.stdout == shunt.execute(sys.executable, "-c", WORK).stdout
+
+
+def test_functions_keep_their_signatures_docstrings_pickles_and_overrides(shunt):
+    script = """
+        import inspect, pickle, numpy as np, scipy.spatial.distance
+        for function in (np.add, np.sort, np.array, np.where, np.fft.fft2, np.ndarray.sort, np.histogram, np.matmul):
+            print(repr(type(function)), len(function.__doc__), pickle.loads(pickle.dumps(function)) is function)
+        print(inspect.signature(np.sort), np.random.Generator.normal.__doc__[:200])
+
+        class Duck(np.ndarray):
+            def __array_function__(self, function, *_):
+                return function.__name__
+            def __array_ufunc__(self, ufunc, method, *_, **__):
+                return ufunc.__name__, method
+
+        x, duck = np.ones(50), np.ones(50).view(Duck)
+        print(np.sort(duck), np.concatenate([x, duck]), np.where(x, x, duck), np.histogram(x, weights=duck))
+        print(np.fft.fft(duck), np.copyto(x, duck), np.bincount(np.arange(50), duck), np.array(x, like=duck))
+        print(x + duck, np.sin(x, out=duck), np.add.reduce(duck), np.add.outer(x, duck))"""
+    assert "sort concatenate where histogram" in with_and_without(shunt, script)
+
+
+def test_warnings_and_tracebacks_have_the_programs_lines(shunt):
+    script = """
+        import numpy as np
+        x = np.arange(3000.0)
+        np.log(x)
+        np.full(3000, 1e308).sum()
+        (x * 1e300).astype(np.float32)
+        with np.errstate(invalid="call", call=print):
+            np.sqrt(2999 - x - 1)
+        np.sort(x, axis=3)"""
+    printed = with_and_without(shunt, script, status=1)
+    assert "program.py:4: RuntimeWarning: divide by zero encountered in log" in printed
+    assert "invalid value 8" in printed
+
+
+def test_the_programs_threads_get_right_answers_and_may_outlive_it(shunt):
+    script = """
+        import threading, numpy as np
+        from concurrent.futures import ThreadPoolExecutor
+        def work(seed):
+            x = np.random.default_rng(seed).standard_normal(100_000)
+            return float(np.sort(np.exp(x)[x > 0]).cumsum()[-1] + np.linalg.det(x.reshape(-1, 5, 5)).sum())
+        def forever():
+            while True:
+                work(0)
+        for _ in range(2):
+            threading.Thread(target=forever, daemon=True).start()
+        print(list(ThreadPoolExecutor(4).map(work, range(24))))"""
+    with_and_without(shunt, script, SHUNT_DISABLE="blas")
+
+
+def test_a_signal_handlers_exception_is_not_lost(shunt):
+    script = """
+        import signal, numpy as np
+        def ring(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, ring)
+        x = np.random.default_rng(0).random(300_000)
+        for delay in range(1, 30):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay * 3e-4)
+                for _ in range(10_000):
+                    np.sort(x)
+            except TimeoutError:
+                print("rang")"""
+    assert forced(shunt, script).stdout == "rang\n" * 29
+
+
+def test_threads_round_as_the_caller_does(shunt):
+    script = """
+        import ctypes, platform, numpy as np
+        x = np.arange(1.0, 300_000)
+        nearest = 1 / x
+        ctypes.CDLL("libm.so.6").fesetround(0x800 if platform.machine() == "x86_64" else 0x400000)
+        print(np.count_nonzero(1 / x > nearest))"""
+    assert int(with_and_without(shunt, script)) > 100_000
+
+
+def test_a_limit_of_one_thread_is_kept(shunt):
+    script = """
+        import os, numpy as np
+        x = np.ones(4_000_000)
+        for _ in range(20):
+            np.sin(x)
+        print(len(os.listdir("/proc/self/task")))"""
+    report = shunt.python(textwrap.dedent(script), OMP_NUM_THREADS=1, SHUNT_DISABLE="memory")
+    assert report.stdout == "1\n"
+    assert report.calls("cpu") == 0
+    assert report.calls("original", "only one thread") > 0
+
+
+MEMORY = """
+    import resource, threading, time, numpy as np
+    def resident():
+        return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() >> 20
+    def faults():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    np.ones(20_000_000)
+"""
+
+
+def memory_run(shunt, script, **options):
+    return json.loads(forced(shunt, textwrap.dedent(MEMORY) + textwrap.dedent(script), **options).stdout)
+
+
+def test_freed_memory_is_used_again_in_any_thread_and_given_back_when_idle(shunt):
+    script = """
+        def work():
+            global touched
+            before = faults()
+            for _ in range(10):
+                np.ones(20_000_000)
+            touched = faults() - before
+        thread = threading.Thread(target=work)
+        thread.start(), thread.join()
+        held = resident()
+        end = time.monotonic() + 30
+        while held > 150 and resident() > 150 and time.monotonic() < end:
+            time.sleep(0.1)
+        print([touched, held, resident()])"""
+    touched, held, left = memory_run(shunt, script)
+    touched_alone, held_alone, _ = memory_run(shunt, script, SHUNT_DISABLE="memory")
+    assert touched < touched_alone / 5 or touched_alone == 0
+    assert held > 150 > max(left, held_alone)
+
+
+def test_what_is_kept_stays_near_the_programs_own_peak(shunt):
+    script = """
+        for size in range(1, 20):
+            np.ones(size * 1_000_000)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)"""
+    assert memory_run(shunt, script) < 1.25 * memory_run(shunt, script, SHUNT_DISABLE="memory") + 100
+
+
+def test_memory_that_is_used_again_is_zero_where_it_was_and_can_be_resized(shunt):
+    script = """
+        counts = []
+        for size in (40_000, 1_000_001, 20_000_000):
+            np.ones(size)
+            counts.append(int(np.count_nonzero(np.zeros(size))))
+        np.ones(20_000_000)
+        counts.append(int(np.count_nonzero(np.empty(20_000_000))))
+        x = np.ones(100_000)
+        x.resize(3_000_000, refcheck=False)
+        before = resident()
+        for _ in range(5):
+            np.zeros(100_000_000)[0] = 1
+        print([*counts, x.sum().item(), int(resident() < before + 50)])"""
+    assert memory_run(shunt, script) == [0, 0, 0, 0, 100_000, 1]
