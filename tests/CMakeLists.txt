@@ -48,7 +48,7 @@ if(SHUNT_HAS_CUDA)
   shunt_add_tests(nvtx LIBRARIES shunt_plugins SOURCES backends/nvtx_test.cpp)
 endif()
 shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
-  SOURCES runtime/os/limits_test.cpp runtime/os/process_test.cpp runtime/os/scheduler_test.cpp
+  SOURCES runtime/os/fork_join_test.cpp runtime/os/limits_test.cpp runtime/os/process_test.cpp runtime/os/scheduler_test.cpp
     runtime/profile/caches_test.cpp runtime/schedule/graph_run_test.cpp runtime/profile/performance_history_test.cpp
           runtime/schedule/joint_test.cpp runtime/device/memory_test.cpp runtime/place/placement_test.cpp runtime/schedule/programs_test.cpp
           runtime/schedule/recovery_test.cpp runtime/report/report_test.cpp runtime/schedule/shards_test.cpp
@@ -104,6 +104,8 @@ if(SHUNT_HAS_MPI)
 endif()
 
 shunt_add_tests(blas LIBRARIES shunt_blas SOURCES frontends/blas/decision_cache_test.cpp)
+shunt_add_tests(timings LIBRARIES shunt_numpy
+  SOURCES frontends/numpy/timings_test.cpp ${PROJECT_SOURCE_DIR}/frontends/numpy/hooks/timings.cpp)
 add_subdirectory(frontends/blas)
 add_subdirectory(fuzz)
 if(Python3_FOUND)

@@ -6,7 +6,7 @@ if(NOT SHUNT_HAS_PYTHON)
 endif()
 
 # It is loaded into every Python that imports NumPy. It sees the runtime's headers, but links none of its code.
-set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep trial
+set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
   ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks})

@@ -19,10 +19,12 @@ namespace {
 
 using Inputs = std::vector<Array>;
 
+// In single precision, devices' transforms are less accurate than the originals. The transfers take longer
+// anyway.
 template <Array (*Transform)(const Array&, const Shape&, const Axes&, fft::Norm)>
 Array transformed(const Inputs& inputs, const Request& request) {
-  return Transform(astype(inputs[0], result_type(inputs[0].dtype(), real_type_of(request.output.dtype))),
-                   request.lengths, request.axes, static_cast<fft::Norm>(request.mode));
+  return Transform(astype(inputs[0], result_type(inputs[0].dtype(), float64)), request.lengths, request.axes,
+                   static_cast<fft::Norm>(request.mode));
 }
 
 Array correlated(const Inputs& inputs, const Request& request) {

@@ -60,12 +60,14 @@ std::optional<Loop> find_loop(PyUFuncObject* ufunc, const Types& given, int dtyp
 }  // namespace
 
 const Loop* loop_of(PyUFuncObject* ufunc, const Types& given, int dtype) {
-  static auto& known = *new std::map<std::tuple<PyUFuncObject*, Types, int>, std::optional<Loop>>;
-  auto found = known.find({ufunc, given, dtype});
-  if (found == known.end()) {
-    const std::optional<Loop> loop = find_loop(ufunc, given, dtype);
-    found = known.try_emplace({ufunc, given, dtype}, loop).first;
-  }
+  // A library such as mkl_umath replaces NumPy's loops.
+  uintptr_t present_loops = 0;
+  for (int index = 0; index < ufunc->ntypes; ++index)
+    present_loops += reinterpret_cast<uintptr_t>(ufunc->functions[index]);
+  const std::tuple key(ufunc, present_loops, given, dtype);
+  static auto& known = *new std::map<std::remove_const_t<decltype(key)>, std::optional<Loop>>;
+  auto found = known.find(key);
+  if (found == known.end()) found = known.try_emplace(key, find_loop(ufunc, given, dtype)).first;
   const std::optional<Loop>& loop = found->second;
   return loop ? &*loop : nullptr;
 }

@@ -1,12 +1,11 @@
-// Whether a call runs on the host's threads, or is left to the original. Both are timed, for each kind and
-// size of call, and the faster one gets the calls. So a crowded machine, or a layout that gains nothing,
-// costs little.
+// Takes one large call through the choice between the host's threads and the original, and into the report.
 #pragma once
 
 #include <cstdint>
 
 #include "frontends/numpy/hooks/arrays.hpp"
 #include "frontends/numpy/hooks/runtime.hpp"
+#include "frontends/numpy/hooks/timings.hpp"
 
 namespace shunt::numpy {
 
@@ -60,8 +59,6 @@ class WithoutTheGil {
   PyThreadState* state_;
 };
 
-struct Timings;
-
 /// It lasts as long as the call. It needs no GIL.
 class Trial {
  public:
@@ -77,14 +74,11 @@ class Trial {
 
  private:
   const char* reason_to_stay();
-  void learn(Seconds now);
-  void record(Seconds now) const;
+  void record(Seconds now, Seconds original) const;
 
   const Work& work_;
-  Seconds began_;
+  Timings::Call call_;
   Seconds declined_ = 0;
-  Timings* timings_ = nullptr;
-  uint64_t key_ = 0;
   std::optional<Split> split_;
   const Split* outer_split_;
   const char* outer_name_;

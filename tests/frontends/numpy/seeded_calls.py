@@ -277,6 +277,7 @@ def transforms():
             f"{name}(x, {lengths and lengths[0]}, {axis_of(shape)}, {norm})",
             f"{name}n(x, {lengths}, {axes}, {norm})",
             f"{name}2(x)",
+            f"np.fft.{choose(['fft', 'ifftn'])}(x, out=x)",
             "signal.fftconvolve(x, x)",
         ]
     ) + "  # rounds", {"x": array(shape, choose([*INEXACT, "float64", "int16"]), chance(0.1))}

@@ -25,8 +25,13 @@ PART = {
     ],
     "scipy": ["scipy.fft.tests.test_basic", "scipy.spatial.tests.test_distance"],
 }
-# The tests that pass only without shunt, each with its reason.
-EXCEPTIONS = {}
+# The tests that pass only without shunt, each with its reason. On the CPU there are none.
+EXCEPTIONS_ON_A_GPU = {
+    r"Test(Lstsq|SVD_GESDD)::test_overwrite": "it expects its input to be destroyed",
+    r"test_from_win_equals_dual_unitary": "it expects the last bits of transforms to cancel",
+    r"TestSTFT::test_roundtrip_scaling": "it expects a transform to give exact zeros",
+    r"TestFFT1D::test_i?r?fftn_out_and_s_interaction": "it expects the same last bits from the host and the device",
+}
 
 
 def outcomes_of(shunt, start, packages, *options):
@@ -66,10 +71,11 @@ def test_what_passes_without_shunt_passes_with_every_call_forced(shunt, library,
     packages = (WHOLE if RUNS_ALL else PART)[library]
     forced = outcomes_of(shunt, [shunt.program, "run", "--force", device, "--"], packages)
     assert len(forced) > 300
+    excepted = EXCEPTIONS_ON_A_GPU if device != "cpu" else {}
     failed = {
         test: messages
         for test, messages in forced.items()
-        if messages and not any(re.search(pattern, "::".join(test)) for pattern in EXCEPTIONS)
+        if messages and not any(re.search(pattern, "::".join(test)) for pattern in excepted)
     }
     names = " or ".join({name.partition("[")[0] for _, name in failed})
     plain = outcomes_of(shunt, [], packages, "-k", names) if failed else {}

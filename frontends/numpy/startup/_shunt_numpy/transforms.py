@@ -17,7 +17,7 @@ def _offload(kind: str, a: Array, result: Array, norm: str, lengths: list[int], 
     return result
 
 
-def _transform(function: Function, a: Array, given: list[Any], axes: list[Any], norm: Any) -> Array:
+def _transform(function: Function, a: Array, given: list[Any], axes: list[Any], norm: Any, out: Any) -> Array:
     """`given` has a length or None for each axis."""
     require_plain(a)
     kind = function.__name__.partition("fft")[0]
@@ -33,20 +33,42 @@ def _transform(function: Function, a: Array, given: list[Any], axes: list[Any], 
     short = [min(each, 2) for each in lengths]
     on_several = function.__name__[-1] in "2n"
     answer = function(miniature(a), *((short, axes) if on_several else (short[0], axes[0])), norm)
-    return _offload(kind, a, enlarged(answer, shape), norm or "backward", lengths, axes)
+    if out is not None:
+        # NumPy puts the result for each axis there, so no later one may change the shape.
+        require(_native.can_be_shared_out(out) and (out.dtype, list(out.shape)) == (answer.dtype, shape))
+        require(kind == "ir" or all(a.shape[axis] == n for axis, n in zip(axes[:-1], lengths, strict=False)))
+    values = a if a.dtype.char in "fdFD" else a.astype(float)
+    result = _offload(kind, values, enlarged(answer, shape), norm or "backward", lengths, axes)
+    if out is None:
+        return result
+    out[...] = result
+    return out  # type: ignore[no-any-return]
 
 
-def on_one_axis(function: Function, a: Array, n: Any = None, axis: Any = -1, norm: Any = None) -> Array:
-    return _transform(function, a, [n], [axis], norm)
+def _out_in(others: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """NumPy 1 has no such parameter."""
+    given = [*others, *keywords.values()]
+    require(not given or (len(given) == 1 and keywords.keys() <= {"out"} and np.__version__[0] != "1"))
+    return given[0] if given else None
 
 
-def on_axes(function: Function, a: Array, s: Any = None, axes: Any = None, norm: Any = None) -> Array:
+def on_one_axis(
+    function: Function, a: Array, n: Any = None, axis: Any = -1, norm: Any = None, *out: Any, **named: Any
+) -> Array:
+    return _transform(function, a, [n], [axis], norm, _out_in(out, named))
+
+
+def on_axes(
+    function: Function, a: Array, s: Any = None, axes: Any = None, norm: Any = None, *out: Any, **named: Any
+) -> Array:
     require_plain(a)
     require(all(each is None or type(each) in (list, tuple) for each in (s, axes)))
     # NumPy warns of these.
     require(s is None or (axes is not None and None not in s))
     axes = list(range(a.ndim) if axes is None else axes)
-    return _transform(function, a, [None] * len(axes) if s is None else list(s), axes, norm)
+    return _transform(
+        function, a, [None] * len(axes) if s is None else list(s), axes, norm, _out_in(out, named)
+    )
 
 
 def on_two(function: Function, a: Array, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Array:

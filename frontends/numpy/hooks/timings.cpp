@@ -1,0 +1,120 @@
+#include "frontends/numpy/hooks/timings.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "planner/policy.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+constexpr const char* no_faster = "threads were no faster";
+constexpr const char* probing = "to check its speed again";
+
+// The first calls start threads, import code and touch new memory.
+constexpr int calls_to_judge = 3;
+// The work between two probes, over what one may lose.
+constexpr BackOff reprobe{40, 5};
+// Threads that have been idle are slow at first, so a probe of them takes several short calls.
+constexpr Seconds length_of_a_probe = 1e-3;
+
+// For the arrays to move to the caches of whoever now has the short calls.
+constexpr Seconds time_to_settle = 1e-3;
+constexpr Seconds time_to_judge_short_calls = 8e-3;
+constexpr Seconds pause_to_probe = 3e-3;
+constexpr BackOff pause_after_a_loss{10e-3, 8};
+constexpr double least_share_to_gain = 0.03;
+// By how much one short call may be slower on threads, for the sake of those after it.
+constexpr Seconds most_loss_of_a_short_call = 30e-6;
+
+Seconds blend(Seconds known, Seconds sample, double weight) {
+  constexpr double most_growth = 4;
+  return known == 0 ? sample : known + (weight * (std::min(sample, most_growth * known) - known));
+}
+
+}  // namespace
+
+bool Timings::Kind::favours_threads(double size) const {
+  const Seconds allowance = original * size < longest_short_call ? most_loss_of_a_short_call / size : 0;
+  return own_calls < calls_to_judge || original == 0 || own < original + allowance;
+}
+
+void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now) {
+  if (now < end_of_pause + time_to_settle) return;
+  gain += original - taken;
+  if ((spent += taken) < time_to_judge_short_calls) return;
+  if (gain < least_share_to_gain * spent) {
+    end_of_pause = now + pause_after_a_loss.after(losses_in_a_row++);
+    reason_for_pause = no_faster;
+  } else if (losses_in_a_row = 0; (since_probe += spent) > reprobe.after(probes) * pause_to_probe) {
+    end_of_pause = now + pause_to_probe;
+    reason_for_pause = probing;
+    since_probe = 0;
+    ++probes;
+  }
+  gain = spent = 0;
+}
+
+Timings::Kind& Timings::kind_of(const Call& call) {
+  Kind& kind = kinds_[call.key % kinds_.size()];
+  if (kind.key != call.key) kind = {call.key};
+  return kind;
+}
+
+Seconds Timings::original_time(const Call& call) const {
+  const Kind& kind = kinds_[call.key % kinds_.size()];
+  return kind.key == call.key ? kind.original * call.size : 0;
+}
+
+Seconds Timings::expected_time(const Call& call) const {
+  const Seconds known = original_time(call);
+  return known > 0 ? known : call.guess * call.size;
+}
+
+const char* Timings::reason_to_stay(const Call& call, int threads) {
+  Kind& kind = kind_of(call);
+  const Seconds original = expected_time(call);
+  const bool is_short = original < longest_short_call;
+  if (kind.original == 0 && (is_short || original < 2 * call.grain)) return "to learn its speed";
+  if (original < call.grain * (is_short ? 1 : 2)) return "too small to gain elsewhere";
+  if (is_short && call.began < short_calls_.end_of_pause) return short_calls_.reason_for_pause;
+  if (kind.calls_left_in_probe > 0) return --kind.calls_left_in_probe, nullptr;
+
+  const bool is_favoured = kind.favours_threads(call.size);
+  if (is_favoured && (is_short || kind.own_calls < calls_to_judge)) return nullptr;
+  const Seconds own = call.size * kind.own;
+  const int calls = is_favoured ? 1 : static_cast<int>(std::clamp(length_of_a_probe / original, 1.0, 16.0));
+  const Seconds loss =
+      kind.original == 0 ? own * (threads - 1) : std::max(std::abs(own - original), original / 4);
+  if (kind.since_probe <= reprobe.after(kind.probes) * calls * loss) return is_favoured ? nullptr : no_faster;
+  kind.since_probe = 0;
+  ++kind.probes;
+  kind.calls_left_in_probe = calls - 1;
+  return is_favoured ? probing : nullptr;
+}
+
+void Timings::learn(const Call& call, Way way, Seconds original_began, Seconds now) {
+  Kind& kind = kind_of(call);
+  const Seconds original = kind.original * call.size;
+  const bool is_short = original > 0 && original < longest_short_call;
+  const bool favoured_threads = kind.favours_threads(call.size);
+  const bool follows_threads = call.began - end_of_last_on_threads_ < time_to_settle;
+  if (is_short && (way == Way::threads || follows_threads)) short_calls_.add(original, now - call.began, now);
+  if (way == Way::threads) {
+    end_of_last_on_threads_ = now;
+  } else if (const Seconds sample = (now - original_began) / call.size; sample < kind.original) {
+    kind.original = blend(kind.original, sample, 0.5);
+  } else if (!is_short || !follows_threads) {
+    kind.original = blend(kind.original, sample, 0.25);
+  }
+  if (way != Way::original) {
+    const Seconds sample = (now - call.began) / call.size;
+    const bool is_early = kind.own_calls < calls_to_judge || !favoured_threads;
+    kind.own_calls = std::min(kind.own_calls + 1, calls_to_judge);
+    kind.own = is_early && sample < kind.own ? sample : blend(kind.own, sample, 0.125);
+  }
+  kind.since_probe += now - call.began;
+  if (kind.favours_threads(call.size) != favoured_threads) kind.probes = 0;
+}
+
+}  // namespace shunt::numpy

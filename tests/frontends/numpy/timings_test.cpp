@@ -1,0 +1,61 @@
+#include "frontends/numpy/hooks/timings.hpp"
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <memory>
+
+namespace shunt::numpy {
+namespace {
+
+/// Calls of two kinds in turn, on a made-up clock. `on_threads` has the time since the first call.
+struct Program {
+  double time_over_the_originals(int calls, const std::function<Seconds(Seconds)>& on_threads) {
+    const Seconds began = now;
+    for (int number = 0; number < calls; ++number) {
+      const Timings::Call call{static_cast<uint64_t>(1 + (number % 2)), 1000, original / 1000, 4e-6, now};
+      const bool stays = timings->reason_to_stay(call, 16) != nullptr;
+      now += !stays ? on_threads(now) : original * (was_on_threads ? slowing_after_threads : 1);
+      was_on_threads = !stays;
+      timings->learn(call, stays ? Timings::Way::original : Timings::Way::threads, call.began, now);
+    }
+    return (now - began) / (calls * original);
+  }
+
+  Seconds original;
+  double slowing_after_threads = 1;
+  Seconds now = 1;
+  bool was_on_threads = false;
+  std::unique_ptr<Timings> timings = std::make_unique<Timings>();
+};
+
+TEST(Timings, GivesThreadsNearlyAllTheCallsThatTheyAreFasterAt) {
+  for (const Seconds original : {30e-6, 1e-3, 1.0}) {
+    EXPECT_LT(Program{original}.time_over_the_originals(50'000, [&](Seconds) { return original / 8; }),
+              1.1 / 8)
+        << original;
+  }
+}
+
+TEST(Timings, CostsLittleWhereThreadsAreSlower) {
+  for (const Seconds original : {10e-6, 30e-6, 1e-3, 1.0}) {
+    EXPECT_LT(Program{original}.time_over_the_originals(50'000, [&](Seconds) { return original * 2; }), 1.08)
+        << original;
+  }
+}
+
+TEST(Timings, IsNotMisledByAnOriginalThatThreadsHaveSlowed) {
+  EXPECT_LT((Program{20e-6, 4}.time_over_the_originals(200'000, [](Seconds) { return 30e-6; })), 1.05);
+}
+
+TEST(Timings, FollowsAMachineThatBecomesCrowdedAndThenFree) {
+  for (const Seconds original : {100e-6, 10e-3}) {
+    Program program{original};
+    program.time_over_the_originals(20'000, [&](Seconds) { return original / 4; });
+    EXPECT_LT(program.time_over_the_originals(20'000, [&](Seconds) { return original * 3; }), 1.1);
+    EXPECT_LT(program.time_over_the_originals(200'000, [&](Seconds) { return original / 4; }), 0.4);
+  }
+}
+
+}  // namespace
+}  // namespace shunt::numpy
