@@ -49,6 +49,7 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_1{
     .record = record,
     .may_have_a_device = may_have_a_device,
     .offload = [](const Request& request) { return offload(request, thread_limit->now()); },
+    .has_room_for = has_room_for,
     .take_block =
         [](size_t bytes, bool is_zeroed) {
           return take_block(bytes, is_zeroed, is_zeroed ? allowed_threads() : 1);

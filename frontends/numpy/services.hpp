@@ -51,6 +51,7 @@ struct Services {
   /// False if the host is to do it. The output may then hold anything.
   bool (*offload)(const Request& request);
 
+  bool (*has_room_for)(size_t bytes);
   /// Null if the caller is to allocate it.
   void* (*take_block)(size_t bytes, bool is_zeroed);
   /// The size that was asked for, or 0 if the block is none of these.

@@ -174,6 +174,10 @@ size_t host_memory_bytes() { return static_cast<size_t>(process::own<Job>().memo
 
 bool has_room_for(size_t bytes) {
   const Job& job = process::own<Job>();
+  if (static_cast<double>(bytes) > job.memory_bytes / 64) {
+    const double available = 1024 * number_named("/proc/meminfo", "MemAvailable:");
+    if (available > 0 && available < 2 * static_cast<double>(bytes)) return false;
+  }
   return !job.has_a_memory_limit ||
          job.groups.free_memory_bytes().value_or(HUGE_VAL) >= 2 * static_cast<double>(bytes);
 }

@@ -28,7 +28,7 @@ int usable_cores();
 double threads_for_each_core();
 size_t host_memory_bytes();
 
-/// Whether the job could take so much more memory, and still be well within its limit.
+/// Whether the job could take so much more memory, and still be well within its limit and the machine's.
 bool has_room_for(size_t bytes);
 
 /// Whether shunt's threads, processes and libraries would take only a small share of the job's limits. If

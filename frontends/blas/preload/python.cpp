@@ -53,15 +53,31 @@ extern "C" [[gnu::visibility("default")]] void shunt_attach() {
 namespace shunt::blas {
 namespace {
 
+bool ignores_its_path(std::span<char*> words) {
+  for (size_t index = 1; index < words.size() && words[index][0] == '-' && words[index][1] != '-'; ++index) {
+    // What follows one of these is its value.
+    const std::string_view word = words[index];
+    const size_t last = word.find_first_of("cmWX");
+    if (word.substr(0, last).find_first_of("EIS") != std::string_view::npos) return true;
+    if (last == std::string_view::npos) continue;
+    if (word[last] == 'c' || word[last] == 'm') break;
+    if (last + 1 == word.size()) ++index;
+  }
+  return false;
+}
+
 // Python imports the `sitecustomize` of this folder, which puts the variable back as it was. Doing this in
 // each process also reaches one that a script has started with a PYTHONPATH of its own.
-[[gnu::constructor]] void put_startup_on_pythons_path() {
+[[gnu::constructor]] void put_startup_on_pythons_path(int count, char** words) {
   if (Py_IsInitialized == nullptr || Py_IsInitialized() != 0 ||
       (disabled_layers() & python_layers) == python_layers)
     return;
   if (&Py_Version == nullptr)
     return shunt_note_omission(
         "A Python before 3.11 is not known to work, so only its BLAS and LAPACK calls were intercepted.");
+  if (ignores_its_path({words, static_cast<size_t>(count)}))
+    return shunt_note_omission(
+        "A Python ran with -E, -I or -S, so only its BLAS and LAPACK calls were intercepted.");
   char folder[PATH_MAX + 32];
   if (realpath(module_of(&report_counters).path, folder) == nullptr) return;
   std::memcpy(std::strrchr(folder, '/'), "/shunt/startup", sizeof "/shunt/startup");

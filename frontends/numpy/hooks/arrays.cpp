@@ -33,22 +33,10 @@ int kind_of(int type) {
   return PyTypeNum_ISCOMPLEX(type) ? 3 : PyTypeNum_ISFLOAT(type) ? 2 : type != NPY_BOOL ? 1 : 0;
 }
 
-int type_of_number(PyObject* number) {
-  if (PyArray_CheckExact(number)) return PyArray_TYPE(as_array(number));
-  if (PyFloat_CheckExact(number)) return NPY_DOUBLE;
-  if (PyLong_CheckExact(number)) return NPY_LONG;
-  if (PyComplex_CheckExact(number)) return NPY_CDOUBLE;
-  if (PyBool_Check(number)) return NPY_BOOL;
-  for (const PyArray_Descr* dtype : dtypes) {
-    if (dtype != nullptr && dtype->typeobj == Py_TYPE(number)) return dtype->type_num;
-  }
-  return NPY_OBJECT;
-}
-
 bool fits(double value, int type, bool is_an_integer) {
-  if (type == NPY_BOOL) return true;
   // NumPy's versions round a larger integer in different ways.
   if (is_an_integer && std::abs(value) >= 0x1p53) return false;
+  if (type == NPY_BOOL) return true;
   const auto bits = static_cast<int>(8 * bytes_of(type));
   if (PyTypeNum_ISUNSIGNED(type)) return value >= 0 && value < std::ldexp(1, bits);
   if (PyTypeNum_ISSIGNED(type)) return value >= -std::ldexp(1, bits - 1) && value < std::ldexp(1, bits - 1);
@@ -135,13 +123,25 @@ bool is_weak(PyObject* object) {
   return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyComplex_CheckExact(object);
 }
 
+int type_of(PyObject* number) {
+  if (PyArray_CheckExact(number)) return PyArray_TYPE(as_array(number));
+  if (PyFloat_CheckExact(number)) return NPY_DOUBLE;
+  if (PyLong_CheckExact(number)) return NPY_LONG;
+  if (PyComplex_CheckExact(number)) return NPY_CDOUBLE;
+  if (PyBool_Check(number)) return NPY_BOOL;
+  for (const PyArray_Descr* dtype : dtypes) {
+    if (dtype != nullptr && dtype->typeobj == Py_TYPE(number)) return dtype->type_num;
+  }
+  return NPY_OBJECT;
+}
+
 bool is_a_number(PyObject* object) {
-  if (!PyArray_CheckExact(object)) return is_plain(type_of_number(object));
+  if (!PyArray_CheckExact(object)) return is_plain(type_of(object));
   return PyArray_NDIM(as_array(object)) == 0 && plain_array(object) != nullptr;
 }
 
 Object number_as(PyObject* number, int type) {
-  const int own = type_of_number(number);
+  const int own = type_of(number);
   if (is_weak(number) || own != type) {
     if (type != NPY_BOOL && kind_of(own) > kind_of(type)) return nullptr;
     const std::optional<std::complex<double>> value = value_of(number);

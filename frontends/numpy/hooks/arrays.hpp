@@ -65,7 +65,9 @@ bool are_equivalent(int type, int other);
 
 /// Python's int, float or complex, which takes its type from the other operands.
 bool is_weak(PyObject* object);
-/// Such a number, a bool, or one of NumPy's with no axes.
+/// Of an `ndarray` itself, or a number. For anything else it is that of objects.
+int type_of(PyObject* number);
+/// A weak number, a bool, or one of NumPy's with no axes.
 bool is_a_number(PyObject* object);
 /// An array with no axes. Nothing if the conversion could fail or warn.
 Object number_as(PyObject* number, int type);

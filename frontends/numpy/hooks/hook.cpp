@@ -35,14 +35,17 @@ std::array<Hook, most_hooks>& hooks = *new std::array<Hook, most_hooks>;
 size_t hook_count = 0;
 thread_local const Bypass* innermost_bypass = nullptr;
 
-npy_intp draws_in(PyObject* value) {
-  int overflow = 0;
-  if (PyLong_CheckExact(value)) return PyLong_AsLongAndOverflow(value, &overflow);
-  if (!PyTuple_CheckExact(value)) return elements_in(value);
+npy_intp draws_in(PyObject* size) {
+  if (size == nullptr || size == Py_None) return 0;
+  if (!PyTuple_CheckExact(size) && !PyList_CheckExact(size)) {
+    const bool is_an_integer = PyLong_CheckExact(size) || PyArray_IsScalar(size, Integer);
+    return is_an_integer ? PyNumber_AsSsize_t(size, nullptr) : elements_in(size);
+  }
   npy_intp product = 1;
-  for (Py_ssize_t axis = 0; axis < PyTuple_Size(value); ++axis) {
-    PyObject* length = PyTuple_GetItem(value, axis);
-    if (!PyLong_CheckExact(length) || __builtin_mul_overflow(product, draws_in(length), &product)) return 0;
+  for (Py_ssize_t axis = 0; axis < PySequence_Size(size); ++axis) {
+    PyObject* length = (PyTuple_CheckExact(size) ? PyTuple_GetItem : PyList_GetItem)(size, axis);
+    if (PySequence_Check(length) != 0 || __builtin_mul_overflow(product, draws_in(length), &product))
+      return 0;
   }
   return product;
 }
@@ -63,8 +66,10 @@ npy_intp measured(const Call& call) {
         values.size() > 1 && elements_in(values[1]) > 0 && PyArray_NDIM(as_array(values[1])) == 2;
     return PyArray_DIM(as_array(values[0]), 0) * (has_second ? elements_in(values[1]) : own / 2);
   }
-  for (PyObject* value : values)
-    size = std::max(size, call.hook.measure == Measure::draws ? draws_in(value) : elements_in(value));
+  if (call.hook.measure == Measure::size)
+    return std::max(draws_in(call.argument(1, "size")), draws_in(call.argument(3, "out")));
+  if (call.hook.measure == Measure::size_after_two) return draws_in(call.argument(3, "size"));
+  for (PyObject* value : values) size = std::max(size, elements_in(value));
   if (size > 0 || call.hook.on_threads == nullptr) return size;
   if (PyList_CheckExact(values[0]) && PyList_Size(values[0]) > 0)
     return elements_in(PyList_GetItem(values[0], 0));
@@ -160,6 +165,13 @@ bool Call::add(PyObject* tuple, PyObject* keywords) {
     values_[count_] = value;
   }
   return true;
+}
+
+PyObject* Call::argument(int position, const char* name) const {
+  for (int index = positional_; index < count_; ++index) {
+    if (equals(name_at(index), name)) return values_[index];
+  }
+  return position < positional_ ? values_[position] : nullptr;
 }
 
 PyObject* Call::name_at(int index) const {

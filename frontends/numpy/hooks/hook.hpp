@@ -31,6 +31,9 @@ class Call {
 
   [[nodiscard]] bool has_keywords() const { return count_ > positional_; }
 
+  /// Null if there is none.
+  [[nodiscard]] PyObject* argument(int position, const char* name) const;
+
   /// The argument for each parameter, or null. Nothing if the call has others. An empty name is of a
   /// parameter that is only positional, and those from `positional` on are only keywords.
   template <size_t Count>
@@ -60,10 +63,11 @@ class Call {
 
 /// What makes a call large.
 enum class Measure {
-  elements,  ///< of its largest array, or of the first in a list
-  pairs,     ///< the rows of its first matrix, times the elements of its second or else of itself
-  product,   ///< of the elements of a method's two arrays
-  draws,     ///< the largest integer, shape or array
+  elements,        ///< of its largest array, or of the first in a list
+  pairs,           ///< the rows of its first matrix, times the elements of its second or else of itself
+  product,         ///< of the elements of a method's two arrays
+  size,            ///< what a method's first parameter, `size`, asks for, or else its `out`
+  size_after_two,  ///< the same, if two parameters come before it
 };
 
 struct Hook {

@@ -119,8 +119,6 @@ PyObject* run_tasks(PyObject* /*module*/, PyObject* arguments) {
   Py_ssize_t count = 0;
   if (PyArg_ParseTuple(arguments, "On", &function, &count) == 0) return nullptr;
   std::array<PyObject*, 3> failure{};
-  // The collector would run the program's finalisers on shunt's threads.
-  const bool was_collecting = PyGC_Disable() != 0;
   {
     const WithoutTheGil released;
     context().split->run(count, [&](int64_t task) {
@@ -128,13 +126,14 @@ PyObject* run_tasks(PyObject* /*module*/, PyObject* arguments) {
       if (failure[0] == nullptr &&
           !Object(PyObject_CallFunction(function, "L", static_cast<long long>(task)))) {
         // The program's own exception, from a signal handler, comes before one that only says "no match".
-        if (failure[0] == nullptr || has_failed_for_good())
+        if (failure[0] == nullptr || has_failed_for_good()) {
+          for (PyObject* part : failure) Py_XDECREF(part);
           PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
+        }
       }
       PyGILState_Release(state);
     });
   }
-  if (was_collecting) PyGC_Enable();
   if (failure[0] == nullptr) Py_RETURN_NONE;
   PyErr_Restore(failure[0], failure[1], failure[2]);
   return nullptr;

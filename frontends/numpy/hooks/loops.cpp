@@ -19,8 +19,9 @@ Object tuple_of(std::span<const int> types) {
   Object tuple(PyTuple_New(std::ssize(types)));
   for (Py_ssize_t index = 0; tuple && index < std::ssize(types); ++index) {
     const int type = types[static_cast<size_t>(index)];
+    const std::array<void*, 4> others{Py_None, &PyLong_Type, &PyFloat_Type, &PyComplex_Type};
     PyTuple_SetItem(tuple.get(), index,
-                    Py_NewRef(type == no_type ? Py_None : reinterpret_cast<PyObject*>(dtype_of(type))));
+                    Py_NewRef(static_cast<PyObject*>(type < 0 ? others[no_type - type] : dtype_of(type))));
   }
   return tuple;
 }

@@ -6,6 +6,10 @@
 namespace shunt::numpy {
 
 inline constexpr int no_type = -1;
+// Python's numbers, which in NumPy 2 take their types from the other operands.
+inline constexpr int weak_integer = -2;
+inline constexpr int weak_real = -3;
+inline constexpr int weak_complex = -4;
 using Types = std::array<int, most_operands>;
 
 struct Loop {

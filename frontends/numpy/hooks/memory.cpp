@@ -73,6 +73,7 @@ void hook_memory() {
 }
 
 void* allocate_scratch(size_t bytes) {
+  if (!loaded_services()->has_room_for(bytes)) return nullptr;
   const PyGILState_STATE state = PyGILState_Ensure();
   const bool before = std::exchange(context().fills_new_arrays, true);
   void* block = installed->malloc(installed->ctx, bytes);

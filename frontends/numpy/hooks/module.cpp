@@ -47,7 +47,7 @@ PyObject* hook_function(PyObject* /*module*/, PyObject* arguments) {
     return PyErr_Format(PyExc_ValueError, "there is no hook named %s", way);
   hook.name = name;
   hook.serve = native->serve;
-  constexpr std::string_view measures[]{"elements", "pairs", "product", "draws"};
+  constexpr std::string_view measures[]{"elements", "pairs", "product", "size", "size_after_two"};
   hook.measure = static_cast<Measure>(std::ranges::find(measures, measure) - std::begin(measures));
   hook.least = least_size(hook.least);
   hook.on_a_device = kept_or_null(hook.on_a_device);
@@ -99,6 +99,11 @@ PyMethodDef functions[]{
     {"can_be_shared_out",
      [](PyObject*, PyObject* object) {
        return truth(plain_array(object) != nullptr && can_be_shared_out(as_array(object)));
+     },
+     METH_O},
+    {"has_room_for",
+     [](PyObject*, PyObject* bytes) {
+       return truth(loaded_services()->has_room_for(PyLong_AsSize_t(bytes)));
      },
      METH_O},
     {"split", this_split, METH_NOARGS},

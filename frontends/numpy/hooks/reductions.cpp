@@ -296,7 +296,10 @@ PyObject* serve_reduce(const Call& call, npy_intp size) {
   if (PyArray_ISCOMPLEX(array) && !is_absent(dtype) && !PyTypeNum_ISCOMPLEX(plain_type_in(dtype).value_or(0)))
     return call.original();
   const std::optional<uint64_t> reduced = reduced_axes_in(axis, PyArray_NDIM(array));
-  if (!reduced) return call.original();
+  // NumPy stops at the first bool that settles `any` or `all`, and is very quick with the rest.
+  const bool may_stop_early = PyArray_TYPE(array) == NPY_BOOL && known->first.starts_with("logical") &&
+                              reduced == reduced_axes_in(Py_None, PyArray_NDIM(array));
+  if (!reduced || may_stop_early) return call.original();
   Work work{known->first == "add" ? "sum" : ufunc->name,
             PyArray_TYPE(array),
             static_cast<double>(size),

@@ -13,6 +13,7 @@ constexpr const char* probing = "to check its speed again";
 
 // The first calls start threads, import code and touch new memory.
 constexpr int calls_to_judge = 3;
+constexpr Seconds most_loss_before_judging = 20e-3;
 // The work between two probes, over what one may lose.
 constexpr BackOff reprobe{40, 5};
 // Threads that have been idle are slow at first, so a probe of them takes several short calls.
@@ -36,7 +37,8 @@ Seconds blend(Seconds known, Seconds sample, double weight) {
 
 bool Timings::Kind::favours_threads(double size) const {
   const Seconds allowance = original * size < longest_short_call ? most_loss_of_a_short_call / size : 0;
-  return own_calls < calls_to_judge || original == 0 || own < original + allowance;
+  const bool has_lost_much = (own - original) * size > most_loss_before_judging && own > 2 * original;
+  return original == 0 || (own_calls < calls_to_judge && !has_lost_much) || own < original + allowance;
 }
 
 void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now) {

@@ -1,5 +1,6 @@
 #include "frontends/numpy/hooks/trial.hpp"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -7,9 +8,6 @@
 #include <bit>
 #include <cmath>
 #include <utility>
-
-// Every Python has it, but not in its limited API.
-extern "C" int PyGILState_Check();  // NOLINT(readability-identifier-naming)
 
 namespace shunt::numpy {
 
@@ -47,6 +45,40 @@ Split split_of(const Services& services, int most_threads, double size, Seconds 
   const int tasks = threads * static_cast<int>(std::clamp<double>(each, 1, most_tasks_for_each_thread));
   // A forced call is cut up however small it is, so that it proves the same code.
   return {&services, threads, preload.is_forced ? std::max(tasks, 3) : tasks};
+}
+
+// The limited API has no way to ask, and `PyGILState_Check` says yes once there has been a subinterpreter.
+bool holds_the_gil() {
+  static const auto current_state = [] {
+    void* since_3_13 = dlsym(RTLD_DEFAULT, "PyThreadState_GetUnchecked");
+    dlerror();
+    return reinterpret_cast<PyThreadState* (*)()>(
+        since_3_13 != nullptr ? since_3_13 : dlsym(RTLD_DEFAULT, "_PyThreadState_UncheckedGet"));
+  }();
+  const PyThreadState* state = current_state();
+  return state != nullptr && state == PyGILState_GetThisThreadState();
+}
+
+/// Whether the exception that is set has come through the program's own code, such as a signal handler.
+bool comes_from_the_program() {
+  std::array<PyObject*, 3> failure{};
+  PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
+  bool is_foreign = false;
+  for (Object entry(Py_XNewRef(failure[2])); !is_absent(entry.get());
+       entry.reset(PyObject_GetAttrString(entry.get(), "tb_next"))) {
+    const Object frame(PyObject_GetAttrString(entry.get(), "tb_frame"));
+    const Object globals(frame ? PyObject_GetAttrString(frame.get(), "f_globals") : nullptr);
+    PyObject* name = globals ? PyDict_GetItemString(globals.get(), "__name__") : nullptr;
+    const char* text =
+        name != nullptr && PyUnicode_Check(name) ? PyUnicode_AsUTF8AndSize(name, nullptr) : nullptr;
+    const std::string_view module = text != nullptr ? text : "";
+    constexpr std::string_view libraries[]{
+        "_shunt_numpy", "numpy", "scipy", "importlib", "_frozen_importlib", "_frozen_importlib_external",
+        "contextlib"};
+    is_foreign = is_foreign || std::ranges::count(libraries, module.substr(0, module.find('.'))) == 0;
+  }
+  PyErr_Restore(failure[0], failure[1], failure[2]);
+  return is_foreign;
 }
 
 }  // namespace
@@ -88,7 +120,7 @@ std::optional<Split> split_for(Seconds expected) {
   return split_of(*services, services->threads(), 0, expected, grain_of_a_loop);
 }
 
-WithoutTheGil::WithoutTheGil() : state_(PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr) {}
+WithoutTheGil::WithoutTheGil() : state_(holds_the_gil() ? PyEval_SaveThread() : nullptr) {}
 WithoutTheGil::~WithoutTheGil() {
   if (state_ != nullptr) PyEval_RestoreThread(state_);
 }
@@ -192,15 +224,15 @@ PyObject* race(const Work& work, FunctionRef<Object(const Split&)> own, Function
 
 void commit_to_this_call() { is_committed = true; }
 
-// These say that the arguments are bad, or that shunt's way needs more than the original. Any other is a
-// signal handler's, such as KeyboardInterrupt.
+// These say that the arguments are bad, or that shunt's way needs more than the original.
 bool has_failed_for_good() {
   const bool was_committed = std::exchange(is_committed, false);
   if (PyErr_Occurred() == nullptr) return false;
   const std::array mismatches{PyExc_TypeError,       PyExc_ValueError,    PyExc_LookupError,
                               PyExc_ArithmeticError, PyExc_MemoryError,   PyExc_AttributeError,
                               PyExc_ImportError,     PyExc_RecursionError};
-  if (was_committed || std::ranges::none_of(mismatches, PyErr_ExceptionMatches)) return true;
+  if (was_committed || std::ranges::none_of(mismatches, PyErr_ExceptionMatches) || comes_from_the_program())
+    return true;
   PyErr_Clear();
   return false;
 }

@@ -74,24 +74,66 @@ std::optional<Work> work_for(const char* name, std::span<PyObject* const> operan
              : std::nullopt;
 }
 
+/// NumPy 1 looks at the values of numbers, in a way that differs between ufuncs.
+const Loop* loop_by_values(const UfuncCall& call, Types given) {
+  PyUFuncObject* ufunc = call.ufunc;
+  std::array<Object, most_operands> owners;
+  std::array<PyArrayObject*, most_operands> arrays{};
+  for (int index = 0; index < ufunc->nargs; ++index) {
+    if (call.operands[index] == nullptr) continue;
+    owners[index].reset(PyArray_FROM_O(call.operands[index]));
+    if ((arrays[index] = plain_array(owners[index].get())) == nullptr) return nullptr;
+  }
+  std::array<PyArray_Descr*, most_operands> chosen{};
+  if (call.dtype != no_type ||
+      ufunc->type_resolver(ufunc, NPY_UNSAFE_CASTING, arrays.data(), nullptr, chosen.data()) < 0)
+    return nullptr;
+  bool are_plain = true;
+  for (int index = 0; index < ufunc->nargs; ++index) {
+    const Object owner(reinterpret_cast<PyObject*>(chosen[index]));
+    are_plain = are_plain && is_plain(chosen[index]);
+    if (index < ufunc->nin) given[index] = chosen[index]->type_num;
+  }
+  const Loop* loop = are_plain ? loop_of(ufunc, given) : nullptr;
+  return loop != nullptr && std::equal(given.begin(), given.begin() + ufunc->nin, loop->types.begin())
+             ? loop
+             : nullptr;
+}
+
 const Loop* loop_for(const UfuncCall& call) {
-  const std::span inputs = std::span(call.operands).first(static_cast<size_t>(call.ufunc->nin));
+  PyUFuncObject* ufunc = call.ufunc;
   Types given;
   given.fill(no_type);
-  for (int index = 0; index < call.ufunc->nargs; ++index) {
+  for (int index = 0; index < ufunc->nargs; ++index) {
     PyObject* operand = call.operands[index];
     if (operand == nullptr) continue;
-    std::optional<int> type;
-    if (index >= call.ufunc->nin || !is_a_number(operand)) {
-      if (PyArrayObject* array = plain_array(operand)) type = PyArray_TYPE(array);
-    } else {
-      type = is_weak(operand) || is_numpy_1() ? common_type_of(inputs) : common_type_of({&operand, 1});
-    }
-    // Beside a number, some ufuncs turn `long long` into `long`.
-    if (!type || (is_a_number(operand) && (type == NPY_LONGLONG || type == NPY_ULONGLONG))) return nullptr;
-    given[index] = *type;
+    if (index >= ufunc->nin && plain_array(operand) == nullptr) return nullptr;
+    given[index] = !is_weak(operand)             ? type_of(operand)
+                   : PyLong_CheckExact(operand)  ? weak_integer
+                   : PyFloat_CheckExact(operand) ? weak_real
+                                                 : weak_complex;
   }
-  return loop_of(call.ufunc, given, call.dtype);
+  if (is_numpy_1() && std::any_of(call.operands.begin(), call.operands.begin() + ufunc->nin, is_a_number))
+    return loop_by_values(call, given);
+  // NumPy compares integers with Python's as an object. One that fits their type compares as that type does.
+  constexpr std::string_view comparisons[]{"equal",      "not_equal", "less",
+                                           "less_equal", "greater",   "greater_equal"};
+  for (int index = 0; index < 2 && std::ranges::count(comparisons, ufunc->name) > 0; ++index) {
+    if (given[index] == weak_integer && PyTypeNum_ISINTEGER(given[1 - index]))
+      given[index] = given[1 - index];
+  }
+  return loop_of(ufunc, given, call.dtype);
+}
+
+// NumPy casts a small input beforehand, and warns of that under another name.
+bool narrows_an_input(const UfuncCall& call, const Loop& loop) {
+  for (int index = 0; index < call.ufunc->nin; ++index) {
+    PyArrayObject* array = plain_array(call.operands[index]);
+    if (array != nullptr && PyArray_NDIM(array) > 0 && loop.types[index] != NPY_BOOL &&
+        PyArray_CanCastSafely(PyArray_TYPE(array), loop.types[index]) == 0)
+      return true;
+  }
+  return false;
 }
 
 // These two have short cuts for a later operand whose step is 0, with other results for infinities and zeros.
@@ -131,7 +173,8 @@ Object run_ufunc(const UfuncCall& call, npy_intp size, const Split& split) {
       (guard->second != nullptr && Object(PyObject_CallNoArgs(guard->second)).get() != Py_True))
     return nullptr;
   const Loop* loop = loop_for(call);
-  if (loop == nullptr || has_a_trap(call, *loop, size) || may_round_otherwise(call, *loop, size))
+  if (loop == nullptr || narrows_an_input(call, *loop) || has_a_trap(call, *loop, size) ||
+      may_round_otherwise(call, *loop, size))
     return nullptr;
   Sweep sweep;
   for (int index = 0; index < ufunc->nargs; ++index) {

@@ -20,9 +20,10 @@ def main() -> None:
     if not program or program[0] in ("-h", "--help"):
         print(USAGE, file=sys.stdout if program else sys.stderr)
         sys.exit(0 if program else 2)
-    # Python's own flags, which came before `-m shunt`.
-    own = sys.orig_argv[1 : len(sys.orig_argv) - len(words) - 1]
-    run_shunt(["run", *flags, "--", sys.executable, *(own[:-1] if own[-1:] == ["-m"] else own), *program])
+    # Python's own flags came before, and may be joined to `-m`, and that to the module's name.
+    *own, last = sys.orig_argv[1 : len(sys.orig_argv) - len(words)]
+    joined = (last if last.startswith("-") else own.pop()).partition("m")[0]
+    run_shunt(["run", *flags, "--", sys.executable, *own, *([joined] if joined != "-" else []), *program])
 
 
 main()

@@ -3,6 +3,7 @@
 import ast
 import ctypes
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -17,7 +18,11 @@ def _switch_on() -> None:
     libraries = tree() / "lib"
     everything = ctypes.CDLL(None)
     if not hasattr(everything, "shunt_attach"):
-        ctypes.CDLL(str(libraries / _PRELOAD), ctypes.RTLD_GLOBAL)
+        preload = str(libraries / _PRELOAD)
+        ctypes.CDLL(preload, ctypes.RTLD_GLOBAL)
+        # For the notebook's workers. The loader splits this list at both.
+        if " " not in preload and ":" not in preload:
+            os.environ["LD_PRELOAD"] = f"{preload}:{os.environ.get('LD_PRELOAD', '')}".rstrip(":")
     everything.shunt_attach()
     folder = str(libraries / "shunt/startup")
     sys.path.insert(0, folder)
@@ -33,7 +38,8 @@ def _run(shell: Any, cell: str) -> Any:
     source = shell.transform_cell(cell)
     name = shell.compile.cache(source)
     module = shell.transform_ast(shell.compile.ast_parse(source, name))
-    last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
+    shows_value = module.body and isinstance(module.body[-1], ast.Expr) and not source.rstrip().endswith(";")
+    last = module.body.pop() if shows_value else None
     exec(shell.compile(module, name, "exec"), shell.user_global_ns, shell.user_ns)
     code = last and shell.compile(ast.Expression(last.value), name, "eval")
     return code and eval(code, shell.user_global_ns, shell.user_ns)

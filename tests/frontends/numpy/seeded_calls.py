@@ -118,6 +118,19 @@ def ufuncs():
     return choose(others) if chance(0.4) else f"np.{name}({inputs}{options})", names
 
 
+def numbers_beside_arrays():
+    """The loop that NumPy chooses for a number hangs on the ufunc, and in NumPy 1 on the value."""
+    names = sorted(
+        {each.__name__ for each in vars(np).values() if isinstance(each, np.ufunc) and each.nin == 2}
+    )
+    function = choose(
+        [*(f"np.{each}" for each in names), "special.xlogy", "special.xlog1py", "special.betaln"]
+    )
+    narrowing = choose(["", "", "", ", dtype='float32'"])
+    other = choose([number(), number(), 300, 20, np.full(9, 1e300)])
+    return f"{function}({choose(['x, y', 'y, x'])}{narrowing})", {"x": array([2, 9]), "y": other}
+
+
 def special_functions():
     name = choose(["erf", "erfc", "expit", "gammaln", "ndtr", "logit", "j0", "xlogy"])
     call = f"special.{name}({'x, x' if name == 'xlogy' else 'x'})"
@@ -221,6 +234,7 @@ def counting():
             f"np.cumsum(x, {choose([None, axis_of(shape)])}, {choose([None, None, 'float'])})",
             f"np.maximum.accumulate(x, {axis_of(shape)})",
             f"np.histogram(x, {bins}, {bounds}, {chance(0.2)}, {choose([None, 'w'])})",
+            f"np.histogram(w * 1e-310, {bins})",
             f"np.histogram(np.round(x, 1), {bins}, {bounds})",
             f"np.bincount({choose(['k', 'abs(k)'])}, minlength={choose([0, 50])})",
             "np.bincount(abs(k), k / 7)  # rounds",
@@ -297,7 +311,10 @@ def sparse_products():
     dense = values([rows, columns], dtype, False) * (
         values([rows, columns], "uint8", False) > choose([3, 27])
     )
-    names = {"dense": dense, "x": array([columns, *choose([[], [3]])], choose([dtype, "float64"]), False)}
+    names = {
+        "dense": dense,
+        "x": array([columns, *choose([[], [3], [13]])], choose([dtype, "float64"]), False),
+    }
     return choose(["sparse.csr_array(dense) @ x", "sparse.csc_array(dense) @ x  # rounds"]), names
 
 
@@ -337,7 +354,17 @@ def draws():
 FAMILIES = {
     each.__name__: each
     for each in (
-        *(ufuncs, special_functions, reductions, copies, indexing, sorting, counting, linear_algebra),
+        *(
+            ufuncs,
+            numbers_beside_arrays,
+            special_functions,
+            reductions,
+            copies,
+            indexing,
+            sorting,
+            counting,
+            linear_algebra,
+        ),
         *(einsums, transforms, distances, sparse_products, filters, draws),
     )
 }
@@ -377,7 +404,14 @@ def outcome_of(statement, names, modules):
 def main():
     family, seed, count, file = sys.argv[1:]
     modules = {"np": np}
-    if family in ("special_functions", "transforms", "distances", "sparse_products", "filters"):
+    if family in (
+        "numbers_beside_arrays",
+        "special_functions",
+        "transforms",
+        "distances",
+        "sparse_products",
+        "filters",
+    ):
         from scipy import fft, ndimage, signal, sparse, special
         from scipy.spatial import distance
 

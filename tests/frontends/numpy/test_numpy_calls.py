@@ -18,6 +18,7 @@ EITHER_ZERO = re.compile(r"max|min|clip")
 # For each family, how many calls, and the rows that the report must have for shunt's threads.
 FAMILIES = {
     "ufuncs": (4000, "add divide power less sqrt divmod clip where subtract"),
+    "numbers_beside_arrays": (6000, "add remainder less ldexp xlogy"),
     "special_functions": (200, "erf expit ndtr xlogy"),
     "reductions": (2000, "sum maximum logical_and logical_or bitwise_xor argmax argmin"),
     "copies": (2500, "copy astype repeat roll concatenate"),

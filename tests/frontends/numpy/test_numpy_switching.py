@@ -76,11 +76,12 @@ def test_workers_have_threads_of_their_own(shunt, method):
 
 
 @pytest.mark.usefixtures("with_the_package")
-def test_python_m_shunt_runs_a_script_with_its_arguments_and_status(shunt):
+@pytest.mark.parametrize("start", [["-O", "-m", "shunt"], ["-Om", "shunt"], ["-O", "-mshunt"]])
+def test_python_m_shunt_runs_a_script_with_its_arguments_and_status(shunt, start):
     (shunt.folder / "script.py").write_text(
         f"{WORK}; import sys; print(sys.argv, sys.flags.optimize); sys.exit(3)"
     )
-    words = "-O", "-m", "shunt", "--force", "cpu", "--report", "script.py", "--force", "x"
+    words = *start, "--force", "cpu", "--report", "script.py", "--force", "x"
     done = shunt.execute(sys.executable, *words, status=3)
     assert done.stdout.endswith("['script.py', '--force', 'x'] 1\n")
     assert "\nsin " in done.stderr
@@ -203,11 +204,12 @@ def test_the_programs_threads_get_right_answers_and_may_outlive_it(shunt):
     with_and_without(shunt, script, SHUNT_DISABLE="blas")
 
 
-def test_a_signal_handlers_exception_is_not_lost(shunt):
-    script = """
+@pytest.mark.parametrize("kind", ["TimeoutError", "ValueError"])
+def test_a_signal_handlers_exception_is_not_lost(shunt, kind):
+    script = f"""
         import signal, numpy as np
         def ring(*_):
-            raise TimeoutError
+            raise {kind}
         signal.signal(signal.SIGALRM, ring)
         x = np.random.default_rng(0).random(300_000)
         for delay in range(1, 30):
@@ -215,9 +217,48 @@ def test_a_signal_handlers_exception_is_not_lost(shunt):
                 signal.setitimer(signal.ITIMER_REAL, delay * 3e-4)
                 for _ in range(10_000):
                     np.sort(x)
-            except TimeoutError:
+            except {kind}:
                 print("rang")"""
     assert forced(shunt, script).stdout == "rang\n" * 29
+
+
+def test_the_collector_and_the_warnings_stay_the_programs(shunt):
+    script = """
+        import gc, importlib.util, os, pickle, threading, warnings
+        pickle.dumps(importlib.util.find_spec("numpy"))
+        import numpy as np
+        x = np.random.default_rng(0).random((300, 3000))
+        for _ in range(3):
+            x.argsort(1)
+            warnings.warn("once")
+            os.waitpid(os.fork() or os._exit(0), 0)
+        thread = threading.Thread(target=lambda: [x.argsort(1) for _ in range(10)])
+        thread.start()
+        seen = set()
+        while thread.is_alive():
+            seen.add(gc.isenabled())
+            thread.join(0.001)
+        print(seen, gc.isenabled())"""
+    assert with_and_without(shunt, script).count("UserWarning: once") == 1
+
+
+def test_stacks_work_after_a_subinterpreter(shunt):
+    script = """
+        import importlib, sys
+        made = importlib.import_module("_xxsubinterpreters" if sys.version_info < (3, 13) else "_interpreters")
+        made.destroy(made.create())
+        import numpy as np
+        a = np.ones((2000, 8, 8))
+        print((a @ a).sum())"""
+    assert forced(shunt, script, SHUNT_DISABLE="blas").stdout == "1024000.0\n"
+
+
+def test_an_isolated_python_keeps_its_environment_and_the_report_says_what_it_missed(shunt):
+    shunt.environment.pop("PYTHONPATH", None)
+    words = sys.executable, "-W", "default", "-uI", "-c", "import os; print(os.getenv('PYTHONPATH'))"
+    report = shunt.report("--", *words)
+    assert report.stdout == "None\n"
+    assert "-E, -I or -S" in report["omissions"][0]
 
 
 def test_threads_round_as_the_caller_does(shunt):

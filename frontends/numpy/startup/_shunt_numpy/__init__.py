@@ -7,9 +7,22 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+    from typing import Any
 
 # What to do once a module has been imported.
 _actions: "dict[str, Callable[[], None]]" = {}
+
+
+class _Execution:
+    """Stands in for a loader's `exec_module`, once."""
+
+    def __init__(self, loader: "Any") -> None:
+        self.loader = loader
+
+    def __call__(self, module: "ModuleType") -> None:
+        vars(self.loader).pop("exec_module", None)
+        self.loader.exec_module(module)
+        _actions.pop(self.loader.name, lambda: None)()
 
 
 class _Finder:
@@ -24,17 +37,8 @@ class _Finder:
         specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
         spec = next(filter(None, specs), None)
         # A loader that has the module's name serves no other, and so can be changed.
-        if spec is None or getattr(spec.loader, "name", None) != name:
-            return spec
-        attributes = vars(spec.loader)
-        execute = spec.loader.exec_module  # type: ignore[union-attr]
-
-        def execute_and_hook(module: "ModuleType") -> None:
-            attributes.pop("exec_module", None)
-            execute(module)
-            _actions.pop(name, lambda: None)()
-
-        attributes["exec_module"] = execute_and_hook
+        if spec is not None and getattr(spec.loader, "name", None) == name:
+            vars(spec.loader)["exec_module"] = _Execution(spec.loader)
         return spec
 
 

@@ -44,6 +44,9 @@ def offload(
 def split() -> tuple[int, int]:
     """How many threads and tasks the call has."""
 
+def has_room_for(size: int, /) -> bool:
+    """Whether the job has twice as many bytes free."""
+
 def outermost_name() -> str: ...
 def commit() -> None:
     """The exception that is being raised is the call's, and the original is not to run."""

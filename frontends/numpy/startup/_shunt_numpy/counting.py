@@ -64,7 +64,7 @@ def histogram(
         widths = np.diff(edges)
         # Otherwise NumPy's rounding decides, and not the edges.
         largest = np.abs(wide).max()
-        require(largest < 2**52 and edges.size > 1 and widths.min() > 0)
+        require(largest < 2**52 and edges.size > 1 and widths.min() > np.finfo(wide.dtype).tiny)
         require(not are_even or widths.min() > 16 * np.finfo(edges.dtype).eps * largest)
         require(not are_even or range is None or edges.dtype == np.float64 or values.dtype == np.float32)
         block = _block_for_each_thread(values.size) if weights is None else BLOCK

@@ -1,7 +1,6 @@
 """`cdist` and `pdist`."""
 
 import sys
-from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from .parts import Array, Function, ranges, require, require_plain, run
 
 # By the numbers of shunt::Metric.
 METRICS = ("euclidean", "sqeuclidean", "cityblock", "chebyshev")
-# The distances of a part of `pdist` stay in the cache until they are moved to their places.
-MOST_PAIRS_IN_A_PART = 1 << 18
+# The distances of a part of `pdist` wait in an array of their own until they are moved to their places.
+MOST_PAIRS_IN_A_PART = 1 << 19
 
 
 def _points(sets: tuple[Array, ...], options: dict[str, Any]) -> list[Array]:
@@ -66,6 +65,6 @@ def pdist(function: Function, x: Array, /, **options: Any) -> Array:
             result[end - later : end] = distances[number:]
 
     require(count > 1)
-    height = max(1, min(MOST_PAIRS_IN_A_PART // count, isqrt(count)))
+    height = max(1, min(MOST_PAIRS_IN_A_PART // count, count // (2 * _native.split()[1])))
     run(fill, ranges(count - 1, -(-(count - 1) // height)))
     return result

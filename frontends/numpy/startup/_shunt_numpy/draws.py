@@ -52,7 +52,7 @@ def _draw(method: Function, generator: Any, function: str, numbers: Array, *para
 
 
 def _empty(size: Any, dtype: Any = np.float64) -> Array:
-    require(type(size) in (int, tuple))
+    require(isinstance(size, (int, np.integer, tuple, list)))
     return np.empty(size, dtype)
 
 

@@ -1,5 +1,7 @@
 """Shares a call out, by running the original on parts of its arrays. So the results have its bits."""
 
+import _thread
+import gc
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from math import prod
@@ -48,12 +50,19 @@ def run(task: Callable[[Part], object], parts: Sequence[Part], in_place: bool = 
         with states[number]:
             task(parts[number])
 
+    # A program with one thread may have finalisers that must run on it, as Tk's do.
+    pauses_collector = _thread._count() == 0 and gc.isenabled()
     try:
+        if pauses_collector:
+            gc.disable()
         _native.run_tasks(run_one, len(parts))
     except BaseException:
         if in_place:
             _native.commit()
         raise
+    finally:
+        if pauses_collector:
+            gc.enable()
 
 
 def ranges(length: int, count: int = 0) -> list[slice]:

@@ -10,11 +10,18 @@ from .parts import Array, Function, enlarged, miniature, ranges, require, requir
 
 # A shorter side makes no matrix product that is worth rearranging the operands for.
 SHORTEST_SIDE = 8
+MOST_SPARE_BYTES = 64 << 20
+FEWEST_VECTORS_IN_A_PART = 4
 
 
 def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, result: Array) -> bool:
     """Contracts two operands through the BLAS, and so through the planner."""
     if len(terms) != 2 or result.dtype.char not in "fdFD" or any(len(set(t)) < len(t) for t in terms):
+        return False
+    # `einsum` casts an operand a little at a time.
+    if not _native.has_room_for(sum(each.size for each in operands) * result.itemsize + result.nbytes) or any(
+        each.size * (result.itemsize - each.itemsize) > MOST_SPARE_BYTES for each in operands
+    ):
         return False
     left, right = terms
     lengths = dict(zip(left + right, operands[0].shape + operands[1].shape, strict=True))
@@ -106,10 +113,28 @@ def csr(function: Function, rows: int, columns: int, /, *arguments: Any) -> None
     run(multiply, a.balanced_lines(_native.split()[0]), in_place=True)
 
 
+def _csc_by_vectors(function: Function, rows: int, columns: int, a: _Sparse) -> None:
+    x, y = a.x.reshape(columns, a.width), a.y.reshape(rows, a.width)
+
+    def multiply(vectors: slice) -> None:
+        product = y[:, vectors].copy()
+        matrix = a.starts, a.indices, a.values
+        function(rows, columns, product.shape[1], *matrix, x[:, vectors].ravel(), product.ravel())
+        y[:, vectors] = product
+
+    count = min(a.width // FEWEST_VECTORS_IN_A_PART, 4 * _native.split()[0])
+    require(_native.has_room_for(x.nbytes + y.nbytes))
+    run(multiply, ranges(a.width, count), in_place=True)
+
+
 def csc(function: Function, rows: int, columns: int, /, *arguments: Any) -> None:
-    """Each part has a product of its own. Their number follows from the matrix, and so do the last bits."""
     a = _Sparse(columns, arguments)
-    count = 3 if _native.is_forced else min(16, int(a.starts[-1]) // (2 * rows))
+    if a.width >= 2 * FEWEST_VECTORS_IN_A_PART:
+        _csc_by_vectors(function, rows, columns, a)
+        return
+    # Each part has a product of its own. Their number follows from the matrix, and so do the last bits.
+    affordable = max(MOST_SPARE_BYTES, a.values.nbytes // 4) // a.y.nbytes
+    count = 3 if _native.is_forced else min(16, int(a.starts[-1]) // (2 * rows), affordable)
     require(count > 1 and a.y.dtype.kind != "b")
     parts = a.balanced_lines(count)
     products = np.empty((len(parts), a.y.size), a.y.dtype)

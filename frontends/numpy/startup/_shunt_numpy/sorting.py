@@ -19,10 +19,14 @@ def _is_stable(options: dict[str, Any]) -> bool:
     return options.get("stable") is True or options.get("kind") in ("stable", "mergesort")
 
 
-def _sample_of(values: Array, count: int) -> Array:
-    # Steps of the golden ratio fall in with no period of the data.
-    places = np.arange(min(count, values.size)) * 0.6180339887498949 % 1 * values.size
-    sample = values[np.unique(places.astype(np.intp))]
+def _sample_of(values: Array, count: int, is_stable: bool = False) -> Array:
+    # One from each stretch. Multiples of the golden ratio fall in with no period of the data.
+    stretches = np.arange(min(count, values.size))
+    length = values.size // stretches.size
+    sample = values[stretches * length + (stretches * 0.6180339887498949 % 1 * length).astype(np.intp)]
+    # A stable sort takes one pass over values that are nearly in order, either way.
+    rises = np.count_nonzero(sample[1:] >= sample[:-1])
+    require(not is_stable or _native.is_forced or 0.05 * sample.size < rises < 0.95 * sample.size)
     sample.sort()
     return sample
 
@@ -31,8 +35,11 @@ def _buckets(values: Array, origins: Array | None, is_stable: bool) -> tuple[Arr
     """The values in a new array, where none of a bucket is less than any of the bucket before."""
     require(values.dtype.kind in "fiu" and values.itemsize >= 4 and values.size > 1)
     count = min(256, 1 << (4 * _native.split()[0] - 1).bit_length())
-    sample = _sample_of(values, SAMPLES_FOR_EACH_BUCKET * count)
+    sample = _sample_of(values, SAMPLES_FOR_EACH_BUCKET * count, is_stable)
+    require(_native.has_room_for(values.nbytes * (1 if origins is None else 2)))
     splitters = sample[np.arange(1, count) * sample.size // count]
+    # Most of the values are equal, and would be left to one thread.
+    require(_native.is_forced or splitters[count // 4] != splitters[3 * count // 4])
     if values.dtype.kind == "f":
         splitters[np.isnan(splitters)] = np.inf
     moved = np.empty(values.size, values.dtype)
@@ -43,7 +50,7 @@ def _buckets(values: Array, origins: Array | None, is_stable: bool) -> tuple[Arr
         raise ValueError
     ends, has_negative_zero = found
     # Where an unstable sort leaves 0 and -0 depends on all of its input.
-    require(is_stable or not has_negative_zero)
+    require(is_stable or origins is not None or not has_negative_zero)
     return moved, [slice(begin, end) for begin, end in pairwise([0, *ends]) if end > begin]
 
 
@@ -100,7 +107,7 @@ def argsort(
 
     # The order in which an unstable sort leaves equal keys is the original's own.
     require(is_stable or not _has_ties(_sample_of(a, 1 << 13)))
-    keys, buckets = _buckets(a, result, True)
+    keys, buckets = _buckets(a, result, is_stable)
 
     def sort_bucket(bucket: slice) -> None:
         places = keys[bucket].argsort(**options)
@@ -135,6 +142,7 @@ def place_of_extreme(function: Function, a: Array, /, axis: Any = None, out: Non
     require_plain(a)
     require(out is None)
     if axis is None or (a.ndim == 1 and axis_in(axis, 1) == 0):
+        require(a.dtype.kind != "b")  # NumPy stops at the first that settles it
         flat = a.reshape(-1)
         parts = ranges(flat.size)
         places = np.empty(len(parts), np.intp)

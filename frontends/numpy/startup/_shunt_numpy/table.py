@@ -5,7 +5,9 @@ them exactly, it gives NotImplemented or raises an error of the kinds that bad a
 nothing. The original then makes the call. Names that a version of NumPy or SciPy lacks are passed over.
 """
 
+import _thread
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -43,7 +45,7 @@ SCIPY_FFTS = "scipy.fft._pocketfft.pypocketfft", "scipy.fft._duccfft.pyduccfft"
 ufuncs = partial(Row, "ufuncs")
 functions = partial(Row, "functions")
 pairs = partial(functions, guess=0.4e-9, measure="pairs")
-draws = partial(Row, "random", "numpy.random._generator", guess=5e-9, measure="draws")
+draws = partial(Row, "random", "numpy.random._generator", guess=5e-9)
 
 ROWS = (
     ufuncs(CORE, "*", way="ufunc"),
@@ -116,9 +118,9 @@ ROWS = (
         "filters.on_a_device",
         20e-9,
     ),
-    draws("Generator.random Generator.standard_normal", on_threads="draws.standard"),
-    draws("Generator.uniform", on_threads="draws.uniform"),
-    draws("Generator.normal", on_threads="draws.normal"),
+    draws("Generator.random Generator.standard_normal", on_threads="draws.standard", measure="size"),
+    draws("Generator.uniform", on_threads="draws.uniform", measure="size_after_two"),
+    draws("Generator.normal", on_threads="draws.normal", measure="size_after_two"),
 )
 
 # A smaller call is over before threads could have started on it.
@@ -167,9 +169,10 @@ def _install(rows: list[Row]) -> None:
 
 def _before_fork() -> None:
     # Python warns of a fork in a process with threads. shunt's are ready for one.
-    threading = sys.modules.get("threading")
-    if _native.has_runtime() and (threading is None or threading.active_count() == 1):
-        warnings.filterwarnings("ignore", r"This process \(pid=\d+\) is multi-threaded", DeprecationWarning)
+    # `filterwarnings` would make every warning that has been shown once show again.
+    entry = "ignore", re.compile(r"This process \(pid=\d+\) is multi-threaded"), DeprecationWarning, None, 0
+    if _native.has_runtime() and _thread._count() == 0 and entry not in warnings.filters:
+        warnings.filters.insert(0, entry)  # type: ignore[attr-defined]
 
 
 def install() -> None:
