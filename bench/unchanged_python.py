@@ -94,7 +94,7 @@ def npbench(bench: Bench) -> Iterator[Row]:
 
 def numpy_overheads(bench: Bench) -> Iterator[Row]:
     count = 50_000
-    starts = shunt_run(bench), []
+    starts: list[Command] = [shunt_run(bench), []]
     pairs = [
         [min(run(bench, each, "call", "numpy", "small_sums", count, 0, 9)["seconds"]) for each in starts]
         for _ in range(7)

@@ -1,5 +1,6 @@
 shunt_add_layer(shunt_runtime
   os/at_once.cpp
+  os/core_use.cpp
   os/descriptor.cpp
   os/files.cpp
   os/fork_join.cpp

@@ -18,6 +18,7 @@ class Shunt:
 
     tree = TREE
     program = TREE / "bin/shunt"
+    counts_only_routines = False
 
     def __init__(self, folder):
         self.folder = folder
@@ -72,7 +73,10 @@ class Shunt:
         file = self.folder / "report.json"
         done = self("run", f"--report={file}", *words, **options)
         assert "shunt:" not in done.stderr
-        return Report(json.loads(file.read_text()), done.stdout)
+        fields = json.loads(file.read_text())
+        if self.counts_only_routines:
+            fields["operations"] = [row for row in fields["operations"] if row["size"]]
+        return Report(fields, done.stdout)
 
     def python(self, script, *flags, **options):
         return self.report(*flags, "--", sys.executable, "-c", script, **options)

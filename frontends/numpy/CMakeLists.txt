@@ -13,7 +13,7 @@ add_library(shunt_numpy_hooks MODULE ${hooks})
 target_include_directories(shunt_numpy_hooks PRIVATE $<TARGET_PROPERTY:shunt_numpy,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(shunt_numpy_hooks SYSTEM PRIVATE ${Python3_INCLUDE_DIRS} ${Python3_NumPy_INCLUDE_DIRS})
 target_compile_definitions(shunt_numpy_hooks PRIVATE Py_LIMITED_API=0x030B0000)
-target_compile_options(shunt_numpy_hooks PRIVATE -fno-exceptions -fno-strict-aliasing -fasynchronous-unwind-tables)
+target_compile_options(shunt_numpy_hooks PRIVATE -fno-exceptions -fno-plt -fno-strict-aliasing -fasynchronous-unwind-tables)
 target_link_libraries(shunt_numpy_hooks PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(shunt_numpy_hooks PRIVATE
   LINKER:--unresolved-symbols=ignore-all,--version-script=${PROJECT_SOURCE_DIR}/frontends/python/exports.map)

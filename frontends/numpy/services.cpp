@@ -5,8 +5,10 @@
 #include "frontends/numpy/offload.hpp"
 #include "plugins/own_threads.hpp"
 #include "runtime/evaluate/runtime.hpp"
+#include "runtime/os/core_use.hpp"
 #include "runtime/os/fork_join.hpp"
 #include "runtime/os/limits.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -39,6 +41,7 @@ void record(const Record& call) {
 extern "C" SHUNT_API const Services shunt_numpy_front_end_1{
     .begin = begin,
     .threads = allowed_threads,
+    .cores_left = [](Seconds now) { return process::own<CoreUse>().cores_left(now); },
     .run = [](int threads, int64_t tasks,
               FunctionRef<void(int64_t)> task) { return ForkJoin::instance().run(threads, tasks, task); },
     .make_threads =

@@ -42,6 +42,8 @@ struct Services {
   void (*begin)(const void* address, const Allocator& allocator);
   /// The most that the program now allows.
   int (*threads)();
+  /// See CoreUse.
+  int (*cores_left)(Seconds now);
   /// See ForkJoin::run.
   int (*run)(int threads, int64_t tasks, FunctionRef<void(int64_t task)> task);
   /// The threads that `work` makes are like shunt's own.

@@ -103,7 +103,7 @@ def test_each_command_has_the_flags_that_the_manual_gives_it(shunt):
         "\n".join([*blocks_of(MANUAL, "sh|console"), *re.findall(r"`shunt [^`\n]*`", MANUAL)]),
         re.M,
     )
-    commands = [(command, rest) for command, rest in commands if command not in ("could", "may")]
+    commands = [(command, rest) for command, rest in commands if command not in ("cannot", "could", "may")]
     assert len(commands) > 30
     helps = {command: shunt(*command.split(), "--help").stdout for command in dict(commands)}
     for command, rest in commands:

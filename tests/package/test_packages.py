@@ -39,7 +39,11 @@ def test_the_tarball_runs_anywhere_on_its_own_libraries(shunt, pack):
             assert list(tree.glob(f"share/doc/shunt/bundled/lib{name}*"))
     shunt.program = tree / "bin/shunt"
     report = shunt.python(PRODUCT, "--force", "cpu")
-    assert (report.stdout, report.calls("cpu")) == ("600.0\n", 1)
+    assert (report.stdout, report.calls("cpu", name="gemm"), report.calls("cpu", name="add")) == (
+        "600.0\n",
+        1,
+        1,
+    )
     path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
     assert (
         "a prediction"
@@ -98,7 +102,12 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})
     }
     shunt.program = programs / "shunt"
     report = shunt.report("--force", "cpu", "--", programs / "python", "-c", PRODUCT)
-    assert (report.stdout, report.calls("cpu")) == ("600.0\n", 1)
+    assert "gemm" in shunt.execute(programs / "python", "-m", "shunt", "--report", "-c", PRODUCT).stderr
+    assert (report.stdout, report.calls("cpu", name="gemm"), report.calls("cpu", name="add")) == (
+        "600.0\n",
+        1,
+        1,
+    )
 
 
 def test_only_shunts_own_names_are_exported(shunt):

@@ -33,9 +33,14 @@ void copy_crosswise(const Block& block, const Axis& along_source, const Axis& al
       const Pointers data = advanced(advanced(block.data, along_source.steps, i), along_target.steps, j);
       const npy_intp height = std::min(tile_side, along_source.length - i);
       const npy_intp width = std::min(tile_side, along_target.length - j);
-      for (npy_intp k = 0; k < width; ++k)
-        copy_elements<Element>(corner + (k * tile_side * bytes), bytes, data[1] + (k * along_target.steps[1]),
-                               along_source.steps[1], height);
+      for (npy_intp k = 0; k < width; ++k) {
+        const char* source = data[1] + (k * along_target.steps[1]);
+        // Each of the source's runs lies in another page, where the hardware does not look ahead.
+        for (npy_intp at = 0; at <= tile_side * bytes; at += line_bytes)
+          __builtin_prefetch(source + (8 * along_target.steps[1]) + at, 0, 2);
+        copy_elements<Element>(corner + (k * tile_side * bytes), bytes, source, along_source.steps[1],
+                               height);
+      }
       for (npy_intp k = 0; k < height; ++k)
         copy_elements<Element>(data[0] + (k * along_source.steps[0]), along_target.steps[0],
                                corner + (k * bytes), tile_side * bytes, width);

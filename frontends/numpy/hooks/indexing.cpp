@@ -276,11 +276,16 @@ bool may_select_much(PyObject* self, PyObject* index, PyObject* value) {
   return original_set(self, index, value);
 }
 
+/// As in a loop over scalars, where each nanosecond shows.
+bool names_an_element(PyObject* index, int rank) {
+  if (!PyTuple_CheckExact(index)) return rank == 1 && PyLong_CheckExact(index);
+  return rank > 0 && Py_SIZE(index) == rank && PyLong_CheckExact(PyTuple_GetItem(index, rank - 1)) &&
+         PyLong_CheckExact(PyTuple_GetItem(index, 0));
+}
+
 int set_item(PyObject* self, PyObject* index, PyObject* value) {
-  // An element of a vector or a matrix, as in a loop over scalars.
-  const int rank = PyArray_NDIM(as_array(self));
-  const bool is_small =
-      value == nullptr || (PyLong_CheckExact(index) && rank == 1) || elements_in(self) < fewest_to_index;
+  const bool is_small = value == nullptr || elements_in(self) < fewest_to_index ||
+                        names_an_element(index, PyArray_NDIM(as_array(self)));
   return (is_small ? original_set : set_in_a_large_array)(self, index, value);
 }
 

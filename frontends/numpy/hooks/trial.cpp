@@ -24,6 +24,8 @@ thread_local bool is_committed = false;
 /// cores busy by themselves, with the originals.
 std::atomic<bool> is_turn_taken = false;
 
+bool is_watched() { return *preload.report_counters != nullptr || preload.loads_at_once; }
+
 bool take_turn() {
   if (this_threads.turns == 0 && is_turn_taken.exchange(true, std::memory_order_acquire)) return false;
   ++this_threads.turns;
@@ -36,7 +38,7 @@ void end_turn() {
 
 // Short calls on arrays of one size give each thread the same part of them, unless they compute much more.
 Split split_of(const Services& services, int most_threads, double size, Seconds expected, Seconds grain) {
-  static const double elements_for_a_thread = std::getenv("KNOB") ? std::atof(std::getenv("KNOB")) : 4096;
+  constexpr double elements_for_a_thread = 4096;
   const double by_size = size / elements_for_a_thread;
   const double by_time = expected / grain;
   const double wanted = expected < Timings::longest_short_call && by_time < 6 * by_size ? by_size : by_time;
@@ -73,8 +75,10 @@ bool comes_from_the_program() {
         name != nullptr && PyUnicode_Check(name) ? PyUnicode_AsUTF8AndSize(name, nullptr) : nullptr;
     const std::string_view module = text != nullptr ? text : "";
     constexpr std::string_view libraries[]{
-        "_shunt_numpy", "numpy", "scipy", "importlib", "_frozen_importlib", "_frozen_importlib_external",
-        "contextlib"};
+        "_shunt_numpy",
+        "numpy",
+        "scipy",
+    };
     is_foreign = is_foreign || std::ranges::count(libraries, module.substr(0, module.find('.'))) == 0;
   }
   PyErr_Restore(failure[0], failure[1], failure[2]);
@@ -147,12 +151,15 @@ const char* Trial::reason_to_stay() {
   const auto [services, obstacle] = services_for(original, call_.began);
   if (services == nullptr) return obstacle;
   if (!was_loaded) call_.began = seconds_now();
-  const int threads = services->threads();
+  int threads = services->threads();
   if (threads < 2 && !preload.is_forced) return "the program may use only one thread";
+  const bool ignores_timings = preload.is_forced || preload.is_reproducible;
+  // Against them a call's threads would win, and the job would lose.
+  if (!ignores_timings && (threads = std::min(threads, services->cores_left(call_.began))) < 2)
+    return "other processes were using the cores";
   // A few results differ from the original's in their last bits, so for a reproducible run no timing may
   // choose.
-  const char* reason =
-      preload.is_forced || preload.is_reproducible ? nullptr : timings.reason_to_stay(call_, threads);
+  const char* reason = ignores_timings ? nullptr : timings.reason_to_stay(call_, threads);
   if (reason == nullptr)
     split_ = split_of(*services, threads, work_.size,
                       preload.is_reproducible ? work_.guess * work_.size : original, work_.grain);
@@ -189,8 +196,7 @@ Trial::~Trial() {
 // The calls that an original makes have rows of their own, and those that shunt makes are part of its call.
 void Trial::record(Seconds now, Seconds original) const {
   ReportCounters* counters = *preload.report_counters;
-  const bool is_watched = counters != nullptr || preload.loads_at_once;
-  if (!is_watched || outer_split_ != nullptr || this_threads.records != records_before_) return;
+  if (!is_watched() || outer_split_ != nullptr || this_threads.records != records_before_) return;
   ++this_threads.records;
   if (split_) {
     return split_->services->record({this_threads.name, name_of(work_.type),
@@ -213,6 +219,12 @@ void record_unraced(const char* name, int type, const char* reason, Seconds seco
 }
 
 PyObject* race(const Work& work, FunctionRef<Object(const Split&)> own, FunctionRef<PyObject*()> original) {
+  // Reading the clock would show beside such a call.
+  if (!is_watched() && take_turn()) {
+    const Seconds known = timings.original_time({work.key(), work.size});
+    end_turn();
+    if (known > 0 && known < work.grain) return original();
+  }
   Trial trial(work);
   if (const Split* split = trial.split()) {
     if (Object result = own(*split)) return result.release();
@@ -228,9 +240,9 @@ void commit_to_this_call() { is_committed = true; }
 bool has_failed_for_good() {
   const bool was_committed = std::exchange(is_committed, false);
   if (PyErr_Occurred() == nullptr) return false;
-  const std::array mismatches{PyExc_TypeError,       PyExc_ValueError,    PyExc_LookupError,
-                              PyExc_ArithmeticError, PyExc_MemoryError,   PyExc_AttributeError,
-                              PyExc_ImportError,     PyExc_RecursionError};
+  const std::array mismatches{PyExc_TypeError,       PyExc_ValueError,  PyExc_LookupError,
+                              PyExc_ArithmeticError, PyExc_MemoryError, PyExc_AttributeError,
+                              PyExc_RecursionError};
   if (was_committed || std::ranges::none_of(mismatches, PyErr_ExceptionMatches) || comes_from_the_program())
     return true;
   PyErr_Clear();

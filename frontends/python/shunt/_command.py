@@ -1,4 +1,4 @@
-"""The `shunt` command, whose program lies inside a wheel's package, or above the package in any other tree."""
+"""The `shunt` command, whose program lies inside a wheel's package, and above any other."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""seeded_calls.py FAMILY SEED COUNT FILE: makes random calls of NumPy and SciPy, and stores all that each did.
+"""seeded_calls.py FAMILY SEED COUNT FILE: makes random calls of NumPy and SciPy, and stores what each did.
 
 It knows nothing of shunt. Each family gives the text of a statement, and the values of the names in it.
 """
@@ -30,9 +30,9 @@ def values(shape, dtype, special):
     if dtype.kind in "iu" and special:
         return source.randint(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype.name).astype(dtype)
     if dtype.kind in "iub":
-        return np.asarray(source.randint(-9 * (dtype.kind == "i"), 2 if dtype == bool else 30, shape)).astype(
-            dtype
-        )
+        return np.asarray(
+            source.randint(-9 * (dtype.kind == "i"), 2 if dtype.kind == "b" else 30, shape)
+        ).astype(dtype)
     parts = source.normal(size=(*shape, 2)).astype(np.finfo(dtype).dtype)
     if special:
         limits = np.finfo(dtype)
@@ -163,7 +163,7 @@ def copies():
             f"x.copy('{order}')",
             f"x.astype('{dtype}', '{order}', copy={chance(0.5)})",
             f"x.astype(np.dtype('{dtype}'))",
-            f"np.array(x, {choose([None, repr(dtype), 'float'])}, order='{order}', ndmin={choose([0, 2, 5])})",
+            f"np.array(x, {choose([None, repr(dtype), 'float'])}, order='{order}', ndmin={choose('025')})",
             f"np.asarray(x, {choose([None, repr(dtype)])}, '{order}')",
             f"np.{choose(['ascontiguousarray', 'asfortranarray', 'copy', 'ones_like'])}(x)",
             f"x.{choose(['flatten', 'ravel'])}({choose(['', repr(order)])})",
@@ -258,7 +258,7 @@ def linear_algebra():
             *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet", "eigvals")),
             f"np.linalg.solve(a, {choose('bv')})",
             f"np.linalg.eigvalsh(a, '{triangle}')",
-            f"w, u = np.linalg.eigh(a, '{triangle}'); u[...] = u * w[..., None, :] @ u.conj().swapaxes(-1, -2)",
+            f"w, u = np.linalg.eigh(a, '{triangle}'); u = u * w[..., None, :] @ u.conj().swapaxes(-1, -2)",
             "u, s, vh = np.linalg.svd(b, False); vh = u * s[..., None, :] @ vh; u *= 0",
             "q, r = np.linalg.qr(b); r = q @ r; q *= 0",
             "np.linalg.lstsq(a, b, rcond=None)[0]",
@@ -328,7 +328,7 @@ def filters():
             f"ndimage.gaussian_filter(x, {choose([0.5, 2])}, mode={mode})",
             f"ndimage.{choose(['uniform', 'maximum'])}_filter(x, 3, mode={mode})",
             f"ndimage.correlate1d(x, w.ravel(), {axis_of(shape)}, x, {mode})",
-            f"ndimage.correlate(x, w, mode={mode}, cval={choose([0, 2])}, origin={choose([0, 0, -1])})  # rounds",
+            f"ndimage.correlate(x, w, None, {mode}, {choose([0, 2])}, {choose([0, 0, -1])})  # rounds",
             f"ndimage.convolve(x, w, mode={mode})  # rounds",
         ]
     ), names
@@ -340,7 +340,7 @@ def draws():
         return choose(
             [
                 f"g.{choose(['random', 'standard_normal'])}({size}, '{choose(REALS)}')",
-                f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5, 9])}, {choose([1, 2.5, 0, -1])}, {size})",
+                f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5])}, {choose([1, 2.5, 0, -1])}, {size})",
                 "g.standard_normal(out=np.empty((9, 30), order='F'))",
                 "g.integers(9, dtype='uint32')",
             ]

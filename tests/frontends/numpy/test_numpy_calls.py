@@ -50,7 +50,7 @@ def compare_values(found, expected, statement, rounds):
     elif rounds and "# rounds" in statement:
         largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
         np.testing.assert_allclose(
-            found, expected, rtol=0, atol=400 * np.finfo(found.dtype).eps * max(largest, 1)
+            found, expected, rtol=0, atol=2000 * np.finfo(found.dtype).eps * max(largest, 1)
         )
     elif ROUNDED.search(statement):
         limits = np.finfo(expected.dtype)

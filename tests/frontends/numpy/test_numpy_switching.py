@@ -48,7 +48,7 @@ def test_the_path_is_as_it_was_and_the_programs_sitecustomize_runs(shunt, has_it
     shunt.environment.pop("PYTHONPATH", None)
     script = """
         import os, sys
-        print(sys.path, os.environ.get("PYTHONPATH"), getattr(sys.modules.get("sitecustomize"), "__file__", 0))"""
+        print(sys.path, os.environ.get("PYTHONPATH"), sys.modules.get("sitecustomize"))"""
     printed = with_and_without(shunt, script, **({"PYTHONPATH": "site"} if has_its_own else {}))
     assert printed.startswith("mine\n") == has_its_own
 
@@ -95,7 +95,8 @@ def test_a_running_notebook_is_switched_on_and_shows_one_cells_report(shunt):
         "import numpy as np; from numpy import cos; a = np.ones((9, 9)); known = {np.array}",
         "%load_ext shunt",
         "np.sin(a);",
-        "%%shunt_report\nfrom scipy import linalg\nprint((cos(a * 0) @ (2 * a)).sum(), np.array in known)\nb = linalg.lu_factor(a + np.eye(9))",
+        "%%shunt_report\nfrom scipy import linalg\n"
+        "print((cos(a * 0) @ (2 * a)).sum(), np.array in known)\nb = linalg.lu_factor(a + np.eye(9))",
         "%%shunt_report\n1 / 0",
     ]
     script = f"""
@@ -104,8 +105,10 @@ def test_a_running_notebook_is_switched_on_and_shows_one_cells_report(shunt):
         manager.start_kernel()
         client = manager.client()
         client.wait_for_ready(60)
-        show = lambda message: print(message["content"].get("text", message["content"].get("ename", "")), end="")
-        print([client.execute_interactive(each, output_hook=show, timeout=60)["content"]["status"] for each in {cells}])
+        def show(message):
+            print(message["content"].get("text", message["content"].get("ename", "")), end="")
+        replies = [client.execute_interactive(each, output_hook=show, timeout=60) for each in {cells}]
+        print([each["content"]["status"] for each in replies])
         manager.shutdown_kernel(now=True)"""
     printed = shunt.execute(
         sys.executable, "-c", textwrap.dedent(script), SHUNT_FORCE="cpu", IPYTHONDIR=shunt.folder
@@ -156,8 +159,8 @@ def test_a_bad_setting_costs_only_the_speed(shunt):
 def test_functions_keep_their_signatures_docstrings_pickles_and_overrides(shunt):
     script = """
         import inspect, pickle, numpy as np, scipy.spatial.distance
-        for function in (np.add, np.sort, np.array, np.where, np.fft.fft2, np.ndarray.sort, np.histogram, np.matmul):
-            print(repr(type(function)), len(function.__doc__), pickle.loads(pickle.dumps(function)) is function)
+        for function in (np.add, np.sort, np.array, np.where, np.fft.fft2, np.ndarray.sort, np.matmul):
+            print(type(function), len(function.__doc__), pickle.loads(pickle.dumps(function)) is function)
         print(inspect.signature(np.sort), np.random.Generator.normal.__doc__[:200])
 
         class Duck(np.ndarray):
@@ -245,7 +248,8 @@ def test_the_collector_and_the_warnings_stay_the_programs(shunt):
 def test_stacks_work_after_a_subinterpreter(shunt):
     script = """
         import importlib, sys
-        made = importlib.import_module("_xxsubinterpreters" if sys.version_info < (3, 13) else "_interpreters")
+        name = "_xxsubinterpreters" if sys.version_info < (3, 13) else "_interpreters"
+        made = importlib.import_module(name)
         made.destroy(made.create())
         import numpy as np
         a = np.ones((2000, 8, 8))

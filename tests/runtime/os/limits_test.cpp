@@ -2,7 +2,9 @@
 
 #include <fstream>
 #include <map>
+#include <sstream>
 
+#include "runtime/os/core_use.hpp"
 #include "tests/fixtures.hpp"
 
 namespace shunt::test {
@@ -59,6 +61,16 @@ TEST(ControlGroups, WithoutLimitsGiveNone) {
   EXPECT_EQ(groups.cores(), std::nullopt);
   EXPECT_EQ(groups.memory_bytes(), std::nullopt);
   EXPECT_EQ(groups.free_tasks(), std::nullopt);
+}
+
+TEST(CoreUse, CountsOnlyTheJobsCpusAndNoNicedWork) {
+  std::istringstream statistics(
+      "cpu  1110 3000 222 9 9 0 0 0 0 0\ncpu0 1000 1000 200 3 3 0 0 0 0 0\ncpu1 100 1000 20 3 3 0 0 0 0 0\n"
+      "cpu12 10 1000 2 3 3 0 0 0 0 0\nintr 5 6 7 8\n");
+  cpu_set_t cpus{};
+  CPU_SET(1, &cpus);
+  CPU_SET(12, &cpus);
+  EXPECT_EQ(busy_ticks_in(statistics, cpus), 132);
 }
 
 }  // namespace

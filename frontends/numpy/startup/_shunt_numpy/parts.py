@@ -89,7 +89,7 @@ def miniature(array: Array) -> Array:
     The original's answer for them has the type and layout of its true one, and shows that a call is valid.
     """
     require(all(stride != 0 for stride, length in zip(array.strides, array.shape, strict=True) if length > 1))
-    return np.zeros_like(array[(*[slice(2)] * array.ndim, ...)])
+    return np.zeros_like(array[(slice(2),) * array.ndim])
 
 
 def enlarged(answer: Array, shape: Sequence[int]) -> Array:

@@ -68,7 +68,7 @@ def einsum(function: Function, subscripts: Any, /, *operands: Array) -> Array:
     cut = max(output, key=lambda each: (min(lengths[each], tasks), result.strides[output.index(each)]))
 
     def part_of(array: Array, term: str, part: slice) -> Array:
-        return array[(*(part if each == cut else slice(None) for each in term), ...)]
+        return array[tuple(part if each == cut else slice(None) for each in term)] if term else array
 
     def contract(part: slice) -> None:
         parts = (part_of(operand, term, part) for operand, term in zip(operands, terms, strict=True))

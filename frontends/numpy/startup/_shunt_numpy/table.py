@@ -45,7 +45,7 @@ SCIPY_FFTS = "scipy.fft._pocketfft.pypocketfft", "scipy.fft._duccfft.pyduccfft"
 ufuncs = partial(Row, "ufuncs")
 functions = partial(Row, "functions")
 pairs = partial(functions, guess=0.4e-9, measure="pairs")
-draws = partial(Row, "random", "numpy.random._generator", guess=5e-9)
+draws = partial(Row, "random", "numpy.random", guess=5e-9)
 
 ROWS = (
     ufuncs(CORE, "*", way="ufunc"),
@@ -129,15 +129,9 @@ SHORTEST_SECONDS_IN_PYTHON = 40e-6
 
 
 def _way(path: str) -> Callable[..., Any] | None:
-    """Its module is imported by the first large call."""
-    if not path:
-        return None
-    module, name = f"{__package__}.{path}".rsplit(".", 1)
-
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        return getattr(import_module(module), name)(*arguments, **keywords)
-
-    return call
+    # An import at the first large call could swallow an exception from the program's signal handler.
+    module, _, name = path.partition(".")
+    return getattr(import_module(f".{module}", __package__), name) if path else None
 
 
 def _ignores_errors(special: Any) -> bool:

@@ -1,4 +1,4 @@
-"""numpy.fft and scipy.fft. On the host, the lines of NumPy 2's transforms are shared out by the native module."""
+"""numpy.fft and scipy.fft. On the host, the native module shares out the lines of NumPy 2's."""
 
 from operator import index
 from typing import Any
