@@ -18,7 +18,6 @@ class Shunt:
 
     tree = TREE
     program = TREE / "bin/shunt"
-    counts_only_routines = False
 
     def __init__(self, folder):
         self.folder = folder
@@ -73,10 +72,7 @@ class Shunt:
         file = self.folder / "report.json"
         done = self("run", f"--report={file}", *words, **options)
         assert "shunt:" not in done.stderr
-        fields = json.loads(file.read_text())
-        if self.counts_only_routines:
-            fields["operations"] = [row for row in fields["operations"] if row["size"]]
-        return Report(fields, done.stdout)
+        return Report(json.loads(file.read_text()), done.stdout)
 
     def python(self, script, *flags, **options):
         return self.report(*flags, "--", sys.executable, "-c", script, **options)

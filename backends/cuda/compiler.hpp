@@ -40,6 +40,8 @@ FUNCTION float FROM_HALF(u16 x) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
   return wide;
 }
+FUNCTION void SINE_AND_COSINE(float x, float& sine, float& cosine) { sincosf(x, &sine, &cosine); }
+FUNCTION void SINE_AND_COSINE(double x, double& sine, double& cosine) { sincos(x, &sine, &cosine); }
 FUNCTION float RSQRT_OF_NORMAL(float x) {
   float result;
   asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));

@@ -69,6 +69,7 @@ typedef ulong u64;
   } while (0)
 #define TEAM_SUM(x, threads) (x)
 #define RSQRT_OF_NORMAL rsqrt
+#define SINE_AND_COSINE(x, sine, cosine) sine = sin(x), cosine = cos(x)
 #define FLOAT_BITS as_int
 #define BITS_FLOAT as_float
 #define DOUBLE_BITS as_long

@@ -138,9 +138,10 @@ class Printer {
     for (const string& type : types) {
       text += expand("typedef struct ALIGNED(WIDTH * sizeof($0)) { $0 at[WIDTH]; } Pack_$0;\n", SHUNT_INT64,
                      {type});
-      if (variant_.takes_pairs)
+      if (variant_.takes_pairs) {
         text +=
             expand("typedef struct ALIGNED(2 * sizeof($0)) { $0 at[2]; } Pair_$0;\n", SHUNT_INT64, {type});
+      }
     }
     return text + text::packs;
   }
@@ -221,6 +222,30 @@ class Printer {
     }
   }
 
+  /// The cosine of a sine's angle, or the other way round, with which it shares most of its work. Otherwise
+  /// -1.
+  [[nodiscard]] int32_t partner_of(int32_t index) const {
+    const auto steps = plugin::steps_of(program_);
+    const auto first_on_its_angle = [&](const shunt_step& step, shunt_opcode opcode) {
+      const auto found = std::ranges::find_if(steps, [&](const shunt_step& other) {
+        return other.opcode == opcode && other.operands[0] == step.operands[0];
+      });
+      return found == steps.end() ? -1 : static_cast<int32_t>(found - steps.begin());
+    };
+    const shunt_step& step = steps[static_cast<size_t>(index)];
+    if ((step.opcode != SHUNT_OP_SIN && step.opcode != SHUNT_OP_COS) || plugin::has_statements(program_) ||
+        first_on_its_angle(step, step.opcode) != index)
+      return -1;
+    return first_on_its_angle(step, step.opcode == SHUNT_OP_SIN ? SHUNT_OP_COS : SHUNT_OP_SIN);
+  }
+
+  [[nodiscard]] string sine_and_cosine(int32_t index, int32_t partner, int w) const {
+    const shunt_step& step = program_.steps[index];
+    if (step.opcode == SHUNT_OP_COS) std::swap(index, partner);
+    return expand("$T $1, $2;\nSINE_AND_COSINE($0, $1, $2);\n", step.dtype,
+                  {value_name(step.operands[0], w), value_name(index, w), value_name(partner, w)});
+  }
+
   // The values of a step stand together, so that a compiler loads the constants of a function once for all.
   [[nodiscard]] string steps() const {
     string text;
@@ -231,7 +256,10 @@ class Printer {
         text += statements.print(index);
         continue;
       }
+      const int32_t partner = partner_of(index);
       for (int w = 0; w < variant_.width; ++w) {
+        if (partner > index) text += sine_and_cosine(index, partner, w);
+        if (partner >= 0) continue;
         text += expand("const $T $0 = $1;\n", program_.steps[index].dtype,
                        {value_name(index, w), expression_for(index, w)});
       }
@@ -266,9 +294,10 @@ class Printer {
 
   [[nodiscard]] string elementwise() const {
     string stores;
-    for (size_t output = 0; output < variant_.results; ++output)
+    for (size_t output = 0; output < variant_.results; ++output) {
       stores += variant_.begins_a_pair(plugin::results_of(kernel_), output) ? store_of_pair(output++)
                                                                             : store_of(output);
+    }
     const bool spares_registers = variant_.has_teams && has_little_state(program_);
     const bool takes_patches =
         program_.rank > 1 &&

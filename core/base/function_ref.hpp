@@ -14,7 +14,8 @@ class FunctionRef<Result(Parameters...)> {
  public:
   template <std::invocable<Parameters...> Callable>
   FunctionRef(const Callable& callable)
-      : callable_(&callable), call_([](const void* its, Parameters... arguments) -> Result {
+      : callable_(static_cast<const void*>(&callable)),
+        call_([](const void* its, Parameters... arguments) -> Result {
           return (*static_cast<const Callable*>(its))(std::forward<Parameters>(arguments)...);
         }) {}
 

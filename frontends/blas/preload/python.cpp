@@ -21,9 +21,10 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] const unsigned long Py_Vers
 extern "C" [[gnu::visibility("default")]] void shunt_note_omission(const char* sentence) {
   using namespace shunt;
   blas::read_environment();
-  if (blas::report_counters != nullptr)
+  if (blas::report_counters != nullptr) {
     blas::report_counters->row_for(
         ReportCounters::make_key(ReportCounters::Kind::omission, "", "", "", "", sentence));
+  }
 }
 
 /// Binds the modules that were loaded before the preload as if it had come first, and counts every call.
@@ -72,14 +73,16 @@ bool ignores_its_path(std::span<char*> words) {
   if (Py_IsInitialized == nullptr || Py_IsInitialized() != 0 ||
       (disabled_layers() & python_layers) == python_layers)
     return;
-  if (&Py_Version == nullptr)
+  if (&Py_Version == nullptr) {
     return shunt_note_omission(
         "A Python before 3.11 is not known to work, so only its BLAS and LAPACK calls were intercepted.");
-  if (ignores_its_path({words, static_cast<size_t>(count)}))
+  }
+  if (ignores_its_path({words, static_cast<size_t>(count)})) {
     return shunt_note_omission(
         "A Python ran with -E, -I or -S, so only its BLAS and LAPACK calls were intercepted.");
+  }
   char folder[PATH_MAX + 32];
-  if (realpath(module_of(&report_counters).path, folder) == nullptr) return;
+  if (realpath(module_of(static_cast<void*>(&report_counters)).path, folder) == nullptr) return;
   std::memcpy(std::strrchr(folder, '/'), "/shunt/startup", sizeof "/shunt/startup");
   const char* before = std::getenv("PYTHONPATH");
   if (before == nullptr) before = "";

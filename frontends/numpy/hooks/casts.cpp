@@ -26,7 +26,7 @@ To converted_to(From value) {
   } else if constexpr (std::same_as<To, Truth>) {
     return {value != From{}};
   } else if constexpr (Complex<To> && !Complex<From>) {
-    return To(static_cast<typename To::value_type>(value));
+    return To(static_cast<decltype(To().real())>(value));
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): it is a number
   }

@@ -81,8 +81,7 @@ PyObject* in_order(const Call& call, NPY_ORDER order) {
 /// Whether the elements of each run of old axes that becomes one new axis, or several, lie evenly in memory.
 bool reshapes_without_a_copy(PyArrayObject* array, const std::vector<npy_intp>& shape) {
   std::vector<npy_intp> boundaries{1};
-  for (auto length = shape.rbegin(); length != shape.rend(); ++length)
-    boundaries.push_back(boundaries.back() * *length);
+  for (size_t axis = shape.size(); axis-- > 0;) boundaries.push_back(boundaries.back() * shape[axis]);
   npy_intp inside = 1;
   npy_intp next_stride = 0;
   for (int axis = PyArray_NDIM(array) - 1; axis >= 0; --axis) {

@@ -41,9 +41,10 @@ void copy_crosswise(const Block& block, const Axis& along_source, const Axis& al
         copy_elements<Element>(corner + (k * tile_side * bytes), bytes, source, along_source.steps[1],
                                height);
       }
-      for (npy_intp k = 0; k < height; ++k)
+      for (npy_intp k = 0; k < height; ++k) {
         copy_elements<Element>(data[0] + (k * along_source.steps[0]), along_target.steps[0],
                                corner + (k * bytes), tile_side * bytes, width);
+      }
     }
   }
 }

@@ -10,7 +10,7 @@ inline constexpr npy_intp fewest_elements = 8192;
 
 // ufuncs.cpp
 /// `guard` is null, or is asked before each large call whether its loops may run on other threads.
-bool hook_ufunc(PyObject* ufunc, PyObject* guard);
+bool hook_ufunc(PyObject* object, PyObject* guard);
 bool is_hooked(PyObject* ufunc);
 PyObject* serve_outer(const Call& call, npy_intp size);
 PyObject* serve_where(const Call& call, npy_intp size);

@@ -54,11 +54,12 @@ npy_intp measured(const Call& call) {
   const std::span<PyObject* const> values = call.values();
   if (values.empty()) return 0;
   npy_intp size = 0;
-  if (call.hook.measure == Measure::product)
+  if (call.hook.measure == Measure::product) {
     return values.size() == 3 &&
                    !__builtin_mul_overflow(elements_in(values[1]), elements_in(values[2]), &size)
                ? size
                : 0;
+  }
   if (call.hook.measure == Measure::pairs) {
     const npy_intp own = elements_in(values[0]);
     if (own == 0 || PyArray_NDIM(as_array(values[0])) != 2) return 0;

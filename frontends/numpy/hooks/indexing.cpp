@@ -37,9 +37,10 @@ struct Items {
   /// Calls `visit` with a function that copies one.
   template <class Visit>
   void with_copier(const Visit& visit) const {
-    if (bytes > 16 || !std::has_single_bit(static_cast<size_t>(bytes)))
+    if (bytes > 16 || !std::has_single_bit(static_cast<size_t>(bytes))) {
       return visit(
           [count = static_cast<size_t>(bytes)](char* to, const char* from) { std::memcpy(to, from, count); });
+    }
     with_element_of(bytes, [&]<class Element>(Element) {
       visit([](char* to, const char* from) { std::memcpy(to, from, sizeof(Element)); });
     });
@@ -254,8 +255,8 @@ bool may_select_much(PyObject* self, PyObject* index, PyObject* value) {
     Py_ssize_t stop = 1;
     Py_ssize_t step = 1;
     if (PySlice_Check(part) && PySlice_Unpack(part, &start, &stop, &step) != 0) return PyErr_Clear(), false;
-    if ((size = size / length * PySlice_AdjustIndices(length, &start, &stop, step)) < fewest_to_index)
-      return false;
+    size = size / length * PySlice_AdjustIndices(length, &start, &stop, step);
+    if (size < fewest_to_index) return false;
   }
   return true;
 }

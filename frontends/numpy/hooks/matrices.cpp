@@ -57,9 +57,10 @@ class Reordering {
       return with_routine("gesv", [&](void* routine) { return solve(routine); });
     if (name.starts_with("cholesky"))
       return with_routine("potrf", [&](void* routine) { return cholesky(routine, triangle); });
-    if (name.starts_with("eigh") || name.starts_with("eigvalsh"))
+    if (name.starts_with("eigh") || name.starts_with("eigvalsh")) {
       return with_routine(is_complex() ? "heevd" : "syevd",
                           [&](void* routine) { return eigh(routine, triangle); });
+    }
     return through_the_original();
   }
 
@@ -157,9 +158,10 @@ class Reordering {
     Integer info = 0;
     const auto run_evd = [&](void* work, Integer length, void* reals, Integer real_count, void* integers,
                              Integer integer_count) {
-      if (is_complex())
+      if (is_complex()) {
         return call_lapack(evd, &job, &triangle, &n, a.data, &n, values.data, work, &length, reals,
                            &real_count, integers, &integer_count, &info);
+      }
       call_lapack(evd, &job, &triangle, &n, a.data, &n, values.data, work, &length, integers, &integer_count,
                   &info);
     };

@@ -97,9 +97,10 @@ class Reduction {
     part.for_each_block(0, part.size(), [&](const Block& block) {
       const auto& [length, steps] = block.columns;
       for (npy_intp row = 0; row < block.rows.length; ++row) {
-        for (npy_intp done = 0; done < length; done += longest)
+        for (npy_intp done = 0; done < length; done += longest) {
           casts_.run(advanced(advanced(block.data, block.rows.steps, row), steps, done),
                      {std::min(longest, length - done), steps}, loop_);
+        }
       }
     });
   }
@@ -154,10 +155,11 @@ class Reduction {
     std::vector<npy_intp> edges{0, grid_.axes[0].length};
     while (std::ssize(edges) <= split.tasks && edges[1] * reals > 128) {
       std::vector<npy_intp> finer{0};
-      for (size_t part = 1; part < edges.size(); ++part)
+      for (size_t part = 1; part < edges.size(); ++part) {
         finer.insert(
             finer.end(),
             {edges[part - 1] + ((edges[part] - edges[part - 1]) * reals / 16 * 8 / reals), edges[part]});
+      }
       edges = std::move(finer);
     }
     const npy_intp count = std::ssize(edges) - 1;
@@ -216,7 +218,7 @@ Object answer_in_miniature(const Call& call, PyArrayObject* array, const std::ve
   std::vector<npy_intp> strides(rank, PyArray_ITEMSIZE(array));
   for (size_t place = 0; place < order.size(); ++place) {
     shape[order[place]] = 2;
-    strides[order[place]] <<= order.size() - 1 - place;
+    strides[order[place]] *= npy_intp{1} << (order.size() - 1 - place);
   }
   const Object zeros = new_array(PyArray_TYPE(array), shape, strides.data());
   if (!zeros) return nullptr;

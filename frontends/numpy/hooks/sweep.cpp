@@ -115,10 +115,11 @@ int Sweep::run(const Split& split, RowFunction loop) {
 
 int Sweep::copy(const Split& split) {
   const npy_intp bytes = bytes_of(types_[1]);
-  if (casts_.any())
+  if (casts_.any()) {
     return run(split, [&](const Pointers& data, const Axis& row) {
       copy_row(data[1], row.steps[1], data[0], row.steps[0], row.length, bytes);
     });
+  }
   std::swap(grid_.data[0], grid_.data[1]);
   for (Axis& axis : std::span(grid_.axes).first(static_cast<size_t>(grid_.rank)))
     std::swap(axis.steps[0], axis.steps[1]);

@@ -44,11 +44,14 @@ bool Timings::Kind::favours_threads(double size) const {
 void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now) {
   if (now < end_of_pause + time_to_settle) return;
   gain += original - taken;
-  if ((spent += taken) < time_to_judge_short_calls) return;
-  if (gain < least_share_to_gain * spent) {
+  spent += taken;
+  if (spent < time_to_judge_short_calls) return;
+  const bool has_lost = gain < least_share_to_gain * spent;
+  if (!has_lost) losses_in_a_row = 0, since_probe += spent;
+  if (has_lost) {
     end_of_pause = now + pause_after_a_loss.after(losses_in_a_row++);
     reason_for_pause = no_faster;
-  } else if (losses_in_a_row = 0; (since_probe += spent) > reprobe.after(probes) * pause_to_probe) {
+  } else if (since_probe > reprobe.after(probes) * pause_to_probe) {
     end_of_pause = now + pause_to_probe;
     reason_for_pause = probing;
     since_probe = 0;

@@ -136,13 +136,10 @@ Trial::Trial(const Work& work)
       outer_name_(this_threads.name),
       records_before_(this_threads.records) {
   if (outer_name_ == nullptr) this_threads.name = work.name;
-  if (!take_turn()) {
-    reason_ = "another of the program's threads had the cores";
-  } else if ((reason_ = reason_to_stay()) != nullptr) {
-    end_turn();
-  } else {
-    this_threads.split = split();
-  }
+  const bool has_the_turn = take_turn();
+  reason_ = has_the_turn ? reason_to_stay() : "another of the program's threads had the cores";
+  if (reason_ == nullptr) this_threads.split = split();
+  if (reason_ != nullptr && has_the_turn) end_turn();
 }
 
 const char* Trial::reason_to_stay() {
@@ -155,14 +152,15 @@ const char* Trial::reason_to_stay() {
   if (threads < 2 && !preload.is_forced) return "the program may use only one thread";
   const bool ignores_timings = preload.is_forced || preload.is_reproducible;
   // Against them a call's threads would win, and the job would lose.
-  if (!ignores_timings && (threads = std::min(threads, services->cores_left(call_.began))) < 2)
-    return "other processes were using the cores";
+  if (!ignores_timings) threads = std::min(threads, services->cores_left(call_.began));
+  if (!ignores_timings && threads < 2) return "other processes were using the cores";
   // A few results differ from the original's in their last bits, so for a reproducible run no timing may
   // choose.
   const char* reason = ignores_timings ? nullptr : timings.reason_to_stay(call_, threads);
-  if (reason == nullptr)
+  if (reason == nullptr) {
     split_ = split_of(*services, threads, work_.size,
                       preload.is_reproducible ? work_.guess * work_.size : original, work_.grain);
+  }
   return reason;
 }
 

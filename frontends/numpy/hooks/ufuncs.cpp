@@ -18,6 +18,12 @@ npy_intp fewest_for_a_ufunc = 0;
 /// Has each hooked ufunc.
 auto& guards = *new std::unordered_map<PyObject*, PyObject*>;
 
+bool is_a_default(PyObject* name, PyObject* value) {
+  return (equals(name, "casting") && equals(value, "same_kind")) ||
+         (equals(name, "subok") && PyBool_Check(value)) || (equals(name, "where") && value == Py_True) ||
+         (equals(name, "order") && equals(value, "K"));
+}
+
 struct UfuncCall {
   /// False unless each keyword is one that changes nothing, or `out`, or `dtype`.
   bool read_keywords(PyObject* const* values, PyObject* names) {
@@ -27,11 +33,9 @@ struct UfuncCall {
       if (equals(name, "out")) {
         if (!read_outputs(value)) return false;
       } else if (equals(name, "dtype")) {
-        if (value != Py_None && (dtype = plain_type_in(value).value_or(no_type)) == no_type) return false;
-      } else if (!(equals(name, "casting") && equals(value, "same_kind")) &&
-                 !(equals(name, "subok") && PyBool_Check(value)) &&
-                 !(equals(name, "where") && value == Py_True) &&
-                 !(equals(name, "order") && equals(value, "K"))) {
+        dtype = plain_type_in(value).value_or(no_type);
+        if (value != Py_None && dtype == no_type) return false;
+      } else if (!is_a_default(name, value)) {
         return false;
       }
     }
@@ -82,7 +86,8 @@ const Loop* loop_by_values(const UfuncCall& call, Types given) {
   for (int index = 0; index < ufunc->nargs; ++index) {
     if (call.operands[index] == nullptr) continue;
     owners[index].reset(PyArray_FROM_O(call.operands[index]));
-    if ((arrays[index] = plain_array(owners[index].get())) == nullptr) return nullptr;
+    arrays[index] = plain_array(owners[index].get());
+    if (arrays[index] == nullptr) return nullptr;
   }
   std::array<PyArray_Descr*, most_operands> chosen{};
   if (call.dtype != no_type ||

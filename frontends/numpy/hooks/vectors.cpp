@@ -92,7 +92,7 @@ PyObject* distribute_by(std::span<const T> values, std::span<const T> splitters,
 
 /// -1 if it is in none. The last bin has both its edges.
 npy_intp bin_of(double value, std::span<const double> edges, double bins_for_each_unit) {
-  if (!(value >= edges.front() && value <= edges.back())) return -1;
+  if (std::isnan(value) || value < edges.front() || value > edges.back()) return -1;
   const npy_intp last = std::ssize(edges) - 2;
   const npy_intp guess = std::min(last, static_cast<npy_intp>((value - edges.front()) * bins_for_each_unit));
   if (value >= edges[guess] && (value < edges[guess + 1] || guess == last)) return guess;

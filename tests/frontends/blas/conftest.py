@@ -3,6 +3,6 @@ import pytest
 
 @pytest.fixture
 def shunt(shunt):
-    """The hooks in NumPy stay on, but these tests count only the calls of routines."""
-    shunt.counts_only_routines = True
+    """These tests count routines, and take their expected values from NumPy's own `einsum`."""
+    shunt.environment["SHUNT_DISABLE"] = "python"
     return shunt

@@ -162,6 +162,6 @@ def test_the_share_within_reach_is_that_of_the_time_without_shunt(shunt):
 )
 def test_a_program_with_little_or_no_blas_is_told_what_to_do(shunt, script, finding):
     table = shunt("run", "--report", "--", sys.executable, "-c", f"import numpy as np; {script}").stderr
-    for words in (finding, "statically linked", "plain loops", "elementwise", "EIGEN_USE_BLAS"):
+    for words in (finding, "statically linked", "plain loops", "small arrays", "EIGEN_USE_BLAS"):
         assert words in table
     assert finding in shunt.python(f"import numpy as np; {script}")["advice"]

@@ -252,15 +252,15 @@ def linear_algebra():
     if chance(0.1):
         a[..., 0, :] = a[..., :, 0] = 0
     names = {"a": a, "b": array([*stack, n, m], dtype, False), "v": array([n], dtype, False)}
-    triangle = choose("LU")
+    part = choose("LU")
     return choose(
         [
             *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet", "eigvals")),
             f"np.linalg.solve(a, {choose('bv')})",
-            f"np.linalg.eigvalsh(a, '{triangle}')",
-            f"w, u = np.linalg.eigh(a, '{triangle}'); u = u * w[..., None, :] @ u.conj().swapaxes(-1, -2)",
-            "u, s, vh = np.linalg.svd(b, False); vh = u * s[..., None, :] @ vh; u *= 0",
-            "q, r = np.linalg.qr(b); r = q @ r; q *= 0",
+            f"np.linalg.eigvalsh(a, '{part}')",
+            f"(lambda w, u: u * w[..., None, :] @ u.conj().swapaxes(-1, -2))(*np.linalg.eigh(a, '{part}'))",
+            "(lambda u, s, vh: (s, u * s[..., None, :] @ vh))(*np.linalg.svd(b, False))",
+            "(lambda q, r: (abs(r), q @ r))(*np.linalg.qr(b))",
             "np.linalg.lstsq(a, b, rcond=None)[0]",
             "a @ b",
             "np.tensordot(a, b, [[-2], [-2]])",
@@ -340,13 +340,13 @@ def draws():
         return choose(
             [
                 f"g.{choose(['random', 'standard_normal'])}({size}, '{choose(REALS)}')",
-                f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5])}, {choose([1, 2.5, 0, -1])}, {size})",
+                f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5])}, {choose([1, 2, 2.5, 0])}, {size})",
                 "g.standard_normal(out=np.empty((9, 30), order='F'))",
                 "g.integers(9, dtype='uint32')",
             ]
         )
 
-    source = choose(["PCG64", "PCG64", "PCG64", "MT19937", "PCG64DXSM"])
+    source = "PCG64" if chance(0.9) else choose(["MT19937", "PCG64DXSM"])
     made = f"np.random.Generator(np.random.{source}({random.getrandbits(60)}))"
     return f"(lambda g: [{one()}, {one()}, {one()}, str(g.bit_generator.state)])({made})", {}
 
