@@ -39,6 +39,10 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnSorgqr);
   SHUNT_IMPORT(library, cusolverDnDorgqr_bufferSize);
   SHUNT_IMPORT(library, cusolverDnDorgqr);
+  SHUNT_IMPORT(library, cusolverDnCungqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnCungqr);
+  SHUNT_IMPORT(library, cusolverDnZungqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnZungqr);
   SHUNT_IMPORT(library, cusolverDnSormqr_bufferSize);
   SHUNT_IMPORT(library, cusolverDnSormqr);
   SHUNT_IMPORT(library, cusolverDnDormqr_bufferSize);
@@ -188,6 +192,10 @@ void Cusolver::orgqr(const Matrix& a, const Matrix& tau, const Matrix& info) {
   };
   if (a.dtype == SHUNT_FLOAT32)
     return in_type(0.0F, api().cusolverDnSorgqr_bufferSize, api().cusolverDnSorgqr);
+  if (a.dtype == SHUNT_COMPLEX64)
+    return in_type(cuComplex{}, api().cusolverDnCungqr_bufferSize, api().cusolverDnCungqr);
+  if (a.dtype == SHUNT_COMPLEX128)
+    return in_type(cuDoubleComplex{}, api().cusolverDnZungqr_bufferSize, api().cusolverDnZungqr);
   in_type(0.0, api().cusolverDnDorgqr_bufferSize, api().cusolverDnDorgqr);
 }
 

@@ -68,10 +68,9 @@ class Call {
         {"posv", [](Call& c) { c.solve_by_cholesky(); }},
         {"potrs", [](Call& c) { c.solver_.potrs(c.mode(), c.input(0), c.output(0), c.info_); }},
         {"syevd", [](Call& c) { c.find_eigenvalues(); }},
-        {"geqrf", [](Call& c) { c.solver_.geqrf(c.output(0), c.output(1), c.info_); }, true},
-        {"orgqr", [](Call& c) { c.solver_.orgqr(c.output(0), c.input(0), c.info_); }, true},
-        {"gesdd", [](Call& c) { c.mode() == 'N' ? c.find_singular_values() : c.find_singular_vectors(); },
-         true},
+        {"geqrf", [](Call& c) { c.solver_.geqrf(c.output(0), c.output(1), c.info_); }},
+        {"orgqr", [](Call& c) { c.solver_.orgqr(c.output(0), c.input(0), c.info_); }},
+        {"gesdd", [](Call& c) { c.mode() == 'N' ? c.find_singular_values() : c.find_singular_vectors(); }},
         {"gelsd", [](Call& c) { c.fit(); }, true},
     }};
     return plugin::find_routine(routines, kernel);
@@ -149,7 +148,7 @@ class Call {
   Matrix made_tall(const Matrix& a) {
     if (a.rows >= a.columns) return a;
     const Matrix tall = solver_.scratch(a.dtype, a.columns, a.rows);
-    blas_.copy(stream_, a, tall, 'T');
+    blas_.copy(stream_, a, tall, 'C');
     return tall;
   }
 
@@ -247,7 +246,7 @@ class Call {
     if (std::string_view(kernel_.operation) == "gelsd") return set_info(1);  // `fit` needs full rank
     const Matrix vt = copy.block(0, 0, v.rows, v.rows);
     solver_.gesvd(jobz, tall, s, u, vt, info_);
-    if (jobz != 'N') blas_.copy(stream_, vt, v, 'T');
+    if (jobz != 'N') blas_.copy(stream_, vt, v, 'C');
   }
 
   void decompose_without_vectors(const Matrix& square, const Matrix& s) {
@@ -255,7 +254,7 @@ class Call {
     decompose('N', square, s, room(), room());
   }
 
-  /// Factors the matrix or its transpose, whichever is tall, and finds its singular values.
+  /// Factors the matrix or its adjoint, whichever is tall, and finds its singular values.
   Qr factor_with_singular_values(const Matrix& a, const Matrix& s) {
     const Matrix tall = made_tall(a);
     const int64_t order = tall.columns;
@@ -283,7 +282,7 @@ class Call {
     const Matrix v = solver_.scratch(a.dtype, vt.columns, vt.rows);
     const bool is_tall = a.rows >= a.columns;
     decompose('V', made_tall(a), output(1), is_tall ? u : v, is_tall ? v : u);
-    blas_.copy(stream_, v, vt, 'T');
+    blas_.copy(stream_, v, vt, 'C');
     if (has_gaps) blas_.copy(stream_, u, wanted_u);
   }
 

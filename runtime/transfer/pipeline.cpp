@@ -332,7 +332,7 @@ void Pipeline::resize_rings(size_t slots) {
 
 void Pipeline::supervise(std::span<const Stage> stages, const std::function<void()>& calls) const {
   const auto is_lapack = [](const Stage& stage) {
-    return stage.kernel && plugin::is_lapack(stage.kernel->get());
+    return stage.kernel && std::ranges::count(plugin::lapack_routines, stage.kernel->get().operation) != 0;
   };
   if (!never_waits_ || std::ranges::any_of(stages, is_lapack)) return device_.supervise(calls);
   watchdog::run_unwatched([&] { device_.supervise(calls); });

@@ -124,7 +124,7 @@ struct Level3 {
   int64_t m, n, k;
 };
 
-/// The LAPACK kernels. The last four are real only.
+/// The LAPACK kernels. `is_lapack` claims the last four in the real types only.
 inline constexpr std::array<std::string_view, 12> lapack_routines{
     "getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "syevd", "geqrf", "orgqr", "gesdd", "gelsd"};
 

@@ -20,6 +20,7 @@ def _is_stable(options: dict[str, Any]) -> bool:
 
 
 def _sample_of(values: Array, count: int, is_stable: bool = False) -> Array:
+    require(values.dtype.kind in "fiu" and values.itemsize >= 4 and values.size > 1)
     # One from each stretch. Multiples of the golden ratio fall in with no period of the data.
     stretches = np.arange(min(count, values.size))
     length = values.size // stretches.size
@@ -33,7 +34,6 @@ def _sample_of(values: Array, count: int, is_stable: bool = False) -> Array:
 
 def _buckets(values: Array, origins: Array | None, is_stable: bool) -> tuple[Array, list[slice]]:
     """The values in a new array, where none of a bucket is less than any of the bucket before."""
-    require(values.dtype.kind in "fiu" and values.itemsize >= 4 and values.size > 1)
     count = min(256, 1 << (4 * _native.split()[0] - 1).bit_length())
     sample = _sample_of(values, SAMPLES_FOR_EACH_BUCKET * count, is_stable)
     require(_native.has_room_for(values.nbytes * (1 if origins is None else 2)))
