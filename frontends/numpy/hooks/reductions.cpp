@@ -41,8 +41,8 @@ class Reduction {
     const int own = loop_.types[1];
     const bool is_inexact = !PyTypeNum_ISINTEGER(own) && own != NPY_BOOL;
     // A sum of narrow integers is exact in double precision too.
-    minds_order_ = start_ == Start::zero && is_inexact &&
-                   !(own == NPY_DOUBLE && !PyTypeNum_ISFLOAT(type) && bytes_of(type) <= 4);
+    const bool is_exact = own == NPY_DOUBLE && !PyTypeNum_ISFLOAT(type) && bytes_of(type) <= 4;
+    minds_order_ = start_ == Start::zero && is_inexact && !is_exact;
     if (!casts_.add(1, type, own, false) || own == NPY_HALF) return false;
     if (casts_.any() && (minds_order_ || start_ == Start::first_element)) return false;
     // NumPy's buffers may join such rows, and add them as one.
