@@ -79,11 +79,11 @@ void fill_with_zeros(std::byte* memory, size_t bytes, bool is_new, int threads) 
 void take_blocks_from(const Allocator& allocator) {
   numpys = allocator;
   // Pages that the parent wrote again would be copied, and the child would hold the old ones for good.
-  pthread_atfork(
-      [] {
-        if (Blocks* own = blocks()) own->pool.drop_cache();
-      },
-      nullptr, nullptr);
+  pthread_atfork(free_spare_blocks, nullptr, nullptr);
+}
+
+void free_spare_blocks() {
+  if (Blocks* own = blocks()) own->pool.drop_cache();
 }
 
 void* take_block(size_t bytes, bool is_zeroed, int threads) try {

@@ -12,5 +12,6 @@ void take_blocks_from(const Allocator& allocator);
 void* take_block(size_t bytes, bool is_zeroed, int threads);
 size_t bytes_of_block(void* block);
 bool give_back_block(void* block);
+void free_spare_blocks();
 
 }  // namespace shunt::numpy

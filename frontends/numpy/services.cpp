@@ -58,6 +58,7 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_1{
           return take_block(bytes, is_zeroed, is_zeroed ? allowed_threads() : 1);
         },
     .bytes_of_block = bytes_of_block,
-    .give_back_block = give_back_block};
+    .give_back_block = give_back_block,
+    .free_spare_blocks = free_spare_blocks};
 
 }  // namespace shunt::numpy

@@ -60,6 +60,7 @@ struct Services {
   size_t (*bytes_of_block)(void* block);
   /// False if it is none of these.
   bool (*give_back_block)(void* block);
+  void (*free_spare_blocks)();
 };
 
 /// The runtime exports a `const Services` by this name.

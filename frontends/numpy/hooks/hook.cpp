@@ -38,7 +38,8 @@ thread_local const Bypass* innermost_bypass = nullptr;
 npy_intp draws_in(PyObject* size) {
   if (size == nullptr || size == Py_None) return 0;
   if (!PyTuple_CheckExact(size) && !PyList_CheckExact(size)) {
-    const bool is_an_integer = PyLong_CheckExact(size) || PyArray_IsScalar(size, Integer);
+    const bool is_an_integer =
+        PyLong_CheckExact(size) || (PyArray_IsScalar(size, Integer) && PyIndex_Check(size) != 0);
     return is_an_integer ? PyNumber_AsSsize_t(size, nullptr) : elements_in(size);
   }
   npy_intp product = 1;

@@ -115,16 +115,15 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
 }
 
 PyObject* run_tasks(PyObject* /*module*/, PyObject* arguments) {
-  PyObject* function = nullptr;
-  Py_ssize_t count = 0;
-  if (PyArg_ParseTuple(arguments, "On", &function, &count) == 0) return nullptr;
+  PyObject* tasks = nullptr;
+  if (PyArg_ParseTuple(arguments, "O!", &PyList_Type, &tasks) == 0) return nullptr;
+  const Py_ssize_t count = PyList_Size(tasks);
   std::array<PyObject*, 3> failure{};
   {
     const WithoutTheGil released;
     context().split->run(count, [&](int64_t task) {
       const PyGILState_STATE state = PyGILState_Ensure();
-      if (failure[0] == nullptr &&
-          !Object(PyObject_CallFunction(function, "L", static_cast<long long>(task)))) {
+      if (failure[0] == nullptr && !Object(PyObject_CallNoArgs(PyList_GetItem(tasks, task)))) {
         // The program's own exception, from a signal handler, comes before one that only says "no match".
         if (failure[0] == nullptr || has_failed_for_good()) {
           for (PyObject* part : failure) Py_XDECREF(part);

@@ -26,31 +26,43 @@ void* take_block(size_t bytes, bool is_zeroed) {
   return nullptr;
 }
 
+/// The program may have lowered its limit since the spare blocks were kept.
+template <class... Arguments>
+void* from_numpy(void* (*allocate)(Arguments...), std::type_identity_t<Arguments>... arguments) {
+  void* memory = allocate(arguments...);
+  if (memory != nullptr || loaded_services() == nullptr) return memory;
+  loaded_services()->free_spare_blocks();
+  return allocate(arguments...);
+}
+
 void* allocate_array(void* own, size_t bytes) {
   const bool needs_zeros =
       bytes >= fewest_bytes_born_zero && context().split == nullptr && !context().fills_new_arrays;
   void* block = take_block(bytes, needs_zeros);
-  return block != nullptr ? block : original_allocator.malloc(own, bytes);
+  return block != nullptr ? block : from_numpy(original_allocator.malloc, own, bytes);
 }
 
 void* allocate_zeros(void* own, size_t count, size_t element_bytes) {
   size_t bytes = 0;
   void* block = __builtin_mul_overflow(count, element_bytes, &bytes) ? nullptr : take_block(bytes, true);
-  return block != nullptr ? block : original_allocator.calloc(own, count, element_bytes);
+  return block != nullptr ? block : from_numpy(original_allocator.calloc, own, count, element_bytes);
 }
 
 // The size that NumPy gives is not always the one that it asked for, but it is small only if that was.
 void free_array(void* own, void* block, size_t bytes) {
   const Services* services = bytes >= fewest_bytes_to_keep / 2 ? loaded_services() : nullptr;
-  if (services == nullptr || !services->give_back_block(block)) original_allocator.free(own, block, bytes);
+  if (services == nullptr || !services->give_back_block(block))
+    return original_allocator.free(own, block, bytes);
+  // Nothing would take it again.
+  if (services_for(0, seconds_now()).services == nullptr) services->free_spare_blocks();
 }
 
 // An array that grows or shrinks leaves the pool, so that the system can move its pages from then on.
 void* resize_array(void* own, void* block, size_t bytes) {
   const Services* services = loaded_services();
   const size_t before = services != nullptr ? services->bytes_of_block(block) : 0;
-  if (before == 0) return original_allocator.realloc(own, block, bytes);
-  void* moved = original_allocator.realloc(own, nullptr, bytes);
+  if (before == 0) return from_numpy(original_allocator.realloc, own, block, bytes);
+  void* moved = from_numpy(original_allocator.realloc, own, nullptr, bytes);
   if (moved == nullptr) return nullptr;
   std::memcpy(moved, block, std::min(bytes, before));
   services->give_back_block(block);

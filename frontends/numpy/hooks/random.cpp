@@ -187,6 +187,29 @@ bool draw_into(PyArrayObject* array, Stream& stream, void* function, double firs
   return is_even ? (drawing.fill_evenly(numbers), true) : drawing.fill_unevenly(numbers);
 }
 
+/// What the capsule of NumPy's PCG64 leads to. Its `state` attribute is of no use here, because Python's long
+/// arithmetic runs signal handlers, which may draw too.
+struct Pcg64 {
+  void* state_and_increment;  ///< not always aligned
+  int has_half;
+  uint32_t half;
+};
+
+bool draw_from(Pcg64& source, PyArrayObject* array, void* function, double first, double second,
+               bool is_even) {
+  std::array<Wide, 2> wide{};
+  std::memcpy(wide.data(), source.state_and_increment, sizeof wide);
+  // A draw in double precision takes whole words, and leaves a half that is waiting where it is.
+  const bool is_single = PyArray_TYPE(array) == NPY_FLOAT;
+  Stream stream{wide[0], wide[1], is_single && source.has_half != 0, source.half};
+  if (!(is_single ? draw_into<float> : draw_into<double>)(array, stream, function, first, second, is_even))
+    return false;
+  std::memcpy(source.state_and_increment, &stream.state, sizeof stream.state);
+  if (is_single) source.has_half = static_cast<int>(stream.has_half);
+  source.half = stream.half;
+  return true;
+}
+
 }  // namespace
 
 PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
@@ -196,32 +219,28 @@ PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
   double second = 0;
   int is_even = 0;
   PyObject* given = nullptr;
-  std::array<unsigned long long, 4> halves{};
-  int has_half = 0;
-  unsigned half = 0;
-  if (PyArg_ParseTuple(arguments, "ys(dd)pO(KKKKpI)", &library, &name, &first, &second, &is_even, &given,
-                       halves.data(), &halves[1], &halves[2], &halves[3], &has_half, &half) == 0)
+  PyObject* capsule = nullptr;
+  PyObject* lock = nullptr;
+  if (PyArg_ParseTuple(arguments, "ys(dd)pOOO", &library, &name, &first, &second, &is_even, &given, &capsule,
+                       &lock) == 0)
     return nullptr;
+  const auto* generator = static_cast<const bitgen_t*>(PyCapsule_GetPointer(capsule, "BitGenerator"));
+  if (generator == nullptr) return nullptr;
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   void* function = handle != nullptr ? dlsym(handle, name) : nullptr;
   if (handle != nullptr) dlclose(handle);
   dlerror();
   PyArrayObject* array = plain_array(given);
   if (function == nullptr || array == nullptr || !PyArray_ISONESEGMENT(array) ||
-      !PyArray_ISWRITEABLE(array) || size_of(array) == 0)
-    Py_RETURN_NONE;
+      !PyArray_ISWRITEABLE(array) || size_of(array) == 0 ||
+      (PyArray_TYPE(array) != NPY_FLOAT && PyArray_TYPE(array) != NPY_DOUBLE))
+    Py_RETURN_FALSE;
 
-  // A draw in double precision takes whole words, and leaves a half that is waiting where it is.
-  const bool is_single = PyArray_TYPE(array) == NPY_FLOAT;
-  Stream stream{(Wide{halves[0]} << 64) | halves[1], (Wide{halves[2]} << 64) | halves[3],
-                is_single && has_half != 0, half};
-  if (!is_single && PyArray_TYPE(array) != NPY_DOUBLE) Py_RETURN_NONE;
-  if (!(is_single ? draw_into<float> : draw_into<double>)(array, stream, function, first, second,
-                                                          is_even != 0))
-    Py_RETURN_NONE;
-  return Py_BuildValue("KKiI", static_cast<unsigned long long>(stream.state >> 64),
-                       static_cast<unsigned long long>(stream.state),
-                       is_single ? static_cast<int>(stream.has_half) : has_half, stream.half);
+  if (!Object(PyObject_CallMethod(lock, "acquire", nullptr))) return nullptr;
+  const bool is_done =
+      draw_from(*static_cast<Pcg64*>(generator->state), array, function, first, second, is_even != 0);
+  if (!Object(PyObject_CallMethod(lock, "release", nullptr))) return nullptr;
+  return PyBool_FromLong(is_done ? 1 : 0);
 }
 
 }  // namespace shunt::numpy

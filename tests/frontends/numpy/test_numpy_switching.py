@@ -225,6 +225,81 @@ def test_a_signal_handlers_exception_is_not_lost(shunt, kind):
     assert forced(shunt, script).stdout == "rang\n" * 29
 
 
+def test_a_signal_handler_may_draw_from_the_same_generator(shunt):
+    script = """
+        import signal, numpy as np
+        generator, drawn = np.random.default_rng(0), []
+        signal.signal(signal.SIGALRM, lambda *_: drawn.append(generator.random()))
+        for delay in range(1, 12):
+            drawn.clear()
+            signal.setitimer(signal.ITIMER_REAL, delay * 5e-4)
+            x = generator.random(1 << 21)
+            while not drawn:
+                pass
+            print(drawn[0] in x)
+        print(generator.random())"""
+    with_and_without(shunt, script)
+
+
+@pytest.mark.parametrize(
+    "call", ["a.sort(axis=1)", "a.partition(9)", "ndimage.correlate1d(a, np.ones(9), output=a)"]
+)
+def test_an_interrupted_call_in_place_is_done_wholly_or_not_at_all(shunt, call):
+    script = f"""
+        import signal, numpy as np
+        from scipy import ndimage
+        def ring(*_):
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, ring)
+        before = np.random.default_rng(0).random((1000, 2000))
+        for delay in range(1, 12):
+            a = before.copy()
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay * 5e-4)
+                {call}
+                while True:
+                    pass
+            except KeyboardInterrupt:
+                print((a != before).any(axis=1).sum() in (0, len(a)))"""
+    assert forced(shunt, script).stdout == "True\n" * 11
+
+
+def test_what_only_warns_in_a_signal_handler_does_not_raise(shunt):
+    script = """
+        import signal, warnings, numpy as np
+        warnings.simplefilter("ignore")
+        signal.signal(signal.SIGALRM, lambda *_: np.float64(1) / 0)
+        a = np.random.default_rng(0).random((500, 2000))
+        signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
+        print([a.argsort(axis=1)[9, 9] for _ in range(9)])
+        signal.setitimer(signal.ITIMER_REAL, 0)"""
+    with_and_without(shunt, script)
+
+
+def test_odd_arguments_reach_the_original_as_they_were(shunt):
+    script = """
+        import numpy as np
+        print(np.histogram(np.arange(9.0), 3, range=iter([20, 30]), weights=np.ones(9, "f"))[0])
+        print(np.histogram(np.arange(9, dtype="f2"), 3, range=iter([0, 30]))[0])
+        for arguments in [(np.timedelta64(5),), (40, "2f8")]:
+            try:
+                print(np.random.default_rng(0).random(*arguments))
+            except TypeError as error:
+                print(error)"""
+    with_and_without(shunt, script)
+
+
+def test_spare_memory_gives_way_to_a_limit_that_is_set_later(shunt):
+    script = """
+        import resource, numpy as np
+        np.sin(np.arange(1e6))
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        np.ones(120 << 17)
+        resource.setrlimit(resource.RLIMIT_AS, (used + (170 << 20), -1))
+        print([np.ones(megabytes << 17).sum() for megabytes in (120, 70, 130, 120)])"""
+    with_and_without(shunt, script)
+
+
 def test_the_collector_and_the_warnings_stay_the_programs(shunt):
     script = """
         import gc, importlib.util, os, pickle, threading, warnings

@@ -51,7 +51,7 @@ def outermost_name() -> str: ...
 def commit() -> None:
     """The exception that is being raised is the call's, and the original is not to run."""
 
-def run_tasks(task: Callable[[int], object], count: int, /) -> None: ...
+def run_tasks(tasks: list[Callable[[], object]], /) -> None: ...
 def with_own_threads(function: _Way, arguments: tuple[Any, ...], /) -> Any:
     """Threads that the function makes take none of the program's signals."""
 
@@ -72,7 +72,8 @@ def draw(
     parameters: tuple[float, float],
     is_even: bool,
     output: _Array,
-    state: tuple[int, int, int, int, int, int],
+    capsule: object,
+    lock: object,
     /,
-) -> tuple[int, int, int, int] | None:
-    """The state has the halves of PCG64's two numbers, and its spare half word. Gives what changes of it."""
+) -> bool:
+    """Locks a PCG64, draws and advances it, with no signal handler in between. False if it has not drawn."""

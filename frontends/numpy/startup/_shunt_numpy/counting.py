@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, axis_in, enlarged, miniature, require, require_plain, run, slabs, strictly
+from .parts import Array, Function, Strictly, axis_in, enlarged, miniature, require, require_plain, run, slabs
 
 # NumPy's histogram adds the weights of so many values at a time.
 BLOCK = 65536
@@ -25,7 +25,7 @@ def accumulate(
         return result
     require(ufunc is np.add)
     if array.dtype != result.dtype or not array.flags.c_contiguous:
-        with strictly():
+        with Strictly():
             result[...] = array
         array = result
     require(_native.running_sum(array, result))
@@ -39,7 +39,7 @@ def _totals(values: Array, weights: Array | None, edges: Array | None, bins: int
     require(_native.count_in_bins(values, weights, edges, tables, block))
     if weights is None:
         return np.add.reduce(tables).astype(np.intp)  # type: ignore[no-any-return]
-    with strictly():
+    with Strictly():
         return np.add.accumulate(tables)[-1].copy()  # type: ignore[no-any-return]
 
 
@@ -51,6 +51,7 @@ def histogram(
     _: Function, a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array]:
     require_plain(a)
+    require(range is None or type(range) in (tuple, list, np.ndarray))  # an iterator would be used up
     are_even = type(bins) is int
     require(a.dtype.kind in "fiu" and (are_even or (_native.is_plain(bins) and weights is None)))
     if weights is not None:
@@ -58,7 +59,7 @@ def histogram(
         require(weights.shape == a.shape and weights.dtype == np.float64)
         weights = weights.ravel()
     values = a.reshape(-1)
-    with strictly():
+    with Strictly():
         edges = np.histogram_bin_edges(values, bins, range)
         wide = edges.astype(np.float64, casting="safe")
         widths = np.diff(edges)

@@ -12,22 +12,12 @@ from . import _native
 from .parts import Array, Function, require
 
 LIBRARY = os.fsencode(_generator.__file__)
-WORD = 1 << 64
 
 
 def _fill(generator: Generator, function: str, parameters: tuple[float, float], numbers: Array) -> None:
     source = generator.bit_generator
-    with source.lock:
-        state = dict(source.state)
-        inner = state["state"]
-        halves = *divmod(inner["state"], WORD), *divmod(inner["inc"], WORD)
-        before = *halves, state["has_uint32"], state["uinteger"]
-        after = _native.draw(LIBRARY, function, parameters, "uniform" in function, numbers, before)
-        if after is None:
-            raise ValueError
-        high, low, state["has_uint32"], state["uinteger"] = after
-        inner["state"] = high * WORD + low
-        source.state = state
+    is_even = "uniform" in function
+    require(_native.draw(LIBRARY, function, parameters, is_even, numbers, source.capsule, source.lock))
 
 
 @functools.cache
@@ -65,8 +55,9 @@ def standard(
     method: Function, generator: Any, /, size: Any = None, dtype: Any = np.float64, out: Any = None
 ) -> Array:
     require(out is None or (size is None and _native.is_plain(out) and out.dtype == dtype))
+    require(np.dtype(dtype).char in "fd")
     numbers = _empty(size, dtype) if out is None else out
-    require(_native.is_plain(numbers) and numbers.dtype.char in "fd")
+    require(_native.is_plain(numbers))
     function = "random_standard_uniform" if method.__name__ == "random" else "random_standard_normal"
     return _draw(method, generator, function + ("_f" if numbers.dtype.char == "f" else ""), numbers)
 

@@ -1,11 +1,12 @@
 """The filters of scipy.ndimage."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, ranges, require, require_plain, run, slabs
+from .parts import Array, Function, ranges, require, require_plain, run, run_in_place, slabs
 
 # SciPy's numbers for the ways to go on beyond an edge, and those of shunt::PadMode. -1 pads with zeros.
 PAD_MODES = {0: 0, 1: 1, 2: 3, 3: 2, 4: -1, 5: 1, 6: -1}
@@ -47,7 +48,10 @@ def along_an_axis(
     in_place = np.may_share_memory(source, target)
     require(not in_place or source.__array_interface__ == target.__array_interface__)
     parts = slabs(source, but=[axis])
-    run(lambda slab: function(source[slab], window, axis, target[slab], *rest), parts, in_place)
+    if in_place:
+        run_in_place([partial(function, source[slab], window, axis, target[slab], *rest) for slab in parts])
+    else:
+        run(lambda slab: function(source[slab], window, axis, target[slab], *rest), parts)
 
 
 def correlate(

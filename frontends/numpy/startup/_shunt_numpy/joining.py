@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .parts import Array, Function, along, axis_in, enlarged, miniature, require, require_plain, strictly
+from .parts import Array, Function, Strictly, along, axis_in, enlarged, miniature, require, require_plain
 
 
 def concatenate(function: Function, arrays: Any, /, axis: Any = 0, out: None = None, **options: Any) -> Array:
@@ -16,7 +16,7 @@ def concatenate(function: Function, arrays: Any, /, axis: Any = 0, out: None = N
     shape = (*first.shape[:axis], sum(each.shape[axis] for each in arrays), *first.shape[axis + 1 :])
     result = enlarged(function([miniature(each) for each in arrays], axis, **options), shape)
     begin = 0
-    with strictly():
+    with Strictly():
         for each in arrays:
             result[along(axis, slice(begin, begin := begin + each.shape[axis]))] = each
     return result

@@ -3,6 +3,7 @@
 import _thread
 import gc
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from math import prod
 from operator import index
@@ -16,6 +17,7 @@ Array = np.ndarray[Any, Any]
 Function = Callable[..., Any]
 Index = tuple[slice, ...]
 Part = TypeVar("Part")
+Task = Callable[[], object]
 
 
 class Mismatch(ValueError):
@@ -36,33 +38,58 @@ def axis_in(axis: Any, rank: int) -> int:
     return range(rank)[index(axis)]
 
 
-def strictly() -> np.errstate:
-    """What would warn raises instead, so that the original runs and warns at the caller's line."""
-    actions: dict[str, Any] = {k: "ignore" if v == "ignore" else "raise" for k, v in np.geterr().items()}
-    return np.errstate(**actions)
+class Strictly:
+    """What would warn in its scope is a mismatch, so that the original runs and warns at the caller's line.
+
+    It raises only at the end, because a signal handler may be what is running.
+    """
+
+    def __init__(self) -> None:
+        self.errors: dict[str, int] = {}
+        actions: dict[str, Any] = {k: "ignore" if v == "ignore" else "call" for k, v in np.geterr().items()}
+        self.state = np.errstate(call=self.errors.__setitem__, **actions)
+
+    def __enter__(self) -> None:
+        self.state.__enter__()
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        self.state.__exit__(kind, error, traceback)
+        require(error is not None or not self.errors)
 
 
-def run(task: Callable[[Part], object], parts: Sequence[Part], in_place: bool = False) -> None:
-    """The tasks gain only while they are without the GIL. If they work in place, a failure is final."""
-    states = [strictly() for _ in parts]
-
-    def run_one(number: int) -> None:
-        with states[number]:
-            task(parts[number])
-
+def _share_out(tasks: list[Task]) -> None:
     # A program with one thread may have finalisers that must run on it, as Tk's do.
     pauses_collector = _thread._count() == 0 and gc.isenabled()
     try:
         if pauses_collector:
             gc.disable()
-        _native.run_tasks(run_one, len(parts))
-    except BaseException:
-        if in_place:
-            _native.commit()
-        raise
+        _native.run_tasks(tasks)
     finally:
         if pauses_collector:
             gc.enable()
+
+
+def run(task: Callable[[Part], object], parts: Sequence[Part]) -> None:
+    """The tasks gain only while they are without the GIL."""
+
+    def run_one(state: Strictly, part: Part) -> None:
+        with state:
+            task(part)
+
+    _share_out([partial(run_one, Strictly(), part) for part in parts])
+
+
+def run_in_place(tasks: list[Task]) -> None:
+    """A failure is final.
+
+    Signal handlers run only in Python code. So where the program would see a half-written array, each task is
+    a `partial` of a compiled function.
+    """
+    try:
+        _share_out(tasks)
+    except BaseException:
+        _native.commit()
+        raise
 
 
 def ranges(length: int, count: int = 0) -> list[slice]:

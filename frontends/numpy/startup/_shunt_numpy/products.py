@@ -1,12 +1,13 @@
 """`einsum`, and products of a sparse matrix with a dense one."""
 
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, enlarged, miniature, ranges, require, require_plain, run
+from .parts import Array, Function, enlarged, miniature, ranges, require, require_plain, run, run_in_place
 
 # A shorter side makes no matrix product that is worth rearranging the operands for.
 SHORTEST_SIDE = 8
@@ -110,7 +111,7 @@ def csr(function: Function, rows: int, columns: int, /, *arguments: Any) -> None
         matrix = a.starts[lines.start : lines.stop + 1], a.indices, a.values
         function(lines.stop - lines.start, columns, *a.widths, *matrix, a.x, a.dense_part(a.y, lines))
 
-    run(multiply, a.balanced_lines(_native.split()[0]), in_place=True)
+    run_in_place([partial(multiply, lines) for lines in a.balanced_lines(_native.split()[0])])
 
 
 def _csc_by_vectors(function: Function, rows: int, columns: int, a: _Sparse) -> None:
@@ -124,7 +125,7 @@ def _csc_by_vectors(function: Function, rows: int, columns: int, a: _Sparse) -> 
 
     count = min(a.width // FEWEST_VECTORS_IN_A_PART, 4 * _native.split()[0])
     require(_native.has_room_for(x.nbytes + y.nbytes))
-    run(multiply, ranges(a.width, count), in_place=True)
+    run_in_place([partial(multiply, vectors) for vectors in ranges(a.width, count)])
 
 
 def csc(function: Function, rows: int, columns: int, /, *arguments: Any) -> None:

@@ -1,12 +1,13 @@
 """Sorting and selecting. Many lines are shared out, and one long line is first moved into buckets."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, Index, axis_in, ranges, require, require_plain, run, slabs
+from .parts import Array, Function, Index, axis_in, ranges, require, require_plain, run, run_in_place, slabs
 
 SAMPLES_FOR_EACH_BUCKET = 64
 # These use only the values that `partition` has put in place, and not the order of the rest.
@@ -86,7 +87,7 @@ def sort(
         a[...] = _sorted_line(a, options)
     else:
         _is_stable(options)
-        run(lambda slab: a[slab].sort(axis, **options), slabs(a, but=[axis]), in_place=True)
+        run_in_place([partial(a[slab].sort, axis, **options) for slab in slabs(a, but=[axis])])
 
 
 def _has_ties(ordered: Array) -> bool:
@@ -128,7 +129,7 @@ def partition(
     require(places.dtype == np.intp and places.ndim <= 1 and places.size > 0)
     require(-length <= places.min() and places.max() < length)
     if a.ndim > 1:
-        run(lambda slab: a[slab].partition(kth, axis), slabs(a, but=[axis]), in_place=True)
+        run_in_place([partial(a[slab].partition, kth, axis) for slab in slabs(a, but=[axis])])
         return
     require(_native.outermost_name() in SELECTIONS)
     places = places.reshape(-1) % length
