@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <cmath>
@@ -24,6 +26,18 @@ std::atomic<const Services*> loaded = nullptr;
 std::atomic<blas::Kept> last_answer = blas::Kept::early;
 std::atomic<Seconds> last_asked = -HUGE_VAL;
 std::atomic<bool> is_asking = false;
+
+// The loader ends the program if a thread finds no room for its variables, so this cannot wait for the next
+// answer.
+bool has_a_new_memory_limit() {
+  static std::atomic<rlim_t> last = RLIM_INFINITY;
+  rlimit addresses{};
+  rlimit data{};
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_DATA, &data);
+  const rlim_t limit = std::min(addresses.rlim_cur, data.rlim_cur);
+  return last.exchange(limit) != limit;
+}
 
 void ask_the_preload(Seconds now) {
   if (is_asking.exchange(true)) return;
@@ -63,6 +77,7 @@ Seconds seconds_now() {
 }
 
 Access services_for(Seconds expected, Seconds now) {
+  if (expected > 0 && loaded != nullptr && has_a_new_memory_limit()) last_asked = -HUGE_VAL;
   if (now - last_asked > lifetime_of_an_answer &&
       (loaded != nullptr || preload.loads_at_once || missed_work.covers(work_worth_loading - expected)))
     ask_the_preload(now);

@@ -294,10 +294,24 @@ def test_spare_memory_gives_way_to_a_limit_that_is_set_later(shunt):
         import resource, numpy as np
         np.sin(np.arange(1e6))
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        np.ones(120 << 17)
+        np.empty(120 << 17)
         resource.setrlimit(resource.RLIMIT_AS, (used + (170 << 20), -1))
         print([np.ones(megabytes << 17).sum() for megabytes in (120, 70, 130, 120)])"""
     with_and_without(shunt, script)
+
+
+def test_no_thread_starts_once_a_tight_limit_is_set(shunt):
+    script = """
+        import os, resource, time, numpy as np
+        np.empty(1 << 20)
+        time.sleep(0.1)
+        a = np.empty(1 << 20)
+        threads = set(os.listdir("/proc/self/task"))
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (40 << 20), -1))
+        a.fill(1)
+        print(np.sin(a).sum(), set(os.listdir("/proc/self/task")) <= threads)"""
+    assert "True" in with_and_without(shunt, script)
 
 
 def test_the_collector_and_the_warnings_stay_the_programs(shunt):
