@@ -1,6 +1,7 @@
 #include "backends/cpu/routines.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -13,10 +14,39 @@ namespace {
 using plugin::Level3;
 using plugin::Matrix;
 
+// OpenBLAS 0.3.21, as GCC 12 compiles it, reads one step beyond the vector of a complex `gemv`. LAPACK passes
+// it rows of its matrices and work arrays, so that read can lie a whole column after their ends.
+
+/// Stands in for a complex matrix while it lasts, with a spare column behind it.
+class PaddedMatrix : public Matrix {
+ public:
+  PaddedMatrix(const Matrix& matrix, bool is_read) : Matrix(matrix), original_(matrix) {
+    if (!plugin::is_complex(dtype)) return;
+    memory_ = std::make_unique_for_overwrite<std::byte[]>(column_bytes() * static_cast<size_t>(columns + 1));
+    static_cast<Matrix&>(*this) = {reinterpret_cast<shunt_buffer*>(memory_.get()), dtype, rows, columns};
+    if (is_read) copy(original_, *this);
+  }
+  PaddedMatrix(const PaddedMatrix&) = delete;
+  PaddedMatrix& operator=(const PaddedMatrix&) = delete;
+  ~PaddedMatrix() {
+    if (memory_) copy(*this, original_);
+  }
+
+ private:
+  [[nodiscard]] size_t column_bytes() const { return static_cast<size_t>(rows) * shunt_dtype_bytes(dtype); }
+  void copy(const Matrix& from, const Matrix& to) const {
+    for (int64_t column = 0; column < columns; ++column)
+      std::memcpy(to.block(0, column, rows, 1).data(), from.block(0, column, rows, 1).data(), column_bytes());
+  }
+
+  Matrix original_;
+  std::unique_ptr<std::byte[]> memory_;
+};
+
 /// One of a routine's work arrays. It has the length -1, which asks for the right one, until `grow`.
 class Workspace {
  public:
-  explicit Workspace(shunt_dtype dtype) : dtype_(dtype) {}
+  explicit Workspace(shunt_dtype dtype, int64_t padding = 0) : dtype_(dtype), padding_(padding) {}
 
   void grow() {
     // A float holds a long length only roughly.
@@ -24,8 +54,8 @@ class Workspace {
     double wanted = plugin::is_double(dtype_) ? answer_.wide : answer_.narrow * margin;
     if (dtype_ == SHUNT_INT64) wanted = static_cast<double>(answer_.integer);
     length_ = std::max<int64_t>(1, static_cast<int64_t>(wanted));
-    memory_ =
-        std::make_unique_for_overwrite<std::byte[]>(static_cast<size_t>(length_) * shunt_dtype_bytes(dtype_));
+    memory_ = std::make_unique_for_overwrite<std::byte[]>(static_cast<size_t>(length_ + padding_) *
+                                                          shunt_dtype_bytes(dtype_));
   }
 
   [[nodiscard]] void* data() { return memory_ ? static_cast<void*>(memory_.get()) : &answer_; }
@@ -39,6 +69,7 @@ class Workspace {
     int64_t integer;
   } answer_;
   shunt_dtype dtype_;
+  int64_t padding_;
   int64_t length_ = -1;
   std::unique_ptr<std::byte[]> memory_;
 };
@@ -54,7 +85,10 @@ void with_workspace(const Call& call, Workspaces&... workspaces) {
 class Lapack {
  public:
   explicit Lapack(const shunt_kernel& kernel)
-      : kernel_(kernel), name_(kernel.operation), dtype_(kernel.outputs[0].dtype), work_(dtype_) {}
+      : kernel_(kernel),
+        name_(kernel.operation),
+        dtype_(kernel.outputs[0].dtype),
+        work_(dtype_, std::max(output(0).rows, output(0).columns)) {}
 
   struct Routine {
     std::string_view name;
@@ -143,7 +177,7 @@ class Lapack {
   }
 
   void find_eigenvalues() {
-    const Matrix a = output(0);
+    const PaddedMatrix a(output(0), true);
     const auto call_with = [&](const auto&... real_work) {
       call(mode(0), mode(1), a.rows, a, a.leading, output(1), work_.data(), work_.length(), real_work...,
            integers_.data(), integers_.length());
@@ -155,9 +189,10 @@ class Lapack {
   }
 
   void find_singular_values() {
-    const Matrix a = output(0);
-    const Matrix u = mode(0) == 'N' ? a : output(2);
-    const Matrix vt = mode(0) == 'N' ? a : output(3);
+    const PaddedMatrix a(output(0), true);
+    const Matrix unused = a.block(0, 0, 1, 0);
+    const Matrix u = mode(0) == 'N' ? unused : output(2);
+    const PaddedMatrix vt(mode(0) == 'N' ? unused : output(3), false);
     std::vector<int64_t> integers(8 * static_cast<size_t>(output(1).rows));
     const auto call_with = [&](const auto&... real_work) {
       call(mode(0), a.rows, a.columns, a, a.leading, output(1), u, u.leading, vt, vt.leading, work_.data(),
