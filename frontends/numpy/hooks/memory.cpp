@@ -20,9 +20,11 @@ PyDataMemAllocator original_allocator;
 
 void* take_block(size_t bytes, bool is_zeroed) {
   if (bytes < fewest_bytes_to_keep) return nullptr;
-  const Services* services = services_for(0, seconds_now()).services;
+  const Seconds cost = cost_of_a_new_byte * static_cast<double>(std::min(bytes, fewest_bytes_born_zero));
+  // Zeros are work for the threads.
+  const Services* services = services_for(is_zeroed ? cost : 0, seconds_now()).services;
   if (services != nullptr) return services->take_block(bytes, is_zeroed);
-  note_missed_work(cost_of_a_new_byte * static_cast<double>(std::min(bytes, fewest_bytes_born_zero)));
+  note_missed_work(cost);
   return nullptr;
 }
 
