@@ -300,14 +300,14 @@ def test_spare_memory_gives_way_to_a_limit_that_is_set_later(shunt):
     with_and_without(shunt, script)
 
 
-@pytest.mark.parametrize("work", ["a.fill(1)", "a = np.zeros(1 << 18)"])
+@pytest.mark.parametrize("work", ["a.fill(1)", "a = np.zeros(3 << 16)"])
 def test_no_thread_starts_once_a_tight_limit_is_set(shunt, work):
     script = f"""
         import os, resource, time, numpy as np
         np.empty(1 << 20)
         time.sleep(0.1)
         a = np.empty(1 << 20)
-        np.empty(1 << 18)
+        np.empty(3 << 16)
         threads = set(os.listdir("/proc/self/task"))
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + (40 << 20), -1))
