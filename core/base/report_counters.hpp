@@ -54,7 +54,9 @@ struct ReportCounters {
     predicted_start,
     commit,
     check,
-    omission,  ///< its reason is a sentence
+    omission,      ///< its reason is a sentence
+    line,          ///< its reason is the file and the number
+    interruption,  ///< the same, and its device is the cause
     count
   };
 

@@ -15,16 +15,21 @@ enum Layer : unsigned {
   ufuncs_layer = 4,
   functions_layer = 8,
   random_layer = 16,
-  python_layers = memory_layer | ufuncs_layer | functions_layer | random_layer,
+  statements_layer = 32,
+  python_layers = memory_layer | ufuncs_layer | functions_layer | random_layer | statements_layer,
 };
 
 struct NamedLayers {
   const char* name;
   unsigned layers;
 };
-inline constexpr NamedLayers layer_names[]{{"blas", blas_layer},           {"python", python_layers},
-                                           {"memory", memory_layer},       {"ufuncs", ufuncs_layer},
-                                           {"functions", functions_layer}, {"random", random_layer}};
+inline constexpr NamedLayers layer_names[]{{"blas", blas_layer},
+                                           {"python", python_layers},
+                                           {"memory", memory_layer},
+                                           {"ufuncs", ufuncs_layer},
+                                           {"functions", functions_layer},
+                                           {"random", random_layer},
+                                           {"statements", statements_layer}};
 
 /// Nothing if a word of the list is no layer's name.
 inline std::optional<unsigned> layers_in(const char* list) {

@@ -1,4 +1,4 @@
-shunt_add_layer(shunt_numpy blocks.cpp offload.cpp services.cpp)
+shunt_add_layer(shunt_numpy blocks.cpp lowered_ufuncs.cpp lowering.cpp offload.cpp services.cpp suspects.cpp tape_offer.cpp)
 target_link_libraries(shunt_numpy PUBLIC shunt_array shunt_blas)
 
 if(NOT SHUNT_HAS_PYTHON)
@@ -7,9 +7,12 @@ endif()
 
 # It is loaded into every Python that imports NumPy. It sees the runtime's headers, but links none of its code.
 set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
-  ufuncs vectors)
+  ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-add_library(shunt_numpy_hooks MODULE ${hooks})
+set(statements allocations bytecode calls creation error_state heavy_functions host_run instructions interpreter lines pending reach
+  recording schedule tiles watch)
+list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
+add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})
 target_include_directories(shunt_numpy_hooks PRIVATE $<TARGET_PROPERTY:shunt_numpy,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(shunt_numpy_hooks SYSTEM PRIVATE ${Python3_INCLUDE_DIRS} ${Python3_NumPy_INCLUDE_DIRS})
 target_compile_definitions(shunt_numpy_hooks PRIVATE Py_LIMITED_API=0x030B0000)

@@ -51,6 +51,8 @@ struct Blocks {
 /// Null in a child that may have inherited its locks. What a child has inherited goes back to NumPy.
 Blocks* blocks() { return process::in_forked_child() ? nullptr : &process::own<Blocks>(); }
 
+}  // namespace
+
 void fill_with_zeros(std::byte* memory, size_t bytes, bool is_new, int threads) {
   // The program may use little of it, so pages that are not there stay away.
   if (is_new || (bytes >= huge_page_bytes && looks_untouched(memory, bytes))) {
@@ -73,8 +75,6 @@ void fill_with_zeros(std::byte* memory, size_t bytes, bool is_new, int threads) 
   });
   std::fesetenv(&callers);
 }
-
-}  // namespace
 
 void take_blocks_from(const Allocator& allocator) {
   numpys = allocator;

@@ -13,5 +13,6 @@ void* take_block(size_t bytes, bool is_zeroed, int threads);
 size_t bytes_of_block(void* block);
 bool give_back_block(void* block);
 void free_spare_blocks();
+void fill_with_zeros(std::byte* memory, size_t bytes, bool is_new, int threads);
 
 }  // namespace shunt::numpy

@@ -3,6 +3,7 @@
 #include "frontends/blas/thread_limit.hpp"
 #include "frontends/numpy/blocks.hpp"
 #include "frontends/numpy/offload.hpp"
+#include "frontends/numpy/tape_offer.hpp"
 #include "plugins/own_threads.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/os/core_use.hpp"
@@ -38,7 +39,7 @@ void record(const Record& call) {
 
 }  // namespace
 
-extern "C" SHUNT_API const Services shunt_numpy_front_end_1{
+extern "C" SHUNT_API const Services shunt_numpy_front_end_2{
     .begin = begin,
     .threads = allowed_threads,
     .cores_left = [](Seconds now) { return process::own<CoreUse>().cores_left(now); },
@@ -52,6 +53,8 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_1{
     .record = record,
     .may_have_a_device = may_have_a_device,
     .offload = [](const Request& request) { return offload(request, thread_limit->now()); },
+    .offer_tape = [](Tape& tape, TapeOffer& offer) { return offer_tape(tape, offer, thread_limit->now()); },
+    .download = download,
     .has_room_for = has_room_for,
     .take_block =
         [](size_t bytes, bool is_zeroed) {
@@ -59,6 +62,10 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_1{
         },
     .bytes_of_block = bytes_of_block,
     .give_back_block = give_back_block,
-    .free_spare_blocks = free_spare_blocks};
+    .free_spare_blocks = free_spare_blocks,
+    .fill_with_zeros =
+        [](void* memory, size_t bytes) {
+          fill_with_zeros(static_cast<std::byte*>(memory), bytes, false, allowed_threads());
+        }};
 
 }  // namespace shunt::numpy

@@ -6,6 +6,7 @@
 
 #include "core/base/function_ref.hpp"
 #include "core/base/seconds.hpp"
+#include "frontends/numpy/tape.hpp"
 
 namespace shunt::numpy {
 
@@ -52,6 +53,10 @@ struct Services {
   bool (*may_have_a_device)();
   /// False if the host is to do it. The output may then hold anything.
   bool (*offload)(const Request& request);
+  /// Gives the device that has run it, or null if the host is to. Then nothing has changed.
+  const char* (*offer_tape)(Tape& tape, TapeOffer& offer);
+  /// Into the allocation's memory: its value, or at least that part. Gives the bytes, or 0 if it has failed.
+  size_t (*download)(Allocation& allocation, const Operand* part);
 
   bool (*has_room_for)(size_t bytes);
   /// Null if the caller is to allocate it.
@@ -61,9 +66,11 @@ struct Services {
   /// False if it is none of these.
   bool (*give_back_block)(void* block);
   void (*free_spare_blocks)();
+  /// Pages that are not there stay away.
+  void (*fill_with_zeros)(void* memory, size_t bytes);
 };
 
 /// The runtime exports a `const Services` by this name.
-inline constexpr const char* services_symbol = "shunt_numpy_front_end_1";
+inline constexpr const char* services_symbol = "shunt_numpy_front_end_2";
 
 }  // namespace shunt::numpy

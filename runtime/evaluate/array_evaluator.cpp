@@ -164,7 +164,7 @@ class ArrayEvaluator::Evaluation {
     const Runtime::Offer* offer = Runtime::Offer::of_this_thread();
     runtime_.run(graph_, *options_,
                  {{.fallback = runtime_.inventory().cpu(),
-                   .equal_calls = 1 + to_come,
+                   .equal_calls = (offer != nullptr ? offer->equal_calls : 1) + to_come,
                    .cores = offer != nullptr ? offer->cores : CoreLimit{}},
                   results_to_host,
                   std::move(destinations_for),
@@ -219,6 +219,8 @@ void ArrayEvaluator::begin(std::vector<NodePtr> roots) {
 }
 
 void ArrayEvaluator::flush_if_due(const NodePtr& node) {
+  // An offer is taken or declined whole.
+  if (Runtime::Offer::of_this_thread() != nullptr) return;
   // The walk of a deep graph comes before the wait, or the device would be idle during it.
   const bool is_deep = node->pending_graph().depth >= flush_depth;
   const std::shared_ptr<Storage> stand_in = is_deep && host_was_idle_ ? std::make_shared<Storage>() : nullptr;

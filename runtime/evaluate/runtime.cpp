@@ -119,8 +119,8 @@ std::shared_ptr<const Options> Runtime::options() const {
   return own;
 }
 
-Runtime::Offer::Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds)
-    : cores(its_cores), host_seconds(its_host_seconds) {
+Runtime::Offer::Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds, int its_equal_calls)
+    : cores(its_cores), host_seconds(its_host_seconds), equal_calls(its_equal_calls) {
   offer_here = this;
   Recorder::name_kernels(name);
 }
@@ -171,7 +171,7 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
                    call.fallback_keeps_cpu_work, call.cores,
                    offer_here != nullptr && call.work_shares == nullptr ? offer_here->host_seconds : 0});
     if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
-    if (offer_here != nullptr && call.work_shares == nullptr &&
+    if (offer_here != nullptr && offer_here->host_seconds > 0 && call.work_shares == nullptr &&
         std::ranges::all_of(placement, stays_on_the_host))
       throw Offer::Declined{};
     const CopyThreads::Limit limit(call.cores.most);

@@ -44,11 +44,12 @@ class Runtime {
 
   /// While it lasts, the arrays that this thread evaluates stand in for a library's function. That function
   /// is the host's way to compute them, so an evaluation that no other device takes throws `Declined`.
+  /// That is unless the host's time is 0, which says that it has no such way.
   class Offer {
    public:
     struct Declined {};
 
-    Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds);
+    Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds, int its_equal_calls = 1);
     Offer(const Offer&) = delete;
     Offer& operator=(const Offer&) = delete;
     ~Offer();
@@ -58,6 +59,7 @@ class Runtime {
 
     const CoreLimit cores;
     const Seconds host_seconds;  ///< see PlacementRequest
+    const int equal_calls;       ///< the same
   };
 
   struct Goal {

@@ -103,6 +103,11 @@ class Merger {
         row.check_seconds = seconds_of_its(ReportCounters::Kind::check);
       } else if (kind == ReportCounters::Kind::omission) {
         report.omissions.push_back(reason);
+      } else if (kind == ReportCounters::Kind::line) {
+        report.lines.push_back({reason, device, totals.calls, totals.seconds});
+      } else if (kind == ReportCounters::Kind::interruption) {
+        report.interruptions.push_back(
+            {reason, device, totals.calls, totals.device.bytes_out, totals.seconds});
       } else if (kind == ReportCounters::Kind::failover) {
         report.failovers.push_back({name, dtype, device, totals.calls, reason});
       } else if (kind == ReportCounters::Kind::operation || is_an_offload(kind)) {
@@ -117,6 +122,9 @@ class Merger {
     std::ranges::sort(report.operations, std::greater<>{}, [](const Report::Operation& row) {
       return std::pair(row.seconds + row.saved_seconds, row.calls);
     });
+    std::ranges::sort(report.lines, std::greater<>{}, &Report::Line::seconds);
+    std::ranges::sort(report.interruptions, std::greater<>{},
+                      [](const Report::Interruption& row) { return std::pair(row.bytes, row.count); });
     add_savings_to(report);
     if (has_overflowed_) {
       report.omissions.push_back(

@@ -68,6 +68,8 @@ struct Summary {
 // The parts that the table and the page share.
 Table rows_of(const Report& report);
 Table rows_of(const Prediction& prediction);
+/// Empty unless a Python program has had statements put off.
+std::string lines_in(const Report& report);
 /// Lines about the devices and their failures.
 std::string devices_in(const Report& report);
 std::string summary_of(const Report& report);

@@ -54,6 +54,8 @@ Json json_of(const Report& report) {
             {"advice", summary.advice},
             {"omissions", report.omissions},
             {"operations", Json::array()},
+            {"lines", Json::array()},
+            {"interruptions", Json::array()},
             {"devices", Json::array()},
             {"failovers", Json::array()}};
   for (const Report::Operation& row : report.operations) {
@@ -66,6 +68,16 @@ Json json_of(const Report& report) {
                                   {"predicted_seconds", row.predicted_seconds},
                                   {"saved_seconds", row.saved_seconds},
                                   {"reason", row.reason}});
+  }
+  for (const Report::Line& row : report.lines)
+    json["lines"].push_back(
+        {{"place", row.place}, {"device", row.device}, {"steps", row.steps}, {"seconds", row.seconds}});
+  for (const Report::Interruption& row : report.interruptions) {
+    json["interruptions"].push_back({{"place", row.place},
+                                     {"cause", row.cause},
+                                     {"count", row.count},
+                                     {"bytes", row.bytes},
+                                     {"seconds", row.seconds}});
   }
   for (const Report::Device& row : report.devices) {
     json["devices"].push_back({{"id", row.id},

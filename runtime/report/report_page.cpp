@@ -96,6 +96,7 @@ class Page {
     }
     if (report_.operations.empty()) return page;
     page += "<h2>Where the time went</h2>\n" + time_bars() + table_of(rows_of(report_), "llllrrrrl");
+    if (!report_.lines.empty()) page += fmt::format("<pre>{}</pre>\n", escaped(lines_in(report_)));
     page += fmt::format("<pre>{}</pre>\n<h2>Timeline</h2>\n", escaped(devices_in(report_))) + timelines();
     return page + "<h2>Predicted against measured</h2>\n" + scatter();
   }

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/text.hpp"
 #include "runtime/report/report.hpp"
@@ -82,6 +83,20 @@ Table rows_of(const Report& report) {
   return rows;
 }
 
+std::string lines_in(const Report& report) {
+  constexpr size_t most_rows = 12;
+  if (report.lines.empty()) return "";
+  Table lines{{"line", "device", "steps", "time"}};
+  for (const Report::Line& row : report.lines | std::views::take(most_rows))
+    lines.push_back({printable(row.place), row.device, std::to_string(row.steps), time_or_dash(row.seconds)});
+  Table stops{{"interrupted at", "by", "times", "brought to the host"}};
+  for (const Report::Interruption& row : report.interruptions | std::views::take(most_rows)) {
+    stops.push_back({printable(row.place), printable(row.cause), std::to_string(row.count),
+                     row.bytes > 0 ? format_bytes(row.bytes) + " in " + format_seconds(row.seconds) : "-"});
+  }
+  return "\n" + format_table(lines, "llrr") + (stops.size() > 1 ? "\n" + format_table(stops, "llrl") : "");
+}
+
 std::string devices_in(const Report& report) {
   std::string text;
   for (const Report::Device& row : report.devices) {
@@ -108,8 +123,8 @@ std::string summary_of(const Report& report) {
 std::string to_table(const Report& report) {
   if (report.operations.empty()) return summary_of(report);
   const std::string devices = devices_in(report);
-  return format_table(rows_of(report), "llllrrrrl") + (devices.empty() ? "" : "\n" + devices) + "\n" +
-         summary_of(report);
+  return format_table(rows_of(report), "llllrrrrl") + lines_in(report) +
+         (devices.empty() ? "" : "\n" + devices) + "\n" + summary_of(report);
 }
 
 Table rows_of(const Prediction& prediction) {

@@ -115,6 +115,12 @@ const char* name_of(int type) {
   return type == NPY_HALF ? "float16" : type >= 0 && type <= NPY_CDOUBLE ? names[type] : "";
 }
 
+DType runtime_type_of(int type) {
+  constexpr DType types[]{boolean, int8,  uint8,  int16,   uint16,  int32,   uint32,    int64,
+                          uint64,  int64, uint64, float32, float64, float64, complex64, complex128};
+  return type == NPY_HALF ? float16 : types[type];
+}
+
 bool are_equivalent(int type, int other) {
   return type == other || (dtypes[type]->kind == dtypes[other]->kind && bytes_of(type) == bytes_of(other));
 }

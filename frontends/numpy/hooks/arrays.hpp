@@ -19,6 +19,7 @@
 
 #include <memory>
 #include <optional>
+#include <shunt/dtype.hpp>
 #include <span>
 
 namespace shunt::numpy {
@@ -61,6 +62,8 @@ std::optional<int> plain_type_in(PyObject* argument);
 PyArray_Descr* dtype_of(int type);
 npy_intp bytes_of(int type);
 const char* name_of(int type);
+/// shunt's name for a plain type.
+DType runtime_type_of(int type);
 bool are_equivalent(int type, int other);
 
 /// Python's int, float or complex, which takes its type from the other operands.

@@ -70,6 +70,8 @@ Conversion with_type(int type, const Visit& visit) {
   }
 }
 
+}  // namespace
+
 Conversion conversion_between(int from, int to) {
   return with_type(from, [to]<class From>(From) {
     return with_type(to, []<class To>(To) -> Conversion {
@@ -82,8 +84,6 @@ Conversion conversion_between(int from, int to) {
     });
   });
 }
-
-}  // namespace
 
 bool Casts::add(int operand, int stored, int in_the_loop, bool is_output) {
   casts_[operand] = {nullptr, bytes_of(stored), bytes_of(in_the_loop), is_output};

@@ -7,6 +7,8 @@ namespace shunt::numpy {
 using RowFunction = FunctionRef<void(const Pointers& data, const Axis& row)>;
 
 using Conversion = void (*)(const void* from, void* to, npy_intp count);
+/// Null for float16, and from complex numbers to real ones.
+Conversion conversion_between(int from, int to);
 
 /// Lets a loop take operands of other types than its own. A number that its new integer type cannot hold
 /// raises the flag for an invalid operation.

@@ -49,6 +49,16 @@ void copy_crosswise(const Block& block, const Axis& along_source, const Axis& al
   }
 }
 
+template <class Element>
+void select_elements(const Pointers data, const Axis row) {
+  const Steps& steps = row.steps;
+  for (npy_intp at = 0; at < row.length; ++at) {
+    // Choosing between addresses needs no branch.
+    const char* const sources[]{data[2] + (at * steps[2]), data[1] + (at * steps[1])};
+    std::memcpy(data[3] + (at * steps[3]), sources[data[0][at * steps[0]] != 0 ? 1 : 0], sizeof(Element));
+  }
+}
+
 bool runs_across(const Axis& outer, const Axis& inner, int operand) {
   return std::abs(inner.steps[operand]) > line_bytes && outer.steps[operand] != 0 &&
          std::abs(outer.steps[operand]) < line_bytes;
@@ -133,6 +143,10 @@ void copy_row(char* to, npy_intp to_step, const char* from, npy_intp from_step, 
   with_element_of(element_bytes, [&]<class Element>(Element) {
     copy_elements<Element>(to, to_step, from, from_step, count);
   });
+}
+
+void select_row(const Pointers& data, const Axis& row, npy_intp element_bytes) {
+  with_element_of(element_bytes, [&]<class Element>(Element) { select_elements<Element>(data, row); });
 }
 
 }  // namespace shunt::numpy

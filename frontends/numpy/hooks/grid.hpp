@@ -52,6 +52,8 @@ struct Grid {
 void copy_block(const Block& block, npy_intp element_bytes);
 void copy_row(char* to, npy_intp to_step, const char* from, npy_intp from_step, npy_intp count,
               npy_intp element_bytes);
+/// Into the fourth operand: the second where the first is true, and else the third.
+void select_row(const Pointers& data, const Axis& row, npy_intp element_bytes);
 
 /// Calls `visit` with a type that has the size of a plain element.
 template <class Visit>

@@ -12,6 +12,10 @@ inline constexpr npy_intp fewest_elements = 8192;
 /// `guard` is null, or is asked before each large call whether its loops may run on other threads.
 bool hook_ufunc(PyObject* object, PyObject* guard);
 bool is_hooked(PyObject* ufunc);
+/// For one that is hooked.
+bool needs_a_guard(PyObject* ufunc);
+/// If it is not null, it is told about how long each has taken.
+inline void (*after_a_large_ufunc)(Seconds seconds) = nullptr;
 PyObject* serve_outer(const Call& call, npy_intp size);
 PyObject* serve_where(const Call& call, npy_intp size);
 
@@ -45,8 +49,12 @@ bool hook_loops(PyObject* gufunc, const char* name, std::string_view kind);
 // memory.cpp
 std::optional<Allocator> default_allocator();
 void hook_memory();
-/// From NumPy's allocator, or null. Both take the GIL.
-void* allocate_scratch(size_t bytes);
+/// The C library always maps larger blocks anew. Programs that read an `empty` array of that size rely on its
+/// zeros.
+inline constexpr size_t fewest_bytes_born_zero = size_t{32} << 20;
+/// From NumPy's allocator. Null if memory is short, or for one that is needed, if there is none. Both take
+/// the GIL.
+void* allocate_scratch(size_t bytes, bool is_needed = false);
 void free_scratch(void* block, size_t bytes);
 
 // in_python.cpp

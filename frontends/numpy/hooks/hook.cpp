@@ -13,7 +13,7 @@ struct TypeLayout {
   PyVarObject head;
   const char* name;
   Py_ssize_t sizes[2];
-  void* dealloc;
+  destructor dealloc;
   Py_ssize_t vectorcall_offset;
   void* earlier_slots[6];
   void** mapping_slots;
@@ -126,11 +126,9 @@ constexpr auto entries = []<size_t... Index>(std::index_sequence<Index...>) {
 /// The interpreter calls these through their definitions, whatever their vectorcall is.
 PyMethodDef* definition_of(PyObject* function, bool& is_a_method) {
   is_a_method = Py_IS_TYPE(function, &PyMethodDescr_Type);
-  if (is_a_method) return reinterpret_cast<DescriptorLayout*>(function)->definition;
-  if (PyCFunction_Check(function)) return reinterpret_cast<BuiltinLayout*>(function)->definition;
+  if (PyMethodDef* builtins = definition_of_builtin(function)) return builtins;
   // Cython's own kind of method begins like a builtin, unless it was built for the limited API.
-  const std::string_view kind = reinterpret_cast<TypeLayout*>(Py_TYPE(function))->name;
-  if (!kind.ends_with("cython_function_or_method")) return nullptr;
+  if (!full_name_of(Py_TYPE(function)).ends_with("cython_function_or_method")) return nullptr;
   PyMethodDef* definition = reinterpret_cast<BuiltinLayout*>(function)->definition;
   Dl_info in_a_library{};
   is_a_method = dladdr(definition, &in_a_library) != 0;
@@ -139,14 +137,14 @@ PyMethodDef* definition_of(PyObject* function, bool& is_a_method) {
 
 }  // namespace
 
-bool Call::add(PyObject* value) {
+bool Arguments::add(PyObject* value) {
   if (count_ == most_arguments) return false;
   values_[count_++] = value;
   positional_ = count_;
   return true;
 }
 
-bool Call::add(PyObject* const* values, Py_ssize_t positional, PyObject* names) {
+bool Arguments::add(PyObject* const* values, Py_ssize_t positional, PyObject* names) {
   const Py_ssize_t count = positional + (names != nullptr ? PyTuple_Size(names) : 0);
   if (count_ + count > most_arguments) return false;
   positional_ = count_ + static_cast<int>(positional);
@@ -155,7 +153,7 @@ bool Call::add(PyObject* const* values, Py_ssize_t positional, PyObject* names) 
   return true;
 }
 
-bool Call::add(PyObject* tuple, PyObject* keywords) {
+bool Arguments::add(PyObject* tuple, PyObject* keywords) {
   const Py_ssize_t positional = PyTuple_Size(tuple);
   if (count_ + positional + (keywords != nullptr ? PyDict_Size(keywords) : 0) > most_arguments) return false;
   for (Py_ssize_t index = 0; index < positional; ++index) add(PyTuple_GetItem(tuple, index));
@@ -169,18 +167,18 @@ bool Call::add(PyObject* tuple, PyObject* keywords) {
   return true;
 }
 
-PyObject* Call::argument(int position, const char* name) const {
+PyObject* Arguments::argument(int position, const char* name) const {
   for (int index = positional_; index < count_; ++index) {
     if (equals(name_at(index), name)) return values_[index];
   }
   return position < positional_ ? values_[position] : nullptr;
 }
 
-PyObject* Call::name_at(int index) const {
+PyObject* Arguments::name_at(int index) const {
   return tuple_of_names_ != nullptr ? PyTuple_GetItem(tuple_of_names_, index - positional_) : names_[index];
 }
 
-bool Call::bind(std::span<const char* const> names, int positional, std::span<PyObject*> bound) const {
+bool Arguments::bind(std::span<const char* const> names, int positional, std::span<PyObject*> bound) const {
   if (positional_ > positional) return false;
   std::copy_n(values_.begin(), positional_, bound.begin());
   for (int index = positional_; index < count_; ++index) {
@@ -192,7 +190,8 @@ bool Call::bind(std::span<const char* const> names, int positional, std::span<Py
   return true;
 }
 
-Object Call::pass_to(PyObject* function, PyObject* first, PyObject* replaced, PyObject* replacement) const {
+Object Arguments::pass_to(PyObject* function, PyObject* first, PyObject* replaced,
+                          PyObject* replacement) const {
   const int skipped = first != nullptr ? 1 : 0;
   const Object tuple(PyTuple_New(skipped + positional_));
   const Object keywords(PyDict_New());
@@ -223,8 +222,20 @@ void** mapping_slots_of(PyTypeObject* type) {
   return is_as_expected ? slots : nullptr;
 }
 
+destructor& destructor_of(PyTypeObject* type) { return reinterpret_cast<TypeLayout*>(type)->dealloc; }
+
+std::string_view full_name_of(PyTypeObject* type) { return reinterpret_cast<TypeLayout*>(type)->name; }
+
+PyMethodDef* definition_of_builtin(PyObject* function) {
+  if (Py_IS_TYPE(function, &PyMethodDescr_Type))
+    return reinterpret_cast<DescriptorLayout*>(function)->definition;
+  return PyCFunction_Check(function) ? reinterpret_cast<BuiltinLayout*>(function)->definition : nullptr;
+}
+
+bool is_installed(PyObject* function) { return std::ranges::count(hooks, function, &Hook::function) > 0; }
+
 bool install(PyObject* function, Hook hook) {
-  if (hook_count == most_hooks || std::ranges::count(hooks, function, &Hook::function) > 0) return false;
+  if (hook_count == most_hooks || is_installed(function)) return false;
   const auto& [vector_entry, tuple_entry] = entries[hook_count];
   void** slot = nullptr;
   void* entry = reinterpret_cast<void*>(vector_entry);

@@ -13,12 +13,9 @@ namespace shunt::numpy {
 struct Hook;
 
 /// A call's arguments. Those of a method begin with its object.
-class Call {
+class Arguments {
  public:
-  static constexpr int most_arguments = 10;
-
-  Call(const Hook& its_hook, FunctionRef<PyObject*()> its_original)
-      : hook(its_hook), original(its_original) {}
+  static constexpr int most_arguments = 16;
 
   /// False if there are too many.
   bool add(PyObject* value);
@@ -29,6 +26,10 @@ class Call {
     return {values_.data(), static_cast<size_t>(count_)};
   }
 
+  [[nodiscard]] std::span<PyObject* const> positional() const {
+    return values().first(static_cast<size_t>(positional_));
+  }
+  [[nodiscard]] PyObject* name_at(int index) const;
   [[nodiscard]] bool has_keywords() const { return count_ > positional_; }
 
   /// Null if there is none.
@@ -47,18 +48,24 @@ class Call {
   [[nodiscard]] Object pass_to(PyObject* function, PyObject* first, PyObject* replaced = nullptr,
                                PyObject* replacement = nullptr) const;
 
-  const Hook& hook;
-  FunctionRef<PyObject*()> original;
-
  private:
   bool bind(std::span<const char* const> names, int positional, std::span<PyObject*> bound) const;
-  [[nodiscard]] PyObject* name_at(int index) const;
 
   std::array<PyObject*, most_arguments> values_;
   std::array<PyObject*, most_arguments> names_;
   PyObject* tuple_of_names_ = nullptr;
   int count_ = 0;
   int positional_ = 0;
+};
+
+/// A call of a hooked function.
+class Call : public Arguments {
+ public:
+  Call(const Hook& its_hook, FunctionRef<PyObject*()> its_original)
+      : hook(its_hook), original(its_original) {}
+
+  const Hook& hook;
+  FunctionRef<PyObject*()> original;
 };
 
 /// What makes a call large.
@@ -99,6 +106,12 @@ inline Py_ssize_t count_in(size_t flagged_count) {
 }
 /// Null if the type's layout is not the one that all Pythons so far have.
 void** mapping_slots_of(PyTypeObject* type);
+destructor& destructor_of(PyTypeObject* type);
+std::string_view full_name_of(PyTypeObject* type);
+/// Null unless it is a builtin function, or a method descriptor.
+PyMethodDef* definition_of_builtin(PyObject* function);
+/// Whether a hook has the function's calls.
+bool is_installed(PyObject* function);
 
 /// While it lasts, this thread's calls of the hook's function go straight to the original.
 class Bypass {

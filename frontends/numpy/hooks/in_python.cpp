@@ -63,13 +63,10 @@ std::vector<int64_t> integers_in(PyObject* list) {
 }
 
 std::optional<StridedMemory> memory_of(PyObject* object) {
-  constexpr std::pair<int, DType> types[]{
-      {NPY_FLOAT, float32}, {NPY_DOUBLE, float64}, {NPY_CFLOAT, complex64}, {NPY_CDOUBLE, complex128}};
   PyArrayObject* array = plain_array(object);
-  const auto* type = std::ranges::find(types, array != nullptr ? PyArray_TYPE(array) : NPY_NOTYPE,
-                                       &std::pair<int, DType>::first);
-  if (type == std::end(types)) return std::nullopt;
-  StridedMemory memory{PyArray_DATA(array), type->second};
+  if (array == nullptr || PyArray_TYPE(array) < NPY_FLOAT || PyArray_TYPE(array) == NPY_HALF)
+    return std::nullopt;
+  StridedMemory memory{PyArray_DATA(array), runtime_type_of(PyArray_TYPE(array))};
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     if (PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) != 0) return std::nullopt;
     memory.shape.push_back(PyArray_DIM(array, axis));

@@ -11,8 +11,6 @@ namespace {
 
 // The C library keeps smaller blocks by itself.
 constexpr size_t fewest_bytes_to_keep = size_t{128} << 10;
-// It always maps larger ones anew. Programs that read an `empty` array of that size rely on its zeros.
-constexpr size_t fewest_bytes_born_zero = size_t{32} << 20;
 constexpr Seconds cost_of_a_new_byte = 0.1e-9;
 
 PyDataMemAllocator* installed = nullptr;
@@ -86,8 +84,8 @@ void hook_memory() {
   *installed = {installed->ctx, allocate_array, allocate_zeros, resize_array, free_array};
 }
 
-void* allocate_scratch(size_t bytes) {
-  if (!loaded_services()->has_room_for(bytes)) return nullptr;
+void* allocate_scratch(size_t bytes, bool is_needed) {
+  if (!is_needed && !loaded_services()->has_room_for(bytes)) return nullptr;
   const PyGILState_STATE state = PyGILState_Ensure();
   const bool before = std::exchange(context().fills_new_arrays, true);
   void* block = installed->malloc(installed->ctx, bytes);

@@ -3,6 +3,7 @@
 
 #include "core/settings/layers.hpp"
 #include "frontends/numpy/hooks/handlers.hpp"
+#include "frontends/numpy/statements/watch.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -93,6 +94,7 @@ PyMethodDef functions[]{
     {"hook_ufunc", hook_a_ufunc, METH_VARARGS},
     {"hook_gufunc", hook_a_gufunc, METH_VARARGS},
     {"hook_arrays", hook_arrays, METH_NOARGS},
+    {"hook_statements", hook_statements, METH_VARARGS},
     {"is_enabled", is_a_layer_enabled, METH_O},
     {"has_runtime", [](PyObject*, PyObject*) { return truth(loaded_services() != nullptr); }, METH_NOARGS},
     {"is_plain", [](PyObject*, PyObject* object) { return truth(plain_array(object) != nullptr); }, METH_O},

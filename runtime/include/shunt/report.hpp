@@ -42,6 +42,22 @@ struct Report {
     std::string reason;
   };
 
+  /// The statements in one line of a Python program that shunt has put off, and has run on one device.
+  struct Line {
+    std::string place;  ///< "file:line"
+    std::string device;
+    uint64_t steps = 0;  ///< its operators and functions, each time that they ran
+    double seconds = 0;  ///< of fused work, its share by estimate
+  };
+  /// Where such a program could not go on before its statements had run, or its arrays were on the host.
+  struct Interruption {
+    std::string place;
+    std::string cause;
+    uint64_t count = 0;
+    uint64_t bytes = 0;  ///< that were brought to the host
+    double seconds = 0;  ///< for that
+  };
+
   std::vector<Operation> operations;
   std::vector<Device> devices;
   std::vector<Failover> failovers;
@@ -53,6 +69,8 @@ struct Report {
   /// The same, if every extrapolated time is right and all savings add up.
   double most_saved_seconds = 0;
   std::vector<std::string> omissions;  ///< a sentence for each way in which the report is incomplete
+  std::vector<Line> lines;
+  std::vector<Interruption> interruptions;
 };
 
 /// This process's report so far.

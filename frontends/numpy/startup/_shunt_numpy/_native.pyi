@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,20 @@ def hook_ufunc(ufunc: object, guard: Callable[[], bool] | None, /) -> bool: ...
 def hook_gufunc(gufunc: object, name: str, kind: str, /) -> bool: ...
 def hook_arrays() -> bool:
     """Their memory and their indexing."""
+
+def hook_statements(
+    core: object,
+    warnings: object,
+    opcodes: dict[str, int],
+    jumps: Sequence[int],
+    standard_library: str,
+    users_packages: list[str],
+    squares_for_a_real_two: bool,
+    fuses_complex_products: bool,
+    protects_pages: bool,
+    /,
+) -> bool:
+    """From the next large ufunc on, the user's statements may be recorded. False if they never will be."""
 
 def is_plain(array: object, /) -> bool:
     """An ndarray itself, aligned, of numbers or bools in the machine's byte order."""

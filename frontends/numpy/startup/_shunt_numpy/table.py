@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _native, after_import
+from . import _native, after_import, statements
 
 
 class Row(NamedTuple):
@@ -171,6 +171,8 @@ def _before_fork() -> None:
 
 def install() -> None:
     _native.hook_arrays()
+    if _native.is_enabled("statements"):
+        statements.install(sys.modules[CORE])
     by_module: dict[str, list[Row]] = {}
     for row in ROWS:
         if _native.is_enabled(row.layer):

@@ -1,0 +1,237 @@
+#include "frontends/numpy/statements/calls.hpp"
+
+#include <unordered_map>
+#include <utility>
+
+#include "frontends/numpy/statements/error_state.hpp"
+#include "frontends/numpy/statements/known_functions.hpp"
+#include "frontends/numpy/statements/lines.hpp"
+#include "frontends/numpy/statements/words.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+struct Function {
+  std::string name;
+  FunctionRow row{};
+  Object keeper;  ///< so that nothing else gets its address
+};
+auto& functions = *new std::unordered_map<const void*, Function>;
+
+/// The limited API hides it.
+struct BoundMethodLayout {
+  PyObject head;
+  PyObject* function;
+  PyObject* self;
+};
+
+Function named(std::string owner, const std::string& name, PyObject* keeper) {
+  if (has_word("numpy.core* numpy._core* numpy.fft", owner)) owner = "numpy";
+  const auto* row = std::ranges::find_if(function_rows, [&](const FunctionRow& each) {
+    return has_word(each.owners, owner) && has_word(each.names, name);
+  });
+  const bool is_known = row != std::end(function_rows);
+  return {has_word("builtins class slot", owner) || owner.empty() ? name : owner + "." + name,
+          is_known ? *row : FunctionRow{}, Object(is_known ? Py_XNewRef(keeper) : nullptr)};
+}
+
+PyTypeObject* c_base_of(PyTypeObject* type) {
+  while (is_written_in_python(type)) type = static_cast<PyTypeObject*>(PyType_GetSlot(type, Py_tp_base));
+  return type;
+}
+
+/// Null for a module's function.
+PyObject* self_of(PyObject* builtin) {
+  PyObject* self = PyCFunction_Check(builtin) ? PyCFunction_GetSelf(builtin) : nullptr;
+  // pybind11 keeps its records there.
+  return self == nullptr || PyModule_Check(self) || PyCapsule_CheckExact(self) ||
+                 full_name_of(Py_TYPE(self)).starts_with("pybind11")
+             ? nullptr
+             : self;
+}
+
+Function describe_builtin(PyObject* function, const char* name) {
+  PyObject* self = self_of(function);
+  if (PyCFunction_Check(function) && self == nullptr)
+    return named(text_in(function, "__module__"), name, function);
+  PyTypeObject* owner = self == nullptr      ? nullptr
+                        : PyType_Check(self) ? reinterpret_cast<PyTypeObject*>(self)
+                                             : Py_TYPE(self);
+  if (owner != nullptr) owner = c_base_of(owner);
+  const Object descriptor = owner != nullptr
+                                ? Object(PyObject_GetAttrString(reinterpret_cast<PyObject*>(owner), name))
+                                : shared(function);
+  if (descriptor && Py_IS_TYPE(descriptor.get(), &PyMethodDescr_Type))
+    owner = reinterpret_cast<PyTypeObject*>(
+        Object(PyObject_GetAttrString(descriptor.get(), "__objclass__")).get());
+  return named(owner != nullptr ? std::string(full_name_of(owner)) : "", name, nullptr);
+}
+
+Function describe_class(PyTypeObject* type) {
+  Function function = named("class", std::string(full_name_of(type)), reinterpret_cast<PyObject*>(type));
+  if (PyType_IsSubtype(type, reinterpret_cast<PyTypeObject*>(PyExc_BaseException)) != 0 &&
+      !is_written_in_python(type))
+    function.row.effect = Effect::none;
+  if (!is_written_in_python(type)) return function;
+  const Category metaclass = category_of_instances(Py_TYPE(reinterpret_cast<PyObject*>(type)));
+  const Category category = metaclass != Category::unknown ? category_of_instances(type) : metaclass;
+  // One that derives from `float`, say, may read what it is given.
+  const bool starts_empty = c_base_of(type) == &PyBaseObject_Type;
+  function.row = {.effect = category == Category::unknown ? Effect::unknown
+                            : starts_empty                ? Effect::none
+                                                          : Effect::reads};
+  function.keeper = shared(reinterpret_cast<PyObject*>(type));
+  return function;
+}
+
+Function describe_object(PyObject* function) {
+  const std::string_view type = full_name_of(Py_TYPE(function));
+  if (type == "numpy._ArrayFunctionDispatcher") {
+    Function known = named(text_in(function, "__module__"), text_in(function, "__name__"), function);
+    const Object inner(PyObject_GetAttrString(function, "_implementation"));
+    if (inner && category_of(inner.get()) == Category::function && !is_installed(function)) {
+      known.row.effect = Effect::forwards;
+      known.keeper = shared(function);
+    }
+    return known;
+  }
+  if (type.ends_with("cython_function_or_method") || type.ends_with("fused_cython_function"))
+    return named(text_in(function, "__module__"), text_in(function, "__name__"), function);
+  if (type == "fortran") return named("f2py", "a Fortran routine", function);
+  if (type == "wrapper_descriptor") return named("slot", text_in(function, "__name__"), function);
+  const bool forwards = has_word("uarray._Function functools._lru_cache_wrapper", type);
+  return {std::string(type),
+          {.effect = forwards ? Effect::forwards : Effect::unknown},
+          forwards ? shared(function) : nullptr};
+}
+
+const Function& describe(PyObject* function) {
+  const PyMethodDef* definition = definition_of_builtin(function);
+  // Each type's `__new__` has the same definition.
+  const bool is_shared = definition != nullptr && std::string_view(definition->ml_name) == "__new__";
+  const void* key = definition != nullptr && !is_shared ? static_cast<const void*>(definition) : function;
+  if (const auto found = functions.find(key); found != functions.end()) return found->second;
+  Function made = definition != nullptr    ? describe_builtin(function, definition->ml_name)
+                  : PyType_Check(function) ? describe_class(reinterpret_cast<PyTypeObject*>(function))
+                                           : describe_object(function);
+  if (is_shared) made.keeper = shared(function);
+  PyErr_Clear();
+  return functions[key] = std::move(made);
+}
+
+Trust touch(const Arguments& arguments, int inputs, bool distrusts_callbacks) {
+  Reach reach(distrusts_callbacks);
+  const auto positional = static_cast<int>(arguments.positional().size());
+  for (int index = 0; PyObject * value : arguments.values()) {
+    const bool is_an_input =
+        index < positional ? index < inputs : inputs > 0 && !equals(arguments.name_at(index), "out");
+    is_an_input ? reach.read(value) : reach.write(value);
+    ++index;
+  }
+  return reach.finish();
+}
+
+/// As in "{0.values[3]}".
+bool has_a_compound_field(std::string_view text) {
+  for (size_t at = text.find('{'); at != std::string_view::npos; at = text.find('{', at + 1)) {
+    const size_t end = text.find_first_of(".[:!}", at);
+    if (end != std::string_view::npos && (text[end] == '.' || text[end] == '[')) return true;
+  }
+  return false;
+}
+
+Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
+  const std::span<PyObject* const> values = arguments.values();
+  const auto is_unknown = [](PyObject* value) { return category_of(value) == Category::unknown; };
+  Reach reach;
+  switch (row.effect) {
+    case Effect::sets_errstate: forget_error_state(); return Trust::full;
+    case Effect::none: return Trust::full;
+    case Effect::looks_up: return values.empty() || is_unknown(values[0]) ? distrust() : Trust::full;
+    case Effect::iterates:
+      for (PyObject* value : arguments.positional()) reach.iterate(value);
+      return reach.finish_and_pass_on();
+    case Effect::forwards:
+    case Effect::unwraps: return std::ranges::any_of(values, is_unknown) ? distrust() : Trust::full;
+    case Effect::merges:
+      for (PyObject* value : arguments.positional()) reach.read(PyDict_Check(value) ? nullptr : value);
+      return reach.finish();
+    case Effect::formats:
+      return values.empty() || has_a_compound_field(text_of(values[0]))
+                 ? distrust()
+                 : touch(arguments, Arguments::most_arguments, false);
+    case Effect::waits: interrupt(); [[fallthrough]];
+    case Effect::reads: return touch(arguments, Arguments::most_arguments, false);
+    case Effect::writes: return touch(arguments, row.inputs, true);
+    default: return distrust();
+  }
+}
+
+Verdict prepare_ufunc(PyObject* function, const Arguments& arguments, bool may_record) {
+  auto* ufunc = reinterpret_cast<PyUFuncObject*>(function);
+  position().cause = ufunc->name;
+  const bool is_a_transform =
+      ufunc->core_enabled != 0 && has_word("fft ifft irfft rfft_n_even rfft_n_odd", ufunc->name);
+  const bool is_a_product = ufunc->core_enabled != 0 && function == numpys("matmul");
+  UfuncCall call{ufunc};
+  Object result = !may_record      ? nullptr
+                  : is_a_transform ? record_transform(function, arguments)
+                  : is_a_product   ? record_product(function, arguments)
+                  : ufunc->core_enabled == 0 && ufunc->nargs <= most_operands && call.read(arguments)
+                      ? record_ufunc(call)
+                      : nullptr;
+  if (result) return result;
+  PyErr_Clear();
+  // Some of those in `numpy.linalg` work in their inputs.
+  return touch(arguments, ufunc->core_enabled == 0 || is_a_transform || is_a_product ? ufunc->nin : 0, true);
+}
+
+}  // namespace
+
+Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Arguments&)> add_rest,
+                     bool may_record) {
+  const std::string_view type = full_name_of(Py_TYPE(function));
+  if (type == "function") return Trust::full;
+  if (type == "method" && self == nullptr) {
+    const auto* bound = reinterpret_cast<BoundMethodLayout*>(function);
+    Verdict verdict = prepare_call(bound->function, bound->self, add_rest, may_record);
+    return verdict.other_function ? distrust() : std::move(verdict);
+  }
+  const bool is_a_slot = type == "method-wrapper";
+  const bool is_partial = type == "functools.partial";
+  const Object inner(
+      is_a_slot || is_partial ? PyObject_GetAttrString(function, is_partial ? "func" : "__self__") : nullptr);
+  if (is_partial && inner && full_name_of(Py_TYPE(inner.get())) == "function") return Trust::full;
+  if (!PyType_Check(function) && PyCFunction_Check(function) == 0 &&
+      category_of(function) == Category::instance)
+    return Trust::full;
+
+  Arguments arguments;
+  PyObject* own_self = is_a_slot ? inner.get() : self_of(function);
+  if ((own_self != nullptr && !arguments.add(own_self)) || (self != nullptr && !arguments.add(self)) ||
+      !add_rest(arguments))
+    return position().cause = "a call with many arguments", distrust();
+  if (Py_IS_TYPE(function, &PyUFunc_Type)) return prepare_ufunc(function, arguments, may_record);
+  if (is_a_slot) return touch(arguments, 0, true);
+  const Function& known = describe(function);
+  position().cause = known.name.c_str();
+  const FunctionRow row = known.row;
+  if (Object result = may_record && row.recorder != nullptr ? row.recorder(function, arguments) : nullptr)
+    return result;
+  PyErr_Clear();
+  // Where nothing is recorded, the hook is the better way.
+  if (row.effect == Effect::unwraps && !(may_record && warned_flags() && !is_numpy_1()))
+    return touch(arguments, 1, true);
+  Verdict verdict = prepare_for(row, arguments);
+  verdict.ends_the_watch = row.effect == Effect::ends_the_watch;
+  if (row.effect == Effect::unwraps && verdict.trust == Trust::full)
+    verdict.other_function.reset(PyObject_GetAttrString(function, "_implementation"));
+  return verdict;
+}
+
+void forget_functions() {
+  constexpr size_t most_functions = 4096;
+  if (functions.size() > most_functions) std::exchange(functions, {});
+}
+
+}  // namespace shunt::numpy

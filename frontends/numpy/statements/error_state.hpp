@@ -1,0 +1,38 @@
+// What the program wants done about an overflow, a division by zero or an invalid operation.
+#pragma once
+
+#include "frontends/numpy/hooks/arrays.hpp"
+#include "frontends/numpy/tape.hpp"
+
+namespace shunt::numpy {
+
+/// `core` is NumPy's extension module, and `warnings` is Python's module.
+void find_error_state(PyObject* core, PyObject* warnings);
+
+/// The floating-point flags that NumPy now warns of. Nothing if one would do more than warn, such as raise an
+/// exception. No statement can then be put off.
+std::optional<int> warned_flags();
+/// Otherwise the loops of `scipy.special` would warn or raise by themselves.
+bool scipy_ignores_errors();
+/// For when the program may have changed `np.errstate` or the filters of warnings.
+void forget_error_state();
+
+/// While it lasts, NumPy's calls on this thread only note their flags.
+class CapturedFlags {
+ public:
+  CapturedFlags();
+  CapturedFlags(const CapturedFlags&) = delete;
+  CapturedFlags& operator=(const CapturedFlags&) = delete;
+  ~CapturedFlags();
+
+  /// Those since the last time.
+  static int take();
+
+ private:
+  Object programs_state_;
+};
+
+/// As NumPy would have when the program came to the statement. False if that has raised an exception.
+bool warn_of_raised_flags(const Statement& statement);
+
+}  // namespace shunt::numpy

@@ -1,0 +1,115 @@
+// The functions in C that are known to leave arrays alone, or to touch only their arguments. Any other is a
+// barrier.
+#pragma once
+
+#include "frontends/numpy/statements/recorded_functions.hpp"
+#include "frontends/numpy/statements/recording.hpp"
+
+namespace shunt::numpy {
+
+enum class Effect : uint8_t {
+  unknown,
+  none,      ///< it does not look into its arguments
+  looks_up,  ///< an attribute of its first, as the instruction for that does
+  iterates,  ///< over each
+  merges,    ///< dicts; it reads anything else
+  formats,   ///< it reads, and its first argument may name their attributes
+  reads,     ///< any array that it can reach through them
+  writes,    ///< the same, but for the leading ones that are its inputs
+  waits,     ///< it reads, and the program could tell from it that earlier statements have not run
+  sets_errstate,
+  forwards,  ///< it passes them on to Python code, and gives back what that gives
+  unwraps,   ///< the same, but a hook of shunt's is in the way
+  ends_the_watch,
+};
+
+struct FunctionRow {
+  std::string_view owners;  ///< modules or types
+  std::string_view names;
+  Effect effect;
+  int inputs = 0;
+  Recorder recorder = nullptr;
+};
+
+inline Object record_where_call(PyObject* /*function*/, const Arguments& arguments) {
+  const auto given = arguments.bind({"", "", ""});
+  return given && given->back() != nullptr ? record_where((*given)[0], (*given)[1], (*given)[2]) : nullptr;
+}
+
+inline Object record_abs(PyObject* /*function*/, const Arguments& arguments) {
+  const auto given = arguments.bind({""});
+  return given && plain_array((*given)[0]) != nullptr
+             ? record_ufunc({reinterpret_cast<PyUFuncObject*>(numpys("absolute")), {(*given)[0]}})
+             : nullptr;
+}
+
+// The first row that has a function counts. A type that is called has the owner "class".
+inline constexpr FunctionRow function_rows[]{
+    {"numpy", "empty empty_like", Effect::writes, 1, record_empty},
+    {"numpy", "zeros", Effect::reads, 0, record_zeros},
+    {"numpy", "array", Effect::reads, 0, record_array},
+    {"numpy", "asarray asanyarray", Effect::reads, 0, record_asarray},
+    {"numpy", "copyto", Effect::writes, 0, record_copyto},
+    {"numpy", "where", Effect::reads, 0, record_where_call},
+    {"numpy", "concatenate", Effect::writes, 1, record_concatenate},
+    {"numpy", "roll", Effect::writes, 1, record_roll},
+    {"numpy numpy.ndarray", "dot", Effect::writes, 2, record_product},
+    {"numpy.ndarray", "copy", Effect::reads, 0, record_copy},
+    {"numpy.ndarray", "astype", Effect::reads, 0, record_astype},
+    {"numpy.ndarray", "reshape", Effect::reads, 0, record_reshape},
+    {"numpy.ndarray", "ravel", Effect::reads, 0, record_ravel},
+    {"numpy.ndarray", "fill", Effect::writes, 0, record_fill},
+    {"numpy.ufunc", "reduce", Effect::writes, 2, record_reduce},
+    {"scipy.sparse._sparsetools", "csr_matvec", Effect::writes, 6, record_csr_product},
+    {"builtins", "abs", Effect::writes, 0, record_abs},
+
+    {"numpy", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn tensordot",
+     Effect::unwraps},
+    {"numpy.ndarray", "all any clip max mean min prod std sum var", Effect::forwards},
+    {"numpy.ndarray", "diagonal squeeze swapaxes transpose view", Effect::looks_up},
+    {"numpy", "iscomplexobj may_share_memory shares_memory", Effect::none},
+    {"numpy", "can_cast result_type", Effect::iterates},
+    {"numpy", "_get_extobj_dict _make_extobj geterrobj seterrobj", Effect::sets_errstate},
+    {"numpy", "ascontiguousarray bincount corrcoef count_nonzero cov histogram inner interp sort vdot",
+     Effect::reads},
+    {"numpy.ndarray", "argsort flatten item nonzero repeat searchsorted tobytes tolist", Effect::reads},
+    {"numpy.ndarray", "argmax argmin conj conjugate cumsum round take trace", Effect::writes, 1},
+    {"numpy.ufunc", "accumulate outer", Effect::writes, 2},
+    // These hand out an address, or keep one.
+    {"numpy", "from_dlpack frombuffer nested_iters", Effect::unknown},
+    {"scipy.special*", "seterr __enter__ __exit__", Effect::unknown},
+    {"numpy* scipy* f2py _operator slot", "*", Effect::writes},
+    {"class", "numpy.dtype numpy.float* numpy.int* numpy.uint* numpy.complex* numpy.bool*", Effect::reads},
+
+    {"builtins", "callable id isinstance issubclass iter len", Effect::none},
+    {"builtins", "getattr hasattr", Effect::looks_up},
+    {"builtins", "next", Effect::iterates},
+    {"builtins", "all any bin chr divmod format hash hex max min ord pow repr round sorted sum",
+     Effect::reads},
+    {"class", "enumerate itertools.count itertools.islice itertools.repeat reversed slice super type zip",
+     Effect::none},
+    {"class", "collections.deque frozenset itertools.combinations itertools.product list set tuple",
+     Effect::iterates},
+    {"class", "bool complex float int range str datetime.*", Effect::reads},
+    {"list collections.deque", "append appendleft clear copy insert pop popleft reverse", Effect::none},
+    {"dict collections.OrderedDict set",
+     "add clear copy discard get items keys pop popitem setdefault values", Effect::none},
+    {"class dict", "dict update", Effect::merges},
+    {"str", "format format_map", Effect::formats},
+    {"list set tuple collections.deque", "__new__ extend update", Effect::iterates},
+    {"object", "__new__", Effect::none},
+    {"math cmath unicodedata _bisect _heapq _random.Random bytes complex float int list set frozenset str "
+     "tuple "
+     "re.Pattern re.Match datetime.*",
+     "*", Effect::reads},
+    {"_thread.lock _thread.RLock _multiprocessing.SemLock", "*", Effect::none},
+    {"_thread posix sys", "get_ident getpid exc_info _getframe", Effect::none},
+
+    {"time _warnings _io.TextIOWrapper _io.StringIO", "*", Effect::waits},
+    {"builtins", "print", Effect::waits},
+    {"_contextvars.ContextVar", "*", Effect::sets_errstate},
+    {"sys _thread", "settrace setprofile start_new* start_joinable_thread", Effect::ends_the_watch},
+    {"sys.monitoring", "*", Effect::ends_the_watch},
+};
+
+}  // namespace shunt::numpy

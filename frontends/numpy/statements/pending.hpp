@@ -1,0 +1,42 @@
+// The statements that have been put off, and what has to happen before other code may touch their arrays.
+// Whichever thread has the GIL may use this, once `wait_for_a_running_tape` has returned.
+#pragma once
+
+#include "frontends/numpy/statements/allocations.hpp"
+
+namespace shunt::numpy {
+
+void describe_numpy(bool fuses_complex_products);
+
+/// Its operands are tracked, or are temporaries. The caller fills in what it does, and then `end_statement`.
+Statement& begin_statement(Statement::Kind kind, const char* name, const Operand& output);
+/// `work` is its time on one core, in additions of doubles.
+void end_statement(Statement& statement, double work);
+/// Memory that only the tape knows, for a value of this shape in C order.
+Operand temporary(int type, const Extents& shape);
+
+bool has_pending();
+uint64_t statements_so_far();
+/// Whether the tape has grown so that it should run at the end of a loop's round, or at once.
+bool is_long();
+bool is_too_long();
+/// Of the arrays that only a device has.
+size_t bytes_away();
+/// The time that recording has saved since the last call, as far as that is known.
+Seconds take_gain();
+
+void run_pending();
+/// The same, for an instruction that cannot go on until then.
+void interrupt();
+void before_reading(PyArrayObject* array);
+void before_writing(PyArrayObject* array);
+/// Leaves all memory as if NumPy had run each statement, and keeps no copy.
+void barrier();
+
+/// NumPy's functions let go of the GIL while a tape runs.
+void wait_for_a_running_tape();
+/// Running a tape may raise an exception, from a warning or for lack of memory. This sets it, and is then
+/// false.
+bool went_well();
+
+}  // namespace shunt::numpy

@@ -1,0 +1,38 @@
+// Puts NumPy's functions and methods on the tape. Each takes a call's arguments, and gives its result or else
+// leaves it to NumPy, as those in recording.hpp do.
+#pragma once
+
+#include "frontends/numpy/hooks/hook.hpp"
+
+namespace shunt::numpy {
+
+using Recorder = Object (*)(PyObject* function, const Arguments& arguments);
+
+// creation.cpp
+Object record_empty(PyObject* function, const Arguments& arguments);
+Object record_zeros(PyObject* function, const Arguments& arguments);
+Object record_copy(PyObject* function, const Arguments& arguments);
+Object record_astype(PyObject* function, const Arguments& arguments);
+Object record_array(PyObject* function, const Arguments& arguments);
+Object record_asarray(PyObject* function, const Arguments& arguments);
+Object record_reshape(PyObject* function, const Arguments& arguments);
+Object record_ravel(PyObject* function, const Arguments& arguments);
+Object record_copyto(PyObject* function, const Arguments& arguments);
+Object record_fill(PyObject* function, const Arguments& arguments);
+Object record_roll(PyObject* function, const Arguments& arguments);
+Object record_concatenate(PyObject* function, const Arguments& arguments);
+
+// heavy_functions.cpp
+Object record_reduce(PyObject* function, const Arguments& arguments);
+/// `function` is `matmul` or `dot`, or the method `dot`.
+Object record_product(PyObject* function, const Arguments& arguments);
+/// `function` is one of the ufuncs behind `numpy.fft`.
+Object record_transform(PyObject* function, const Arguments& arguments);
+Object record_csr_product(PyObject* function, const Arguments& arguments);
+/// `array[indices]`
+Object record_take(PyObject* array, PyObject* indices);
+
+/// Of NumPy's extension module. It is borrowed.
+PyObject* numpys(const char* name);
+
+}  // namespace shunt::numpy

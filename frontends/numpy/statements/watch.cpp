@@ -1,0 +1,243 @@
+#include "frontends/numpy/statements/watch.hpp"
+
+#include <utility>
+
+#include "frontends/numpy/hooks/handlers.hpp"
+#include "frontends/numpy/statements/error_state.hpp"
+#include "frontends/numpy/statements/instructions.hpp"
+#include "frontends/numpy/statements/lines.hpp"
+#include "frontends/numpy/statements/pending.hpp"
+#include "frontends/numpy/statements/watch_budget.hpp"
+#include "frontends/numpy/statements/words.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+struct Frame {
+  PyFrameObject* object;
+  const Code* code;
+  Trust trust = Trust::full;  ///< of its latest instruction
+  bool is_confined = false;   ///< C code below it is at work on arrays
+  bool is_shunts = false;     ///< it runs for a hook, whose arrays are up to date
+  bool records = false;
+  Site users_site;
+};
+
+/// The end of a loop's round. Tapes that all end at the outermost one are alike, so they share their plans.
+struct LoopEnd {
+  auto operator<=>(const LoopEnd&) const = default;
+
+  ptrdiff_t shallowness = PTRDIFF_MIN;
+  int offset = 0;
+};
+
+struct Watch {
+  bool is_on = false;
+  PyThreadState* thread = nullptr;
+  /// Those that have begun or gone on since the watch has. It knows nothing of their callers.
+  std::vector<Frame> frames;
+  LoopEnd outermost_loop;
+  WatchBudget budget;
+};
+Watch& watch = *new Watch;
+
+/// A finaliser that ran in here would not be heard of.
+class Unobserved {
+ public:
+  Unobserved() : collects_(PyGC_Disable() != 0) {}
+  Unobserved(const Unobserved&) = delete;
+  Unobserved& operator=(const Unobserved&) = delete;
+  ~Unobserved() {
+    protect_pages(true);
+    if (collects_) PyGC_Enable();
+  }
+
+ private:
+  bool collects_;
+};
+
+void end_watch() {
+  barrier();
+  watch.budget.end(take_gain());
+  watch.is_on = false;
+  watch.frames.clear();
+  stop_listening();
+}
+
+bool barrier_for(const char* cause) {
+  const Unobserved unobserved;
+  position().cause = cause;
+  barrier();
+  return went_well();
+}
+
+bool end_watch_for(const char* cause) {
+  const Unobserved unobserved;
+  position().cause = cause;
+  end_watch();
+  return went_well();
+}
+
+bool is_the_watched_thread() { return watch.is_on && PyThreadState_Get() == watch.thread; }
+
+/// It could do anything next.
+bool on_another_thread() {
+  if (!watch.is_on || context().is_in_a_task) return true;
+  wait_for_a_running_tape();
+  return !watch.is_on || end_watch_for("another thread");
+}
+
+Frame& frame_for(PyFrameObject* object) {
+  if (!watch.frames.empty() && watch.frames.back().object == object) return watch.frames.back();
+  const Code& code = code_of(code_object_of(object));
+  watch.frames.assign({{.object = object, .code = &code, .records = code.origin == Origin::user}});
+  return watch.frames.back();
+}
+
+bool on_entry(PyFrameObject* object) {
+  if (!is_the_watched_thread()) return on_another_thread();
+  const Code& code = code_of(code_object_of(object));
+  Frame frame{object, &code};
+  Frame outside{.trust = Trust::none};
+  Frame& caller = watch.frames.empty() ? outside : watch.frames.back();
+  frame.is_confined = caller.is_confined || caller.trust == Trust::confined;
+  frame.is_shunts = code.origin == Origin::shunt || (caller.is_shunts && code.origin != Origin::user);
+  frame.records = !frame.is_confined && !caller.is_shunts &&
+                  (code.origin == Origin::user || (code.origin == Origin::numpy && caller.records));
+  frame.users_site = caller.users_site;
+  watch.frames.push_back(frame);
+  watch.budget.count_call();
+  if (code.origin != Origin::warnings) return true;
+  // It is about to show a warning, which must come after the earlier ones, or to change what becomes of
+  // those.
+  const Unobserved unobserved;
+  position().cause = "warnings";
+  interrupt();
+  forget_error_state();
+  return went_well();
+}
+
+bool on_exit(PyFrameObject* object, PyObject* value) {
+  if (!is_the_watched_thread()) return on_another_thread();
+  const bool was_shunts = frame_for(object).is_shunts;
+  watch.frames.pop_back();
+  if (watch.frames.empty())
+    return caller_of(object) == nullptr ? end_watch_for("the end") : barrier_for("a return");
+  const Frame& caller = watch.frames.back();
+  if (was_shunts) return true;
+  // The other operand's turn comes next.
+  if (caller.trust == Trust::none || caller.is_shunts || value == Py_NotImplemented)
+    return barrier_for("a return into C code");
+  if (caller.trust == Trust::full || value == nullptr || !tracks_any()) return true;
+  const Unobserved unobserved;
+  position().cause = "a return into C code";
+  (caller.trust == Trust::confined ? Reach().write(value) : Reach().read(value)).finish();
+  return went_well();
+}
+
+void run_if_due(const Frame& frame, const Instruction& instruction, int offset) {
+  if (is_too_long()) return run_pending();
+  if (!instruction.closes_a_loop || frame.code->origin != Origin::user) return;
+  const LoopEnd here{-std::ssize(watch.frames), offset};
+  watch.outermost_loop = std::max(watch.outermost_loop, here);
+  if (here < watch.outermost_loop || !is_long()) return;
+  run_pending();
+}
+
+[[gnu::noinline]] bool prepare(Frame& frame, int offset) {
+  const Unobserved unobserved;
+  const Instruction& instruction = frame.code->at(offset);
+  if (frame.code->origin == Origin::user) frame.users_site = {frame.code, offset};
+  position() = {{frame.code, offset}, frame.users_site};
+  if (!has_pending()) watch.outermost_loop = {};
+  if (watch.budget.is_in_doubt(take_gain())) {
+    run_pending();
+    if (!watch.budget.allows_going_on(take_gain(), bytes_away()))
+      return end_watch_for("much work on no large array");
+  }
+  run_if_due(frame, instruction, offset);
+  if (!went_well()) return false;
+  const uint64_t statements_before = statements_so_far();
+  const Verdict verdict =
+      prepare_instruction(instruction, Stack(frame.object, instruction.height), frame.records);
+  if (instruction.action != Action::harmless) frame.trust = verdict.trust;
+  watch.budget.count_preparation(statements_so_far() - statements_before, Reach::take_visits());
+  if (verdict.ends_the_watch) end_watch();
+  return PyErr_Occurred() == nullptr && went_well();
+}
+
+bool matters(const Instruction& instruction) {
+  return instruction.action != Action::harmless || instruction.closes_a_loop;
+}
+
+bool on_instruction(PyFrameObject* object, int offset) {
+  if (!is_the_watched_thread()) return on_another_thread();
+  Frame& frame = frame_for(object);
+  watch.budget.count_instruction();
+  return frame.is_shunts || !matters(frame.code->at(offset)) || prepare(frame, offset);
+}
+
+bool cares_for(PyObject* code, int offset) {
+  const Code* latest = watch.frames.empty() ? nullptr : watch.frames.back().code;
+  return matters((latest != nullptr && latest->object.get() == code ? *latest : code_of(code)).at(offset));
+}
+
+bool is_called_by_the_user() {
+  for (PyFrameObject* frame = PyEval_GetFrame(); frame != nullptr; frame = caller_of(frame)) {
+    const Origin origin = code_of(code_object_of(frame)).origin;
+    if (origin != Origin::numpy) return origin == Origin::user;
+  }
+  return false;
+}
+
+void consider_watching(Seconds seconds) {
+  if (watch.is_on && (is_listening() || PyThreadState_Get() != watch.thread)) return;
+  if (watch.is_on) return end_watch();
+  if (!watch.budget.allows_beginning(seconds) || loaded_services() == nullptr || context().name != nullptr ||
+      Py_IsInitialized() == 0)
+    return;
+  // Under a tight limit on memory, say, a statement might fail long after the program has gone on.
+  const bool may_begin = services_for(0, seconds_now()).services != nullptr && is_called_by_the_user();
+  watch.budget.begin(python_version());
+  if (!may_begin) return;
+  position() = {};
+  forget_codes();
+  forget_types();
+  forget_functions();
+  forget_error_state();
+  watch_deaths();
+  watch.thread = PyThreadState_Get();
+  watch.is_on = warned_flags() && start_listening({on_entry, on_exit, on_instruction, cares_for});
+}
+
+}  // namespace
+
+PyObject* hook_statements(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* core = nullptr;
+  PyObject* warnings = nullptr;
+  PyObject* opcodes = nullptr;
+  PyObject* jumps = nullptr;
+  PyObject* library = nullptr;
+  PyObject* packages = nullptr;
+  int squares_for_two = 0;
+  int fuses_complex_products = 0;
+  int is_a_test = 0;
+  if (PyArg_ParseTuple(arguments, "OOO!OUO!ppp", &core, &warnings, &PyDict_Type, &opcodes, &jumps, &library,
+                       &PyList_Type, &packages, &squares_for_two, &fuses_complex_products, &is_a_test) == 0)
+    return nullptr;
+  // What is recorded hangs on timings, and a device's last bits are not the host's.
+  if (!knows_this_python() || preload.is_reproducible) Py_RETURN_FALSE;
+  std::vector<std::string> names(static_cast<size_t>(PyList_Size(packages)));
+  for (size_t index = 0; index < names.size(); ++index)
+    names[index] = text_of(PyList_GetItem(packages, static_cast<Py_ssize_t>(index)));
+  describe_python(opcodes, jumps, text_of(library), std::move(names));
+  describe_numpy(fuses_complex_products != 0);
+  find_error_state(core, warnings);
+  protects_pages = is_a_test != 0;
+  watch.budget = WatchBudget(preload.is_forced);
+  if (!prepare_operators(core, squares_for_two != 0)) return nullptr;
+  after_a_large_ufunc = consider_watching;
+  Py_RETURN_TRUE;
+}
+
+}  // namespace shunt::numpy

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/base/seconds.hpp"
+
+namespace shunt::numpy {
+
+/// Watching makes Python code several times slower. This lets it cost only what fusion has gained, and a
+/// small share of the time of large calls. It counts, and reads no clock.
+class WatchBudget {
+ public:
+  explicit WatchBudget(bool is_forced = false) : is_forced_(is_forced) {}
+
+  /// For each large call while there is no watch.
+  bool allows_beginning(Seconds call) {
+    add(share_of_calls * call);
+    return is_forced_ || credit_ >= least_to_begin;
+  }
+  /// From Python 3.12 on, the interpreter rewrites the running code for a watch, and again after it.
+  void begin(int python_version) {
+    credit_ -= python_version > 11 ? 100e-6 : 10e-6;
+    idle_ = 0;
+    patience_ = usual_patience;
+  }
+  void end(Seconds gain) { add(gain); }
+
+  void count_instruction() { spend(30e-9); }
+  void count_call() { spend(150e-9); }
+  void count_preparation(uint64_t statements, int objects_looked_at) {
+    spend(50e-9 + (15e-9 * objects_looked_at) + (0.8e-6 * static_cast<double>(statements)));
+    if (statements > 0) idle_ = 0;
+  }
+
+  /// If so, the tape is to run, since that shows what it has gained.
+  bool is_in_doubt(Seconds gain) {
+    add(gain);
+    return idle_ > patience_ || (credit_ < 0 && !is_forced_);
+  }
+  /// Ending a watch brings back the arrays that a device has, and the next one has to send them there again.
+  bool allows_going_on(Seconds gain, size_t bytes_on_a_device) {
+    constexpr double bytes_per_second = 5e9;
+    add(gain);
+    patience_ = usual_patience + (static_cast<double>(bytes_on_a_device) / bytes_per_second);
+    return idle_ <= patience_ && (credit_ >= least_to_go_on || is_forced_);
+  }
+
+ private:
+  static constexpr double share_of_calls = 0.04;
+  static constexpr Seconds least_to_begin = 400e-6;
+  static constexpr Seconds least_to_go_on = 20e-6;
+  static constexpr Seconds most_credit = 50e-3;
+  /// For which a watch goes on with nothing to record.
+  static constexpr Seconds usual_patience = 300e-6;
+
+  void add(Seconds gain) { credit_ = std::min(credit_ + gain, most_credit); }
+  void spend(Seconds cost) { credit_ -= cost, idle_ += cost; }
+
+  bool is_forced_;
+  Seconds credit_ = 2 * least_to_begin;
+  Seconds idle_ = 0;
+  Seconds patience_ = usual_patience;
+};
+
+}  // namespace shunt::numpy

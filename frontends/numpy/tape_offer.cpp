@@ -1,0 +1,168 @@
+#include "frontends/numpy/tape_offer.hpp"
+
+#include <fmt/core.h>
+
+#include <cfenv>
+#include <shunt/error.hpp>
+#include <shunt/strided.hpp>
+
+#include "frontends/array/access.hpp"
+#include "frontends/array/views.hpp"
+#include "frontends/numpy/lowering.hpp"
+#include "planner/cost_model.hpp"
+#include "runtime/device/storage.hpp"
+#include "runtime/evaluate/runtime.hpp"
+#include "runtime/inventory/selection.hpp"
+#include "runtime/memory/copy_threads.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+constexpr const char* row_name = "statements";
+
+StridedMemory memory_of(const Allocation& allocation) {
+  const Shape shape = std::vector(allocation.shape.span().begin(), allocation.shape.span().end());
+  const Strides strides = dense_strides(shape);
+  return {allocation.data, allocation.dtype, shape, {strides.begin(), strides.end()}};
+}
+
+const Array& array_in(const Allocation& allocation) {
+  return *static_cast<const Array*>(allocation.value.get());
+}
+
+std::shared_ptr<Storage> storage_of(const Array& array) {
+  return table_of(unwrap(array)).first->state().storage;
+}
+
+Seconds time_to_download_results(const Tape& tape) {
+  double bytes = 0;
+  for (const auto& each : tape.allocations)
+    bytes += each->is_alive && each->is_written ? static_cast<double>(each->bytes) : 0;
+  Runtime& runtime = Runtime::instance();
+  std::optional<Seconds> least;
+  for (const Device* device : usable_devices(runtime.inventory(), *runtime.options())) {
+    const std::shared_ptr<const DeviceProfile> profile = device->profile();
+    if (profile && profile->link)
+      least = std::min(transfer_time(*profile->link, 0, bytes), least.value_or(INFINITY));
+  }
+  return least.value_or(0);
+}
+
+/// The arrays that a tape borrows from the program. A loop's next tape borrows others, so what these have
+/// missed by not being on a device is carried from tape to tape.
+class Borrowed {
+ public:
+  Borrowed(const Tape& tape, Seconds missed_saving) : values_(tape.allocations.size()) {
+    double bytes = 0;
+    for (const auto& allocation : tape.allocations) {
+      std::optional<Array>& value = values_[allocation->index];
+      if (allocation->value != nullptr) value = array_in(*allocation);
+      if (value || allocation->is_new) continue;
+      value = borrow_strided(memory_of(*allocation));
+      storages_.emplace_back(storage_of(*value), allocation->bytes);
+      bytes += static_cast<double>(allocation->bytes);
+    }
+    for (const auto& [storage, own] : storages_)
+      storage->upload_account.add(missed_saving * static_cast<double>(own) / bytes);
+  }
+
+  [[nodiscard]] const std::vector<std::optional<Array>>& values() const { return values_; }
+  [[nodiscard]] Seconds missed_saving() const {
+    Seconds missed = 0;
+    for (const auto& [storage, bytes] : storages_) missed += storage->upload_account.missed();
+    return missed;
+  }
+
+ private:
+  std::vector<std::optional<Array>> values_;
+  std::vector<std::pair<std::shared_ptr<Storage>, size_t>> storages_;
+};
+
+/// Gives the device that has the most of them.
+const char* keep(Tape& tape, const Borrowed& before, const LoweredTape& after) {
+  std::pair<size_t, const Device*> most{0, &Runtime::instance().inventory().cpu()};
+  for (const auto& allocation : tape.allocations) {
+    const std::optional<Array>& value =
+        (allocation->is_written ? after.values : before.values())[allocation->index];
+    if (!allocation->is_alive || !value) continue;
+    allocation->value = std::make_shared<Array>(*value);
+    allocation->is_on_host = allocation->is_on_host && !allocation->is_written;
+    const std::shared_ptr<Storage> storage = storage_of(*value);
+    const std::vector<Device*> holders = storage ? storage->holders() : std::vector<Device*>();
+    if (!holders.empty() && allocation->bytes > most.first) most = {allocation->bytes, holders.front()};
+  }
+  return most.second->id().c_str();
+}
+
+bool only_copies(const Statement& statement) {
+  return statement.kind == Statement::Kind::zeros ||
+         (statement.kind == Statement::Kind::copy && statement.operands[0].dtype == statement.output.dtype);
+}
+
+}  // namespace
+
+const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores) try {
+  const bool is_away =
+      std::ranges::any_of(tape.allocations, [](const auto& each) { return !each->is_on_host; });
+  const Seconds host_seconds =
+      offer.host_seconds - (offer.results_go_to_the_host && !is_away ? time_to_download_results(tape) : 0);
+  const bool is_forced = !Runtime::instance().options()->force.empty();
+  // No trace shows an underflow.
+  const auto warns_of_underflow = [](const Statement& each) {
+    return (each.warned_flags & FE_UNDERFLOW) != 0;
+  };
+  if ((host_seconds <= 0 && !is_forced) || (!is_away && std::ranges::all_of(tape.statements, only_copies)) ||
+      std::ranges::any_of(tape.statements, warns_of_underflow))
+    return nullptr;
+  const Runtime::Offer scope(row_name, cores, std::max(host_seconds, 1e-9), 1 + offer.earlier_tapes);
+  const CopyThreads::Limit limit(cores.most);
+  const Borrowed before(tape, offer.missed_saving);
+  const LoweredTape after = lower(tape, before.values(), offer.fuses_complex_products);
+  std::vector<Array> results;
+  if (after.alarm) results.push_back(*after.alarm);
+  for (const std::optional<Array>& value : after.values) {
+    if (value) results.push_back(*value);
+  }
+  try {
+    eval(results);
+  } catch (const Runtime::Offer::Declined&) {
+    offer.missed_saving = before.missed_saving();
+    return nullptr;
+  }
+  offer.missed_saving = 0;
+  if (after.alarm && after.alarm->item<double>() != 0)
+    throw Error("a number is not finite, and NumPy may warn of it");
+  return keep(tape, before, after);
+} catch (const Runtime::Offer::Declined&) {
+  return nullptr;
+} catch (const std::exception& failure) {
+  log_line(LogLevel::info,
+           fmt::format("{} statements were left to the host: {}", tape.statements.size(), failure.what()));
+  return nullptr;
+}
+
+size_t download(Allocation& allocation, const Operand* part) try {
+  // No work is declined, since only the runtime has the value.
+  const Runtime::Offer scope(row_name, {}, 0);
+  const auto bytes = static_cast<int64_t>(bytes_of(allocation.dtype));
+  const auto is_whole_elements = [&](int64_t distance) { return distance % bytes == 0; };
+  if (part != nullptr && part->dtype == allocation.dtype && is_whole_elements(part->offset) &&
+      std::ranges::all_of(part->strides.span(), is_whole_elements)) {
+    const Array elements = seen_through(array_in(allocation), *part);
+    StridedMemory memory{allocation.data + part->offset, part->dtype, elements.shape()};
+    for (const int64_t stride : part->strides.span()) memory.strides.push_back(stride / bytes);
+    try {
+      copy_to_strided(elements, memory);
+      return static_cast<size_t>(elements.size() * bytes);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its elements repeat, so all are brought
+    }
+  }
+  copy_to_strided(array_in(allocation), memory_of(allocation));
+  allocation.is_on_host = true;
+  return allocation.bytes;
+} catch (const std::exception& failure) {
+  log_line(LogLevel::warning, fmt::format("an array could not be brought to the host: {}", failure.what()));
+  return 0;
+}
+
+}  // namespace shunt::numpy
