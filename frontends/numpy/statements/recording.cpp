@@ -115,15 +115,14 @@ class InputList {
 
   /// The loop gives `type`.
   void record(Kind kind, const char* name, const Loop* loop, const Operand& output, int type, double work) {
-    bool is_direct = are_equivalent(type, output.type);
     for (size_t index = 0; index < count_; ++index) {
       Operand& input = inputs_[index];
       if (!are_equivalent(input.type, types_[index])) {
         const Operand converted = temporary(types_[index], shape_);
         add_copy(converted, std::exchange(input, converted), name);
       }
-      is_direct = is_direct && (!may_share_memory(input, output) || input.is_the_same_view(output));
     }
+    const bool is_direct = are_equivalent(type, output.type) && !overlap(output);
     const Operand result = is_direct ? output : temporary(type, shape_);
     Statement& statement = begin_statement(kind, name, result);
     for (const Operand& input : std::span(inputs_).first(count_)) statement.add_input(input);
@@ -135,6 +134,12 @@ class InputList {
     if (!is_direct) add_copy(output, result, name);
   }
 
+  /// Whether writing one element of the output may change the inputs of another.
+  [[nodiscard]] bool overlap(const Operand& output) const {
+    return std::ranges::any_of(std::span(inputs_).first(count_), [&](const Operand& input) {
+      return may_share_memory(input, output) && !input.is_the_same_view(output);
+    });
+  }
   [[nodiscard]] const Operand& first() const { return inputs_[0]; }
 
  private:
@@ -256,7 +261,10 @@ Object record_ufunc(const UfuncCall& call) {
   const int type = loop->types[given.size()];
   Object result = target != nullptr ? shared(target) : inputs.new_output(type);
   const std::optional<Operand> output = result ? output_for(as_array(result)) : std::nullopt;
-  if (!output || !can_convert(type, output->type)) return nullptr;
+  // NumPy converts such a result in a step of its own, and warns of that under another name.
+  if (!output || !can_convert(type, output->type) ||
+      (!are_equivalent(type, output->type) && inputs.overlap(*output)))
+    return nullptr;
   inputs.record(Kind::ufunc, ufunc->name, loop, *output, type, work_of(ufunc));
   return result;
 }

@@ -40,7 +40,7 @@ def _transform(function: Function, a: Array, given: list[Any], axes: list[Any], 
     values = a if a.dtype.char in "fdFD" else a.astype(float)
     result = _offload(kind, values, enlarged(answer, shape), norm or "backward", lengths, axes)
     if out is None:
-        return result
+        return result if answer.flags.owndata else result[...]
     out[...] = result
     return out  # type: ignore[no-any-return]
 
