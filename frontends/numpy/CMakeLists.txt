@@ -1,4 +1,4 @@
-shunt_add_layer(shunt_numpy blocks.cpp lowered_ufuncs.cpp lowering.cpp offload.cpp services.cpp suspects.cpp tape_offer.cpp)
+shunt_add_layer(shunt_numpy blas_threads.cpp blocks.cpp lowered_ufuncs.cpp lowering.cpp offload.cpp services.cpp suspects.cpp tape_offer.cpp)
 target_link_libraries(shunt_numpy PUBLIC shunt_array shunt_blas)
 
 if(NOT SHUNT_HAS_PYTHON)
@@ -9,14 +9,15 @@ endif()
 set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-set(statements allocations bytecode calls creation error_state heavy_functions host_run instructions interpreter lines pending reach
+set(statements allocations arithmetic bytecode calls creation error_state heavy_functions host_run instructions interpreter lines pending reach
   recording schedule tiles watch)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})
 target_include_directories(shunt_numpy_hooks PRIVATE $<TARGET_PROPERTY:shunt_numpy,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(shunt_numpy_hooks SYSTEM PRIVATE ${Python3_INCLUDE_DIRS} ${Python3_NumPy_INCLUDE_DIRS})
 target_compile_definitions(shunt_numpy_hooks PRIVATE Py_LIMITED_API=0x030B0000)
-target_compile_options(shunt_numpy_hooks PRIVATE -fno-exceptions -fno-plt -fno-strict-aliasing -fasynchronous-unwind-tables)
+# A loop must raise no floating-point flag that its elements do not.
+target_compile_options(shunt_numpy_hooks PRIVATE -ftrapping-math -ffp-contract=off -fno-exceptions -fno-plt -fno-strict-aliasing -fasynchronous-unwind-tables)
 target_link_libraries(shunt_numpy_hooks PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(shunt_numpy_hooks PRIVATE
   LINKER:--unresolved-symbols=ignore-all,--version-script=${PROJECT_SOURCE_DIR}/frontends/python/exports.map)

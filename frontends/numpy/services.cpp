@@ -1,6 +1,7 @@
 #include "frontends/numpy/services.hpp"
 
 #include "frontends/blas/thread_limit.hpp"
+#include "frontends/numpy/blas_threads.hpp"
 #include "frontends/numpy/blocks.hpp"
 #include "frontends/numpy/offload.hpp"
 #include "frontends/numpy/tape_offer.hpp"
@@ -19,6 +20,7 @@ const blas::ThreadLimit* thread_limit = nullptr;
 void begin(const void* address, const Allocator& allocator) {
   thread_limit = new blas::ThreadLimit(address);
   take_blocks_from(allocator);
+  find_blas_threads(address);
 }
 
 int allowed_threads() {
@@ -45,6 +47,7 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_2{
     .cores_left = [](Seconds now) { return process::own<CoreUse>().cores_left(now); },
     .run = [](int threads, int64_t tasks,
               FunctionRef<void(int64_t)> task) { return ForkJoin::instance().run(threads, tasks, task); },
+    .run_on_blas_threads = run_on_blas_threads,
     .make_threads =
         [](FunctionRef<void()> work) {
           const MakingOwnThreads making;

@@ -47,6 +47,8 @@ struct Services {
   int (*cores_left)(Seconds now);
   /// See ForkJoin::run.
   int (*run)(int threads, int64_t tasks, FunctionRef<void(int64_t task)> task);
+  /// The same on the threads of NumPy's BLAS, if that lends them.
+  int (*run_on_blas_threads)(int threads, int64_t tasks, FunctionRef<void(int64_t task)> task);
   /// The threads that `work` makes are like shunt's own.
   void (*make_threads)(FunctionRef<void()> work);
   void (*record)(const Record& record);

@@ -102,12 +102,13 @@ uint64_t Work::key() const {
 }
 
 int Split::run(int64_t count, FunctionRef<void(int64_t)> task) const {
-  return services->run(threads, count, [&](int64_t index) {
-    Context& here = this_threads;
-    const bool was_in_a_task = std::exchange(here.is_in_a_task, true);
-    task(index);
-    here.is_in_a_task = was_in_a_task;
-  });
+  return (this_threads.borrows_blas_threads ? services->run_on_blas_threads : services->run)(
+      threads, count, [&](int64_t index) {
+        Context& here = this_threads;
+        const bool was_in_a_task = std::exchange(here.is_in_a_task, true);
+        task(index);
+        here.is_in_a_task = was_in_a_task;
+      });
 }
 
 int Split::run_over(npy_intp size, npy_intp alignment, FunctionRef<void(npy_intp, npy_intp)> task) const {
@@ -184,7 +185,7 @@ Trial::~Trial() {
                   : declined_ > 0 ? Way::original_after_threads_declined
                                   : Way::original,
                   std::max(call_.began, declined_), now);
-    if (!preload.is_forced) original = timings.original_time(call_);
+    if (!preload.is_forced && work_.has_an_original) original = timings.original_time(call_);
     end_turn();
   }
   record(now, original);

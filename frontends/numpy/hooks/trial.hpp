@@ -30,6 +30,8 @@ struct Work {
   Seconds guess;  ///< of the original's time for each unit of the size
   Seconds grain = grain_of_a_loop;
   uint64_t kind = 0;
+  bool has_an_original =
+      true;  ///< otherwise its rival is the same code on one thread, and nothing counts as saved
 };
 
 /// How a call is shared out.
@@ -91,7 +93,8 @@ struct Context {
   const Split* split = nullptr;  ///< of the innermost call that shunt is making
   const char* name = nullptr;  ///< of the outermost hooked function, under which the report has all its calls
   bool is_in_a_task = false;   ///< so every hook passes its call on
-  bool fills_new_arrays = false;  ///< it is in shunt's code, which reads none before writing it
+  bool fills_new_arrays = false;      ///< it is in shunt's code, which reads none before writing it
+  bool borrows_blas_threads = false;  ///< for tasks that need neither the GIL nor BLAS
   int turns = 0;
   uint64_t records = 0;
 };

@@ -11,6 +11,12 @@ namespace {
 
 using Kind = Statement::Kind;
 
+// After a product, OpenBLAS's threads keep their cores for at least so long, and would take half of them from
+// shunt's.
+constexpr Seconds shortest_threaded_product = 100e-6;
+constexpr Seconds time_of_blas_spinning = 50e-3;
+Seconds end_of_blas_spinning = 0;
+
 char* address_of(const Operand& view) { return view.memory->data + view.offset; }
 
 Object array_for(const Operand& view) {
@@ -63,6 +69,7 @@ void share_out_rows(const Statement& statement, FunctionRef<void(npy_intp begin,
             statement.estimate / static_cast<double>(rows)};
   work.tell_apart_by(statement.site.code);
   work.tell_apart_by(static_cast<uint64_t>(statement.users_site.offset));
+  work.has_an_original = false;
   const Trial trial(work);
   trial.split() != nullptr ? static_cast<void>(trial.split()->run_over(rows, 16, task)) : task(0, rows);
 }
@@ -158,11 +165,13 @@ double run_on_the_host(Tape& tape) {
       has_memory = has_memory && (schedule.uses[each.index].stays_in_tiles || give_memory_to(each));
     });
     Statement& first = tape.statements[group.front()];
+    context().borrows_blas_threads = first.kind != Kind::matmul && began < end_of_blas_spinning;
     if (has_memory && is_only_zeroed(tape, schedule, group)) {
       loaded_services()->fill_with_zeros(first.output.memory->data, first.output.memory->bytes);
     } else if (has_memory) {
       first.is_elementwise() ? run_in_tiles(tape, schedule, group) : run_alone(first, captured);
     }
+    context().borrows_blas_threads = false;
     if (PyErr_Occurred() != nullptr) break;
     for_each_allocation([&](Allocation& each) {
       if (schedule.uses[each.index].last_group != number || each.is_alive) return;
@@ -179,6 +188,8 @@ double run_on_the_host(Tape& tape) {
       if (schedule.uses[statement.output.memory->index].stays_in_tiles)
         unstored_elements += static_cast<double>(statement.output.shape.product());
     }
+    if (first.kind == Kind::matmul && ended - began > shortest_threaded_product)
+      end_of_blas_spinning = ended + time_of_blas_spinning;
     began = ended;
   }
   std::array<PyObject*, 3> failure{};

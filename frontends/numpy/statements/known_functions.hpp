@@ -79,7 +79,10 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy", "from_dlpack frombuffer nested_iters", Effect::unknown},
     {"scipy.special*", "seterr __enter__ __exit__", Effect::unknown},
     {"numpy* scipy* f2py _operator slot", "*", Effect::writes},
-    {"class", "numpy.dtype numpy.float* numpy.int* numpy.uint* numpy.complex* numpy.bool*", Effect::reads},
+    {"class",
+     "numpy.dtype numpy._core._multiarray_umath._array_converter numpy.float* numpy.int* numpy.uint* "
+     "numpy.complex* numpy.bool*",
+     Effect::reads},
 
     {"builtins", "callable id isinstance issubclass iter len", Effect::none},
     {"builtins", "getattr hasattr", Effect::looks_up},
@@ -98,6 +101,7 @@ inline constexpr FunctionRow function_rows[]{
     {"str", "format format_map", Effect::formats},
     {"list set tuple collections.deque", "__new__ extend update", Effect::iterates},
     {"object", "__new__", Effect::none},
+    {"_abc", "_abc_instancecheck _abc_subclasscheck", Effect::none},
     {"math cmath unicodedata _bisect _heapq _random.Random bytes complex float int list set frozenset str "
      "tuple "
      "re.Pattern re.Match datetime.*",

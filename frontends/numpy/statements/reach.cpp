@@ -25,7 +25,8 @@ constexpr TypeRow type_rows[]{
      "sys.* types.UnionType types.GenericAlias itertools.count "
      "numpy.ufunc numpy.dtype numpy.dtypes.* numpy._DTypeMeta numpy._core.multiarray.flagsobj "
      "numpy.core.multiarray.flagsobj "
-     "numpy.random._generator.Generator numpy.random.mtrand.RandomState"},
+     "numpy._core._multiarray_umath._array_converter numpy.random._generator.Generator "
+     "numpy.random.mtrand.RandomState"},
     {Category::container,
      "list tuple dict set frozenset slice mappingproxy list_iterator list_reverseiterator tuple_iterator "
      "set_iterator dict_* odict_* collections.OrderedDict collections.defaultdict collections.deque "

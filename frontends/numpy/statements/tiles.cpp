@@ -7,6 +7,7 @@
 
 #include "frontends/numpy/hooks/casts.hpp"
 #include "frontends/numpy/hooks/loops.hpp"
+#include "frontends/numpy/statements/arithmetic.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -36,7 +37,8 @@ struct Step {
   Conversion conversion = nullptr;  ///< of a copy
   std::array<Port, most_operands> ports;
   size_t count = 0;
-  bool is_flat = false;  ///< each operand's rows in a tile follow each other
+  TileLoop tile_loop = nullptr;  ///< in place of NumPy's
+  bool is_flat = false;          ///< each operand's rows in a tile follow each other
 };
 
 // What a number that does not fit becomes is the processor's choice, as it is in NumPy.
@@ -218,9 +220,24 @@ class TiledLoop {
            (!is_flat(port) && (width_ < shortest_row || lies_crosswise(port)));
   }
 
+  void choose_tile_loop(Step& step) const {
+    if (step.kind != Statement::Kind::ufunc || step.count > 3) return;
+    const auto step_of = [&](const Port& port) {
+      return port.slot != no_slot ? port.bytes : column_step(port);
+    };
+    const Statement& statement = *step.statement;
+    if (statement.operands[0].dtype != statement.output.dtype) return;
+    step.tile_loop = tile_loop_for(statement.name, statement.output.dtype, step_of(step.ports[0]),
+                                   step_of(step.ports[step.count - 2]));
+    if (step.tile_loop == nullptr || step.count == 3) return;
+    step.ports = {step.ports[0], step.ports[0], step.ports[1]};
+    step.count = 3;
+  }
+
   void add_with_buffers(Step& step) {
     const auto add_step = [&](const Step& given) {
       Step& added = steps_.emplace_back(given);
+      choose_tile_loop(added);
       added.is_flat = std::ranges::all_of(std::span(added.ports).first(added.count),
                                           [&](const Port& port) { return is_flat(port); });
     };
@@ -254,15 +271,14 @@ class TiledLoop {
     if (step.is_flat) block.columns.length *= std::exchange(block.rows.length, 1);
     if (step.kind == Statement::Kind::copy && step.conversion == nullptr)
       return copy(block, step.ports[0].bytes);
-    int raised = 0;
-    for (npy_intp row = 0; row < block.rows.length; ++row) {
+    if (step.tile_loop != nullptr) step.tile_loop(block);
+    for (npy_intp row = 0; step.tile_loop == nullptr && row < block.rows.length; ++row) {
       const Pointers data = advanced(block.data, block.rows.steps, row);
       if (step.kind == Statement::Kind::ufunc) (*step.statement->loop)(data, block.columns);
       if (step.kind == Statement::Kind::select) select_row(data, block.columns, step.ports[3].bytes);
       if (step.kind == Statement::Kind::copy) step.conversion(data[0], data[1], block.columns.length);
-      // Some of NumPy's loops clear the flags.
-      raised |= std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
     }
+    const int raised = std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
     if (raised == 0) return;
     std::feclearexcept(raised);
     std::atomic_ref(step.statement->raised_flags).fetch_or(raised, std::memory_order_relaxed);
@@ -309,6 +325,7 @@ void run_in_tiles(Tape& tape, const Schedule& schedule, const Schedule::Group& g
     work.tell_apart_by(statement.name);
   }
   work.tell_apart_by(last.site.code);
+  work.has_an_original = false;
   if (work.guess * work.size < grain_of_a_loop && !preload.is_forced) return loop.run(0, loop.tiles());
   const Trial trial(work);
   if (trial.split() == nullptr) return loop.run(0, loop.tiles());
