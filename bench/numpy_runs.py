@@ -1,7 +1,7 @@
 """Times ordinary NumPy and SciPy code, which knows nothing of shunt, and prints one line of JSON.
 
 usage: numpy_runs.py call LIBRARY WORK SIZE WARM_UP_SECONDS SAMPLES
-       numpy_runs.py npbench FOLDER KERNEL PRESET
+       numpy_runs.py npbench FOLDER KERNEL PRESET [LIBRARY]
 """
 
 import importlib
@@ -121,8 +121,21 @@ def time_call(library: str, work: str, size: str, warm_up_seconds: str, samples:
     return {"seconds": seconds, "result": checksum_of(found)}
 
 
-def time_npbench(folder: str, kernel: str, preset: str) -> dict[str, Any]:
-    """The second call is timed, on fresh inputs. All that it gives or could write is checked."""
+def ported(library: str, kernel: Callable[..., Any], arguments: list[Any], written: list[int]) -> Any:
+    """From host memory to host memory."""
+    if library == "jax":
+        importlib.import_module("jax").config.update("jax_enable_x64", True)
+    arrays = importlib.import_module("jax.numpy" if library == "jax" else library)
+    moved = [arrays.asarray(each) if isinstance(each, np.ndarray) else each for each in arguments]
+    found = kernel(*moved)
+    results = list(found) if isinstance(found, tuple) else [found]
+    # JAX's ports return what the others write in place.
+    results += [] if library == "jax" else [moved[index] for index in written]
+    return [each.get() if hasattr(each, "get") else np.asarray(each) for each in results if each is not None]
+
+
+def time_npbench(folder: str, kernel: str, preset: str, library: str = "numpy") -> dict[str, Any]:
+    """Two calls are timed, each on fresh inputs. All that the second gives or could write is checked."""
     sys.path.insert(0, folder)
     facts = json.loads(Path(folder, "bench_info", f"{kernel}.json").read_text())["benchmark"]
     module = ".".join(["npbench.benchmarks", facts["relative_path"].replace("/", "."), facts["module_name"]])
@@ -132,15 +145,16 @@ def time_npbench(folder: str, kernel: str, preset: str) -> dict[str, Any]:
             *(values[name] for name in recipe["input_args"])
         )
         values |= zip(recipe["output_args"], made if len(recipe["output_args"]) > 1 else [made], strict=False)
-    function = getattr(importlib.import_module(f"{module}_numpy"), facts["func_name"])
+    function = getattr(importlib.import_module(f"{module}_{library}"), facts["func_name"])
+    names = facts["input_args"]
+    written = [index for index, name in enumerate(names) if name in facts["output_args"]]
     seconds = []
     for _ in range(2):
         found = arguments = None
-        arguments = [
-            np.copy(values[n]) if n in facts["array_args"] else values[n] for n in facts["input_args"]
-        ]
+        arguments = [np.copy(values[name]) if name in facts["array_args"] else values[name] for name in names]
+        bring_everything_to_the_host()
         began = time.perf_counter()
-        found = function(*arguments)
+        found = function(*arguments) if library == "numpy" else ported(library, function, arguments, written)
         bring_everything_to_the_host()
         seconds.append(time.perf_counter() - began)
     return {"first": seconds[0], "seconds": seconds[1:], "result": checksum_of([found, arguments])}

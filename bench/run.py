@@ -18,6 +18,7 @@ from distributed import one_row, predicted_scaling, rank_products, sharded_produ
 from harness import Absence, Bench, Failure
 from host_to_host import black_scholes, dgemm, huge_dgemm, numpy_matmul
 from isolation import exit_delay, forked_workers, isolated_dgemm, isolated_time_steps
+from numpy_programs import npbench, npbench_never_slower, npbench_products, numpy_examples
 from overheads import calibration, small_calls
 from own_loops import device_loops, host_loops, whole_jobs
 from placement import memory_limit, planning, reused_array
@@ -26,7 +27,7 @@ from survival import survival
 from time_steps import device_time_steps, host_time_steps, placed_time_steps
 from transforms import device_transforms, host_transforms
 from unchanged import lapack, level3, never_slower, reference_blas, result_checks
-from unchanged_python import npbench, numpy_calls, numpy_linalg, numpy_memory, numpy_overheads
+from unchanged_python import numpy_calls, numpy_linalg, numpy_memory, numpy_overheads
 from whole_programs import examples, examples_never_slower
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -34,7 +35,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     for function in (
         *(dgemm, huge_dgemm, numpy_matmul, black_scholes, small_calls, calibration),
         *(lapack, result_checks, level3, reference_blas, never_slower, examples, examples_never_slower),
-        *(numpy_linalg, numpy_calls, npbench, numpy_overheads, numpy_memory),
+        *(numpy_linalg, numpy_calls, numpy_overheads, numpy_memory),
+        *(npbench, npbench_products, npbench_never_slower, numpy_examples),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),
         *(host_time_steps, device_time_steps, placed_time_steps),
         *(host_transforms, device_transforms),
@@ -76,7 +78,7 @@ def parse_arguments() -> argparse.Namespace:
         help="the default is bench-results",
     )
     add("--json", type=Path, metavar="FILE", help="a second copy of results.json")
-    add("--npbench", type=Path, metavar="FOLDER", help="a clone of NPBench, whose kernels npbench runs")
+    add("--npbench", type=Path, metavar="FOLDER", help="a clone of NPBench, for the benchmarks of that name")
     add("--routines", default=".", metavar="PATTERN", help="those that never_slower tries")
     add(
         "--largest",

@@ -16,21 +16,6 @@ from results import Row, against, duration
 from whole_programs import EXAMPLES
 
 RUNS = Path(__file__).with_name("numpy_runs.py")
-# NPBench's kernels that are written as statements on whole arrays.
-WHOLE_ARRAY_KERNELS = (
-    *("arc_distance", "azimint_hist", "azimint_naive", "cavity_flow", "channel_flow", "compute", "fdtd_2d"),
-    *(
-        "floyd_warshall",
-        "go_fast",
-        "hdiff",
-        "heat_3d",
-        "jacobi_1d",
-        "jacobi_2d",
-        "mandelbrot1",
-        "mandelbrot2",
-    ),
-    *("softmax", "stockham_fft", "vadv"),
-)
 Result = dict[str, Any]
 
 
@@ -45,8 +30,10 @@ def shunt_run(bench: Bench, *flags: str) -> Command:
     return [bench.shunt, "run", *flags, "--"]
 
 
-def checked(title: str, own: Result, peer: str, other: Result | None, target: float) -> Row:
-    if other and not math.isclose(own["result"], other["result"], rel_tol=1e-9):
+def checked(
+    title: str, own: Result, peer: str, other: Result | None, target: float, tolerance: float = 1e-9
+) -> Row:
+    if other and not math.isclose(own["result"], other["result"], rel_tol=tolerance):
         raise Failure(f"{title} gave {own['result']}, and with {peer} {other['result']}")
     return against(title, own, peer, other, target)
 
@@ -76,20 +63,6 @@ def numpy_calls(bench: Bench) -> Iterator[Row]:
         )
         plain = run(bench, [], "call", "numpy", work, size, 0, 1 if work == "cdist" else 5)
         yield checked(f"{work} of {size}", own, "the original", plain, 5)
-
-
-def npbench(bench: Bench) -> Iterator[Row]:
-    if bench.npbench is None:
-        raise Absence("skipped: give --npbench the folder of a clone of github.com/spcl/npbench")
-    ratios = []
-    for kernel in WHOLE_ARRAY_KERNELS:
-        # At size L this one takes NumPy minutes.
-        words = "npbench", bench.npbench, kernel, "M" if kernel == "azimint_naive" else "L"
-        row = checked(kernel, run(bench, shunt_run(bench), *words), "NumPy", run(bench, [], *words), 0)
-        ratios.append(row.ratio or math.nan)
-        yield row
-    mean = statistics.geometric_mean(ratios)
-    yield Row(f"NPBench, these {len(ratios)} kernels", f"{mean:.2f}x NumPy, geometric mean", "3x", mean >= 3)
 
 
 def numpy_overheads(bench: Bench) -> Iterator[Row]:
@@ -129,8 +102,9 @@ def peak_mebibytes(bench: Bench, command: Command) -> float:
 def numpy_memory(bench: Bench) -> Iterator[Row]:
     if importlib.util.find_spec("sklearn") is None:
         raise Absence("skipped: it needs scikit-learn")
-    for script in sorted(EXAMPLES.glob("*.py")):
-        command: Command = [sys.executable, script, *([bench.largest] if bench.largest < 8192 else [])]
+    for script in [*sorted(EXAMPLES.glob("*.py")), *sorted(EXAMPLES.glob("numpy/*.py"))]:
+        size = [10] if script.parent != EXAMPLES else [bench.largest] if bench.largest < 8192 else []
+        command: Command = [sys.executable, script, *size]
         own, alone = (peak_mebibytes(bench, [*start, *command]) for start in (shunt_run(bench), []))
         text = f"{own:.0f} MiB against {alone:.0f} MiB"
         yield Row(f"Peak memory of {script.name}", text, "1.25x + 100 MiB", own <= 1.25 * alone + 100)

@@ -19,7 +19,10 @@ def flow_matrix() -> sparse.csr_matrix:
     conductivity = np.exp(1.5 * np.sin(9 * x) * np.cos(7 * y) + x)
     difference = sparse.diags([1.0, -1.0], [0, -1], shape=(N + 1, N))
     along_x, along_y = sparse.kron(difference, sparse.eye(N)), sparse.kron(sparse.eye(N), difference)
-    through_x, through_y = sparse.diags(conductivity[:, 1:].ravel()), sparse.diags(conductivity[1:, :].ravel())
+    through_x, through_y = (
+        sparse.diags(conductivity[:, 1:].ravel()),
+        sparse.diags(conductivity[1:, :].ravel()),
+    )
     return (along_x.T @ through_x @ along_x + along_y.T @ through_y @ along_y).tocsr()
 
 

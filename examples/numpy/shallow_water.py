@@ -55,7 +55,9 @@ def step(height: Field, u: Field, v: Field) -> None:
 
 def main(steps: int) -> None:
     x = (np.arange(CELLS) + 0.5) * DX
-    height = np.exp(-((x[:, None] - 0.4 * WIDTH) ** 2 + (x[None, :] - 0.55 * WIDTH) ** 2) / (0.05 * WIDTH) ** 2)
+    height = np.exp(
+        -((x[:, None] - 0.4 * WIDTH) ** 2 + (x[None, :] - 0.55 * WIDTH) ** 2) / (0.05 * WIDTH) ** 2
+    )
     u, v = np.zeros((CELLS + 1, CELLS)), np.zeros((CELLS, CELLS + 1))
     for number in range(1, steps + 1):
         step(height, u, v)

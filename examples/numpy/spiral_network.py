@@ -47,7 +47,9 @@ class Network:
         for p, g, mean, square in zip(self.parameters, gradients, self.means, self.squares, strict=True):
             mean += 0.1 * (g - mean)
             square += 0.001 * (g**2 - square)
-            p -= rate * (mean / (1 - 0.9**self.updates)) / (np.sqrt(square / (1 - 0.999**self.updates)) + 1e-8)
+            p -= (
+                rate * (mean / (1 - 0.9**self.updates)) / (np.sqrt(square / (1 - 0.999**self.updates)) + 1e-8)
+            )
 
 
 def main(steps: int) -> None:
@@ -64,7 +66,9 @@ def main(steps: int) -> None:
         network.update(network.backward((probabilities - targets) / POINTS))
         if step % max(1, steps // 5) == 0:
             loss = -np.sum(targets * np.log(probabilities)) / POINTS
-            print(f"step {step}: loss {loss:.5f}, {np.mean(probabilities.argmax(axis=1) == labels):.2%} right")
+            print(
+                f"step {step}: loss {loss:.5f}, {np.mean(probabilities.argmax(axis=1) == labels):.2%} right"
+            )
 
 
 if __name__ == "__main__":

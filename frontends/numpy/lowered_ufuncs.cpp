@@ -62,7 +62,11 @@ constexpr UfuncRow ufunc_rows[]{
     {"rint", of_one<round>, the_first, false},
     {"maximum", of_two<maximum>, neither, false},
     {"minimum", of_two<minimum>, neither, false},
-    {"clip", [](Operands x) { return minimum(maximum(x[0], x[1]), x[2]); }, neither, false},
+    {"clip",
+     [](Operands x) {  // NumPy keeps a zero's sign at a bound that is a number.
+       return x[1].ndim() == 0 ? minimum(x[2], maximum(x[1], x[0])) : minimum(maximum(x[0], x[1]), x[2]);
+     },
+     neither, false},
     {"copysign", of_two<copysign>, the_first, false},
     {"sqrt", of_one<sqrt>, the_first},
     {"exp", of_one<exp>, neither, true, Takes::anything},
@@ -71,7 +75,7 @@ constexpr UfuncRow ufunc_rows[]{
     {"log1p", of_one<log1p>, the_first},
     {"log2", of_one<log2>, the_first},
     {"log10", of_one<log10>, the_first},
-    {"logaddexp", of_two<logaddexp>, neither},
+
     {"sin", of_one<sin>, the_first},
     {"cos", of_one<cos>, the_first},
     {"tan", of_one<tan>, the_first},
@@ -92,9 +96,9 @@ constexpr UfuncRow ufunc_rows[]{
     {"less_equal", of_two<less_equal>, neither, false},
     {"greater", of_two<greater>, neither, false},
     {"greater_equal", of_two<greater_equal>, neither, false},
-    {"isnan", of_one<isnan>, neither, false},
-    {"isinf", of_one<isinf>, neither, false},
-    {"isfinite", of_one<isfinite>, neither, false},
+    {"isnan", of_one<isnan>, neither, false, Takes::anything},
+    {"isinf", of_one<isinf>, neither, false, Takes::anything},
+    {"isfinite", of_one<isfinite>, neither, false, Takes::anything},
     {"logical_and", of_truths<logical_and>, neither, false},
     {"logical_or", of_truths<logical_or>, neither, false},
     {"logical_xor", of_truths<logical_xor>, neither, false},
@@ -136,7 +140,13 @@ LoweredUfunc lower_ufunc(std::string_view name, Operands inputs, bool fuses_comp
   const DType dtype = inputs[0].dtype();
   if (is_complex(dtype) && (name == "multiply" || name == "square"))
     return {complex_product(inputs.front(), inputs.back(), fuses_complex_products), both, true};
-  if (is_complex(dtype) && name == "divide") return {complex_quotient(inputs[0], inputs[1]), both, true};
+  if (is_complex(dtype) && name == "divide")
+    return {complex_quotient(inputs[0], inputs[1]), both, true, true};
+  if (name == "logaddexp") {
+    // NumPy warns if their difference overflows.
+    const Array difference = inputs[0] - inputs[1];
+    return {logaddexp(inputs[0], inputs[1]) - (difference - difference), both, true, true};
+  }
   const UfuncRow* row = std::ranges::find(ufunc_rows, name, &UfuncRow::name);
   // NumPy compares signed and unsigned integers exactly.
   if (row == std::end(ufunc_rows) || inputs.back().dtype() != dtype ||

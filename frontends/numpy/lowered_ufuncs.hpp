@@ -11,6 +11,8 @@ struct LoweredUfunc {
   /// A bit for each input of which an infinity or a NaN always makes the result one too.
   unsigned propagating_inputs;
   bool may_raise_flags;
+  /// Unless it is finite, it need not be what NumPy gives.
+  bool needs_a_test = false;
 };
 
 /// Throws an Error if a device cannot match it.

@@ -163,7 +163,7 @@ class Lowering {
   }
 
   void add_ufunc(const Statement& statement, std::span<const Array> inputs) {
-    auto [result, propagating, may_raise_flags] =
+    auto [result, propagating, may_raise_flags, needs_a_test] =
         lower_ufunc(statement.name, inputs, fuses_complex_products_);
     const bool warns = may_raise_flags && statement.warned_flags != 0;
     const std::string_view name = statement.name;
@@ -174,7 +174,8 @@ class Lowering {
          divisor.number[bytes_of(divisor.dtype) - 1] != 0))
       raise_alarm_for(where(inputs[1] == 0 || astype(inputs[1], int64) == -1, NAN, 0.0F));
     const bool has_traces = pass_traces_on(statement, inputs, propagating, result);
-    write(statement.output, result, has_traces || (warns && is_inexact(statement.output.dtype)));
+    write(statement.output, result,
+          has_traces || needs_a_test || (warns && is_inexact(statement.output.dtype)));
   }
 
   void add_copy(const Statement& statement, std::span<const Array> inputs) {
@@ -229,8 +230,11 @@ class Lowering {
     const Operand& factor = statement.operands[1];
     if (statement.input_count > 1)
       transform.factor *= factor.dtype == float32 ? number_in<float>(factor) : number_in<double>(factor);
-    // The imaginary parts that symmetry rules out are not read, but those of a finite transform are finite.
-    if (reads_it_all && (name != "irfft" || transform.axes.size() > 1)) suspects_.pass_on(input);
+    // `irfft` does not read the imaginary parts that symmetry rules out. Testing the transform that it is
+    // joined with would compute that, so this tests what that started from.
+    const bool is_joined = transform.axes.size() > 1;
+    if (reads_it_all && (name != "irfft" || is_joined)) suspects_.pass_on(input);
+    if (name == "irfft" && is_joined) raise_alarm_for(trace_in(imag(transform.input)));
     write(statement.output, transform.result(), true);
     transforms_[statement.output.memory->index].emplace(statement.output, std::move(transform));
   }

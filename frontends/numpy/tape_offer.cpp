@@ -99,6 +99,18 @@ bool only_copies(const Statement& statement) {
          (statement.kind == Statement::Kind::copy && statement.operands[0].dtype == statement.output.dtype);
 }
 
+/// On the host, such an array has no pages but those that the program uses.
+bool makes_mostly_unused_zeros(const Tape& tape) {
+  constexpr size_t fewest_bytes = size_t{32} << 20;
+  std::vector<int64_t> unused_elements(tape.allocations.size());
+  for (const Statement& statement : tape.statements) {
+    const Allocation& memory = *statement.output.memory;
+    const bool is_made = statement.kind == Statement::Kind::zeros && memory.bytes >= fewest_bytes;
+    unused_elements[memory.index] += is_made ? memory.shape.product() / 2 : -statement.output.shape.product();
+  }
+  return std::ranges::any_of(unused_elements, [](int64_t elements) { return elements > 0; });
+}
+
 }  // namespace
 
 const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores) try {
@@ -112,7 +124,7 @@ const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores) try {
     return (each.warned_flags & FE_UNDERFLOW) != 0;
   };
   if ((host_seconds <= 0 && !is_forced) || (!is_away && std::ranges::all_of(tape.statements, only_copies)) ||
-      std::ranges::any_of(tape.statements, warns_of_underflow))
+      std::ranges::any_of(tape.statements, warns_of_underflow) || makes_mostly_unused_zeros(tape))
     return nullptr;
   const Runtime::Offer scope(row_name, cores, std::max(host_seconds, 1e-9), 1 + offer.earlier_tapes);
   const CopyThreads::Limit limit(cores.most);

@@ -172,8 +172,10 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
                    offer_here != nullptr && call.work_shares == nullptr ? offer_here->host_seconds : 0});
     if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
     if (offer_here != nullptr && offer_here->host_seconds > 0 && call.work_shares == nullptr &&
-        std::ranges::all_of(placement, stays_on_the_host))
+        std::ranges::all_of(placement, stays_on_the_host)) {
+      calibrator_.add_work(offer_here->host_seconds * offer_here->equal_calls);
       throw Offer::Declined{};
+    }
     const CopyThreads::Limit limit(call.cores.most);
     const Seconds began = watches_every_call() ? timeline::now() : 0;
     GraphRun graph_run({.options = options,

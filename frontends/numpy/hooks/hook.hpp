@@ -15,7 +15,7 @@ struct Hook;
 /// A call's arguments. Those of a method begin with its object.
 class Arguments {
  public:
-  static constexpr int most_arguments = 16;
+  static constexpr int most_arguments = 32;
 
   /// False if there are too many.
   bool add(PyObject* value);

@@ -235,6 +235,8 @@ const Code& code_of(PyObject* object) {
   code.object = shared(object);
   code.file = text_in(object, "co_filename");
   code.origin = origin_of(code.file);
+  code.only_makes_views =
+      code.origin == Origin::numpy && code.file.find("stride_tricks") != std::string::npos;
   code.instructions = Decoder(object).decode();
   if (code.origin == Origin::shunt) std::ranges::fill(code.instructions, Instruction{Action::harmless});
   return code;

@@ -54,6 +54,7 @@ struct Code {
   Object object;
   std::string file;
   Origin origin;
+  bool only_makes_views = false;  ///< with the iterators and bare addresses that it handles
   std::vector<Instruction> instructions;
 };
 

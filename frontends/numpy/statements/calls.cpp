@@ -192,9 +192,12 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
                      bool may_record) {
   const std::string_view type = full_name_of(Py_TYPE(function));
   if (type == "function") return Trust::full;
-  if (type == "method" && self == nullptr) {
+  if (type == "method") {
     const auto* bound = reinterpret_cast<BoundMethodLayout*>(function);
-    Verdict verdict = prepare_call(bound->function, bound->self, add_rest, may_record);
+    const auto add_all = [&](Arguments& arguments) {
+      return (self == nullptr || arguments.add(self)) && add_rest(arguments);
+    };
+    Verdict verdict = prepare_call(bound->function, bound->self, add_all, may_record);
     return verdict.other_function ? distrust() : std::move(verdict);
   }
   const bool is_a_slot = type == "method-wrapper";
@@ -209,8 +212,10 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
   Arguments arguments;
   PyObject* own_self = is_a_slot ? inner.get() : self_of(function);
   if ((own_self != nullptr && !arguments.add(own_self)) || (self != nullptr && !arguments.add(self)) ||
-      !add_rest(arguments))
-    return position().cause = "a call with many arguments", distrust();
+      !add_rest(arguments)) {
+    position().cause = "a call with many arguments";
+    return PyType_Check(function) && describe(function).row.effect == Effect::none ? Trust::full : distrust();
+  }
   if (Py_IS_TYPE(function, &PyUFunc_Type)) return prepare_ufunc(function, arguments, may_record);
   if (is_a_slot) return touch(arguments, 0, true);
   const Function& known = describe(function);

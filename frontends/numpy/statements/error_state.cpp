@@ -147,21 +147,23 @@ CapturedFlags::~CapturedFlags() { set_state(programs_state_.get()); }
 
 int CapturedFlags::take() { return std::exchange(noted_flags, 0); }
 
-bool warn_of_raised_flags(const Statement& statement) {
-  auto* globals = static_cast<PyObject*>(statement.globals);
-  const Code& code = *statement.site.code;
-  for (const Flag& flag : all_flags) {
-    if ((statement.raised_flags & statement.warned_flags & flag.bit) == 0) continue;
+FlagWarning::FlagWarning(const Statement& statement)
+    : flags_(statement.raised_flags & statement.warned_flags),
+      function_(statement.name),
+      globals_(shared(static_cast<PyObject*>(statement.globals))),
+      file_(statement.site.code->file),
+      line_(line_of(statement.site.code->object.get(), statement.site.offset)) {}
+
+bool FlagWarning::show() const {
+  return std::ranges::all_of(all_flags, [&](const Flag& flag) {
+    if ((flags_ & flag.bit) == 0) return true;
     // It remembers which warnings the module has shown.
-    const Object registry(PyObject_CallMethod(globals, "setdefault", "s{}", "__warningregistry__"));
-    const std::string module = text_of(PyDict_GetItemString(globals, "__name__"));
-    const std::string text = std::string(flag.text) + " encountered in " + statement.name;
-    if (!registry || PyErr_WarnExplicit(PyExc_RuntimeWarning, text.c_str(), code.file.c_str(),
-                                        line_of(code.object.get(), statement.site.offset),
-                                        module.empty() ? "<string>" : module.c_str(), registry.get()) < 0)
-      return false;
-  }
-  return true;
+    const Object registry(PyObject_CallMethod(globals_.get(), "setdefault", "s{}", "__warningregistry__"));
+    const std::string module = text_of(PyDict_GetItemString(globals_.get(), "__name__"));
+    const std::string text = std::string(flag.text) + " encountered in " + function_;
+    return registry && PyErr_WarnExplicit(PyExc_RuntimeWarning, text.c_str(), file_.c_str(), line_,
+                                          module.empty() ? "<string>" : module.c_str(), registry.get()) == 0;
+  });
 }
 
 }  // namespace shunt::numpy

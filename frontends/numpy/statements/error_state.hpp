@@ -1,6 +1,8 @@
 // What the program wants done about an overflow, a division by zero or an invalid operation.
 #pragma once
 
+#include <string>
+
 #include "frontends/numpy/hooks/arrays.hpp"
 #include "frontends/numpy/tape.hpp"
 
@@ -32,7 +34,20 @@ class CapturedFlags {
   Object programs_state_;
 };
 
-/// As NumPy would have when the program came to the statement. False if that has raised an exception.
-bool warn_of_raised_flags(const Statement& statement);
+/// What NumPy would have warned of when the program came to a statement.
+class FlagWarning {
+ public:
+  explicit FlagWarning(const Statement& statement);
+
+  /// False if it has raised an exception.
+  [[nodiscard]] bool show() const;
+
+ private:
+  int flags_;
+  const char* function_;
+  Object globals_;
+  std::string file_;
+  int line_;
+};
 
 }  // namespace shunt::numpy

@@ -80,11 +80,12 @@ inline constexpr FunctionRow function_rows[]{
     {"scipy.special*", "seterr __enter__ __exit__", Effect::unknown},
     {"numpy* scipy* f2py _operator slot", "*", Effect::writes},
     {"class",
-     "numpy.dtype numpy._core._multiarray_umath._array_converter numpy.float* numpy.int* numpy.uint* "
+     "numpy.dtype numpy._core._multiarray_umath._array_converter numpy.float* numpy.int* "
+     "numpy.uint* "
      "numpy.complex* numpy.bool*",
      Effect::reads},
 
-    {"builtins", "callable id isinstance issubclass iter len", Effect::none},
+    {"builtins", "callable globals id isinstance issubclass iter len locals vars", Effect::none},
     {"builtins", "getattr hasattr", Effect::looks_up},
     {"builtins", "next", Effect::iterates},
     {"builtins", "all any bin chr divmod format hash hex max min ord pow repr round sorted sum",
@@ -110,7 +111,7 @@ inline constexpr FunctionRow function_rows[]{
     {"_thread posix sys", "get_ident getpid exc_info _getframe", Effect::none},
 
     {"time _warnings _io.TextIOWrapper _io.StringIO", "*", Effect::waits},
-    {"builtins", "print", Effect::waits},
+    {"builtins _io._IOBase", "print flush isatty", Effect::waits},
     {"_contextvars.ContextVar", "*", Effect::sets_errstate},
     {"sys _thread", "settrace setprofile start_new* start_joinable_thread", Effect::ends_the_watch},
     {"sys.monitoring", "*", Effect::ends_the_watch},

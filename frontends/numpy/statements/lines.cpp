@@ -41,7 +41,10 @@ void report_lines(const Tape& tape, const char* device) {
 void report_interruption(size_t bytes, Seconds seconds) {
   const Position& now = position();
   if (*preload.report_counters == nullptr || now.users_site.code == nullptr) return;
-  ReportCounters::Row& row = row_for(ReportCounters::Kind::interruption, now.users_site, now.cause);
+  std::string cause = now.cause;
+  if (const std::string& file = now.site.code->file; now.site.code != now.users_site.code)
+    cause += " in " + file.substr(file.rfind('/') + 1);
+  ReportCounters::Row& row = row_for(ReportCounters::Kind::interruption, now.users_site, cause.c_str());
   ++row.calls;
   row.bytes_out += bytes;
   row.nanoseconds += nanoseconds_of(seconds);

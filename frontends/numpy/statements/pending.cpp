@@ -34,6 +34,7 @@ struct State {
   uint64_t statements_so_far = 0;
   bool is_running = false;
   std::array<PyObject*, 3> failure{};
+  std::vector<FlagWarning> warnings;
   Seconds gain = 0;
 
   double host_time_over_estimate = 0.5;
@@ -159,12 +160,9 @@ void run(bool results_go_to_the_host) {
   state.reads_of_parts = 0;
 
   for (const Statement& statement : tape.statements) {
-    if ((statement.raised_flags & statement.warned_flags) == 0 || state.failure[0] != nullptr) continue;
-    // Showing it may run the program's own code, which nobody watches here.
-    bring_all_back();
-    if (!warn_of_raised_flags(statement)) keep_failure();
+    if ((statement.raised_flags & statement.warned_flags) != 0) state.warnings.emplace_back(statement);
+    Py_DECREF(static_cast<PyObject*>(statement.globals));
   }
-  for (const Statement& statement : tape.statements) Py_DECREF(static_cast<PyObject*>(statement.globals));
   tape.statements.clear();
   state.is_running = false;
 }
@@ -287,8 +285,12 @@ void wait_for_a_running_tape() {
   }
 }
 
-bool went_well() {
-  if (state.failure[0] == nullptr) return true;
+bool has_warnings() { return !state.warnings.empty(); }
+
+bool deliver_outcome() {
+  if (state.failure[0] == nullptr)
+    return state.warnings.empty() ||
+           std::ranges::all_of(std::exchange(state.warnings, {}), &FlagWarning::show);
   const auto [type, value, traceback] = std::exchange(state.failure, {});
   PyErr_Restore(type, value, traceback);
   return false;

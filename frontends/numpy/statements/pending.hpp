@@ -35,8 +35,9 @@ void barrier();
 
 /// NumPy's functions let go of the GIL while a tape runs.
 void wait_for_a_running_tape();
-/// Running a tape may raise an exception, from a warning or for lack of memory. This sets it, and is then
-/// false.
-bool went_well();
+bool has_warnings();
+/// Shows the warnings of the tapes that have run, which may run any code and let other threads in. False if
+/// it has set an exception, from a warning or for lack of memory.
+bool deliver_outcome();
 
 }  // namespace shunt::numpy

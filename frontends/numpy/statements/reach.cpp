@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "frontends/numpy/hooks/hook.hpp"
+#include "frontends/numpy/statements/bytecode.hpp"
+#include "frontends/numpy/statements/lines.hpp"
 #include "frontends/numpy/statements/pending.hpp"
 #include "frontends/numpy/statements/words.hpp"
 
@@ -80,6 +82,7 @@ bool has_harmless_members(PyTypeObject* type) {
 
 Category category_of_a_c_type(PyTypeObject* type) {
   if (type == &PyArray_Type) return Category::array;
+  if (type == &PyArrayIter_Type) return Category::flat;
   const auto derives_from = [&](void* base) {
     return PyType_IsSubtype(type, static_cast<PyTypeObject*>(base)) != 0;
   };
@@ -177,16 +180,20 @@ void Reach::visit(PyObject* object, bool writes, int depth) {
       has_met_the_unknown_ = PyDataType_REFCHK(PyArray_DESCR(as_array(object))) != 0;
       (writes ? before_writing : before_reading)(as_array(object));
       break;
+    case Category::flat:
+      return visit(as_object(reinterpret_cast<PyArrayIterObject*>(object)->ao), true, depth);
     case Category::container:
     case Category::wrapper: {
       if (!tracks_any()) return static_cast<void>(has_met_an_array_ = true);
-      // Running a tape may show a warning, whose handler may change the container.
+      // Running a tape lets other threads in, which may change the container.
       std::vector<Object> referents;
       for_each_referent(object, [&](PyObject* referent) {
         referents.push_back(shared(referent));
         return referents.size() <= most_visits;
       });
       for (const Object& referent : referents) visit(referent.get(), writes, depth + 1);
+      // The rest have not been looked at, and even code that only makes views would copy them.
+      if (has_met_the_unknown_) barrier();
       break;
     }
     case Category::unknown: has_met_the_unknown_ = true;
@@ -197,6 +204,7 @@ Reach& Reach::iterate(PyObject* object) {
   const Category category = category_of(object);
   if (category == Category::array && PyArray_NDIM(as_array(object)) < 2) before_reading(as_array(object));
   has_met_the_unknown_ = has_met_the_unknown_ || category == Category::unknown;
+  if (category == Category::flat) read(object);
   if (category != Category::wrapper) return *this;
   Object source;
   for_each_referent(object, [&](PyObject* referent) {
@@ -224,6 +232,7 @@ Trust Reach::finish_and_pass_on() {
 int Reach::take_visits() { return std::exchange(recent_visits, 0); }
 
 Trust distrust() {
+  if (position().site.code->only_makes_views) return Trust::confined;
   barrier();
   return Trust::none;
 }

@@ -10,6 +10,7 @@ enum class Category : uint8_t {
   unknown,
   inert,      ///< it leads to no array
   array,      ///< an `ndarray` itself
+  flat,       ///< an array's `flat`
   container,  ///< or an iterator over one; C code may look at what it holds
   wrapper,    ///< an iterator that draws on the first thing that it holds, or on each of those
   instance,   ///< of a class that is all Python

@@ -126,6 +126,10 @@ class Grouping {
     return touches;
   }
 
+  [[nodiscard]] bool are_kept_zeros(const Statement& statement) const {
+    return statement.kind == Statement::Kind::zeros && !is_a_temporary(statement.output.memory->index);
+  }
+
   void place(const Schedule::Group& steps, const std::vector<Touch>& touches) {
     const Statement& first = statements_[steps.front()];
     size_t chosen = groups_.size();
@@ -133,7 +137,10 @@ class Grouping {
          first.is_elementwise() && group-- > 0 && group + most_groups_to_pass >= groups_.size();) {
       const Statement& other = statements_[groups_[group].front()];
       const Dependence dependence = dependence_between(touches_[group], touches);
-      const bool fits = other.is_elementwise() && other.output.shape == first.output.shape &&
+      // Zeros by themselves touch no page, and a program may use few of them.
+      const bool spares_pages =
+          are_kept_zeros(first) || (are_kept_zeros(other) && dependence == Dependence::none);
+      const bool fits = !spares_pages && other.is_elementwise() && other.output.shape == first.output.shape &&
                         groups_[group].size() + steps.size() <= most_statements_in_a_group;
       if (fits && dependence != Dependence::across_elements) chosen = group;
       if (chosen == group || dependence != Dependence::none) break;

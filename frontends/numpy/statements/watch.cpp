@@ -41,20 +41,22 @@ struct Watch {
 };
 Watch& watch = *new Watch;
 
-/// A finaliser that ran in here would not be heard of.
-class Unobserved {
- public:
-  Unobserved() : collects_(PyGC_Disable() != 0) {}
-  Unobserved(const Unobserved&) = delete;
-  Unobserved& operator=(const Unobserved&) = delete;
-  ~Unobserved() {
-    protect_pages(true);
-    if (collects_) PyGC_Enable();
-  }
+bool is_the_watched_thread() { return watch.is_on && PyThreadState_Get() == watch.thread; }
+bool on_another_thread();
 
- private:
-  bool collects_;
-};
+/// For work inside the interpreter's callback. Python code that ran there, such as a finaliser or what shows
+/// a warning, would not be heard of. False if the program is to get an exception.
+template <class Work>
+bool unobserved(const Work& work) {
+  const bool collects = PyGC_Disable() != 0;
+  work();
+  const bool warns = has_warnings();
+  if (warns) position().cause = "a warning", barrier();
+  protect_pages(true);
+  if (collects) PyGC_Enable();
+  if (PyErr_Occurred() != nullptr || !deliver_outcome()) return false;
+  return !warns || is_the_watched_thread() || on_another_thread();
+}
 
 void end_watch() {
   barrier();
@@ -65,20 +67,12 @@ void end_watch() {
 }
 
 bool barrier_for(const char* cause) {
-  const Unobserved unobserved;
-  position().cause = cause;
-  barrier();
-  return went_well();
+  return unobserved([&] { position().cause = cause, barrier(); });
 }
 
 bool end_watch_for(const char* cause) {
-  const Unobserved unobserved;
-  position().cause = cause;
-  end_watch();
-  return went_well();
+  return unobserved([&] { position().cause = cause, end_watch(); });
 }
-
-bool is_the_watched_thread() { return watch.is_on && PyThreadState_Get() == watch.thread; }
 
 /// It could do anything next.
 bool on_another_thread() {
@@ -110,11 +104,11 @@ bool on_entry(PyFrameObject* object) {
   if (code.origin != Origin::warnings) return true;
   // It is about to show a warning, which must come after the earlier ones, or to change what becomes of
   // those.
-  const Unobserved unobserved;
-  position().cause = "warnings";
-  interrupt();
-  forget_error_state();
-  return went_well();
+  return unobserved([] {
+    position().cause = "warnings";
+    interrupt();
+    forget_error_state();
+  });
 }
 
 bool on_exit(PyFrameObject* object, PyObject* value) {
@@ -129,10 +123,10 @@ bool on_exit(PyFrameObject* object, PyObject* value) {
   if (caller.trust == Trust::none || caller.is_shunts || value == Py_NotImplemented)
     return barrier_for("a return into C code");
   if (caller.trust == Trust::full || value == nullptr || !tracks_any()) return true;
-  const Unobserved unobserved;
-  position().cause = "a return into C code";
-  (caller.trust == Trust::confined ? Reach().write(value) : Reach().read(value)).finish();
-  return went_well();
+  return unobserved([&] {
+    position().cause = "a return into C code";
+    (caller.trust == Trust::confined ? Reach().write(value) : Reach().read(value)).finish();
+  });
 }
 
 void run_if_due(const Frame& frame, const Instruction& instruction, int offset) {
@@ -144,8 +138,7 @@ void run_if_due(const Frame& frame, const Instruction& instruction, int offset) 
   run_pending();
 }
 
-[[gnu::noinline]] bool prepare(Frame& frame, int offset) {
-  const Unobserved unobserved;
+[[gnu::noinline]] void prepare(Frame& frame, int offset) {
   const Instruction& instruction = frame.code->at(offset);
   if (frame.code->origin == Origin::user) frame.users_site = {frame.code, offset};
   position() = {{frame.code, offset}, frame.users_site};
@@ -153,17 +146,16 @@ void run_if_due(const Frame& frame, const Instruction& instruction, int offset) 
   if (watch.budget.is_in_doubt(take_gain())) {
     run_pending();
     if (!watch.budget.allows_going_on(take_gain(), bytes_away()))
-      return end_watch_for("much work on no large array");
+      return position().cause = "much work on no large array", end_watch();
   }
   run_if_due(frame, instruction, offset);
-  if (!went_well()) return false;
+
   const uint64_t statements_before = statements_so_far();
   const Verdict verdict =
       prepare_instruction(instruction, Stack(frame.object, instruction.height), frame.records);
   if (instruction.action != Action::harmless) frame.trust = verdict.trust;
   watch.budget.count_preparation(statements_so_far() - statements_before, Reach::take_visits());
   if (verdict.ends_the_watch) end_watch();
-  return PyErr_Occurred() == nullptr && went_well();
 }
 
 bool matters(const Instruction& instruction) {
@@ -174,7 +166,7 @@ bool on_instruction(PyFrameObject* object, int offset) {
   if (!is_the_watched_thread()) return on_another_thread();
   Frame& frame = frame_for(object);
   watch.budget.count_instruction();
-  return frame.is_shunts || !matters(frame.code->at(offset)) || prepare(frame, offset);
+  return frame.is_shunts || !matters(frame.code->at(offset)) || unobserved([&] { prepare(frame, offset); });
 }
 
 bool cares_for(PyObject* code, int offset) {

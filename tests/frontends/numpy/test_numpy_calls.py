@@ -88,11 +88,19 @@ def compare_family(shunt, family, count, device, rounds):
 def test_on_threads_each_call_does_what_the_original_does(shunt, family):
     count, names = FAMILIES[family]
     # With the BLAS left alone, even linear algebra has the original's bits.
-    shunt.environment["SHUNT_DISABLE"] = "blas"
+    shunt.environment["SHUNT_DISABLE"] = "blas,statements"
     report = compare_family(shunt, family, count, "cpu", family in ("counting", "einsums", "sparse_products"))
     for name in names.split():
         # Calls that shunt cannot match prove only that they are passed on.
         assert report.calls("cpu", name=name) > min(200, report.calls("original", name=name) / 4), name
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_as_recorded_statements_they_do_so_too(shunt, family):
+    shunt.environment |= {"SHUNT_DISABLE": "blas", "SHUNT_TEST_PROTECT_PAGES": "1"}
+    compare_family(
+        shunt, family, FAMILIES[family][0] // 2, "cpu", family in ("counting", "einsums", "sparse_products")
+    )
 
 
 @pytest.mark.parametrize("family", ON_DEVICES)

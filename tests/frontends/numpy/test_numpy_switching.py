@@ -114,7 +114,8 @@ def test_a_running_notebook_is_switched_on_and_shows_one_cells_report(shunt):
         sys.executable, "-c", textwrap.dedent(script), SHUNT_FORCE="cpu", IPYTHONDIR=shunt.folder
     ).stdout
     names = {line.split()[0] for line in printed.splitlines() if line.endswith("forced")}
-    assert {"cos", "gemm", "getrf"} <= names
+    assert {"fused", "gemm", "getrf"} <= names
+    assert "interrupted at" in printed
     assert "sin" not in names
     assert printed.startswith("1458.0 True\n")
     assert printed.count("ZeroDivisionError") == 1

@@ -94,7 +94,9 @@ class Writer:
 
     def number(self):
         usual = ["2", "0.5", "-1.25", "3", "0.1", "np.float64(0.75)", "np.float32(1.5)"]
-        return self.pick(usual if self.is_calm else [*usual, "0", "1e300", "1j", "True", "np.nan", "300", "np.int8(3)"])
+        return self.pick(
+            usual if self.is_calm else [*usual, "0", "1e300", "1j", "True", "np.nan", "300", "np.int8(3)"]
+        )
 
     def formula(self, shape, depth=3):
         if depth == 0 or self.chance(0.15):
@@ -113,7 +115,12 @@ class Writer:
             f"Box({x}).doubled",
             f"{x}.copy()",
         ]
-        rare = [f"np.{self.pick(EXACT)}({x}.real)", f"{x}.astype('{self.pick(TYPES)}')", f"({x}.real ** 0.5)", f"(~{x})"]
+        rare = [
+            f"np.{self.pick(EXACT)}({x}.real)",
+            f"{x}.astype('{self.pick(TYPES)}')",
+            f"({x}.real ** 0.5)",
+            f"(~{x})",
+        ]
         return self.pick(usual if self.is_calm else usual + rare)
 
     def write(self):
@@ -188,7 +195,9 @@ class Writer:
         if kind < 0.12 and depth < 2:
             body = "\n".join(self.statement(depth + 1) for _ in range(self.random.randint(1, 4)))
             modes = ["ignore", "warn"] if self.is_calm else ["ignore", "warn", "raise"]
-            heads = ["for step in range(3):"] * 3 + [f"with np.errstate(all='{self.pick(modes)}', under='ignore'):"]
+            heads = ["for step in range(3):"] * 3 + [
+                f"with np.errstate(all='{self.pick(modes)}', under='ignore'):"
+            ]
             return self.pick(heads) + "\n" + textwrap.indent(body, "    ")
         return self.write() if kind < 0.75 else self.read() if kind < 0.96 else self.opaque()
 

@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 import random_programs
+from comparing import steps_on, use_mock
 
 
 def assert_same(found, expected, is_exact, where):
@@ -48,12 +49,8 @@ def run_both_ways(shunt, seeds, device, **variables):
         except AssertionError as failure:
             failures.append(str(failure)[:600])
     assert not failures, "\n\n".join(failures)
-    assert sum(row["steps"] for row in report["lines"]) > 50 * len(seeds)
+    assert steps_on(report) > 50 * len(seeds)
     return report
-
-
-def steps_on(report, device):
-    return sum(row["steps"] for row in report["lines"] if row["device"].startswith(device))
 
 
 def test_on_each_device(shunt, device):
@@ -65,6 +62,8 @@ def test_on_each_device(shunt, device):
 # Only without the protection are parts of arrays brought back by themselves.
 @pytest.mark.parametrize("protects_pages", [0, 1])
 def test_on_a_device_with_memory_of_its_own(shunt, protects_pages):
-    shunt.use_mock()
+    use_mock(shunt)
     seeds = range(1000 + 60 * protects_pages, 1060 + 60 * protects_pages)
-    assert steps_on(run_both_ways(shunt, seeds, "mock", SHUNT_TEST_PROTECT_PAGES=protects_pages), "mock") > 2000
+    assert (
+        steps_on(run_both_ways(shunt, seeds, "mock", SHUNT_TEST_PROTECT_PAGES=protects_pages), "mock") > 2000
+    )

@@ -1,0 +1,164 @@
+"""Where a loop's statements run, what brings its arrays back, and what the report says of that."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+from comparing import compare, line_of, steps_on, use_mock, write_program
+
+ARRAY_BYTES = 160_000
+EXAMPLES = Path(__file__).parents[3] / "examples/numpy"
+LOOP = """
+    import io, scipy.linalg, scipy.special
+    rng = np.random.default_rng(0)
+    class Model:
+        def __init__(self):
+            self.fields, self.history = {{"u": a, "v": [b]}}, []
+        def step(self):
+            u, v = self.fields["u"], self.fields["v"][0]
+            u[1:-1] = 0.25 * (u[2:] + u[:-2]) + smooth(v)[1:-1]
+            self.fields["v"][0] = v * 0.5
+    def smooth(x):
+        return (x + np.roll(x, 1, 1)) / 64
+    model = Model()
+    for step in {steps}:
+        model.step()
+        {extra}
+    print(a[50, 50], model.history)"""
+
+
+def bytes_back(report):
+    return sum(row["bytes"] for row in report["interruptions"])
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "print(f'step {step}: {a[50, 50]:.3f}', a[3, :4])",
+        "if np.abs(a).max() < 0: break",
+        "model.history.append(round(float(np.linalg.norm(a - 1)), 3))",
+        "a += rng.standard_normal(a.shape) * rng.random()",
+        "a *= scipy.linalg.solve(np.eye(3) + step, a[0, :3] / 1e9)[0] + scipy.special.erf(0.9)",
+        "with np.errstate(all='ignore'): a[a > 9000] = 3",
+    ],
+)
+def test_arrays_stay_on_the_device_through_a_loop(shunt, extra):
+    report = compare(shunt, LOOP.format(steps="range(40)", extra=extra), SHUNT_TEST_PROTECT_PAGES=0)
+    assert steps_on(report, "mock") > 300
+    assert bytes_back(report) < 8 * ARRAY_BYTES
+
+
+def test_they_stay_there_under_a_progress_bar(shunt):
+    shunt.needs("tqdm", importlib.util.find_spec("tqdm"))
+    steps = "__import__('tqdm').tqdm(range(40), file=io.StringIO(), mininterval=0)"
+    report = compare(shunt, LOOP.format(steps=steps, extra="pass"))
+    assert steps_on(report, "mock") > 300
+    assert bytes_back(report) < 8 * ARRAY_BYTES
+
+
+def test_the_report_names_the_lines_and_what_brought_their_arrays_back(shunt):
+    script = LOOP.format(steps="range(40)", extra="model.history.append(__import__('zlib').crc32(a))")
+    report = compare(shunt, script)
+    steps = {row["place"].rpartition("/")[2]: row["steps"] for row in report["lines"]}
+    assert steps[f"program.py:{line_of(script, 'np.roll')}"] == 4 * 40
+    worst = report["interruptions"][0]
+    assert worst["place"].endswith(f"program.py:{line_of(script, 'crc32')}")
+    assert worst["bytes"] >= 40 * ARRAY_BYTES
+    table = shunt("run", "--force", "mock", "--report", "--", sys.executable, "program.py").stderr
+    assert f"{worst['place']}  {worst['cause']}" in table
+
+
+@pytest.mark.parametrize("command", [3, 40, 200, 400])
+def test_a_loop_goes_on_with_the_right_values_when_its_device_fails(shunt, command):
+    script = LOOP.format(steps="range(40)", extra="model.history.append(a.max())")
+    use_mock(shunt)
+    expected = shunt.execute(*write_program(shunt, script)).stdout
+    done = shunt("run", "--force", "mock", "--", sys.executable, "program.py", MOCK_FAIL_AT=command)
+    assert done.stdout == expected
+    assert "mock:0" in done.stderr
+
+
+def test_new_numbers_and_bounds_compile_nothing(shunt, device):
+    script = """
+        for step in range({}):
+            a[step + 2 : step + 40] += b[step : step + 38] * (step + 0.3)
+            print(a[50, 50])"""
+    kernels = []
+    for steps in (4, 30):
+        shunt.environment["SHUNT_CACHE_DIR"] = str(shunt.folder / f"cache_{steps}")
+        report = compare(shunt, script.format(steps), device)
+        assert steps_on(report, device) > 2 * steps
+        kernels.append(sum(row["kernels_compiled"] for row in report["devices"]))
+    assert kernels[0] == kernels[1]
+
+
+@pytest.mark.parametrize("place", ["cpu", "mock"])
+def test_memory_is_bounded_in_a_loop_of_any_length(shunt, place):
+    script = """
+        import resource, sys
+        rng, x = np.random.default_rng(0), np.ones(300_000)
+        for step in range(int(sys.argv[1])):
+            x = 0.5 * x + rng.random(x.size)
+            for _ in range(40):
+                a[0] = a[1] + 1
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)"""
+    use_mock(shunt) if place == "mock" else None
+    words = "run", "--force", place, "--", *write_program(shunt, script)
+    short, long = (int(shunt(*words, steps).stdout) for steps in (60, 600))
+    assert long < short + 60
+
+
+@pytest.mark.parametrize("place", ["cpu", "mock"])
+def test_zeros_that_the_program_hardly_uses_take_no_memory(shunt, place):
+    script = """
+        x, y = np.zeros(50_000_000), np.zeros(50_000_000)
+        x[:20000] = y[-20000:] = (a + b).ravel()
+        print(x[5], y[-1], int(open("/proc/self/statm").read().split()[1]) < 50_000)"""
+    assert steps_on(compare(shunt, script, place)) > 3
+
+
+def test_a_loop_has_the_devices_measured_on_a_new_machine(shunt):
+    script = """
+        import os, time
+        u, end = np.ones((1000, 1000)), time.time() + 60
+        while not os.path.exists("journal") and time.time() < end:
+            for step in range(20):
+                u[1:] += np.sin(u[:-1] * 0.5)"""
+    use_mock(shunt)
+    shunt("run", "--", *write_program(shunt, script))
+    assert shunt.journal.exists()
+
+
+def test_unforced_a_long_loop_moves_to_a_fast_device_and_not_to_one_with_a_slow_link(shunt):
+    script = """
+        u = np.ones((1000, 1000))
+        for step in range(150):
+            u[1:-1] += 0.1 * np.sin(u[2:] - u[:-2] * 0.5)
+            if step % 10 == 9:
+                print(u.max().round(6))"""
+    use_mock(shunt)
+    for link_rate, moves in ((2e9, True), (1e5, False)):
+        shunt.invent_profile(0, link_rate)
+        assert (steps_on(compare(shunt, script, flags=[]), "mock") > 0) == moves
+
+
+def test_an_installed_package_is_recorded_only_if_it_is_named(shunt):
+    folder = shunt.folder / "site-packages/my_solver"
+    folder.mkdir(parents=True)
+    (folder / "__init__.py").write_text("def step(x):\n    return (x * 2 + 1).max()\n")
+    script = "import my_solver\nprint(my_solver.step(a + b))"
+    for setting, is_recorded in (("", False), ("other, my_solver", True)):
+        report = compare(shunt, script, PYTHONPATH=folder.parent, SHUNT_PACKAGES=setting)
+        assert any("my_solver" in row["place"] for row in report["lines"]) == is_recorded
+
+
+@pytest.mark.parametrize("setting", [{"SHUNT_DISABLE": "statements"}, {"SHUNT_REPRODUCIBLE": 1}])
+def test_a_setting_turns_recording_off(shunt, setting):
+    assert compare(shunt, "print((a + b).max())", "cpu", **setting)["lines"] == []
+
+
+@pytest.mark.parametrize("example", sorted(each.name for each in EXAMPLES.glob("*.py")))
+def test_an_example_prints_the_same(shunt, example):
+    steps = 1 if example == "mixture_fit.py" else 5
+    assert steps_on(compare(shunt, "", "cpu", [sys.executable, EXAMPLES / example, steps], flags=[])) > 20

@@ -1,0 +1,120 @@
+"""A program with a mistake in it shows what it shows without shunt."""
+
+import pytest
+from comparing import compare, steps_on
+
+pytestmark = pytest.mark.parametrize("place", ["cpu", "mock"])
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "a + b[:7]",
+        "a[100, 0] = 1",
+        "b.flags.writeable = False; b += 1",
+        "a.astype(int) ** -1",
+        "a[np.array([3, 100])]",
+    ],
+)
+def test_an_exception_comes_from_its_line_after_all_before_it(shunt, place, mistake):
+    script = f"""
+        import atexit
+        atexit.register(lambda: print(a.tobytes()[80000:80008]))
+        def step():
+            a[1:] += b[:-1] / (a[1:] - 201) * 3
+            {mistake}
+        step()"""
+    assert steps_on(compare(shunt, script, place, status=1)) > 0
+
+
+def test_a_module_with_a_syntax_error_and_a_ctrl_c_end_the_program(shunt, place):
+    (shunt.folder / "broken.py").write_text("a = (1,\n")
+    compare(shunt, "a /= b - 2\nimport broken", place, status=1)
+    script = """
+        import signal
+        try:
+            for step in range(100):
+                a += 1
+                if step == 7:
+                    signal.raise_signal(signal.SIGINT)
+        finally:
+            print(a[50, 50])"""
+    compare(shunt, script, place, status=-2)
+
+
+# In most of these no trace of the flag is left in any array that the program keeps.
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "c = 1 / (a - 1); c[0, 0] = 0",
+        "c = np.where(a > 5, np.log(a - 5), 0)",
+        "c = 1 / (1 + np.exp(a))",
+        "c = (b / (a - 1))[1:]",
+        "b / (a - 1)",
+        "c = np.sqrt(a - 9) > 3",
+        "c = (a * 1e300).astype(np.float32).min()",
+        "c = (a * 1e15).astype(np.int64)",
+        "c = a.astype(int) // (a > 1)",
+        "c = (a * 1e303).sum(axis=0)[:0]",
+        "c = (a * 1e160) @ (b.T * 1e160) > 0",
+        "c = np.logaddexp(a * 5e303, a * -5e303)",
+        "c = a + 0j; c[0, 0] = 1e308j; c = np.fft.irfft2(c * 2)[:0]",
+        "with np.errstate(under='warn'): c = a * 1e-300 * 1e-300",
+    ],
+)
+def test_a_warning_is_shown_once_for_its_line_and_before_what_follows(shunt, place, statement):
+    script = f"""
+        import sys
+        for step in range(3):
+            {statement}
+            print(step, file=sys.stderr)"""
+    assert steps_on(compare(shunt, script, place)) > 3
+
+
+def test_filters_and_errstate_count_as_they_were_at_the_statement(shunt, place):
+    script = """
+        import warnings
+        with np.errstate(divide="ignore"):
+            c = b / (a - 1)
+        with warnings.catch_warnings(record=True) as caught:
+            d = np.log(a - 1)
+            e = a * 1e308
+            warnings.simplefilter("ignore")
+            e = np.sqrt(-a)
+        print([(each.lineno, str(each.message)) for each in caught])
+        for strictness in (np.errstate(all="raise"), warnings.catch_warnings(action="error")):
+            try:
+                with strictness:
+                    a += 1
+                    (a - a) / 0
+                    a += 1
+            except (FloatingPointError, RuntimeWarning) as error:
+                print(repr(error), a[50, 50])"""
+    assert steps_on(compare(shunt, script, place)) > 3
+
+
+def test_values_that_nobody_warns_of_are_numpys_too(shunt, place):
+    script = """
+        np.seterr(all="ignore")
+        divisors = a + 0j
+        divisors[0, :3] = 0, np.inf, 1e308 + 1e308j
+        print(((b + 1j) / divisors)[0, :4], np.logaddexp(a - np.inf, b)[0, 0], (a * np.inf).astype(int)[0, 0])"""
+    assert steps_on(compare(shunt, script, place)) > 3
+
+
+def test_showing_a_warning_may_wait_for_another_thread(shunt, place):
+    script = """
+        import threading, time, warnings
+        lock, has_it = threading.Lock(), threading.Event()
+        def hold():
+            with lock:
+                has_it.set()
+                time.sleep(0.3)
+        def show(message, *_):
+            with lock:
+                print(message)
+        warnings.showwarning = show
+        threading.Thread(target=hold).start()
+        has_it.wait()
+        print(((a + 1) / (a - 1))[0, 0])"""
+    assert steps_on(compare(shunt, script, place, timeout=60)) > 1

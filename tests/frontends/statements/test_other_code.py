@@ -1,0 +1,224 @@
+"""Code that shunt does not know meets each array as NumPy would have left it."""
+
+import importlib.util
+import sys
+import textwrap
+
+import pytest
+from comparing import OPENING, compare, steps_on
+
+PROGRAMS = {
+    "threads and queues": """
+        import queue, threading
+        jobs, answers = queue.Queue(), queue.Queue()
+        def work():
+            while (job := jobs.get()) is not None:
+                job *= 2
+                answers.put(job.max())
+        threading.Thread(target=work).start()
+        for step in range(5):
+            a = a * 0.5 + b
+            jobs.put(a)
+            print(answers.get(), (a + 1).max())
+        jobs.put(None)""",
+    "a thread that polls": """
+        import threading, time
+        shared = []
+        def work():
+            while not shared:
+                time.sleep(0.001)
+            shared.append(shared[0].max())
+        threading.Thread(target=work).start()
+        a + 1
+        shared.append(a * b - 1)
+        while len(shared) < 2:
+            pass
+        print(shared[1])""",
+    "multiprocessing": """
+        import multiprocessing
+        def work(x):
+            return (x * x + a).max()
+        a *= 3
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map(work, [a + step for step in range(4)]))""",
+    "joblib": """
+        import joblib
+        def work(x):
+            return (x * 2 + a).max()
+        a += b
+        for backend in ("threading", "loky"):
+            print(joblib.Parallel(2, backend)(joblib.delayed(work)(b - step) for step in range(4)))""",
+    "generators and coroutines": """
+        import asyncio, zlib
+        def states(x):
+            for _ in range(4):
+                x = x * 0.5 + 1
+                yield x
+        async def change(x):
+            x += 1
+            await asyncio.sleep(0)
+            return x * 3
+        print([each[3, 4] for each in states(a)], list(map(zlib.crc32, states(b))), sum(states(a)).max())
+        print(asyncio.run(change(a))[5, 5], max(each[0, 0] for each in states(a)), *zip((a * 2)[0, :3], b[1]))""",
+    "ctypes": """
+        import ctypes
+        address = a.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
+        view = memoryview(b)
+        for step in range(3):
+            a += b
+            c = a * 2
+            address[7000] = step
+            b -= 1
+            print(address[7001], c[35, 0], (a + 1)[35, 0], view[50, 50])""",
+    "files": """
+        mapped = np.memmap("mapped", float, "w+", shape=a.shape)
+        plain = np.asarray(mapped)
+        for step in range(3):
+            plain[:] = a * step + 1
+            c = plain * b
+            with open("mapped", "r+b") as file:
+                file.readinto(a)
+                file.seek(0)
+                file.write(c * 2)
+            print(a.max(), c.max(), (mapped + 1).max())""",
+    "finalisers, properties and formats": """
+        import weakref
+        class Holder:
+            def __init__(self, x):
+                self.x = x
+            def __del__(self):
+                print(self.x.tobytes()[80000:80008])
+            @property
+            def corner(self):
+                return self.x[50, 50]
+        print(Holder(a + b).corner, "{0.x[50][60]}".format(Holder(a * b)), f"{(a - b)[50, 2]:.2f} {a * 3}")
+        c = a * 5
+        reference = weakref.ref(c)
+        d = c + 1
+        del c
+        print(reference(), d[50, 7], [(a * 2)[50:51, 0]] == [b[50:51, 0]], locals()["d"].tolist()[60][1])""",
+    "a signal handler": """
+        import signal
+        signal.signal(signal.SIGALRM, lambda *_: seen.append(a.tobytes() == (b / 2).tobytes() or is_changing))
+        seen, is_changing = [], False
+        signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+        while len(seen) < 20:
+            is_changing = True
+            a, b = a + 1, b + 2
+            is_changing = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(all(seen))""",
+    "matplotlib": """
+        import io, zlib, matplotlib.figure
+        figure = matplotlib.figure.Figure()
+        image = figure.subplots().imshow(a * b)
+        for step in range(2):
+            a[:50] *= 2
+            image.set_data(a + b)
+            figure.savefig(file := io.BytesIO(), format="raw")
+            print(zlib.crc32(file.getvalue()))""",
+    "pandas": """
+        import pandas
+        table = pandas.DataFrame(b, copy=False)
+        for step in range(3):
+            b += a * 2
+            print(table.iloc[50, 3], (table[4] + (a - 1)[:, 0]).max(), table.groupby((a > 900)[:, 0]).size().tolist())""",
+    "h5py": """
+        import h5py
+        with h5py.File("data.h5", "w") as file:
+            data = file.create_dataset("x", data=a * 2)
+            for step in range(3):
+                data[10:] = (a + b)[10:]
+                c = b + 1
+                data.read_direct(b)
+                print(c.max(), (b * 2).max())""",
+    "numba": """
+        import numba
+        def scale(x, y):
+            y[:] = x * 2 + 1
+            return x[50, 50]
+        c = np.empty_like(a)
+        print(scale(a, c), c.max())
+        print(numba.njit(scale)(a * b, c), (c + 1).max(), numba.vectorize(lambda x: x + 1)(a - b).max())""",
+    "scipy": """
+        from scipy import integrate, ndimage, optimize
+        print(optimize.least_squares(lambda p: ((a * p[0] - b) / 1e4).ravel(), [1.0]).x.round(6))
+        print(round(integrate.quad(lambda t: (a * t + b).max(), 0, 1)[0]))
+        c = a + 1
+        ndimage.maximum_filter(a * b, 3, output=a)
+        print(c.max(), (a + c).max())""",
+}
+
+
+@pytest.mark.parametrize("place", ["cpu", "mock"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_prints_what_it_prints_without_shunt(shunt, name, place):
+    if name in ("h5py", "joblib", "matplotlib", "numba", "pandas"):
+        shunt.needs(name, importlib.util.find_spec(name))
+    assert steps_on(compare(shunt, PROGRAMS[name], place)) > 1
+
+
+def test_a_debugger_sees_every_line_and_every_value(shunt):
+    script = """
+        a += b
+        breakpoint()
+        c = a * 2
+        c += 1
+        print(c[50, 50])"""
+    commands = "p a[50, 50]\nnext\np c[50, 50]\nnext\ncontinue\n"
+    assert steps_on(compare(shunt, script, stdin=commands)) == 2
+    words = (
+        sys.executable,
+        "-m",
+        "pdb",
+        "-c",
+        "break 6",
+        "-c",
+        "continue",
+        "-c",
+        "p a[50, 50]",
+        "-c",
+        "quit",
+        "program.py",
+    )
+    assert steps_on(compare(shunt, "\na += b\nc = a * 2", words=words)) == 0
+
+
+def test_tools_find_the_program_as_it_was_written(shunt):
+    script = """
+        import dis, sys, zlib
+        def step(x):
+            return x * 2 + 1, sys._getframe().f_back.f_code.co_name, sys.gettrace(), sys.getprofile()
+        print(step(a)[1:], zlib.crc32(step.__code__.co_code))
+        dis.dis(step)"""
+    assert steps_on(compare(shunt, script)) > 1
+
+
+def test_pytest_explains_a_failed_assertion(shunt):
+    test = "def test_it():\n    c = np.ones(20000) + 1\n    assert (c * 2)[7] + (c - 1).max() == 3\n"
+    (shunt.folder / "test_it.py").write_text(OPENING + test)
+    words = "sh", "-c", f"{sys.executable} -m pytest -q -p no:cacheprovider test_it.py | grep '^E  *assert'"
+    assert steps_on(compare(shunt, "", words=words)) > 1
+
+
+def test_a_notebook_keeps_its_arrays_from_cell_to_cell(shunt):
+    shunt.needs("ipykernel", importlib.util.find_spec("ipykernel"))
+    cells = [
+        OPENING,
+        "for step in range(3):\n    a = a * 0.5 + b\n    print(a[50, 50])",
+        "a += 1",
+        "(a * 2)[50, :2]",
+    ]
+    script = f"""
+        from jupyter_client.manager import KernelManager
+        manager = KernelManager(transport="ipc", ip="kernel")
+        manager.start_kernel()
+        client = manager.client()
+        client.wait_for_ready(60)
+        def show(message):
+            print(message["content"].get("text", message["content"].get("data", "")), end="")
+        for cell in {cells}:
+            client.execute_interactive(cell, output_hook=show, timeout=60)
+        manager.shutdown_kernel(now=True)"""
+    words = sys.executable, "-c", textwrap.dedent(script)
+    assert steps_on(compare(shunt, "", words=words, IPYTHONDIR=shunt.folder), "mock") > 3
