@@ -1,6 +1,7 @@
 #include "frontends/numpy/hooks/grid.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace shunt::numpy {
@@ -52,11 +53,40 @@ void copy_crosswise(const Block& block, const Axis& along_source, const Axis& al
 template <class Element>
 void select_elements(const Pointers data, const Axis row) {
   const Steps& steps = row.steps;
-  for (npy_intp at = 0; at < row.length; ++at) {
-    // Choosing between addresses needs no branch.
-    const char* const sources[]{data[2] + (at * steps[2]), data[1] + (at * steps[1])};
-    std::memcpy(data[3] + (at * steps[3]), sources[data[0][at * steps[0]] != 0 ? 1 : 0], sizeof(Element));
+  const auto select = [&](npy_intp begin, npy_intp end) {
+    for (npy_intp at = begin; at < end; ++at) {
+      // Choosing between addresses needs no branch.
+      const char* const sources[]{data[2] + (at * steps[2]), data[1] + (at * steps[1])};
+      std::memmove(data[3] + (at * steps[3]), sources[data[0][at * steps[0]] != 0 ? 1 : 0], sizeof(Element));
+    }
+  };
+  // Most masks have long runs. One of false, in an assignment through the mask, leaves the memory untouched.
+  constexpr npy_intp run = 32;
+  const bool is_in_place = data[2] == data[3] && steps[2] == steps[3];
+  npy_intp done = 0;
+  for (; steps[0] == 1 && done + run <= row.length; done += run) {
+    std::array<uint64_t, run / 8> words{};
+    std::memcpy(words.data(), data[0] + done, run);
+    const bool has_none = (words[0] | words[1] | words[2] | words[3]) == 0;
+    const bool has_all = (words[0] & words[1] & words[2] & words[3]) == 0x0101010101010101U;
+    const int source = has_none ? 2 : 1;
+    if (has_none && is_in_place) continue;
+    if ((has_none || has_all) && data[source] != data[3]) {
+      copy_elements<Element>(data[3] + (done * steps[3]), steps[3], data[source] + (done * steps[source]),
+                             steps[source], run);
+    } else if (is_in_place) {
+      for (npy_intp first = done; uint64_t word : words) {
+        for (; word != 0; word &= ~(uint64_t{0xFF} << (std::countr_zero(word) & ~7))) {
+          const npy_intp at = first + (std::countr_zero(word) / 8);
+          std::memmove(data[3] + (at * steps[3]), data[1] + (at * steps[1]), sizeof(Element));
+        }
+        first += 8;
+      }
+    } else {
+      select(done, done + run);
+    }
   }
+  select(done, row.length);
 }
 
 bool runs_across(const Axis& outer, const Axis& inner, int operand) {

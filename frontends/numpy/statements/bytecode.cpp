@@ -23,7 +23,8 @@ constexpr OpcodeRow opcode_rows[]{
     {Action::attribute, "LOAD_ATTR LOAD_METHOD LOAD_SUPER_ATTR LOAD_SPECIAL BEFORE_WITH"},
     {Action::attribute_assignment, "STORE_ATTR", 2},
     {Action::attribute_assignment, "DELETE_ATTR", 1},
-    {Action::subscript, "BINARY_SUBSCR DELETE_SUBSCR"},
+    {Action::subscript, "BINARY_SUBSCR"},
+    {Action::deletion, "DELETE_SUBSCR"},
     {Action::assignment, "STORE_SUBSCR"},
     {Action::slice, "BINARY_SLICE"},
     {Action::slice_assignment, "STORE_SLICE"},
@@ -162,7 +163,7 @@ class Decoder {
     const bool jumps_back = opcode.jumps && opcode.name.find("BACKWARD") != std::string::npos;
     // Python 3.11 tells only of the first prefix.
     Instruction& instruction = instructions_[static_cast<size_t>(python_version() == 11 ? first : unit)];
-    instruction = {Action::unknown, jumps_back, variables_of(code_) + depth, argument};
+    instruction = {Action::unknown, jumps_back, depth, variables_of(code_) + depth, argument};
     describe(instruction, opcode);
     if (opcode.jumps && opcode.name != "END_ASYNC_FOR")
       reach(jumps_back ? next - argument : next + argument, depth + effect_of(unit, argument, true));

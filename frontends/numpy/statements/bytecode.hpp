@@ -20,6 +20,7 @@ enum class Action : uint8_t {
   membership,
   subscript,
   assignment,  ///< to a subscript
+  deletion,    ///< of one
   slice,
   slice_assignment,
   attribute,
@@ -33,7 +34,8 @@ enum class Action : uint8_t {
 struct Instruction {
   Action action = Action::unknown;
   bool closes_a_loop = false;
-  int height = 0;  ///< of the stack before it, with the variables below
+  int depth = 0;   ///< of the stack before it
+  int height = 0;  ///< the same, with the variables below
   int argument = 0;
   PyObject* names = nullptr;  ///< of a call's keywords, if they are not on the stack
 };

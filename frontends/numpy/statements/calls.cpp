@@ -35,11 +35,6 @@ Function named(std::string owner, const std::string& name, PyObject* keeper) {
           is_known ? *row : FunctionRow{}, Object(is_known ? Py_XNewRef(keeper) : nullptr)};
 }
 
-PyTypeObject* c_base_of(PyTypeObject* type) {
-  while (is_written_in_python(type)) type = static_cast<PyTypeObject*>(PyType_GetSlot(type, Py_tp_base));
-  return type;
-}
-
 /// Null for a module's function.
 PyObject* self_of(PyObject* builtin) {
   PyObject* self = PyCFunction_Check(builtin) ? PyCFunction_GetSelf(builtin) : nullptr;
@@ -67,21 +62,30 @@ Function describe_builtin(PyObject* function, const char* name) {
   return named(owner != nullptr ? std::string(full_name_of(owner)) : "", name, nullptr);
 }
 
-Function describe_class(PyTypeObject* type) {
+Function describe_c_type(PyTypeObject* type) {
   Function function = named("class", std::string(full_name_of(type)), reinterpret_cast<PyObject*>(type));
-  if (PyType_IsSubtype(type, reinterpret_cast<PyTypeObject*>(PyExc_BaseException)) != 0 &&
-      !is_written_in_python(type))
-    function.row.effect = Effect::none;
-  if (!is_written_in_python(type)) return function;
-  const Category metaclass = category_of_instances(Py_TYPE(reinterpret_cast<PyObject*>(type)));
-  const Category category = metaclass != Category::unknown ? category_of_instances(type) : metaclass;
-  // One that derives from `float`, say, may read what it is given.
-  const bool starts_empty = c_base_of(type) == &PyBaseObject_Type;
-  function.row = {.effect = category == Category::unknown ? Effect::unknown
-                            : starts_empty                ? Effect::none
-                                                          : Effect::reads};
-  function.keeper = shared(reinterpret_cast<PyObject*>(type));
+  if (PyType_IsSubtype(type, reinterpret_cast<PyTypeObject*>(PyExc_BaseException)) != 0)
+    function = {function.name, {.effect = Effect::none}, shared(reinterpret_cast<PyObject*>(type))};
   return function;
+}
+
+// A program may make these by the thousand, each with arrays in its closure, so they are not remembered.
+
+Effect effect_of_a_class(PyTypeObject* type) {
+  if (category_of_instances(Py_TYPE(reinterpret_cast<PyObject*>(type))) == Category::unknown ||
+      category_of_instances(type) == Category::unknown)
+    return Effect::unknown;
+  // One that derives from `float`, say, may read what it is given.
+  return c_base_of(type) == &PyBaseObject_Type ? Effect::none : Effect::reads;
+}
+
+bool wraps_python_code(PyObject* function, std::string_view type) {
+  const char* attribute = type == "functools.partial"              ? "func"
+                          : type == "functools._lru_cache_wrapper" ? "__wrapped__"
+                                                                   : nullptr;
+  const Object inner(attribute != nullptr ? PyObject_GetAttrString(function, attribute) : nullptr);
+  PyErr_Clear();
+  return inner && is_a_python_function(inner.get());
 }
 
 Function describe_object(PyObject* function) {
@@ -99,7 +103,7 @@ Function describe_object(PyObject* function) {
     return named(text_in(function, "__module__"), text_in(function, "__name__"), function);
   if (type == "fortran") return named("f2py", "a Fortran routine", function);
   if (type == "wrapper_descriptor") return named("slot", text_in(function, "__name__"), function);
-  const bool forwards = has_word("uarray._Function functools._lru_cache_wrapper", type);
+  const bool forwards = type == "uarray._Function";
   return {std::string(type),
           {.effect = forwards ? Effect::forwards : Effect::unknown},
           forwards ? shared(function) : nullptr};
@@ -112,7 +116,7 @@ const Function& describe(PyObject* function) {
   const void* key = definition != nullptr && !is_shared ? static_cast<const void*>(definition) : function;
   if (const auto found = functions.find(key); found != functions.end()) return found->second;
   Function made = definition != nullptr    ? describe_builtin(function, definition->ml_name)
-                  : PyType_Check(function) ? describe_class(reinterpret_cast<PyTypeObject*>(function))
+                  : PyType_Check(function) ? describe_c_type(reinterpret_cast<PyTypeObject*>(function))
                                            : describe_object(function);
   if (is_shared) made.keeper = shared(function);
   PyErr_Clear();
@@ -144,12 +148,16 @@ Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
   const std::span<PyObject* const> values = arguments.values();
   const auto is_unknown = [](PyObject* value) { return category_of(value) == Category::unknown; };
   Reach reach;
+  // Even a function that looks at no array may take one element for an index.
+  for (PyObject* value : values) {
+    if (row.effect != Effect::forwards && elements_in(value) == 1) before_reading(as_array(value));
+  }
   switch (row.effect) {
     case Effect::sets_errstate: forget_error_state(); return Trust::full;
     case Effect::none: return Trust::full;
     case Effect::looks_up: return values.empty() || is_unknown(values[0]) ? distrust() : Trust::full;
     case Effect::iterates:
-      for (PyObject* value : arguments.positional()) reach.iterate(value);
+      for (PyObject* value : values) reach.iterate(value);
       return reach.finish_and_pass_on();
     case Effect::forwards:
     case Effect::unwraps: return std::ranges::any_of(values, is_unknown) ? distrust() : Trust::full;
@@ -200,24 +208,28 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
     Verdict verdict = prepare_call(bound->function, bound->self, add_all, may_record);
     return verdict.other_function ? distrust() : std::move(verdict);
   }
-  const bool is_a_slot = type == "method-wrapper";
-  const bool is_partial = type == "functools.partial";
-  const Object inner(
-      is_a_slot || is_partial ? PyObject_GetAttrString(function, is_partial ? "func" : "__self__") : nullptr);
-  if (is_partial && inner && full_name_of(Py_TYPE(inner.get())) == "function") return Trust::full;
-  if (!PyType_Check(function) && PyCFunction_Check(function) == 0 &&
-      category_of(function) == Category::instance)
+  if (PyCFunction_Check(function) == 0 &&
+      (category_of(function) == Category::instance || wraps_python_code(function, type)))
     return Trust::full;
+  const bool is_a_slot = type == "method-wrapper";
+  const Object inner(is_a_slot ? PyObject_GetAttrString(function, "__self__") : nullptr);
+  auto* as_a_type = reinterpret_cast<PyTypeObject*>(function);
+  const bool is_a_class = PyType_Check(function) && is_written_in_python(as_a_type);
+  const Effect of_the_class = is_a_class ? effect_of_a_class(as_a_type) : Effect::unknown;
+  if (of_the_class == Effect::none) return Trust::full;
 
   Arguments arguments;
   PyObject* own_self = is_a_slot ? inner.get() : self_of(function);
   if ((own_self != nullptr && !arguments.add(own_self)) || (self != nullptr && !arguments.add(self)) ||
       !add_rest(arguments)) {
     position().cause = "a call with many arguments";
-    return PyType_Check(function) && describe(function).row.effect == Effect::none ? Trust::full : distrust();
+    return PyType_Check(function) && !is_a_class && describe(function).row.effect == Effect::none
+               ? Trust::full
+               : distrust();
   }
   if (Py_IS_TYPE(function, &PyUFunc_Type)) return prepare_ufunc(function, arguments, may_record);
   if (is_a_slot) return touch(arguments, 0, true);
+  if (is_a_class) return position().cause = "a class", prepare_for({.effect = of_the_class}, arguments);
   const Function& known = describe(function);
   position().cause = known.name.c_str();
   const FunctionRow row = known.row;

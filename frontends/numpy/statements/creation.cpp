@@ -12,7 +12,7 @@ namespace shunt::numpy {
 namespace {
 
 bool is_an_integer(PyObject* object) {
-  return PyLong_CheckExact(object) || PyArray_IsScalar(object, Integer);
+  return PyLong_CheckExact(object) || PyArray_IsScalar(object, SignedInteger);
 }
 
 /// An integer, or a tuple or a list of a few.

@@ -29,6 +29,7 @@ PyObject* warnings_module = nullptr;
 bool is_known = false;
 std::optional<int> known_flags;
 std::optional<bool> scipy_ignores_them;
+std::array<const PyObject*, 2> lists_of_warnings{};
 int noted_flags = 0;
 
 // These use only NumPy's C code. In its Python code a signal handler could run, and nobody would hear of it.
@@ -84,6 +85,21 @@ std::optional<int> flags_by_errstate() {
   return warned;
 }
 
+// A library's way to show them, such as logging's, neither raises nor looks at the program's variables.
+bool does_the_user_show_warnings() {
+  const Object function(PyObject_GetAttrString(warnings_module, "showwarning"));
+  const bool has_code = function && has_word("function method", full_name_of(Py_TYPE(function.get())));
+  const Object code(has_code ? PyObject_GetAttrString(function.get(), "__code__") : nullptr);
+  return !code || code_of(code.get()).origin == Origin::user;
+}
+
+void find_lists_of_warnings() {
+  const Object show(PyObject_GetAttrString(warnings_module, "_showwarnmsg_impl"));
+  lists_of_warnings = {Object(PyObject_GetAttrString(warnings_module, "filters")).get(),
+                       show && PyCFunction_Check(show.get()) ? PyCFunction_GetSelf(show.get()) : nullptr};
+  PyErr_Clear();
+}
+
 bool may_a_warning_raise() {
   const Object filters(PyObject_GetAttrString(warnings_module, "filters"));
   if (!filters || !PyList_CheckExact(filters.get())) return true;
@@ -115,9 +131,15 @@ void find_error_state(PyObject* core, PyObject* warnings) {
 std::optional<int> warned_flags() {
   if (std::exchange(is_known, true)) return known_flags;
   known_flags = flags_by_errstate();
-  if (known_flags.value_or(0) != 0 && may_a_warning_raise()) known_flags.reset();
+  if (known_flags.value_or(0) != 0 && (may_a_warning_raise() || does_the_user_show_warnings()))
+    known_flags.reset();
   PyErr_Clear();
+  find_lists_of_warnings();
   return known_flags;
+}
+
+bool is_a_list_of_warnings(const PyObject* object) {
+  return object != nullptr && (object == lists_of_warnings[0] || object == lists_of_warnings[1]);
 }
 
 bool scipy_ignores_errors() {

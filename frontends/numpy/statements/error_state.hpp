@@ -14,6 +14,8 @@ void find_error_state(PyObject* core, PyObject* warnings);
 /// The floating-point flags that NumPy now warns of. Nothing if one would do more than warn, such as raise an
 /// exception. No statement can then be put off.
 std::optional<int> warned_flags();
+/// The filters, or the list of `catch_warnings(record=True)`, as they were for the latest statement.
+bool is_a_list_of_warnings(const PyObject* object);
 /// Otherwise the loops of `scipy.special` would warn or raise by themselves.
 bool scipy_ignores_errors();
 /// For when the program may have changed `np.errstate` or the filters of warnings.

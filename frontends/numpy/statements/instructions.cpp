@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "frontends/numpy/statements/error_state.hpp"
 #include "frontends/numpy/statements/lines.hpp"
 #include "frontends/numpy/statements/recorded_functions.hpp"
 #include "frontends/numpy/statements/recording.hpp"
@@ -210,6 +211,8 @@ Trust prepare_item_of_another(PyObject* container, PyObject* key, PyObject* valu
   if (category == Category::instance) return Trust::full;
   Reach reach;
   if (category != Category::container) reach.read(container).read(value);
+  if (PyDict_Check(container) && full_name_of(c_base_of(Py_TYPE(container))) == "collections.defaultdict")
+    reach.read(Object(PyObject_GetAttrString(container, "default_factory")).get());
   if (value != nullptr && PySlice_Check(key)) reach.iterate(value);
   return reach.read(key).finish_and_pass_on();
 }
@@ -258,7 +261,7 @@ Trust prepare_attribute(PyObject* owner) {
 Trust prepare_attribute_assignment(PyObject* owner, PyObject* value) {
   if (PyArray_CheckExact(owner)) return Reach().write(owner).read(value).finish();
   // It may be `sys.stderr`, or what shows warnings.
-  if (PyModule_Check(owner)) interrupt();
+  if (PyModule_Check(owner)) interrupt(), forget_error_state();
   return prepare_attribute(owner);
 }
 
@@ -275,7 +278,8 @@ Verdict prepare_any_call(const Instruction& instruction, Stack& stack, bool may_
     PyObject* keywords = count > 0 ? stack[0] : nullptr;
     const bool is_a_list = PyList_CheckExact(stack[count]);
     const Object values = is_a_list ? Object(PyList_AsTuple(stack[count])) : shared(stack[count]);
-    if (!values || Reach().iterate(values.get()).finish() == Trust::none) return distrust();
+
+    if (!values || Reach().iterate(values.get()).finish_and_pass_on() != Trust::full) return distrust();
     const auto add = [&](Arguments& arguments) {
       return PyTuple_CheckExact(values.get()) && (keywords == nullptr || PyDict_CheckExact(keywords)) &&
              arguments.add(values.get(), keywords);
@@ -320,6 +324,7 @@ Verdict verdict_on(const Instruction& instruction, Stack& stack, bool may_record
     case Action::membership:
       return PyDict_Check(stack[0]) || PyAnySet_Check(stack[0]) ? Trust::inspects : touch_operands(stack, 2);
     case Action::subscript: return cause = "indexing", prepare_subscript(stack[1], stack[0], may_record);
+    case Action::deletion: return prepare_subscript(stack[1], stack[0], false);
     case Action::assignment:
       return cause = "an assignment", prepare_assignment(stack[1], stack[0], stack[2], may_record);
     case Action::slice:

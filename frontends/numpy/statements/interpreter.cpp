@@ -12,6 +12,7 @@ using Tracer = int (*)(PyObject*, PyFrameObject*, int event, PyObject* value);
 [[gnu::weak]] PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter);
 [[gnu::weak]] PyThreadState* PyThreadState_Next(PyThreadState* thread);
 [[gnu::weak]] PyFrameObject* PyFrame_GetBack(PyFrameObject* frame);
+[[gnu::weak]] PyObject* _PyType_Lookup(PyTypeObject* type, PyObject* name);
 [[gnu::weak]] int PyFrame_GetLasti(PyFrameObject* frame);
 [[gnu::weak]] int PyCode_Addr2Line(PyCodeObject* code, int offset);
 [[gnu::weak]] int PyCompile_OpcodeStackEffectWithJump(int opcode, int argument, int jumps);
@@ -148,6 +149,15 @@ int line_of(PyObject* code, int offset) {
 
 int stack_effect_of(int opcode, int argument, bool jumps) {
   return PyCompile_OpcodeStackEffectWithJump(opcode, argument, jumps ? 1 : 0);
+}
+
+unsigned version_of(PyTypeObject* type) {
+  const unsigned& version = field_of<unsigned>(type, 384);
+  if (version != 0) return version;
+  // Looking anything up gives it one.
+  static PyObject* const name = PyUnicode_InternFromString("__init__");
+  _PyType_Lookup(type, name);
+  return version;
 }
 
 PyFrameObject* caller_of(PyFrameObject* frame) {

@@ -15,6 +15,8 @@ int variables_of(PyObject* code);
 int line_of(PyObject* code, int offset);
 /// `PY_INVALID_STACK_EFFECT`, which is `INT_MAX`, for an opcode that does not exist.
 int stack_effect_of(int opcode, int argument, bool jumps);
+/// No two types have the same one, and a type that is changed gets another. 0 if Python has none to give.
+unsigned version_of(PyTypeObject* type);
 /// Null at the bottom. Both are borrowed.
 PyFrameObject* caller_of(PyFrameObject* frame);
 PyObject* code_object_of(PyFrameObject* frame);

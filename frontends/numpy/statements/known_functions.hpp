@@ -75,6 +75,8 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy.ndarray", "argsort flatten item nonzero repeat searchsorted tobytes tolist", Effect::reads},
     {"numpy.ndarray", "argmax argmin conj conjugate cumsum round take trace", Effect::writes, 1},
     {"numpy.ufunc", "accumulate outer", Effect::writes, 2},
+    // While it is traced, Python 3.11 holds one more reference to the array, and NumPy counts them.
+    {"numpy.ndarray", "resize", Effect::ends_the_watch},
     // These hand out an address, or keep one.
     {"numpy", "from_dlpack frombuffer nested_iters", Effect::unknown},
     {"scipy.special*", "seterr __enter__ __exit__", Effect::unknown},
@@ -114,7 +116,7 @@ inline constexpr FunctionRow function_rows[]{
     {"builtins _io._IOBase", "print flush isatty", Effect::waits},
     {"_contextvars.ContextVar", "*", Effect::sets_errstate},
     {"sys _thread", "settrace setprofile start_new* start_joinable_thread", Effect::ends_the_watch},
-    {"sys.monitoring", "*", Effect::ends_the_watch},
+    {"sys.monitoring _lsprof.Profiler", "*", Effect::ends_the_watch},
 };
 
 }  // namespace shunt::numpy

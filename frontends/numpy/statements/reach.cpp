@@ -5,6 +5,7 @@
 
 #include "frontends/numpy/hooks/hook.hpp"
 #include "frontends/numpy/statements/bytecode.hpp"
+#include "frontends/numpy/statements/interpreter.hpp"
 #include "frontends/numpy/statements/lines.hpp"
 #include "frontends/numpy/statements/pending.hpp"
 #include "frontends/numpy/statements/words.hpp"
@@ -21,10 +22,10 @@ constexpr TypeRow type_rows[]{
     {Category::inert,
      "object NoneType NotImplementedType ellipsis bool int float complex str bytes bytearray range "
      "range_iterator "
-     "str_iterator str_ascii_iterator type module code frame traceback PyCapsule "
+     "str_iterator str_ascii_iterator type module code frame traceback "
      "_thread.lock _thread.RLock _thread._local _multiprocessing.SemLock _random.Random re.Pattern re.Match "
      "_io.TextIOWrapper _io.StringIO _contextvars.ContextVar _contextvars.Token datetime.* time.struct_time "
-     "sys.* types.UnionType types.GenericAlias itertools.count "
+     "sys.* types.UnionType types.GenericAlias "
      "numpy.ufunc numpy.dtype numpy.dtypes.* numpy._DTypeMeta numpy._core.multiarray.flagsobj "
      "numpy.core.multiarray.flagsobj "
      "numpy._core._multiarray_umath._array_converter numpy.random._generator.Generator "
@@ -33,6 +34,7 @@ constexpr TypeRow type_rows[]{
      "list tuple dict set frozenset slice mappingproxy list_iterator list_reverseiterator tuple_iterator "
      "set_iterator dict_* odict_* collections.OrderedDict collections.defaultdict collections.deque "
      "_collections._deque_iterator collections._deque_iterator itertools.product itertools.repeat "
+     "itertools.count "
      "itertools.combinations itertools.permutations super types.SimpleNamespace"},
     {Category::wrapper, "enumerate iterator itertools.islice reversed zip"},
     {Category::function, "function method"},
@@ -45,15 +47,14 @@ constexpr std::string_view harmless_descriptors =
     "classmethod "
     "_collections._tuplegetter collections._tuplegetter functools._lru_cache_wrapper";
 
+/// It holds no reference, since a class may keep arrays alive.
 struct KnownType {
-  Object keeper;
+  unsigned version;
   Category category;
 };
 auto& known_types = *new std::unordered_map<PyTypeObject*, KnownType>;
 
 int recent_visits = 0;
-
-bool is_a_python_function(PyObject* object) { return full_name_of(Py_TYPE(object)) == "function"; }
 
 bool is_a_harmless_member(const std::string& name, PyObject* value) {
   if (name == "__array_interface__" || name == "__array_struct__") return false;
@@ -63,6 +64,13 @@ bool is_a_harmless_member(const std::string& name, PyObject* value) {
       const Object function(PyObject_GetAttrString(value, part));
       return is_absent(function.get()) || is_a_python_function(function.get());
     });
+  }
+  // The interpreter calls these, and so what they wrap.
+  if (name.starts_with("__") &&
+      has_word("staticmethod classmethod functools._lru_cache_wrapper", full_name_of(type))) {
+    const Object wrapped(PyObject_GetAttrString(value, "__wrapped__"));
+    return wrapped && (is_a_python_function(wrapped.get()) ||
+                       wrapped.get() == reinterpret_cast<PyObject*>(&Py_GenericAliasType));
   }
   if (has_word(harmless_descriptors, full_name_of(type)) || PyType_Check(value)) return true;
   const bool runs_unasked = PyType_GetSlot(type, Py_tp_descr_get) != nullptr ||
@@ -75,6 +83,7 @@ bool has_harmless_members(PyTypeObject* type) {
   PyObject* name = nullptr;
   PyObject* value = nullptr;
   for (Py_ssize_t place = 0; members && PyDict_Next(members.get(), &place, &name, &value) != 0;) {
+    recent_visits += 10;
     if (!is_a_harmless_member(text_of(name), value)) return false;
   }
   return members != nullptr;
@@ -137,14 +146,28 @@ bool is_written_in_python(PyTypeObject* type) {
   return PyType_GetSlot(type, Py_tp_traverse) == of_a_class;
 }
 
+PyTypeObject* c_base_of(PyTypeObject* type) {
+  while (is_written_in_python(type)) type = static_cast<PyTypeObject*>(PyType_GetSlot(type, Py_tp_base));
+  return type;
+}
+
+bool is_a_python_function(PyObject* object) { return full_name_of(Py_TYPE(object)) == "function"; }
+
 Category category_of_instances(PyTypeObject* type) {
-  if (const auto found = known_types.find(type); found != known_types.end()) return found->second.category;
+  const unsigned version = version_of(type);
+  if (version == 0) return Category::unknown;
+  if (const auto found = known_types.find(type);
+      found != known_types.end() && found->second.version == version)
+    return found->second.category;
+  constexpr size_t most_types = 4096;
+  if (known_types.size() > most_types) known_types.clear();
   // A class may hold an instance of itself.
-  known_types[type] = {shared(reinterpret_cast<PyObject*>(type)), Category::unknown};
+  known_types[type] = {version, Category::unknown};
   const Category category =
       is_written_in_python(type) ? category_of_a_class(type) : category_of_a_c_type(type);
   PyErr_Clear();
-  return known_types[type].category = category;
+  known_types[type] = {version, category};
+  return category;
 }
 
 Category category_of(PyObject* object) {
@@ -155,11 +178,6 @@ Category category_of(PyObject* object) {
   return type == &PyTuple_Type || type == &PyList_Type ? Category::container : category_of_instances(type);
 }
 
-void forget_types() {
-  constexpr size_t most_types = 4096;
-  if (known_types.size() > most_types) std::exchange(known_types, {});
-}
-
 void Reach::visit(PyObject* object, bool writes, int depth) {
   // Beyond these, a barrier is cheaper.
   constexpr int most_visits = 4096;
@@ -167,7 +185,10 @@ void Reach::visit(PyObject* object, bool writes, int depth) {
   if (object == nullptr || has_met_the_unknown_) return;
   ++recent_visits;
   if (++visits_ > most_visits || depth > most_depth) return static_cast<void>(has_met_the_unknown_ = true);
-  switch (category_of(object)) {
+  const Category category = category_of(object);
+  // Python code may hand it an array to write to.
+  has_met_an_array_ = has_met_an_array_ || (writes && category != Category::inert);
+  switch (category) {
     case Category::inert:
     case Category::generator: break;
     case Category::function:
@@ -185,6 +206,9 @@ void Reach::visit(PyObject* object, bool writes, int depth) {
     case Category::container:
     case Category::wrapper: {
       if (!tracks_any()) return static_cast<void>(has_met_an_array_ = true);
+      // An `__array_interface__` has a bare address.
+      if (PyDict_Check(object) && PyDict_GetItemString(object, "typestr") != nullptr)
+        return static_cast<void>(has_met_the_unknown_ = true);
       // Running a tape lets other threads in, which may change the container.
       std::vector<Object> referents;
       for_each_referent(object, [&](PyObject* referent) {
@@ -202,9 +226,15 @@ void Reach::visit(PyObject* object, bool writes, int depth) {
 
 Reach& Reach::iterate(PyObject* object) {
   const Category category = category_of(object);
-  if (category == Category::array && PyArray_NDIM(as_array(object)) < 2) before_reading(as_array(object));
+  const bool computes_its_items =
+      category == Category::array
+          ? PyArray_NDIM(as_array(object)) < 2
+          : category == Category::flat || full_name_of(Py_TYPE(object)) == "itertools.count";
+  if (computes_its_items) read(object);
+  may_be_given_an_iterator_ =
+      may_be_given_an_iterator_ || (category != Category::inert && is_written_in_python(Py_TYPE(object)));
   has_met_the_unknown_ = has_met_the_unknown_ || category == Category::unknown;
-  if (category == Category::flat) read(object);
+
   if (category != Category::wrapper) return *this;
   Object source;
   for_each_referent(object, [&](PyObject* referent) {
@@ -226,7 +256,7 @@ Trust Reach::finish() {
 
 Trust Reach::finish_and_pass_on() {
   const Trust trust = finish();
-  return trust == Trust::inspects ? Trust::full : trust;
+  return trust != Trust::inspects ? trust : may_be_given_an_iterator_ ? Trust::iterates : Trust::full;
 }
 
 int Reach::take_visits() { return std::exchange(recent_visits, 0); }

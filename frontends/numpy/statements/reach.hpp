@@ -21,12 +21,14 @@ Category category_of(PyObject* object);
 Category category_of_instances(PyTypeObject* type);
 /// Whether a `class` statement has made it.
 bool is_written_in_python(PyTypeObject* type);
-/// If there are many.
-void forget_types();
+/// Itself, or else the first of its bases that is not written in Python.
+PyTypeObject* c_base_of(PyTypeObject* type);
+bool is_a_python_function(PyObject* object);
 
 /// What has to happen when Python code returns into the instruction that has called it.
 enum class Trust : uint8_t {
   full,      ///< nothing, since the result goes to the stack
+  iterates,  ///< C code may take the result's items
   inspects,  ///< C code may look at the result
   confined,  ///< the same, and it is at work on arrays, so no statement may be put off meanwhile
   none,      ///< a barrier
@@ -58,6 +60,7 @@ class Reach {
   bool distrusts_callbacks_;
   bool has_met_an_array_ = false;
   bool has_met_the_unknown_ = false;
+  bool may_be_given_an_iterator_ = false;
   int visits_ = 0;
 };
 

@@ -117,15 +117,20 @@ bool on_exit(PyFrameObject* object, PyObject* value) {
   watch.frames.pop_back();
   if (watch.frames.empty())
     return caller_of(object) == nullptr ? end_watch_for("the end") : barrier_for("a return");
-  const Frame& caller = watch.frames.back();
+  Frame& caller = watch.frames.back();
   if (was_shunts) return true;
   // The other operand's turn comes next.
   if (caller.trust == Trust::none || caller.is_shunts || value == Py_NotImplemented)
     return barrier_for("a return into C code");
-  if (caller.trust == Trust::full || value == nullptr || !tracks_any()) return true;
+  if (caller.trust == Trust::full || value == nullptr) return true;
   return unobserved([&] {
     position().cause = "a return into C code";
-    (caller.trust == Trust::confined ? Reach().write(value) : Reach().read(value)).finish();
+    Reach reach;
+    (reach.*(caller.trust == Trust::confined   ? &Reach::write
+             : caller.trust == Trust::inspects ? &Reach::read
+                                               : &Reach::iterate))(value);
+    // The C code may keep an array, and look at it again after more Python code has run.
+    if (reach.finish() != Trust::inspects) caller.trust = Trust::confined;
   });
 }
 
@@ -150,9 +155,12 @@ void run_if_due(const Frame& frame, const Instruction& instruction, int offset) 
   }
   run_if_due(frame, instruction, offset);
 
+  const Stack stack(frame.object, instruction.height);
+  for (int depth = 0; depth < instruction.depth; ++depth) {
+    if (is_a_list_of_warnings(stack[depth])) position().cause = "warnings", interrupt(), forget_error_state();
+  }
   const uint64_t statements_before = statements_so_far();
-  const Verdict verdict =
-      prepare_instruction(instruction, Stack(frame.object, instruction.height), frame.records);
+  const Verdict verdict = prepare_instruction(instruction, stack, frame.records);
   if (instruction.action != Action::harmless) frame.trust = verdict.trust;
   watch.budget.count_preparation(statements_so_far() - statements_before, Reach::take_visits());
   if (verdict.ends_the_watch) end_watch();
@@ -194,7 +202,7 @@ void consider_watching(Seconds seconds) {
   if (!may_begin) return;
   position() = {};
   forget_codes();
-  forget_types();
+
   forget_functions();
   forget_error_state();
   watch_deaths();

@@ -104,17 +104,35 @@ def test_values_that_nobody_warns_of_are_numpys_too(shunt, place):
 
 def test_showing_a_warning_may_wait_for_another_thread(shunt, place):
     script = """
-        import threading, time, warnings
-        lock, has_it = threading.Lock(), threading.Event()
+        import logging, threading, time
+        handler, has_it = logging.StreamHandler(), threading.Event()
+        logging.basicConfig(handlers=[handler])
+        logging.captureWarnings(True)
         def hold():
-            with lock:
+            with handler.lock:
                 has_it.set()
                 time.sleep(0.3)
-        def show(message, *_):
-            with lock:
-                print(message)
-        warnings.showwarning = show
         threading.Thread(target=hold).start()
         has_it.wait()
         print(((a + 1) / (a - 1))[0, 0])"""
     assert steps_on(compare(shunt, script, place, timeout=60)) > 1
+
+
+def test_a_program_that_handles_warnings_itself_gets_them_in_time(shunt, place):
+    script = """
+        import warnings
+        with warnings.catch_warnings(record=True) as caught:
+            c = (b + 1) / (a - 1)
+            assert len(caught) == 1
+        def attempt():
+            try:
+                np.log(a * 2 - 2)
+            except Exception as error:
+                print(repr(error))
+        b + 1
+        warnings.filters.insert(0, ("error", None, Warning, None, 0))
+        attempt()
+        warnings.resetwarnings()
+        warnings.showwarning = lambda *_: 1 / 0
+        attempt()"""
+    assert steps_on(compare(shunt, script, place)) > 1

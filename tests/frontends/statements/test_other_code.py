@@ -97,6 +97,55 @@ PROGRAMS = {
         d = c + 1
         del c
         print(reference(), d[50, 7], [(a * 2)[50:51, 0]] == [b[50:51, 0]], locals()["d"].tolist()[60][1])""",
+    "objects that hand an array to C code": """
+        import collections, functools, itertools, scipy.linalg.blas
+        class Delegate:
+            def __getattr__(self, name):
+                return getattr(a, name)
+        class Address:
+            known = a.__array_interface__
+            def __getattr__(self, name):
+                return self.known if name == "__array_interface__" else object.__getattribute__(self, name)
+        class Row:
+            __call__ = staticmethod(np.negative)
+            def __iter__(self):
+                return iter(a[50, :2])
+            def __array__(self, dtype=None, copy=None):
+                return a.reshape(-1)
+        def views():
+            for _ in range(2):
+                yield a[50, 3:4]
+                a[50] *= -1
+        defaults, counter, row = collections.defaultdict(a.copy), itertools.count(0, a[50]), Row()
+        readers = [
+            lambda: np.sqrt(Delegate())[50, 5], lambda: np.add(Address(), 1)[50, 5], lambda: [*row], lambda: list(row),
+            lambda: max(*row), lambda: row(a)[50, 5], lambda: defaults[0][50, 5], lambda: (next(counter), next(counter)[5]),
+            lambda: collections.deque(iterable=a[50, :2]), lambda: functools.lru_cache(a.item)(10000), lambda: sorted(views()),
+            lambda: (a * 2, scipy.linalg.blas.dscal(3.0, row))[0][50, 5], lambda: [7, 8].pop((a > 0).astype(int)[50, 5, ...]),
+        ]
+        for reader in readers:
+            b + 1
+            a += 1
+            print(reader())""",
+    "resizing and deleting": """
+        c = a[0] + 1
+        c.resize(300)
+        try:
+            del (a + 1)[np.array([1, 2])]
+        except ValueError as error:
+            print(error, c[199:201], (a + b).max())""",
+    "classes and caches that are made on the way": """
+        import functools, gc, weakref
+        def step(x):
+            class Local:
+                def get(self):
+                    return x
+            return functools.lru_cache(lambda: x + Local().get())()
+        c = a * 2
+        reference, d = weakref.ref(c), step(c)
+        del c
+        gc.collect()
+        print(reference(), d.max())""",
     "a signal handler": """
         import signal
         signal.signal(signal.SIGALRM, lambda *_: seen.append(a.tobytes() == (b / 2).tobytes() or is_changing))
