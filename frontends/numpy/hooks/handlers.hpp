@@ -14,7 +14,7 @@ bool hook_ufunc(PyObject* object, PyObject* guard);
 bool is_hooked(PyObject* ufunc);
 /// For one that is hooked.
 bool needs_a_guard(PyObject* ufunc);
-/// If it is not null, it is told about how long each has taken.
+/// If it is not null, it is told how long NumPy takes over each.
 inline void (*after_a_large_ufunc)(Seconds seconds) = nullptr;
 PyObject* serve_outer(const Call& call, npy_intp size);
 PyObject* serve_where(const Call& call, npy_intp size);

@@ -119,6 +119,13 @@ int Split::run_over(npy_intp size, npy_intp alignment, FunctionRef<void(npy_intp
   return run(count, [&](int64_t index) { task(begin_of(index), begin_of(index + 1)); });
 }
 
+Seconds expected_time_of(const Work& work) {
+  if (!take_turn()) return 0;
+  const Seconds expected = timings.expected_time({work.key(), work.size, work.guess});
+  end_turn();
+  return expected;
+}
+
 std::optional<Split> split_for(Seconds expected) {
   const Services* services = services_for(expected, seconds_now()).services;
   if (services == nullptr) return note_missed_work(expected), std::nullopt;

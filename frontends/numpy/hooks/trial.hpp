@@ -46,6 +46,9 @@ struct Split {
   int tasks;
 };
 
+/// What the original takes, or else the guess.
+Seconds expected_time_of(const Work& work);
+
 /// For work that is not raced. Nothing if the runtime is not to be had.
 std::optional<Split> split_for(Seconds expected);
 

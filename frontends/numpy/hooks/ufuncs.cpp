@@ -62,7 +62,7 @@ PyObject* serve_ufunc(const UfuncCall& call, FunctionRef<PyObject*()> original) 
   PyObject* result = race(
       *work, [&](const Split& split) { return run_ufunc(call, static_cast<npy_intp>(work->size), split); },
       original);
-  if (result != nullptr && after_a_large_ufunc != nullptr) after_a_large_ufunc(work->size * work->guess);
+  if (result != nullptr && after_a_large_ufunc != nullptr) after_a_large_ufunc(expected_time_of(*work));
   return result;
 }
 

@@ -70,11 +70,14 @@ int64_t index_at(PyArrayObject* indices, npy_intp place) {
 
 template <class Index>
 bool are_in_range(PyArrayObject* indices, npy_intp length) {
-  bool is_outside = false;
+  // It is negative if a distance to either end is. Unlike comparisons, this has vector instructions
+  // everywhere.
+  uint64_t signs = 0;
   for (const Index index :
        std::span(static_cast<const Index*>(PyArray_DATA(indices)), static_cast<size_t>(size_of(indices))))
-    is_outside |= index < -length || index >= length;
-  return !is_outside;
+    signs |= (static_cast<uint64_t>(index) + static_cast<uint64_t>(length)) |
+             (static_cast<uint64_t>(length) - 1 - static_cast<uint64_t>(index));
+  return static_cast<int64_t>(signs) >= 0;
 }
 
 /// Null unless all of them can be tracked.

@@ -134,6 +134,22 @@ bool is_only_zeroed(const Tape& tape, const Schedule& schedule, const Schedule::
          !schedule.uses[memory.index].stays_in_tiles;
 }
 
+Seconds estimate_of(const Tape& tape, const Schedule::Group& group) {
+  Seconds estimate = 0;
+  for (const size_t index : group) estimate += tape.statements[index].estimate;
+  return estimate;
+}
+
+// If much of the work is too short for threads, the arrays would keep moving between the cores' caches.
+Seconds shortest_group_for_threads(const Tape& tape, const Schedule& schedule) {
+  Seconds balance = 0;
+  for (const Schedule::Group& group : schedule.groups) {
+    const Seconds estimate = estimate_of(tape, group);
+    balance += estimate < grain_of_a_loop ? -2 * estimate : estimate;
+  }
+  return balance > 0 ? grain_of_a_loop : 10 * grain_of_a_loop;
+}
+
 }  // namespace
 
 bool give_memory_to(Allocation& allocation) {
@@ -147,8 +163,9 @@ bool give_memory_to(Allocation& allocation) {
 
 double run_on_the_host(Tape& tape) {
   const Schedule schedule(tape);
+  const Seconds least_for_threads = shortest_group_for_threads(tape, schedule);
   std::optional<CapturedFlags> captured;
-  double unstored_elements = 0;
+  double unstored_bytes = 0;
   Seconds began = seconds_now();
   for (size_t number = 0; number < schedule.groups.size(); ++number) {
     const Schedule::Group& group = schedule.groups[number];
@@ -169,7 +186,8 @@ double run_on_the_host(Tape& tape) {
     if (has_memory && is_only_zeroed(tape, schedule, group)) {
       loaded_services()->fill_with_zeros(first.output.memory->data, first.output.memory->bytes);
     } else if (has_memory) {
-      first.is_elementwise() ? run_in_tiles(tape, schedule, group) : run_alone(first, captured);
+      first.is_elementwise() ? run_in_tiles(tape, schedule, group, least_for_threads)
+                             : run_alone(first, captured);
     }
     context().borrows_blas_threads = false;
     if (PyErr_Occurred() != nullptr) break;
@@ -179,14 +197,14 @@ double run_on_the_host(Tape& tape) {
       each.keeper = nullptr;
     });
 
-    Seconds estimate = 0;
-    for (const size_t index : group) estimate += tape.statements[index].estimate;
+    const Seconds estimate = estimate_of(tape, group);
     const Seconds ended = seconds_now();
     for (const size_t index : group) {
       Statement& statement = tape.statements[index];
       statement.seconds = (ended - began) * statement.estimate / estimate;
-      if (schedule.uses[statement.output.memory->index].stays_in_tiles)
-        unstored_elements += static_cast<double>(statement.output.shape.product());
+      // NumPy too converts a tile at a time.
+      if (schedule.uses[statement.output.memory->index].stays_in_tiles && statement.kind != Kind::copy)
+        unstored_bytes += static_cast<double>(statement.output.memory->bytes);
     }
     if (first.kind == Kind::matmul && ended - began > shortest_threaded_product)
       end_of_blas_spinning = ended + time_of_blas_spinning;
@@ -196,7 +214,7 @@ double run_on_the_host(Tape& tape) {
   PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
   captured.reset();
   PyErr_Restore(failure[0], failure[1], failure[2]);
-  return unstored_elements;
+  return unstored_bytes;
 }
 
 }  // namespace shunt::numpy

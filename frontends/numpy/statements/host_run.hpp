@@ -6,7 +6,7 @@
 namespace shunt::numpy {
 
 /// Runs a tape in the arrays' own memory, where each value that it starts from must be. Sets the statements'
-/// flags and times, and gives how many elements it did not have to store. If it runs out of memory, it sets
+/// flags and times, and gives how many bytes it did not have to store. If it runs out of memory, it sets
 /// Python's exception.
 double run_on_the_host(Tape& tape);
 

@@ -110,21 +110,21 @@ const char* run_on_a_device(bool results_go_to_the_host) {
 
 void run_here() {
   // A temporary that is stored is written and read once more, by all threads together.
-  constexpr Seconds time_to_store = 0.25e-9;
-  constexpr Seconds time_of_an_eager_call = 1e-6;
+  constexpr Seconds time_to_store_a_byte = 0.03e-9;
+  constexpr Seconds time_of_an_eager_call = 0.5e-6;
   for (const AllocationPtr& allocation : state.tape.allocations) {
     download(*allocation);
     if (allocation->is_written) allocation->value = nullptr;
   }
   const Seconds began = seconds_now();
-  const double unstored_elements = run_on_the_host(state.tape);
+  const double unstored_bytes = run_on_the_host(state.tape);
   keep_failure();
   const Seconds taken = seconds_now() - began;
   state.balance.add_host_work(taken);
   if (taken > shortest_tape_to_offer)
     state.host_time_over_estimate += (taken / state.estimate - state.host_time_over_estimate) / 4;
-  if (unstored_elements > 0) {
-    state.gain += (time_to_store * unstored_elements / loaded_services()->threads()) +
+  if (unstored_bytes > 0) {
+    state.gain += (time_to_store_a_byte * unstored_bytes / loaded_services()->threads()) +
                   (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
   }
 }
@@ -207,6 +207,14 @@ void end_statement(Statement& statement, double work) {
     if (input.memory != nullptr) note_use(*input.memory, &Allocation::is_read);
   }
   note_use(*statement.output.memory, &Allocation::is_written);
+  // Each element of a column takes a whole line of the cache.
+  const auto is_scattered = [](const Operand& view) {
+    return view.memory != nullptr && std::ranges::none_of(view.strides.span(), [](int64_t stride) {
+             return stride != 0 && std::abs(stride) < 64;
+           });
+  };
+  if (is_scattered(statement.output) || is_scattered(statement.operands[0]))
+    work += 4 * static_cast<double>(statement.output.shape.product());
   statement.estimate = time_of_a_statement + (time_of_an_addition * work);
   state.estimate += statement.estimate;
   ++state.statements_so_far;

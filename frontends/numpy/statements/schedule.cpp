@@ -1,5 +1,6 @@
 #include "frontends/numpy/statements/schedule.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace shunt::numpy {
@@ -173,7 +174,16 @@ bool may_share_memory(const Operand& one, const Operand& other) {
   if (one.memory == nullptr || one.memory != other.memory) return false;
   const auto [begin, end] = bytes_reached_by(one);
   const auto [other_begin, other_end] = bytes_reached_by(other);
-  return begin < other_end && other_begin < end;
+  if (begin >= other_end || other_begin >= end) return false;
+  // Two columns of a matrix, or its odd and its even elements, take turns.
+  int64_t period = 0;
+  for (const Operand* view : {&one, &other}) {
+    for (const int64_t stride : view->strides.span()) period = std::gcd(period, stride);
+  }
+  if (period == 0) return true;
+  const int64_t distance = (((other.offset - one.offset) % period) + period) % period;
+  return std::cmp_less(distance, bytes_of(one.dtype)) ||
+         std::cmp_less(period - distance, bytes_of(other.dtype));
 }
 
 Schedule::Schedule(const Tape& tape) : uses(tape.allocations.size()) {

@@ -26,7 +26,7 @@ struct Schedule {
 
 /// From the start of its allocation.
 std::pair<int64_t, int64_t> bytes_reached_by(const Operand& view);
-/// Whether the ranges of their addresses meet.
+/// False only if they certainly do not.
 bool may_share_memory(const Operand& one, const Operand& other);
 
 }  // namespace shunt::numpy

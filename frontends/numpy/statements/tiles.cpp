@@ -314,7 +314,8 @@ class TiledLoop {
 
 }  // namespace
 
-void run_in_tiles(Tape& tape, const Schedule& schedule, const Schedule::Group& group) {
+void run_in_tiles(Tape& tape, const Schedule& schedule, const Schedule::Group& group,
+                  Seconds least_for_threads) {
   const TiledLoop loop(tape, schedule, group);
   const Statement& last = tape.statements[group.back()];
   Work work{group.size() > 1 ? "fused" : last.name, last.output.type,
@@ -326,7 +327,7 @@ void run_in_tiles(Tape& tape, const Schedule& schedule, const Schedule::Group& g
   }
   work.tell_apart_by(last.site.code);
   work.has_an_original = false;
-  if (work.guess * work.size < grain_of_a_loop && !preload.is_forced) return loop.run(0, loop.tiles());
+  if (work.guess * work.size < least_for_threads && !preload.is_forced) return loop.run(0, loop.tiles());
   const Trial trial(work);
   if (trial.split() == nullptr) return loop.run(0, loop.tiles());
   trial.split()->run_over(loop.tiles(), 1, [&](npy_intp begin, npy_intp end) { loop.run(begin, end); });

@@ -7,6 +7,8 @@
 namespace shunt::numpy {
 
 /// Each allocation that does not stay in tiles has its memory. Sets the statements' flags.
-void run_in_tiles(Tape& tape, const Schedule& schedule, const Schedule::Group& group);
+/// A group whose estimate is less than `least_for_threads` runs on this thread.
+void run_in_tiles(Tape& tape, const Schedule& schedule, const Schedule::Group& group,
+                  Seconds least_for_threads);
 
 }  // namespace shunt::numpy
