@@ -156,6 +156,9 @@ Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
     case Effect::sets_errstate: forget_error_state(); return Trust::full;
     case Effect::none: return Trust::full;
     case Effect::looks_up: return values.empty() || is_unknown(values[0]) ? distrust() : Trust::full;
+    case Effect::views:
+      for (PyObject* value : values.subspan(values.empty() ? 0 : 1)) reach.read(value);
+      return values.empty() || is_unknown(values[0]) ? distrust() : reach.finish();
     case Effect::iterates:
       for (PyObject* value : values) reach.iterate(value);
       return reach.finish_and_pass_on();

@@ -11,6 +11,7 @@ enum class Effect : uint8_t {
   unknown,
   none,      ///< it does not look into its arguments
   looks_up,  ///< an attribute of its first, as the instruction for that does
+  views,     ///< its first, and reads the others
   iterates,  ///< over each
   merges,    ///< dicts; it reads anything else
   formats,   ///< it reads, and its first argument may name their attributes
@@ -66,8 +67,8 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn tensordot",
      Effect::unwraps},
     {"numpy.ndarray", "all any clip max mean min prod std sum var", Effect::forwards},
-    {"numpy.ndarray", "diagonal squeeze swapaxes transpose view", Effect::looks_up},
-    {"numpy", "iscomplexobj may_share_memory shares_memory", Effect::none},
+    {"numpy.ndarray", "diagonal squeeze swapaxes transpose view", Effect::views},
+    {"numpy", "may_share_memory shares_memory", Effect::none},
     {"numpy", "can_cast result_type", Effect::iterates},
     {"numpy", "_get_extobj_dict _make_extobj geterrobj seterrobj", Effect::sets_errstate},
     {"numpy", "ascontiguousarray bincount corrcoef count_nonzero cov histogram inner interp sort vdot",

@@ -61,8 +61,10 @@ def outcomes_of(shunt, start, packages, *options):
     }
 
 
-@pytest.mark.parametrize("library", WHOLE)
-def test_what_passes_without_shunt_passes_with_every_call_forced(shunt, library, device):
+@pytest.mark.parametrize(("library", "is_the_users"), [("numpy", False), ("scipy", False), ("numpy", True)])
+def test_what_passes_without_shunt_passes_with_every_call_forced(shunt, library, is_the_users, device):
+    if is_the_users:
+        shunt.environment |= {"SHUNT_PACKAGES": library, "SHUNT_TEST_PROTECT_PAGES": "1"}
     shunt.needs("hypothesis", importlib.util.find_spec("hypothesis"))
     if device.startswith("opencl") or (device != "cpu" and not RUNS_ALL):
         pytest.skip(

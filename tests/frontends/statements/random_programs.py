@@ -1,4 +1,4 @@
-"""Writes random NumPy programs. Run as a script, it runs those in a folder, and pickles all that they leave."""
+"""Writes random NumPy programs. As a script, it runs those in a folder, and pickles all that they leave."""
 
 import pickle
 import random
@@ -16,7 +16,8 @@ exact, close, kept = [], [], {{}}
 rng = np.random.default_rng({seed})
 def fresh(shape, dtype):
     values = rng.integers(1, 40, shape) / 4 * rng.choice([1, 1, 1, -1], shape)
-    return (values + 1j * values[..., ::-1] if dtype in "FD" else values > 2 if dtype == "?" else values).astype(dtype)
+    values = values + 1j * values[..., ::-1] if dtype in "FD" else values > 2 if dtype == "?" else values
+    return values.astype(dtype)
 def checksum(x):
     return zlib.crc32(np.nan_to_num(x + 0).tobytes())
 def overwrite(x):
@@ -39,6 +40,7 @@ CALM = "+ + + - - * *".split()  # noqa: SIM905
 OPERATORS = [*CALM, "/", "/", "//", "%", "<", ">=", "==", "&", "|", "^"]
 EXACT = "negative abs sqrt floor rint sign square isfinite logical_not conjugate".split()  # noqa: SIM905
 CLOSE = "exp sin cos tanh arctan log1p log".split()  # noqa: SIM905
+TRANSFORMS = "fftn ifftn rfftn irfftn fft rfft".split()  # noqa: SIM905
 
 
 class Writer:
@@ -128,7 +130,7 @@ class Writer:
         value = self.formula(shape)
         # Feeding a value back unscaled would soon overflow everywhere.
         scaled = f"np.clip({value}.real, -9, 9)" if self.is_calm else value
-        whole = self.formula(self.shape)
+        whole, ufunc = self.formula(self.shape), self.pick(["add", "multiply"])
         element = ", ".join(str(self.random.randrange(n)) for n in self.shape)
         return self.pick(
             [
@@ -140,7 +142,7 @@ class Writer:
                 f"{name}[{self.pick(['0', '-1', '..., 0', '..., -1', element])}] = {self.number()}",
                 f"{name}[..., 0] = {other}[..., 1].real",
                 f"{name}[{other}.real > 2] = {self.number()}",
-                f"np.{self.pick(['add', 'multiply'])}({scaled}, {self.view(shape)}.real, out={self.view(shape)})",
+                f"np.{ufunc}({scaled}, {self.view(shape)}.real, out={self.view(shape)})",
                 f"{name}, {other} = {other}, {name}",
                 f"{name} = {other}[::-1]",
                 f"{name} = np.{self.pick(['zeros', 'ones'])}_like({other}) + {name}",
@@ -170,7 +172,7 @@ class Writer:
                 f"close.append(np.{self.pick(CLOSE)}(abs({value}.real) + 1))",
                 f"close.append(abs({value}).{self.pick(['sum', 'mean'])}({self.pick(['', axis])}))",
                 f"close.append(abs({flat}[:60]) @ abs({flat}[:9].T))",
-                f"close.append(np.fft.{self.pick(['fftn', 'ifftn', 'rfftn', 'irfftn', 'fft', 'rfft'])}({name}.real))",
+                f"close.append(np.fft.{self.pick(TRANSFORMS)}({name}.real))",
                 f"close.append(scipy.sparse.eye({self.shape[0]}, k=1, format='csr') @ ({flat}[:, 0] * 2.0))",
             ]
         )

@@ -98,7 +98,8 @@ def test_values_that_nobody_warns_of_are_numpys_too(shunt, place):
         np.seterr(all="ignore")
         divisors = a + 0j
         divisors[0, :3] = 0, np.inf, 1e308 + 1e308j
-        print(((b + 1j) / divisors)[0, :4], np.logaddexp(a - np.inf, b)[0, 0], (a * np.inf).astype(int)[0, 0])"""
+        print(((b + 1j) / divisors)[0, :4], np.logaddexp(a - np.inf, b)[0, 0])
+        print((a * np.inf).astype(int)[0, 0])"""
     assert steps_on(compare(shunt, script, place)) > 3
 
 

@@ -59,7 +59,8 @@ PROGRAMS = {
             await asyncio.sleep(0)
             return x * 3
         print([each[3, 4] for each in states(a)], list(map(zlib.crc32, states(b))), sum(states(a)).max())
-        print(asyncio.run(change(a))[5, 5], max(each[0, 0] for each in states(a)), *zip((a * 2)[0, :3], b[1]))""",
+        print(asyncio.run(change(a))[5, 5], max(each[0, 0] for each in states(a)))
+        print(*zip((a * 2)[0, :3], b[1]))""",
     "ctypes": """
         import ctypes
         address = a.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
@@ -118,10 +119,20 @@ PROGRAMS = {
                 a[50] *= -1
         defaults, counter, row = collections.defaultdict(a.copy), itertools.count(0, a[50]), Row()
         readers = [
-            lambda: np.sqrt(Delegate())[50, 5], lambda: np.add(Address(), 1)[50, 5], lambda: [*row], lambda: list(row),
-            lambda: max(*row), lambda: row(a)[50, 5], lambda: defaults[0][50, 5], lambda: (next(counter), next(counter)[5]),
-            lambda: collections.deque(iterable=a[50, :2]), lambda: functools.lru_cache(a.item)(10000), lambda: sorted(views()),
-            lambda: (a * 2, scipy.linalg.blas.dscal(3.0, row))[0][50, 5], lambda: [7, 8].pop((a > 0).astype(int)[50, 5, ...]),
+            lambda: np.sqrt(Delegate())[50, 5],
+            lambda: np.add(Address(), 1)[50, 5],
+            lambda: [*row],
+            lambda: list(row),
+            lambda: max(*row),
+            lambda: row(a)[50, 5],
+            lambda: defaults[0][50, 5],
+            lambda: (next(counter), next(counter)[5]),
+            lambda: collections.deque(iterable=a[50, :2]),
+            lambda: functools.lru_cache(a.item)(10000),
+            lambda: sorted(views()),
+            lambda: (a * 2, scipy.linalg.blas.dscal(3.0, row))[0][50, 5],
+            lambda: [7, 8].pop((a > 0).astype(int)[50, 5, ...]),
+            lambda: a.transpose((b == b[50, 5]).astype(int)[50, 5:7]).shape,
         ]
         for reader in readers:
             b + 1
@@ -171,7 +182,8 @@ PROGRAMS = {
         table = pandas.DataFrame(b, copy=False)
         for step in range(3):
             b += a * 2
-            print(table.iloc[50, 3], (table[4] + (a - 1)[:, 0]).max(), table.groupby((a > 900)[:, 0]).size().tolist())""",
+            print(table.iloc[50, 3], (table[4] + (a - 1)[:, 0]).max())
+            print(table.groupby((a > 900)[:, 0]).size().tolist())""",
     "h5py": """
         import h5py
         with h5py.File("data.h5", "w") as file:

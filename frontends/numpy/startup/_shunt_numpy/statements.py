@@ -1,4 +1,4 @@
-"""Tells the native module what it needs to know of this Python and this NumPy, to record the user's statements."""
+"""Tells the native module what it must know of this Python and NumPy to record the user's statements."""
 
 import opcode
 import os
