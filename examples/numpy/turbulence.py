@@ -13,7 +13,7 @@ Spectrum = NDArray[np.complex128]
 N = 1024
 VISCOSITY = 1e-4
 DT = 1e-3
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 120
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 200
 
 kx = np.fft.fftfreq(N, 1 / N)[:, None]
 ky = np.fft.rfftfreq(N, 1 / N)[None, :]

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "frontends/numpy/hooks/handlers.hpp"
+#include "frontends/numpy/hooks/ziggurat.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -74,7 +75,29 @@ struct Distribution {
         },
         nullptr};
     npy_intp count = 0;
-    while (count < most && stream.position() < end) numbers[count++] = function(&source, first, second);
+    while (count < most && stream.position() < end) {
+      if (ziggurat != nullptr)
+        count += fill_while_usual(stream, numbers + count,
+                                  std::min(most - count, ((end - stream.position() - 1) / 2) + 1));
+      if (count < most && stream.position() < end) numbers[count++] = function(&source, first, second);
+    }
+    callers = stream;
+    return count;
+  }
+
+  npy_intp fill_while_usual(Stream& callers, Real* numbers, npy_intp most) const {
+    const Ziggurat& tables = *ziggurat;
+    const double mean = first;
+    const double deviation = second;
+    Stream stream = callers;
+    npy_intp count = 0;
+    for (; count < most; ++count) {
+      Stream next = stream;
+      const uint64_t word = next.next_word();
+      if (!tables.takes(word)) break;
+      numbers[count] = static_cast<Real>(mean + (deviation * tables.standard_number(word)));
+      stream = next;
+    }
     callers = stream;
     return count;
   }
@@ -82,6 +105,7 @@ struct Distribution {
   Real (*function)(bitgen_t*, double, double);
   double first;
   double second;
+  const Ziggurat* ziggurat;  ///< null unless it stands for the function
 };
 
 template <class Real>
@@ -176,11 +200,19 @@ class Drawing {
   const Split& split_;
 };
 
+struct Way {
+  void* function;
+  double first;
+  double second;
+  bool is_even;
+  const Ziggurat* ziggurat;
+};
+
 template <class Real>
-bool draw_into(PyArrayObject* array, Stream& stream, void* function, double first, double second,
-               bool is_even) {
+bool draw_into(PyArrayObject* array, Stream& stream, const Way& way) {
+  const auto [function, first, second, is_even, ziggurat] = way;
   const Distribution<Real> distribution{reinterpret_cast<Real (*)(bitgen_t*, double, double)>(function),
-                                        first, second};
+                                        first, second, ziggurat};
   const std::span numbers(static_cast<Real*>(PyArray_DATA(array)), static_cast<size_t>(size_of(array)));
   const WithoutTheGil released;
   Drawing<Real> drawing(stream, distribution, *context().split);
@@ -195,15 +227,13 @@ struct Pcg64 {
   uint32_t half;
 };
 
-bool draw_from(Pcg64& source, PyArrayObject* array, void* function, double first, double second,
-               bool is_even) {
+bool draw_from(Pcg64& source, PyArrayObject* array, const Way& way) {
   std::array<Wide, 2> wide{};
   std::memcpy(wide.data(), source.state_and_increment, sizeof wide);
   // A draw in double precision takes whole words, and leaves a half that is waiting where it is.
   const bool is_single = PyArray_TYPE(array) == NPY_FLOAT;
   Stream stream{wide[0], wide[1], is_single && source.has_half != 0, source.half};
-  if (!(is_single ? draw_into<float> : draw_into<double>)(array, stream, function, first, second, is_even))
-    return false;
+  if (!(is_single ? draw_into<float> : draw_into<double>)(array, stream, way)) return false;
   std::memcpy(source.state_and_increment, &stream.state, sizeof stream.state);
   if (is_single) source.has_half = static_cast<int>(stream.has_half);
   source.half = stream.half;
@@ -228,6 +258,7 @@ PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
   if (generator == nullptr) return nullptr;
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   void* function = handle != nullptr ? dlsym(handle, name) : nullptr;
+  void* standard_normal = handle != nullptr ? dlsym(handle, "random_standard_normal") : nullptr;
   if (handle != nullptr) dlclose(handle);
   dlerror();
   PyArrayObject* array = plain_array(given);
@@ -236,9 +267,16 @@ PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
       (PyArray_TYPE(array) != NPY_FLOAT && PyArray_TYPE(array) != NPY_DOUBLE))
     Py_RETURN_FALSE;
 
+  Way way{function, first, second, is_even != 0};
+  if (!way.is_even && PyArray_TYPE(array) == NPY_DOUBLE && standard_normal != nullptr) {
+    static const Ziggurat ziggurat(reinterpret_cast<Ziggurat::Function>(standard_normal));
+    // Adding -0 changes no number.
+    if (function == standard_normal) way.first = -0.0, way.second = 1;
+    if (ziggurat.matches(reinterpret_cast<Ziggurat::Function>(function), way.first, way.second))
+      way.ziggurat = &ziggurat;
+  }
   if (!Object(PyObject_CallMethod(lock, "acquire", nullptr))) return nullptr;
-  const bool is_done =
-      draw_from(*static_cast<Pcg64*>(generator->state), array, function, first, second, is_even != 0);
+  const bool is_done = draw_from(*static_cast<Pcg64*>(generator->state), array, way);
   if (!Object(PyObject_CallMethod(lock, "release", nullptr))) return nullptr;
   return PyBool_FromLong(is_done ? 1 : 0);
 }
