@@ -46,6 +46,14 @@ struct Items {
     });
   }
 
+  template <class Copy>
+  void copy_run(const Copy& copy, char* to, npy_intp to_step, const char* from, npy_intp from_step,
+                npy_intp count) const {
+    if (count > 2 && to_step == bytes && from_step == bytes)
+      return static_cast<void>(std::memcpy(to, from, static_cast<size_t>(count * bytes)));
+    for (npy_intp at = 0; at < count; ++at) copy(to + (at * to_step), from + (at * from_step));
+  }
+
   char* data;
   npy_intp step;
   npy_intp bytes;
@@ -76,7 +84,8 @@ class Mask {
 
   [[nodiscard]] npy_intp count() const { return counts_.back(); }
 
-  /// Calls `visit` with the place of each true element, and with how many come before it.
+  /// Calls `visit` with the place of each true element, how many come before it, and 1. Where many follow
+  /// each other, it gets the first of them and their count.
   template <class Visit>
   void for_each(const Visit& visit) const {
     const WithoutTheGil released;
@@ -95,10 +104,19 @@ class Mask {
           // The top bit of each byte that is not 0, and then those eight bits together.
           bits |= ((((word & low_bits) + low_bits) | word) & ~low_bits) * 0x0002040810204081U >> 56 << part;
         }
-        for (; bits != 0 && number < last; bits &= bits - 1) visit(at + std::countr_zero(bits), number++);
+        // They are counted only in a word that has eight in a row somewhere.
+        const uint64_t pairs = bits & bits >> 1;
+        const uint64_t fours = pairs & pairs >> 2;
+        while ((fours & fours >> 4) != 0 && bits != 0 && number < last) {
+          const int first = std::countr_zero(bits);
+          const npy_intp count = std::min<npy_intp>(std::countr_one(bits >> first), last - number);
+          visit(at + first, std::exchange(number, number + count), count);
+          bits &= bits + (uint64_t{1} << first);
+        }
+        for (; bits != 0 && number < last; bits &= bits - 1) visit(at + std::countr_zero(bits), number++, 1);
       }
       for (; at < end && number < last; ++at) {
-        if (flags_[at] != 0) visit(at, number++);
+        if (flags_[at] != 0) visit(at, number++, 1);
       }
     });
   }
@@ -147,8 +165,9 @@ PyObject* select_by_mask(PyArrayObject* array, PyArrayObject* mask, FunctionRef<
     Object result = new_array(PyArray_TYPE(array), shape);
     if (!result) return result;
     items.with_copier([&, to = PyArray_BYTES(as_array(result))](const auto& copy) {
-      chosen.for_each([=](npy_intp place, npy_intp number) {
-        copy(to + (number * items.bytes), items.data + (place * items.step));
+      chosen.for_each([=](npy_intp place, npy_intp number, npy_intp count) {
+        items.copy_run(copy, to + (number * items.bytes), items.bytes, items.data + (place * items.step),
+                       items.step, count);
       });
     });
     return result;
@@ -171,8 +190,9 @@ PyObject* assign_by_mask(PyArrayObject* array, PyArrayObject* mask, PyObject* va
     if (size_of(values) != 1 && size_of(values) != chosen.count()) return nullptr;
     items.with_copier([&, from = PyArray_BYTES(values),
                        step = size_of(values) == 1 ? 0 : PyArray_STRIDE(values, 0)](const auto& copy) {
-      chosen.for_each([=](npy_intp place, npy_intp number) {
-        copy(items.data + (place * items.step), from + (number * step));
+      chosen.for_each([=](npy_intp place, npy_intp number, npy_intp count) {
+        items.copy_run(copy, items.data + (place * items.step), items.step, from + (number * step), step,
+                       count);
       });
     });
     return shared(Py_None);
