@@ -99,6 +99,7 @@ constexpr UfuncRow ufunc_rows[]{
     {"isnan", of_one<isnan>, neither, false, Takes::anything},
     {"isinf", of_one<isinf>, neither, false, Takes::anything},
     {"isfinite", of_one<isfinite>, neither, false, Takes::anything},
+    {"signbit", of_one<signbit>, neither, false},
     {"logical_and", of_truths<logical_and>, neither, false},
     {"logical_or", of_truths<logical_or>, neither, false},
     {"logical_xor", of_truths<logical_xor>, neither, false},

@@ -143,6 +143,22 @@ bool UfuncCall::read(const Arguments& arguments) {
   return true;
 }
 
+std::optional<OuterCall> OuterCall::of(PyObject* object, PyObject* left, PyObject* right) {
+  auto* ufunc = reinterpret_cast<PyUFuncObject*>(object);
+  if (plain_array(left) == nullptr || plain_array(right) == nullptr || !Py_IS_TYPE(object, &PyUFunc_Type) ||
+      ufunc->nin != 2)
+    return std::nullopt;
+  const int rank = PyArray_NDIM(as_array(left));
+  std::array<npy_intp, Grid::most_axes> shape;
+  PyArray_Dims dimensions{shape.data(), rank + PyArray_NDIM(as_array(right))};
+  if (rank == 0 || dimensions.len > Grid::most_axes) return std::nullopt;
+  shape.fill(1);
+  std::copy_n(PyArray_DIMS(as_array(left)), rank, shape.begin());
+  Object column(PyArray_Newshape(as_array(left), &dimensions, NPY_CORDER));
+  const UfuncCall call{ufunc, {column.get(), right}};
+  return column ? std::optional(OuterCall{std::move(column), call}) : std::nullopt;
+}
+
 const Loop* UfuncCall::loop_for(npy_intp size) const {
   const Loop* loop = resolved_loop(*this);
   const bool matches = loop != nullptr && !narrows_an_input(*this, *loop) &&

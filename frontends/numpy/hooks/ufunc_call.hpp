@@ -17,4 +17,13 @@ struct UfuncCall {
   int dtype = no_type;
 };
 
+/// `ufunc.outer(left, right)`, as a call on a view of `left` that has more axes.
+struct OuterCall {
+  /// It reads no element. Nothing unless both are plain arrays, and the ufunc takes two.
+  static std::optional<OuterCall> of(PyObject* ufunc, PyObject* left, PyObject* right);
+
+  Object column;
+  UfuncCall call;
+};
+
 }  // namespace shunt::numpy

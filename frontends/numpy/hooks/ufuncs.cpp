@@ -116,17 +116,10 @@ PyObject* serve_outer(const Call& call, npy_intp /*size*/) {
   const auto arguments = call.bind({"", "", ""});
   if (!arguments) return call.original();
   const auto [object, left, right] = *arguments;
-  auto* ufunc = reinterpret_cast<PyUFuncObject*>(object);
-  if (!is_hooked(object) || ufunc->nin != 2 || plain_array(left) == nullptr || plain_array(right) == nullptr)
-    return call.original();
-  const int rank = PyArray_NDIM(as_array(left));
-  std::array<npy_intp, Grid::most_axes> shape;
-  PyArray_Dims dimensions{shape.data(), rank + PyArray_NDIM(as_array(right))};
-  if (rank == 0 || dimensions.len > Grid::most_axes) return call.original();
-  shape.fill(1);
-  std::copy_n(PyArray_DIMS(as_array(left)), rank, shape.begin());
-  const Object column(PyArray_Newshape(as_array(left), &dimensions, NPY_CORDER));
-  return column ? serve_ufunc({ufunc, {column.get(), right}}, call.original) : nullptr;
+  const std::optional<OuterCall> outer =
+      is_hooked(object) ? OuterCall::of(object, left, right) : std::nullopt;
+  PyErr_Clear();
+  return outer ? serve_ufunc(outer->call, call.original) : call.original();
 }
 
 PyObject* serve_where(const Call& call, npy_intp /*size*/) {

@@ -44,6 +44,13 @@ inline Object record_abs(PyObject* /*function*/, const Arguments& arguments) {
              : nullptr;
 }
 
+inline Object record_outer(PyObject* /*function*/, const Arguments& arguments) {
+  const auto given = arguments.bind({"", "", ""});
+  const std::optional<OuterCall> outer =
+      given ? OuterCall::of((*given)[0], (*given)[1], (*given)[2]) : std::nullopt;
+  return outer ? record_ufunc(outer->call) : nullptr;
+}
+
 // The first row that has a function counts. A type that is called has the owner "class".
 inline constexpr FunctionRow function_rows[]{
     {"numpy", "empty empty_like", Effect::writes, 1, record_empty},
@@ -61,6 +68,7 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy.ndarray", "ravel", Effect::reads, 0, record_ravel},
     {"numpy.ndarray", "fill", Effect::writes, 0, record_fill},
     {"numpy.ufunc", "reduce", Effect::writes, 2, record_reduce},
+    {"numpy.ufunc", "outer", Effect::writes, 3, record_outer},
     {"scipy.sparse._sparsetools", "csr_matvec", Effect::writes, 6, record_csr_product},
     {"builtins", "abs", Effect::writes, 0, record_abs},
 
@@ -75,7 +83,7 @@ inline constexpr FunctionRow function_rows[]{
      Effect::reads},
     {"numpy.ndarray", "argsort flatten item nonzero repeat searchsorted tobytes tolist", Effect::reads},
     {"numpy.ndarray", "argmax argmin conj conjugate cumsum round take trace", Effect::writes, 1},
-    {"numpy.ufunc", "accumulate outer", Effect::writes, 2},
+    {"numpy.ufunc", "accumulate", Effect::writes, 2},
     // While it is traced, Python 3.11 holds one more reference to the array, and NumPy counts them.
     {"numpy.ndarray", "resize", Effect::ends_the_watch},
     // These hand out an address, or keep one.
@@ -93,7 +101,9 @@ inline constexpr FunctionRow function_rows[]{
     {"builtins", "next", Effect::iterates},
     {"builtins", "all any bin chr divmod format hash hex max min ord pow repr round sorted sum",
      Effect::reads},
-    {"class", "enumerate itertools.count itertools.islice itertools.repeat reversed slice super type zip",
+    {"class",
+     "enumerate itertools.count itertools.islice itertools.pairwise itertools.repeat map reversed slice "
+     "super type zip",
      Effect::none},
     {"class", "collections.deque frozenset itertools.combinations itertools.product list set tuple",
      Effect::iterates},

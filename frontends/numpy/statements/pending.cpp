@@ -132,11 +132,13 @@ void run_here() {
 void bring_all_back() {
   const Seconds began = seconds_now();
   size_t bytes = 0;
+  bool drops_a_copy = false;
   for (const AllocationPtr& allocation : all_tracked()) {
+    drops_a_copy = drops_a_copy || allocation->value != nullptr;
     bytes += download(*allocation);
     forget(*allocation);
   }
-  if (bytes > 0) report_interruption(bytes, seconds_now() - began);
+  if (drops_a_copy) report_interruption(bytes, seconds_now() - began);
 }
 
 void run(bool results_go_to_the_host) {

@@ -36,7 +36,7 @@ constexpr TypeRow type_rows[]{
      "_collections._deque_iterator collections._deque_iterator itertools.product itertools.repeat "
      "itertools.count "
      "itertools.combinations itertools.permutations super types.SimpleNamespace"},
-    {Category::wrapper, "enumerate iterator itertools.islice reversed zip"},
+    {Category::wrapper, "enumerate iterator itertools.islice itertools.pairwise map reversed zip"},
     {Category::function, "function method"},
     {Category::generator, "generator"},
 };
@@ -236,12 +236,16 @@ Reach& Reach::iterate(PyObject* object) {
   has_met_the_unknown_ = has_met_the_unknown_ || category == Category::unknown;
 
   if (category != Category::wrapper) return *this;
+  const std::string_view type = full_name_of(Py_TYPE(object));
   Object source;
+  PyObject* last = nullptr;
   for_each_referent(object, [&](PyObject* referent) {
-    if (!PyType_Check(referent)) source = shared(referent);
-    return source == nullptr;
+    if (source == nullptr && !PyType_Check(referent)) source = shared(referent);
+    return last = referent, true;
   });
-  if (source && full_name_of(Py_TYPE(object)) == "zip") {
+  // Its function comes last. One in C looks at the items.
+  if (type == "map" && !is_a_python_function(last)) return write(object);
+  if (source && (type == "zip" || type == "map")) {
     for (Py_ssize_t index = 0; index < PyTuple_Size(source.get()); ++index)
       iterate(PyTuple_GetItem(source.get(), index));
     return *this;

@@ -169,6 +169,8 @@ class Writer:
                 f"exact.append([x + x for x in halves({value})])",
                 f"exact.append([Box({name})[1:3] * 2, *zip({name}[:2], 'ab')])",
                 f"exact.append(np.array({name}[:2].tolist()))",
+                f"exact.append(np.subtract.outer({name}.real[..., 1:3], {flat}[:5, 0] * 2.0))",
+                f"exact.append([*map(lambda x: x * 2, {name}[:2]), *map(float, ({flat} * 2)[:3, 0])])",
                 f"close.append(np.{self.pick(CLOSE)}(abs({value}.real) + 1))",
                 f"close.append(abs({value}).{self.pick(['sum', 'mean'])}({self.pick(['', axis])}))",
                 f"close.append(abs({flat}[:60]) @ abs({flat}[:9].T))",
