@@ -277,9 +277,10 @@ Options parse_settings(const Settings& settings) {
       .local_rank = parse_local_rank(settings.local_rank)};
   if (!normalised(settings.isolate).empty())
     options.isolates = parse_switch("SHUNT_ISOLATE", settings.isolate);
-  if (!layers_in(settings.disable.c_str()))
+  if (!layers_in(settings.disable.c_str())) {
     refuse("SHUNT_DISABLE", settings.disable,
            "some of blas, python, memory, ufuncs, functions, random and statements");
+  }
   if (!options.trace.empty() && options.trace == options.report)
     refuse("SHUNT_TRACE", settings.trace, "another file than SHUNT_REPORT");
   for (const std::string& folder : split(settings.plugin_path, ':')) {

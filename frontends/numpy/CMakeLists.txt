@@ -9,7 +9,7 @@ endif()
 set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-set(statements allocations arithmetic bytecode calls creation error_state heavy_functions host_run instructions interpreter lines pending reach
+set(statements allocations arithmetic bytecode calls creation downloads error_state heavy_functions host_run instructions interpreter lines pending reach
   recording schedule tiles watch)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})

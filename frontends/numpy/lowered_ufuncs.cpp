@@ -129,13 +129,17 @@ Array complex_quotient(const Array& x, const Array& y) {
   const Array smaller = where(is_mostly_real, imag(y), real(y));
   const Array ratio = smaller / larger;
   const Array divisor = larger + (smaller * ratio);
-  const Array scale = (1 / divisor) - (divisor - divisor);
+  const Array scale = (1 / divisor) - trace_in(divisor);
   return make_complex(
       where(is_mostly_real, real(x) + (imag(x) * ratio), (real(x) * ratio) + imag(x)) * scale,
       where(is_mostly_real, imag(x) - (real(x) * ratio), (imag(x) * ratio) - real(x)) * scale);
 }
 
 }  // namespace
+
+Array trace_in(const Array& x) {
+  return is_complex(x.dtype()) ? trace_in(real(x)) + trace_in(imag(x)) : subtract(x, x);
+}
 
 LoweredUfunc lower_ufunc(std::string_view name, Operands inputs, bool fuses_complex_products) {
   const DType dtype = inputs[0].dtype();
@@ -145,8 +149,8 @@ LoweredUfunc lower_ufunc(std::string_view name, Operands inputs, bool fuses_comp
     return {complex_quotient(inputs[0], inputs[1]), both, true, true};
   if (name == "logaddexp") {
     // NumPy warns if their difference overflows.
-    const Array difference = inputs[0] - inputs[1];
-    return {logaddexp(inputs[0], inputs[1]) - (difference - difference), both, true, true};
+
+    return {logaddexp(inputs[0], inputs[1]) - trace_in(inputs[0] - inputs[1]), both, true, true};
   }
   const UfuncRow* row = std::ranges::find(ufunc_rows, name, &UfuncRow::name);
   // NumPy compares signed and unsigned integers exactly.

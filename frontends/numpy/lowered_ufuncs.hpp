@@ -15,6 +15,9 @@ struct LoweredUfunc {
   bool needs_a_test = false;
 };
 
+/// It is real: 0 where `x` is finite, and NaN elsewhere.
+Array trace_in(const Array& x);
+
 /// Throws an Error if a device cannot match it.
 LoweredUfunc lower_ufunc(std::string_view name, std::span<const Array> inputs, bool fuses_complex_products);
 

@@ -49,11 +49,6 @@ Array number_for(const Operand& operand) {
               operand.dtype);
 }
 
-/// 0 where it is finite, and NaN elsewhere.
-Array trace_in(const Array& x) {
-  return is_complex(x.dtype()) ? trace_in(real(x)) + trace_in(imag(x)) : x - x;
-}
-
 /// Subtracting 0 changes no number, and no sign of a zero.
 Array with_trace_of(const Array& x, const Array& result) {
   return result - astype(astype(trace_in(x), real_type_of(result.dtype())), result.dtype());
@@ -138,8 +133,8 @@ class Lowering {
     if (is_all_of_it(view)) {
       std::vector<int64_t> order(static_cast<size_t>(view.shape.rank));
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, std::greater{},
-                               [&](int64_t axis) { return view.strides[static_cast<int>(axis)]; });
+      std::ranges::sort(order, std::greater{},
+                        [&](int64_t axis) { return view.strides[static_cast<int>(axis)]; });
       values_[allocation.index] = reshape(std::ranges::is_sorted(order) ? part : permute_dims(part, order),
                                           shape_of(allocation.shape));
     } else {
@@ -280,7 +275,7 @@ class Lowering {
 }  // namespace
 
 Array seen_through(const Array& whole, const Operand& view) {
-  const Array elements = detail::seen_through(whole, window_of(view));
+  Array elements = detail::seen_through(whole, window_of(view));
   const auto inside = static_cast<size_t>(view.offset) % bytes_of(whole.dtype());
   if (view.dtype == whole.dtype() && inside == 0) return elements;
   if (!is_complex(whole.dtype()) || view.dtype != real_type_of(whole.dtype()))

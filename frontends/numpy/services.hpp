@@ -57,8 +57,9 @@ struct Services {
   bool (*offload)(const Request& request);
   /// Gives the device that has run it, or null if the host is to. Then nothing has changed.
   const char* (*offer_tape)(Tape& tape, TapeOffer& offer);
-  /// Into the allocation's memory: its value, or at least that part. Gives the bytes, or 0 if it has failed.
-  size_t (*download)(Allocation& allocation, const Operand* part);
+  /// Into memory like the allocation's: its value, or at least that part. Gives the bytes, or 0 if it has
+  /// failed.
+  size_t (*download)(const Allocation& allocation, const Operand* part, char* target);
 
   bool (*has_room_for)(size_t bytes);
   /// Null if the caller is to allocate it.

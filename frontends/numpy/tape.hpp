@@ -13,6 +13,7 @@
 
 namespace shunt::numpy {
 
+struct Allocation;
 struct Code;
 struct Loop;
 
@@ -40,6 +41,22 @@ struct Extents {
   std::array<int64_t, most_axes> along{};
 };
 
+/// A view of an allocation, or a number.
+struct Operand {
+  [[nodiscard]] bool is_the_same_view(const Operand& other) const {
+    return memory == other.memory && offset == other.offset && dtype == other.dtype && shape == other.shape &&
+           strides == other.strides;
+  }
+
+  Allocation* memory = nullptr;  ///< null for a number
+  int type = 0;                  ///< NumPy's number for `dtype`
+  DType dtype{};
+  int64_t offset = 0;  ///< in bytes, as the strides are
+  Extents shape;
+  Extents strides;  ///< 0 along an axis of length 1
+  alignas(16) std::array<char, 16> number{};
+};
+
 /// The memory that an array owns, and that its views share. The flags describe it before the tape has run.
 struct Allocation {
   [[nodiscard]] bool is_on_the_tape() const { return is_read || is_written; }
@@ -56,23 +73,9 @@ struct Allocation {
   size_t index = 0;              ///< among the tape's
   std::shared_ptr<void> value;   ///< the runtime's array, if it has one
   std::shared_ptr<void> keeper;  ///< holds `data` once the program does not
-  int protection = 0;            ///< the kinds of access to its pages that are forbidden
-};
-
-/// A view of an allocation, or a number.
-struct Operand {
-  [[nodiscard]] bool is_the_same_view(const Operand& other) const {
-    return memory == other.memory && offset == other.offset && dtype == other.dtype && shape == other.shape &&
-           strides == other.strides;
-  }
-
-  Allocation* memory = nullptr;  ///< null for a number
-  int type = 0;                  ///< NumPy's number for `dtype`
-  DType dtype{};
-  int64_t offset = 0;  ///< in bytes, as the strides are
-  Extents shape;
-  Extents strides;  ///< 0 along an axis of length 1
-  alignas(16) std::array<char, 16> number{};
+  /// If `data` is out of date only in these. A thread or a library may be writing to the rest.
+  std::vector<Operand> stale_views;
+  int protection = 0;  ///< the kinds of access to its pages that are forbidden
 };
 
 /// An instruction of the program's.

@@ -20,10 +20,10 @@ namespace {
 
 constexpr const char* row_name = "statements";
 
-StridedMemory memory_of(const Allocation& allocation) {
+StridedMemory memory_of(const Allocation& allocation, char* data) {
   const Shape shape = std::vector(allocation.shape.span().begin(), allocation.shape.span().end());
   const Strides strides = dense_strides(shape);
-  return {allocation.data, allocation.dtype, shape, {strides.begin(), strides.end()}};
+  return {data, allocation.dtype, shape, {strides.begin(), strides.end()}};
 }
 
 const Array& array_in(const Allocation& allocation) {
@@ -58,7 +58,7 @@ class Borrowed {
       std::optional<Array>& value = values_[allocation->index];
       if (allocation->value != nullptr) value = array_in(*allocation);
       if (value || allocation->is_new) continue;
-      value = borrow_strided(memory_of(*allocation));
+      value = borrow_strided(memory_of(*allocation, allocation->data));
       storages_.emplace_back(storage_of(*value), allocation->bytes);
       bytes += static_cast<double>(allocation->bytes);
     }
@@ -86,7 +86,7 @@ const char* keep(Tape& tape, const Borrowed& before, const LoweredTape& after) {
         (allocation->is_written ? after.values : before.values())[allocation->index];
     if (!allocation->is_alive || !value) continue;
     allocation->value = std::make_shared<Array>(*value);
-    allocation->is_on_host = allocation->is_on_host && !allocation->is_written;
+
     const std::shared_ptr<Storage> storage = storage_of(*value);
     const std::vector<Device*> holders = storage ? storage->holders() : std::vector<Device*>();
     if (!holders.empty() && allocation->bytes > most.first) most = {allocation->bytes, holders.front()};
@@ -153,7 +153,7 @@ const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores) try {
   return nullptr;
 }
 
-size_t download(Allocation& allocation, const Operand* part) try {
+size_t download(const Allocation& allocation, const Operand* part, char* target) try {
   // No work is declined, since only the runtime has the value.
   const Runtime::Offer scope(row_name, {}, 0);
   const auto bytes = static_cast<int64_t>(bytes_of(allocation.dtype));
@@ -161,7 +161,7 @@ size_t download(Allocation& allocation, const Operand* part) try {
   if (part != nullptr && part->dtype == allocation.dtype && is_whole_elements(part->offset) &&
       std::ranges::all_of(part->strides.span(), is_whole_elements)) {
     const Array elements = seen_through(array_in(allocation), *part);
-    StridedMemory memory{allocation.data + part->offset, part->dtype, elements.shape()};
+    StridedMemory memory{target + part->offset, part->dtype, elements.shape()};
     for (const int64_t stride : part->strides.span()) memory.strides.push_back(stride / bytes);
     try {
       copy_to_strided(elements, memory);
@@ -169,8 +169,7 @@ size_t download(Allocation& allocation, const Operand* part) try {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its elements repeat, so all are brought
     }
   }
-  copy_to_strided(array_in(allocation), memory_of(allocation));
-  allocation.is_on_host = true;
+  copy_to_strided(array_in(allocation), memory_of(allocation, target));
   return allocation.bytes;
 } catch (const std::exception& failure) {
   log_line(LogLevel::warning, fmt::format("an array could not be brought to the host: {}", failure.what()));

@@ -7,6 +7,6 @@ namespace shunt::numpy {
 
 // See Services.
 const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores);
-size_t download(Allocation& allocation, const Operand* part);
+size_t download(const Allocation& allocation, const Operand* part, char* target);
 
 }  // namespace shunt::numpy

@@ -69,9 +69,10 @@ Json json_of(const Report& report) {
                                   {"saved_seconds", row.saved_seconds},
                                   {"reason", row.reason}});
   }
-  for (const Report::Line& row : report.lines)
+  for (const Report::Line& row : report.lines) {
     json["lines"].push_back(
         {{"place", row.place}, {"device", row.device}, {"steps", row.steps}, {"seconds", row.seconds}});
+  }
   for (const Report::Interruption& row : report.interruptions) {
     json["interruptions"].push_back({{"place", row.place},
                                      {"cause", row.cause},

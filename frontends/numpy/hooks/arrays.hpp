@@ -31,6 +31,13 @@ using Object = std::unique_ptr<PyObject, Release>;
 
 inline Object shared(PyObject* object) { return Object(Py_NewRef(object)); }
 
+/// Gives a new reference up, to something that another object keeps alive.
+template <class Pointee>
+Pointee* borrowed(Pointee* reference) {
+  Py_XDECREF(reinterpret_cast<PyObject*>(reference));
+  return reference;
+}
+
 inline PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 inline PyArrayObject* as_array(const Object& object) { return as_array(object.get()); }
 inline PyObject* as_object(PyArrayObject* array) { return reinterpret_cast<PyObject*>(array); }

@@ -76,9 +76,10 @@ struct Distribution {
         nullptr};
     npy_intp count = 0;
     while (count < most && stream.position() < end) {
-      if (ziggurat != nullptr)
+      if (ziggurat != nullptr) {
         count += fill_while_usual(stream, numbers + count,
                                   std::min(most - count, ((end - stream.position() - 1) / 2) + 1));
+      }
       if (count < most && stream.position() < end) numbers[count++] = function(&source, first, second);
     }
     callers = stream;

@@ -20,7 +20,7 @@ struct UfuncCall {
 /// `ufunc.outer(left, right)`, as a call on a view of `left` that has more axes.
 struct OuterCall {
   /// It reads no element. Nothing unless both are plain arrays, and the ufunc takes two.
-  static std::optional<OuterCall> of(PyObject* ufunc, PyObject* left, PyObject* right);
+  static std::optional<OuterCall> of(PyObject* object, PyObject* left, PyObject* right);
 
   Object column;
   UfuncCall call;

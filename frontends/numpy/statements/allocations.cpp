@@ -20,9 +20,10 @@ void forbid(Allocation& allocation, int accesses) {
   if (std::exchange(allocation.protection, accesses) == accesses) return;
   const auto page = static_cast<size_t>(getpagesize());
   const size_t lead = -reinterpret_cast<uintptr_t>(allocation.data) % page;
-  if (allocation.bytes >= lead + page)
+  if (allocation.bytes >= lead + page) {
     mprotect(allocation.data + lead, (allocation.bytes - lead) / page * page,
              (PROT_READ | PROT_WRITE) & ~accesses);
+  }
 }
 
 /// Gives its memory to an array that the program has never seen.

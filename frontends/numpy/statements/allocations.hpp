@@ -20,7 +20,8 @@ Allocation* allocation_of(PyArrayObject* array);
 Allocation* track(PyArrayObject* array);
 /// The array is plain, has few enough axes, and lies in the allocation.
 Operand view_of(PyArrayObject* array, Allocation& allocation);
-AllocationPtr share(const Allocation& tracked);
+/// For one that is tracked.
+AllocationPtr share(const Allocation& allocation);
 std::vector<AllocationPtr> all_tracked();
 /// The memory is the program's alone again.
 void forget(Allocation& allocation);

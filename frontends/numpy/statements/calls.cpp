@@ -1,5 +1,8 @@
 #include "frontends/numpy/statements/calls.hpp"
 
+#include <dlfcn.h>
+
+#include <cstring>
 #include <unordered_map>
 #include <utility>
 
@@ -56,9 +59,10 @@ Function describe_builtin(PyObject* function, const char* name) {
   const Object descriptor = owner != nullptr
                                 ? Object(PyObject_GetAttrString(reinterpret_cast<PyObject*>(owner), name))
                                 : shared(function);
-  if (descriptor && Py_IS_TYPE(descriptor.get(), &PyMethodDescr_Type))
-    owner = reinterpret_cast<PyTypeObject*>(
-        Object(PyObject_GetAttrString(descriptor.get(), "__objclass__")).get());
+  if (descriptor && Py_IS_TYPE(descriptor.get(), &PyMethodDescr_Type)) {
+    owner =
+        reinterpret_cast<PyTypeObject*>(borrowed(PyObject_GetAttrString(descriptor.get(), "__objclass__")));
+  }
   return named(owner != nullptr ? std::string(full_name_of(owner)) : "", name, nullptr);
 }
 
@@ -101,7 +105,13 @@ Function describe_object(PyObject* function) {
   }
   if (type.ends_with("cython_function_or_method") || type.ends_with("fused_cython_function"))
     return named(text_in(function, "__module__"), text_in(function, "__name__"), function);
-  if (type == "fortran") return named("f2py", "a Fortran routine", function);
+  if (type == "fortran") {
+    // Each extension has its own copy of the type. A user's routine may keep the address of an array.
+    Dl_info library{};
+    const bool is_scipys =
+        dladdr(Py_TYPE(function), &library) != 0 && std::strstr(library.dli_fname, "/scipy/") != nullptr;
+    return named(is_scipys ? "scipy.f2py" : "", "a Fortran routine", function);
+  }
   if (type == "wrapper_descriptor") return named("slot", text_in(function, "__name__"), function);
   const bool forwards = type == "uarray._Function";
   return {std::string(type),
@@ -123,8 +133,8 @@ const Function& describe(PyObject* function) {
   return functions[key] = std::move(made);
 }
 
-Trust touch(const Arguments& arguments, int inputs, bool distrusts_callbacks) {
-  Reach reach(distrusts_callbacks);
+Trust touch(const Arguments& arguments, int inputs, Reach::Code code = Reach::Code::any) {
+  Reach reach(code);
   const auto positional = static_cast<int>(arguments.positional().size());
   for (int index = 0; PyObject * value : arguments.values()) {
     const bool is_an_input =
@@ -147,7 +157,8 @@ bool has_a_compound_field(std::string_view text) {
 Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
   const std::span<PyObject* const> values = arguments.values();
   const auto is_unknown = [](PyObject* value) { return category_of(value) == Category::unknown; };
-  Reach reach;
+  const Reach::Code code = row.owners.starts_with("numpy") ? Reach::Code::any : Reach::Code::builtin;
+  Reach reach(code);
   // Even a function that looks at no array may take one element for an index.
   for (PyObject* value : values) {
     if (row.effect != Effect::forwards && elements_in(value) == 1) before_reading(as_array(value));
@@ -170,10 +181,10 @@ Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
     case Effect::formats:
       return values.empty() || has_a_compound_field(text_of(values[0]))
                  ? distrust()
-                 : touch(arguments, Arguments::most_arguments, false);
+                 : touch(arguments, Arguments::most_arguments, code);
     case Effect::waits: interrupt(); [[fallthrough]];
-    case Effect::reads: return touch(arguments, Arguments::most_arguments, false);
-    case Effect::writes: return touch(arguments, row.inputs, true);
+    case Effect::reads: return touch(arguments, Arguments::most_arguments, code);
+    case Effect::writes: return touch(arguments, row.inputs);
     default: return distrust();
   }
 }
@@ -181,6 +192,8 @@ Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
 Verdict prepare_ufunc(PyObject* function, const Arguments& arguments, bool may_record) {
   auto* ufunc = reinterpret_cast<PyUFuncObject*>(function);
   position().cause = ufunc->name;
+  // `frompyfunc` has made it, of any function.
+  if (ufunc->ntypes == 1 && ufunc->types[0] == NPY_OBJECT) return distrust();
   const bool is_a_transform =
       ufunc->core_enabled != 0 && has_word("fft ifft irfft rfft_n_even rfft_n_odd", ufunc->name);
   const bool is_a_product = ufunc->core_enabled != 0 && function == numpys("matmul");
@@ -194,7 +207,7 @@ Verdict prepare_ufunc(PyObject* function, const Arguments& arguments, bool may_r
   if (result) return result;
   PyErr_Clear();
   // Some of those in `numpy.linalg` work in their inputs.
-  return touch(arguments, ufunc->core_enabled == 0 || is_a_transform || is_a_product ? ufunc->nin : 0, true);
+  return touch(arguments, ufunc->core_enabled == 0 || is_a_transform || is_a_product ? ufunc->nin : 0);
 }
 
 }  // namespace
@@ -231,7 +244,7 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
                : distrust();
   }
   if (Py_IS_TYPE(function, &PyUFunc_Type)) return prepare_ufunc(function, arguments, may_record);
-  if (is_a_slot) return touch(arguments, 0, true);
+  if (is_a_slot) return touch(arguments, 0);
   if (is_a_class) return position().cause = "a class", prepare_for({.effect = of_the_class}, arguments);
   const Function& known = describe(function);
   position().cause = known.name.c_str();
@@ -240,8 +253,8 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
     return result;
   PyErr_Clear();
   // Where nothing is recorded, the hook is the better way.
-  if (row.effect == Effect::unwraps && !(may_record && warned_flags() && !is_numpy_1()))
-    return touch(arguments, 1, true);
+  if (row.effect == Effect::unwraps && (!may_record || !warned_flags() || is_numpy_1()))
+    return touch(arguments, 1);
   Verdict verdict = prepare_for(row, arguments);
   verdict.ends_the_watch = row.effect == Effect::ends_the_watch;
   if (row.effect == Effect::unwraps && verdict.trust == Trust::full)

@@ -173,9 +173,10 @@ Object record_reshape(PyObject* /*function*/, const Arguments& arguments) {
 
 Object record_ravel(PyObject* /*function*/, const Arguments& arguments) {
   const auto given = arguments.bind({"", "order"});
-  PyArrayObject* array = given ? plain_array((*given)[0]) : nullptr;
-  const std::optional<NPY_ORDER> order = array != nullptr ? order_in((*given)[1], NPY_CORDER) : std::nullopt;
-  return order && order != NPY_FORTRANORDER && PyArray_IS_C_CONTIGUOUS(array)
+  if (!given) return nullptr;
+  PyArrayObject* array = plain_array((*given)[0]);
+  const std::optional<NPY_ORDER> order = order_in((*given)[1], NPY_CORDER);
+  return array != nullptr && order && order != NPY_FORTRANORDER && PyArray_IS_C_CONTIGUOUS(array)
              ? Object(PyArray_Ravel(array, *order))
              : nullptr;
 }
@@ -203,7 +204,8 @@ Object record_fill(PyObject* /*function*/, const Arguments& arguments) {
 
 Object record_roll(PyObject* /*function*/, const Arguments& arguments) {
   const auto given = arguments.bind({"a", "shift", "axis"});
-  PyArrayObject* array = given ? recordable((*given)[0]) : nullptr;
+  if (!given) return nullptr;
+  PyArrayObject* array = recordable((*given)[0]);
   if (array == nullptr || !is_worth_recording(size_of(array), {given->data(), 1})) return nullptr;
   const int rank = PyArray_NDIM(array);
   const std::optional<Extents> shifts = integers_given((*given)[1]);
@@ -240,7 +242,7 @@ Object record_concatenate(PyObject* /*function*/, const Arguments& arguments) {
     return nullptr;
   std::vector<PyObject*> parts(static_cast<size_t>(PySequence_Size(list)));
   for (size_t index = 0; index < parts.size(); ++index)
-    parts[index] = Object(PySequence_GetItem(list, static_cast<Py_ssize_t>(index))).get();
+    parts[index] = borrowed(PySequence_GetItem(list, static_cast<Py_ssize_t>(index)));
   PyArrayObject* first = !parts.empty() ? recordable(parts[0]) : nullptr;
   const int rank = first != nullptr ? PyArray_NDIM(first) : 0;
   const std::optional<int> axis = axis_given != nullptr ? axis_in(axis_given, rank) : 0;

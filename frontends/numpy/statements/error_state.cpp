@@ -95,7 +95,7 @@ bool does_the_user_show_warnings() {
 
 void find_lists_of_warnings() {
   const Object show(PyObject_GetAttrString(warnings_module, "_showwarnmsg_impl"));
-  lists_of_warnings = {Object(PyObject_GetAttrString(warnings_module, "filters")).get(),
+  lists_of_warnings = {borrowed(PyObject_GetAttrString(warnings_module, "filters")),
                        show && PyCFunction_Check(show.get()) ? PyCFunction_GetSelf(show.get()) : nullptr};
   PyErr_Clear();
 }

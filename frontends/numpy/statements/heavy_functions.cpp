@@ -74,9 +74,10 @@ bool are_in_range(PyArrayObject* indices, npy_intp length) {
   // everywhere.
   uint64_t signs = 0;
   for (const Index index :
-       std::span(static_cast<const Index*>(PyArray_DATA(indices)), static_cast<size_t>(size_of(indices))))
+       std::span(static_cast<const Index*>(PyArray_DATA(indices)), static_cast<size_t>(size_of(indices)))) {
     signs |= (static_cast<uint64_t>(index) + static_cast<uint64_t>(length)) |
              (static_cast<uint64_t>(length) - 1 - static_cast<uint64_t>(index));
+  }
   return static_cast<int64_t>(signs) >= 0;
 }
 
@@ -195,7 +196,10 @@ Object record_transform(PyObject* function, const Arguments& arguments) {
   const bool is_one = PyLong_CheckExact(factor) && PyLong_AsLong(factor) == 1;
   const Object scale =
       !is_one && !is_weak(factor) && type_of(factor) == real ? number_as(factor, real) : nullptr;
-  Statement* statement = is_one || scale ? begin(Kind::transform, name.data(), target, {input}) : nullptr;
+  Statement* statement =
+      is_one || scale
+          ? begin(Kind::transform, reinterpret_cast<PyUFuncObject*>(function)->name, target, {input})
+          : nullptr;
   if (statement == nullptr) return nullptr;
   if (scale) {
     Operand number{nullptr, real, runtime_type_of(real)};

@@ -24,9 +24,10 @@ Object array_for(const Operand& view) {
   // An axis of length 1 gets the stride that it has in C order, which BLAS looks at.
   Extents strides = view.strides;
   for (int axis = strides.rank - 1; axis >= 0; --axis) {
-    if (view.shape[axis] == 1)
+    if (view.shape[axis] == 1) {
       strides[axis] =
           axis + 1 < strides.rank ? strides[axis + 1] * view.shape[axis + 1] : bytes_of(view.type);
+    }
   }
   return Object(PyArray_New(&PyArray_Type, view.shape.rank, view.shape.along.data(), view.type,
                             strides.along.data(), data, 0, NPY_ARRAY_WRITEABLE, nullptr));
@@ -117,9 +118,10 @@ void run_alone(Statement& statement, std::optional<CapturedFlags>& captured) {
     return (has_short_indices ? take_rows<int32_t> : take_rows<int64_t>)(statement);
   if (statement.kind == Kind::csr_product && statement.output.dtype == float32)
     return (has_short_indices ? add_csr_product<float, int32_t> : add_csr_product<float, int64_t>)(statement);
-  if (statement.kind == Kind::csr_product)
+  if (statement.kind == Kind::csr_product) {
     return (has_short_indices ? add_csr_product<double, int32_t>
                               : add_csr_product<double, int64_t>)(statement);
+  }
   if (!captured) captured.emplace();
   call_numpy(statement);
   statement.raised_flags = CapturedFlags::take();

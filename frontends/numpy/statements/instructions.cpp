@@ -88,7 +88,7 @@ bool would_swap_factors(const Stack& stack) {
     PyObject* other = stack[1 - depth];
     if (!stack.is_a_temporary(depth) || PyArray_NBYTES(as_array(stack[depth])) < fewest_bytes) return false;
     PyArrayObject* array = as_array(stack[depth]);
-    if (!is_plain(PyArray_DESCR(array)) || !(is_a_number(other) || plain_array(other) != nullptr) ||
+    if (!is_plain(PyArray_DESCR(array)) || (!is_a_number(other) && plain_array(other) == nullptr) ||
         PyArray_CanCastSafely(type_of(other), PyArray_TYPE(array)) == 0)
       return false;
     return is_a_number(other) ||
@@ -120,7 +120,10 @@ Object record_arithmetic(const Operator& operation, bool is_in_place, const Stac
 
 /// For an operator that C code applies to so many values.
 Trust touch_operands(const Stack& stack, int count, bool is_in_place = false) {
-  Reach reach;
+  const auto is_numpys = [](PyObject* value) {
+    return PyArray_CheckExact(value) || PyArray_IsScalar(value, Generic);
+  };
+  Reach reach(is_numpys(stack[0]) || is_numpys(stack[count - 1]) ? Reach::Code::any : Reach::Code::builtin);
   for (int depth = 0; depth < count; ++depth) {
     const bool is_written =
         stack.is_a_temporary(depth) || (is_in_place && depth == 1 && PyArray_CheckExact(stack[1]));
@@ -209,7 +212,7 @@ Object view_at(PyObject* array, PyObject* key, int integers) {
 Trust prepare_item_of_another(PyObject* container, PyObject* key, PyObject* value) {
   const Category category = category_of(container);
   if (category == Category::instance) return Trust::full;
-  Reach reach;
+  Reach reach(category == Category::flat ? Reach::Code::any : Reach::Code::builtin);
   if (category != Category::container) reach.read(container).read(value);
   if (PyDict_Check(container) && full_name_of(c_base_of(Py_TYPE(container))) == "collections.defaultdict")
     reach.read(Object(PyObject_GetAttrString(container, "default_factory")).get());
@@ -218,10 +221,11 @@ Trust prepare_item_of_another(PyObject* container, PyObject* key, PyObject* valu
 }
 
 Verdict prepare_subscript(PyObject* container, PyObject* key, bool may_record) {
-  if (!PyArray_CheckExact(container))
+  if (!PyArray_CheckExact(container)) {
     return PyLong_CheckExact(key) && PyList_CheckExact(container)
                ? Trust::full
                : prepare_item_of_another(container, key, nullptr);
+  }
   const std::optional<int> integers = integers_in_a_basic(key);
   if (!integers) {
     if (Object result = may_record ? record_take(container, key) : nullptr) return result;

@@ -56,8 +56,7 @@ PyThreadState* first_thread() { return PyInterpreterState_ThreadHead(PyInterpret
 // A debugger that came later would be puzzled by events for opcodes.
 void trace_all_threads(bool is_on) {
   for (PyThreadState* thread = first_thread(); thread != nullptr; thread = PyThreadState_Next(thread)) {
-    const Object top(reinterpret_cast<PyObject*>(PyThreadState_GetFrame(thread)));
-    for (auto* frame = reinterpret_cast<PyFrameObject*>(top.get()); frame != nullptr;
+    for (PyFrameObject* frame = borrowed(PyThreadState_GetFrame(thread)); frame != nullptr;
          frame = caller_of(frame))
       traces_opcodes(frame) = is_on ? 1 : 0;
     if (is_on || tracer_of(thread) == trace) _PyEval_SetTrace(thread, is_on ? trace : nullptr, nullptr);
@@ -96,7 +95,7 @@ PyObject* monitor_instruction(PyObject* /*unused*/, PyObject* const* values, Py_
 }
 
 PyMethodDef callback_for(const char* event, PyObject* (*function)(PyObject*, PyObject* const*, Py_ssize_t)) {
-  return {event, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL};
+  return {event, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)), METH_FASTCALL};
 }
 
 bool register_callbacks(PyObject* monitoring) {
@@ -160,12 +159,10 @@ unsigned version_of(PyTypeObject* type) {
   return version;
 }
 
-PyFrameObject* caller_of(PyFrameObject* frame) {
-  return reinterpret_cast<PyFrameObject*>(Object(reinterpret_cast<PyObject*>(PyFrame_GetBack(frame))).get());
-}
+PyFrameObject* caller_of(PyFrameObject* frame) { return borrowed(PyFrame_GetBack(frame)); }
 
 PyObject* code_object_of(PyFrameObject* frame) {
-  return Object(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame))).get();
+  return reinterpret_cast<PyObject*>(borrowed(PyFrame_GetCode(frame)));
 }
 
 Stack::Stack(PyFrameObject* frame, int height) : top_(variables_in(frame) + height - 1) {}

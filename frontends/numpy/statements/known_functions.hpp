@@ -89,18 +89,19 @@ inline constexpr FunctionRow function_rows[]{
     // These hand out an address, or keep one.
     {"numpy", "from_dlpack frombuffer nested_iters", Effect::unknown},
     {"scipy.special*", "seterr __enter__ __exit__", Effect::unknown},
-    {"numpy* scipy* f2py _operator slot", "*", Effect::writes},
-    {"class",
+    {"numpy numpy.* scipy.* _operator slot", "*", Effect::writes},
+    {"numpy class",
      "numpy.dtype numpy._core._multiarray_umath._array_converter numpy.float* numpy.int* "
      "numpy.uint* "
      "numpy.complex* numpy.bool*",
      Effect::reads},
 
     {"builtins", "callable globals id isinstance issubclass iter len locals vars", Effect::none},
+    // NumPy may write the result into a temporary.
+    {"builtins", "pow", Effect::writes},
     {"builtins", "getattr hasattr", Effect::looks_up},
     {"builtins", "next", Effect::iterates},
-    {"builtins", "all any bin chr divmod format hash hex max min ord pow repr round sorted sum",
-     Effect::reads},
+    {"builtins", "all any bin chr divmod format hash hex max min ord repr round sorted sum", Effect::reads},
     {"class",
      "enumerate itertools.count itertools.islice itertools.pairwise itertools.repeat map reversed slice "
      "super type zip",

@@ -8,6 +8,7 @@
 
 #include "frontends/numpy/hooks/trial.hpp"
 #include "frontends/numpy/statements/device_balance.hpp"
+#include "frontends/numpy/statements/downloads.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
 #include "frontends/numpy/statements/host_run.hpp"
 #include "frontends/numpy/statements/lines.hpp"
@@ -65,7 +66,7 @@ size_t download(Allocation& allocation, const Operand* part = nullptr) {
   if (allocation.is_on_host) return 0;
   const Seconds began = seconds_now();
   protect_pages(false);
-  const size_t bytes = give_memory_to(allocation) ? loaded_services()->download(allocation, part) : 0;
+  const size_t bytes = bring_to_the_host(allocation, part);
   if (bytes == 0) PyErr_NoMemory(), keep_failure();
   state.balance.add_cost(seconds_now() - began);
   return bytes;
@@ -100,6 +101,7 @@ const char* run_on_a_device(bool results_go_to_the_host) {
   state.offer.earlier_tapes = 0;
   const Seconds taken = seconds_now() - began;
   if (device == nullptr) return state.balance.add_cost(taken), nullptr;
+  for (Allocation* scattered : note_stale_views(tape)) download(*scattered);
   state.balance.add_run(on_the_host, taken, !is_away);
   state.gain +=
       std::max(0.0, on_the_host - taken) + (time_to_lower * static_cast<double>(tape.statements.size()));
@@ -298,9 +300,10 @@ void wait_for_a_running_tape() {
 bool has_warnings() { return !state.warnings.empty(); }
 
 bool deliver_outcome() {
-  if (state.failure[0] == nullptr)
+  if (state.failure[0] == nullptr) {
     return state.warnings.empty() ||
            std::ranges::all_of(std::exchange(state.warnings, {}), &FlagWarning::show);
+  }
   const auto [type, value, traceback] = std::exchange(state.failure, {});
   PyErr_Restore(type, value, traceback);
   return false;

@@ -192,10 +192,11 @@ void Reach::visit(PyObject* object, bool writes, int depth) {
     case Category::inert:
     case Category::generator: break;
     case Category::function:
-      // A bound method's function may be in C.
-      has_met_the_unknown_ = distrusts_callbacks_ || !is_a_python_function(object);
+      // A bound method's function may be in C. After a barrier, a library's callback can put its statements
+      // off.
+      has_met_the_unknown_ = code_ == Code::any || !is_a_python_function(object);
       break;
-    case Category::instance: has_met_the_unknown_ = has_an_array_interface(object); break;
+
     case Category::array:
       has_met_an_array_ = true;
       has_met_the_unknown_ = PyDataType_REFCHK(PyArray_DESCR(as_array(object))) != 0;
@@ -203,6 +204,10 @@ void Reach::visit(PyObject* object, bool writes, int depth) {
       break;
     case Category::flat:
       return visit(as_object(reinterpret_cast<PyArrayIterObject*>(object)->ao), true, depth);
+    case Category::instance:
+      if (code_ == Code::builtin) break;
+      if (has_an_array_interface(object)) return static_cast<void>(has_met_the_unknown_ = true);
+      [[fallthrough]];
     case Category::container:
     case Category::wrapper: {
       if (!tracks_any()) return static_cast<void>(has_met_an_array_ = true);

@@ -37,8 +37,12 @@ enum class Trust : uint8_t {
 /// Prepares for C code that touches nothing but what it is given.
 class Reach {
  public:
-  /// A callback can then put its statements off, which is worth a barrier.
-  explicit Reach(bool distrusts_callbacks = false) : distrusts_callbacks_(distrusts_callbacks) {}
+  enum class Code : uint8_t {
+    any,
+    builtin,  ///< Python's own, which leaves an instance's attributes to its methods
+  };
+
+  explicit Reach(Code code = Code::any) : code_(code) {}
 
   /// Null is passed over.
   Reach& read(PyObject* object) { return visit(object, false, 0), *this; }
@@ -57,7 +61,7 @@ class Reach {
  private:
   void visit(PyObject* object, bool writes, int depth);
 
-  bool distrusts_callbacks_;
+  Code code_;
   bool has_met_an_array_ = false;
   bool has_met_the_unknown_ = false;
   bool may_be_given_an_iterator_ = false;

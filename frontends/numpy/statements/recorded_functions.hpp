@@ -29,8 +29,8 @@ Object record_product(PyObject* function, const Arguments& arguments);
 /// `function` is one of the ufuncs behind `numpy.fft`.
 Object record_transform(PyObject* function, const Arguments& arguments);
 Object record_csr_product(PyObject* function, const Arguments& arguments);
-/// `array[indices]`
-Object record_take(PyObject* array, PyObject* indices);
+/// `given[places]`
+Object record_take(PyObject* given, PyObject* places);
 
 /// Of NumPy's extension module. It is borrowed.
 PyObject* numpys(const char* name);

@@ -134,8 +134,9 @@ class Grouping {
   void place(const Schedule::Group& steps, const std::vector<Touch>& touches) {
     const Statement& first = statements_[steps.front()];
     size_t chosen = groups_.size();
-    for (size_t group = groups_.size();
-         first.is_elementwise() && group-- > 0 && group + most_groups_to_pass >= groups_.size();) {
+    const size_t candidates = first.is_elementwise() ? std::min(groups_.size(), most_groups_to_pass) : 0;
+    for (size_t passed = 0; passed < candidates; ++passed) {
+      const size_t group = groups_.size() - 1 - passed;
       const Statement& other = statements_[groups_[group].front()];
       const Dependence dependence = dependence_between(touches_[group], touches);
       // Zeros by themselves touch no page, and a program may use few of them.

@@ -151,15 +151,13 @@ class TiledLoop {
       if (step.output().slot == no_slot) leader = &step.output();
     }
     std::array<int, Extents::most_axes> order{};
-    const std::span axes = std::span(order).first(static_cast<size_t>(shape_.rank));
-    std::iota(axes.begin(), axes.end(), 0);
+    std::iota(order.begin(), order.end(), 0);
     if (leader != nullptr)
-      std::ranges::stable_sort(axes, std::greater{},
-                               [&](int axis) { return std::abs(leader->strides[axis]); });
+      std::ranges::sort(order, std::greater{}, [&](int axis) { return std::abs(leader->strides[axis]); });
     Extents joined;
     Extents kept;
-    for (const int axis : axes) {
-      if (shape_[axis] == 1) continue;
+    for (const int axis : order) {
+      if (shape_[axis] <= 1) continue;
       const auto continues = [&](const Port* port) {
         return port->strides[static_cast<int>(kept[kept.rank - 1])] == port->strides[axis] * shape_[axis];
       };

@@ -125,7 +125,7 @@ bool on_exit(PyFrameObject* object, PyObject* value) {
   if (caller.trust == Trust::full || value == nullptr) return true;
   return unobserved([&] {
     position().cause = "a return into C code";
-    Reach reach;
+    Reach reach(caller.trust == Trust::confined ? Reach::Code::any : Reach::Code::builtin);
     (reach.*(caller.trust == Trust::confined   ? &Reach::write
              : caller.trust == Trust::inspects ? &Reach::read
                                                : &Reach::iterate))(value);

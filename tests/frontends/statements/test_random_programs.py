@@ -19,6 +19,8 @@ def assert_same(found, expected, is_exact, where):
         assert len(found) == len(expected), where
         for index, pair in enumerate(zip(found, expected, strict=True)):
             assert_same(*pair, is_exact, f"{where}[{index}]")
+    elif type(expected) is float:
+        assert repr(found) == repr(expected), where
     elif not isinstance(expected, np.ndarray | np.generic):
         assert found == expected, where
     elif is_exact or expected.dtype.kind not in "fc":
