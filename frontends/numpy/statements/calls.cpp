@@ -97,8 +97,12 @@ Function describe_object(PyObject* function) {
   if (type == "numpy._ArrayFunctionDispatcher") {
     Function known = named(text_in(function, "__module__"), text_in(function, "__name__"), function);
     const Object inner(PyObject_GetAttrString(function, "_implementation"));
-    if (inner && category_of(inner.get()) == Category::function && !is_installed(function)) {
+    const bool has_a_short_cut =
+        reduces_in_c && has_word("all amax amin any max min minmax prod sum", text_in(function, "__name__"));
+    if (inner && category_of(inner.get()) == Category::function && !is_installed(function) &&
+        !has_a_short_cut) {
       known.row.effect = Effect::forwards;
+      if (known.row.recorder == record_reduction) known.row.recorder = nullptr;
       known.keeper = shared(function);
     }
     return known;
@@ -255,6 +259,9 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
   // Where nothing is recorded, the hook is the better way.
   if (row.effect == Effect::unwraps && (!may_record || !warned_flags() || is_numpy_1()))
     return touch(arguments, 1);
+  const auto may_override = [](PyObject* value) { return category_of(value) == Category::instance; };
+  if (row.effect == Effect::unwraps && std::ranges::any_of(arguments.values(), may_override))
+    return distrust();
   Verdict verdict = prepare_for(row, arguments);
   verdict.ends_the_watch = row.effect == Effect::ends_the_watch;
   if (row.effect == Effect::unwraps && verdict.trust == Trust::full)

@@ -18,6 +18,9 @@ struct Verdict {
   bool ends_the_watch = false;
 };
 
+/// From NumPy 2.6 on, `np.sum` and its like pass over their Python code for a plain array.
+inline bool reduces_in_c = false;
+
 /// `self` may be null. `add_rest` adds the other arguments, and is false if it cannot.
 Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Arguments&)> add_rest,
                      bool may_record);

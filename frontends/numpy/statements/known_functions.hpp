@@ -51,6 +51,23 @@ inline Object record_outer(PyObject* /*function*/, const Arguments& arguments) {
   return outer ? record_ufunc(outer->call) : nullptr;
 }
 
+/// For `np.sum(a, axis, keepdims=...)` and its like.
+inline Object record_reduction(PyObject* function, const Arguments& arguments) {
+  const auto given = arguments.bind({"a", "axis", "keepdims"});
+  const std::string name = text_in(function, "__name__");
+  const char* ufunc = name == "sum"           ? "add"
+                      : name == "prod"        ? "multiply"
+                      : name.ends_with("max") ? "maximum"
+                                              : "minimum";
+  if (!given || given->front() == nullptr || arguments.positional().size() > 2) return nullptr;
+  const auto [array, axis, keeps_axes] = *given;
+  Arguments whole;
+  for (PyObject* value : {numpys(ufunc), array, axis != nullptr ? axis : Py_None, Py_None, Py_None,
+                          keeps_axes != nullptr ? keeps_axes : Py_False})
+    if (!whole.add(value)) return nullptr;
+  return record_reduce(function, whole);
+}
+
 // The first row that has a function counts. A type that is called has the owner "class".
 inline constexpr FunctionRow function_rows[]{
     {"numpy", "empty empty_like", Effect::writes, 1, record_empty},
@@ -68,6 +85,7 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy.ndarray", "ravel", Effect::reads, 0, record_ravel},
     {"numpy.ndarray", "fill", Effect::writes, 0, record_fill},
     {"numpy.ufunc", "reduce", Effect::writes, 2, record_reduce},
+    {"numpy", "amax amin max min prod sum", Effect::writes, 1, record_reduction},
     {"numpy.ufunc", "outer", Effect::writes, 3, record_outer},
     {"scipy.sparse._sparsetools", "csr_matvec", Effect::writes, 6, record_csr_product},
     {"builtins", "abs", Effect::writes, 0, record_abs},

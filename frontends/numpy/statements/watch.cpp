@@ -221,9 +221,11 @@ PyObject* hook_statements(PyObject* /*module*/, PyObject* arguments) {
   PyObject* packages = nullptr;
   int squares_for_two = 0;
   int fuses_complex_products = 0;
+  int has_short_cuts = 0;
   int is_a_test = 0;
-  if (PyArg_ParseTuple(arguments, "OOO!OUO!ppp", &core, &warnings, &PyDict_Type, &opcodes, &jumps, &library,
-                       &PyList_Type, &packages, &squares_for_two, &fuses_complex_products, &is_a_test) == 0)
+  if (PyArg_ParseTuple(arguments, "OOO!OUO!pppp", &core, &warnings, &PyDict_Type, &opcodes, &jumps, &library,
+                       &PyList_Type, &packages, &squares_for_two, &fuses_complex_products, &has_short_cuts,
+                       &is_a_test) == 0)
     return nullptr;
   // What is recorded hangs on timings, and a device's last bits are not the host's.
   if (!knows_this_python() || preload.is_reproducible) Py_RETURN_FALSE;
@@ -233,6 +235,7 @@ PyObject* hook_statements(PyObject* /*module*/, PyObject* arguments) {
   describe_python(opcodes, jumps, text_of(library), std::move(names));
   describe_numpy(fuses_complex_products != 0);
   find_error_state(core, warnings);
+  reduces_in_c = has_short_cuts != 0;
   protects_pages = is_a_test != 0;
   watch.budget = WatchBudget(preload.is_forced);
   if (!prepare_operators(core, squares_for_two != 0)) return nullptr;

@@ -140,9 +140,20 @@ PROGRAMS = {
             b + 1
             a += 1
             print(reader())""",
+    "reductions that are called as functions": """
+        class Own:
+            def __array_function__(self, function, types, args, kwargs):
+                return function.__name__
+        for name in "all amax amin any max min prod sum".split():
+            reduce = getattr(np, name)
+            print(reduce(np.floor(a * 2) + 1, axis=0)[:3], reduce(a > b), reduce(Own()))
+        print(np.fft.fft(Own()), np.sum(a + 1, out=Own()), np.ptp(a + 1))""",
     "resizing and deleting": """
-        c = a[0] + 1
-        c.resize(300)
+        def resized():
+            c = a[0] + 1
+            c.resize(300)
+            return c
+        c = resized()
         try:
             del (a + 1)[np.array([1, 2])]
         except ValueError as error:

@@ -26,6 +26,10 @@ def _fuses_complex_products() -> bool:
 
 
 def install(core: ModuleType) -> None:
+    # Which functions read arrays from C changes with NumPy's versions, so a new one must be checked first.
+    version = tuple(map(int, np.__version__.split(".")[:2]))
+    if version > (2, 6):
+        return
     # With this flag the filters of warnings lie where the native module does not look.
     if getattr(sys.flags, "context_aware_warnings", False):
         return
@@ -38,5 +42,6 @@ def install(core: ModuleType) -> None:
         os.environ.get("SHUNT_PACKAGES", "").replace(",", " ").split(),
         _squares_for_a_real_two(),
         _fuses_complex_products(),
+        version >= (2, 6),
         os.environ.get("SHUNT_TEST_PROTECT_PAGES") == "1",
     )
