@@ -107,7 +107,7 @@ shunt_add_tests(blas LIBRARIES shunt_blas SOURCES frontends/blas/decision_cache_
 shunt_add_tests(timings LIBRARIES shunt_numpy
   SOURCES frontends/numpy/timings_test.cpp ${PROJECT_SOURCE_DIR}/frontends/numpy/hooks/timings.cpp)
 shunt_add_tests(tape LIBRARIES shunt_numpy
-  SOURCES frontends/statements/tape_test.cpp ${PROJECT_SOURCE_DIR}/frontends/numpy/statements/schedule.cpp)
+  SOURCES frontends/statements/tape_test.cpp ${PROJECT_SOURCE_DIR}/frontends/numpy/statements/host/schedule.cpp)
 add_subdirectory(frontends/blas)
 add_subdirectory(fuzz)
 if(Python3_FOUND)

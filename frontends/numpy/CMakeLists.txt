@@ -9,8 +9,8 @@ endif()
 set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-set(statements allocations arithmetic bytecode calls creation downloads error_state heavy_functions host_run instructions interpreter lines pending reach
-  recording schedule tiles watch)
+set(statements allocations bytecode calls creation downloads error_state heavy_functions instructions interpreter lines pending
+  reach recording watch host/arithmetic host/host_run host/schedule host/tiles)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})
 target_include_directories(shunt_numpy_hooks PRIVATE $<TARGET_PROPERTY:shunt_numpy,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -1,7 +1,7 @@
 #include "frontends/numpy/statements/downloads.hpp"
 
 #include "frontends/numpy/hooks/grid.hpp"
-#include "frontends/numpy/statements/host_run.hpp"
+#include "frontends/numpy/statements/host/host_run.hpp"
 
 namespace shunt::numpy {
 namespace {

@@ -10,7 +10,7 @@
 #include "frontends/numpy/statements/device_balance.hpp"
 #include "frontends/numpy/statements/downloads.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
-#include "frontends/numpy/statements/host_run.hpp"
+#include "frontends/numpy/statements/host/host_run.hpp"
 #include "frontends/numpy/statements/lines.hpp"
 
 namespace shunt::numpy {

@@ -8,7 +8,7 @@
 #include "frontends/numpy/hooks/casts.hpp"
 #include "frontends/numpy/hooks/handlers.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
-#include "frontends/numpy/statements/schedule.hpp"
+#include "frontends/numpy/statements/host/schedule.hpp"
 #include "frontends/numpy/statements/words.hpp"
 
 namespace shunt::numpy {

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "frontends/numpy/statements/device_balance.hpp"
-#include "frontends/numpy/statements/schedule.hpp"
+#include "frontends/numpy/statements/host/schedule.hpp"
 #include "frontends/numpy/statements/watch_budget.hpp"
 
 namespace shunt::numpy {

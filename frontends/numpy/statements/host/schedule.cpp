@@ -1,4 +1,4 @@
-#include "frontends/numpy/statements/schedule.hpp"
+#include "frontends/numpy/statements/host/schedule.hpp"
 
 #include <numeric>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "frontends/numpy/statements/tiles.hpp"
+#include "frontends/numpy/statements/host/tiles.hpp"
 
 #include <atomic>
 #include <cfenv>
@@ -7,7 +7,7 @@
 
 #include "frontends/numpy/hooks/casts.hpp"
 #include "frontends/numpy/hooks/loops.hpp"
-#include "frontends/numpy/statements/arithmetic.hpp"
+#include "frontends/numpy/statements/host/arithmetic.hpp"
 
 namespace shunt::numpy {
 namespace {

@@ -1,10 +1,10 @@
-#include "frontends/numpy/statements/host_run.hpp"
+#include "frontends/numpy/statements/host/host_run.hpp"
 
 #include <cstring>
 
 #include "frontends/numpy/hooks/handlers.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
-#include "frontends/numpy/statements/tiles.hpp"
+#include "frontends/numpy/statements/host/tiles.hpp"
 
 namespace shunt::numpy {
 namespace {

@@ -2,7 +2,7 @@
 // cache. The loops are NumPy's own, so the bits and the floating-point flags are too.
 #pragma once
 
-#include "frontends/numpy/statements/schedule.hpp"
+#include "frontends/numpy/statements/host/schedule.hpp"
 
 namespace shunt::numpy {
 

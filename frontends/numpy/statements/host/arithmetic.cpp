@@ -1,4 +1,4 @@
-#include "frontends/numpy/statements/arithmetic.hpp"
+#include "frontends/numpy/statements/host/arithmetic.hpp"
 
 #include <functional>
 
