@@ -30,7 +30,7 @@ enum class Trust : uint8_t {
   full,      ///< nothing, since the result goes to the stack
   iterates,  ///< C code may take the result's items
   inspects,  ///< C code may look at the result
-  confined,  ///< the same, and it is at work on arrays, so no statement may be put off meanwhile
+  confined,  ///< the same, and it is at work on arrays, which no statement has used since
   none,      ///< a barrier
 };
 

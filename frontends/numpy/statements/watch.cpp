@@ -96,8 +96,9 @@ bool on_entry(PyFrameObject* object) {
   Frame& caller = watch.frames.empty() ? outside : watch.frames.back();
   frame.is_confined = caller.is_confined || caller.trust == Trust::confined;
   frame.is_shunts = code.origin == Origin::shunt || (caller.is_shunts && code.origin != Origin::user);
-  frame.records = !frame.is_confined && !caller.is_shunts &&
-                  (code.origin == Origin::user || (code.origin == Origin::numpy && caller.records));
+  const bool works_for_the_user =
+      code.origin == Origin::numpy && caller.records && caller.trust != Trust::confined;
+  frame.records = !caller.is_shunts && (code.origin == Origin::user || works_for_the_user);
   frame.users_site = caller.users_site;
   watch.frames.push_back(frame);
   watch.budget.count_call();
@@ -143,6 +144,15 @@ void run_if_due(const Frame& frame, const Instruction& instruction, int offset) 
   run_pending();
 }
 
+/// A statement may use the arrays that C code further down is at work on, so each return to that is a
+/// barrier.
+void end_confinement() {
+  for (Frame& frame : watch.frames) {
+    frame.is_confined = false;
+    if (frame.trust == Trust::confined) frame.trust = Trust::none;
+  }
+}
+
 [[gnu::noinline]] void prepare(Frame& frame, int offset) {
   const Instruction& instruction = frame.code->at(offset);
   if (frame.code->origin == Origin::user) frame.users_site = {frame.code, offset};
@@ -162,6 +172,7 @@ void run_if_due(const Frame& frame, const Instruction& instruction, int offset) 
   const uint64_t statements_before = statements_so_far();
   const Verdict verdict = prepare_instruction(instruction, stack, frame.records);
   if (instruction.action != Action::harmless) frame.trust = verdict.trust;
+  if (frame.is_confined && statements_so_far() > statements_before) end_confinement();
   watch.budget.count_preparation(statements_so_far() - statements_before, Reach::take_visits());
   if (verdict.ends_the_watch) end_watch();
 }

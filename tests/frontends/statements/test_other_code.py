@@ -236,6 +236,20 @@ def test_it_prints_what_it_prints_without_shunt(shunt, name, place):
     assert steps_on(compare(shunt, PROGRAMS[name], place)) > 1
 
 
+@pytest.mark.parametrize("place", ["cpu", "mock"])
+def test_a_function_is_recorded_under_c_code_that_holds_arrays(shunt, place):
+    script = """
+        def points():
+            for step in range(20):
+                yield b[step]
+        def cost(row):
+            row += (a * 2 + 1)[0]
+            b[1:] += a[1:]
+            return row
+        print(sum(map(cost, points())).max(), max(map(cost, points()), key=np.max).max(), b.max())"""
+    assert steps_on(compare(shunt, script, place)) > 120
+
+
 def test_what_a_thread_writes_beside_a_loops_rows_is_not_overwritten(shunt):
     script = """
         import os, threading, time
