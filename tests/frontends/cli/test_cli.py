@@ -135,6 +135,8 @@ def test_the_report_has_the_documented_form(shunt):
         "saved_seconds": 0,
         "most_saved_seconds": 0,
         "omissions": [],
+        "lines": [],
+        "interruptions": [],
         "operations": [
             {
                 "name": "gemm",

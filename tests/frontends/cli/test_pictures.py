@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 PRODUCTS = """
 import os, subprocess, sys, numpy as np
 a = np.ones((1500, 1500))
-assert (a @ (a + 1))[7, 7] == 3000
+assert (a @ np.full(a.shape, 2.0))[7, 7] == 3000
 if len(sys.argv) > 1:
     subprocess.run([sys.executable, "-c", sys.argv[1]], check=True)
 os._exit(0)
@@ -87,7 +87,7 @@ def test_a_trace_that_cannot_be_written_is_refused_before_the_program_runs(shunt
 def test_the_page_stands_alone_and_a_plugins_words_stay_text(shunt):
     shunt.use_mock()
     shunt.invent_profile(start_seconds=1e-9)
-    script = "import numpy as np; a = np.ones((300, 300)); [a @ (a + 1) for _ in range(9)]"
+    script = "import numpy as np; a = np.ones((300, 300)); [a @ a.copy() for _ in range(9)]"
     words = ["run", "--force", "mock", "--report=page.html", "--", sys.executable, "-c", script]
     shunt(*words, MOCK_FAIL_AT=30, MOCK_MESSAGE=MARKUP)
     page = Page(shunt.folder / "page.html")
