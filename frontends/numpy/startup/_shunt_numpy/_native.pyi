@@ -37,6 +37,7 @@ def hook_statements(
     users_packages: list[str],
     squares_for_a_real_two: bool,
     fuses_complex_products: bool,
+    reduces_in_c: bool,
     protects_pages: bool,
     /,
 ) -> bool:
