@@ -1,9 +1,11 @@
 import functools
+import importlib.util
 import json
 import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,23 @@ class Shunt:
         """d and c have both precisions and both kinds of number, and the code for all four is the same."""
         if letter in "sz" and device.startswith("opencl") and listed_devices()[device]["is_host_cpu"]:
             pytest.skip("CLBlast takes a minute to compile each type's routines for the host's CPU")
+
+    def notebook(self, cells):
+        """A command that runs the cells in a kernel, and prints their output and then how each ended."""
+        self.needs("ipykernel", importlib.util.find_spec("ipykernel"))
+        script = f"""
+            from jupyter_client.manager import KernelManager
+            manager = KernelManager(transport="ipc", ip="kernel")
+            manager.start_kernel()
+            client = manager.client()
+            client.wait_for_ready(60)
+            def show(message):
+                content = message["content"]
+                print(content.get("text") or content.get("ename") or content.get("data", ""), end="")
+            replies = [client.execute_interactive(each, output_hook=show, timeout=60) for each in {cells}]
+            print([each["content"]["status"] for each in replies])
+            manager.shutdown_kernel(now=True)"""
+        return sys.executable, "-c", textwrap.dedent(script)
 
     def use_mock(self):
         self.environment |= {

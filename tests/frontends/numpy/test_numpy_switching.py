@@ -1,6 +1,5 @@
 """How the hooks get into a Python, and what a program can see of them."""
 
-import importlib.util
 import json
 import sys
 import textwrap
@@ -90,7 +89,6 @@ def test_python_m_shunt_runs_a_script_with_its_arguments_and_status(shunt, start
 
 @pytest.mark.usefixtures("with_the_package")
 def test_a_running_notebook_is_switched_on_and_shows_one_cells_report(shunt):
-    shunt.needs("ipykernel", importlib.util.find_spec("ipykernel"))
     cells = [
         "import numpy as np; from numpy import cos; a = np.ones((9, 9)); known = {np.array}",
         "%load_ext shunt",
@@ -99,20 +97,7 @@ def test_a_running_notebook_is_switched_on_and_shows_one_cells_report(shunt):
         "print((cos(a * 0) @ (2 * a)).sum(), np.array in known)\nb = linalg.lu_factor(a + np.eye(9))",
         "%%shunt_report\n1 / 0",
     ]
-    script = f"""
-        from jupyter_client.manager import KernelManager
-        manager = KernelManager(transport="ipc", ip="kernel")
-        manager.start_kernel()
-        client = manager.client()
-        client.wait_for_ready(60)
-        def show(message):
-            print(message["content"].get("text", message["content"].get("ename", "")), end="")
-        replies = [client.execute_interactive(each, output_hook=show, timeout=60) for each in {cells}]
-        print([each["content"]["status"] for each in replies])
-        manager.shutdown_kernel(now=True)"""
-    printed = shunt.execute(
-        sys.executable, "-c", textwrap.dedent(script), SHUNT_FORCE="cpu", IPYTHONDIR=shunt.folder
-    ).stdout
+    printed = shunt.execute(*shunt.notebook(cells), SHUNT_FORCE="cpu", IPYTHONDIR=shunt.folder).stdout
     names = {line.split()[0] for line in printed.splitlines() if line.endswith("forced")}
     assert {"fused", "gemm", "getrf"} <= names
     assert "interrupted at" in printed

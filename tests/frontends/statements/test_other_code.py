@@ -2,7 +2,6 @@
 
 import importlib.util
 import sys
-import textwrap
 
 import pytest
 from comparing import OPENING, compare, steps_on
@@ -312,23 +311,11 @@ def test_pytest_explains_a_failed_assertion(shunt):
 
 
 def test_a_notebook_keeps_its_arrays_from_cell_to_cell(shunt):
-    shunt.needs("ipykernel", importlib.util.find_spec("ipykernel"))
     cells = [
         OPENING,
         "for step in range(3):\n    a = a * 0.5 + b\n    print(a[50, 50])",
         "a += 1",
         "(a * 2)[50, :2]",
     ]
-    script = f"""
-        from jupyter_client.manager import KernelManager
-        manager = KernelManager(transport="ipc", ip="kernel")
-        manager.start_kernel()
-        client = manager.client()
-        client.wait_for_ready(60)
-        def show(message):
-            print(message["content"].get("text", message["content"].get("data", "")), end="")
-        for cell in {cells}:
-            client.execute_interactive(cell, output_hook=show, timeout=60)
-        manager.shutdown_kernel(now=True)"""
-    words = sys.executable, "-c", textwrap.dedent(script)
+    words = shunt.notebook(cells)
     assert steps_on(compare(shunt, "", words=words, IPYTHONDIR=shunt.folder), "mock") > 0
