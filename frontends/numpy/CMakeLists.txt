@@ -9,7 +9,7 @@ endif()
 set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-set(statements allocations bytecode calls creation downloads error_state heavy_functions instructions interpreter lines pending
+set(statements allocations bytecode calls counted_loops creation downloads error_state heavy_functions instructions interpreter lines offers pending
   reach recording watch host/arithmetic host/host_run host/schedule host/tiles)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})

@@ -72,7 +72,7 @@ bool may_have_a_device() try {
 }
 
 bool offload(const Request& request, CoreLimit cores) try {
-  const Runtime::Offer offer(request.row, cores, request.host_seconds);
+  const Runtime::Offer offer(request.row, {cores, request.host_seconds});
   const CopyThreads::Limit limit(cores.most);
   Inputs inputs;
   for (const StridedMemory& input : request.inputs) inputs.push_back(borrow_strided(input));

@@ -55,8 +55,14 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_2{
         },
     .record = record,
     .may_have_a_device = may_have_a_device,
+    .is_getting_ready =
+        [] {
+          return Runtime::instance().placer().is_warming_up() ||
+                 Runtime::instance().calibrator().is_running();
+        },
     .offload = [](const Request& request) { return offload(request, thread_limit->now()); },
-    .offer_tape = [](Tape& tape, TapeOffer& offer) { return offer_tape(tape, offer, thread_limit->now()); },
+    .offer_tape = [](const Tape& tape,
+                     const TapeOffer& offer) { return offer_tape(tape, offer, thread_limit->now()); },
     .download = download,
     .has_room_for = has_room_for,
     .take_block =

@@ -53,10 +53,12 @@ struct Services {
   void (*make_threads)(FunctionRef<void()> work);
   void (*record)(const Record& record);
   bool (*may_have_a_device)();
+  /// Whether a device is being started or measured, or is compiling.
+  bool (*is_getting_ready)();
   /// False if the host is to do it. The output may then hold anything.
   bool (*offload)(const Request& request);
-  /// Gives the device that has run it, or null if the host is to. Then nothing has changed.
-  const char* (*offer_tape)(Tape& tape, TapeOffer& offer);
+  /// Null if the host is to run it.
+  std::unique_ptr<TapeRun> (*offer_tape)(const Tape& tape, const TapeOffer& offer);
   /// Into memory like the allocation's: its value, or at least that part. Gives the bytes, or 0 if it has
   /// failed.
   size_t (*download)(const Allocation& allocation, const Operand* part, char* target);

@@ -131,11 +131,33 @@ struct Tape {
 /// What the runtime needs to know to place a tape.
 struct TapeOffer {
   Seconds host_seconds = 0;
-  int earlier_tapes = 0;  ///< like it, that stayed on the host without being offered
+  int equal_tapes = 1;  ///< it, and those like it that have run since the last offer
+  int tapes_ahead = 0;  ///< like it, that are known to follow
   bool results_go_to_the_host = false;
+  bool runs_in_the_background = false;
   bool fuses_complex_products = false;  ///< NumPy's loop for them has a fused multiply-add
   /// What tapes have lost because their arrays were not on a device. The runtime adds to it.
   Seconds missed_saving = 0;
+};
+
+/// The runtime's attempt at the statements that a tape had when it was offered. The tape may grow meanwhile,
+/// and its arrays may die.
+class TapeRun {
+ public:
+  struct Outcome {
+    const char* device;  ///< null if the host is to run them. Then nothing has changed
+    Seconds seconds;
+  };
+
+  TapeRun() = default;
+  TapeRun(const TapeRun&) = delete;
+  TapeRun& operator=(const TapeRun&) = delete;
+  virtual ~TapeRun() = default;
+
+  /// Until it reads the program's memory no more.
+  virtual void wait() = 0;
+  /// Waits, and gives the allocations their new values.
+  virtual Outcome finish(TapeOffer& offer) = 0;
 };
 
 }  // namespace shunt::numpy

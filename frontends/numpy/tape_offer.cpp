@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cfenv>
+#include <future>
 #include <shunt/error.hpp>
 #include <shunt/strided.hpp>
 
@@ -11,6 +12,7 @@
 #include "frontends/numpy/lowering.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/device/storage.hpp"
+#include "runtime/evaluate/background.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/selection.hpp"
 #include "runtime/memory/copy_threads.hpp"
@@ -78,21 +80,84 @@ class Borrowed {
   std::vector<std::pair<std::shared_ptr<Storage>, size_t>> storages_;
 };
 
-/// Gives the device that has the most of them.
-const char* keep(Tape& tape, const Borrowed& before, const LoweredTape& after) {
-  std::pair<size_t, const Device*> most{0, &Runtime::instance().inventory().cpu()};
-  for (const auto& allocation : tape.allocations) {
-    const std::optional<Array>& value =
-        (allocation->is_written ? after.values : before.values())[allocation->index];
-    if (!allocation->is_alive || !value) continue;
-    allocation->value = std::make_shared<Array>(*value);
-
-    const std::shared_ptr<Storage> storage = storage_of(*value);
-    const std::vector<Device*> holders = storage ? storage->holders() : std::vector<Device*>();
-    if (!holders.empty() && allocation->bytes > most.first) most = {allocation->bytes, holders.front()};
-  }
-  return most.second->id().c_str();
+void log_failure(size_t statements, const std::exception& failure) {
+  log_line(LogLevel::info,
+           fmt::format("{} statements were left to the host: {}", statements, failure.what()));
 }
+
+class OfferedTape final : public TapeRun {
+ public:
+  OfferedTape(const Tape& tape, const TapeOffer& offer, const Runtime::Offer::Terms& terms)
+      : terms_(terms), statements_(tape.statements.size()) {
+    const Stopwatch stopwatch;
+    const Runtime::Offer scope(row_name, terms_);
+    const Borrowed& before = borrowed_.emplace(tape, offer.missed_saving);
+    LoweredTape after = lower(tape, before.values(), offer.fuses_complex_products);
+    alarm_ = std::move(after.alarm);
+    if (alarm_) results_.push_back(*alarm_);
+    for (const auto& allocation : tape.allocations) {
+      const std::optional<Array>& value =
+          (allocation->is_written ? after.values : before.values())[allocation->index];
+      if (!allocation->is_alive || !value) continue;
+      kept_.emplace_back(allocation, *value);
+      if (allocation->is_written) results_.push_back(*value);
+    }
+    seconds_ = stopwatch.elapsed();
+  }
+
+  void begin(bool in_the_background) {
+    // The queue keeps this for a while, so it holds no array.
+    const auto task = std::make_shared<std::packaged_task<void()>>([this] { evaluate(); });
+    ended_ = task->get_future();
+    if (!in_the_background || !background::submit([task] { (*task)(); })) (*task)();
+  }
+
+  void wait() override { ended_.wait(); }
+
+  Outcome finish(TapeOffer& offer) override try {
+    offer.missed_saving = 0;
+    ended_.get();
+    return {keep(), seconds_};
+  } catch (const Runtime::Offer::Declined&) {
+    offer.missed_saving = borrowed_->missed_saving();
+    return {};
+  } catch (const std::exception& failure) {
+    log_failure(statements_, failure);
+    return {};
+  }
+
+ private:
+  void evaluate() {
+    const Stopwatch stopwatch;
+    const Runtime::Offer scope(row_name, terms_);
+    const CopyThreads::Limit limit(terms_.cores.most);
+    eval(results_);
+    if (alarm_ && alarm_->item<double>() != 0)
+      throw Error("a number is not finite, and NumPy may warn of it");
+    seconds_ += stopwatch.elapsed();
+  }
+
+  /// Gives the device that has the most of them.
+  const char* keep() {
+    std::pair<size_t, const Device*> most{0, &Runtime::instance().inventory().cpu()};
+    for (const auto& [allocation, value] : kept_) {
+      allocation->value = std::make_shared<Array>(value);
+      const std::shared_ptr<Storage> storage = storage_of(value);
+      const std::vector<Device*> holders = storage ? storage->holders() : std::vector<Device*>();
+      if (!holders.empty() && allocation->bytes > most.first) most = {allocation->bytes, holders.front()};
+    }
+    return most.second->id().c_str();
+  }
+
+  Runtime::Offer::Terms terms_;
+  size_t statements_;
+  std::optional<Borrowed> borrowed_;
+  std::optional<Array> alarm_;
+  std::vector<Array> results_;
+  std::vector<std::pair<std::shared_ptr<Allocation>, Array>> kept_;
+  std::future<void> ended_;
+  Seconds seconds_ = 0;
+};
 
 bool only_copies(const Statement& statement) {
   return statement.kind == Statement::Kind::zeros ||
@@ -113,7 +178,7 @@ bool makes_mostly_unused_zeros(const Tape& tape) {
 
 }  // namespace
 
-const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores) try {
+std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, CoreLimit cores) try {
   const bool is_away =
       std::ranges::any_of(tape.allocations, [](const auto& each) { return !each->is_on_host; });
   const Seconds host_seconds =
@@ -126,36 +191,21 @@ const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores) try {
   if ((host_seconds <= 0 && !is_forced) || (!is_away && std::ranges::all_of(tape.statements, only_copies)) ||
       std::ranges::any_of(tape.statements, warns_of_underflow) || makes_mostly_unused_zeros(tape))
     return nullptr;
-  const Runtime::Offer scope(row_name, cores, std::max(host_seconds, 1e-9), 1 + offer.earlier_tapes);
-  const CopyThreads::Limit limit(cores.most);
-  const Borrowed before(tape, offer.missed_saving);
-  const LoweredTape after = lower(tape, before.values(), offer.fuses_complex_products);
-  std::vector<Array> results;
-  if (after.alarm) results.push_back(*after.alarm);
-  for (const std::optional<Array>& value : after.values) {
-    if (value) results.push_back(*value);
-  }
-  try {
-    eval(results);
-  } catch (const Runtime::Offer::Declined&) {
-    offer.missed_saving = before.missed_saving();
-    return nullptr;
-  }
-  offer.missed_saving = 0;
-  if (after.alarm && after.alarm->item<double>() != 0)
-    throw Error("a number is not finite, and NumPy may warn of it");
-  return keep(tape, before, after);
+  auto run = std::make_unique<OfferedTape>(
+      tape, offer,
+      Runtime::Offer::Terms{cores, std::max(host_seconds, 1e-9), offer.equal_tapes, offer.tapes_ahead});
+  run->begin(offer.runs_in_the_background);
+  return run;
 } catch (const Runtime::Offer::Declined&) {
   return nullptr;
 } catch (const std::exception& failure) {
-  log_line(LogLevel::info,
-           fmt::format("{} statements were left to the host: {}", tape.statements.size(), failure.what()));
+  log_failure(tape.statements.size(), failure);
   return nullptr;
 }
 
 size_t download(const Allocation& allocation, const Operand* part, char* target) try {
   // No work is declined, since only the runtime has the value.
-  const Runtime::Offer scope(row_name, {}, 0);
+  const Runtime::Offer scope(row_name, {});
   const auto bytes = static_cast<int64_t>(bytes_of(allocation.dtype));
   const auto is_whole_elements = [&](int64_t distance) { return distance % bytes == 0; };
   if (part != nullptr && part->dtype == allocation.dtype && is_whole_elements(part->offset) &&

@@ -6,7 +6,7 @@
 namespace shunt::numpy {
 
 // See Services.
-const char* offer_tape(Tape& tape, TapeOffer& offer, CoreLimit cores);
+std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, CoreLimit cores);
 size_t download(const Allocation& allocation, const Operand* part, char* target);
 
 }  // namespace shunt::numpy

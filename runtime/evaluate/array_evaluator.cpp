@@ -161,7 +161,7 @@ class ArrayEvaluator::Evaluation {
     // there.
     const bool has_a_choice = !options_->reproducible && !process::in_forked_child();
     const int to_come = has_a_choice ? evaluator_.loops_.count(graph_, options_->cache_dir) : 0;
-    const Runtime::Offer* offer = Runtime::Offer::of_this_thread();
+    const Runtime::Offer::Terms* offer = Runtime::Offer::of_this_thread();
     runtime_.run(graph_, *options_,
                  {{.fallback = runtime_.inventory().cpu(),
                    .equal_calls = (offer != nullptr ? offer->equal_calls : 1) + to_come,

@@ -16,11 +16,20 @@ namespace {
 
 // It has no destructor, so it can still be read while the program exits.
 thread_local const DeviceList* forced_here = nullptr;
-thread_local const Runtime::Offer* offer_here = nullptr;
+thread_local const Runtime::Offer::Terms* offer_here = nullptr;
 
 bool stays_on_the_host(const PlacedStep& step) {
   return step.device->on_host() &&
          std::ranges::all_of(step.shares, &Device::on_host, &PlacedStep::Share::device);
+}
+
+// The CPU backend only stands in for the host's own way, and is slower. So a plan that leaves it much work,
+// until a device is ready for that, does not gain what it promises.
+bool is_better_left_to_the_host(const PlacedSteps& placement, Seconds host_seconds) {
+  Seconds held_back = 0;
+  for (const PlacedStep& step : placement)
+    held_back += step.run.may_gain_elsewhere ? step.run.predicted_seconds : 0;
+  return held_back > host_seconds / 4 || std::ranges::all_of(placement, stays_on_the_host);
 }
 
 void write_files_at_exit() {
@@ -119,9 +128,8 @@ std::shared_ptr<const Options> Runtime::options() const {
   return own;
 }
 
-Runtime::Offer::Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds, int its_equal_calls)
-    : cores(its_cores), host_seconds(its_host_seconds), equal_calls(its_equal_calls) {
-  offer_here = this;
+Runtime::Offer::Offer(const char* name, const Terms& its_terms) : terms_(its_terms) {
+  offer_here = &terms_;
   Recorder::name_kernels(name);
 }
 
@@ -130,7 +138,7 @@ Runtime::Offer::~Offer() {
   Recorder::name_kernels(nullptr);
 }
 
-const Runtime::Offer* Runtime::Offer::of_this_thread() { return offer_here; }
+const Runtime::Offer::Terms* Runtime::Offer::of_this_thread() { return offer_here; }
 
 const DeviceList* Runtime::force_on_this_thread(const DeviceList* devices) {
   return std::exchange(forced_here, devices);
@@ -161,19 +169,18 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
                     .cores = call.cores};
     run(tile, options, {part, true});
   };
+  const Offer::Terms offer =
+      offer_here != nullptr && call.work_shares == nullptr ? *offer_here : Offer::Terms{};
   // Each further round has one device fewer, or is the last.
   for (std::optional<Recorder::Run> on_fallback = call.stays_on_fallback;;) {
-    const PlacedSteps placement =
-        on_fallback
-            ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
-            : placer_.place(
-                  {graph, options, call.fallback, goal.results_to_host, call.equal_calls,
-                   call.fallback_keeps_cpu_work, call.cores,
-                   offer_here != nullptr && call.work_shares == nullptr ? offer_here->host_seconds : 0});
+    const PlacedSteps placement = on_fallback
+                                      ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
+                                      : placer_.place({graph, options, call.fallback, goal.results_to_host,
+                                                       call.equal_calls, call.fallback_keeps_cpu_work,
+                                                       call.cores, offer.host_seconds, offer.calls_ahead});
     if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
-    if (offer_here != nullptr && offer_here->host_seconds > 0 && call.work_shares == nullptr &&
-        std::ranges::all_of(placement, stays_on_the_host)) {
-      calibrator_.add_work(offer_here->host_seconds * offer_here->equal_calls);
+    if (offer.host_seconds > 0 && is_better_left_to_the_host(placement, offer.host_seconds)) {
+      calibrator_.add_work(offer.host_seconds * offer.equal_calls);
       throw Offer::Declined{};
     }
     const CopyThreads::Limit limit(call.cores.most);

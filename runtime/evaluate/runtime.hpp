@@ -49,17 +49,24 @@ class Runtime {
    public:
     struct Declined {};
 
-    Offer(const char* name, CoreLimit its_cores, Seconds its_host_seconds, int its_equal_calls = 1);
+    /// See PlacementRequest.
+    struct Terms {
+      CoreLimit cores;
+      Seconds host_seconds = 0;
+      int equal_calls = 1;
+      int calls_ahead = 0;
+    };
+
+    Offer(const char* name, const Terms& its_terms);
     Offer(const Offer&) = delete;
     Offer& operator=(const Offer&) = delete;
     ~Offer();
 
     /// Null if there is none.
-    static const Offer* of_this_thread();
+    static const Terms* of_this_thread();
 
-    const CoreLimit cores;
-    const Seconds host_seconds;  ///< see PlacementRequest
-    const int equal_calls;       ///< the same
+   private:
+    Terms terms_;
   };
 
   struct Goal {

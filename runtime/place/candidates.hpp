@@ -25,6 +25,8 @@ struct PlacementRequest {
   CoreLimit cores;
   /// If it is not 0, the host has its own way to compute the whole graph, which takes so long.
   Seconds host_seconds = 0;
+  /// Equal calls that are known to follow. Each of them will count itself when it comes.
+  int calls_ahead = 0;
 };
 
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {

@@ -224,7 +224,7 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
   for (bool has_waited = false;; has_waited = true) {
     Candidates candidates = measured_candidates(request);
     const int calls = has_waited ? 0 : request.equal_calls;
-    bool is_owing = amortise_uploads(candidates.problem, calls);
+    bool is_owing = amortise_uploads(candidates.problem, calls, request.calls_ahead);
     const Plan best = make_plan(candidates.problem);
     const std::optional<Retry> retry = retry_for(candidates, best, calls, is_owing);
     const Plan& ideal = retry ? retry->plan : best;
@@ -243,7 +243,8 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
     if (!needed.items.empty()) {
       for_now = plan_with_what_is_ready(candidates);
       const WarmUps::Outcome outcome =
-          warm_ups_.consider(graph, needed, for_now->seconds - ideal.optimistic_seconds, request.equal_calls);
+          warm_ups_.consider(graph, needed, for_now->seconds - ideal.optimistic_seconds, request.equal_calls,
+                             request.calls_ahead);
       if (outcome == WarmUps::Outcome::done && !has_waited) continue;
       const Device& wanted = *needed.items.front().device;
       obstacle = outcome == WarmUps::Outcome::not_yet_worth_it

@@ -40,7 +40,7 @@ void pass_on_missed_savings(const KernelGraph& graph, std::span<const std::share
   }
 }
 
-bool amortise_uploads(Problem& problem, int calls) {
+bool amortise_uploads(Problem& problem, int calls, int calls_ahead) {
   struct HeldArray {
     size_t value;
     DeviceSet devices;
@@ -76,7 +76,8 @@ bool amortise_uploads(Problem& problem, int calls) {
     const Seconds missed_now = saving * price / all_prices;
     Amortiser& account = problem.graph.values[value].storage->upload_account;
     // Whether a single use repays the upload is for the plan to say, which knows what such calls have taken.
-    if (account.has_paid_off(calls * missed_now, price) && account.missed() > missed_now)
+    if (account.has_paid_off(calls * missed_now, price - (calls_ahead * missed_now)) &&
+        (account.missed() > missed_now || calls_ahead * missed_now > 0))
       problem.locations[value].on_devices = devices;
     is_owing = is_owing || saving > 0;
   }

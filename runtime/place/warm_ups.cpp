@@ -85,7 +85,7 @@ void WarmUps::anticipate(const KernelGraph& graph, Device& device) {
 }
 
 WarmUps::Outcome WarmUps::consider(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds saving,
-                                   int calls) {
+                                   int calls, int calls_ahead) {
   // Predictions are for a host that is free, and a pool of workers is not.
   if (process::is_guest() && saving > least_saving_to_ask_for_the_load) saving *= threads_for_each_core();
   std::unique_lock lock(mutex_);
@@ -93,7 +93,8 @@ WarmUps::Outcome WarmUps::consider(const KernelGraph& graph, const WarmUpRequest
     constexpr size_t most_accounts = 4096;
     if (accounts_.size() > most_accounts) accounts_.clear();
     const Quote quote = quote_for(graph, wanted, threads_to_prepare_with());
-    if (!accounts_[quote.account].has_paid_off(calls * saving, quote.price + quote.at_exit))
+    if (!accounts_[quote.account].has_paid_off(calls * saving,
+                                               quote.price + quote.at_exit - (calls_ahead * saving)))
       return Outcome::not_yet_worth_it;
     accounts_.erase(quote.account);
     begin(graph, wanted, quote.price);

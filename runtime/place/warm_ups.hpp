@@ -31,9 +31,10 @@ class WarmUps {
   WarmUps& operator=(const WarmUps&) = delete;
   ~WarmUps();
 
-  /// `calls` have each missed `saving`. Waits only if this one's alone covers the wait. After `done`, plan
-  /// again.
-  Outcome consider(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds saving, int calls);
+  /// `calls` have each missed `saving`, and `calls_ahead` would. Waits only if this one's alone covers the
+  /// wait. After `done`, plan again.
+  Outcome consider(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds saving, int calls,
+                   int calls_ahead);
 
   void wait_until_idle();
   bool is_idle();

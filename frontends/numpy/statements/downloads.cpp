@@ -21,8 +21,9 @@ void copy_view(const Operand& view, char* to, char* from) {
 
 }  // namespace
 
-std::vector<Allocation*> note_stale_views(const Tape& tape) {
-  for (const Statement& statement : tape.statements) {
+std::vector<Allocation*> note_stale_views(std::span<const Statement> statements,
+                                          std::span<const std::shared_ptr<Allocation>> allocations) {
+  for (const Statement& statement : statements) {
     const Operand& view = statement.output;
     Allocation& allocation = *view.memory;
     const bool is_all_stale =
@@ -38,7 +39,7 @@ std::vector<Allocation*> note_stale_views(const Tape& tape) {
   }
   constexpr size_t most_views = 1024;
   std::vector<Allocation*> scattered;
-  for (const auto& allocation : tape.allocations) {
+  for (const auto& allocation : allocations) {
     if (allocation->is_alive && allocation->stale_views.size() > most_views)
       scattered.push_back(allocation.get());
   }

@@ -7,7 +7,8 @@
 namespace shunt::numpy {
 
 /// For a tape that a device has run. Gives the allocations with too many views to keep track of.
-std::vector<Allocation*> note_stale_views(const Tape& tape);
+std::vector<Allocation*> note_stale_views(std::span<const Statement> statements,
+                                          std::span<const std::shared_ptr<Allocation>> allocations);
 
 /// With a part, only that may be up to date afterwards. Gives the bytes that it has moved, or 0 if it has
 /// failed.

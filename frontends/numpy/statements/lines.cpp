@@ -23,10 +23,10 @@ Position& position() {
   return present;
 }
 
-void report_lines(const Tape& tape, const char* device) {
+void report_lines(std::span<const Statement> statements, const char* device) {
   if (*preload.report_counters == nullptr) return;
   std::map<std::pair<const Code*, int>, std::pair<uint64_t, Seconds>> totals;
-  for (const Statement& statement : tape.statements) {
+  for (const Statement& statement : statements) {
     auto& [calls, seconds] = totals[{statement.users_site.code, statement.users_site.offset}];
     ++calls;
     seconds += statement.seconds;

@@ -16,7 +16,7 @@ struct Position {
 Position& position();
 
 /// Adds its statements' times to the rows of their lines.
-void report_lines(const Tape& tape, const char* device);
+void report_lines(std::span<const Statement> statements, const char* device);
 /// The present instruction could not wait: it had statements run, or so many bytes brought to the host.
 void report_interruption(size_t bytes, Seconds seconds);
 

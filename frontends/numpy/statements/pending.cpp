@@ -2,16 +2,14 @@
 
 #include <unistd.h>
 
-#include <cfenv>
-#include <cfloat>
 #include <utility>
 
 #include "frontends/numpy/hooks/trial.hpp"
-#include "frontends/numpy/statements/device_balance.hpp"
 #include "frontends/numpy/statements/downloads.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
 #include "frontends/numpy/statements/host/host_run.hpp"
 #include "frontends/numpy/statements/lines.hpp"
+#include "frontends/numpy/statements/offers.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -22,11 +20,16 @@ constexpr Seconds time_of_a_statement = 0.2e-6;
 constexpr size_t usual_statements = 512;
 constexpr Seconds usual_seconds = 0.25;
 constexpr size_t usual_retained_bytes = size_t{8} << 20;
-// It takes about so long to put a statement into a graph, and the host must need more for a device to gain.
-constexpr Seconds time_to_lower = 5e-6;
-constexpr Seconds shortest_tape_to_offer = 300e-6;
+constexpr Seconds time_to_record_and_lower = 5e-6;
 // Each costs a trip, so a loop over elements gets the whole array.
 constexpr int most_reads_of_parts = 16;
+
+/// The first part of a tape.
+struct Prefix {
+  size_t statements = 0;
+  size_t allocations = 0;
+  Seconds estimate = 0;
+};
 
 struct State {
   Tape tape;
@@ -38,10 +41,11 @@ struct State {
   std::vector<FlagWarning> warnings;
   Seconds gain = 0;
 
-  double host_time_over_estimate = 0.5;
-  DeviceBalance balance;
-  TapeOffer offer;
   int reads_of_parts = 0;
+
+  /// What runs in the background stays on the tape, so that the host can still run it if the device fails.
+  std::optional<Offer> offer;
+  Prefix offered;
 };
 State& state = *new State;
 
@@ -56,9 +60,12 @@ void put_on_the_tape(const AllocationPtr& allocation) {
   state.largest_bytes = std::max(state.largest_bytes, allocation->bytes);
 }
 
-void note_use(Allocation& allocation, bool Allocation::* use) {
-  if (!allocation.is_on_the_tape() && allocation.is_alive) put_on_the_tape(share(allocation));
-  allocation.*use = true;
+template <class Visit>
+void for_each_use(const Statement& statement, const Visit& visit) {
+  for (const Operand& input : statement.inputs()) {
+    if (input.memory != nullptr) visit(*input.memory, &Allocation::is_read);
+  }
+  visit(*statement.output.memory, &Allocation::is_written);
 }
 
 /// Gives the bytes that it has moved.
@@ -68,67 +75,8 @@ size_t download(Allocation& allocation, const Operand* part = nullptr) {
   protect_pages(false);
   const size_t bytes = bring_to_the_host(allocation, part);
   if (bytes == 0) PyErr_NoMemory(), keep_failure();
-  state.balance.add_cost(seconds_now() - began);
+  note_download(seconds_now() - began);
   return bytes;
-}
-
-// A device rounds to nearest, and keeps the smallest numbers.
-bool has_default_arithmetic() {
-  volatile double smallest = DBL_MIN;
-  return std::fegetround() == FE_TONEAREST && smallest / 2 > 0;
-}
-
-/// Null if the host is to run the tape.
-const char* run_on_a_device(bool results_go_to_the_host) {
-  Tape& tape = state.tape;
-  const bool is_away =
-      std::ranges::any_of(tape.allocations, [](const AllocationPtr& each) { return each->value != nullptr; });
-  const Seconds on_the_host = state.estimate * state.host_time_over_estimate;
-  const bool is_large = on_the_host > std::max(shortest_tape_to_offer,
-                                               time_to_lower * static_cast<double>(tape.statements.size()));
-  // Such a call is offered by its own hook, which streams it through the device.
-  const bool is_one_call = tape.statements.size() == 1 && results_go_to_the_host;
-  if (!preload.is_forced && !is_away && (!is_large || is_one_call)) return nullptr;
-  if (!preload.is_forced && !state.balance.allows_an_offer(is_away))
-    return ++state.offer.earlier_tapes, nullptr;
-  const Seconds began = seconds_now();
-  const Services* services = services_for(on_the_host, began).services;
-  if (services == nullptr || !services->may_have_a_device() || !has_default_arithmetic()) return nullptr;
-
-  state.offer.host_seconds = on_the_host;
-  state.offer.results_go_to_the_host = results_go_to_the_host;
-  const char* device = services->offer_tape(tape, state.offer);
-  state.offer.earlier_tapes = 0;
-  const Seconds taken = seconds_now() - began;
-  if (device == nullptr) return state.balance.add_cost(taken), nullptr;
-  for (Allocation* scattered : note_stale_views(tape)) download(*scattered);
-  state.balance.add_run(on_the_host, taken, !is_away);
-  state.gain +=
-      std::max(0.0, on_the_host - taken) + (time_to_lower * static_cast<double>(tape.statements.size()));
-  for (Statement& statement : tape.statements)
-    statement.seconds = taken * statement.estimate / state.estimate;
-  return device;
-}
-
-void run_here() {
-  // A temporary that is stored is written and read once more, by all threads together.
-  constexpr Seconds time_to_store_a_byte = 0.03e-9;
-  constexpr Seconds time_of_an_eager_call = 0.5e-6;
-  for (const AllocationPtr& allocation : state.tape.allocations) {
-    download(*allocation);
-    if (allocation->is_written) allocation->value = nullptr;
-  }
-  const Seconds began = seconds_now();
-  const double unstored_bytes = run_on_the_host(state.tape);
-  keep_failure();
-  const Seconds taken = seconds_now() - began;
-  state.balance.add_host_work(taken);
-  if (taken > shortest_tape_to_offer)
-    state.host_time_over_estimate += (taken / state.estimate - state.host_time_over_estimate) / 4;
-  if (unstored_bytes > 0) {
-    state.gain += (time_to_store_a_byte * unstored_bytes / loaded_services()->threads()) +
-                  (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
-  }
 }
 
 void bring_all_back() {
@@ -143,37 +91,97 @@ void bring_all_back() {
   if (drops_a_copy) report_interruption(bytes, seconds_now() - began);
 }
 
-void run(bool results_go_to_the_host) {
+/// Takes the statements that have run off the tape.
+void retire(const Prefix& done, const char* device) {
   Tape& tape = state.tape;
-  if (tape.statements.empty()) return;
-  state.is_running = true;
-  retain_all(true);
-  protect_pages(false);
-  const char* device = run_on_a_device(results_go_to_the_host);
-  if (device == nullptr) run_here();
-  report_lines(tape, device != nullptr ? device : "cpu");
-  for (const AllocationPtr& allocation : tape.allocations) {
-    allocation->is_new = allocation->is_read = allocation->is_written = false;
-    if (allocation->value == nullptr) forget(*allocation);
-  }
-  retain_all(false);
-  tape.allocations.clear();
-  begin_a_tape();
-  state.estimate = 0;
+  const auto statements = std::span(tape.statements).first(done.statements);
+  report_lines(statements, device);
+  const std::vector<AllocationPtr> before = std::exchange(tape.allocations, {});
   state.largest_bytes = 0;
+  for (const AllocationPtr& allocation : before) {
+    allocation->is_read = allocation->is_written = false;
+    if (allocation->index < done.allocations) allocation->is_new = false;
+  }
+  for (const Statement& later : std::span(tape.statements).subspan(done.statements)) {
+    for_each_use(later, [&](Allocation& allocation, bool Allocation::* use) {
+      if (!allocation.is_on_the_tape()) put_on_the_tape(before[allocation.index]);
+      allocation.*use = true;
+    });
+  }
+  for (const AllocationPtr& allocation : before) {
+    if (!allocation->is_on_the_tape() && allocation->value == nullptr) forget(*allocation);
+  }
+  state.estimate = done.statements < tape.statements.size() ? state.estimate - done.estimate : 0;
   state.reads_of_parts = 0;
 
-  for (const Statement& statement : tape.statements) {
+  for (const Statement& statement : statements) {
     if ((statement.raised_flags & statement.warned_flags) != 0) state.warnings.emplace_back(statement);
     Py_DECREF(static_cast<PyObject*>(statement.globals));
   }
-  tape.statements.clear();
-  state.is_running = false;
+  tape.statements.erase(tape.statements.begin(), tape.statements.begin() + std::ssize(statements));
 }
 
-void run_at_once(bool results_go_to_the_host) {
-  if (!state.tape.statements.empty()) report_interruption(0, 0);
-  run(results_go_to_the_host);
+Prefix whole_tape() { return {state.tape.statements.size(), state.tape.allocations.size(), state.estimate}; }
+
+/// False if the host is to run the tape.
+bool finish_the_offer() {
+  const Prefix offered = std::exchange(state.offered, {});
+  const auto [device, seconds, gain] = std::exchange(state.offer, std::nullopt)->finish();
+  if (device == nullptr) return false;
+  const auto statements = std::span(state.tape.statements).first(offered.statements);
+  for (Allocation* scattered : note_stale_views(statements, state.tape.allocations)) download(*scattered);
+  for (Statement& statement : statements) statement.seconds = seconds * statement.estimate / offered.estimate;
+  // The watch is not to end for what it costs while the arrays are away.
+  state.gain += gain + (time_to_record_and_lower * static_cast<double>(offered.statements));
+  retire(offered, device);
+  return true;
+}
+
+/// False if the host is to run the tape.
+bool run_on_a_device(Occasion occasion) {
+  if (state.offer && !finish_the_offer()) return false;
+  if (state.tape.statements.empty()) return true;
+  Offer offer(state.tape, state.estimate, occasion);
+  if (offer.is_empty()) return false;
+  state.offered = whole_tape();
+  if (!state.offer.emplace(std::move(offer)).is_in_the_background()) return finish_the_offer();
+  if (protects_pages) state.offer->wait();
+  return true;
+}
+
+void run_here() {
+  // A temporary that is stored is written and read once more, by all threads together.
+  constexpr Seconds time_to_store_a_byte = 0.03e-9;
+  constexpr Seconds time_of_an_eager_call = 0.5e-6;
+  for (const AllocationPtr& allocation : state.tape.allocations) {
+    download(*allocation);
+    if (allocation->is_written) allocation->value = nullptr;
+  }
+  const Seconds began = seconds_now();
+  const double unstored_bytes = run_on_the_host(state.tape);
+  keep_failure();
+  const Seconds taken = seconds_now() - began;
+  note_host_run(state.tape, state.estimate, taken);
+  // Even if nothing is fused, so small a share does not show.
+  constexpr double share_to_spare = 0.05;
+  state.gain += share_to_spare * taken;
+  if (unstored_bytes > 0) {
+    state.gain += (time_to_store_a_byte * unstored_bytes / loaded_services()->threads()) +
+                  (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
+  }
+  retire(whole_tape(), "cpu");
+}
+
+void run(Occasion occasion) {
+  if (state.tape.statements.empty()) return;
+  if (occasion != Occasion::length) report_interruption(0, 0);
+  state.is_running = true;
+  retain_all(true);
+  protect_pages(false);
+  if (!run_on_a_device(occasion)) run_here();
+  retain_all(false);
+  begin_a_tape();
+  state.is_running = false;
 }
 
 void bring_back(Allocation& allocation, const Operand* part) {
@@ -193,10 +201,6 @@ std::optional<Operand> small_part(PyArrayObject* array, Allocation& allocation) 
 
 }  // namespace
 
-void describe_numpy(bool fuses_complex_products) {
-  state.offer.fuses_complex_products = fuses_complex_products;
-}
-
 Statement& begin_statement(Statement::Kind kind, const char* name, const Operand& output) {
   Statement& statement = state.tape.statements.emplace_back(Statement{kind, name, output});
   statement.warned_flags = warned_flags().value_or(0);
@@ -207,10 +211,10 @@ Statement& begin_statement(Statement::Kind kind, const char* name, const Operand
 }
 
 void end_statement(Statement& statement, double work) {
-  for (const Operand& input : statement.inputs()) {
-    if (input.memory != nullptr) note_use(*input.memory, &Allocation::is_read);
-  }
-  note_use(*statement.output.memory, &Allocation::is_written);
+  for_each_use(statement, [](Allocation& allocation, bool Allocation::* use) {
+    if (!allocation.is_on_the_tape() && allocation.is_alive) put_on_the_tape(share(allocation));
+    allocation.*use = true;
+  });
   // Each element of a column takes a whole line of the cache.
   const auto is_scattered = [](const Operand& view) {
     return view.memory != nullptr && std::ranges::none_of(view.strides.span(), [](int64_t stride) {
@@ -222,9 +226,9 @@ void end_statement(Statement& statement, double work) {
   statement.estimate = time_of_a_statement + (time_of_an_addition * work);
   state.estimate += statement.estimate;
   ++state.statements_so_far;
-  // Even if nothing is fused, so small a share does not show.
-  constexpr double share_to_spare = 0.05;
-  state.gain += share_to_spare * statement.estimate * state.host_time_over_estimate;
+  // It may use some of the gain that it is likely to bring, before that is known.
+  constexpr double share_in_advance = 0.01;
+  state.gain += share_in_advance * statement.estimate;
 }
 
 Operand temporary(int type, const Extents& shape) {
@@ -238,17 +242,20 @@ Operand temporary(int type, const Extents& shape) {
   return view;
 }
 
-bool has_pending() { return !state.tape.statements.empty(); }
+bool has_pending() { return state.tape.statements.size() > state.offered.statements; }
 uint64_t statements_so_far() { return state.statements_so_far; }
 
 bool is_long() {
-  return state.tape.statements.size() >= usual_statements || state.estimate >= usual_seconds ||
-         retained_bytes() >= usual_retained_bytes;
+  // The test mode has many short tapes, so that short programs run some in the background.
+  return state.tape.statements.size() - state.offered.statements >=
+             (protects_pages ? 12 : usual_statements) ||
+         state.estimate - state.offered.estimate >= usual_seconds || retained_bytes() >= usual_retained_bytes;
 }
 
 // In the middle of an expression, a run stores temporaries that would have been fused away.
 bool is_too_long() {
-  return state.tape.statements.size() >= 8 * usual_statements || state.estimate >= 8 * usual_seconds ||
+  return state.tape.statements.size() - state.offered.statements >= 8 * usual_statements ||
+         state.estimate - state.offered.estimate >= 8 * usual_seconds ||
          retained_bytes() > std::max(4 * usual_retained_bytes, state.largest_bytes);
 }
 
@@ -261,8 +268,8 @@ size_t bytes_away() {
 
 Seconds take_gain() { return std::exchange(state.gain, 0); }
 
-void run_pending() { run(false); }
-void interrupt() { run_at_once(false); }
+void run_pending() { run(Occasion::length); }
+void interrupt() { run(Occasion::request); }
 
 void before_reading(PyArrayObject* array) {
   const Allocation* before = allocation_of(array);
@@ -284,10 +291,10 @@ void before_writing(PyArrayObject* array) {
 }
 
 void barrier() {
-  run_at_once(true);
+  run(Occasion::barrier);
   if (tracks_any()) bring_all_back();
   forget_error_state();
-  state.offer.missed_saving = 0;
+  note_barrier();
 }
 
 void wait_for_a_running_tape() {

@@ -6,8 +6,6 @@
 
 namespace shunt::numpy {
 
-void describe_numpy(bool fuses_complex_products);
-
 /// Its operands are tracked, or are temporaries. The caller fills in what it does, and then `end_statement`.
 Statement& begin_statement(Statement::Kind kind, const char* name, const Operand& output);
 /// `work` is its time on one core, in additions of doubles.
@@ -15,6 +13,7 @@ void end_statement(Statement& statement, double work);
 /// Memory that only the tape knows, for a value of this shape in C order.
 Operand temporary(int type, const Extents& shape);
 
+/// Other than those that a device is already at work on.
 bool has_pending();
 uint64_t statements_so_far();
 /// Whether the tape has grown so that it should run at the end of a loop's round, or at once.
@@ -25,8 +24,9 @@ size_t bytes_away();
 /// The time that recording has saved since the last call, as far as that is known.
 Seconds take_gain();
 
+/// A device may still be at work on them afterwards.
 void run_pending();
-/// The same, for an instruction that cannot go on until then.
+/// For an instruction that cannot go on until all have run.
 void interrupt();
 void before_reading(PyArrayObject* array);
 void before_writing(PyArrayObject* array);

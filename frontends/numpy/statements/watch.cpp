@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "frontends/numpy/hooks/handlers.hpp"
+#include "frontends/numpy/statements/counted_loops.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
 #include "frontends/numpy/statements/instructions.hpp"
 #include "frontends/numpy/statements/lines.hpp"
+#include "frontends/numpy/statements/offers.hpp"
 #include "frontends/numpy/statements/pending.hpp"
 #include "frontends/numpy/statements/watch_budget.hpp"
 #include "frontends/numpy/statements/words.hpp"
@@ -169,6 +171,7 @@ void end_confinement() {
   for (int depth = 0; depth < instruction.depth; ++depth) {
     if (is_a_list_of_warnings(stack[depth])) position().cause = "warnings", interrupt(), forget_error_state();
   }
+  if (instruction.action == Action::iteration) note_iteration(stack[instruction.argument], work_so_far());
   const uint64_t statements_before = statements_so_far();
   const Verdict verdict = prepare_instruction(instruction, stack, frame.records);
   if (instruction.action != Action::harmless) frame.trust = verdict.trust;

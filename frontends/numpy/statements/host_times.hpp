@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+#include "core/base/seconds.hpp"
+
+namespace shunt::numpy {
+
+/// What the host takes for each kind of tape, as a multiple of the tape's estimate. Once a loop is on a
+/// device, the host gives no more samples, so one stall must not count.
+class HostTimes {
+ public:
+  [[nodiscard]] Seconds expected(uint64_t key, Seconds estimate, int threads) const {
+    // The estimate is for one core, and memory does not keep up with many.
+    constexpr double least_guess = 0.15;
+    const Kind& kind = kinds_[key % kinds_.size()];
+    return estimate *
+           (kind.key == key ? std::ranges::min(kind.latest) : std::max(least_guess, 1.0 / threads));
+  }
+
+  void learn(uint64_t key, Seconds estimate, Seconds taken) {
+    Kind& kind = kinds_[key % kinds_.size()];
+    if (kind.key != key) kind = {key, {INFINITY, INFINITY, INFINITY}};
+    kind.latest = {taken / estimate, kind.latest[0], kind.latest[1]};
+  }
+
+ private:
+  struct Kind {
+    uint64_t key;
+    std::array<double, 3> latest;
+  };
+
+  std::array<Kind, 251> kinds_{};
+};
+
+}  // namespace shunt::numpy
