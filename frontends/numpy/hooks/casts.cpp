@@ -1,6 +1,7 @@
 #include "frontends/numpy/hooks/casts.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cfenv>
 #include <complex>
 #include <limits>
@@ -96,13 +97,13 @@ bool Casts::add(int operand, int stored, int in_the_loop, bool is_output) {
 
 void Casts::run(const Pointers& data, const Axis& row, RowFunction loop) const {
   // NumPy seldom gives a loop an output with gaps, and those of `isfinite` and its like then write elsewhere.
-  std::array<bool, most_operands> is_buffered{};
+  std::bitset<most_operands> is_buffered;
   for (int operand = 0; operand < most_operands; ++operand) {
     const Cast& cast = casts_[operand];
-    is_buffered[operand] =
-        cast.function != nullptr || (cast.is_output && row.steps[operand] != cast.stored_bytes);
+    if (cast.function != nullptr || (cast.is_output && row.steps[operand] != cast.stored_bytes))
+      is_buffered.set(operand);
   }
-  if (is_buffered == decltype(is_buffered){}) return loop(data, row);
+  if (is_buffered.none()) return loop(data, row);
   alignas(64) char buffers[most_operands + 1][elements_in_a_buffer * most_element_bytes];
   char* dense = buffers[most_operands];
   for (npy_intp done = 0; done < row.length; done += elements_in_a_buffer) {

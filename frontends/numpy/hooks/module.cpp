@@ -132,7 +132,7 @@ PyMODINIT_FUNC PyInit__native() {
   if (!allocator) return nullptr;
   if (!find_preload(&PyArray_Type, *allocator))
     return PyErr_Format(PyExc_ImportError, "shunt's preload is not in this process, or is of another build");
-  watch_for_forks();
+  begin_trials();
   PyObject* module = PyModule_Create(&definition);
   if (module != nullptr) PyModule_AddIntConstant(module, "is_forced", preload.is_forced ? 1 : 0);
   return module;

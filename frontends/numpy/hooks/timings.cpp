@@ -60,6 +60,12 @@ void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now) {
   gain = spent = 0;
 }
 
+void Timings::wait_for_new_blas_threads(Seconds now) {
+  constexpr Seconds time_of_spinning = 0.1;
+  short_calls_.end_of_pause = now + time_of_spinning;
+  short_calls_.reason_for_pause = "NumPy had only just been imported";
+}
+
 Timings::Kind& Timings::kind_of(const Call& call) {
   Kind& kind = kinds_[call.key % kinds_.size()];
   if (kind.key != call.key) kind = {call.key};

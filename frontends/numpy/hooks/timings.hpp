@@ -32,6 +32,9 @@ class Timings {
   /// `original_began` is later than the call if the threads declined it.
   void learn(const Call& call, Way way, Seconds original_began, Seconds now);
 
+  /// OpenBLAS's threads spin for a while after they have started, and shunt's would wait for their cores.
+  void wait_for_new_blas_threads(Seconds now);
+
   /// The arrays of a shorter call stay in the caches of the threads that last had them.
   static constexpr Seconds longest_short_call = 400e-6;
 

@@ -255,7 +255,8 @@ bool has_failed_for_good() {
   return false;
 }
 
-void watch_for_forks() {
+void begin_trials() {
+  timings.wait_for_new_blas_threads(seconds_now());
   pthread_atfork(nullptr, nullptr, [] { is_turn_taken = this_threads.turns > 0; });
 }
 

@@ -115,6 +115,7 @@ void commit_to_this_call();
 /// cleared.
 bool has_failed_for_good();
 
-void watch_for_forks();
+/// Once NumPy has been imported.
+void begin_trials();
 
 }  // namespace shunt::numpy

@@ -17,8 +17,7 @@ bool is_a_default(PyObject* name, PyObject* value) {
 bool read_outputs(UfuncCall& call, PyObject* value) {
   const PyUFuncObject* ufunc = call.ufunc;
   const bool is_a_tuple = PyTuple_CheckExact(value);
-  if (call.operands[ufunc->nin] != nullptr || (is_a_tuple ? PyTuple_Size(value) : 1) != ufunc->nout)
-    return false;
+  if ((is_a_tuple ? PyTuple_Size(value) : 1) != ufunc->nout) return false;
   for (int index = 0; index < ufunc->nout; ++index) {
     PyObject* output = is_a_tuple ? PyTuple_GetItem(value, index) : value;
     call.operands[ufunc->nin + index] =
@@ -128,11 +127,12 @@ bool UfuncCall::read(const Arguments& arguments) {
   const bool may_warn = count > 2 && (is_named(*this, "maximum") || is_named(*this, "minimum"));
   if (count < ufunc->nin || count > ufunc->nargs || may_warn) return false;
   std::ranges::copy(arguments.positional(), operands.begin());
+  std::replace(operands.begin() + ufunc->nin, operands.end(), Py_None, static_cast<PyObject*>(nullptr));
   for (int index = count; index < std::ssize(arguments.values()); ++index) {
     PyObject* name = arguments.name_at(index);
     PyObject* value = arguments.values()[static_cast<size_t>(index)];
     if (equals(name, "out")) {
-      if (!read_outputs(*this, value)) return false;
+      if (count > ufunc->nin || !read_outputs(*this, value)) return false;
     } else if (equals(name, "dtype")) {
       dtype = plain_type_in(value).value_or(no_type);
       if (value != Py_None && dtype == no_type) return false;

@@ -164,7 +164,8 @@ void run_here() {
   note_host_run(state.tape, state.estimate, taken);
   // Even if nothing is fused, so small a share does not show.
   constexpr double share_to_spare = 0.05;
-  state.gain += share_to_spare * taken;
+  constexpr Seconds time_to_schedule = 2e-6;
+  state.gain += (share_to_spare * taken) - time_to_schedule;
   if (unstored_bytes > 0) {
     state.gain += (time_to_store_a_byte * unstored_bytes / loaded_services()->threads()) +
                   (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));

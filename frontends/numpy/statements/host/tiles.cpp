@@ -276,6 +276,7 @@ class TiledLoop {
       if (step.kind == Statement::Kind::select) select_row(data, block.columns, step.ports[3].bytes);
       if (step.kind == Statement::Kind::copy) step.conversion(data[0], data[1], block.columns.length);
     }
+    if (step.kind == Statement::Kind::select) return;
     const int raised = std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
     if (raised == 0) return;
     std::feclearexcept(raised);
