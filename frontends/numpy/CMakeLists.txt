@@ -1,4 +1,4 @@
-shunt_add_layer(shunt_numpy blas_threads.cpp blocks.cpp lowered_ufuncs.cpp lowering.cpp offload.cpp services.cpp suspects.cpp tape_offer.cpp)
+shunt_add_layer(shunt_numpy blas_threads.cpp blocks.cpp formulas.cpp lowered_ufuncs.cpp lowering.cpp offload.cpp services.cpp suspects.cpp tape_offer.cpp)
 target_link_libraries(shunt_numpy PUBLIC shunt_array shunt_blas)
 
 if(NOT SHUNT_HAS_PYTHON)
@@ -10,7 +10,7 @@ set(hooks arrays casts copies grid hook in_python indexing loops matrices memory
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
 set(statements allocations bytecode calls counted_loops creation downloads error_state heavy_functions instructions interpreter lines offers pending
-  reach recording watch host/arithmetic host/host_run host/schedule host/tiles)
+  reach recording resident_calls watch host/arithmetic host/host_run host/schedule host/tiles)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})
 target_include_directories(shunt_numpy_hooks PRIVATE $<TARGET_PROPERTY:shunt_numpy,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -37,18 +37,6 @@ Number number_in(const Operand& operand) {
   return number;
 }
 
-Array number_for(const Operand& operand) {
-  if (operand.dtype == complex64) return full({}, number_in<std::complex<float>>(operand));
-  if (operand.dtype == complex128) return full({}, number_in<std::complex<double>>(operand));
-  if (operand.dtype == float32) return full({}, number_in<float>(operand));
-  if (operand.dtype == float64) return full({}, number_in<double>(operand));
-  if (operand.dtype == boolean) return full({}, operand.number[0] != 0);
-  if (is_unsigned(operand.dtype)) return full({}, number_in<uint64_t>(operand), operand.dtype);
-  const auto spare_bits = static_cast<int>(64 - (8 * bytes_of(operand.dtype)));
-  return full({}, static_cast<int64_t>(number_in<uint64_t>(operand) << spare_bits) >> spare_bits,
-              operand.dtype);
-}
-
 /// Subtracting 0 changes no number, and no sign of a zero.
 Array with_trace_of(const Array& x, const Array& result) {
   return result - astype(astype(trace_in(x), real_type_of(result.dtype())), result.dtype());
@@ -273,6 +261,18 @@ class Lowering {
 };
 
 }  // namespace
+
+Array number_for(const Operand& operand) {
+  if (operand.dtype == complex64) return full({}, number_in<std::complex<float>>(operand));
+  if (operand.dtype == complex128) return full({}, number_in<std::complex<double>>(operand));
+  if (operand.dtype == float32) return full({}, number_in<float>(operand));
+  if (operand.dtype == float64) return full({}, number_in<double>(operand));
+  if (operand.dtype == boolean) return full({}, operand.number[0] != 0);
+  if (is_unsigned(operand.dtype)) return full({}, number_in<uint64_t>(operand), operand.dtype);
+  const auto spare_bits = static_cast<int>(64 - (8 * bytes_of(operand.dtype)));
+  return full({}, static_cast<int64_t>(number_in<uint64_t>(operand) << spare_bits) >> spare_bits,
+              operand.dtype);
+}
 
 Array seen_through(const Array& whole, const Operand& view) {
   Array elements = detail::seen_through(whole, window_of(view));

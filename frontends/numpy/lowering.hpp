@@ -17,6 +17,8 @@ struct LoweredTape {
 /// `values` has what each allocation starts as. Throws an Error if a device cannot match a statement.
 LoweredTape lower(const Tape& tape, std::vector<std::optional<Array>> values, bool fuses_complex_products);
 
+/// For an operand that is a number.
+Array number_for(const Operand& operand);
 /// What the view sees of its allocation's value.
 Array seen_through(const Array& whole, const Operand& view);
 

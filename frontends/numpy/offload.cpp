@@ -5,49 +5,15 @@
 
 #include <shunt/elementwise.hpp>
 #include <shunt/error.hpp>
-#include <shunt/fft.hpp>
-#include <shunt/signal.hpp>
-
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
+#include "frontends/numpy/formulas.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/selection.hpp"
 #include "runtime/memory/copy_threads.hpp"
 
 namespace shunt::numpy {
 namespace {
-
-using Inputs = std::vector<Array>;
-
-// In single precision, devices' transforms are less accurate than the originals. The transfers take longer
-// anyway.
-template <Array (*Transform)(const Array&, const Shape&, const Axes&, fft::Norm)>
-Array transformed(const Inputs& inputs, const Request& request) {
-  return Transform(astype(inputs[0], result_type(inputs[0].dtype(), float64)), request.lengths, request.axes,
-                   static_cast<fft::Norm>(request.mode));
-}
-
-Array correlated(const Inputs& inputs, const Request& request) {
-  return correlate(astype(inputs[0], float64), inputs[1], Coverage::same,
-                   request.mode < 0 ? std::nullopt : std::optional(static_cast<PadMode>(request.mode)));
-}
-
-struct Formula {
-  std::string_view operation;
-  Array (*record)(const Inputs& inputs, const Request& request);
-};
-
-constexpr Formula formulas[]{
-    {"fftn", transformed<fft::fftn>},
-    {"ifftn", transformed<fft::ifftn>},
-    {"rfftn", transformed<fft::rfftn>},
-    {"irfftn", transformed<fft::irfftn>},
-    {"cdist", [](const Inputs& x,
-                 const Request& request) { return cdist(x[0], x[1], static_cast<Metric>(request.mode)); }},
-    {"pdist",
-     [](const Inputs& x, const Request& request) { return pdist(x[0], static_cast<Metric>(request.mode)); }},
-    {"correlate", correlated},
-};
 
 /// The output has no gaps.
 bool has_non_finite(const StridedMemory& output) {
@@ -74,11 +40,9 @@ bool may_have_a_device() try {
 bool offload(const Request& request, CoreLimit cores) try {
   const Runtime::Offer offer(request.row, {cores, request.host_seconds});
   const CopyThreads::Limit limit(cores.most);
-  Inputs inputs;
+  std::vector<Array> inputs;
   for (const StridedMemory& input : request.inputs) inputs.push_back(borrow_strided(input));
-  Array result =
-      astype(std::ranges::find(formulas, request.operation, &Formula::operation)->record(inputs, request),
-             request.output.dtype);
+  Array result = astype(lower(request.formula, inputs).result, request.output.dtype);
   inputs.clear();
   copy_to_strided(std::move(result), request.output);
   // Libraries differ in where NaN and infinity spread to, and the original warns of them.

@@ -63,6 +63,8 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_2{
     .offload = [](const Request& request) { return offload(request, thread_limit->now()); },
     .offer_tape = [](const Tape& tape,
                      const TapeOffer& offer) { return offer_tape(tape, offer, thread_limit->now()); },
+    .offer_call = [](const ResidentCall& call,
+                     Seconds host_seconds) { return offer_call(call, host_seconds, thread_limit->now()); },
     .download = download,
     .has_room_for = has_room_for,
     .take_block =

@@ -10,16 +10,36 @@
 
 namespace shunt::numpy {
 
-/// A function for the planner to place.
+/// A heavy function, without its arrays.
+struct Formula {
+  const char* operation = "";  ///< see formulas.cpp
+  std::vector<int64_t> lengths;
+  std::vector<int64_t> axes;
+  int mode = 0;
+  std::string subscripts;
+};
+
+/// A call from host memory to host memory, for the planner to place.
 struct Request {
   const char* row;  ///< its name in the report
   Seconds host_seconds;
-  const char* operation;  ///< see offload.cpp
+  Formula formula;
   std::vector<StridedMemory> inputs;
   StridedMemory output;
-  std::vector<int64_t> lengths;
-  std::vector<int64_t> axes;
-  int mode;
+};
+
+/// A call of which a device has an argument, and is to keep the result.
+struct ResidentCall {
+  const Formula& formula;
+  std::span<const Operand> inputs;  ///< no statement has yet to write to them
+  DType dtype;                      ///< of the result
+  bool does_arithmetic;             ///< so NumPy may warn of a result that is not finite
+};
+
+struct Resident {
+  std::shared_ptr<void> value;  ///< see Allocation
+  Extents shape;
+  const char* device;
 };
 
 /// A call that has run on the host's threads.
@@ -59,6 +79,8 @@ struct Services {
   bool (*offload)(const Request& request);
   /// Null if the host is to run it.
   std::unique_ptr<TapeRun> (*offer_tape)(const Tape& tape, const TapeOffer& offer);
+  /// Nothing if the host is to do it.
+  std::optional<Resident> (*offer_call)(const ResidentCall& call, Seconds host_seconds);
   /// Into memory like the allocation's: its value, or at least that part. Gives the bytes, or 0 if it has
   /// failed.
   size_t (*download)(const Allocation& allocation, const Operand* part, char* target);

@@ -5,10 +5,11 @@
 #include <cfenv>
 #include <future>
 #include <shunt/error.hpp>
-#include <shunt/strided.hpp>
+#include <shunt/shunt.hpp>
 
 #include "frontends/array/access.hpp"
 #include "frontends/array/views.hpp"
+#include "frontends/numpy/formulas.hpp"
 #include "frontends/numpy/lowering.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/device/storage.hpp"
@@ -36,6 +37,13 @@ std::shared_ptr<Storage> storage_of(const Array& array) {
   return table_of(unwrap(array)).first->state().storage;
 }
 
+/// Null if no device has it.
+const Device* holder_of(const Array& array) {
+  const std::shared_ptr<Storage> storage = storage_of(array);
+  const std::vector<Device*> holders = storage ? storage->holders() : std::vector<Device*>();
+  return holders.empty() ? nullptr : holders.front();
+}
+
 Seconds time_to_download_results(const Tape& tape) {
   double bytes = 0;
   for (const auto& each : tape.allocations)
@@ -54,10 +62,11 @@ Seconds time_to_download_results(const Tape& tape) {
 /// missed by not being on a device is carried from tape to tape.
 class Borrowed {
  public:
-  Borrowed(const Tape& tape, Seconds missed_saving) : values_(tape.allocations.size()) {
+  template <class Allocations>
+  Borrowed(const Allocations& allocations, Seconds missed_saving) {
     double bytes = 0;
-    for (const auto& allocation : tape.allocations) {
-      std::optional<Array>& value = values_[allocation->index];
+    for (const auto& allocation : allocations) {
+      std::optional<Array>& value = values_.emplace_back();
       if (allocation->value != nullptr) value = array_in(*allocation);
       if (value || allocation->is_new) continue;
       value = borrow_strided(memory_of(*allocation, allocation->data));
@@ -91,7 +100,7 @@ class OfferedTape final : public TapeRun {
       : terms_(terms), statements_(tape.statements.size()) {
     const Stopwatch stopwatch;
     const Runtime::Offer scope(row_name, terms_);
-    const Borrowed& before = borrowed_.emplace(tape, offer.missed_saving);
+    const Borrowed& before = borrowed_.emplace(tape.allocations, offer.missed_saving);
     LoweredTape after = lower(tape, before.values(), offer.fuses_complex_products);
     alarm_ = std::move(after.alarm);
     if (alarm_) results_.push_back(*alarm_);
@@ -142,9 +151,8 @@ class OfferedTape final : public TapeRun {
     std::pair<size_t, const Device*> most{0, &Runtime::instance().inventory().cpu()};
     for (const auto& [allocation, value] : kept_) {
       allocation->value = std::make_shared<Array>(value);
-      const std::shared_ptr<Storage> storage = storage_of(value);
-      const std::vector<Device*> holders = storage ? storage->holders() : std::vector<Device*>();
-      if (!holders.empty() && allocation->bytes > most.first) most = {allocation->bytes, holders.front()};
+      const Device* holder = holder_of(value);
+      if (holder != nullptr && allocation->bytes > most.first) most = {allocation->bytes, holder};
     }
     return most.second->id().c_str();
   }
@@ -201,6 +209,46 @@ std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, Co
 } catch (const std::exception& failure) {
   log_failure(tape.statements.size(), failure);
   return nullptr;
+}
+
+std::optional<Resident> offer_call(const ResidentCall& call, Seconds host_seconds, CoreLimit cores) try {
+  const CopyThreads::Limit limit(cores.most);
+  // A function may have to count or check something before it knows its result's shape. That is not declined.
+  std::optional<Runtime::Offer> scope(std::in_place, row_name, Runtime::Offer::Terms{cores});
+  std::vector<Allocation*> memories;
+  for (const Operand& input : call.inputs) {
+    if (input.memory != nullptr && std::ranges::count(memories, input.memory) == 0)
+      memories.push_back(input.memory);
+  }
+  const Borrowed before(memories, 0);
+  const auto value_of = [&](const Allocation* memory) {
+    return before.values()[static_cast<size_t>(std::ranges::find(memories, memory) - memories.begin())]
+        .value();
+  };
+  std::vector<Array> inputs;
+  for (const Operand& input : call.inputs)
+    inputs.push_back(input.memory != nullptr ? seen_through(value_of(input.memory), input)
+                                             : number_for(input));
+  auto [found, doubts] = lower(call.formula, inputs);
+  const Array result = astype(found, call.dtype);
+  if (result.ndim() > Extents::most_axes) return std::nullopt;
+  if (call.does_arithmetic && is_inexact(call.dtype)) doubts = !isfinite(result);
+  const Array has_doubts = any(doubts.value_or(full({}, false)));
+
+  scope.emplace(row_name, Runtime::Offer::Terms{cores, host_seconds});
+  eval(std::vector{result, has_doubts});
+  scope.emplace(row_name, Runtime::Offer::Terms{cores});
+  if (has_doubts.item<bool>()) return std::nullopt;
+  for (Allocation* memory : memories) memory->value = std::make_shared<Array>(value_of(memory));
+  const Device* holder = holder_of(result);
+  return Resident{std::make_shared<Array>(result), Extents(result.shape()),
+                  (holder != nullptr ? *holder : Runtime::instance().inventory().cpu()).id().c_str()};
+} catch (const Runtime::Offer::Declined&) {
+  return std::nullopt;
+} catch (const std::exception& failure) {
+  log_line(LogLevel::info,
+           fmt::format("{} was left to the host: {}", call.formula.operation, failure.what()));
+  return std::nullopt;
 }
 
 size_t download(const Allocation& allocation, const Operand* part, char* target) try {

@@ -150,11 +150,11 @@ PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
   PyObject* output = nullptr;
   PyObject* lengths = nullptr;
   PyObject* axes = nullptr;
-  if (PyArg_ParseTuple(arguments, "sO!OiO!O!", &request.operation, &PyList_Type, &inputs, &output,
-                       &request.mode, &PyList_Type, &lengths, &PyList_Type, &axes) == 0)
+  if (PyArg_ParseTuple(arguments, "sO!OiO!O!", &request.formula.operation, &PyList_Type, &inputs, &output,
+                       &request.formula.mode, &PyList_Type, &lengths, &PyList_Type, &axes) == 0)
     return nullptr;
-  request.lengths = integers_in(lengths);
-  request.axes = integers_in(axes);
+  request.formula.lengths = integers_in(lengths);
+  request.formula.axes = integers_in(axes);
   if (PyErr_Occurred() != nullptr) return nullptr;
   for (Py_ssize_t index = 0; index <= PyList_Size(inputs); ++index) {
     const bool is_output = index == PyList_Size(inputs);

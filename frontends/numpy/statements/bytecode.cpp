@@ -77,7 +77,7 @@ Origin origin_of(std::string_view file) {
   }
   const std::string_view path = file.substr(file.find('/', folder + 1) + 1);
   if (std::ranges::count(python.packages, path.substr(0, path.find_first_of("/."))) > 0) return Origin::user;
-  return path.starts_with("numpy/") || path.starts_with("scipy/sparse/") ? Origin::numpy : Origin::library;
+  return has_word("numpy/* scipy/fft/* scipy/sparse/*", path) ? Origin::numpy : Origin::library;
 }
 
 std::string bytes_in(PyObject* code, const char* attribute) {

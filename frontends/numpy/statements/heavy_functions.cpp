@@ -20,9 +20,7 @@ bool is_inexact(PyArrayObject* array) { return PyArray_ISFLOAT(array) || PyArray
 std::optional<int> type_of_a_total(std::string_view ufunc, PyArrayObject* array) {
   if (has_word("logical_and logical_or", ufunc)) return NPY_BOOL;
   if (has_word("maximum minimum", ufunc) && !PyArray_ISCOMPLEX(array)) return PyArray_TYPE(array);
-  if (ufunc != "add") return std::nullopt;
-  if (is_inexact(array) || PyArray_ITEMSIZE(array) == sizeof(long)) return PyArray_TYPE(array);
-  return PyArray_ISUNSIGNED(array) ? NPY_ULONG : NPY_LONG;
+  return ufunc == "add" ? std::optional(type_of_a_sum(array)) : std::nullopt;
 }
 
 /// 0 if they are not valid.
@@ -47,11 +45,22 @@ bool is_in_c_order(const Operand& view) {
   return true;
 }
 
-/// A result with no axes is a number, which the program needs at once.
-Object array_or_number(Object result) {
-  if (PyArray_NDIM(as_array(result)) > 0) return result;
-  before_reading(as_array(result));
-  return Object(PyArray_Return(as_array(result.release())));
+/// The axes before those of the matrices. Nothing unless they broadcast, and NumPy's result is in C order.
+std::optional<Extents> stack_of_products(PyArrayObject* left, PyArrayObject* right) {
+  Extents stack;
+  while (stack.rank + 2 < std::max(PyArray_NDIM(left), PyArray_NDIM(right))) stack.push_back(1);
+  for (PyArrayObject* factor : {left, right}) {
+    npy_intp outer = NPY_MAX_INTP;
+    for (int axis = 0; axis + 2 < PyArray_NDIM(factor); ++axis) {
+      const npy_intp length = PyArray_DIM(factor, axis);
+      int64_t& all = stack[stack.rank + 2 - PyArray_NDIM(factor) + axis];
+      if (length == 1) continue;
+      const npy_intp stride = std::abs(PyArray_STRIDE(factor, axis));
+      if ((all != 1 && all != length) || stride > std::exchange(outer, stride)) return std::nullopt;
+      all = length;
+    }
+  }
+  return stack;
 }
 
 PyArrayObject* dense_vector(PyObject* object) {
@@ -148,21 +157,23 @@ Object record_product(PyObject* function, const Arguments& arguments) {
   if (right == nullptr || PyArray_TYPE(left) != PyArray_TYPE(right) || !is_inexact(left)) return nullptr;
   const int left_rank = PyArray_NDIM(left);
   const int right_rank = PyArray_NDIM(right);
-  if (std::min(left_rank, right_rank) < 1 || std::max(left_rank, right_rank) > 2 ||
-      PyArray_DIM(left, left_rank - 1) != PyArray_DIM(right, 0) ||
+  const bool is_matmul = function == numpys("matmul");
+  if (std::min(left_rank, right_rank) < 1) return nullptr;
+  const npy_intp inner = PyArray_DIM(left, left_rank - 1);
+  const std::optional<Extents> stack = stack_of_products(left, right);
+  if (!stack || (stack->rank > 0 && !is_matmul) || inner != PyArray_DIM(right, std::max(0, right_rank - 2)) ||
       !is_worth_recording(std::max(size_of(left), size_of(right)), given))
     return nullptr;
-  Extents shape;
-  if (left_rank == 2) shape.push_back(PyArray_DIM(left, 0));
-  if (right_rank == 2) shape.push_back(PyArray_DIM(right, 1));
-  const bool is_matmul = function == numpys("matmul");
+  Extents shape = *stack;
+  if (left_rank > 1) shape.push_back(PyArray_DIM(left, left_rank - 2));
+  if (right_rank > 1) shape.push_back(PyArray_DIM(right, right_rank - 1));
   Object result = new_result(PyArray_TYPE(left), shape);
   Statement* statement = begin(Kind::matmul, is_matmul ? "matmul" : "dot", result.get(), {left, right});
   if (statement == nullptr) return nullptr;
   statement->function = numpys(statement->name);
   // BLAS multiplies and adds some eight pairs in the time in which a loop adds one.
-  const double pairs = static_cast<double>(shape.product()) * static_cast<double>(PyArray_DIM(right, 0)) *
-                       (PyArray_ISCOMPLEX(left) ? 2 : 1);
+  const double pairs =
+      static_cast<double>(shape.product()) * static_cast<double>(inner) * (PyArray_ISCOMPLEX(left) ? 2 : 1);
   end_statement(*statement, ((pairs / 8) + static_cast<double>(size_of(left) + size_of(right))) *
                                 static_cast<double>(PyArray_ITEMSIZE(left)) / 8);
   return array_or_number(std::move(result));

@@ -13,12 +13,12 @@ namespace shunt::numpy {
 /// device, the host gives no more samples, so one stall must not count.
 class HostTimes {
  public:
+  /// The estimate is for one core, and memory does not keep up with many.
+  static Seconds guess(Seconds estimate, int threads) { return estimate * std::max(0.15, 1.0 / threads); }
+
   [[nodiscard]] Seconds expected(uint64_t key, Seconds estimate, int threads) const {
-    // The estimate is for one core, and memory does not keep up with many.
-    constexpr double least_guess = 0.15;
     const Kind& kind = kinds_[key % kinds_.size()];
-    return estimate *
-           (kind.key == key ? std::ranges::min(kind.latest) : std::max(least_guess, 1.0 / threads));
+    return kind.key == key ? estimate * std::ranges::min(kind.latest) : guess(estimate, threads);
   }
 
   void learn(uint64_t key, Seconds estimate, Seconds taken) {

@@ -7,6 +7,7 @@
 #include "frontends/numpy/statements/lines.hpp"
 #include "frontends/numpy/statements/recorded_functions.hpp"
 #include "frontends/numpy/statements/recording.hpp"
+#include "frontends/numpy/statements/words.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -228,7 +229,13 @@ Verdict prepare_subscript(PyObject* container, PyObject* key, bool may_record) {
   }
   const std::optional<int> integers = integers_in_a_basic(key);
   if (!integers) {
-    if (Object result = may_record ? record_take(container, key) : nullptr) return result;
+    // Checking indices on the host would fetch them.
+    const bool are_stale = is_worth_recording(0, {&key, 1});
+    if (Object result = may_record && !are_stale ? record_take(container, key) : nullptr) return result;
+    PyErr_Clear();
+    if (Object result = may_record ? compute_indexed(container, key) : nullptr) return result;
+    PyErr_Clear();
+    if (Object result = may_record && are_stale ? record_take(container, key) : nullptr) return result;
     PyErr_Clear();
     return Reach().read(container).read(key).finish();
   }
@@ -250,6 +257,8 @@ Verdict prepare_assignment(PyObject* container, PyObject* key, PyObject* value, 
                : !integers && record_masked_assignment(as_array(container), key, value))
       return shared(Py_None);
     PyErr_Clear();
+    if (!integers && compute_assignment(as_array(container), key, value)) return shared(Py_None);
+    PyErr_Clear();
   }
   return Reach().write(container).read(key).read(value).finish();
 }
@@ -259,7 +268,9 @@ Trust prepare_attribute(PyObject* owner) {
     return Trust::full;
   // Their attributes are names and other functions.
   const std::string_view type = full_name_of(Py_TYPE(owner));
-  return PyCFunction_Check(owner) || type == "numpy._ArrayFunctionDispatcher" ? Trust::full : distrust();
+  return PyCFunction_Check(owner) || has_word("numpy._ArrayFunctionDispatcher uarray._Function", type)
+             ? Trust::full
+             : distrust();
 }
 
 Trust prepare_attribute_assignment(PyObject* owner, PyObject* value) {

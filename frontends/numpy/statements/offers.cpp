@@ -9,6 +9,7 @@
 #include "frontends/numpy/statements/counted_loops.hpp"
 #include "frontends/numpy/statements/device_balance.hpp"
 #include "frontends/numpy/statements/host_times.hpp"
+#include "frontends/numpy/statements/lines.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -59,6 +60,8 @@ Seconds trusted_work_ahead() {
   return most > 0 ? std::min(most, work_ahead(history.work) / 2) : 0;
 }
 
+int how_many(Seconds each, Seconds all) { return static_cast<int>(std::min(all / each, 1e6)); }
+
 bool is_time_to_offer(const Services& services, Seconds on_the_host, bool is_away, Seconds ahead) {
   if (history.awaits_a_device && !is_away) {
     if (!services.is_getting_ready()) return true;
@@ -95,11 +98,10 @@ Offer::Offer(const Tape& tape, Seconds estimate, Occasion occasion)
   history.awaits_a_device = false;
   if (!services->may_have_a_device()) return;
 
-  const auto in_tapes = [&](Seconds work) { return static_cast<int>(std::min(work / on_the_host_, 1e6)); };
   TapeOffer& terms = history.terms;
   terms.host_seconds = on_the_host_;
-  terms.equal_tapes = std::max(1, in_tapes(unoffered));
-  terms.tapes_ahead = in_tapes(ahead);
+  terms.equal_tapes = std::max(1, how_many(on_the_host_, unoffered));
+  terms.tapes_ahead = how_many(on_the_host_, ahead);
   terms.results_go_to_the_host = occasion == Occasion::barrier;
   terms.runs_in_the_background = is_in_the_background_ = occasion == Occasion::length && history.was_taken;
   run_ = services->offer_tape(tape, terms);
@@ -122,6 +124,21 @@ Offer::Outcome Offer::finish() {
   history.work += on_the_host_;
   history.balance.add_run(on_the_host_, spent_, !was_away_);
   return {device, seconds, std::max(0.0, on_the_host_ - spent_)};
+}
+
+std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate) {
+  const Seconds began = seconds_now();
+  const Services* services = services_for(estimate, began).services;
+  if (services == nullptr || !has_default_arithmetic() ||
+      (!preload.is_forced && !history.balance.allows_an_offer(true)))
+    return std::nullopt;
+  const Seconds on_the_host = HostTimes::guess(estimate, services->threads());
+  std::optional<Resident> found = services->offer_call(call, on_the_host);
+  const Seconds taken = seconds_now() - began;
+  history.balance.add_run(found ? on_the_host : 0, taken, false);
+  const Statement line{.users_site = position().users_site, .seconds = taken};
+  if (found) report_lines({&line, 1}, found->device);
+  return found;
 }
 
 void note_host_run(const Tape& tape, Seconds estimate, Seconds taken) {

@@ -1,7 +1,8 @@
-// Which tapes are offered to the planner, and what it is told of the host's time and of the work to come.
+// Which tapes and calls are offered to the planner, and what it is told of the host's time and of the work to
+// come.
 #pragma once
 
-#include "frontends/numpy/tape.hpp"
+#include "frontends/numpy/services.hpp"
 
 namespace shunt::numpy {
 
@@ -39,6 +40,9 @@ class Offer {
   Seconds on_the_host_;
   Seconds spent_ = 0;  ///< by the program's thread
 };
+
+/// `estimate` is its time on one core. Nothing if the host is to do it.
+std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate);
 
 void note_host_run(const Tape& tape, Seconds estimate, Seconds taken);
 void note_download(Seconds taken);

@@ -14,7 +14,6 @@
 namespace shunt::numpy {
 namespace {
 
-constexpr Seconds time_of_an_addition = 0.25e-9;
 constexpr Seconds time_of_a_statement = 0.2e-6;
 // Longer tapes fuse no better, and the work is bounded so that Ctrl-C does not wait.
 constexpr size_t usual_statements = 512;

@@ -6,6 +6,8 @@
 
 namespace shunt::numpy {
 
+inline constexpr Seconds time_of_an_addition = 0.25e-9;
+
 /// Its operands are tracked, or are temporaries. The caller fills in what it does, and then `end_statement`.
 Statement& begin_statement(Statement::Kind kind, const char* name, const Operand& output);
 /// `work` is its time on one core, in additions of doubles.

@@ -32,6 +32,20 @@ Object record_csr_product(PyObject* function, const Arguments& arguments);
 /// `given[places]`
 Object record_take(PyObject* given, PyObject* places);
 
+// resident_calls.cpp
+/// `given[key]`, and `target[key] = value`
+Object compute_indexed(PyObject* given, PyObject* key);
+bool compute_assignment(PyArrayObject* target, PyObject* key, PyObject* value);
+Object compute_add_at(PyObject* function, const Arguments& arguments);
+Object compute_argmax(PyObject* function, const Arguments& arguments);
+Object compute_argmin(PyObject* function, const Arguments& arguments);
+Object compute_sort(PyObject* function, const Arguments& arguments);
+Object compute_argsort(PyObject* function, const Arguments& arguments);
+Object compute_cumsum(PyObject* function, const Arguments& arguments);
+Object compute_bincount(PyObject* function, const Arguments& arguments);
+Object compute_einsum(PyObject* function, const Arguments& arguments);
+Object compute_scipy_transform(PyObject* function, const Arguments& arguments);
+
 /// Of NumPy's extension module. It is borrowed.
 PyObject* numpys(const char* name);
 

@@ -59,19 +59,6 @@ bool has_shape(PyArrayObject* array, const Extents& shape) {
                             std::span(PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))));
 }
 
-std::optional<Operand> number_for(PyObject* given, int type) {
-  Operand number{nullptr, type, runtime_type_of(type)};
-  if (type == NPY_DOUBLE && PyFloat_CheckExact(given)) {
-    const double value = PyFloat_AsDouble(given);
-    std::memcpy(number.number.data(), &value, sizeof value);
-    return number;
-  }
-  const Object converted = number_as(given, type);
-  if (!converted) return std::nullopt;
-  std::memcpy(number.number.data(), PyArray_DATA(as_array(converted)), static_cast<size_t>(bytes_of(type)));
-  return number;
-}
-
 /// The arrays broadcast to the shape, but for leading axes of length 1.
 class InputList {
  public:
@@ -203,6 +190,31 @@ std::optional<Operand> operand_for(PyArrayObject* array) {
   // `as_strided` can make one that goes beyond.
   const auto [begin, end] = bytes_reached_by(view);
   return begin >= 0 && std::cmp_less_equal(end, memory->bytes) ? std::optional(view) : std::nullopt;
+}
+
+std::optional<Operand> number_for(PyObject* given, int type) {
+  Operand number{nullptr, type, runtime_type_of(type)};
+  if (type == NPY_DOUBLE && PyFloat_CheckExact(given)) {
+    const double value = PyFloat_AsDouble(given);
+    std::memcpy(number.number.data(), &value, sizeof value);
+    return number;
+  }
+  const Object converted = number_as(given, type);
+  if (!converted) return std::nullopt;
+  std::memcpy(number.number.data(), PyArray_DATA(as_array(converted)), static_cast<size_t>(bytes_of(type)));
+  return number;
+}
+
+Object array_or_number(Object result) {
+  if (PyArray_NDIM(as_array(result)) > 0) return result;
+  before_reading(as_array(result));
+  return Object(PyArray_Return(as_array(result.release())));
+}
+
+int type_of_a_sum(PyArrayObject* array) {
+  const bool is_inexact = PyArray_ISFLOAT(array) || PyArray_ISCOMPLEX(array);
+  if (is_inexact || PyArray_ITEMSIZE(array) == sizeof(long)) return PyArray_TYPE(array);
+  return PyArray_ISUNSIGNED(array) ? NPY_ULONG : NPY_LONG;
 }
 
 Object new_result(FunctionRef<PyObject*()> make) {

@@ -23,6 +23,11 @@ PyArrayObject* recordable(PyObject* object);
 bool is_worth_recording(npy_intp size, std::span<PyObject* const> inputs, PyArrayObject* output = nullptr);
 /// Of an array that is recordable.
 std::optional<Operand> operand_for(PyArrayObject* array);
+/// Nothing if the conversion could fail or warn.
+std::optional<Operand> number_for(PyObject* given, int type);
+/// A result with no axes is a number, which the program needs at once.
+Object array_or_number(Object result);
+int type_of_a_sum(PyArrayObject* array);
 /// An array that nothing is in yet. Without strides, it is in C order.
 Object new_result(int type, const Extents& shape, const npy_intp* strides = nullptr);
 /// Takes one that `make` allocates, and does not fill.

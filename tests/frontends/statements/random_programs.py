@@ -11,7 +11,7 @@ import numpy as np
 
 PREAMBLE = """\
 import ctypes, io, pickle, zlib
-import numpy as np, scipy.sparse
+import numpy as np, scipy.fft, scipy.sparse
 exact, close, kept = [], [], {{}}
 rng = np.random.default_rng({seed})
 def fresh(shape, dtype):
@@ -150,6 +150,8 @@ class Writer:
                 f"{name} = np.concatenate([{other}[1:], {other}[:1] * 2])",
                 f"{name} = {other}[rng.permutation({self.shape[0]}) - 1]",
                 f"{name}.fill({self.number()})",
+                f"mask = {other}.real > 2; {name}[mask] = {name}[mask] * 0.5 - 1",
+                f"{name}[{self.indices(other)}] = {self.pick([self.number(), f'{name}[0] * 2'])}",
                 f"kept['{name}'] = Box({value})",
             ]
         )
@@ -179,6 +181,41 @@ class Writer:
             ]
         )
 
+    def indices(self, name, axis=0):
+        """Some are out of range, unless the program is calm."""
+        length = self.shape[axis] + self.chance(0 if self.is_calm else 0.3)
+        return f"(({name}.real.ravel()[:900] > 2) * {length} + np.arange(900) * 7) % {2 * length} - {length}"
+
+    def heavy(self):
+        name, other = self.pick(self.names), self.pick(self.names)
+        value, rank = f"({name}.real * 2)", len(self.shape)
+        axis = self.pick([None, -1, self.random.randrange(rank), *[rank] * (not self.is_calm)])
+        labels = "ijk"[:rank]
+        kept = "".join(self.random.sample(labels, self.random.randint(0, rank)))
+        places = ", ".join(self.indices(other, each) for each in range(self.random.randint(1, rank)))
+        bins = f"abs({self.indices(other)})"
+        stack = (
+            f"abs({value}).ravel()[:1200].reshape({self.pick(['20, 12, 5', '4, 1, 60, 5', '4, 6, 10, 5'])})"
+        )
+        return self.pick(
+            [
+                f"exact.append({value}.{self.pick(['argmax', 'argmin'])}({axis}, keepdims={self.chance(0.3)}))",
+                f"exact.append(np.sort({value}, {axis}))",
+                f"exact.append(np.argsort({value}, {axis}, kind={self.pick([None, 'stable'])!r}))",
+                f"exact.append(({value} + rng.random({self.shape})).argsort())",
+                f"exact.append(np.cumsum({value} > 3, {axis}))",
+                f"exact.append(({name} * 2)[{places}])",
+                f"exact.append({value}[{other}.real[{self.pick(['...', '..., 0'])}] > {self.pick([3, 99])}])",
+                f"exact.append(np.bincount({bins}, minlength={self.pick([0, 5000])}))",
+                f"close.append(np.bincount({bins}, abs({value}).ravel()[:900]))",
+                f"close.append(abs({value})); np.add.at(close[-1], {bins}, {self.pick(['2', 'close[-1][0] * 2'])})",
+                f"close.append(abs({value}).cumsum({axis}))",
+                f"close.append(np.einsum('{labels},{labels}->{kept}', abs({value}), abs({value})))",
+                f"close.append({stack}{self.pick(['', '.swapaxes(0, -3)'])} @ {self.pick(['np.ones(5)', 'np.eye(5)'])})",
+                f"close.append(scipy.fft.{self.pick(TRANSFORMS)}({value}, norm={self.pick([None, 'ortho'])!r}))",
+            ]
+        )
+
     def opaque(self):
         name = self.pick(self.names)
         return self.pick(
@@ -203,7 +240,8 @@ class Writer:
                 f"with np.errstate(all='{self.pick(modes)}', under='ignore'):"
             ]
             return self.pick(heads) + "\n" + textwrap.indent(body, "    ")
-        return self.write() if kind < 0.75 else self.read() if kind < 0.96 else self.opaque()
+        kinds = {0.68: self.write, 0.85: self.read, 0.96: self.heavy, 1: self.opaque}
+        return next(write for bound, write in kinds.items() if kind < bound)()
 
     def program(self):
         for _ in range(25):

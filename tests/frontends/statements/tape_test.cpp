@@ -3,6 +3,7 @@
 
 #include "frontends/numpy/statements/device_balance.hpp"
 #include "frontends/numpy/statements/host/schedule.hpp"
+#include "frontends/numpy/statements/host_times.hpp"
 #include "frontends/numpy/statements/watch_budget.hpp"
 
 namespace shunt::numpy {
@@ -74,6 +75,16 @@ TEST(WatchBudget, EndsAWatchThatRecordsNothingAndWaitsForLargeCallsBeforeTheNext
   }
   EXPECT_GT(watched, 0);
   EXPECT_LT(watched * 30e-9, 0.05 * 1000 * 100e-6);
+}
+
+TEST(HostTimes, ForgetsOneStallAndFollowsSeveralSlowRuns) {
+  HostTimes times;
+  EXPECT_EQ(times.expected(7, 1, 2), 0.5);
+  for (const Seconds taken : {0.25, 40.0}) times.learn(7, 1, taken);
+  EXPECT_EQ(times.expected(7, 2, 2), 0.5);
+  EXPECT_EQ(times.expected(8, 2, 2), 1);
+  for (const Seconds taken : {3.0, 4.0}) times.learn(7, 1, taken);
+  EXPECT_EQ(times.expected(7, 1, 2), 3);
 }
 
 TEST(DeviceBalance, GivesUpADeviceThatKeepsLosingAndComesBackAfterMuchWork) {

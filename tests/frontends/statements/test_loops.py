@@ -10,7 +10,7 @@ from comparing import compare, line_of, steps_on, use_mock, write_program
 ARRAY_BYTES = 160_000
 EXAMPLES = Path(__file__).parents[3] / "examples/numpy"
 LOOP = """
-    import io, scipy.linalg, scipy.special
+    import io, scipy.fft, scipy.linalg, scipy.special
     rng = np.random.default_rng(0)
     class Model:
         def __init__(self):
@@ -41,6 +41,14 @@ def bytes_back(report):
         "a += rng.standard_normal(a.shape) * rng.random()",
         "a *= scipy.linalg.solve(np.eye(3) + step, a[0, :3] / 1e9)[0] + scipy.special.erf(0.9)",
         "with np.errstate(all='ignore'): a[a > 9000] = 3",
+        "high = a > 9000; a[high] = a[high] / 2; model.history.append(a[high & (a < 0)].size)",
+        "rows = (a > 9000) * 1; a[:] = a[rows, rows * 5 - 3] + a",
+        "model.history.append((a.argmax(), np.argmin(a, 0)[3], np.sort(a)[7, 7], a.argsort(0, 'stable')[2, 2]))",
+        "model.history.append((np.cumsum(a > 500, 1)[-1, -1], np.bincount((a > 500).ravel() * 2)[0]))",
+        "np.add.at(a, np.array([3, 3, -1]), 1)",
+        "model.history.append(np.einsum('ij,ij->i', a, a)[9].astype(np.float32))",
+        "model.history.append((a.reshape(20, 200, 5) @ np.eye(5))[3, 3, 3])",
+        "model.history.append(scipy.fft.irfft2(scipy.fft.rfft2(a))[5, 5].astype(np.float32))",
     ],
 )
 def test_arrays_stay_on_the_device_through_a_loop(shunt, extra):
@@ -76,6 +84,21 @@ def test_a_loop_goes_on_with_the_right_values_when_its_device_fails(shunt, comma
     expected = shunt.execute(*write_program(shunt, script)).stdout
     done = shunt("run", "--force", "mock", "--", sys.executable, "program.py", MOCK_FAIL_AT=command)
     assert done.stdout == expected
+    assert "mock:0" in done.stderr
+
+
+@pytest.mark.parametrize("step", [1, 9, 10, 25])
+def test_a_warning_from_statements_that_run_in_the_background_is_numpys(shunt, step):
+    extra = f"a[7] *= 1e308 if step == {step} else 1; a[7] = 1"
+    assert steps_on(compare(shunt, LOOP.format(steps="range(40)", extra=extra)), "mock") > 300
+
+
+@pytest.mark.parametrize("command", [40, 100, 160, 220])
+def test_a_device_may_fail_in_the_background(shunt, command):
+    use_mock(shunt)
+    program = write_program(shunt, LOOP.format(steps="range(400)", extra="pass"))
+    done = shunt("run", "--force", "mock", "--", *program, MOCK_FAIL_AT=command * 10)
+    assert done.stdout == shunt.execute(*program).stdout
     assert "mock:0" in done.stderr
 
 

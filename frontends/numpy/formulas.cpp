@@ -1,0 +1,97 @@
+#include "frontends/numpy/formulas.hpp"
+
+#include <algorithm>
+#include <shunt/shunt.hpp>
+
+#include "core/types/dtype.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+using Inputs = std::vector<Array>;
+
+// In single precision, devices' transforms are less accurate than the originals.
+template <Array (*Transform)(const Array&, const Shape&, const Axes&, fft::Norm)>
+LoweredFormula transformed(const Inputs& x, const Formula& formula) {
+  return {Transform(astype(x[0], result_type(x[0].dtype(), float64)), formula.lengths, formula.axes,
+                    static_cast<fft::Norm>(formula.mode))};
+}
+
+LoweredFormula correlated(const Inputs& x, const Formula& formula) {
+  return {correlate(astype(x[0], float64), x[1], Coverage::same,
+                    formula.mode < 0 ? std::nullopt : std::optional(static_cast<PadMode>(formula.mode)))};
+}
+
+// Where an unstable sort leaves 0 and -0, or each of several NaN, is its own choice.
+LoweredFormula sorted(const Inputs& x, const Formula& formula) {
+  const Array result = sort(x[0], formula.axes[0]);
+  if (!is_floating(x[0].dtype())) return {result};
+  return {result, isnan(x[0]) | ((x[0] == 0) & signbit(x[0]))};
+}
+
+/// The mode says whether it is stable. Otherwise NumPy has an order of its own for equal keys.
+LoweredFormula sorting_order(const Inputs& x, const Formula& formula) {
+  const int64_t axis = formula.axes[0];
+  const Array order = argsort(x[0], axis);
+  if (formula.mode != 0) return {order};
+  return {order, !(diff(astype(take_along_axis(x[0], order, axis), float64), axis) > 0)};
+}
+
+LoweredFormula counted(const Inputs& x, const Formula& formula) {
+  return {bincount(x[0], x.size() > 1 ? std::optional(x[1]) : std::nullopt, formula.lengths[0])};
+}
+
+/// With no axis, it runs over all elements.
+LoweredFormula summed_up(const Inputs& x, const Formula& formula) {
+  return {formula.axes.empty() ? cumulative_sum(reshape(x[0], {-1})) : cumulative_sum(x[0], formula.axes[0])};
+}
+
+template <Array (*Find)(const Array&, const Axes&, bool)>
+LoweredFormula place_of_extreme(const Inputs& x, const Formula& formula) {
+  return {Find(x[0], formula.axes.empty() ? Axes() : Axes(formula.axes[0]), formula.mode != 0)};
+}
+
+struct Row {
+  std::string_view operation;
+  LoweredFormula (*lower)(const Inputs& inputs, const Formula& formula);
+};
+
+constexpr Row rows[]{
+    {"fftn", transformed<fft::fftn>},
+    {"ifftn", transformed<fft::ifftn>},
+    {"rfftn", transformed<fft::rfftn>},
+    {"irfftn", transformed<fft::irfftn>},
+    {"cdist",
+     [](const Inputs& x, const Formula& formula) {
+       return LoweredFormula{cdist(x[0], x[1], static_cast<Metric>(formula.mode))};
+     }},
+    {"pdist",
+     [](const Inputs& x, const Formula& formula) {
+       return LoweredFormula{pdist(x[0], static_cast<Metric>(formula.mode))};
+     }},
+    {"correlate", correlated},
+    {"sort", sorted},
+    {"argsort", sorting_order},
+    {"bincount", counted},
+    {"cumsum", summed_up},
+    {"argmax", place_of_extreme<argmax>},
+    {"argmin", place_of_extreme<argmin>},
+    {"einsum",
+     [](const Inputs& x, const Formula& formula) { return LoweredFormula{einsum(formula.subscripts, x)}; }},
+    {"index",
+     [](const Inputs& x, const Formula&) { return LoweredFormula{take_at(x[0], {x.begin() + 1, x.end()})}; }},
+    {"assign",
+     [](const Inputs& x, const Formula&) {
+       return LoweredFormula{update_at(x[0], {x.begin() + 2, x.end()}, x[1])};
+     }},
+    {"add.at",
+     [](const Inputs& x, const Formula&) { return LoweredFormula{scatter_add(x[0], x[2], x[1], 0)}; }},
+};
+
+}  // namespace
+
+LoweredFormula lower(const Formula& formula, const Inputs& inputs) {
+  return std::ranges::find(rows, formula.operation, &Row::operation)->lower(inputs, formula);
+}
+
+}  // namespace shunt::numpy
