@@ -19,9 +19,13 @@ PyDataMemAllocator original_allocator;
 void* take_block(size_t bytes, bool is_zeroed) {
   if (bytes < fewest_bytes_to_keep) return nullptr;
   const Seconds cost = cost_of_a_new_byte * static_cast<double>(std::min(bytes, fewest_bytes_born_zero));
+  constexpr size_t fewest_bytes_to_matter = size_t{4} << 20;
+  if (bytes >= fewest_bytes_to_matter) look_for_a_new_memory_limit();
   // Zeros are work for the threads.
   const Services* services = services_for(is_zeroed ? cost : 0, seconds_now()).services;
   if (services != nullptr) return services->take_block(bytes, is_zeroed);
+  // A `malloc` that fails reserves 64 MiB for another heap, so the spare blocks go before it is tried.
+  if (loaded_services() != nullptr) loaded_services()->free_spare_blocks();
   note_missed_work(cost);
   return nullptr;
 }

@@ -76,8 +76,12 @@ Seconds seconds_now() {
   return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+void look_for_a_new_memory_limit() {
+  if (loaded != nullptr && has_a_new_memory_limit()) last_asked = -HUGE_VAL;
+}
+
 Access services_for(Seconds expected, Seconds now) {
-  if (expected > 0 && loaded != nullptr && has_a_new_memory_limit()) last_asked = -HUGE_VAL;
+  if (expected > 0) look_for_a_new_memory_limit();
   if (now - last_asked > lifetime_of_an_answer &&
       (loaded != nullptr || preload.loads_at_once || missed_work.covers(work_worth_loading - expected)))
     ask_the_preload(now);

@@ -22,6 +22,8 @@ struct Access {
 Access services_for(Seconds expected, Seconds now);
 /// Null if it is not loaded. It may be refusing calls.
 const Services* loaded_services();
+/// `services_for` does so itself, unless no work is expected.
+void look_for_a_new_memory_limit();
 /// Time that the originals have taken before it was loaded.
 void note_missed_work(Seconds seconds);
 

@@ -19,10 +19,11 @@ class DeviceBalance {
   void add_host_work(Seconds seconds) { add(share_for_offers * seconds); }
   /// Planning in vain, or bringing arrays back.
   void add_cost(Seconds seconds) { add(-seconds); }
-  /// The tape that moves the arrays pays for that, so the next ones get a chance to earn it back.
-  void add_run(Seconds on_the_host, Seconds taken, bool has_moved_the_arrays) {
-    add(on_the_host - taken);
-    if (has_moved_the_arrays) floor_ = seconds_ - std::max(taken, least_chance);
+  void add_run(Seconds on_the_host, Seconds taken) { add(on_the_host - taken); }
+  /// After a run that has moved arrays to a device. The next ones may move the rest of a loop's, before any
+  /// earns that back.
+  void give_a_chance(Seconds taken, Seconds work_ahead) {
+    floor_ = seconds_ - std::max({taken, least_chance, share_for_offers * work_ahead});
   }
 
  private:

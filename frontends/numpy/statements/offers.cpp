@@ -68,7 +68,7 @@ bool is_time_to_offer(const Services& services, Seconds on_the_host, bool is_awa
     if (on_the_host < shortest_tape_to_wait) return false;
   }
   return history.balance.allows_an_offer(is_away) ||
-         ahead > std::max(least_work_ahead, 2 * history.ahead_at_offer);
+         ahead > std::max(least_work_ahead, 1.4 * history.ahead_at_offer);
 }
 
 }  // namespace
@@ -78,19 +78,21 @@ void describe_numpy(bool fuses_complex_products) {
 }
 
 Offer::Offer(const Tape& tape, Seconds estimate, Occasion occasion)
-    : was_away_(
-          std::ranges::any_of(tape.allocations, [](const auto& each) { return each->value != nullptr; })),
+    : was_away_(std::ranges::any_of(tape.allocations, [](const auto& each) { return !each->is_on_host; })),
       on_the_host_(history.host_times.expected(key_of(tape), estimate, loaded_services()->threads())) {
   const bool is_large = on_the_host_ > std::max(shortest_tape_to_offer,
                                                 time_to_lower * static_cast<double>(tape.statements.size()));
   // Such a call is offered by its own hook, which streams it through the device.
   const bool is_one_call = tape.statements.size() == 1 && occasion == Occasion::barrier;
-  if (!preload.is_forced && !was_away_ && (!is_large || is_one_call)) return;
+  const bool has_a_copy =
+      std::ranges::any_of(tape.allocations, [](const auto& each) { return each->value != nullptr; });
+  if (!preload.is_forced && !has_a_copy && (!is_large || is_one_call)) return;
   const Seconds began = seconds_now();
-  const Seconds ahead = occasion == Occasion::barrier ? 0 : trusted_work_ahead();
+  const Seconds ahead = ahead_ = occasion == Occasion::barrier ? 0 : trusted_work_ahead();
   const Services* services = services_for(on_the_host_, began).services;
   if (services == nullptr ||
-      (!preload.is_forced && !is_time_to_offer(*services, on_the_host_, was_away_, ahead)) ||
+      (!preload.is_forced &&
+       !is_time_to_offer(*services, on_the_host_, was_away_ || history.was_taken, ahead)) ||
       !has_default_arithmetic())
     return;
   const Seconds unoffered = history.work - std::exchange(history.work_at_offer, history.work);
@@ -113,7 +115,7 @@ Offer::Outcome Offer::finish() {
   const Seconds began = seconds_now();
   const auto [device, seconds] = std::exchange(run_, nullptr)->finish(history.terms);
   spent_ += seconds_now() - began;
-  history.was_taken = device != nullptr;
+  const bool has_moved = !std::exchange(history.was_taken, device != nullptr) && !was_away_;
   // The first also finds the devices, which no other has to.
   const bool is_the_first = !std::exchange(history.has_offered, true);
   if (device == nullptr) {
@@ -122,7 +124,8 @@ Offer::Outcome Offer::finish() {
     return {};
   }
   history.work += on_the_host_;
-  history.balance.add_run(on_the_host_, spent_, !was_away_);
+  history.balance.add_run(on_the_host_, spent_);
+  if (has_moved) history.balance.give_a_chance(spent_, ahead_);
   return {device, seconds, std::max(0.0, on_the_host_ - spent_)};
 }
 
@@ -135,7 +138,7 @@ std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate) {
   const Seconds on_the_host = HostTimes::guess(estimate, services->threads());
   std::optional<Resident> found = services->offer_call(call, on_the_host);
   const Seconds taken = seconds_now() - began;
-  history.balance.add_run(found ? on_the_host : 0, taken, false);
+  history.balance.add_run(found ? on_the_host : 0, taken);
   const Statement line{.users_site = position().users_site, .seconds = taken};
   if (found) report_lines({&line, 1}, found->device);
   return found;

@@ -38,6 +38,7 @@ class Offer {
   bool is_in_the_background_ = false;
   bool was_away_;
   Seconds on_the_host_;
+  Seconds ahead_ = 0;
   Seconds spent_ = 0;  ///< by the program's thread
 };
 

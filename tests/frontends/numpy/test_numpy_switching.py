@@ -277,11 +277,13 @@ def test_odd_arguments_reach_the_original_as_they_were(shunt):
 
 def test_spare_memory_gives_way_to_a_limit_that_is_set_later(shunt):
     script = """
-        import resource, numpy as np
+        import resource, time, numpy as np
         np.sin(np.arange(1e6))
+        np.empty(70 << 17)
+        time.sleep(0.1)  # the thread that frees idle memory has started, and has its own heap
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         np.empty(120 << 17)
-        resource.setrlimit(resource.RLIMIT_AS, (used + (170 << 20), -1))
+        resource.setrlimit(resource.RLIMIT_AS, (used + (140 << 20), -1))
         print([np.ones(megabytes << 17).sum() for megabytes in (120, 70, 130, 120)])"""
     with_and_without(shunt, script)
 

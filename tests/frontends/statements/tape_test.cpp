@@ -89,14 +89,25 @@ TEST(HostTimes, ForgetsOneStallAndFollowsSeveralSlowRuns) {
 
 TEST(DeviceBalance, GivesUpADeviceThatKeepsLosingAndComesBackAfterMuchWork) {
   DeviceBalance balance;
-  balance.add_run(0.01, 0.05, true);
+  balance.add_run(0.01, 0.05);
+  balance.give_a_chance(0.05, 0);
   int losses = 0;
-  for (; balance.allows_an_offer(true); ++losses) balance.add_run(0.01, 0.02, false);
+  for (; balance.allows_an_offer(true); ++losses) balance.add_run(0.01, 0.02);
   EXPECT_THAT(losses, testing::AllOf(testing::Gt(1), testing::Lt(10)));
   balance.add_host_work(1);
   EXPECT_FALSE(balance.allows_an_offer(false));
   balance.add_host_work(4);
   EXPECT_TRUE(balance.allows_an_offer(false));
+}
+
+TEST(DeviceBalance, LetsALongLoopMoveItsArraysInSeveralSlowRuns) {
+  for (const Seconds ahead : {0.0, 5.0}) {
+    DeviceBalance balance;
+    balance.add_run(0.001, 0.01);
+    balance.give_a_chance(0.01, ahead);
+    balance.add_run(0.006, 0.05);
+    EXPECT_EQ(balance.allows_an_offer(true), ahead > 0);
+  }
 }
 
 }  // namespace
