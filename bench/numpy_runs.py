@@ -6,6 +6,7 @@ usage: numpy_runs.py call LIBRARY WORK SIZE WARM_UP_SECONDS SAMPLES
 
 import importlib
 import json
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from typing import Any
 import numpy as np
 
 Work = Callable[[], Any]
+# Some of JAX's compile for minutes. Leaving one out can only favour the peer.
+LONGEST_PORT_SECONDS = 20
 generator = np.random.default_rng(1)
 
 
@@ -136,6 +139,8 @@ def ported(library: str, kernel: Callable[..., Any], arguments: list[Any], writt
 
 def time_npbench(folder: str, kernel: str, preset: str, library: str = "numpy") -> dict[str, Any]:
     """Two calls are timed, each on fresh inputs. All that the second gives or could write is checked."""
+    if library != "numpy":
+        signal.alarm(LONGEST_PORT_SECONDS)
     sys.path.insert(0, folder)
     facts = json.loads(Path(folder, "bench_info", f"{kernel}.json").read_text())["benchmark"]
     module = ".".join(["npbench.benchmarks", facts["relative_path"].replace("/", "."), facts["module_name"]])

@@ -44,18 +44,28 @@ const Device* holder_of(const Array& array) {
   return holders.empty() ? nullptr : holders.front();
 }
 
-Seconds time_to_download_results(const Tape& tape) {
-  double bytes = 0;
-  for (const auto& each : tape.allocations)
-    bytes += each->is_alive && each->is_written ? static_cast<double>(each->bytes) : 0;
+/// Over the fastest link.
+Seconds time_to_move(double bytes_up, double bytes_down) {
   Runtime& runtime = Runtime::instance();
   std::optional<Seconds> least;
   for (const Device* device : usable_devices(runtime.inventory(), *runtime.options())) {
     const std::shared_ptr<const DeviceProfile> profile = device->profile();
     if (profile && profile->link)
-      least = std::min(transfer_time(*profile->link, 0, bytes), least.value_or(INFINITY));
+      least = std::min(transfer_time(*profile->link, bytes_up, bytes_down), least.value_or(INFINITY));
   }
   return least.value_or(0);
+}
+
+/// What a device must beat if all arrays come from the host and go back. It is 0 if none could.
+Seconds time_to_beat_in_a_round_trip(const Tape& tape, Seconds host_seconds) {
+  double bytes_up = 0;
+  double bytes_down = 0;
+  for (const auto& each : tape.allocations) {
+    bytes_up += !each->is_new && each->value == nullptr ? static_cast<double>(each->bytes) : 0;
+    bytes_down += each->is_alive && each->is_written ? static_cast<double>(each->bytes) : 0;
+  }
+  const Seconds left = host_seconds - time_to_move(0, bytes_down);
+  return left > time_to_move(bytes_up, 0) ? left : 0;
 }
 
 /// The arrays that a tape borrows from the program. A loop's next tape borrows others, so what these have
@@ -189,8 +199,9 @@ bool makes_mostly_unused_zeros(const Tape& tape) {
 std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, CoreLimit cores) try {
   const bool is_away =
       std::ranges::any_of(tape.allocations, [](const auto& each) { return !each->is_on_host; });
-  const Seconds host_seconds =
-      offer.host_seconds - (offer.results_go_to_the_host && !is_away ? time_to_download_results(tape) : 0);
+  const Seconds host_seconds = offer.results_go_to_the_host && !is_away
+                                   ? time_to_beat_in_a_round_trip(tape, offer.host_seconds)
+                                   : offer.host_seconds;
   const bool is_forced = !Runtime::instance().options()->force.empty();
   // No trace shows an underflow.
   const auto warns_of_underflow = [](const Statement& each) {

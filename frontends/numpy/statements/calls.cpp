@@ -97,12 +97,11 @@ Function describe_object(PyObject* function) {
   if (type == "numpy._ArrayFunctionDispatcher") {
     Function known = named(text_in(function, "__module__"), text_in(function, "__name__"), function);
     const Object inner(PyObject_GetAttrString(function, "_implementation"));
-    const bool has_a_short_cut =
-        reduces_in_c && has_word("all amax amin any max min minmax prod sum", text_in(function, "__name__"));
+    const bool reduces = known.row.effect == Effect::reduces;
     if (inner && category_of(inner.get()) == Category::function && !is_installed(function) &&
-        !has_a_short_cut) {
+        !(reduces && reduces_in_c)) {
       known.row.effect = Effect::forwards;
-      if (known.row.recorder == record_reduction) known.row.recorder = nullptr;
+      if (reduces) known.row.recorder = nullptr;
       known.keeper = shared(function);
     }
     return known;
@@ -188,6 +187,7 @@ Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
                  : touch(arguments, Arguments::most_arguments, code);
     case Effect::waits: interrupt(); [[fallthrough]];
     case Effect::reads: return touch(arguments, Arguments::most_arguments, code);
+    case Effect::reduces:
     case Effect::writes: return touch(arguments, row.inputs);
     default: return distrust();
   }

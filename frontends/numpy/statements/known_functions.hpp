@@ -21,6 +21,7 @@ enum class Effect : uint8_t {
   sets_errstate,
   forwards,  ///< it passes them on to Python code, and gives back what that gives
   unwraps,   ///< the same, but a hook of shunt's is in the way
+  reduces,   ///< it writes from NumPy 2.6 on, which has a short cut in C. Before that it forwards
   ends_the_watch,
 };
 
@@ -52,21 +53,23 @@ inline Object record_outer(PyObject* /*function*/, const Arguments& arguments) {
 }
 
 /// For `np.sum(a, axis, keepdims=...)` and its like.
-inline Object record_reduction(PyObject* function, const Arguments& arguments) {
+template <const char* const& Ufunc>
+Object record_reduction(PyObject* function, const Arguments& arguments) {
   const auto given = arguments.bind({"a", "axis", "keepdims"});
-  const std::string name = text_in(function, "__name__");
-  const char* ufunc = name == "sum"           ? "add"
-                      : name == "prod"        ? "multiply"
-                      : name.ends_with("max") ? "maximum"
-                                              : "minimum";
   if (!given || given->front() == nullptr || arguments.positional().size() > 2) return nullptr;
   const auto [array, axis, keeps_axes] = *given;
   Arguments whole;
-  for (PyObject* value : {numpys(ufunc), array, axis != nullptr ? axis : Py_None, Py_None, Py_None,
+  for (PyObject* value : {numpys(Ufunc), array, axis != nullptr ? axis : Py_None, Py_None, Py_None,
                           keeps_axes != nullptr ? keeps_axes : Py_False})
     if (!whole.add(value)) return nullptr;
   return record_reduce(function, whole);
 }
+
+inline constexpr const char* by_add = "add";
+inline constexpr const char* by_maximum = "maximum";
+inline constexpr const char* by_minimum = "minimum";
+inline constexpr const char* by_and = "logical_and";
+inline constexpr const char* by_or = "logical_or";
 
 // The first row that has a function counts. A type that is called has the owner "class".
 inline constexpr FunctionRow function_rows[]{
@@ -85,7 +88,12 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy.ndarray", "ravel", Effect::reads, 0, record_ravel},
     {"numpy.ndarray", "fill", Effect::writes, 0, record_fill},
     {"numpy.ufunc", "reduce", Effect::writes, 2, record_reduce},
-    {"numpy", "amax amin max min prod sum", Effect::writes, 1, record_reduction},
+    {"numpy", "sum", Effect::reduces, 1, record_reduction<by_add>},
+    {"numpy", "amax max", Effect::reduces, 1, record_reduction<by_maximum>},
+    {"numpy", "amin min", Effect::reduces, 1, record_reduction<by_minimum>},
+    {"numpy", "all", Effect::reduces, 1, record_reduction<by_and>},
+    {"numpy", "any", Effect::reduces, 1, record_reduction<by_or>},
+    {"numpy", "minmax prod", Effect::reduces, 1},
     {"numpy.ufunc", "outer", Effect::writes, 3, record_outer},
     {"scipy.sparse._sparsetools", "csr_matvec", Effect::writes, 6, record_csr_product},
     {"builtins", "abs", Effect::writes, 0, record_abs},
