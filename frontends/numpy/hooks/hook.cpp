@@ -167,6 +167,12 @@ bool Arguments::add(PyObject* tuple, PyObject* keywords) {
   return true;
 }
 
+void Arguments::remove(int position) {
+  for (auto* list : {&values_, &names_}) std::shift_left(list->begin() + position, list->begin() + count_, 1);
+  --count_;
+  --positional_;
+}
+
 PyObject* Arguments::argument(int position, const char* name) const {
   for (int index = positional_; index < count_; ++index) {
     if (equals(name_at(index), name)) return values_[index];

@@ -21,6 +21,8 @@ class Arguments {
   bool add(PyObject* value);
   bool add(PyObject* const* values, Py_ssize_t positional, PyObject* names);
   bool add(PyObject* tuple, PyObject* keywords);
+  /// One of the positional ones.
+  void remove(int position);
 
   [[nodiscard]] std::span<PyObject* const> values() const {
     return {values_.data(), static_cast<size_t>(count_)};

@@ -187,10 +187,20 @@ Trust prepare_for(const FunctionRow& row, const Arguments& arguments) {
                  : touch(arguments, Arguments::most_arguments, code);
     case Effect::waits: interrupt(); [[fallthrough]];
     case Effect::reads: return touch(arguments, Arguments::most_arguments, code);
+    case Effect::calls_a_method:
     case Effect::reduces:
     case Effect::writes: return touch(arguments, row.inputs);
     default: return distrust();
   }
+}
+
+/// Null unless the first is an array, and the second names one of its methods.
+Object method_named_in(const Arguments& arguments) {
+  const std::span<PyObject* const> given = arguments.positional();
+  if (given.size() < 2 || !PyArray_CheckExact(given[0]) || !PyUnicode_CheckExact(given[1])) return nullptr;
+  Object method(PyObject_GetAttr(reinterpret_cast<PyObject*>(&PyArray_Type), given[1]));
+  PyErr_Clear();
+  return method && Py_IS_TYPE(method.get(), &PyMethodDescr_Type) ? std::move(method) : nullptr;
 }
 
 Verdict prepare_ufunc(PyObject* function, const Arguments& arguments, bool may_record) {
@@ -253,6 +263,11 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
   const Function& known = describe(function);
   position().cause = known.name.c_str();
   const FunctionRow row = known.row;
+  if (const Object method = row.effect == Effect::calls_a_method ? method_named_in(arguments) : nullptr) {
+    arguments.remove(1);
+    return prepare_call(
+        method.get(), nullptr, [&](Arguments& own) { return own = arguments, true; }, may_record);
+  }
   if (Object result = may_record && row.recorder != nullptr ? row.recorder(function, arguments) : nullptr)
     return result;
   PyErr_Clear();

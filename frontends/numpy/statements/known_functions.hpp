@@ -19,9 +19,10 @@ enum class Effect : uint8_t {
   writes,    ///< the same, but for the leading ones that are its inputs
   waits,     ///< it reads, and the program could tell from it that earlier statements have not run
   sets_errstate,
-  forwards,  ///< it passes them on to Python code, and gives back what that gives
-  unwraps,   ///< the same, but a hook of shunt's is in the way
-  reduces,   ///< it writes from NumPy 2.6 on, which has a short cut in C. Before that it forwards
+  forwards,        ///< it passes them on to Python code, and gives back what that gives
+  unwraps,         ///< the same, but a hook of shunt's is in the way
+  calls_a_method,  ///< of its first, which its second names
+  reduces,         ///< it writes from NumPy 2.6 on, which has a short cut in C. Before that it forwards
   ends_the_watch,
 };
 
@@ -111,6 +112,7 @@ inline constexpr FunctionRow function_rows[]{
      Effect::unwraps},
     {"numpy.ndarray", "all any clip max mean min prod std sum var", Effect::forwards},
     {"numpy.ndarray", "diagonal squeeze swapaxes transpose view", Effect::views},
+    {"numpy", "_wrapfunc", Effect::calls_a_method},
     {"numpy", "may_share_memory shares_memory", Effect::none},
     {"numpy", "can_cast result_type", Effect::iterates},
     {"numpy", "_get_extobj_dict _make_extobj geterrobj seterrobj", Effect::sets_errstate},
