@@ -21,6 +21,11 @@ ROUTINES = {
     "dtrsm": (1, 12, 8),
     "dgesv": (2 / 3, 8, 8),
     "dpotrf": (1 / 3, 4, 4),
+    "dtrtrs": (1, 12, 8),
+    "dpotri": (2 / 3, 4, 4),
+    "dsygvd": (17 / 3, 8, 12),
+    "zheevr": (40 / 3, 8, 16),
+    "zgesdd": (80 / 3, 16, 32),
     "dsyevd": (10 / 3, 4, 8),
     "dgesdd": (20 / 3, 8, 16),
     "sgesdd": (20 / 3, 4, 8),  # at the rate of float64, in which CUDA computes it

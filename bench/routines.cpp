@@ -33,6 +33,7 @@ namespace {
 //   f      triangular factors   h  reflectors              ?  room for a result
 //   i      pivots               v  room for a vector       t  the reflectors' factors
 //   w, r   workspace            j  integer workspace       k  integers with no length
+//   q      real workspace with no length
 // A matrix is put back before each call if it has a '*', and is part of the checksum if it has a '!'.
 // gesv and posv have 8 right-hand sides, because with one, some versions of OpenBLAS factor on a single
 // thread. gelsd has one, and the other solvers as many as the size.
@@ -47,7 +48,12 @@ const std::map<std::string, std::string> argument_lists{
     {"posv", "L n 8 d*! g*!"},          {"syev", "V L n s*! v w"},        {"syevd", "V L n s*! v w j"},
     {"heevd", "V L n s*! v w r j"},     {"syevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w j"},
     {"geqrf", "n n g*! v w"},           {"orgqr", "n n n h*! t w"},       {"gesdd", "S n n g* v ?! ?! w k"},
-    {"gesvd", "S S n n g* v ?! ?! w"},  {"gelsd", "n n 1 p* g*! v 0x k w k"}};
+    {"gesvd", "S S n n g* v ?! ?! w"},  {"gelsd", "n n 1 p* g*! v 0x k w k"},
+    {"trtrs", "L N N n n f g*!"},       {"trtri", "L N n f*!"},           {"potri", "L n f*!"},
+    {"ormqr", "L N n n n h t g*! w"},   {"sygvd", "1 V L n s*! d* v w j"},
+    {"hegvd", "1 V L n s*! d* v w r j"},
+    {"heevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w r j"},
+    {"cgesdd", "S n n g* v ?! ?! w q k"},                                 {"zgesdd", "S n n g* v ?! ?! w q k"}};
 // clang-format on
 
 void for_each_column(size_t n, const std::function<void(size_t)>& body) {
@@ -86,7 +92,7 @@ class Call {
  public:
   Call(const std::string& name, int size, void* function)
       : size_(size), parts_(name[0] == 'c' || name[0] == 'z' ? 2 : 1) {
-    std::istringstream words(argument_lists.at(name.substr(1)));
+    std::istringstream words(argument_lists.at(argument_lists.contains(name) ? name : name.substr(1)));
     for (std::string word; words >> word;) add(word);
     const bool is_lapack = !name.ends_with("mm") && !name.ends_with("k") && !name.ends_with("sm");
     if (is_lapack) arguments_.push_back(&info_);
@@ -198,6 +204,8 @@ class Call {
       arguments_.push_back(pivots);
     } else if (kind == 'v' || kind == 't') {
       arguments_.push_back(kind == 'v' ? reals(n()) : reflector_factors());
+    } else if (kind == 'q') {
+      arguments_.push_back(reals(n() * ((5 * n()) + 7)));
     } else if (kind == 'k') {
       arguments_.push_back(integers(64 * n(), 0));
     } else if (kind == 'w' || kind == 'r' || kind == 'j') {

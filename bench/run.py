@@ -26,7 +26,7 @@ from results import Row
 from survival import survival
 from time_steps import device_time_steps, host_time_steps, placed_time_steps
 from transforms import device_transforms, host_transforms
-from unchanged import lapack, level3, never_slower, reference_blas, result_checks
+from unchanged import lapack, level3, more_lapack, never_slower, reference_blas, result_checks
 from unchanged_python import numpy_calls, numpy_linalg, numpy_memory, numpy_overheads
 from whole_programs import examples, examples_never_slower
 
@@ -34,7 +34,16 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     function.__name__: function
     for function in (
         *(dgemm, huge_dgemm, numpy_matmul, black_scholes, small_calls, calibration),
-        *(lapack, result_checks, level3, reference_blas, never_slower, examples, examples_never_slower),
+        *(
+            lapack,
+            more_lapack,
+            result_checks,
+            level3,
+            reference_blas,
+            never_slower,
+            examples,
+            examples_never_slower,
+        ),
         *(numpy_linalg, numpy_calls, numpy_overheads, numpy_memory),
         *(npbench, npbench_products, npbench_never_slower, numpy_examples),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),

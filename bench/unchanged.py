@@ -19,8 +19,9 @@ BLOCK_SECONDS = 0.003
 LETTERS = {
     **dict.fromkeys(["gemm", "symm", "syrk", "syr2k", "trmm", "trsm"], "sdcz"),
     **dict.fromkeys(["getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"], "sdcz"),
-    **dict.fromkeys(["hemm", "herk", "her2k", "heevd"], "cz"),
-    **dict.fromkeys(["geqrf", "orgqr", "syevd", "syevr", "syev", "gelsd", "gesdd", "gesvd"], "sd"),
+    **dict.fromkeys(["potri", "trtrs", "trtri", "gesdd"], "sdcz"),
+    **dict.fromkeys(["hemm", "herk", "her2k", "heevd", "heevr", "hegvd"], "cz"),
+    **dict.fromkeys(["geqrf", "orgqr", "syevd", "syevr", "syev", "gelsd", "gesvd", "ormqr", "sygvd"], "sd"),
 }
 
 
@@ -94,14 +95,21 @@ class Callers:
 
 
 def lapack(bench: Bench) -> Iterator[Row]:
+    factorisations = [("dgesv", 8192, 8), ("dpotrf", 8192, 8)]
+    return beside_openblas(
+        bench, [*factorisations, ("dsyevd", 4096, 8), ("dgesdd", 4096, 4), ("sgesdd", 4096, 4)]
+    )
+
+
+def more_lapack(bench: Bench) -> Iterator[Row]:
+    spectra = [(routine, 4096, 8) for routine in ("dsygvd", "zheevr", "zgesdd")]
+    return beside_openblas(bench, [("dtrtrs", 8192, 8), ("dpotri", 8192, 8), *spectra])
+
+
+def beside_openblas(bench: Bench, routines: list[tuple[str, int, int]]) -> Iterator[Row]:
+    """Each has its size and its target."""
     callers = Callers(bench)
-    for routine, usual, target in (
-        ("dgesv", 8192, 8),
-        ("dpotrf", 8192, 8),
-        ("dsyevd", 4096, 8),
-        ("dgesdd", 4096, 4),
-        ("sgesdd", 4096, 4),
-    ):
+    for routine, usual, target in routines:
         size = min(usual, bench.largest)
         own, peer = callers.under_shunt(routine, size), callers.alone("OpenBLAS", routine, size)
         limit = bench.ceilings.host_to_host(ceilings.routine(routine, size))

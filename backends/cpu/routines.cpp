@@ -17,19 +17,21 @@ using plugin::Matrix;
 // OpenBLAS 0.3.21, as GCC 12 compiles it, reads one step beyond the vector of a complex `gemv`. LAPACK passes
 // it rows of its matrices and work arrays, so that read can lie a whole column after their ends.
 
-/// Stands in for a complex matrix while it lasts, with a spare column behind it.
+/// Stands in for a complex matrix, or any that is only read, while it lasts. It has a spare column behind it.
 class PaddedMatrix : public Matrix {
  public:
-  PaddedMatrix(const Matrix& matrix, bool is_read) : Matrix(matrix), original_(matrix) {
-    if (!plugin::is_complex(dtype)) return;
+  enum class Use : uint8_t { read, written, updated };
+
+  PaddedMatrix(const Matrix& matrix, Use use) : Matrix(matrix), original_(matrix), use_(use) {
+    if (!plugin::is_complex(dtype) && use != Use::read) return;
     memory_ = std::make_unique_for_overwrite<std::byte[]>(column_bytes() * static_cast<size_t>(columns + 1));
     static_cast<Matrix&>(*this) = {reinterpret_cast<shunt_buffer*>(memory_.get()), dtype, rows, columns};
-    if (is_read) copy(original_, *this);
+    if (use != Use::written) copy(original_, *this);
   }
   PaddedMatrix(const PaddedMatrix&) = delete;
   PaddedMatrix& operator=(const PaddedMatrix&) = delete;
   ~PaddedMatrix() {
-    if (memory_) copy(*this, original_);
+    if (memory_ && use_ != Use::read) copy(*this, original_);
   }
 
  private:
@@ -40,6 +42,7 @@ class PaddedMatrix : public Matrix {
   }
 
   Matrix original_;
+  Use use_;
   std::unique_ptr<std::byte[]> memory_;
 };
 
@@ -98,18 +101,22 @@ class Lapack {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 12> routines{{{"getrf", &Lapack::factor_lu},
+    static constexpr std::array<Routine, 16> routines{{{"getrf", &Lapack::factor_lu},
                                                        {"gesv", &Lapack::factor_lu},
                                                        {"getrs", &Lapack::use_lu},
                                                        {"getri", &Lapack::use_lu},
                                                        {"potrf", &Lapack::factor_cholesky},
                                                        {"potrs", &Lapack::solve_by_cholesky},
                                                        {"posv", &Lapack::solve_by_cholesky},
+                                                       {"potri", &Lapack::factor_cholesky},
+                                                       {"trtri", &Lapack::invert_triangle},
                                                        {"syevd", &Lapack::find_eigenvalues},
+                                                       {"sygvd", &Lapack::find_eigenvalues},
                                                        {"geqrf", &Lapack::factor_qr},
                                                        {"orgqr", &Lapack::form_q},
+                                                       {"ormqr", &Lapack::apply_q},
                                                        {"gesdd", &Lapack::find_singular_values},
-                                                       {"gelsd", &Lapack::fit, true}}};
+                                                       {"gelsd", &Lapack::fit}}};
     return plugin::find_routine(routines, kernel);
   }
 
@@ -130,6 +137,8 @@ class Lapack {
 
   void factor_cholesky() { call(mode(0), output(0).rows, output(0), output(0).leading); }
 
+  void invert_triangle() { call(mode(0), mode(1), output(0).rows, output(0), output(0).leading); }
+
   void solve_by_cholesky() {
     const Matrix a = name_ == "potrs" ? input(0) : output(0);
     const Matrix b = output(kernel_.output_count - 2);
@@ -147,6 +156,19 @@ class Lapack {
     const Matrix a = output(0);
     with_workspace(
         [&] { call(a.rows, a.columns, input(0).rows, a, a.leading, input(0), work_.data(), work_.length()); },
+        work_);
+  }
+
+  // LAPACK writes to the reflectors' diagonal for a moment, and they may be read-only or shared.
+  void apply_q() {
+    if (plugin::is_complex(dtype_)) name_ = "unmqr";
+    const PaddedMatrix a(input(0), PaddedMatrix::Use::read);
+    const Matrix c = output(0);
+    with_workspace(
+        [&] {
+          call(mode(0), mode(1), c.rows, c.columns, a.columns, a, a.leading, input(1), c, c.leading,
+               work_.data(), work_.length());
+        },
         work_);
   }
 
@@ -177,22 +199,29 @@ class Lapack {
   }
 
   void find_eigenvalues() {
-    const PaddedMatrix a(output(0), true);
+    const bool is_generalised = name_ == "sygvd";
+    const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
+    const PaddedMatrix b(is_generalised ? output(1) : a.block(0, 0, 1, 0), PaddedMatrix::Use::updated);
+    const Matrix values = output(kernel_.output_count - 2);
     const auto call_with = [&](const auto&... real_work) {
-      call(mode(0), mode(1), a.rows, a, a.leading, output(1), work_.data(), work_.length(), real_work...,
-           integers_.data(), integers_.length());
+      const auto call_on = [&](const auto&... problem) {
+        call(problem..., values, work_.data(), work_.length(), real_work..., integers_.data(),
+             integers_.length());
+      };
+      is_generalised ? call_on(int64_t{1}, mode(0), mode(1), a.rows, a, a.leading, b, b.leading)
+                     : call_on(mode(0), mode(1), a.rows, a, a.leading);
     };
     if (!plugin::is_complex(dtype_)) return with_workspace(call_with, work_, integers_);
-    name_ = "heevd";
-    Workspace reals(output(1).dtype);
+    name_ = is_generalised ? "hegvd" : "heevd";
+    Workspace reals(values.dtype);
     with_workspace([&] { call_with(reals.data(), reals.length()); }, work_, reals, integers_);
   }
 
   void find_singular_values() {
-    const PaddedMatrix a(output(0), true);
+    const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
     const Matrix unused = a.block(0, 0, 1, 0);
     const Matrix u = mode(0) == 'N' ? unused : output(2);
-    const PaddedMatrix vt(mode(0) == 'N' ? unused : output(3), false);
+    const PaddedMatrix vt(mode(0) == 'N' ? unused : output(3), PaddedMatrix::Use::written);
     std::vector<int64_t> integers(8 * static_cast<size_t>(output(1).rows));
     const auto call_with = [&](const auto&... real_work) {
       call(mode(0), a.rows, a.columns, a, a.leading, output(1), u, u.leading, vt, vt.leading, work_.data(),
@@ -207,16 +236,17 @@ class Lapack {
   }
 
   void fit() {
-    const Matrix a = output(0);
-    const Matrix b = output(1);
+    const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
+    const PaddedMatrix b(output(1), PaddedMatrix::Use::updated);
     const plugin::Number machine_precision(-1, dtype_);
     int64_t rank = 0;
-    with_workspace(
-        [&] {
-          call(a.rows, a.columns, b.columns, a, a.leading, b, b.leading, output(2), machine_precision, &rank,
-               work_.data(), work_.length(), integers_.data());
-        },
-        work_, integers_);
+    const auto call_with = [&](const auto&... real_work) {
+      call(a.rows, a.columns, b.columns, a, a.leading, b, b.leading, output(2), machine_precision, &rank,
+           work_.data(), work_.length(), real_work..., integers_.data());
+    };
+    if (!plugin::is_complex(dtype_)) return with_workspace(call_with, work_, integers_);
+    Workspace reals(output(2).dtype);
+    with_workspace([&] { call_with(reals.data()); }, work_, reals, integers_);
   }
 
   const shunt_kernel& kernel_;
@@ -231,7 +261,7 @@ bool has_countable_workspace(const shunt_kernel& kernel) {
   const Matrix a(kernel.outputs[0]);
   const std::string_view name = kernel.operation;
   constexpr int64_t largest_side = 23'000;
-  return (name != "syevd" && name != "gesdd" && name != "gelsd") ||
+  return (name != "syevd" && name != "sygvd" && name != "gesdd" && name != "gelsd") ||
          std::min(a.rows, a.columns) <= largest_side;
 }
 

@@ -14,7 +14,7 @@ using plugin::Level3;
 struct Cublas {
   Cublas() {
     for (const auto& [name, family, only_complex] : Level3::routines) add(name, "_v2", only_complex);
-    add("geam", "", false);
+    for (const char* name : {"geam", "trttp", "tpttr"}) add(name, "", false);
   }
 
   void add(std::string_view name, const char* suffix, bool only_complex) {
@@ -146,6 +146,13 @@ void Blas::copy(CUstream stream, const plugin::Matrix& from, const plugin::Matri
   const auto lock = begin(stream, SHUNT_PRECISION_EXACT, false);
   call("geam", to.dtype, operation_of(mode), CUBLAS_OP_N, to.rows, to.columns, plugin::Number(1, to.dtype),
        from, from.leading, plugin::Number(0, to.dtype), to, to.leading, to, to.leading);
+}
+
+void Blas::copy_triangle(CUstream stream, char uplo, const plugin::Matrix& from,
+                         const plugin::Matrix& between, const plugin::Matrix& to) {
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT, false);
+  call("trttp", to.dtype, fill_of(uplo), to.rows, from, from.leading, between);
+  call("tpttr", to.dtype, fill_of(uplo), to.rows, between, to, to.leading);
 }
 
 void Blas::scale(CUstream stream, const plugin::Matrix& x, double factor) {

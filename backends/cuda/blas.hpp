@@ -28,6 +28,9 @@ class Blas {
                 shunt_precision precision = SHUNT_PRECISION_EXACT);
   /// The mode 'T' transposes, without conjugating. The two do not overlap.
   void copy(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to, char mode = 'N');
+  /// `between` has room for the triangle.
+  void copy_triangle(CUstream stream, char uplo, const plugin::Matrix& from, const plugin::Matrix& between,
+                     const plugin::Matrix& to);
   void scale(CUstream stream, const plugin::Matrix& x, double factor);
 
  private:

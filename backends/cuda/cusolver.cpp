@@ -47,6 +47,10 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnSormqr);
   SHUNT_IMPORT(library, cusolverDnDormqr_bufferSize);
   SHUNT_IMPORT(library, cusolverDnDormqr);
+  SHUNT_IMPORT(library, cusolverDnCunmqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnCunmqr);
+  SHUNT_IMPORT(library, cusolverDnZunmqr_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnZunmqr);
 };
 
 const Api& api() {
@@ -199,13 +203,18 @@ void Cusolver::orgqr(const Matrix& a, const Matrix& tau, const Matrix& info) {
   in_type(0.0, api().cusolverDnDorgqr_bufferSize, api().cusolverDnDorgqr);
 }
 
-void Cusolver::ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info) {
+void Cusolver::ormqr(char side, char trans, const Matrix& a, const Matrix& tau, const Matrix& c,
+                     const Matrix& info) {
   const auto in_type = [&]<class T>(T /*type*/, auto measure, auto run) {
-    call_in_type<T>(measure, run, info, CUBLAS_SIDE_LEFT, operation_of(trans), c.rows, c.columns, tau.rows, a,
+    call_in_type<T>(measure, run, info, side_of(side), operation_of(trans), c.rows, c.columns, tau.rows, a,
                     a.leading, tau, c, c.leading);
   };
   if (a.dtype == SHUNT_FLOAT32)
     return in_type(0.0F, api().cusolverDnSormqr_bufferSize, api().cusolverDnSormqr);
+  if (a.dtype == SHUNT_COMPLEX64)
+    return in_type(cuComplex{}, api().cusolverDnCunmqr_bufferSize, api().cusolverDnCunmqr);
+  if (a.dtype == SHUNT_COMPLEX128)
+    return in_type(cuDoubleComplex{}, api().cusolverDnZunmqr_bufferSize, api().cusolverDnZunmqr);
   in_type(0.0, api().cusolverDnDormqr_bufferSize, api().cusolverDnDormqr);
 }
 

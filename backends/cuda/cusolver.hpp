@@ -37,8 +37,7 @@ class Cusolver {
   void syevd(char jobz, char uplo, const Matrix& a, const Matrix& w, const Matrix& info);
   void geqrf(const Matrix& a, const Matrix& tau, const Matrix& info);
   void orgqr(const Matrix& a, const Matrix& tau, const Matrix& info);
-  /// From the left.
-  void ormqr(char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info);
+  void ormqr(char side, char trans, const Matrix& a, const Matrix& tau, const Matrix& c, const Matrix& info);
   /// For a matrix that is not wide.
   void gesvd(char jobz, const Matrix& a, const Matrix& s, const Matrix& u, const Matrix& vt,
              const Matrix& info);

@@ -22,7 +22,8 @@ size_t bytes_in(int64_t elements, const Matrix& matrix) {
 bool is_widened(const shunt_kernel& kernel) {
   const std::string_view name = kernel.operation;
   return !plugin::is_double(kernel.outputs[0].dtype) &&
-         (name == "syevd" || name == "gesdd" || name == "gelsd" || is_precision_overridden(false));
+         (name == "syevd" || name == "sygvd" || name == "gesdd" || name == "gelsd" ||
+          is_precision_overridden(false));
 }
 
 /// A complex matrix as a real one with twice the rows.
@@ -59,7 +60,7 @@ class Call {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 12> routines{{
+    static constexpr std::array<Routine, 16> routines{{
         {"getrf", [](Call& c) { c.solver_.getrf(c.output(0), c.output(1), c.info_); }},
         {"gesv", [](Call& c) { c.solve_by_lu(); }},
         {"getrs", [](Call& c) { c.solver_.getrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
@@ -67,11 +68,16 @@ class Call {
         {"potrf", [](Call& c) { c.factor_cholesky(); }},
         {"posv", [](Call& c) { c.solve_by_cholesky(); }},
         {"potrs", [](Call& c) { c.solver_.potrs(c.mode(), c.input(0), c.output(0), c.info_); }},
-        {"syevd", [](Call& c) { c.find_eigenvalues(); }},
+        {"potri", [](Call& c) { c.invert_by_cholesky(); }},
+        {"trtri", [](Call& c) { c.invert_triangle(); }},
+        {"syevd", [](Call& c) { c.find_eigenvalues(c.output(0), c.output(1)); }},
+        {"sygvd", [](Call& c) { c.find_generalised_eigenvalues(); }},
         {"geqrf", [](Call& c) { c.solver_.geqrf(c.output(0), c.output(1), c.info_); }},
         {"orgqr", [](Call& c) { c.solver_.orgqr(c.output(0), c.input(0), c.info_); }},
+        {"ormqr",
+         [](Call& c) { c.solver_.ormqr(c.mode(), c.mode(1), c.input(0), c.input(1), c.output(0), c.info_); }},
         {"gesdd", [](Call& c) { c.mode() == 'N' ? c.find_singular_values() : c.find_singular_vectors(); }},
-        {"gelsd", [](Call& c) { c.fit(); }, true},
+        {"gelsd", [](Call& c) { c.fit(); }},
     }};
     return plugin::find_routine(routines, kernel);
   }
@@ -111,7 +117,9 @@ class Call {
 
   [[nodiscard]] Matrix input(int index) const { return operands_[index]; }
   [[nodiscard]] Matrix output(int index) const { return operands_[kernel_.input_count + index]; }
-  [[nodiscard]] char mode() const { return kernel_.modes[0]; }
+  [[nodiscard]] char mode(int index = 0) const { return kernel_.modes[index]; }
+  [[nodiscard]] bool is_complex() const { return plugin::is_complex(output(0).dtype); }
+  [[nodiscard]] char adjoint() const { return is_complex() ? 'C' : 'T'; }
   /// For a step that cannot fail, and must not hide the failure of another.
   Matrix unread_info() { return solver_.scratch(SHUNT_INT32, 1, 1); }
 
@@ -178,6 +186,39 @@ class Call {
     blas_.copy(stream_, transposed, lu, 'T');
   }
 
+  Matrix inverse_of_triangle(char diag) {
+    const Matrix inverse = identity(output(0).dtype, output(0).rows);
+    apply_triangle("trsm", std::string{'L', mode(), 'N', diag}, output(0), inverse);
+    return inverse;
+  }
+
+  // cuSOLVER's own asks for too little workspace in some versions.
+  void invert_triangle() {
+    const Matrix inverse = inverse_of_triangle(mode(1));
+    // A diagonal that counts as ones is not written.
+    const int64_t skipped = mode(1) == 'U' ? 1 : 0;
+    const int64_t order = inverse.rows - skipped;
+    const auto part_of = [&](const Matrix& x) {
+      return x.block(mode() == 'L' ? skipped : 0, mode() == 'U' ? skipped : 0, order, order);
+    };
+    if (order == 0) return;
+    blas_.copy_triangle(stream_, mode(), part_of(inverse),
+                        solver_.scratch(inverse.dtype, order * (order + 1) / 2, 1), part_of(output(0)));
+  }
+
+  void invert_by_cholesky() {
+    const std::string modes{mode(), mode() == 'U' ? 'N' : adjoint()};
+    blas_.run(stream_,
+              {is_complex() ? "herk" : "syrk", modes, 1, inverse_of_triangle('N'), {}, 0, output(0)});
+  }
+
+  [[nodiscard]] bool has_failed() const {
+    int32_t info = 0;
+    check(driver().cuMemcpyDtoHAsync(&info, address_of(info_), sizeof info, stream_), "download");
+    check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
+    return info != 0;
+  }
+
   /// The first so many numbers of a vector. The routines that ask for this always run in double precision.
   [[nodiscard]] std::vector<double> numbers_in(const Matrix& vector, int64_t count) const {
     std::vector<double> numbers(static_cast<size_t>(count));
@@ -217,12 +258,11 @@ class Call {
 
   // cuSOLVER's vectors lose their orthogonality if the matrix is tiny, long before LAPACK would scale it. And
   // it may leave the eigenvalues of a cluster out of order.
-  void find_eigenvalues() {
-    const Matrix w = output(1);
-    make_diagonal_real(output(0));
-    const double norm = rough_norm(output(0), kernel_.modes[1]);
-    blas_.scale(stream_, output(0), 1 / norm);
-    solver_.syevd(kernel_.modes[0], kernel_.modes[1], output(0), w, info_);
+  void find_eigenvalues(const Matrix& a, const Matrix& w) {
+    make_diagonal_real(a);
+    const double norm = rough_norm(a, mode(1));
+    blas_.scale(stream_, a, 1 / norm);
+    solver_.syevd(mode(), mode(1), a, w, info_);
     blas_.scale(stream_, w, norm);
     const std::vector<double> values = numbers_in(w, w.rows);
     if (std::ranges::is_sorted(values) || std::ranges::any_of(values, [](double x) { return std::isnan(x); }))
@@ -233,7 +273,30 @@ class Call {
     Matrix row = w.block(0, 0, 1, w.rows);
     row.leading = 1;
     permute_columns(row, order);
-    if (kernel_.modes[0] == 'V') permute_columns(output(0), order);
+    if (mode() == 'V') permute_columns(a, order);
+  }
+
+  // With b = u' u, these are the eigenvalues of u'^-1 a u^-1, and its vectors times u^-1.
+  void find_generalised_eigenvalues() {
+    const Matrix a = output(0);
+    const Matrix b = output(1);
+    const char uplo = mode(1);
+    make_diagonal_real(b);
+    solver_.potrf(uplo, b, info_);
+    if (has_failed()) return;
+    const Matrix reduced = solver_.scratch(a.dtype, a.rows, a.rows);
+    const auto divide = [&](char side, bool by_the_adjoint) {
+      apply_triangle("trsm", std::string{side, uplo, by_the_adjoint == (uplo == 'U') ? adjoint() : 'N', 'N'},
+                     b, reduced);
+    };
+    make_diagonal_real(a);
+    blas_.run(stream_, {is_complex() ? "hemm" : "symm", std::string{'L', uplo}, 1, a,
+                        identity(a.dtype, a.rows), 0, reduced});
+    divide('L', true);
+    divide('R', false);
+    find_eigenvalues(reduced, output(2));
+    divide('L', false);
+    blas_.copy(stream_, reduced, a);
   }
 
   // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of
@@ -292,12 +355,12 @@ class Call {
     const auto [reflectors, tau, r] = factor_with_singular_values(a, output(2));
     const Matrix top = b.block(0, 0, r.rows, b.columns);
     if (a.rows >= a.columns) {
-      solver_.ormqr('T', reflectors, tau, b, unread_info());
+      solver_.ormqr('L', adjoint(), reflectors, tau, b, unread_info());
       apply_triangle("trsm", "LUNN", r, top);
     } else {  // the shortest of the many solutions
-      apply_triangle("trsm", "LUTN", r, top);
+      apply_triangle("trsm", std::string{'L', 'U', adjoint(), 'N'}, r, top);
       clear(b.block(r.rows, 0, b.rows - r.rows, b.columns));
-      solver_.ormqr('N', reflectors, tau, b, unread_info());
+      solver_.ormqr('L', 'N', reflectors, tau, b, unread_info());
     }
   }
 

@@ -95,6 +95,7 @@ struct Operation {
   bool needs_real_inputs = false;
 
   [[nodiscard]] bool is_routine() const { return kind == Kind::routine; }
+  [[nodiscard]] bool is_lapack() const { return is_routine() && !tiling; }
   /// gemm, or one of its batched forms.
   [[nodiscard]] bool is_product() const { return rate == Rate::of_products; }
 

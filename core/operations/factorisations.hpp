@@ -82,6 +82,26 @@ inline constexpr Operation posv = routine_of(
              .launches_per_column = 0.1,
              .serial_seconds = 3e-9});
 
+inline constexpr Operation potri = routine_of(
+    "potri",
+    {.usual_modes = "L",
+     .arguments =
+         [](const RoutineCall& c) { return Arguments{{updated, c.n, c.n, side_of(c.modes[0])}, info()}; },
+     .flops = [](double, double n, double, Modes) { return 3 * cholesky_flops(n); },
+     .launches_per_column = 0.06,
+     .serial_seconds = 3e-9,
+     .workspace = 1});
+
+inline constexpr Operation trtri = routine_of(
+    "trtri",
+    {.usual_modes = "LN",
+     .arguments =
+         [](const RoutineCall& c) { return Arguments{{updated, c.n, c.n, side_of(c.modes[0])}, info()}; },
+     .flops = [](double, double n, double, Modes) { return 1.5 * cholesky_flops(n); },
+     .launches_per_column = 0.06,
+     .serial_seconds = 3e-9,
+     .workspace = 1.5});
+
 inline constexpr Operation geqrf =
     routine_of("geqrf", {.arguments =
                              [](const RoutineCall& c) {
@@ -101,6 +121,20 @@ inline constexpr Operation orgqr = routine_of(
                           Modes) { return 2 * k * ((4 * m * n) - (2 * (m + n) * k) + (4 * k * k / 3)); },
               .launches_per_column = 0.1,
               .serial_seconds = 15e-9,
+              .workspace = 1});
+
+inline constexpr Operation ormqr = routine_of(
+    "ormqr", {.usual_modes = "LN",
+              .arguments =
+                  [](const RoutineCall& c) {
+                    return Arguments{{read, c.modes[0] == 'L' ? c.m : c.n, c.k},
+                                     vector(read, c.k, c.dtype),
+                                     {updated, c.m, c.n},
+                                     info()};
+                  },
+              .flops = [](double m, double n, double k,
+                          Modes modes) { return 3 * k * ((2 * m * n) - (k * (modes[0] == 'L' ? n : m))); },
+              .launches_per_column = 0.1,
               .workspace = 1});
 
 }  // namespace shunt::routines

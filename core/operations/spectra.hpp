@@ -46,6 +46,24 @@ inline constexpr Operation syevd = routine_of(
      .finds_spectrum = true},
     /*has_many_answers=*/true);
 
+inline constexpr Operation sygvd =
+    routine_of("sygvd",
+               {.usual_modes = "VL",
+                .arguments =
+                    [](const RoutineCall& c) {
+                      Arguments arguments = syevd_arguments(c);
+                      arguments.insert(arguments.begin() + 1, {updated, c.n, c.n, side_of(c.modes[1])});
+                      return arguments;
+                    },
+                .flops = [](double, double n, double, Modes) { return 12 * n * n * n; },
+                .launches_per_column = 1.3,
+                .serial_seconds = 55e-9,
+                .passes_per_column = 1.0 / 6,
+                .workspace = 6,
+                .has_job_mode = true,
+                .finds_spectrum = true},
+               /*has_many_answers=*/true);
+
 inline constexpr Operation gesdd = routine_of("gesdd",
                                               {.usual_modes = "S",
                                                .arguments = gesdd_arguments,
@@ -64,7 +82,7 @@ inline constexpr Operation gelsd =
                              [](const RoutineCall& c) {
                                return Arguments{{overwritten, c.m, c.n},
                                                 {updated, std::max(c.m, c.n), c.k},
-                                                vector(written, std::min(c.m, c.n), c.dtype),
+                                                vector(written, std::min(c.m, c.n), real_type_of(c.dtype)),
                                                 info()};
                              },
                          .flops = [](double m, double n, double k,

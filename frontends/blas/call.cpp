@@ -6,7 +6,7 @@
 namespace shunt::blas {
 namespace {
 
-constexpr size_t most_words = 22;
+constexpr size_t most_words = 24;
 
 /// CBLAS's constants for a kind of mode count up from `first`, in the order of `letters`.
 struct CblasMode {
@@ -32,7 +32,7 @@ char read_mode(const Original& original, int index, Word word) {
     letter = *static_cast<const char*>(word.pointer);
     if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
   }
-  return letter == 'C' && !original.is_complex() ? 'T' : letter;
+  return letter == 'C' && !original.is_complex() && original.routine->id != Id::ormqr ? 'T' : letter;
 }
 
 bool is_by_value(const Original& original, bool is_complex) { return original.is_cblas && !is_complex; }
@@ -99,6 +99,7 @@ Call read_call(const Original& original, const Word* words) {
       case 'A': read_scalar(original, word, letter == 'a' && original.is_complex(), call.alpha); break;
       case 'b':
       case 'B': read_scalar(original, word, letter == 'b' && original.is_complex(), call.beta); break;
+      case 'm': call.matrices[seen.matrices++] = {word.pointer, original.integer_at(words->pointer)}; break;
       case 'M': call.matrices[seen.matrices].data = word.pointer; break;
       case 'l': call.matrices[seen.matrices++].length = original.integer_in(word, original.is_cblas); break;
       case 'w':
@@ -115,10 +116,11 @@ Call read_call(const Original& original, const Word* words) {
   } else if (layout != cblas::column_major) {
     call.modes[0] = '?';
   }
-  const bool wants_all_by_index = original.routine->id == Id::syevr && call.modes[1] == 'I' &&
-                                  original.integer_at(call.others[syevr_il]) == 1 &&
-                                  original.integer_at(call.others[syevr_iu]) == call.sizes[0];
-  if (wants_all_by_index) call.modes[1] = 'A';
+  call.wanted = call.sizes[0];
+  if (const Routine& routine = *original.routine; routine.has_a_range() && call.modes[1] == 'I') {
+    call.first_wanted = original.integer_at(call.others[place_of(routine, range_il)]) - 1;
+    call.wanted = original.integer_at(call.others[place_of(routine, range_iu)]) - call.first_wanted;
+  }
   return call;
 }
 
@@ -151,6 +153,7 @@ void make_call(const Original& original, const Call& call) {
       case 'A': *word = scalar(own.alpha, narrow_alpha, letter == 'a' && original.is_complex()); break;
       case 'b':
       case 'B': *word = scalar(own.beta, narrow_beta, letter == 'b' && original.is_complex()); break;
+      case 'm': word->pointer = own.matrices[seen.matrices++].data; break;
       case 'M': word->pointer = own.matrices[seen.matrices].data; break;
       case 'l': *word = integer(own.matrices[seen.matrices++].length); break;
       case 'w': *word = integer(own.workspaces[seen.workspaces++].length); break;

@@ -96,13 +96,27 @@ struct Call {
   Array matrices[3];
   Array workspaces[3];
   void* pivots;
-  void* others[8];
+  void* others[11];
   void* info;
+  /// Of the eigenvalues, in ascending order and counted from 0. They are all unless indices are given.
+  int64_t first_wanted;
+  int64_t wanted;
 };
 
 /// Where some routines have their numbers and vectors in `Call::others`.
-enum SyevrArgument { syevr_il = 2, syevr_iu = 3, syevr_m = 5, syevr_w = 6, syevr_isuppz = 7 };
 enum GelsdArgument { gelsd_s, gelsd_rcond, gelsd_rank };
+enum RangeArgument { range_il = 2, range_iu = 3, range_m = 5, range_w = 6 };
+
+/// In a generalised problem, its type comes before them.
+constexpr int place_of(const Routine& routine, RangeArgument argument) {
+  return argument + (routine.is_generalised() ? 1 : 0);
+}
+
+/// Whether a device would find more than the call wants: all eigenvalues, or the vectors that prove them.
+inline bool asks_for_less(const Routine& routine, const Call& call) {
+  return (routine.has_a_range() && call.wanted < call.sizes[0]) ||
+         (routine.is_generalised() && call.modes[0] == 'N');
+}
 
 namespace cblas {
 constexpr int row_major = 101;
@@ -118,7 +132,7 @@ constexpr int left = 141;
   const Routine& routine = *signature.routine;
   const Word* modes = words + (signature.is_cblas ? 1 : 0);
   const auto size = [&](int index) {
-    return original.integer_in(modes[routine.mode_count + index], signature.is_cblas);
+    return original.integer_in(modes[routine.first_size + index], signature.is_cblas);
   };
   const int64_t first = size(0);
   const int64_t second = routine.size_count > 1 ? size(1) : first;

@@ -22,11 +22,17 @@ constexpr double reach_of_a_timing = 8;
 
 /// What the runtime knows of one original routine.
 struct Record {
-  explicit Record(const Original& original) : thread_limit(original.function) {}
+  Record(const Original& original, bool for_less, Inventory& inventory)
+      : thread_limit(original.function), device(make_original_device(original, for_less, inventory)) {
+    if (!for_less && original.routine->finds_eigenvalues())
+      of_calls_for_less = std::make_unique<Record>(original, true, inventory);
+  }
 
   uint64_t life = process::life();
   ThreadLimit thread_limit;
   std::unique_ptr<Device> device;
+  /// They take the original less time than their size says.
+  std::unique_ptr<Record> of_calls_for_less;
 
   std::atomic<Seconds> time_offloaded = 0;  ///< in calls that ran elsewhere, since it last ran one
   std::atomic<int> reprobes = 0;
@@ -40,16 +46,18 @@ Record& record_of(Original& original, Runtime& runtime) {
   void* existing = original.record;
   if (existing != nullptr && static_cast<Record*>(existing)->life == process::life())
     return *static_cast<Record*>(existing);
-  auto made = std::make_unique<Record>(original);
-  made->device = make_original_device(original, runtime.inventory());
+  auto made = std::make_unique<Record>(original, false, runtime.inventory());
   if (!original.record.compare_exchange_strong(existing, made.get())) return *static_cast<Record*>(existing);
   return *made.release();
 }
 
-// For vectors, syev and gesvd iterate on one core. Divide and conquer is many times as fast in any library.
+// For vectors, syev and gesvd iterate on one core. Divide and conquer is many times as fast in any library,
+// and so is a blocked QR beside LINPACK's.
 bool keeps_cpu_work(Record& record, const Original& original, const Kernel& kernel) {
   const Id id = original.routine->id;
-  if ((id == Id::syev || id == Id::gesvd) && kernel.modes[0] != 'N') return false;
+  if (original.routine->is_linpack() ||
+      ((id == Id::syev || id == Id::heev || id == Id::gesvd) && kernel.modes[0] != 'N'))
+    return false;
   std::call_once(record.is_classified, [&] { record.is_tuned = has_tuned_blas(original); });
   return record.is_tuned;
 }
@@ -90,7 +98,9 @@ void sit_out_longer(Record& record) {
 
 RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,
                              double size, const Lowered& lowered, RoutineCheck& routine_check) {
-  const DecisionCache::Unplanned unplanned = original.decision_cache.take(size);
+  const bool is_for_less = asks_for_less(*original.routine, call);
+  const DecisionCache::Unplanned unplanned =
+      is_for_less ? DecisionCache::Unplanned{} : original.decision_cache.take(size);
   runtime.calibrator().add_work(seconds_of(unplanned.nanoseconds));
   const bool sits_out = record.calls_to_sit_out > 0;
   if (sits_out) --record.calls_to_sit_out;
@@ -103,7 +113,8 @@ RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& origina
   request.equal_calls = 1 + unplanned.equal_calls;
   RunOutcome outcome = runtime.run_call(lowered.graph(), request);
 
-  if (!reason && outcome.ended_on_fallback && outcome.went_as_placed && !runtime.watches_every_call()) {
+  if (!reason && !is_for_less && outcome.ended_on_fallback && outcome.went_as_placed &&
+      !runtime.watches_every_call()) {
     original.decision_cache.remember(size, outcome.row, nanoseconds_of(outcome.run.predicted_seconds),
                                      nanoseconds_of(outcome.run.seconds));
   }
@@ -146,7 +157,9 @@ Kept serve(Original& original, const Call& call, const Word* words) {
   bool is_done = false;
   try {
     Runtime& runtime = Runtime::instance();
-    Record& record = record_of(original, runtime);
+    const bool is_for_less = asks_for_less(*original.routine, call);
+    Record& usual = record_of(original, runtime);
+    Record& record = is_for_less ? *usual.of_calls_for_less : usual;
     const Lowered lowered(original, call);
     RoutineCheck routine_check(original, call, lowered);
     if (original.routine->rescales() && !routine_check.has_moderate_numbers()) return Kept::not_finite;
@@ -161,7 +174,8 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     is_done = true;
     in_progress.add_flags(outcome.raised_flags);
     if (!outcome.ended_on_fallback) lowered.deliver();
-    if (!ignores_timings && !runtime.watches_every_call() && is_quick(record, lowered, outcome))
+    if (!ignores_timings && !is_for_less && !runtime.watches_every_call() &&
+        is_quick(record, lowered, outcome))
       original.most_known_quick = std::max(original.most_known_quick.load(), size);
     runtime.recorder().add_overhead(stopwatch.elapsed() - outcome.run.seconds);
   } catch (const std::exception& failure) {

@@ -1,8 +1,10 @@
 #include "frontends/blas/lowering.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/operations/operations.hpp"
+#include "frontends/blas/linpack.hpp"
 #include "runtime/evaluate/runtime.hpp"
 
 namespace shunt::blas {
@@ -18,8 +20,11 @@ std::array<char, 2> svd_jobs(Id id, const Call& call) {
   return call.sizes[0] >= call.sizes[1] ? std::array{'O', 'S'} : std::array{'S', 'O'};
 }
 
-std::string modes_for(Id id, const Call& call) {
-  if (id == Id::syevr) return {call.modes[0], call.modes[2]};
+std::string modes_for(const Routine& routine, const Call& call) {
+  const Id id = routine.id;
+  if (routine.finds_eigenvalues())
+    return {routine.is_generalised() ? 'V' : call.modes[0], call.modes[routine.mode_count - 1]};
+  if (id == Id::trtrs) return std::string("L") + call.modes;
   if (id != Id::gesdd && id != Id::gesvd) return call.modes;
   const std::array jobs = svd_jobs(id, call);
   if (jobs[0] == 'N' && jobs[1] == 'N') return "N";
@@ -30,6 +35,7 @@ std::string modes_for(Id id, const Call& call) {
 std::array<int64_t, 3> sizes_for(const Routine& routine, const Call& call) {
   const auto [x, y, z] = call.sizes;
   if (routine.size_count == 3) return {x, y, z};
+  if (routine.id == Id::trtrs) return {x, y, x};
   switch (routine.work) {
     case Work::by_side: return {x, y, call.modes[0] == 'L' ? x : y};
     case Work::by_lesser:
@@ -41,20 +47,21 @@ std::array<int64_t, 3> sizes_for(const Routine& routine, const Call& call) {
 
 /// Where the operation's inputs and then its outputs are to be found or put, but for `info`. A vector has no
 /// leading dimension, and an output that the caller does not want has no memory.
-std::vector<Array> places_for(Id id, const Call& call, int64_t* pivots) {
+std::vector<Array> places_for(const Routine& routine, const Call& call, int64_t* pivots) {
+  const Id id = routine.id;
   const auto [a, b, c] = call.matrices;
   const Array vector{call.others[0]};
+  if (routine.is_linpack()) return {a, {reflector_factors_of(routine, call)}};
   switch (id) {
     case Id::getrf:
     case Id::getrs:
     case Id::gesv: return {a, {pivots}, b};
     case Id::getri: return {{pivots}, a};
-    case Id::orgqr: return {vector, a};
-    case Id::syev:
-    case Id::syevd:
-    case Id::heevd:
+    case Id::orgqr:
+    case Id::ungqr: return {vector, a};
+    case Id::ormqr:
+    case Id::unmqr: return {a, vector, b};
     case Id::geqrf: return {a, vector};
-    case Id::syevr: return {call.modes[0] == 'V' ? b : a, {call.others[syevr_w]}};
     case Id::gelsd: return {a, b, vector};
     case Id::gesdd:
     case Id::gesvd: break;
@@ -68,13 +75,29 @@ std::vector<Array> places_for(Id id, const Call& call, int64_t* pivots) {
   return {a, vector, place_of(jobs[0], b), place_of(jobs[1], c)};
 }
 
+Array eigenvectors_in(const Routine& routine, const Call& call) {
+  return call.matrices[routine.has_a_range() && call.modes[0] == 'V' ? routine.matrix_count - 1 : 0];
+}
+
+void* eigenvalues_in(const Routine& routine, const Call& call) {
+  return call.others[routine.has_a_range() ? place_of(routine, range_w) : routine.is_generalised() ? 1 : 0];
+}
+
 bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri; }
 
 }  // namespace
 
 const Operation& operation_for(Id id) {
-  if (id == Id::syev || id == Id::heevd || id == Id::syevr) return routine_named("syevd");
-  return routine_named(id == Id::gesvd ? "gesdd" : routine_of(id).name);
+  const Routine& routine = routine_of(id);
+  if (routine.finds_eigenvalues()) return routine_named(routine.is_generalised() ? "sygvd" : "syevd");
+  if (routine.is_linpack()) return routine_named("geqrf");
+  switch (id) {
+    case Id::trtrs: return routine_named("trsm");
+    case Id::ungqr: return routine_named("orgqr");
+    case Id::unmqr: return routine_named("ormqr");
+    case Id::gesvd: return routine_named("gesdd");
+    default: return routine_named(routine.name);
+  }
 }
 
 KernelGraph graph_for(const Original& original, const Call& call) {
@@ -82,7 +105,7 @@ KernelGraph graph_for(const Original& original, const Call& call) {
   const auto [m, n, k] = sizes_for(routine, call);
   KernelGraph graph = graph_of({&operation_for(routine.id),
                                 static_cast<DType>(original.dtype),
-                                modes_for(routine.id, call),
+                                modes_for(routine, call),
                                 m,
                                 n,
                                 k,
@@ -98,7 +121,7 @@ Lowered::Lowered(const Original& original, const Call& call)
     : original_(original), call_(call), graph_(graph_for(original, call)) {
   const Routine& routine = *original.routine;
   Kernel& kernel = graph_.kernels.front();
-  if (call.pivots != nullptr)
+  if (call.pivots != nullptr && !routine.is_linpack())
     pivots_.resize(static_cast<size_t>(std::min(kernel.extents[axis_m], kernel.extents[axis_n])));
   for (size_t i = 0; i < pivots_.size() && reads_pivots(routine.id); ++i)
     pivots_[i] = original.integer_at(call.pivots, static_cast<int64_t>(i));
@@ -107,22 +130,64 @@ Lowered::Lowered(const Original& original, const Call& call)
     return HostCopy::of_user(
         place.data, place.length == 0 ? Layout{} : Layout{kernel.extents[operand.axes[0]], place.length});
   };
-  const std::vector<Array> places = places_for(routine.id, call, pivots_.data());
+  const std::vector<Array> places =
+      routine.finds_eigenvalues() ? places_of_a_spectrum() : places_for(routine, call, pivots_.data());
   auto place = places.begin();
   for (const Operand& input : kernel.inputs)
     graph_.values[input.value].storage = Storage::on_host(copy_at(*place++, input));
   for (Output& output : kernel.outputs) {
-    const Array to = routine.is_lapack() && &output == &kernel.outputs.back() ? Array{&info_} : *place++;
+    const Array to = !routine.runs_as_blas() && &output == &kernel.outputs.back() ? Array{&info_} : *place++;
     destinations_[output.value] = copy_at(to, output);
     if (!output.updates) continue;
-    graph_.values[*output.updates].storage =
-        Storage::on_host(copy_at(routine.id == Id::syevr ? call.matrices[0] : to, output));
+    graph_.values[*output.updates].storage = Storage::on_host(copy_at(
+        routine.finds_eigenvalues() && &output == &kernel.outputs.front() ? call.matrices[0] : to, output));
   }
+}
+
+std::vector<Array> Lowered::places_of_a_spectrum() {
+  const Routine& routine = *original_.routine;
+  std::vector<Array> places{eigenvectors_in(routine, call_), {eigenvalues_in(routine, call_)}};
+  if (asks_for_less(routine, call_)) {
+    const auto room_for = [&](const Output& output) {
+      return HostCopy::allocate(graph_.values[output.value].bytes());
+    };
+    all_values_ = room_for(kernel().outputs[kernel().outputs.size() - 2]);
+    places[1] = {all_values_.data};
+    if (kernel().modes[0] == 'V') all_vectors_ = room_for(kernel().outputs[0]);
+    if (kernel().modes[0] == 'V') places[0] = {all_vectors_.data, call_.sizes[0]};
+  }
+  if (routine.is_generalised()) places.insert(places.begin() + 1, call_.matrices[1]);
+  return places;
+}
+
+void Lowered::deliver_spectrum() const {
+  const Routine& routine = *original_.routine;
+  const int64_t n = call_.sizes[0];
+  const bool wants_vectors = call_.modes[0] == 'V';
+  if (asks_for_less(routine, call_)) {
+    const auto bytes = static_cast<int64_t>(shunt_dtype_bytes(original_.dtype));
+    const int64_t value_bytes = original_.is_double() ? 8 : 4;
+    std::memcpy(eigenvalues_in(routine, call_), all_values_.data + (call_.first_wanted * value_bytes),
+                static_cast<size_t>(call_.wanted * value_bytes));
+    const Array vectors = eigenvectors_in(routine, call_);
+    for (int64_t i = 0; i < call_.wanted && wants_vectors; ++i) {
+      std::memcpy(static_cast<std::byte*>(vectors.data) + (i * vectors.length * bytes),
+                  all_vectors_.data + ((call_.first_wanted + i) * n * bytes), static_cast<size_t>(n * bytes));
+    }
+  }
+  if (!routine.has_a_range()) return;
+  original_.set_integer(call_.others[place_of(routine, range_m)], 0, call_.wanted);
+  // The last vector says where each eigenvector is nonzero, which may be anywhere, or which have failed.
+  const bool lists_failures = std::string_view(routine.name).ends_with('x');
+  void* last = call_.others[std::ranges::count(routine.parameters, 'V') - 1];
+  for (int64_t i = 0; i < (lists_failures ? 1 : 2) * call_.wanted && wants_vectors; ++i)
+    original_.set_integer(last, i, lists_failures ? 0 : i % 2 == 0 ? 1 : n);
 }
 
 void Lowered::deliver() const {
   const Routine& routine = *original_.routine;
-  if (!routine.is_lapack()) return;
+  if (routine.is_blas()) return;
+  if (routine.is_linpack()) return finish_as_linpack(original_, call_);
   if (routine.workspace_count > 0) {
     // Each work array is to begin with its best length, which is what a query writes there.
     Call query = call_;
@@ -133,14 +198,9 @@ void Lowered::deliver() const {
   for (size_t i = 0; i < pivots_.size() && !reads_pivots(routine.id); ++i)
     original_.set_integer(call_.pivots, static_cast<int64_t>(i), pivots_[i]);
 
-  const int64_t n = call_.sizes[0];
   if (routine.id == Id::gelsd)
-    original_.set_integer(call_.others[gelsd_rank], 0, std::min(n, call_.sizes[1]));
-  if (routine.id != Id::syevr) return;
-  original_.set_integer(call_.others[syevr_m], 0, n);
-  // Any row of any vector may be nonzero.
-  for (int64_t i = 0; i < 2 * n && call_.modes[0] == 'V'; ++i)
-    original_.set_integer(call_.others[syevr_isuppz], i, i % 2 == 0 ? 1 : n);
+    original_.set_integer(call_.others[gelsd_rank], 0, std::min(call_.sizes[0], call_.sizes[1]));
+  if (routine.finds_eigenvalues()) deliver_spectrum();
 }
 
 }  // namespace shunt::blas

@@ -27,12 +27,18 @@ class Lowered {
   void deliver() const;
 
  private:
+  std::vector<Call::Array> places_of_a_spectrum();
+  void deliver_spectrum() const;
+
   const Original& original_;
   const Call& call_;
   KernelGraph graph_;
   Destinations destinations_;
   std::vector<int64_t> pivots_;
   int32_t info_ = 0;
+  // For a call that asks for less.
+  HostCopy all_values_;
+  HostCopy all_vectors_;
 };
 
 }  // namespace shunt::blas

@@ -97,7 +97,7 @@ void* routine_beside(const void* address, const std::string& name) {
   return found;
 }
 
-std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory) {
+std::unique_ptr<Device> make_original_device(const Original& original, bool for_less, Inventory& inventory) {
   const Plugin plugin(plugin::table_for<OriginalBackend>(nullptr, "original", SHUNT_VERSION));
   auto device = std::make_unique<Device>(plugin, 0, plugin.name(), Device::Memory::host);
   device->start(0, {});
@@ -114,7 +114,7 @@ std::unique_ptr<Device> make_original_device(const Original& original, Inventory
   constexpr Seconds a_month = 30 * 24 * 3600;
   device->history().distrust_model();
   device->history().keep_in(inventory.cache_dir(),
-                            fmt::format("original-{}-{}", original.routine->name,
+                            fmt::format("original-{}{}-{}", original.routine->name, for_less ? "-less" : "",
                                         digest_of(identity_of(original, inventory.cpu().facts()))),
                             a_month);
   return device;
@@ -163,7 +163,7 @@ CallInProgress::~CallInProgress() {
 void CallInProgress::run(const shunt_kernel& kernel) {
   const Routine& routine = *original_.routine;
   std::feclearexcept(FE_ALL_EXCEPT);
-  if (routine.is_lapack() || is_all_of(routine, call_, kernel.outputs[0])) {
+  if (!routine.runs_as_blas() || is_all_of(routine, call_, kernel.outputs[0])) {
     original_.forward(words_);  // as it came, for the same bits as without shunt
   } else {
     make_call(original_, part_of(routine, call_, plugin::Level3(kernel)));

@@ -12,8 +12,9 @@ namespace shunt::blas {
 void* routine_beside(const void* address, const std::string& name);
 
 /// A running device named `original`, whose one kernel is this routine. Its profile is only a scale: all that
-/// is known of its speed is in its performance history, which is kept for each library.
-std::unique_ptr<Device> make_original_device(const Original& original, Inventory& inventory);
+/// is known of its speed is in its performance history, which is kept for each library. Calls that ask for
+/// less (see call.hpp) have their own.
+std::unique_ptr<Device> make_original_device(const Original& original, bool for_less, Inventory& inventory);
 
 /// Whether the BLAS under this routine is a tuned one, as opposed to plain loops like the reference BLAS's.
 /// No timing goes into the answer, so it is the same on a busy machine.

@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "core/operations/operations.hpp"
+#include "frontends/blas/linpack.hpp"
 #include "frontends/blas/protocol.hpp"
 
 namespace shunt::blas {
@@ -11,6 +12,7 @@ namespace {
 
 constexpr const char* singular = "the matrix is singular, or nearly so";
 constexpr const char* indefinite = "the matrix is not positive definite, or barely so";
+constexpr const char* short_of_rank = "the matrix does not have full rank, or barely so";
 
 bool is_one_of(Id id, std::initializer_list<Id> ids) { return std::ranges::find(ids, id) != ids.end(); }
 
@@ -25,7 +27,7 @@ HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
 }
 
 HostMatrix RoutineCheck::first_matrix() const {
-  if (is_one_of(id_, {Id::trsm, Id::getrs, Id::potrs}))
+  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::ormqr, Id::unmqr}))
     return before(kernel_.inputs[0], kernel_.inputs[0].value);
   return before(kernel_.outputs[0], kernel_.outputs[0].updates.value_or(0));
 }
@@ -39,7 +41,8 @@ bool RoutineCheck::has_moderate_numbers() {
   const auto is_moderate = [&](double magnitude) { return magnitude >= least && magnitude <= 1 / least; };
 
   HostMatrix first = first_matrix();
-  if (id_ == Id::orgqr) {  // the rest is not read, and may never have been set
+  const bool has_reflectors = is_one_of(id_, {Id::orgqr, Id::ungqr, Id::ormqr, Id::unmqr});
+  if (has_reflectors) {  // the rest is not read, and may never have been set
     first.columns = call_.sizes[2];
     first.side = Triangle::Side::lower;
   }
@@ -47,7 +50,7 @@ bool RoutineCheck::has_moderate_numbers() {
   is_moderate_ = is_moderate(largest_) || largest_ == 0;
 
   std::optional<HostMatrix> second;
-  if (id_ == Id::orgqr) second = before(kernel_.inputs[0], kernel_.inputs[0].value);
+  if (has_reflectors) second = before(kernel_.inputs.back(), kernel_.inputs.back().value);
   for (const Output& output : kernel_.outputs) {
     if (!output.updates) continue;
     if (const HostMatrix matrix = before(output, *output.updates); matrix.data != first.data) second = matrix;
@@ -81,11 +84,13 @@ bool RoutineCheck::has_lapacks_pivots() const {
 }
 
 const char* RoutineCheck::reason_to_decline() {
-  if (id_ == Id::trsm) return call_.modes[3] == 'U' || has_usable_diagonal() ? nullptr : singular;
-  if (!original_.routine->is_lapack()) return nullptr;
+  const Routine& routine = *original_.routine;
+  const bool is_triangular = is_one_of(id_, {Id::trsm, Id::trtrs, Id::trtri});
+  if (is_triangular && call_.modes[routine.mode_count - 1] != 'U' && !has_usable_diagonal()) return singular;
+  if (routine.runs_as_blas()) return nullptr;
   if (!has_moderate_numbers()) return not_finite_reason;
   if (largest_ == 0) return "the matrix is all zeros";
-  if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs}) && !has_usable_diagonal()) return singular;
+  if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs, Id::potri}) && !has_usable_diagonal()) return singular;
   if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
     return "its pivots are not those of getrf";
   return nullptr;
@@ -107,8 +112,8 @@ bool RoutineCheck::has_negligible_pivot(const HostMatrix& upper) const {
   return false;
 }
 
-bool RoutineCheck::is_nearly_indefinite(const HostMatrix& factor) const {
-  const HostMatrix matrix = first_matrix();
+bool RoutineCheck::is_nearly_indefinite(const HostMatrix& factor, const Output& output) const {
+  const HostMatrix matrix = before(output, output.updates.value_or(0));
   const double noise = noise_of(factor.rows, epsilon());
   for (int64_t i = 0; i < factor.rows; ++i) {
     const double pivot = std::norm(factor.at(i, i));
@@ -123,8 +128,13 @@ const char* RoutineCheck::reason_to_reject(std::span<const HostCopy> outputs) {
     return HostMatrix(outputs[index], kernel_, output, graph_.values[output.value]);
   };
   const bool failed = *reinterpret_cast<const int32_t*>(outputs.back().data) != 0;
-  if (is_one_of(id_, {Id::potrf, Id::posv}))
-    return failed || is_nearly_indefinite(after(0)) ? indefinite : nullptr;
+  const Routine& routine = *original_.routine;
+  if (is_one_of(id_, {Id::potrf, Id::posv}) || routine.is_generalised()) {
+    const size_t factor = routine.is_generalised() ? 1 : 0;
+    return failed || is_nearly_indefinite(after(factor), kernel_.outputs[factor]) ? indefinite : nullptr;
+  }
+  if (routine.is_linpack())
+    return failed || would_differ_in_linpack(original_, call_, after(0), after(1)) ? short_of_rank : nullptr;
   if (is_one_of(id_, {Id::getrf, Id::gesv, Id::geqrf}))
     return failed || has_negligible_pivot(after(0)) ? singular : nullptr;
   if (id_ != Id::gelsd) return failed ? "the device declined this matrix" : nullptr;
@@ -134,7 +144,7 @@ const char* RoutineCheck::reason_to_reject(std::span<const HostCopy> outputs) {
       std::max(original_.real_at(call_.others[gelsd_rcond]), noise_of(values.rows, epsilon()));
   const bool has_full_rank =
       !failed && values.at(values.rows - 1, 0).real() > 1.1 * cut_off * values.at(0, 0).real();
-  return has_full_rank ? nullptr : "the matrix does not have full rank, or barely so";
+  return has_full_rank ? nullptr : short_of_rank;
 }
 
 bool RoutineCheck::fallback_went_to_the_end() {

@@ -31,7 +31,7 @@ class RoutineCheck final : public ResultCheck {
   [[nodiscard]] bool has_usable_diagonal() const;
   [[nodiscard]] bool has_lapacks_pivots() const;
   [[nodiscard]] bool has_negligible_pivot(const HostMatrix& upper) const;
-  [[nodiscard]] bool is_nearly_indefinite(const HostMatrix& factor) const;
+  [[nodiscard]] bool is_nearly_indefinite(const HostMatrix& factor, const Output& output) const;
 
   const Original& original_;
   const Call& call_;

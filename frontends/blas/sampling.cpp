@@ -13,6 +13,8 @@ namespace shunt::blas {
 namespace {
 
 Call corner_of(Call call, int64_t side) {
+  call.first_wanted = 0;
+  call.wanted = std::max<int64_t>(1, call.wanted * std::min(side, call.sizes[0]) / call.sizes[0]);
   for (int64_t& size : call.sizes) size = std::min(size, side);
   return call;
 }
@@ -23,7 +25,7 @@ std::optional<Seconds> time_of(const Original& original, Call corner) {
   const Routine& routine = *original.routine;
   const size_t element_bytes = shunt_dtype_bytes(original.dtype);
   std::vector<HostCopy> scratch;
-  for (int i = routine.is_lapack() ? 0 : routine.matrix_count - 1; i < routine.matrix_count; ++i) {
+  for (int i = routine.runs_as_blas() ? routine.matrix_count - 1 : 0; i < routine.matrix_count; ++i) {
     const auto [rows, columns] = shape_of(routine.id, corner, i);
     const size_t column_bytes = static_cast<size_t>(rows) * element_bytes;
     std::byte* copy =
@@ -38,6 +40,11 @@ std::optional<Seconds> time_of(const Original& original, Call corner) {
   std::vector<int64_t> pivots(corner.pivots != nullptr ? static_cast<size_t>(corner.sizes[0]) : 0);
   for (int64_t i = 0; i < std::ssize(pivots); ++i) original.set_integer(pivots.data(), i, i + 1);
   corner.pivots = pivots.data();
+  std::array<int64_t, 2> indices{1, corner.wanted};
+  if (routine.has_a_range()) {
+    corner.others[place_of(routine, range_il)] = &indices.front();
+    corner.others[place_of(routine, range_iu)] = &indices.back();
+  }
   int64_t info = 0;
   corner.info = &info;
   if (!has_enough_workspace(original, corner)) return std::nullopt;
@@ -55,7 +62,7 @@ bool sample_speed(const Original& original, const Call& call, Device& device) {
   constexpr Seconds shortest_to_trust = 1e-3;
   // A product reaches its full speed early. A factorisation goes on gaining, and not always as the model has
   // it.
-  const bool keeps_gaining = original.routine->is_lapack();
+  const bool keeps_gaining = !original.routine->runs_as_blas();
   const double most_disagreement = keeps_gaining ? 3 : 1.4;
   const Seconds long_enough = keeps_gaining ? 100e-3 : 10e-3;
   const auto work_in = [&](const Call& part) {

@@ -37,26 +37,42 @@ bool has_valid_modes(const Routine& routine, const Call& call) {
 }
 
 /// The lengths that LAPACK's documentation promises to be enough.
-std::array<double, 3> documented_workspace(Id id, const Call& call) {
+std::array<double, 3> documented_workspace(const Signature& signature, const Call& call) {
   const auto n = static_cast<double>(call.sizes[0]);
   const auto second = static_cast<double>(call.sizes[1]);
   const double lesser = std::min(n, second);
   const double greater = std::max(n, second);
   const char job = call.modes[0];
-  switch (id) {
+  switch (signature.routine->id) {
     case Id::getri: return {n};
     case Id::geqrf:
-    case Id::orgqr: return {second};
-    case Id::syev: return {(3 * n) - 1};
+    case Id::orgqr:
+    case Id::ungqr: return {second};
+    case Id::ormqr:
+    case Id::unmqr: return {job == 'L' ? second : n};
+    case Id::syev:
+    case Id::sygv: return {(3 * n) - 1};
+    case Id::heev:
+    case Id::hegv: return {(2 * n) - 1};
     case Id::syevr: return {26 * n, 10 * n};
+    case Id::heevr: return {2 * n, 24 * n, 10 * n};
+    case Id::syevx:
+    case Id::sygvx: return {8 * n};
+    case Id::heevx:
+    case Id::hegvx: return {2 * n};
+    case Id::sygvd:
     case Id::syevd:
       return job == 'N' ? std::array{(2 * n) + 1, 1.0, 0.0}
                         : std::array{1 + (6 * n) + (2 * n * n), 3 + (5 * n), 0.0};
+    case Id::hegvd:
     case Id::heevd:
       return job == 'N' ? std::array{n + 1, n, 1.0}
                         : std::array{(2 * n) + (n * n), 1 + (5 * n) + (2 * n * n), 3 + (5 * n)};
-    case Id::gesvd: return {std::max((3 * lesser) + greater, 5 * lesser)};
+    case Id::gesvd:
+      return {signature.is_complex() ? (2 * lesser) + greater : std::max((3 * lesser) + greater, 5 * lesser)};
     case Id::gesdd:
+      if (signature.is_complex())
+        return {((job == 'N' ? 0 : job == 'O' ? 2 : 1) * lesser * lesser) + (3 * lesser) + greater};
       if (job == 'N') return {(3 * lesser) + std::max(greater, 7 * lesser)};
       if (job == 'O') return {(3 * lesser) + std::max(greater, (5 * lesser * lesser) + (4 * lesser))};
       // The manual leaves out that a matrix that is only a little oblong needs its longer side.
@@ -98,13 +114,17 @@ MatrixShape shape_of(Id id, const Call& call, int index) {
     case Id::getrs:
     case Id::gesv:
     case Id::potrs:
+    case Id::trtrs:
     case Id::posv: return {x, index == 0 ? x : y};
-    case Id::syevr: return index == 1 && call.modes[0] == 'N' ? untouched : MatrixShape{x, x};
+    case Id::ormqr:
+    case Id::unmqr: return index == 0 ? MatrixShape{call.modes[0] == 'L' ? x : y, z} : MatrixShape{x, y};
     case Id::gesdd:
     case Id::gesvd: return shape_in_svd(id, call, index);
     case Id::gelsd: return index == 0 ? MatrixShape{x, y} : MatrixShape{std::max(x, y), z};
     default: break;
   }
+  if (routine.has_a_range() && index == routine.matrix_count - 1)
+    return call.modes[0] == 'N' ? untouched : MatrixShape{x, call.wanted};
   if (routine.work == Work::by_side && index == 0)
     return call.modes[0] == 'L' ? MatrixShape{x, x} : MatrixShape{y, y};
   return {x, routine.size_count == 1 ? x : y};
@@ -112,7 +132,12 @@ MatrixShape shape_of(Id id, const Call& call, int index) {
 
 bool has_valid_arguments(const Routine& routine, const Call& call) {
   if (!has_valid_modes(routine, call) || std::ranges::min(call.sizes) < 0) return false;
-  if (routine.id == Id::orgqr && (call.sizes[1] > call.sizes[0] || call.sizes[2] > call.sizes[1]))
+  const auto [x, y, z] = call.sizes;
+  if ((routine.id == Id::orgqr || routine.id == Id::ungqr) && (y > x || z > y)) return false;
+  if ((routine.id == Id::ormqr || routine.id == Id::unmqr) && z > (call.modes[0] == 'L' ? x : y))
+    return false;
+  if (x > 0 && routine.has_a_range() &&
+      (call.first_wanted < 0 || call.wanted < 1 || call.first_wanted + call.wanted > x))
     return false;
   for (int i = 0; i < routine.matrix_count; ++i) {
     if (call.matrices[i].length < std::max<int64_t>(1, shape_of(routine.id, call, i).rows)) return false;
@@ -127,7 +152,7 @@ bool has_enough_workspace(const Original& original, const Call& call) {
     }
     return true;
   };
-  return covers(documented_workspace(original.routine->id, call)) || covers(wanted_workspace(original, call));
+  return covers(documented_workspace(original, call)) || covers(wanted_workspace(original, call));
 }
 
 }  // namespace shunt::blas

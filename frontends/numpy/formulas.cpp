@@ -51,6 +51,11 @@ LoweredFormula place_of_extreme(const Inputs& x, const Formula& formula) {
   return {Find(x[0], formula.axes.empty() ? Axes() : Axes(formula.axes[0]), formula.mode != 0)};
 }
 
+// NumPy adds to zeros, so it never gives -0.
+LoweredFormula contracted(const Inputs& x, const Formula& formula) {
+  return {einsum(formula.subscripts, x) + 0.0};
+}
+
 struct Row {
   std::string_view operation;
   LoweredFormula (*lower)(const Inputs& inputs, const Formula& formula);
@@ -76,8 +81,7 @@ constexpr Row rows[]{
     {"cumsum", summed_up},
     {"argmax", place_of_extreme<argmax>},
     {"argmin", place_of_extreme<argmin>},
-    {"einsum",
-     [](const Inputs& x, const Formula& formula) { return LoweredFormula{einsum(formula.subscripts, x)}; }},
+    {"einsum", contracted},
     {"index",
      [](const Inputs& x, const Formula&) { return LoweredFormula{take_at(x[0], {x.begin() + 1, x.end()})}; }},
     {"assign",

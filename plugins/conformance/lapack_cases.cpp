@@ -186,6 +186,32 @@ Verification potrs(Problem& p) {
   return [](const Answer& r) { r.expect_solution(product_of_cholesky(r.input(0), r.mode(0)), 0); };
 }
 
+Matrix inverted_triangle(Problem& p) {
+  const char uplo = p.call.modes[0];
+  return p.is_hard() ? p.hard().triangle(p.m, uplo) : with_heavy_diagonal(p, p.m);
+}
+
+void expect_inverse(const Answer& r, const Matrix& a, const Matrix& x) {
+  r.expect_small("a x - 1", (a * x) - Matrix::identity(a.rows(), a.rows()), a.norm() * x.norm());
+}
+
+Verification potri(Problem& p) {
+  p.update(inverted_triangle(p), p.call.modes[0]);
+  return [](const Answer& r) {
+    expect_inverse(r, product_of_cholesky(r.before(0), r.mode(0)), r.after(0).mirrored(r.mode(0), 'C'));
+  };
+}
+
+Verification trtri(Problem& p) {
+  p.update(inverted_triangle(p), p.call.modes[0]);
+  return [](const Answer& r) {
+    const bool is_unit = r.mode(1) == 'U';
+    expect_inverse(r, r.before(0).triangle(r.mode(0), is_unit), r.after(0).triangle(r.mode(0), is_unit));
+    const auto diagonal_in = [](const Matrix& a) { return a.triangle('U').triangle('L'); };
+    if (is_unit) r.expect_product("the diagonal", diagonal_in(r.after(0)), diagonal_in(r.before(0)));
+  };
+}
+
 /// The factors that make the reflections along these columns orthogonal.
 Matrix taus_for(const Matrix& vectors) {
   return {vectors.columns(), 1, [&](int64_t j, int64_t) {
@@ -252,6 +278,24 @@ Verification syevd(Problem& p) {
   };
 }
 
+Verification sygvd(Problem& p) {
+  const char uplo = p.call.modes[1];
+  p.update(p.is_hard() ? p.hard().hermitian(p.m, false) : p.random(p.m, p.m).mirrored(uplo, 'C'));
+  p.update(with_heavy_diagonal(p, p.m), uplo);
+  p.write(real_type_of(p.dtype), p.m);
+  return [uplo](const Answer& r) {
+    expect_order(r.after(2), true);
+    const Matrix b = r.before(1).mirrored(uplo, 'C');
+    const Matrix v = r.after(0);
+    r.expect_product("l l' - b", product_of_cholesky(r.after(1), uplo), b);
+    const Matrix images = b * v;
+    r.expect_small("v' b v - 1", (v.transformed('C') * images) - Matrix::identity(v.rows(), v.rows()), 1);
+    r.expect_product("b v w v' b - a",
+                     images * diagonal_of(r.after(2), v.rows(), v.rows()) * images.transformed('C'),
+                     r.before(0).mirrored(uplo, 'C'));
+  };
+}
+
 Verification geqrf(Problem& p) {
   p.update(p.hard().general(p.m, p.n, false));
   p.write(p.dtype, std::min(p.m, p.n));
@@ -276,6 +320,20 @@ Verification orgqr(Problem& p) {
     r.expect_product(
         "q", r.after(0),
         reflected(r.before(0).triangle('L', true), r.input(0), Matrix::identity(a.rows(), columns)));
+  };
+}
+
+Verification ormqr(Problem& p) {
+  if (p.call.modes[1] == 'C' && !is_complex(p.dtype)) p.call.modes[1] = 'T';
+  const int64_t order = p.call.modes[0] == 'L' ? p.m : p.n;
+  const Matrix a = p.random(order, std::min(order, p.k));
+  p.read(a);
+  p.read(taus_for(a.triangle('L', true)));
+  p.update(p.hard().general(p.m, p.n, false));
+  return [order](const Answer& r) {
+    const Matrix q = reflected(r.input(0).triangle('L', true), r.input(1), Matrix::identity(order, order))
+                         .transformed(r.mode(1));
+    r.expect_product("q c", r.after(0), r.mode(0) == 'L' ? q * r.before(0) : r.before(0) * q);
   };
 }
 
@@ -307,18 +365,18 @@ Verification gesdd(Problem& p) {
 Verification hard_gelsd(Problem& p) {
   p.update(p.hard().general(p.m, p.n));
   p.update(p.random(std::max(p.m, p.n), p.k));
-  p.write(p.dtype, std::min(p.m, p.n));
+  p.write(real_type_of(p.dtype), std::min(p.m, p.n));
   return [m = p.m, n = p.n, k = p.k](const Answer& r) {
     const Matrix a = r.before(0);
     const Matrix b = r.before(1).corner(m, k);
     const Matrix x = r.after(1).corner(n, k);
-    r.expect_small("a' (a x - b)", a.transformed('T') * ((a * x) - b),
+    r.expect_small("a' (a x - b)", a.transformed('C') * ((a * x) - b),
                    a.norm() * ((a.norm() * x.norm()) + b.norm()));
     expect_order(r.after(2), false);
     const auto length_of = [](const Matrix& y) {
       double length = 0;
       for (int64_t i = 0; i < y.rows() * y.columns(); ++i)
-        length = std::hypot(length, y(i % y.rows(), i / y.rows()).real());
+        length = std::hypot(length, std::abs(y(i % y.rows(), i / y.rows())));
       return Matrix(1, 1, [&](int64_t, int64_t) { return length; });
     };
     r.expect_product("the length of the spectrum", length_of(r.after(2)), length_of(a));
@@ -333,7 +391,7 @@ Verification gelsd(Problem& p) {
   const Matrix v = p.random(p.n, few_reflections);
   p.update(rotated(u, diagonal_of(spectrum, p.m, p.n), v));
   p.update(p.random(std::max(p.m, p.n), p.k));
-  p.write(p.dtype, spectrum.rows());
+  p.write(real_type_of(p.dtype), spectrum.rows());
   return [=, m = p.m, n = p.n, k = p.k](const Answer& r) {
     const Matrix b = r.before(1).corner(m, k);
     const Matrix x = rotated(v, diagonal_of(reciprocals, n, m), u) * b;
@@ -346,7 +404,7 @@ struct LapackRoutine {
   const char* name;
   Verification (*pose)(Problem&);
   std::vector<std::string> modes{""};
-  bool is_real_only = false;
+
   bool is_rectangular = false;
   bool can_fail = false;
 };
@@ -411,15 +469,17 @@ void add_lapack_cases(Computations& cases) {
       {.name = "potrf", .pose = potrf, .modes = {"L", "U"}, .can_fail = true},
       {.name = "potrs", .pose = potrs, .modes = {"L", "U"}},
       {.name = "posv", .pose = posv, .modes = {"L", "U"}, .can_fail = true},
+      {.name = "potri", .pose = potri, .modes = {"L", "U"}},
+      {.name = "trtri", .pose = trtri, .modes = {"LN", "UN", "LU", "UU"}},
       {.name = "syevd", .pose = syevd, .modes = {"VL", "VU", "NL", "NU"}},
+      {.name = "sygvd", .pose = sygvd, .modes = {"VL", "VU"}},
       {.name = "geqrf", .pose = geqrf, .is_rectangular = true},
       {.name = "orgqr", .pose = orgqr},
+      {.name = "ormqr", .pose = ormqr, .modes = {"LN", "LC", "RN", "RC"}, .is_rectangular = true},
       {.name = "gesdd", .pose = gesdd, .modes = {"S", "N", "A"}, .is_rectangular = true},
-      {.name = "gelsd", .pose = gelsd, .is_real_only = true, .is_rectangular = true}};
+      {.name = "gelsd", .pose = gelsd, .is_rectangular = true}};
   for (const LapackRoutine& routine : routines) {
-    for (const DType dtype : blas_types) {
-      if (!routine.is_real_only || !is_complex(dtype)) add_routine(cases, routine, dtype);
-    }
+    for (const DType dtype : blas_types) add_routine(cases, routine, dtype);
   }
 }
 

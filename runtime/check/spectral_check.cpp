@@ -97,6 +97,23 @@ class SpectralCheck {
            (p.rows() == p.columns() || is_within(p * scaled, image, tolerance_ * norm_));
   }
 
+  /// Whether q' a q = diag(values) and q' b q = 1.
+  bool decomposes_together(const Operator& b, const Operator& q) {
+    const HostVector x = random_vector(q.columns());
+    const HostVector y = q * x;
+    HostVector scaled(x.size());
+    for (size_t i = 0; i < x.size(); ++i) scaled[i] = values_[i] * x[i];
+    // The vectors are as much longer as b is nearer to being singular, and they magnify any routine's
+    // rounding.
+    const auto order = static_cast<Wide>(q.columns());
+    const auto size_of = [&](const HostMatrix& matrix) { return std::sqrt(sum_of_squares(matrix) / order); };
+    const Wide growth = size_of(q.matrix) * length_of(y) / std::sqrt(order);
+    const Wide bound = tolerance_ * std::max<Wide>(1, growth * size_of(b.matrix));
+    return bound < 0.1L && is_within(q.adjoint() * (b * y), x, bound) &&
+           is_within(q.adjoint() * (Operator{a_} * y), scaled,
+                     (bound * norm_) + (tolerance_ * growth * size_of(a_)));
+  }
+
   /// `result` has the solutions, and below them, if there is room, the residuals in another basis.
   bool fits(const HostMatrix& sides, const HostMatrix& result) {
     const Operator a{a_};
@@ -162,7 +179,7 @@ bool is_graded(const HostMatrix& matrix, bool is_by_division) {
 // Only zeros and small entries, as in a band, a triangle or blocks, can keep them from the small values.
 bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_iteration) {
   const HostMatrix& a = problem.before[0];
-  const HostMatrix& values = problem.after[1];
+  const HostMatrix& values = problem.values();
   std::vector<double> sizes(values.rows);
   for (int64_t i = 0; i < values.rows; ++i) sizes[i] = std::abs(values.at(i, 0));
   const auto [smallest, largest] = std::ranges::minmax(sizes);
@@ -175,7 +192,9 @@ bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_itera
 bool is_plausible(const SpectralProblem& problem) {
   const auto& [routine, before, after, has_vectors] = problem;
   const Operator a{before[0]};
-  SpectralCheck check(a.matrix, after[routine == "gelsd" ? 2 : 1]);
+  SpectralCheck check(a.matrix, problem.values());
+  if (routine == "sygvd")
+    return check.has_eigenvalues_in_order() && check.decomposes_together({before[1]}, {after[0]});
   if (routine == "syevd") {
     const Operator vectors{after[0]};
     return check.has_eigenvalues_in_order() &&

@@ -14,12 +14,16 @@ namespace shunt {
 /// divide and conquer.
 bool is_graded(const HostMatrix& matrix, bool is_by_division);
 
-/// The operands of syevd, gesdd or gelsd, without `info`, in the order of <shunt/kernel.h>.
+/// The operands of syevd, sygvd, gesdd or gelsd, without `info`, in the order of <shunt/kernel.h>.
 struct SpectralProblem {
   std::string_view routine;
   std::vector<HostMatrix> before;  ///< the outputs that it updates
   std::vector<HostMatrix> after;
   bool has_vectors;
+
+  [[nodiscard]] const HostMatrix& values() const {
+    return after[routine == "gelsd" || routine == "sygvd" ? 2 : 1];
+  }
 };
 
 /// Checks the order of the values, and residuals and orthogonality against random vectors. NaN fails.

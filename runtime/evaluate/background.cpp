@@ -42,6 +42,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
     return std::exchange(ended_, {});
   }
 
+  const uint64_t life = process::life();
+
  private:
   static bool succeeds(const std::function<void()>& work) {
     // A child must not be forked with the runtime's locks taken.
@@ -84,27 +86,41 @@ class Queue : public std::enable_shared_from_this<Queue> {
 thread_local Queue* own_queue = nullptr;
 thread_local bool has_ended = false;
 
+/// Null also in a child that has begun anew, where the parent's queue has no thread and may be locked.
+Queue* queue_of_this_life() {
+  return own_queue != nullptr && own_queue->life == process::life() ? own_queue : nullptr;
+}
+
 struct Owner {
-  Owner() { own_queue = queue.get(); }
+  Owner() = default;
   Owner(const Owner&) = delete;
   Owner& operator=(const Owner&) = delete;
   ~Owner() {
     wait();
+    leave_an_inherited_queue();
     own_queue = nullptr;
     has_ended = true;
   }
 
-  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  void leave_an_inherited_queue() {
+    if (queue && queue_of_this_life() == nullptr) std::ignore = new std::shared_ptr(std::move(queue));
+  }
+
+  std::shared_ptr<Queue> queue;
 };
 
 }  // namespace
 
 bool submit(std::function<void()> work) {
   if (has_ended || process::in_forked_child() || process::is_exiting()) return false;
-  thread_local const Owner owner;
+  thread_local Owner owner;
+  owner.leave_an_inherited_queue();
+  if (!owner.queue) own_queue = (owner.queue = std::make_shared<Queue>()).get();
   return own_queue->submit(std::move(work));
 }
 
-Ended wait() { return own_queue == nullptr || process::in_forked_child() ? Ended{} : own_queue->wait(); }
+Ended wait() {
+  return queue_of_this_life() == nullptr || process::in_forked_child() ? Ended{} : own_queue->wait();
+}
 
 }  // namespace shunt::background

@@ -10,7 +10,11 @@ bool was_called_as(const Kernel& kernel, std::initializer_list<std::string_view>
   return std::ranges::find(names, kernel.name()) != names.end();
 }
 
-bool replaces_an_algorithm(const Kernel& kernel) { return was_called_as(kernel, {"syev", "syevr", "gesvd"}); }
+// Of the routines that find a spectrum, those that divide and conquer end in the letter.
+bool replaces_an_algorithm(const Kernel& kernel) {
+  const std::string_view name = kernel.name();
+  return name == "gesvd" || !name.ends_with('d');
+}
 
 // The CPU backend's routines are LAPACK's own.
 bool runs_the_same_code(const Kernel& kernel, const Device& device) {
@@ -37,7 +41,9 @@ const char* ResultRules::reason_to_decline(const Kernel& kernel, const Device& d
   const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
   const Stopwatch stopwatch;
   const bool is_by_division = kernel.modes[0] == 'V' && !replaces_an_algorithm(kernel);
-  if (is_graded(matrix, is_by_division))
+  const bool is_generalised = std::string_view(kernel.operation->name) == "sygvd";
+  if (is_graded(matrix, is_by_division) ||
+      (is_generalised && is_graded(old_matrix(kernel, kernel.outputs[1]), is_by_division)))
     return "the matrix is graded, and its small values would be less accurate elsewhere";
   if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());
   return nullptr;
@@ -96,7 +102,8 @@ const char* ResultRules::reason_to_reject(const Kernel& kernel, const Device& de
   const char* rejection = nullptr;
   if (!is_plausible(problem)) {
     rejection = "the device's result for the matrix failed its check";
-  } else if (was_called_as(kernel, {"syev", "gesvd", "gesdd"}) && !runs_the_same_code(kernel, device) &&
+  } else if (was_called_as(kernel, {"syev", "heev", "sygv", "hegv", "gesvd", "gesdd"}) &&
+             !runs_the_same_code(kernel, device) &&
              may_have_lost_small_values(problem, replaces_an_algorithm(kernel))) {
     rejection = "the matrix has small values that would be less accurate elsewhere";
   }

@@ -1,4 +1,5 @@
 #include "runtime/transfer/pipeline.hpp"
+#include "core/operations/operations.hpp"
 
 #include <algorithm>
 #include <array>
@@ -332,7 +333,8 @@ void Pipeline::resize_rings(size_t slots) {
 
 void Pipeline::supervise(std::span<const Stage> stages, const std::function<void()>& calls) const {
   const auto is_lapack = [](const Stage& stage) {
-    return stage.kernel && std::ranges::count(plugin::lapack_routines, stage.kernel->get().operation) != 0;
+    const Operation* operation = stage.kernel ? find_operation(stage.kernel->get().operation) : nullptr;
+    return operation != nullptr && operation->is_lapack();
   };
   if (!never_waits_ || std::ranges::any_of(stages, is_lapack)) return device_.supervise(calls);
   watchdog::run_unwatched([&] { device_.supervise(calls); });

@@ -326,9 +326,13 @@ enum {
  *   potrf          uplo                                    a info
  *   potrs          uplo                        a           b info
  *   posv           uplo                                    a b info
+ *   potri          uplo                                    a info
+ *   trtri          uplo diag                               a info
  *   syevd          jobz uplo                               a w info         heevd, if a is complex
+ *   sygvd          jobz: V; uplo                           a b w info       itype is 1; hegvd likewise
  *   geqrf                                                  a tau info
  *   orgqr                                      tau         a info           ungqr, if a is complex
+ *   ormqr          side trans                  a tau       c info           unmqr, if a is complex
  *   gesdd          jobz: N, S or A                         a s u vt info    no u and vt if jobz is N
  *   gelsd                                                  a b s info       may take a to have full rank
  *

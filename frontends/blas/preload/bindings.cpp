@@ -60,7 +60,7 @@ Original* original_at(Symbol& symbol, void* function) {
                                        : std::optional(symbol.integers == Integers::wide);
   double fewest_to_plan = is_forced() ? -HUGE_VAL : fewest_multiplications_to_plan;
   // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
-  if (!wide && symbol.routine->is_lapack()) fewest_to_plan = HUGE_VAL;
+  if (!wide && !symbol.routine->is_blas()) fewest_to_plan = HUGE_VAL;
   const bool is_disabled = (disabled_layers() & blas_layer) != 0;
   if (is_disabled) fewest_to_plan = HUGE_VAL;
   return new (memory_for<Original>(symbol))

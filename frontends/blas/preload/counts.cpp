@@ -12,7 +12,7 @@ constexpr const char* reasons[]{
     "a size or alpha is 0",
     "too little work so far to be worth planning",
     "invalid arguments",
-    "only some of the eigenvalues, which no device finds",
+    "no device has the routine for its mode or shape",
     not_finite_reason,
     "the program has set another rounding mode",
     "in a child forked after shunt was loaded",
@@ -68,11 +68,11 @@ void start_counting() {
 }
 
 Count count_call(const Signature& signature, int64_t largest_size, Kept reason) {
-  static_assert(std::size(routines) <= 32 && std::size(size_classes) <= 8 && std::size(reasons) <= 16);
+  static_assert(std::size(routines) <= 64 && std::size(size_classes) <= 8 && std::size(reasons) <= 16);
   const size_t size_class = size_class_of(largest_size);
   const auto key = static_cast<uint16_t>(static_cast<size_t>(signature.routine->id) |
-                                         (static_cast<size_t>(signature.dtype - SHUNT_FLOAT32) << 5) |
-                                         (size_class << 7) | (static_cast<size_t>(reason) << 10));
+                                         (static_cast<size_t>(signature.dtype - SHUNT_FLOAT32) << 6) |
+                                         (size_class << 8) | (static_cast<size_t>(reason) << 11));
   const size_t place = (key * 40503U >> 9) % known_row_count;
   ReportCounters::Row* row = known_rows[place].key == key
                                  ? &report_counters->rows[known_rows[place].index]

@@ -79,6 +79,15 @@ bool rounds_to_nearest() {
   return 1 + most_of_a_unit > 1 && -1 - most_of_a_unit < -1;
 }
 
+// A range of values holds a number of eigenvalues that rounding decides, and the caller has room for only so
+// many.
+bool has_a_devices_mode(const Original& original, const Call& call) {
+  const Routine& routine = *original.routine;
+  if (routine.is_linpack()) return call.sizes[0] > call.sizes[1];
+  return !(routine.has_a_range() && call.modes[1] == 'V') &&
+         (!routine.is_generalised() || original.integer_at(call.others[0]) == 1);
+}
+
 bool may_not_return(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   const auto is_not_finite = [](auto x) { return !std::isfinite(x); };
@@ -99,10 +108,9 @@ bool may_not_return(const Original& original, const Call& call) {
 
   const int callers_errno = errno;
   large_call.enter(words);
-  const bool wants_some_eigenvalues = routine.id == Id::syevr && call.modes[1] != 'A';
-  const bool stays_again =
-      !wants_some_eigenvalues && original.decision_cache.covers(estimate.multiplications);
-  Kept reason = wants_some_eigenvalues ? Kept::mode : Kept::no;
+  Kept reason = has_a_devices_mode(original, call) ? Kept::no : Kept::mode;
+  const bool stays_again = reason == Kept::no && !asks_for_less(routine, call) &&
+                           original.decision_cache.covers(estimate.multiplications);
   if (reason == Kept::no && !stays_again) reason = offer_to_runtime(original, call, words, estimate);
   if (reason == Kept::inner) {
     original.forward(words);

@@ -18,6 +18,7 @@
 #define SHUNT_COMPLEX(DEFINE, ...)                         \
   SHUNT_SPELLINGS(DEFINE, c, SHUNT_COMPLEX64, __VA_ARGS__) \
   SHUNT_SPELLINGS(DEFINE, z, SHUNT_COMPLEX128, __VA_ARGS__)
+#define SHUNT_DOUBLE(DEFINE, ...) SHUNT_SPELLINGS(DEFINE, d, SHUNT_FLOAT64, __VA_ARGS__)
 #define SHUNT_ANY(...) SHUNT_REAL(__VA_ARGS__) SHUNT_COMPLEX(__VA_ARGS__)
 
 // The function SHUNT_INTERCEPT(name) is exported as `name`, in a version that is not the default. So the

@@ -66,7 +66,7 @@ struct Interface<void(Parameters...)> {
   SHUNT_EXPORT(name)                                                                              \
   extern "C" [[gnu::visibility("default"), gnu::flatten]] void SHUNT_INTERCEPT(name) parameters { \
     using Own = Interface<decltype(SHUNT_INTERCEPT(name))>;                                       \
-    constexpr Signature signature{&routine_of(id), dtype, is_cblas, invoker};                     \
+    constexpr Signature signature{&routine_of(id, dtype), dtype, is_cblas, invoker};              \
     static constinit Symbol symbol{signature, #name, integers};                                   \
     Own::intercept<invoker>(signature, original_for(symbol, __builtin_return_address(0)),         \
                             BOOST_PP_ENUM_PARAMS(count, argument));                               \
@@ -85,8 +85,8 @@ struct Interface<void(Parameters...)> {
                BOOST_PP_INC(count),                                                                      \
                (BOOST_PP_ENUM(BOOST_PP_INC(count), SHUNT_CBLAS_PARAMETER, (Id::name, dtype))))
 
-#define SHUNT_SYMBOLS(name, types, interfaces, count, ...)        \
-  static_assert(routine_of(Id::name).parameters.size() == count); \
+#define SHUNT_SYMBOLS(name, types, interfaces, count, parameters, ...) \
+  static_assert(sizeof(parameters) == count + 1);                      \
   SHUNT_##types(SHUNT_##interfaces, name, count)
 
 SHUNT_ROUTINES(SHUNT_SYMBOLS)

@@ -229,14 +229,13 @@ Verdict prepare_subscript(PyObject* container, PyObject* key, bool may_record) {
   }
   const std::optional<int> integers = integers_in_a_basic(key);
   if (!integers) {
-    // Checking indices on the host would fetch them.
-    const bool are_stale = is_worth_recording(0, {&key, 1});
-    if (Object result = may_record && !are_stale ? record_take(container, key) : nullptr) return result;
-    PyErr_Clear();
-    if (Object result = may_record ? compute_indexed(container, key) : nullptr) return result;
-    PyErr_Clear();
-    if (Object result = may_record && are_stale ? record_take(container, key) : nullptr) return result;
-    PyErr_Clear();
+    std::array ways{record_take, compute_indexed};
+    // The first checks the indices on the host, and would have to fetch them.
+    if (is_worth_recording(0, {&key, 1})) std::ranges::reverse(ways);
+    for (const auto way : ways) {
+      if (Object result = may_record ? way(container, key) : nullptr) return result;
+      PyErr_Clear();
+    }
     return Reach().read(container).read(key).finish();
   }
   const Allocation* memory =

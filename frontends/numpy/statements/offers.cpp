@@ -115,7 +115,7 @@ Offer::Outcome Offer::finish() {
   const Seconds began = seconds_now();
   const auto [device, seconds] = std::exchange(run_, nullptr)->finish(history.terms);
   spent_ += seconds_now() - began;
-  const bool has_moved = !std::exchange(history.was_taken, device != nullptr) && !was_away_;
+  const bool was_on_the_host = !std::exchange(history.was_taken, device != nullptr) && !was_away_;
   // The first also finds the devices, which no other has to.
   const bool is_the_first = !std::exchange(history.has_offered, true);
   if (device == nullptr) {
@@ -125,11 +125,11 @@ Offer::Outcome Offer::finish() {
   }
   history.work += on_the_host_;
   history.balance.add_run(on_the_host_, spent_);
-  if (has_moved) history.balance.give_a_chance(spent_, ahead_);
+  if (was_on_the_host) history.balance.give_a_chance(spent_, ahead_);
   return {device, seconds, std::max(0.0, on_the_host_ - spent_)};
 }
 
-std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate) {
+std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate, size_t bytes_away) {
   const Seconds began = seconds_now();
   const Services* services = services_for(estimate, began).services;
   if (services == nullptr || !has_default_arithmetic() ||
@@ -138,7 +138,9 @@ std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate) {
   const Seconds on_the_host = HostTimes::guess(estimate, services->threads());
   std::optional<Resident> found = services->offer_call(call, on_the_host);
   const Seconds taken = seconds_now() - began;
-  history.balance.add_run(found ? on_the_host : 0, taken);
+  constexpr Seconds time_to_fetch_a_byte = 0.03e-9;
+  history.balance.add_run(found ? on_the_host + (time_to_fetch_a_byte * static_cast<double>(bytes_away)) : 0,
+                          taken);
   const Statement line{.users_site = position().users_site, .seconds = taken};
   if (found) report_lines({&line, 1}, found->device);
   return found;

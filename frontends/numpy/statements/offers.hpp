@@ -43,7 +43,7 @@ class Offer {
 };
 
 /// `estimate` is its time on one core. Nothing if the host is to do it.
-std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate);
+std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate, size_t bytes_away);
 
 void note_host_run(const Tape& tape, Seconds estimate, Seconds taken);
 void note_download(Seconds taken);

@@ -245,6 +245,8 @@ Operand temporary(int type, const Extents& shape) {
 bool has_pending() { return state.tape.statements.size() > state.offered.statements; }
 uint64_t statements_so_far() { return state.statements_so_far; }
 
+void count_a_resident_call() { ++state.statements_so_far; }
+
 bool is_long() {
   // The test mode has many short tapes, so that short programs run some in the background.
   return state.tape.statements.size() - state.offered.statements >=

@@ -17,7 +17,9 @@ Operand temporary(int type, const Extents& shape);
 
 /// Other than those that a device is already at work on.
 bool has_pending();
+/// They include the calls that have run at once on a device.
 uint64_t statements_so_far();
+void count_a_resident_call();
 /// Whether the tape has grown so that it should run at the end of a loop's round, or at once.
 bool is_long();
 bool is_too_long();

@@ -36,8 +36,10 @@ size_t bytes_away_of(const Objects& inputs) {
 struct Character {
   double work;  ///< on one core, in additions for each element of the largest input
   bool does_arithmetic = false;
+  bool skips_most_of_the_first = false;  ///< so that input does not count
 };
-constexpr Character gathering{8};
+constexpr Character indexing{8, false, true};
+constexpr Character adding_at{8, true, true};
 constexpr Character scanning{2};
 constexpr Character sorting{40};
 constexpr Character summing{8, true};
@@ -51,22 +53,26 @@ Object compute(const Formula& formula, const Objects& inputs, int type, const Ch
     const Allocation* memory = PyArray_CheckExact(input) ? allocation_of(as_array(input)) : nullptr;
     return memory != nullptr && memory->is_written;
   };
+  // From a number among the arguments that did not fit.
+  if (PyErr_Occurred() != nullptr) return nullptr;
   if (std::ranges::any_of(inputs, is_pending)) interrupt();
-  if (bytes_away_of(inputs) < (preload.is_forced ? 1 : fewest_bytes) || !is_worth_recording(0, inputs))
-    return nullptr;
+  const size_t bytes_away = bytes_away_of(inputs);
+  if (bytes_away < (preload.is_forced ? 1 : fewest_bytes) || !is_worth_recording(0, inputs)) return nullptr;
   std::vector<Operand> operands;
   double elements = 0;
   for (PyObject* input : inputs) {
     const std::optional<Operand> operand =
         PyArray_CheckExact(input) ? operand_for(as_array(input)) : number_for(input, type);
     if (!operand) return nullptr;
+    if (!operands.empty() || !character.skips_most_of_the_first)
+      elements = std::max(elements, static_cast<double>(operand->shape.product()));
     operands.push_back(*operand);
-    elements = std::max(elements, static_cast<double>(operand->shape.product()));
   }
   const std::optional<Resident> found =
       offer_call({formula, operands, runtime_type_of(type), character.does_arithmetic},
-                 time_of_an_addition * character.work * elements);
+                 time_of_an_addition * character.work * elements, bytes_away);
   if (!found) return nullptr;
+  count_a_resident_call();
   if (found->shape.product() == 0) return new_array(type, found->shape.span(), nullptr);
   Object result = new_result(type, found->shape);
   if (!result) return nullptr;
@@ -174,11 +180,12 @@ Object compute_indexed(PyObject* given, PyObject* key) {
   std::optional<Objects> inputs = arrays_in(key, recordable(given));
   if (!inputs) return nullptr;
   inputs->insert(inputs->begin(), given);
-  return compute({"index"}, *inputs, PyArray_TYPE(as_array(given)), gathering);
+  return compute({"index"}, *inputs, PyArray_TYPE(as_array(given)), indexing);
 }
 
 bool compute_assignment(PyArrayObject* target, PyObject* key, PyObject* value) {
   const std::optional<Objects> arrays = arrays_in(key, target);
+  // There is nothing to write, unless the key selects something, and then NumPy raises.
   if (PyArrayObject* values = plain_array(value); arrays && values != nullptr && size_of(values) == 0) {
     const Object chosen = can_be_shared_out(target) && PyArray_TYPE(values) == PyArray_TYPE(target)
                               ? compute_indexed(as_object(target), key)
@@ -189,7 +196,7 @@ bool compute_assignment(PyArrayObject* target, PyObject* key, PyObject* value) {
   const bool has_too_many_axes =
       arrays && PyArray_ISBOOL(as_array(arrays->front())) && PyArray_CheckExact(value) &&
       PyArray_NDIM(as_array(value)) > 1 + PyArray_NDIM(target) - PyArray_NDIM(as_array(arrays->front()));
-  return arrays && !has_too_many_axes && update("assign", sorting, target, value, *arrays);
+  return arrays && !has_too_many_axes && update("assign", indexing, target, value, *arrays);
 }
 
 Object compute_add_at(PyObject* /*function*/, const Arguments& arguments) {
@@ -203,8 +210,8 @@ Object compute_add_at(PyObject* /*function*/, const Arguments& arguments) {
   // It takes one of Python's numbers for an array of the widest type.
   const bool promotes = is_known && !PyArray_CheckExact(value) && PyArray_TYPE(target) != NPY_DOUBLE &&
                         PyArray_TYPE(target) != NPY_LONG;
-  return is_known && !promotes && update("add.at", summing, target, value, *indices) ? shared(Py_None)
-                                                                                     : nullptr;
+  return is_known && !promotes && update("add.at", adding_at, target, value, *indices) ? shared(Py_None)
+                                                                                       : nullptr;
 }
 
 Object compute_argmax(PyObject* /*function*/, const Arguments& arguments) {
@@ -250,7 +257,9 @@ Object compute_einsum(PyObject* /*function*/, const Arguments& arguments) {
   const Objects operands(given.begin() + 1, given.end());
   const auto is_like_the_first = [&](PyObject* each) {
     PyArrayObject* array = in_c_order(each);
+    // An axis of length 1 has no say in the result's order.
     return array != nullptr && PyArray_ISFLOAT(array) &&
+           std::count(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array), 1) == 0 &&
            PyArray_TYPE(array) == PyArray_TYPE(as_array(operands[0]));
   };
   const Formula formula{.operation = "einsum", .subscripts = std::string(text_of(given[0]))};

@@ -30,16 +30,18 @@ for dtype in "fdFD":
     for lower in (True, False):
         show(*sl.eigh((a + a.conj().T).astype(dtype), driver="evd", lower=lower))
 a = a.real + a.real.T
-show(*np.linalg.eigh(a), *sl.eigh(a, driver="evr"), *sl.eigh(a, driver="ev"))
+show(*np.linalg.eigh(a), *sl.eigh(a, driver="evr"), *sl.eigh(a, driver="ev"), *sl.eigh(a, subset_by_index=[70, 89]))
+b = np.eye(90) + a / 100
+show(*sl.eigh(a, b), sl.eigvalsh(a, b), *sl.eigh(a.astype("F"), b.astype("F"), subset_by_index=[3, 9]))
 """
 SINGULAR_VECTORS = """
-for dtype in "fd":
+for dtype in "fdD":
     for shape in ((60, 60), (130, 60), (60, 130)):
         a = random.standard_normal(shape).astype(dtype)
         show(*sl.svd(a), *sl.svd(a, full_matrices=False), *sl.svd(a, lapack_driver="gesvd"))
 """
 FITS = """
-for dtype in "fd":
+for dtype in "fdF":
     for shape in ((130, 60), (60, 130)):
         b = random.standard_normal((shape[0], 3)) * [1, 1, 1e9]
         show(*sl.lstsq(random.standard_normal(shape).astype(dtype), b.astype(dtype)))
@@ -55,14 +57,14 @@ def test_a_plausible_but_wrong_result_never_reaches_the_caller(shunt, flaw):
     shunt.use_mock()
     script = EIGENVECTORS + SINGULAR_VECTORS + FITS + (VALUES if flaw in ("order", "value") else "")
     report = with_the_originals_bits(shunt, script, "mock", MOCK_WRONG=flaw)
-    assert report.calls("original", "failed its check") == report.calls() >= 33
+    assert report.calls("original", "failed its check") == report.calls() >= 48
     assert report["devices"][0]["check_seconds"] > 0
 
 
 def test_right_results_pass_the_same_checks(shunt, lapack_device):
     script = PREAMBLE + EIGENVECTORS + SINGULAR_VECTORS + FITS + VALUES
     report = shunt.python(script, "--force", lapack_device)
-    assert report.calls(lapack_device) == report.calls() == 36
+    assert report.calls(lapack_device) == report.calls() == 51
 
 
 def test_one_repeated_vector_of_a_large_eigenspace_is_noticed(shunt):

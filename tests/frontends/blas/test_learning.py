@@ -101,12 +101,12 @@ def test_work_is_judged_by_all_that_a_call_asks_for(shunt, call):
 def test_a_mode_that_no_device_has_is_timed_and_keeps_its_bits(shunt):
     script = """
 import numpy as np, scipy.linalg
-print(scipy.linalg.eigh(np.random.default_rng(0).random((200, 200)), subset_by_index=[0, 3])[1].tobytes())
+print(scipy.linalg.eigh(np.random.default_rng(0).random((200, 200)), subset_by_value=[0, 1])[1].tobytes())
 """
     report = shunt.python(script, "--force", "cpu")
     assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
     (row,) = report["operations"]
-    assert "only some of the eigenvalues" in row["reason"]
+    assert "for its mode" in row["reason"]
     assert row["seconds"] > 0
 
 

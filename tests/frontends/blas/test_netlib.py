@@ -63,7 +63,7 @@ def test_level3(shunt, device, letter, interface):
 def assert_calls_left(report, device, names):
     """Many of the matrices are singular or badly scaled on purpose, and those stay."""
     assert report.names(device) >= names
-    excuses = "invalid|is 0|only some|the matrix|not finite|declined this matrix"
+    excuses = "invalid|is 0|its mode|the matrix|not finite|declined this matrix"
     assert [
         row
         for row in report["operations"]
@@ -72,7 +72,7 @@ def assert_calls_left(report, device, names):
     for name in names:
         stayed = report.calls("original", name=name) - sum(
             report.calls(reason=reason, name=name)
-            for reason in ("invalid", "a size or alpha is 0", "only some")
+            for reason in ("invalid", "a size or alpha is 0", "its mode")
         )
         assert report.calls(device, name=name) > stayed / 6, name
 
@@ -81,15 +81,14 @@ def assert_calls_left(report, device, names):
 def test_linear_equations(shunt, lapack_device, letter):
     sizes = "0 1 2 5 30" if lapack_device == "cpu" else "2 9"
     lines = input_from(shunt, f"lapack/{letter}test.in", M=sizes, N=sizes, NRHS="2", NB="3")
-    paths = ["GE", "PO"] + (["QR", "LS"] if letter in "sd" else [])
+    paths = ["GE", "PO", "TR", "QR", "LS"]
     text = "\n".join(lines[:16] + [line for line in lines[16:] if line[1:3] in paths]) + "\n"
     report, output = run(shunt, lapack_device, f"lapack/xlintst{letter}", text)
     assert output.count("passed the threshold") == len(paths) + 2
     assert output.count("passed the tests of the error exits") == len(paths) + 2
-    names = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"}
-    assert_calls_left(
-        report, lapack_device, names | ({"geqrf", "orgqr", "gelsd"} if letter in "sd" else set())
-    )
+    names = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
+    names |= {"geqrf", "gelsd"} | ({"orgqr", "ormqr"} if letter in "sd" else {"ungqr", "unmqr"})
+    assert_calls_left(report, lapack_device, names)
 
 
 @pytest.mark.parametrize("letter", "sdcz")
@@ -98,11 +97,23 @@ def test_symmetric_eigenproblems(shunt, lapack_device, letter):
     report, output = run(shunt, lapack_device, f"lapack/xeigtst{letter}", "\n".join(lines) + "\n")
     assert output.count("passed the threshold") == 2
     assert "passed the tests of the error exits" in output
-    assert_calls_left(report, lapack_device, {"syev", "syevd", "syevr"} if letter in "sd" else {"heevd"})
-    assert letter in "cz" or report.calls("original", "only some of the eigenvalues") > 0
+    kind = "sy" if letter in "sd" else "he"
+    assert_calls_left(report, lapack_device, {kind + driver for driver in ("ev", "evd", "evr", "evx")})
+    assert report.calls("original", "its mode") > 0
 
 
-@pytest.mark.parametrize("letter", "sd")
+@pytest.mark.parametrize("letter", "sdcz")
+def test_generalised_eigenproblems(shunt, lapack_device, letter):
+    lines = input_from(
+        shunt, f"lapack/{letter}sg.in", N="0 1 2 5 16" if lapack_device == "cpu" else "2 10", NB="3"
+    )
+    report, output = run(shunt, lapack_device, f"lapack/xeigtst{letter}", "\n".join(lines) + "\n")
+    assert output.count("passed the threshold") == 1
+    kind = "sy" if letter in "sd" else "he"
+    assert_calls_left(report, lapack_device, {kind + driver for driver in ("gv", "gvd", "gvx")})
+
+
+@pytest.mark.parametrize("letter", "sdcz")
 def test_singular_value_decompositions(shunt, lapack_device, letter):
     rows, columns = ("0 1 2 3 10 16 30", "1 1 3 2 16 10 30") if lapack_device == "cpu" else ("3 16", "10 10")
     lines = input_from(shunt, "lapack/svd.in", M=rows, NB="3")

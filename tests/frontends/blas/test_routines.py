@@ -10,8 +10,10 @@ import pytest
 
 PROGRAMS = Path(__file__).with_name("programs")
 LEVEL3 = {"gemm", "symm", "hemm", "syrk", "herk", "syr2k", "her2k", "trmm", "trsm"}
-LAPACK = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "syevd", "heevd"}
-REAL_LAPACK = {"geqrf", "orgqr", "syev", "syevr", "gesdd", "gesvd", "gelsd"}
+REAL_LAPACK = {"orgqr", "ormqr", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx"}
+COMPLEX_LAPACK = {{"sy": "he", "or": "un"}[name[:2]] + name[2:] for name in REAL_LAPACK}
+LAPACK = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
+LAPACK |= {"geqrf", "gesdd", "gesvd", "gelsd"} | REAL_LAPACK | COMPLEX_LAPACK
 
 
 def run(shunt, device, program, *words, **variables):
@@ -80,7 +82,7 @@ def test_level3_streams_through_a_device_that_is_too_small(shunt, device):
 def test_lapack_in_every_mode(shunt, lapack_device):
     report = run(shunt, lapack_device, "lapack", "everything", "scipy", "sdcz", 1, 2, 37, 140)
     assert is_all_on(report, lapack_device)
-    assert report.names(lapack_device) == LAPACK | REAL_LAPACK
+    assert report.names(lapack_device) == LAPACK
 
 
 def test_lapack_with_matrices_larger_than_a_transfer(shunt, lapack_device):
@@ -115,8 +117,9 @@ def test_callers_through_lapacke(shunt, kind):
 
 def test_the_preload_has_every_spelling_and_no_error_handler(shunt):
     expected = set()
-    for name in LEVEL3 | LAPACK | REAL_LAPACK:
-        letters = "cz" if name.startswith("he") else "sd" if name in REAL_LAPACK | {"syevd"} else "sdcz"
+    for name in LEVEL3 | LAPACK | {"qrdc2", "qrls"}:
+        letters = "cz" if name[:2] in ("he", "un") else "sd" if name in REAL_LAPACK else "sdcz"
+        letters = "d" if name.startswith("qr") else letters
         forms = ["{}{}_", "cblas_{}{}"] if name in LEVEL3 else ["{}{}_"]
         forms += ["LAPACKE_{}{}", "LAPACKE_{}{}_work"] if name in ("getrf", "getrs", "gesv", "potrf") else []
         plain = [form.format(letter, name) for form in forms for letter in letters]

@@ -33,6 +33,33 @@ PROGRAMS = {
         while len(shared) < 2:
             pass
         print(shared[1])""",
+    "a fork right after a long loop": """
+        import os
+        def loop(x):
+            for step in range(600):
+                x = (x * 3 + 1) % 1009
+            return x
+        a = loop(a)
+        if os.fork() == 0:
+            os._exit(int(loop(a).max() % 100))
+        print(os.wait()[1], a.max())""",
+    "C code that fills an array which its callback indexes": """
+        class Lazy:
+            def __float__(self):
+                return float(filled[mask][1]) + 1
+        filled, mask = np.zeros(20000), a.ravel() * 2 > 0
+        filled[:4] = [Lazy() for _ in range(4)]
+        print(filled[:4], (filled * 1).max())""",
+    "einsum's strides and zeros": """
+        x = a[:, :100].copy()
+        print(np.einsum("ij,ij->ij", x * -1, x * 0)[0, :2])
+        print(np.einsum("jk,ki,ij->ij", x * 2, x * 3, np.ones((100, 1))).strides)""",
+    "a length that does not fit": """
+        bins, endless = (a.ravel() > 9) * 1, 1 / (a * 0)
+        try:
+            np.bincount(bins, minlength=2**70)
+        except OverflowError as error:
+            print(error)""",
     "multiprocessing": """
         import multiprocessing
         def work(x):

@@ -134,39 +134,91 @@ class Checks:
             self.agree("potrs", uplo, n, 2, factor, b)
             self.agree("posv", uplo, n, 2, a, b)
 
+    def triangles(self, n):
+        for uplo, diag in ("UN", "LN", "lU", "UU") if n < 500 else ["LN"]:
+            whole = self.definite(n) / self.dtype(8 * n**0.5)
+            a = Matrix(only_triangle(whole, uplo.upper(), np.nan if diag == "N" else CANARY), CANARY)
+            for trans in "NTC":
+                self.agree("trtrs", uplo, trans, diag, n, 3, a, Matrix(self.general(n, 3), CANARY))
+            self.agree("trtri", uplo, diag, n, a)
+            self.agree("potri", uplo, n, a)
+
+    def in_its_type(self, name):
+        return {"sy": "he", "or": "un"}[name[:2]] + name[2:] if self.is_complex else name
+
+    def real_work(self, length):
+        """What only a complex routine takes. With no length, it can be asked for."""
+        return [np.zeros(length, self.real) if length else Work(self.real)] * self.is_complex
+
+    def eigenpairs(self, driver, job, uplo, matrices, wanted):
+        """Calls one of the drivers, and gives the vectors and the values."""
+        n, has_a_range = len(matrices[0].values), driver[-1] in "rx"
+        problem = [1] * (len(matrices) - 1) + [job, *["AI"[len(wanted) < n or n % 2]] * has_a_range, uplo, n]
+        zero, integers = self.real.type(0), self.library.integers
+        results = [self.vector(n)]
+        if has_a_range:
+            bounds = [zero, zero, wanted[0] + 1, wanted[-1] + 1, zero]
+            results = [*bounds, integers(1), *results, self.blank(n, len(wanted))]
+        work = {
+            "v": [Work(self.dtype), *self.real_work(3 * n)],
+            "d": [Work(self.dtype), *self.real_work(0), Work(self.library.integer)],
+            "r": [
+                integers(2 * len(wanted)),
+                Work(self.dtype),
+                *self.real_work(0),
+                Work(self.library.integer),
+            ],
+            "x": [Work(self.dtype), *self.real_work(7 * n), integers(5 * n), integers(n)],
+        }[driver[-1]]
+        first, last = len(problem), len(problem) + len(matrices) + len(results) - 1
+        arguments = [*problem, *matrices, *results, *work]
+        values_at = last - has_a_range
+        loosely = [first, *range(values_at, len(arguments))]
+        after = self.agree(self.in_its_type(driver), *arguments, loosely=loosely)
+        values = after[values_at][: len(wanted)]
+        assert after[values_at][-1] == CANARY
+        if job == "V" and has_a_range:
+            flags = after[-2][: len(wanted)] == 0 if driver[-1] == "x" else after[last + 1] >= 1
+            assert flags.all()
+        return after[last if has_a_range else first].values, values
+
     def eigen(self, n):
-        whole = self.definite(n)
-        for job, uplo in ("VU", "VL", "NL") if n < 500 else ["VL"]:
-            a = Matrix(only_triangle(whole, uplo, np.nan), CANARY)
-            start = (job, uplo, n, a, self.vector(n), Work(self.dtype))
-            integers = Work(self.library.integer)
-            if self.is_complex:
-                results = [self.agree("heevd", *start, Work(self.real), integers, loosely=[3])[3:5]]
-            else:
-                results = [self.agree("syevd", *start, integers, loosely=[3])[3:5]]
-            if not self.is_complex and n < 500:
-                zero, count, support = self.dtype(0), self.library.integers(1), self.library.integers(2 * n)
-                after = self.agree(
-                    *("syevr", job, "AI"[n % 2], uplo, n, a, zero, zero, 1, n, zero, count, self.vector(n)),
-                    *(self.blank(n, n), support, Work(self.dtype), integers),
-                    loosely=[4, 12, 13],
-                )
-                assert job == "N" or ((after[13] >= 1) & (after[13] <= n)).all()
-                results += [(after[12], after[11]), self.agree("syev", *start, loosely=[3])[3:5]]
-            for vectors, values in results if job == "V" else []:
-                self.assert_orthonormal(vectors.values)
-                self.assert_close(times(vectors.values * values[:n], vectors.values.conj().T), times(whole))
+        whole, metric = self.definite(n), self.definite(n) / self.dtype(8 * n**0.5)
+        drivers = (
+            ["syevd", "syev", "syevr", "syevx", "sygvd", "sygv", "sygvx"] if n < 500 else ["syevd", "sygvd"]
+        )
+        for driver, (job, uplo) in itertools.product(drivers, ("VU", "VL", "NL") if n < 500 else ["VL"]):
+            b = metric if "gv" in driver else np.eye(n, dtype=self.dtype)
+            matrices = [Matrix(only_triangle(each, uplo, np.nan), CANARY) for each in (whole, b)]
+            matrices = matrices[: 1 + ("gv" in driver)]
+            vectors, values = self.eigenpairs(driver, "V", uplo, matrices, range(n))
+            images = product(b, vectors) if n < 500 or "gv" in driver else vectors
+            self.assert_close(times(vectors.conj().T, images), times(np.eye(n)))
+            self.assert_close(times(images * values, images.conj().T), times(whole))
+            if n < 500:
+                wanted = range(n // 3, n // 2 + 1) if driver[-1] in "rx" else range(n)
+                some, theirs = self.eigenpairs(driver, job, uplo, matrices, wanted)
+                self.assert_close(theirs, values[wanted])
+                if job == "V":
+                    self.assert_close(product(whole, some), product(b, some) * theirs)
 
     def qr(self, n):
         for rows, columns in ((n, n + 7), (n, n), (2 * n + 7, n)):
             a = Matrix(self.pivoted(rows, columns), CANARY)
             # The sign of a reflector hangs on a small number unless the large ones lie on the diagonal.
             a.values[np.arange(n), np.arange(n)] += 16 * np.sqrt(rows)
-            reflectors, tau = self.agree("geqrf", rows, columns, a, self.vector(n), Work(self.dtype))[2:4]
-        self.agree("orgqr", rows, n, n, reflectors, tau, Work(self.dtype))
+            tau = self.vector(n).astype(self.dtype)
+            reflectors, tau = self.agree("geqrf", rows, columns, a, tau, Work(self.dtype))[2:4]
+        self.agree(self.in_its_type("orgqr"), rows, n, n, reflectors, tau, Work(self.dtype))
         wider = self.blank(rows, n + 2)
         wider.values[:, :n] = reflectors.values
-        self.agree("orgqr", rows, n + 2, n, wider, tau, Work(self.dtype))
+        self.agree(self.in_its_type("orgqr"), rows, n + 2, n, wider, tau, Work(self.dtype))
+        for side, trans in itertools.product("LR", "NC" if self.is_complex else "NT"):
+            shape = (rows, 5) if side == "L" else (5, rows)
+            c = Matrix(self.general(*shape), CANARY)
+            self.agree(
+                self.in_its_type("ormqr"), side, trans, *shape, n, reflectors, tau, c, Work(self.dtype)
+            )
 
     def svd(self, n):
         for rows, columns in ((n, n), (2 * n + 7, n), (n, n + 7)) if n < 500 else [(n + 7, n)]:
@@ -179,7 +231,8 @@ class Checks:
             for name, modes, jobs in cases if n < 500 else cases[:1]:
                 u = self.blank(rows, rows if jobs[0] == "A" else n)
                 vt = self.blank(columns if jobs[1] == "A" else n, columns)
-                rest = [self.library.integers(8 * n)] if name == "gesdd" else []
+                rest = self.real_work(n * (5 * n + 7 + 2 * (rows + columns)))
+                rest += [self.library.integers(8 * n)] if name == "gesdd" else []
                 arguments = [
                     rows,
                     columns,
@@ -191,9 +244,9 @@ class Checks:
                     *rest,
                 ]
                 at = len(modes) + 2
-                a, s, u, vt = self.agree(name, *modes, *arguments, loosely=[at, at + 2, at + 3, at + 5])[
-                    at : at + 4
-                ]
+                a, s, u, vt = self.agree(
+                    name, *modes, *arguments, loosely=[at, at + 2, at + 3, at + 5, at + 6]
+                )[at : at + 4]
                 u = a.values[:, :n] if jobs[0] == "O" else u.values
                 vt = a.values[:n] if jobs[1] == "O" else vt.values
                 for job, vectors in zip(jobs, (u, vt.T), strict=True):
@@ -206,7 +259,7 @@ class Checks:
         rows, columns = a.shape
         b = self.blank(max(a.shape), 2)
         b.values[:rows] = self.general(rows, 2)
-        results = (self.vector(min(a.shape)), self.dtype(1e-5), self.library.integers(1))
+        results = (self.vector(min(a.shape)), self.real.type(1e-5), self.library.integers(1))
         return (
             rows,
             columns,
@@ -215,6 +268,7 @@ class Checks:
             b,
             *results,
             Work(self.dtype),
+            *self.real_work(200 * len(b.values) + 1000),
             self.library.integers(50 * len(b.values)),
         )
 
@@ -223,18 +277,24 @@ class Checks:
             a = self.pivoted(rows, columns)
             arguments = self.fit_arguments(a)
             b = arguments[4].values[:rows]
-            result = self.agree("gelsd", *arguments, loosely=[3, 4, 9])[4].values
+            result = self.agree("gelsd", *arguments, loosely=[3, 4, 9, 10])[4].values
             expected = copy.deepcopy(arguments)
             self.call(self.library.original, "gelsd", expected)
             self.assert_close(result[:columns], expected[4].values[:columns])
             if rows > columns:
                 residual = product(a, result[:columns]) - b
-                self.assert_close((result[columns:] ** 2).sum(0), (residual**2).sum(0))
+                self.assert_close((abs(result[columns:]) ** 2).sum(0), (abs(residual) ** 2).sum(0))
 
     def everything(self, n):
-        for check in (self.lu, self.cholesky, self.eigen):
-            check(n)
-        for check in () if self.is_complex else (self.qr, self.svd, self.least_squares):
+        for check in (
+            self.lu,
+            self.cholesky,
+            self.triangles,
+            self.eigen,
+            self.qr,
+            self.svd,
+            self.least_squares,
+        ):
             check(n)
 
     def same_bits(self, name, *arguments):
@@ -268,6 +328,15 @@ class Checks:
         semidefinite[-1], semidefinite[:, -1] = semidefinite[0], semidefinite[:, 0]
         semidefinite[-1, -1] = semidefinite[0, 0]
         self.same_bits("posv", "U", n, 2, Matrix(semidefinite), b)
+        self.same_bits("trtrs", "U", "N", "N", n, 2, Matrix(hollow), b)
+        self.same_bits("trtri", "L", "N", n, Matrix(hollow))
+        self.same_bits("potri", "L", n, Matrix(hollow))
+        for metric in (semidefinite, -self.definite(n)):
+            pair, work = (
+                [Matrix(self.definite(n)), Matrix(metric)],
+                [Work(self.dtype), *self.real_work(3 * n)],
+            )
+            self.same_bits(self.in_its_type("sygv"), 1, "V", "L", n, *pair, self.vector(n), *work)
         if self.is_complex:
             return
         for a in (twins, hollow, vast):

@@ -1,0 +1,133 @@
+#include "frontends/blas/linpack.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <functional>
+#include <numeric>
+
+#include "runtime/memory/copy_threads.hpp"
+
+namespace shunt::blas {
+namespace {
+
+/// Where the two routines have their arguments in `Call::others`.
+enum FitArgument : uint8_t {
+  fit_y,
+  fit_columns_of_y,
+  fit_tolerance,
+  fit_coefficients,
+  fit_residuals,
+  fit_effects
+};
+struct Places {
+  int tolerance;
+  int rank;
+  int factors;
+};
+Places places_in(const Routine& routine) {
+  return routine.id == Id::qrls ? Places{fit_tolerance, 6, 7} : Places{0, 1, 2};
+}
+
+void for_each_part(int64_t parts, const std::function<void(size_t)>& run) {
+  CopyThreads& threads = CopyThreads::instance();
+  threads.finish(threads.start(static_cast<size_t>(parts), run));
+}
+
+/// In LINPACK's form: R is on and above the diagonal, and a reflector is its factor followed by what is
+/// below.
+class Factors {
+ public:
+  Factors(const Routine& routine, const Call& call)
+      : rows_(call.sizes[0]),
+        columns_(call.sizes[1]),
+        matrix_(call.matrices[0]),
+        heads_(static_cast<const double*>(reflector_factors_of(routine, call))) {}
+
+  // LAPACK scales a reflector so that it begins with 1.
+  void scale_reflectors() const {
+    for_each_part(columns_, [&](size_t part) {
+      const auto index = static_cast<int64_t>(part);
+      for (double& each : below_diagonal(index)) each *= heads_[index];
+    });
+  }
+
+  void fit(const double* y, double* coefficients, double* residuals, double* effects) const {
+    std::copy_n(y, rows_, effects);
+    for (int64_t index = 0; index < columns_; ++index) reflect(index, effects);
+    std::copy_n(effects, columns_, coefficients);
+    for (int64_t index = columns_ - 1; index >= 0; --index) {
+      const double found = coefficients[index] /= column(index)[index];
+      for (int64_t row = 0; row < index; ++row) coefficients[row] -= found * column(index)[row];
+    }
+    std::fill_n(residuals, columns_, 0);
+    std::copy(effects + columns_, effects + rows_, residuals + columns_);
+    for (int64_t index = columns_ - 1; index >= 0; --index) reflect(index, residuals);
+  }
+
+ private:
+  [[nodiscard]] double* column(int64_t index) const {
+    return static_cast<double*>(matrix_.data) + (index * matrix_.length);
+  }
+  [[nodiscard]] std::span<double> below_diagonal(int64_t index) const {
+    return {column(index) + index + 1, column(index) + rows_};
+  }
+
+  void reflect(int64_t index, double* vector) const {
+    const std::span<const double> tail = below_diagonal(index);
+    double* rest = vector + index + 1;
+    const double factor =
+        vector[index] + (std::transform_reduce(tail.begin(), tail.end(), rest, 0.0) / heads_[index]);
+    vector[index] -= factor * heads_[index];
+    for (size_t at = 0; at < tail.size(); ++at) rest[at] -= factor * tail[at];
+  }
+
+  int64_t rows_;
+  int64_t columns_;
+  Call::Array matrix_;
+  const double* heads_;
+};
+
+}  // namespace
+
+void* reflector_factors_of(const Routine& routine, const Call& call) {
+  return call.others[places_in(routine).factors];
+}
+
+bool would_differ_in_linpack(const Original& original, const Call& call, const HostMatrix& factors,
+                             const HostMatrix& tau) {
+  // R's routine only estimates what is left of a column. And where that is nearly lost in rounding, the
+  // coefficients hang on the order of the sums, whatever the tolerance.
+  constexpr double margin = 10;
+  constexpr double least_tolerance = 1e-9;
+  const double tolerance = original.real_at(call.others[places_in(*original.routine).tolerance]);
+  const double least_share = margin * std::max(tolerance, least_tolerance);
+  for (int64_t index = 0; index < factors.columns; ++index) {
+    long double squares = 0;
+    for (int64_t row = 0; row <= index; ++row)
+      squares += std::norm(std::complex<long double>(factors.at(row, index)));
+    // With only zeros below the diagonal, LAPACK does not reflect, and LINPACK does.
+    if (tau.at(index, 0).real() == 0 ||
+        !(std::abs(factors.at(index, index)) > least_share * std::sqrt(squares)))
+      return true;
+  }
+  return false;
+}
+
+void finish_as_linpack(const Original& original, const Call& call) {
+  const Factors factors(*original.routine, call);
+  const auto [rows, columns, unused] = call.sizes;
+  factors.scale_reflectors();
+  original.set_integer(call.others[places_in(*original.routine).rank], 0, columns);
+  if (original.routine->id != Id::qrls) return;
+  for_each_part(std::max<int64_t>(0, original.integer_at(call.others[fit_columns_of_y])),
+                [&, rows = rows, columns = columns](size_t part) {
+                  const auto at = [&](FitArgument argument, int64_t length) {
+                    return static_cast<double*>(call.others[argument]) +
+                           (static_cast<int64_t>(part) * length);
+                  };
+                  factors.fit(at(fit_y, rows), at(fit_coefficients, columns), at(fit_residuals, rows),
+                              at(fit_effects, rows));
+                });
+}
+
+}  // namespace shunt::blas
