@@ -186,9 +186,10 @@ class Call {
     blas_.copy(stream_, transposed, lu, 'T');
   }
 
+  // From the side that LAPACK takes. From the other, the inverse that potri makes of it is less accurate.
   Matrix inverse_of_triangle(char diag) {
     const Matrix inverse = identity(output(0).dtype, output(0).rows);
-    apply_triangle("trsm", std::string{'L', mode(), 'N', diag}, output(0), inverse);
+    apply_triangle("trsm", std::string{mode() == 'U' ? 'L' : 'R', mode(), 'N', diag}, output(0), inverse);
     return inverse;
   }
 

@@ -177,11 +177,14 @@ void Lowered::deliver_spectrum() const {
   }
   if (!routine.has_a_range()) return;
   original_.set_integer(call_.others[place_of(routine, range_m)], 0, call_.wanted);
-  // The last vector says where each eigenvector is nonzero, which may be anywhere, or which have failed.
-  const bool lists_failures = std::string_view(routine.name).ends_with('x');
+  if (!wants_vectors) return;
   void* last = call_.others[std::ranges::count(routine.parameters, 'V') - 1];
-  for (int64_t i = 0; i < (lists_failures ? 1 : 2) * call_.wanted && wants_vectors; ++i)
-    original_.set_integer(last, i, lists_failures ? 0 : i % 2 == 0 ? 1 : n);
+  if (std::string_view(routine.name).ends_with('x')) {
+    for (int64_t i = 0; i < call_.wanted; ++i) original_.set_integer(last, i, 0);  // none has failed
+  } else if (call_.wanted == n) {
+    // Any row of any vector may be nonzero. For a subset LAPACK does not say, and SciPy gives no room.
+    for (int64_t i = 0; i < 2 * n; ++i) original_.set_integer(last, i, i % 2 == 0 ? 1 : n);
+  }
 }
 
 void Lowered::deliver() const {

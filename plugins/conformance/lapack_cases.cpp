@@ -191,8 +191,11 @@ Matrix inverted_triangle(Problem& p) {
   return p.is_hard() ? p.hard().triangle(p.m, uplo) : with_heavy_diagonal(p, p.m);
 }
 
+// An algorithm makes the residual on one side small, and LAPACK's differ in which.
 void expect_inverse(const Answer& r, const Matrix& a, const Matrix& x) {
-  r.expect_small("a x - 1", (a * x) - Matrix::identity(a.rows(), a.rows()), a.norm() * x.norm());
+  const Matrix one = Matrix::identity(a.rows(), a.rows());
+  r.expect_small("a x - 1, or x a - 1", std::ranges::min((a * x) - one, (x * a) - one, {}, &Matrix::norm),
+                 a.norm() * x.norm());
 }
 
 Verification potri(Problem& p) {

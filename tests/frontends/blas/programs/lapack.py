@@ -177,9 +177,11 @@ class Checks:
         after = self.agree(self.in_its_type(driver), *arguments, loosely=loosely)
         values = after[values_at][: len(wanted)]
         assert after[values_at][-1] == CANARY
-        if job == "V" and has_a_range:
-            flags = after[-2][: len(wanted)] == 0 if driver[-1] == "x" else after[last + 1] >= 1
-            assert flags.all()
+        if job == "V" and driver[-1] == "x":
+            assert (after[-2][: len(wanted)] == 0).all()
+        elif job == "V" and has_a_range:
+            support = after[last + 1]
+            assert ((support >= 1) & (support <= n) if len(wanted) == n else support == CANARY).all()
         return after[last if has_a_range else first].values, values
 
     def eigen(self, n):
