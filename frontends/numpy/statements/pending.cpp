@@ -149,15 +149,13 @@ bool run_on_a_device(Occasion occasion) {
 }
 
 void run_here() {
-  // A temporary that is stored is written and read once more, by all threads together.
-  constexpr Seconds time_to_store_a_byte = 0.03e-9;
   constexpr Seconds time_of_an_eager_call = 0.5e-6;
   for (const AllocationPtr& allocation : state.tape.allocations) {
     download(*allocation);
     if (allocation->is_written) allocation->value = nullptr;
   }
   const Seconds began = seconds_now();
-  const double unstored_bytes = run_on_the_host(state.tape);
+  const Seconds saved = run_on_the_host(state.tape);
   keep_failure();
   const Seconds taken = seconds_now() - began;
   note_host_run(state.tape, state.estimate, taken);
@@ -165,10 +163,7 @@ void run_here() {
   constexpr double share_to_spare = 0.05;
   constexpr Seconds time_to_schedule = 2e-6;
   state.gain += (share_to_spare * taken) - time_to_schedule;
-  if (unstored_bytes > 0) {
-    state.gain += (time_to_store_a_byte * unstored_bytes / loaded_services()->threads()) +
-                  (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
-  }
+  if (saved > 0) state.gain += saved + (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
   retire(whole_tape(), "cpu");
 }
 

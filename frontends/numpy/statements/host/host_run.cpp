@@ -136,6 +136,15 @@ bool is_only_zeroed(const Tape& tape, const Schedule& schedule, const Schedule::
          !schedule.uses[memory.index].stays_in_tiles;
 }
 
+// By itself, it would have its result written and read once more, by all threads together. And it would have to
+// start them, or else do without.
+Seconds time_saved_by_fusing(const Statement& statement, int threads) {
+  constexpr Seconds time_to_store_a_byte = 0.03e-9;
+  constexpr Seconds time_to_start_a_thread = 0.4e-6;
+  return (time_to_store_a_byte * static_cast<double>(statement.output.memory->bytes) / threads) +
+         std::min(statement.estimate / 2, time_to_start_a_thread * (threads - 1));
+}
+
 Seconds estimate_of(const Tape& tape, const Schedule::Group& group) {
   Seconds estimate = 0;
   for (const size_t index : group) estimate += tape.statements[index].estimate;
@@ -163,11 +172,12 @@ bool give_memory_to(Allocation& allocation) {
   return true;
 }
 
-double run_on_the_host(Tape& tape) {
+Seconds run_on_the_host(Tape& tape) {
   const Schedule schedule(tape);
   const Seconds least_for_threads = shortest_group_for_threads(tape, schedule);
   std::optional<CapturedFlags> captured;
-  double unstored_bytes = 0;
+  Seconds saved = 0;
+ const int threads = loaded_services()->threads();
   Seconds began = seconds_now();
   for (size_t number = 0; number < schedule.groups.size(); ++number) {
     const Schedule::Group& group = schedule.groups[number];
@@ -206,7 +216,7 @@ double run_on_the_host(Tape& tape) {
       statement.seconds = (ended - began) * statement.estimate / estimate;
       // NumPy too converts a tile at a time.
       if (schedule.uses[statement.output.memory->index].stays_in_tiles && statement.kind != Kind::copy)
-        unstored_bytes += static_cast<double>(statement.output.memory->bytes);
+        saved += time_saved_by_fusing(statement, threads);
     }
     if (first.kind == Kind::matmul && ended - began > shortest_threaded_product)
       end_of_blas_spinning = ended + time_of_blas_spinning;
@@ -216,7 +226,7 @@ double run_on_the_host(Tape& tape) {
   PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
   captured.reset();
   PyErr_Restore(failure[0], failure[1], failure[2]);
-  return unstored_bytes;
+  return saved;
 }
 
 }  // namespace shunt::numpy

@@ -6,9 +6,9 @@
 namespace shunt::numpy {
 
 /// Runs a tape in the arrays' own memory, where each value that it starts from must be. Sets the statements'
-/// flags and times, and gives how many bytes it did not have to store. If it runs out of memory, it sets
+/// flags and times, and gives about the time that fusing them has saved. If it runs out of memory, it sets
 /// Python's exception.
-double run_on_the_host(Tape& tape);
+Seconds run_on_the_host(Tape& tape);
 
 /// For one that the program has let go of. False if there is none to be had.
 bool give_memory_to(Allocation& allocation);
