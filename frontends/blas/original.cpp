@@ -48,12 +48,20 @@ std::string identity_of_file(const char* path) {
                      fs::last_write_time(path, unknown).time_since_epoch().count());
 }
 
+/// libblastrampoline only jumps to whichever library the program has chosen.
+const void* blas_under(const Original& original) {
+  using Forward = const void*(const char* name, int32_t integer_bits, int32_t f2c);
+  if (auto* forward = reinterpret_cast<Forward*>(routine_beside(original.function, "lbt_get_forward")))
+    return forward("dscal_", original.has_wide_integers ? 64 : 32, 0);
+  return routine_beside(original.function, "dscal_");
+}
+
 /// All that the routine's speed is known to depend on.
 std::string identity_of(const Original& original, const DeviceFacts& cpu) {
   // A LAPACK is as fast as the BLAS under it.
   std::string text = fmt::format("{}\n{}, {} cores\n", SHUNT_VERSION, cpu.name, cpu.compute_units) +
                      identity_of_file(library_of(original.function)) +
-                     identity_of_file(library_of(routine_beside(original.function, "dscal_")));
+                     identity_of_file(library_of(blas_under(original)));
   for (const char* variable :
        {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "GOTO_NUM_THREADS", "MKL_NUM_THREADS",
         "MKL_THREADING_LAYER", "BLIS_NUM_THREADS", "FLEXIBLAS"}) {

@@ -24,7 +24,7 @@ ThreadLimit::ThreadLimit(const void* address) {
   if (const Question is_parallel = question("openblas_get_parallel");
       is_parallel != nullptr && is_parallel() != 0)
     ask_ = question("openblas_get_num_threads");
-  for (const char* name : {"MKL_Get_Max_Threads", "flexiblas_get_num_threads"}) {
+  for (const char* name : {"MKL_Get_Max_Threads", "flexiblas_get_num_threads", "lbt_get_num_threads"}) {
     if (ask_ == nullptr) ask_ = question(name);
   }
   if (ask_ == nullptr) ask_ = reinterpret_cast<Question>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));

@@ -43,9 +43,9 @@ std::optional<bool> has_wide_integers(const Module& library) {
 }
 
 template <class T>
-void* memory_for(const Symbol& symbol) {
+void* memory_for(const char* name) {
   void* memory = std::malloc(sizeof(T));
-  if (memory == nullptr) give_up(symbol.name, "there is no memory left");
+  if (memory == nullptr) give_up(name, "there is no memory left");
   return memory;
 }
 
@@ -53,27 +53,35 @@ Original* original_at(Symbol& symbol, void* function) {
   for (const Binding* known = symbol.bindings; known != nullptr; known = known->next) {
     if (known->original->function == function) return known->original;
   }
-  const Module library = module_of(function);
-  keep_loaded(library);
-  const std::optional<bool> wide = symbol.integers == Integers::as_the_library_has_them
-                                       ? has_wide_integers(library)
-                                       : std::optional(symbol.integers == Integers::wide);
-  double fewest_to_plan = is_forced() ? -HUGE_VAL : fewest_multiplications_to_plan;
-  // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
-  if (!wide && !symbol.routine->is_blas()) fewest_to_plan = HUGE_VAL;
-  const bool is_disabled = (disabled_layers() & blas_layer) != 0;
-  if (is_disabled) fewest_to_plan = HUGE_VAL;
-  return new (memory_for<Original>(symbol))
-      Original{symbol,    function, library.index, wide.value_or(false), is_disabled, fewest_to_plan,
-               -HUGE_VAL, {},       nullptr};
+  return &make_original(symbol, symbol.integers, function);
 }
 
 }  // namespace
 
+Original& make_original(const Signature& signature, Integers integers, void* function) {
+  const int callers_errno = errno;
+  read_environment();
+  const Module library = module_of(function);
+  keep_loaded(library);
+  const std::optional<bool> wide = integers == Integers::as_the_library_has_them
+                                       ? has_wide_integers(library)
+                                       : std::optional(integers == Integers::wide);
+  double fewest_to_plan = is_forced() ? -HUGE_VAL : fewest_multiplications_to_plan;
+  // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
+  if (!wide && !signature.routine->is_blas()) fewest_to_plan = HUGE_VAL;
+  const bool is_disabled = (disabled_layers() & blas_layer) != 0;
+  if (is_disabled) fewest_to_plan = HUGE_VAL;
+  auto* original = new (memory_for<Original>(signature.routine->name))
+      Original{signature, function, library.index, wide.value_or(false), is_disabled, fewest_to_plan,
+               -HUGE_VAL, {},       nullptr};
+  dlerror();
+  errno = callers_errno;
+  return *original;
+}
+
 // It takes no lock, so a fork cannot leave one held. Two threads may both add a binding, which does no harm.
 Original& bind(Symbol& symbol, uintptr_t caller) {
   const int callers_errno = errno;
-  read_environment();
   Module module = find_module(caller);
   if (module.index < 0) {  // generated code
     constexpr uintptr_t page_bytes = 4096;
@@ -87,7 +95,7 @@ Original& bind(Symbol& symbol, uintptr_t caller) {
     give_up(symbol.name, "no library that it has loaded has that routine. Link it to a BLAS and a LAPACK");
   keep_loaded(module);
 
-  auto* binding = new (memory_for<Binding>(symbol))
+  auto* binding = new (memory_for<Binding>(symbol.name))
       Binding{module.begin, module.end, original_at(symbol, function), symbol.bindings};
   while (!symbol.bindings.compare_exchange_weak(binding->next, binding)) continue;
   dlerror();

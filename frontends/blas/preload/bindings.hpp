@@ -22,6 +22,9 @@ struct Symbol : Signature {
   std::atomic<Binding*> bindings;
 };
 
+/// It may call the library, to learn the width of its integers.
+Original& make_original(const Signature& signature, Integers integers, void* function);
+
 /// Ends the process, as the dynamic loader would have, if no library at all has the routine.
 Original& bind(Symbol& symbol, uintptr_t caller);
 

@@ -1,5 +1,6 @@
 #include "frontends/blas/preload/imports.hpp"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -25,6 +26,13 @@ bool is_sealed(uintptr_t page) {
 }
 
 }  // namespace
+
+const link_map* link_map_of(const void* address) {
+  Dl_info unused;
+  link_map* module = nullptr;
+  return dladdr1(address, &unused, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0 ? module
+                                                                                            : nullptr;
+}
 
 Imports::Imports(const link_map& module) {
   const ElfW(Rela)* first = nullptr;

@@ -13,6 +13,9 @@ T* pointer_to(uintptr_t address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): ELF has addresses as numbers
 }
 
+/// Of the module that holds the address, or null.
+const link_map* link_map_of(const void* address);
+
 struct Imports {
   explicit Imports(const link_map& module);
 

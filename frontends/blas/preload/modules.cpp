@@ -59,6 +59,12 @@ bool is_in_the_preload(const void* address) {
   return module_of(address).index == module_of(&modules_at_start).index;
 }
 
+// A library with no versions at all answers to any.
+void* exported_entry(const char* name) {
+  void* first = dlvsym(RTLD_DEFAULT, name, "SHUNT");
+  return first != nullptr && is_in_the_preload(first) ? first : nullptr;
+}
+
 void keep_loaded(const Module& module) {
   if (module.path[0] != '\0') dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
 }

@@ -17,6 +17,8 @@ struct Module {
 Module find_module(uintptr_t address, int index = -1);
 Module module_of(const void* address);
 bool is_in_the_preload(const void* address);
+/// The preload's routine by this name, or null.
+void* exported_entry(const char* name);
 void keep_loaded(const Module& module);
 
 /// A quick test that passes every name of the preload's, and few others.

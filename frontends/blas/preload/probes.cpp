@@ -14,26 +14,24 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "frontends/blas/preload/aliases.hpp"
 #include "frontends/blas/preload/imports.hpp"
 #include "frontends/blas/preload/modules.hpp"
 
 namespace shunt::blas {
 namespace {
 
-void clear_weak_references(const void* address_in_module) {
-  Dl_info unused;
-  link_map* module = nullptr;
-  if (dladdr1(address_in_module, &unused, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0) return;
-  const Imports imports(*module);
+void clear_weak_references(const link_map& module) {
+  const Imports imports(module);
   for (const ElfW(Rela) & relocation : imports.of_data) {
     const ElfW(Sym)& symbol = imports.symbols[ELF64_R_SYM(relocation.r_info)];
     const char* name = imports.names + symbol.st_name;
     if (ELF64_ST_BIND(symbol.st_info) != STB_WEAK || symbol.st_shndx != SHN_UNDEF ||
         !mentions_a_routine(name))
       continue;
-    void** slot = pointer_to<void*>(module->l_addr + relocation.r_offset);
+    void** slot = pointer_to<void*>(module.l_addr + relocation.r_offset);
     const int callers_errno = errno;
-    if (is_in_the_preload(*slot) && find_in_scope_of(module_of(address_in_module), name) == nullptr)
+    if (is_in_the_preload(*slot) && find_in_scope_of(module_of(module.l_ld), name) == nullptr)
       write_slot(slot, nullptr);
     dlerror();
     errno = callers_errno;
@@ -54,9 +52,7 @@ bool may_name_a_private_routine(const char* name) {
   const bool has_a_library =
       plain_dlsym()(RTLD_NEXT, name) != nullptr ||
       (names_the_program && may_name_a_private_routine(name) && find_in_any_module(name) != nullptr);
-  if (!has_a_library) return nullptr;
-  void* first = dlvsym(RTLD_DEFAULT, name, "SHUNT");
-  return first != nullptr && is_in_the_preload(first) ? first : nullptr;
+  return has_a_library ? exported_entry(name) : nullptr;
 }
 
 /// The C library's, or that of a later preload which stands in front of it too.
@@ -73,12 +69,16 @@ bool may_name_a_private_routine(const char* name) {
 // is relocated and before its constructors, and while the loader lets no other thread open or close a
 // library. NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
-  shunt::blas::clear_weak_references(__builtin_return_address(0));
+  const link_map* module = shunt::blas::link_map_of(__builtin_return_address(0));
+  if (module == nullptr) return;
+  shunt::blas::clear_weak_references(*module);
+  shunt::blas::redirect_aliases(*module);
 }
 
 // The C library tells the caller's scope by its return address, so the last call must be a jump. This file is
 // optimised in every build for that.
 extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* name) noexcept {
   if (void* own = shunt::blas::own_routine(handle, name)) return own;
+  if (void* entry = shunt::blas::entry_for_trampoline(handle, name)) return entry;
   return shunt::blas::next_dlsym()(handle, name);
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/settings/layers.hpp"
+#include "frontends/blas/preload/aliases.hpp"
 #include "frontends/blas/preload/counts.hpp"
 #include "frontends/blas/preload/imports.hpp"
 #include "frontends/blas/preload/modules.hpp"
@@ -34,6 +35,7 @@ extern "C" [[gnu::visibility("default")]] void shunt_attach() {
   start_counting();
   share_counters_with_the_runtime();
   for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+    redirect_aliases(*module);
     const Imports imports(*module);
     for (const std::span relocations : {imports.of_data, imports.of_calls}) {
       for (const ElfW(Rela) & relocation : relocations) {
@@ -42,8 +44,7 @@ extern "C" [[gnu::visibility("default")]] void shunt_attach() {
         if (symbol.st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol.st_info) == STB_WEAK ||
             !mentions_a_routine(name))
           continue;
-        void* own = dlvsym(RTLD_DEFAULT, name, "SHUNT");
-        if (own != nullptr && is_in_the_preload(own))
+        if (void* own = exported_entry(name))
           write_slot(pointer_to<void*>(module->l_addr + relocation.r_offset), own);
       }
     }

@@ -8,7 +8,7 @@
 // for each way in which libraries spell their routines.
 #define SHUNT_SPELLINGS(DEFINE, ...)                                                        \
   DEFINE(, , Integers::as_the_library_has_them, __VA_ARGS__) /* Debian, conda, R, Octave */ \
-  DEFINE(, 64_, Integers::wide, __VA_ARGS__)                 /* NumPy 1 from pip, Julia */  \
+  DEFINE(, 64_, Integers::wide, __VA_ARGS__)                 /* NumPy 1 from pip, MKL */    \
   DEFINE(scipy_, , Integers::narrow, __VA_ARGS__)            /* SciPy from pip */           \
   DEFINE(scipy_, 64_, Integers::wide, __VA_ARGS__)           /* NumPy 2 from pip */
 

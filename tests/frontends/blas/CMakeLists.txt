@@ -38,3 +38,23 @@ foreach(target dlsym_hook linked_to_the_preload prober prober_with_blas late_pro
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE PREFIX= SUFFIX= INTEGER=int32_t)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
+
+# MKL's plain names take either width of integers. One caller is bound as it loads, and one at each first call.
+function(shunt_add_mkl name integer binding)
+  add_library(toy_${name} SHARED toy_mkl.c)
+  add_executable(${name}_caller mkl_caller.c)
+  add_library(${name}_late_caller MODULE mkl_caller.c)
+  target_compile_definitions(toy_${name} PUBLIC INTEGER=${integer})
+  target_compile_options(toy_${name} PRIVATE -Wno-unused-parameter $<$<C_COMPILER_ID:Clang>:-fsemantic-interposition>)
+  target_link_libraries(${name}_caller PRIVATE toy_${name})
+  target_link_libraries(${name}_late_caller PRIVATE toy_${name})
+  target_link_options(${name}_caller PRIVATE LINKER:-z,${binding})
+endfunction()
+
+shunt_add_mkl(mkl int32_t lazy)
+shunt_add_mkl(mkl_wide int64_t now)
+
+add_library(namesake SHARED namesake.c)
+add_executable(namesake_caller namesake.c)
+target_compile_definitions(namesake_caller PRIVATE CALLER)
+target_link_libraries(namesake_caller PRIVATE namesake -Wl,--no-as-needed toy_mkl)
