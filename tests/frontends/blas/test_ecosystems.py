@@ -1,4 +1,4 @@
-"""Real programs in Python, R, Octave, Fortran and C++ give the same answers."""
+"""Real programs in Python, R, Octave, Julia, Fortran and C++ give the same answers."""
 
 import re
 import shutil
@@ -58,6 +58,16 @@ end
 [~, p] = chol (-g); disp (p)
 """
 
+JULIA = """
+using LinearAlgebra
+x = reshape(sin.((1:9000) .^ 2), 150, 60); g = x' * x; a = x[1:60, :]
+tasks = [Threads.@spawn(i * a * a) for i in 1:4]
+for each in (fetch.(tasks)..., a \\ g, lu(a).p, inv(a), cholesky(g).U, eigen(g)..., svd(x).U)
+    println(sum(abs, each))
+end
+println(cholesky(-g, check = false).info, " ", lu(0 * a, check = false).info)
+"""
+
 
 def compare(shunt, device, *command):
     """Runs the command alone and forced, and returns the routines that left the original."""
@@ -109,6 +119,28 @@ def test_octave(shunt, lapack_device):
         "orgqr",
         "gelsd",
     }
+
+
+def test_julia(shunt, lapack_device):
+    shunt.needs("Julia", shutil.which("julia"))
+    names = compare(shunt, lapack_device, "julia", "--startup-file=no", "--threads=2", "--eval", JULIA)
+    assert names >= {"gemm", "syrk", "getrf", "getrs", "getri", "potrf", "syevr", "gesdd"}
+
+
+def test_julia_keeps_whichever_library_it_has_chosen(shunt):
+    shunt.needs("Julia", shutil.which("julia"))
+    # The toy has the very names of Julia's own OpenBLAS, which stays loaded.
+    script = f"""
+using LinearAlgebra, Libdl
+toy = dlopen("{shunt.tree}/tests/libtoy_suffixed.so")
+report() = println(sum(ones(9, 9) * ones(9, 9)), " ", unsafe_load(Ptr{{Clong}}(dlsym(toy, :toy_calls))))
+report()
+BLAS.lbt_set_forward("dgemm_", dlsym(toy, :dgemm_64_), :ilp64)
+report()
+"""
+    report = shunt.report("--", "julia", "--startup-file=no", "--eval", script)
+    assert report.stdout == "729.0 0\n729.0 1\n"
+    assert report.calls("original") == 2
 
 
 @pytest.mark.parametrize(
