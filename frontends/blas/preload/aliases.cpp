@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -12,6 +13,9 @@
 
 namespace shunt::blas {
 namespace {
+
+/// Reading every import would add some milliseconds to the start of any large program.
+constinit std::atomic<bool> is_any_alias_defined = false;
 
 enum class Prefix {
   none,
@@ -56,7 +60,7 @@ bool is_the_standard_routine(void* function, const Spelling& spelling) {
   const bool is_cblas = spelling.prefix == Prefix::cblas;
   char name[64];
   std::snprintf(name, sizeof name, "%s%c%s%s%s", is_cblas ? "cblas_" : "", "sdcz"[spelling.routine.type],
-                routine_of(spelling.routine.id).name, spelling.is_wide() ? "_64" : "", is_cblas ? "" : "_");
+                routines[spelling.routine.row].name, spelling.is_wide() ? "_64" : "", is_cblas ? "" : "_");
   return find_from(module_of(function), name) == function;
 }
 
@@ -85,7 +89,13 @@ void* function_for(void* const* slot, const Module& importer, const char* name) 
 
 }  // namespace
 
+void note_library(const link_map& module) {
+  const Imports imports(module);
+  if (imports.may_define("DGEMM") || imports.may_define("cblas_dgemm_64")) is_any_alias_defined = true;
+}
+
 void redirect_aliases(const link_map& module) {
+  if (!is_any_alias_defined) return;
   const Imports imports(module);
   for (const std::span relocations : {imports.of_data, imports.of_calls}) {
     for (const ElfW(Rela) & relocation : relocations) {

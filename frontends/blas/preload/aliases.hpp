@@ -5,6 +5,9 @@
 
 namespace shunt::blas {
 
+/// For each module, before `redirect_aliases` for it and for those that call it.
+void note_library(const link_map& module);
+
 /// Intercepts the module's calls to MKL's further names, such as `dgemm` and `cblas_dgemm_64`. The preload
 /// does not export those, because a program may well have a `dgemm` of its own, with other parameters.
 void redirect_aliases(const link_map& module);

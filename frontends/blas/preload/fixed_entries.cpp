@@ -52,7 +52,7 @@ struct Target {
   return target.original = &make_original(signature, target.integers, target.function);
 }
 
-template <Id Routine, shunt_dtype Dtype, bool IsCblas, class... Parameters>
+template <size_t Row, shunt_dtype Dtype, bool IsCblas, class... Parameters>
 class Entries {
  public:
   static void* entry_for(Integers integers, void* function) {
@@ -81,7 +81,7 @@ class Entries {
   }
 
   [[gnu::noinline, gnu::flatten]] static void intercept(Parameters... arguments, Target& target) {
-    constexpr Signature signature{&routine_of(Routine), Dtype, IsCblas, invoker()};
+    constexpr Signature signature{&routines[Row], Dtype, IsCblas, invoker()};
     Original* original = target.original.load(std::memory_order_acquire);
     if (original == nullptr) original = bind_target(target, signature);
     Own::template intercept<invoker()>(signature, *original, arguments...);
@@ -98,14 +98,14 @@ template <size_t Index>
 void* entry_at(bool is_cblas, Integers integers, void* function) {
   constexpr size_t row = Index / std::size(dtypes);
   constexpr size_t type = Index % std::size(dtypes);
-  constexpr Id id = routines[row].id;
   return [&]<size_t... I>(std::index_sequence<I...>) -> void* {
     if constexpr (forms[row].has_type[type]) {
-      if (!is_cblas) return Entries<id, dtypes[type], false, Address<I>...>::entry_for(integers, function);
+      if (!is_cblas) return Entries<row, dtypes[type], false, Address<I>...>::entry_for(integers, function);
       if constexpr (forms[row].has_cblas) {
-        return Entries<id, dtypes[type], true, void*,
-                       decltype(cblas_parameter<id, dtypes[type], I + 1>())...>::entry_for(integers,
-                                                                                           function);
+        return Entries<
+            row, dtypes[type], true, void*,
+            decltype(cblas_parameter<routines[row].id, dtypes[type], I + 1>())...>::entry_for(integers,
+                                                                                              function);
       }
     }
     return nullptr;
@@ -123,16 +123,16 @@ std::optional<TypedRoutine> typed_routine_named(std::string_view name) {
   const size_t type = name.empty() ? std::string_view::npos : type_letters.find(lowered(name.front()));
   if (type == std::string_view::npos) return std::nullopt;
   name.remove_prefix(1);
-  for (const Routine& routine : routines) {
-    if (forms[static_cast<size_t>(routine.id)].has_type[type] &&
-        std::ranges::equal(name, std::string_view(routine.name), {}, lowered))
-      return TypedRoutine{routine.id, static_cast<int>(type)};
+  for (size_t row = 0; row < std::size(routines); ++row) {
+    if (forms[row].has_type[type] &&
+        std::ranges::equal(name, std::string_view(routines[row].name), {}, lowered))
+      return TypedRoutine{row, type};
   }
   return std::nullopt;
 }
 
 void* fixed_entry_for(TypedRoutine routine, bool is_cblas, Integers integers, void* function) {
-  const size_t index = (static_cast<size_t>(routine.id) * std::size(dtypes)) + routine.type;
+  const size_t index = (routine.row * std::size(dtypes)) + routine.type;
   return [&]<size_t... I>(std::index_sequence<I...>) {
     const std::array entries{&entry_at<I>...};
     return entries[index](is_cblas, integers, function);

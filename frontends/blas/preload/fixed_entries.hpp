@@ -11,8 +11,8 @@ namespace shunt::blas {
 
 /// A routine of the table in one of its types.
 struct TypedRoutine {
-  Id id;
-  int type;  ///< its letter's place in "sdcz"
+  size_t row;
+  size_t type;  ///< its letter's place in "sdcz"
 };
 
 /// From a name such as `dgemm`, in either case.

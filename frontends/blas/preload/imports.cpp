@@ -47,6 +47,7 @@ Imports::Imports(const link_map& module) {
     if (entry->d_tag == DT_JMPREL) first_call = pointer_to<const ElfW(Rela)>(address);
     if (entry->d_tag == DT_SYMTAB) symbols = pointer_to<const ElfW(Sym)>(address);
     if (entry->d_tag == DT_STRTAB) names = pointer_to<const char>(address);
+    if (entry->d_tag == DT_GNU_HASH) hash_table = pointer_to<const uint32_t>(address);
     if (entry->d_tag == DT_RELASZ) count = entry->d_un.d_val / sizeof(ElfW(Rela));
     if (entry->d_tag == DT_PLTRELSZ) call_count = entry->d_un.d_val / sizeof(ElfW(Rela));
     if (entry->d_tag == DT_RELACOUNT) relative_count = entry->d_un.d_val;
@@ -54,6 +55,24 @@ Imports::Imports(const link_map& module) {
   // The relative ones come first, and are nearly all of a large library's.
   if (relative_count < count) of_data = std::span(first, count).subspan(relative_count);
   of_calls = {first_call, call_count};
+}
+
+// The table has four words, a Bloom filter, the first symbol of each bucket, and each symbol's hash, whose
+// lowest bit marks the end of a bucket.
+bool Imports::may_define(std::string_view name) const {
+  if (hash_table == nullptr) return true;
+  const uint32_t bucket_count = hash_table[0];
+  const uint32_t first_hashed = hash_table[1];
+  const uint32_t* buckets = hash_table + 4 + (hash_table[2] * sizeof(ElfW(Addr)) / sizeof(uint32_t));
+  const uint32_t* hashes = buckets + bucket_count;
+  uint32_t hash = 5381;
+  for (const unsigned char letter : name) hash = (hash * 33) + letter;
+  uint32_t index = bucket_count == 0 ? 0 : buckets[hash % bucket_count];
+  if (index == 0) return false;
+  while (name != names + symbols[index].st_name) {
+    if ((hashes[index++ - first_hashed] & 1) != 0) return false;
+  }
+  return true;
 }
 
 void write_slot(void** slot, void* value) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace shunt::blas {
 
@@ -19,10 +20,15 @@ const link_map* link_map_of(const void* address);
 struct Imports {
   explicit Imports(const link_map& module);
 
+  /// Whether the module itself defines the symbol; true if it has no GNU hash table to tell by. Unlike
+  /// `dlsym`, this needs no handle and costs next to nothing.
+  [[nodiscard]] bool may_define(std::string_view name) const;
+
   std::span<const ElfW(Rela)> of_data;
   std::span<const ElfW(Rela)> of_calls;
   const ElfW(Sym) * symbols = nullptr;
   const char* names = nullptr;
+  const uint32_t* hash_table = nullptr;
 };
 
 /// Also if the loader has made it read-only.

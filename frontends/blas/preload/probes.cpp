@@ -72,6 +72,7 @@ extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
   const link_map* module = shunt::blas::link_map_of(__builtin_return_address(0));
   if (module == nullptr) return;
   shunt::blas::clear_weak_references(*module);
+  shunt::blas::note_library(*module);
   shunt::blas::redirect_aliases(*module);
 }
 

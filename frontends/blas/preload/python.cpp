@@ -34,6 +34,8 @@ extern "C" [[gnu::visibility("default")]] void shunt_attach() {
   read_environment();
   start_counting();
   share_counters_with_the_runtime();
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next)
+    note_library(*module);
   for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
     redirect_aliases(*module);
     const Imports imports(*module);

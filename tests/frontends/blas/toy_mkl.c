@@ -4,7 +4,7 @@
 
 long toy_calls;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
+/* NOLINTBEGIN(bugprone-macro-parentheses,misc-unused-parameters,readability-identifier-naming) */
 #define ALIAS(name, of) ALIAS_EXPANDED(name, of)
 #define ALIAS_EXPANDED(name, of) extern __typeof__(of) name __attribute__((alias(#of)));
 
@@ -56,6 +56,6 @@ static void solve_diagonal(int64_t n, int64_t count, const double* a, int64_t ld
 
 DEFINE_ROUTINES(INTEGER, )
 DEFINE_ROUTINES(int64_t, _64)
-/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
 
 void ilaver_(INTEGER* major, INTEGER* minor, INTEGER* patch) { *major = *minor = *patch = 3; }
+/* NOLINTEND(bugprone-macro-parentheses,misc-unused-parameters,readability-identifier-naming) */
