@@ -17,6 +17,7 @@
 ///   a  alpha         A  alpha, if real     P  pivots     V  any other array or number
 ///   b  beta          B  beta, if real      i  info       m  a matrix with no gaps
 ///   W  workspace     R  real workspace     I  integer workspace     w  its length
+///   -  is only handed on, for other libraries' routines of that name, which have more parameters
 // clang-format off
 #define SHUNT_NAMED_ROUTINES(X) \
   X(gemm,  ANY,     CBLAS,   13, "ccnnnaMlMlbMl",            "NTC NTC",       all_three,   1)  \
@@ -61,7 +62,7 @@
   X(gesvd, REAL,    FORTRAN, 14, "ccnnMlVMlMlWwi",           "ASON ASON",     by_vectors,  8)  \
   X(gelsd, REAL,    FORTRAN, 14, "nnnMlMlVVVWwVi",           "",              by_fits,     4)  \
   X(qrdc2, DOUBLE,  FORTRAN,  9, "MlnnVVVPV",                "",              by_lesser,   2)  \
-  X(qrls,  DOUBLE,  FORTRAN, 13, "mnnVVVVVVVPVV",            "",              by_lesser,   2)
+  X(qrls,  DOUBLE,  FORTRAN, 20, "mnnVVVVVVVPVV-------",     "",              by_lesser,   2)
 /// These have the name of a real routine, and one more parameter.
 #define SHUNT_COMPLEX_FORMS(X) \
   X(gesdd, COMPLEX, FORTRAN, 15, "cnnMlVMlMlWwVVi",          "ASON",          by_vectors,  8)  \

@@ -69,6 +69,8 @@ Original& make_original(const Signature& signature, Integers integers, void* fun
   double fewest_to_plan = is_forced() ? -HUGE_VAL : fewest_multiplications_to_plan;
   // The low half of an integer is right for any size below 2^31. But LAPACK's integers must be written too.
   if (!wide && !signature.routine->is_blas()) fewest_to_plan = HUGE_VAL;
+  // Only R has both. Others have a `dqrls` that takes other arguments.
+  if (signature.routine->is_linpack() && find_from(library, "dqrdc2_") == nullptr) fewest_to_plan = HUGE_VAL;
   const bool is_disabled = (disabled_layers() & blas_layer) != 0;
   if (is_disabled) fewest_to_plan = HUGE_VAL;
   auto* original = new (memory_for<Original>(signature.routine->name))

@@ -30,9 +30,10 @@ for dtype in "fdFD":
     for lower in (True, False):
         show(*sl.eigh((a + a.conj().T).astype(dtype), driver="evd", lower=lower))
 a = a.real + a.real.T
-show(*np.linalg.eigh(a), *sl.eigh(a, driver="evr"), *sl.eigh(a, driver="ev"), *sl.eigh(a, subset_by_index=[70, 89]))
+show(*np.linalg.eigh(a), *sl.eigh(a, driver="evr"), *sl.eigh(a, driver="ev"))
 b = np.eye(90) + a / 100
-show(*sl.eigh(a, b), sl.eigvalsh(a, b), *sl.eigh(a.astype("F"), b.astype("F"), subset_by_index=[3, 9]))
+show(*sl.eigh(a, subset_by_index=[70, 89]), *sl.eigh(a, b))
+show(sl.eigvalsh(a, b), *sl.eigh(a.astype("F"), b.astype("F"), subset_by_index=[3, 9]))
 """
 SINGULAR_VECTORS = """
 for dtype in "fdD":

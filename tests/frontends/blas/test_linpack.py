@@ -56,3 +56,15 @@ show(qr(diag(1, 30, 20)), qr(x, tol = 0.99))
     assert np.isnan(expected[0][-1])
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_another_librarys_routine_of_that_name_gets_all_its_arguments(shunt):
+    shunt.needs("a C compiler", shutil.which("cc"))
+    parameters = ", ".join(f"int* p{number}" for number in range(14))
+    (shunt.folder / "own.c").write_text(f"void dqrls_({parameters}) {{ *p13 = *p1 + *p12; }}")
+    call = f"int n = 900, sum = 0; dqrls_({'&n, ' * 13}&sum); return sum != 1800;"
+    main = f"void dqrls_({parameters}); int main(void) {{ {call} }}"
+    (shunt.folder / "main.c").write_text(main)
+    shunt.execute("cc", "-shared", "-fPIC", "own.c", "-o", "libown.so")
+    shunt.execute("cc", "main.c", "./libown.so", "-o", "main")
+    assert shunt.report("--force", "cpu", "--", "./main").calls("original", name="qrls") == 1

@@ -193,13 +193,14 @@ class Writer:
         labels = "ijk"[:rank]
         kept = "".join(self.random.sample(labels, self.random.randint(0, rank)))
         places = ", ".join(self.indices(other, each) for each in range(self.random.randint(1, rank)))
+        factors, norm = ["ones", "eye"], self.pick([None, "ortho"])
         bins = f"abs({self.indices(other)})"
         stack = (
             f"abs({value}).ravel()[:1200].reshape({self.pick(['20, 12, 5', '4, 1, 60, 5', '4, 6, 10, 5'])})"
         )
         return self.pick(
             [
-                f"exact.append({value}.{self.pick(['argmax', 'argmin'])}({axis}, keepdims={self.chance(0.3)}))",
+                f"exact.append({value}.arg{self.pick(['max', 'min'])}({axis}, keepdims={self.chance(0.3)}))",
                 f"exact.append(np.sort({value}, {axis}))",
                 f"exact.append(np.argsort({value}, {axis}, kind={self.pick([None, 'stable'])!r}))",
                 f"exact.append(({value} + rng.random({self.shape})).argsort())",
@@ -208,11 +209,11 @@ class Writer:
                 f"exact.append({value}[{other}.real[{self.pick(['...', '..., 0'])}] > {self.pick([3, 99])}])",
                 f"exact.append(np.bincount({bins}, minlength={self.pick([0, 5000])}))",
                 f"close.append(np.bincount({bins}, abs({value}).ravel()[:900]))",
-                f"close.append(abs({value})); np.add.at(close[-1], {bins}, {self.pick(['2', 'close[-1][0] * 2'])})",
+                f"close.append(x := abs({value})); np.add.at(x, {bins}, {self.pick(['2', 'x[0] * 2'])})",
                 f"close.append(abs({value}).cumsum({axis}))",
                 f"close.append(np.einsum('{labels},{labels}->{kept}', abs({value}), abs({value})))",
-                f"close.append({stack}{self.pick(['', '.swapaxes(0, -3)'])} @ {self.pick(['np.ones(5)', 'np.eye(5)'])})",
-                f"close.append(scipy.fft.{self.pick(TRANSFORMS)}({value}, norm={self.pick([None, 'ortho'])!r}))",
+                f"close.append({stack}{self.pick(['', '.swapaxes(0, -3)'])} @ np.{self.pick(factors)}(5))",
+                f"close.append(scipy.fft.{self.pick(TRANSFORMS)}({value}, norm={norm!r}))",
             ]
         )
 

@@ -43,7 +43,7 @@ def bytes_back(report):
         "with np.errstate(all='ignore'): a[a > 9000] = 3",
         "high = a > 9000; a[high] = a[high] / 2; model.history.append(a[high & (a < 0)].size)",
         "rows = (a > 9000) * 1; a[:] = a[rows, rows * 5 - 3] + a",
-        "model.history.append((a.argmax(), np.argmin(a, 0)[3], np.sort(a)[7, 7], a.argsort(0, 'stable')[2, 2]))",
+        "model.history.append((a.argmax(), np.argmin(a, 0)[3], np.sort(a)[7, 7], a.argsort(0)[2, 2]))",
         "model.history.append((np.cumsum(a > 500, 1)[-1, -1], np.bincount((a > 500).ravel() * 2)[0]))",
         "np.add.at(a, np.array([3, 3, -1]), 1)",
         "model.history.append(np.einsum('ij,ij->i', a, a)[9].astype(np.float32))",
