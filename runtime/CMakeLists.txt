@@ -71,6 +71,7 @@ shunt_add_layer(shunt_runtime
   schedule/sharded_run.cpp
   schedule/split_run.cpp
   schedule/tiled_run.cpp
+  report/advice.cpp
   report/report.cpp
   report/report_files.cpp
   report/report_page.cpp

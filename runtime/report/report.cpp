@@ -76,8 +76,8 @@ class Merger {
     for (const auto& [key, totals] : rows_) {
       const auto& [kind, name, dtype, size, device, reason] = key;
       if (kind == ReportCounters::Kind::prediction) {
-        prediction.operations.push_back({name, dtype, device, totals.calls, totals.seconds,
-                                         totals.predicted_seconds, "", size,
+        prediction.operations.push_back({name.empty() ? "to the host" : name, dtype, device, totals.calls,
+                                         totals.seconds, totals.predicted_seconds, "", size,
                                          totals.rival_seconds - totals.predicted_seconds});
       }
     }

@@ -8,6 +8,7 @@
 #include "core/base/report_counters.hpp"
 #include "core/base/stopwatch.hpp"
 #include "core/base/text.hpp"
+#include "runtime/report/breakdown.hpp"
 #include "runtime/trace/timeline.hpp"
 
 namespace shunt {
@@ -30,6 +31,7 @@ struct Findings {
   Report report;
   std::optional<Prediction> what_if;
   std::vector<timeline::Span> spans;
+  Breakdown breakdown;  ///< empty unless `shunt run` has sampled the program
 };
 
 /// Null entries are passed over.
@@ -58,23 +60,34 @@ void write_trace(const Findings& findings, const std::string& path);
 
 /// The answer to "why was it not faster?".
 struct Summary {
-  explicit Summary(const Report& report);
+  explicit Summary(const Findings& findings);
 
-  Seconds reached = 0;
-  double share = 0;
-  std::string advice;  ///< empty if shunt reached enough of the program
+  Seconds in_calls = 0;
+  double share = 0;  ///< of the time without shunt, in calls that could move
+  // Both are empty if shunt reached enough of the program.
+  std::string finding;
+  std::string remedies;  ///< an indented line for each
 };
 
 // The parts that the table and the page share.
+/// Two lines.
+std::string verdict_of(const Findings& findings);
+/// The program's own library and shunt's CPU backend are one device to a reader.
+std::string shown_device(const std::string& device);
 Table rows_of(const Report& report);
 Table rows_of(const Prediction& prediction);
+// These two have the longest rows that hold at least that share of the time, under a heading.
+Table libraries_of(const Breakdown& breakdown, size_t most_rows, double least_share);
+Table lines_of(const Breakdown& breakdown, size_t most_rows, double least_share);
 /// Empty unless a Python program has had statements put off.
-std::string lines_in(const Report& report);
+std::string lines_in(const Report& report, size_t most_rows);
 /// Lines about the devices and their failures.
 std::string devices_in(const Report& report);
-std::string summary_of(const Report& report);
+/// What qualifies the verdict, and the advice.
+std::string notes_on(const Findings& findings);
 std::string summary_of(const Prediction& prediction, const Report& here);
 
+std::string to_table(const Findings& findings);
 std::string to_table(const Prediction& prediction, const Report& here);
 std::string to_html(const Findings& findings);
 

@@ -43,15 +43,35 @@ Json json_of(const Prediction& prediction, const Report& here) {
   return json;
 }
 
-Json json_of(const Report& report) {
-  const Summary summary(report);
+Json json_of(const Breakdown& breakdown) {
+  Json json{{"language", name_of(breakdown.language)},
+            {"seconds", breakdown.seconds()},
+            {"import_seconds", breakdown.import_seconds},
+            {"obstacle", breakdown.obstacle},
+            {"libraries", Json::array()},
+            {"lines", Json::array()}};
+  for (const Breakdown::Library& library : breakdown.libraries) {
+    Json functions = Json::array();
+    for (const auto& [name, seconds] : library.functions)
+      functions.push_back({{"name", name}, {"seconds", seconds}});
+    json["libraries"].push_back(
+        {{"name", library.name}, {"seconds", library.seconds}, {"functions", functions}});
+  }
+  for (const auto& [place, function, seconds] : breakdown.lines)
+    json["lines"].push_back({{"place", place}, {"function", function}, {"seconds", seconds}});
+  return json;
+}
+
+Json json_of(const Findings& findings) {
+  const Report& report = findings.report;
+  const Summary summary(findings);
   Json json{{"version", 1},
             {"wall_seconds", report.wall_seconds},
             {"overhead_seconds", report.overhead_seconds},
             {"saved_seconds", report.saved_seconds},
             {"most_saved_seconds", report.most_saved_seconds},
             {"reachable_share", summary.share},
-            {"advice", summary.advice},
+            {"advice", summary.finding.empty() ? "" : summary.finding + "\n" + summary.remedies},
             {"omissions", report.omissions},
             {"operations", Json::array()},
             {"lines", Json::array()},
@@ -99,12 +119,14 @@ Json json_of(const Report& report) {
                                  {"count", row.count},
                                  {"reason", row.reason}});
   }
+  if (findings.what_if) json["what_if"] = json_of(*findings.what_if, report);
+  if (!findings.breakdown.libraries.empty()) json["breakdown"] = json_of(findings.breakdown);
   return json;
 }
 
 }  // namespace
 
-std::string to_json(const Report& report) { return printed(json_of(report)); }
+std::string to_json(const Report& report) { return printed(json_of(Findings{report})); }
 
 bool is_a_page(const std::string& path) {
   const std::string extension = std::filesystem::path(path).extension();
@@ -112,10 +134,7 @@ bool is_a_page(const std::string& path) {
 }
 
 void write_report(const Findings& findings, const std::string& path) {
-  if (is_a_page(path)) return write_to(path, to_html(findings), "report");
-  Json json = json_of(findings.report);
-  if (findings.what_if) json["what_if"] = json_of(*findings.what_if, findings.report);
-  write_to(path, printed(json), "report");
+  write_to(path, is_a_page(path) ? to_html(findings) : printed(json_of(findings)), "report");
 }
 
 void write_trace(const Findings& findings, const std::string& path) {

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
+#include <ranges>
 
 #include "runtime/report/report.hpp"
 
@@ -19,11 +21,13 @@ constexpr const char* head = R"(<!doctype html>
 :root { color-scheme: light dark }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
 h2 { margin: 1.8em 0 .4em }
+.verdict { font-size: 19px; white-space: pre-line }
+summary { cursor: pointer; margin: .6em 0 }
 pre { white-space: pre-wrap; font-size: 13px }
 div { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .7em; text-align: left; white-space: nowrap; border-bottom: 1px solid #8884 }
-td:last-child { white-space: normal }
+td:last-child:not(.r) { white-space: normal; min-width: 14em }
 .r { text-align: right }
 svg { width: 100%; min-width: 700px; font-size: 13px }
 text { fill: currentColor }
@@ -36,6 +40,7 @@ constexpr double width = 1100;
 constexpr double label_width = 300;
 constexpr double plot_width = 720;
 constexpr double row_height = 22;
+constexpr size_t most_rows_of_a_list = 40;
 constexpr const char* grey = "#999";
 
 std::string escaped(std::string_view text) {
@@ -78,9 +83,36 @@ std::string bar(double x, double y, double length, const char* colour, std::stri
       std::max(length, 1.0), row_height - 6, colour, escaped(tip));
 }
 
+std::string folded(const char* title, const std::string& contents) {
+  return fmt::format("<details><summary>{}</summary>\n{}</details>\n", title, contents);
+}
+
+/// A time and a colour for each title.
+using Bars = std::map<std::string, std::pair<Seconds, const char*>>;
+
+std::string picture_of(const Bars& bars) {
+  constexpr size_t most_bars = 12;
+  constexpr size_t longest_label = 42;
+  std::multimap<Seconds, std::string, std::greater<>> longest_first;
+  for (const auto& [title, total] : bars) longest_first.emplace(total.first, title);
+  std::string shapes;
+  double y = 0;
+  for (const auto& [seconds, title] : longest_first | std::views::take(most_bars)) {
+    if (seconds <= 0) break;
+    const double length = plot_width * seconds / longest_first.begin()->first;
+    const std::string shown =
+        title.size() > longest_label ? "..." + title.substr(title.size() - longest_label + 3) : title;
+    shapes += label(label_width - 8, y + 15, shown, "end") +
+              bar(label_width, y, length, bars.at(title).second, title) +
+              label(label_width + length + 6, y + 15, format_seconds(seconds));
+    y += row_height;
+  }
+  return picture(y, shapes);
+}
+
 std::string title_of(const Report::Operation& row) {
   return fmt::format("{} {} {}{}on {}", row.name, row.dtype, row.size, row.size.empty() ? "" : " ",
-                     row.device);
+                     shown_device(row.device));
 }
 
 class Page {
@@ -88,15 +120,20 @@ class Page {
   explicit Page(const Findings& findings) : findings_(findings), report_(findings.report) {}
 
   std::string text() {
-    std::string page = head + fmt::format("<pre>{}</pre>\n", escaped(summary_of(report_)));
+    std::string page = head + fmt::format("<p class=verdict>{}</p>\n<pre>{}</pre>\n",
+                                          escaped(verdict_of(findings_)), escaped(notes_on(findings_)));
     if (const std::optional<Prediction>& what_if = findings_.what_if) {
       page += fmt::format("<h2>On {}</h2><pre>{}</pre>\n", escaped(what_if->profile),
                           escaped(summary_of(*what_if, report_)));
       page += table_of(rows_of(*what_if), "llllrrrr");
     }
+    if (!findings_.breakdown.libraries.empty() || !report_.operations.empty())
+      page += "<h2>Where the time went</h2>\n" + samples();
     if (report_.operations.empty()) return page;
-    page += "<h2>Where the time went</h2>\n" + time_bars() + table_of(rows_of(report_), "llllrrrrl");
-    if (!report_.lines.empty()) page += fmt::format("<pre>{}</pre>\n", escaped(lines_in(report_)));
+    page += "<h3>In the calls that shunt saw</h3>\n" + bars_of_calls() +
+            folded("Every row", table_of(rows_of(report_), "llllrrrrl"));
+    if (!report_.lines.empty())
+      page += fmt::format("<pre>{}</pre>\n", escaped(lines_in(report_, most_rows_of_a_list)));
     page += fmt::format("<pre>{}</pre>\n<h2>Timeline</h2>\n", escaped(devices_in(report_))) + timelines();
     return page + "<h2>Predicted against measured</h2>\n" + scatter();
   }
@@ -108,31 +145,37 @@ class Page {
     return palette.at(colours_.try_emplace(device, colours_.size()).first->second % palette.size());
   }
 
-  std::string time_bars() {
-    std::map<std::string, std::pair<Seconds, const char*>> totals;
-    Seconds elsewhere = report_.wall_seconds - report_.overhead_seconds;
+  [[nodiscard]] std::string samples() const {
+    const Breakdown& breakdown = findings_.breakdown;
+    if (breakdown.libraries.empty()) return "";
+    Bars libraries;
+    std::multimap<Seconds, std::vector<std::string>, std::greater<>> functions;
+    for (const Breakdown::Library& library : breakdown.libraries) {
+      libraries[library.name] = {library.seconds, grey};
+      for (const auto& [name, seconds] : library.functions) {
+        functions.insert(
+            {seconds, {library.name, format_seconds(seconds), name.empty() ? "(no symbol)" : name}});
+      }
+    }
+    Table rows{{"library", "time", "function"}};
+    for (const auto& [seconds, row] : functions | std::views::take(most_rows_of_a_list)) rows.push_back(row);
+    constexpr double least_share = 0.005;
+    std::string text = "<p>The whole run, by sampling.</p>\n" + picture_of(libraries);
+    if (rows.size() > 1) text += folded("By function", table_of(rows, "lrl"));
+    if (const Table lines = lines_of(breakdown, most_rows_of_a_list, least_share); lines.size() > 1)
+      text += table_of(lines, "lrrl");
+    return text;
+  }
+
+  std::string bars_of_calls() {
+    Bars totals;
     for (const Report::Operation& row : report_.operations) {
       auto& [seconds, colour] = totals[title_of(row)];
       seconds += row.seconds;
-      colour = colour_of(row.device);
-      elsewhere -= row.seconds;
+      colour = colour_of(shown_device(row.device));
     }
-    totals["the rest of the program"] = {elsewhere, grey};
     totals["shunt's loading, measuring and waiting"] = {report_.overhead_seconds, grey};
-    std::multimap<Seconds, std::string, std::greater<>> longest_first;
-    for (const auto& [title, total] : totals) longest_first.emplace(total.first, title);
-    constexpr double most_bars = 16;
-    std::string shapes;
-    double y = 0;
-    for (const auto& [seconds, title] : longest_first) {
-      if (seconds <= 0 || y >= most_bars * row_height) break;
-      const double length = plot_width * seconds / longest_first.begin()->first;
-      shapes += label(label_width - 8, y + 15, title, "end") +
-                bar(label_width, y, length, totals[title].second, title) +
-                label(label_width + length + 6, y + 15, format_seconds(seconds));
-      y += row_height;
-    }
-    return picture(y, shapes);
+    return picture_of(totals);
   }
 
   std::string timelines() {
@@ -154,9 +197,7 @@ class Page {
             : "<p>From the first planned call to the last.</p>\n";
     whole += lanes(first, end);
     if (longest.seconds > (end - first) / 2 || longest.seconds <= 0) return whole;
-    return whole +
-           fmt::format("<p>The longest call on {}: {}.</p>\n", escaped(longest.device),
-                       escaped(longest.name)) +
+    return whole + fmt::format("<p>A close-up of the longest call, {}.</p>\n", escaped(longest.name)) +
            lanes(longest.begin, longest.begin + longest.seconds);
   }
 
@@ -175,8 +216,9 @@ class Page {
     std::map<std::string, std::vector<Run>> runs;
     for (const Span& span : findings_.spans) {
       if (span.begin > end || span.begin + span.seconds < begin) continue;
-      std::vector<Run>& lane =
-          runs[(has_processes ? fmt::format("process {}: ", span.process) : "") + timeline::lane_name(span)];
+      std::string name = timeline::lane_name(span);
+      name.replace(0, std::strlen(span.device), shown_device(span.device));
+      std::vector<Run>& lane = runs[(has_processes ? fmt::format("process {}: ", span.process) : "") + name];
       const Run run{x_of(span.begin), x_of(span.begin + span.seconds), &span, 1};
       if (lane.empty() || run.right - lane.back().left > 2) {
         lane.push_back(run);
@@ -194,7 +236,7 @@ class Page {
         const std::string tip = count > 1
                                     ? fmt::format("{} and {} more", first->name, count - 1)
                                     : fmt::format("{}, {}", first->name, format_seconds(first->seconds));
-        shapes += bar(left, y, right - left - 0.5, colour_of(first->device), tip);
+        shapes += bar(left, y, right - left - 0.5, colour_of(shown_device(first->device)), tip);
       }
       y += row_height;
     }
@@ -246,7 +288,7 @@ class Page {
       shapes += fmt::format(
           "<circle cx='{:.1f}' cy='{:.1f}' r='5' fill='{}' opacity='.8'><title>{}: predicted {}, measured "
           "{}</title></circle>\n",
-          label_width + along(predicted), top + side - along(measured), colour_of(row->device),
+          label_width + along(predicted), top + side - along(measured), colour_of(shown_device(row->device)),
           escaped(title_of(*row)), format_seconds(predicted), format_seconds(measured));
     }
     for (double y = top; const auto& [device, index] : colours_) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "core/base/text.hpp"
@@ -10,81 +11,152 @@
 namespace shunt {
 namespace {
 
-constexpr const char* remedies = R"( What shunt cannot reach, and what to do about it:
-  a statically linked BLAS     link a shared one, with -lopenblas or -lblas -llapack
-  plain loops                  write them as matrix products, or with shunt's arrays
-  NumPy on small arrays        work on whole arrays, of tens of thousands of elements or more
-  Eigen's own kernels          compile with -DEIGEN_USE_BLAS -DEIGEN_USE_LAPACKE, and link -lblas -llapacke
-  Fortran's MATMUL             compile with gfortran -fexternal-blas, and link -lblas
-)";
-
 std::string time_or_dash(Seconds seconds) {
   if (seconds == 0) return "-";
   return seconds < 0 ? "-" + format_seconds(-seconds) : format_seconds(seconds);
 }
 
+std::string percentage(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+bool has_a_range_of_savings(const Report& report) {
+  constexpr double close = 0.9;
+  return report.most_saved_seconds > 0 && report.saved_seconds < close * report.most_saved_seconds;
+}
+
 std::string saving_in(const Report& report) {
   const Seconds least = report.saved_seconds;
   const Seconds most = report.most_saved_seconds;
-  if (most == 0) return "";
-  if (most < 0) return fmt::format(", and cost an estimated {} more than it saved", format_seconds(-most));
-  constexpr double close = 0.9;
-  if (least >= close * most)
-    return fmt::format(", and saved an estimated {} after its own costs", format_seconds(least));
-  return (least > 0
-              ? fmt::format(", and saved between {} and {}", format_seconds(least), format_seconds(most))
-              : fmt::format(", and may have saved up to {}", format_seconds(most))) +
-         " after its own costs.\nThat much holds only if extrapolated times are right, and the savings of "
-         "threads "
-         "and processes add up. To know, time the program without shunt";
+  if (most == 0) return "claims no saving";
+  if (most < 0) return fmt::format("cost an estimated {} more than it saved", format_seconds(-most));
+  if (!has_a_range_of_savings(report))
+    return fmt::format("saved an estimated {} after its own costs", format_seconds(least));
+  return (least > 0 ? fmt::format("saved between {} and {}", format_seconds(least), format_seconds(most))
+                    : fmt::format("may have saved up to {}", format_seconds(most))) +
+         " after its own costs";
 }
 
-std::string sentences_of(const Summary& summary, const Report& report) {
-  std::string text = fmt::format("The program took {}, of which {} in these calls",
-                                 format_seconds(report.wall_seconds), format_seconds(summary.reached));
-  if (summary.reached > report.wall_seconds) text += " on all its threads";
-  if (report.overhead_seconds >= 1e-3) {
-    text += fmt::format(" and {} in shunt's loading, measuring and waiting",
-                        format_seconds(report.overhead_seconds));
+Seconds weight_of(const Report::Operation& row) { return row.seconds + std::max(0.0, row.saved_seconds); }
+
+std::string busiest_device(const Report& report) {
+  std::map<std::string, Seconds> devices;
+  for (const Report::Operation& row : report.operations) devices[shown_device(row.device)] += weight_of(row);
+  return std::ranges::max_element(devices, {}, [](const auto& each) { return each.second; })->first;
+}
+
+/// Calls that differ only in why they were not moved become one row, with the reason of most of its time.
+std::vector<Report::Operation> merged_rows(const Report& report) {
+  std::vector<Report::Operation> rows;
+  std::map<std::array<std::string, 4>, size_t> places;
+  for (const Report::Operation& row : report.operations) {
+    const size_t place =
+        row.saved_seconds != 0
+            ? rows.size()
+            : places.try_emplace({row.name, row.dtype, row.size, shown_device(row.device)}, rows.size())
+                  .first->second;
+    if (place == rows.size()) {
+      rows.push_back(row);
+      continue;
+    }
+    Report::Operation& merged = rows[place];
+    if (!merged.reason.starts_with("mostly: ")) merged.reason.insert(0, "mostly: ");
+    merged.calls += row.calls;
+    merged.seconds += row.seconds;
   }
-  text += fmt::format(".\nshunt could reach about {:.0f}% of its time", 100 * summary.share);
-  return text + saving_in(report) + ".\n";
+  std::ranges::stable_sort(rows, std::greater<>{}, weight_of);
+  return rows;
+}
+
+constexpr size_t most_rows_of_calls = 8;
+constexpr size_t most_rows_of_the_rest = 5;
+constexpr double least_share_to_show = 0.02;
+
+std::string longest_calls_in(const Report& report) {
+  const std::vector<Report::Operation> all = merged_rows(report);
+  Seconds weight = 0;
+  for (const Report::Operation& row : all) weight += weight_of(row);
+  Table rows{{"operation", "type", "size", "device", "calls", "time", "saved", "why"}};
+  size_t others = 0;
+  Seconds in_others = 0;
+  for (const Report::Operation& row : all) {
+    const bool is_slight = rows.size() > 1 && weight_of(row) < least_share_to_show * weight;
+    if (all.size() > most_rows_of_calls && (is_slight || rows.size() > most_rows_of_calls)) {
+      ++others;
+      in_others += row.seconds;
+      continue;
+    }
+    rows.push_back({row.name, row.dtype, row.size.empty() ? "-" : row.size, shown_device(row.device),
+                    std::to_string(row.calls), time_or_dash(row.seconds), time_or_dash(row.saved_seconds),
+                    row.reason});
+  }
+  std::string text = format_table(rows, "llllrrrl");
+  if (others > 0) {
+    text += fmt::format("and {} more, which took {}. The JSON and the page have every row.\n", others,
+                        format_seconds(in_others));
+  }
+  return text;
+}
+
+/// The few that hold much of its time.
+std::string main_functions_of(const Breakdown::Library& library) {
+  constexpr size_t longest_text = 60;
+  std::string text;
+  for (const auto& [name, seconds] : library.functions) {
+    if (name.empty() || seconds < 0.1 * library.seconds) continue;
+    if (!text.empty() && text.size() + name.size() > longest_text) break;
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", printable(name),
+                        percentage(seconds / library.seconds));
+  }
+  return text;
 }
 
 }  // namespace
 
-Summary::Summary(const Report& report) {
-  Seconds saved = 0;
-  for (const Report::Operation& row : report.operations) {
-    reached += row.seconds;
-    saved += row.saved_seconds;
-  }
-  // What shunt made short would otherwise look like little work.
-  const Seconds without_shunt = report.wall_seconds + saved - report.overhead_seconds;
-  if (without_shunt > 0) share = std::clamp((reached + saved) / without_shunt, 0.0, 1.0);
-  constexpr double little = 0.25;
-  if (report.operations.empty()) {
-    advice =
-        "shunt saw no level-3 BLAS or LAPACK call that it knows, no large NumPy call and no array "
-        "expression.";
-  } else if (share < little) {
-    advice = "Most of the program's time went elsewhere.";
-  }
-  if (!advice.empty()) advice += remedies;
+std::string verdict_of(const Findings& findings) {
+  const Report& report = findings.report;
+  const Summary summary(findings);
+  const std::string took = "The program took " + format_seconds(report.wall_seconds);
+  if (report.operations.empty())
+    return fmt::format("{}\n{}, all of it out of reach.\n", summary.finding, took);
+  return fmt::format("{}, and shunt {}.\n{} {} of its time was within reach. Its calls ran mostly on {}.\n",
+                     took, saving_in(report), summary.finding.empty() ? "About" : "Only",
+                     percentage(summary.share), busiest_device(report));
 }
+
+std::string shown_device(const std::string& device) { return device == "original" ? "cpu" : device; }
 
 Table rows_of(const Report& report) {
   Table rows{{"operation", "type", "size", "device", "calls", "time", "predicted", "saved", "why"}};
   for (const Report::Operation& row : report.operations) {
-    rows.push_back({row.name, row.dtype, row.size.empty() ? "-" : row.size, row.device,
+    rows.push_back({row.name, row.dtype, row.size.empty() ? "-" : row.size, shown_device(row.device),
                     std::to_string(row.calls), time_or_dash(row.seconds), time_or_dash(row.predicted_seconds),
                     time_or_dash(row.saved_seconds), row.reason});
   }
   return rows;
 }
 
-std::string lines_in(const Report& report) {
-  constexpr size_t most_rows = 12;
+Table libraries_of(const Breakdown& breakdown, size_t most_rows, double least_share) {
+  Table rows{{"where the time went", "share", "time", "mostly in"}};
+  const Seconds all = breakdown.seconds();
+  for (const Breakdown::Library& library : breakdown.libraries | std::views::take(most_rows)) {
+    if (library.seconds < least_share * all) break;
+    rows.push_back({printable(library.name), percentage(library.seconds / all),
+                    format_seconds(library.seconds), main_functions_of(library)});
+  }
+  return rows;
+}
+
+Table lines_of(const Breakdown& breakdown, size_t most_rows, double least_share) {
+  Table rows{{"by line of Python", "share", "time", "in"}};
+  const Seconds all = breakdown.seconds();
+  for (const auto& [place, function, seconds] : breakdown.lines | std::views::take(most_rows)) {
+    if (seconds < least_share * all) break;
+    rows.push_back(
+        {printable(place), percentage(seconds / all), format_seconds(seconds), printable(function)});
+  }
+  return rows;
+}
+
+std::string lines_in(const Report& report, size_t most_rows) {
   if (report.lines.empty()) return "";
   Table lines{{"line", "device", "steps", "time"}};
   for (const Report::Line& row : report.lines | std::views::take(most_rows))
@@ -113,19 +185,50 @@ std::string devices_in(const Report& report) {
   return text;
 }
 
-std::string summary_of(const Report& report) {
-  const Summary summary(report);
-  std::string text = report.operations.empty() ? "" : sentences_of(summary, report);
+std::string notes_on(const Findings& findings) {
+  const Report& report = findings.report;
+  const Summary summary(findings);
+  std::string text;
+  if (!report.operations.empty()) {
+    text = "The calls took " + format_seconds(summary.in_calls);
+    if (summary.in_calls > report.wall_seconds) text += " on all threads";
+    if (report.overhead_seconds >= 1e-3)
+      text += ", and shunt's loading, measuring and waiting " + format_seconds(report.overhead_seconds);
+    text += ".\n";
+  }
+  if (has_a_range_of_savings(report)) {
+    text +=
+        "The full saving holds only if extrapolated times are right, and those of threads and processes add "
+        "up.\n"
+        "To know, time the program without shunt.\n";
+  }
   for (const std::string& omission : report.omissions) text += printable(omission) + "\n";
-  return text + summary.advice;
+  if (!findings.breakdown.obstacle.empty()) text += findings.breakdown.obstacle + "\n";
+  if (summary.finding.empty()) return text;
+  return text + (report.operations.empty() ? "What to do:" : summary.finding) + "\n" + summary.remedies;
 }
 
-std::string to_table(const Report& report) {
-  if (report.operations.empty()) return summary_of(report);
-  const std::string devices = devices_in(report);
-  return format_table(rows_of(report), "llllrrrrl") + lines_in(report) +
-         (devices.empty() ? "" : "\n" + devices) + "\n" + summary_of(report);
+std::string to_table(const Findings& findings) {
+  const Report& report = findings.report;
+  std::string text = verdict_of(findings);
+  const auto add = [&](const std::string& paragraph) { text += paragraph.empty() ? "" : "\n" + paragraph; };
+  if (!report.operations.empty()) add(longest_calls_in(report));
+  const auto add_samples = [&](const auto rows_for) {
+    const Table rows = rows_for(findings.breakdown, most_rows_of_the_rest, least_share_to_show);
+    if (rows.size() > 1 && findings.breakdown.has_enough_samples()) add(format_table(rows, "lrrl"));
+  };
+  add_samples(libraries_of);
+  // Statements that were put off are sampled at the line that made them run, and have a better table.
+  Seconds put_off = 0;
+  for (const Report::Line& row : report.lines) put_off += row.seconds;
+  if (put_off < report.wall_seconds / 2) add_samples(lines_of);
+  text += lines_in(report, most_rows_of_the_rest);
+  add(devices_in(report));
+  add(notes_on(findings));
+  return text;
 }
+
+std::string to_table(const Report& report) { return to_table(Findings{report}); }
 
 Table rows_of(const Prediction& prediction) {
   Table rows{{"operation", "type", "size", "would run on", "calls", "here", "on its CPU", "there"}};

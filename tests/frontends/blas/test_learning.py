@@ -149,7 +149,7 @@ np.linalg.solve(np.eye(3), np.ones((3, 20000)))
 
 def test_the_share_within_reach_is_that_of_the_time_without_shunt(shunt):
     report = shunt.python("import numpy as np; np.linalg.inv(np.eye(700))", SHUNT_DEVICES="cpu")
-    reached = sum(row["seconds"] for row in report["operations"])
+    reached = sum(row["seconds"] for row in report["operations"] if "too small" not in row["reason"])
     assert 0 < reached < report["wall_seconds"]
     assert report["reachable_share"] == pytest.approx(
         reached / (report["wall_seconds"] - report["overhead_seconds"])
@@ -162,6 +162,6 @@ def test_the_share_within_reach_is_that_of_the_time_without_shunt(shunt):
 )
 def test_a_program_with_little_or_no_blas_is_told_what_to_do(shunt, script, finding):
     table = shunt("run", "--report", "--", sys.executable, "-c", f"import numpy as np; {script}").stderr
-    for words in (finding, "statically linked", "plain loops", "small arrays", "EIGEN_USE_BLAS"):
-        assert words in table
+    assert finding in table
+    assert "Eigen" not in table
     assert finding in shunt.python(f"import numpy as np; {script}")["advice"]

@@ -102,6 +102,61 @@ TEST(Report, SaysThatAProcessCouldNotStoreItsCounters) {
               ElementsAre(HasSubstr("calls of some processes are missing")));
 }
 
+Report::Operation calls_of(const char* name, const char* device, Seconds seconds, const char* reason) {
+  return {
+      .name = name, .dtype = "float64", .device = device, .calls = 1, .seconds = seconds, .reason = reason};
+}
+
+TEST(Report, OpensWithTheVerdictAndCountsOnlyCallsThatCouldMove) {
+  const Report report{.operations = {calls_of("gemm", "cuda:0", 6, "forced"),
+                                     calls_of("gemm", "original", 2, "too small to gain elsewhere"),
+                                     calls_of("gesv", "original", 1, "the matrix is singular, or nearly so")},
+                      .wall_seconds = 10};
+  EXPECT_THAT(
+      to_table(report),
+      testing::StartsWith("The program took 10.0 s, and shunt claims no saving.\n"
+                          "About 60% of its time was within reach. Its calls ran mostly on cuda:0.\n\n"));
+}
+
+TEST(Report, ShowsTheFewRowsThatHoldTheTimeAndTheCpuUnderOneName) {
+  Report report{.operations = {calls_of("gemm", "original", 5, "to learn its speed"),
+                               calls_of("gemm", "cpu", 3, "on several threads")},
+                .wall_seconds = 10};
+  for (int row = 0; row < 38; ++row)
+    report.operations.push_back(calls_of(("slight" + std::to_string(row)).c_str(), "cpu", 0.01, "forced"));
+  const std::string table = to_table(report);
+  EXPECT_THAT(table,
+              testing::ContainsRegex("gemm +float64 +- +cpu +2 +8.00 s +- +mostly: to learn its speed\n"
+                                     "and 38 more, which took 380 ms"));
+  EXPECT_THAT(table, testing::Not(HasSubstr("original")));
+  EXPECT_THAT(to_json(report), testing::AllOf(HasSubstr("slight37"), HasSubstr("\"original\"")));
+}
+
+std::string advice_for(Breakdown::Language language, const Breakdown::Library& library) {
+  return Summary({.report = {.wall_seconds = 10}, .breakdown = {language, {library}}}).remedies;
+}
+
+TEST(Advice, FollowsFromTheSamplesAndTheLanguage) {
+  using enum Breakdown::Language;
+  using enum Breakdown::Role;
+  EXPECT_THAT(advice_for(cpp, {"a.out", program, 10, {{"Eigen::internal::gebp_kernel", 9}, {"main", 1}}}),
+              testing::MatchesRegex("  90% went to Eigen's own kernels[^\n]*EIGEN_USE_BLAS[^\n]*\n"));
+  EXPECT_THAT(advice_for(cpp, {"a.out", program, 10, {{"main", 10}}}), testing::Not(HasSubstr("Eigen")));
+  EXPECT_THAT(advice_for(c, {"a.out", program, 10, {{"dgemm_kernel", 10}}}), HasSubstr("statically linked"));
+  EXPECT_THAT(advice_for(fortran, {"libgfortran", other, 10}), HasSubstr("-fexternal-blas"));
+  EXPECT_THAT(advice_for(r, {"libR", program, 10}), HasSubstr("100% went to R itself"));
+  EXPECT_THAT(advice_for(r, {"", unsampled, 10}), testing::MatchesRegex("[^\n]*crossprod[^\n]*\n"));
+  EXPECT_THAT(advice_for(cpp, {"", unsampled, 10}), HasSubstr("Does it use Eigen?"));
+}
+
+TEST(Advice, DoesNotBlameABlasForTheCallsThatShuntSaw) {
+  const Findings findings{
+      .report = {.operations = {calls_of("gemm", "original", 3, "to learn its speed")}, .wall_seconds = 10},
+      .breakdown = {Breakdown::Language::c, {{"libopenblas", Breakdown::Role::blas, 10}}}};
+  EXPECT_THAT(Summary(findings).remedies,
+              HasSubstr("70% went to BLAS and LAPACK routines that shunt does not"));
+}
+
 TEST(Timeline, IsReadFromAFileOfAnySize) {
   const std::string path = scratch_folder() + "/spans";
   const timeline::Span last{.lane = timeline::Lane::calls, .begin = 1, .seconds = 2, .name = "last"};

@@ -53,8 +53,8 @@ TEST_F(ShardedProducts, AreThePlannersOwnChoiceAndUseAPeerLinkOnlyIfItIsFaster) 
       device->set_profile(std::make_shared<DeviceProfile>(profile));
     }
     EXPECT_TRUE(read(runtime, chain_on(runtime)) == expected());
-    EXPECT_THAT(to_table(runtime.report()), testing::AllOf(testing::HasSubstr("all-gather + GEMM"),
-                                                           testing::HasSubstr("GEMM + reduce-scatter")));
+    EXPECT_THAT(to_json(runtime.report()), testing::AllOf(testing::HasSubstr("all-gather + GEMM"),
+                                                          testing::HasSubstr("GEMM + reduce-scatter")));
     EXPECT_EQ(runtime.report().devices.at(0).bytes_from_peers > 0, peer_bytes_per_second > 1);
   }
 }
