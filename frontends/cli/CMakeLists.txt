@@ -1,7 +1,13 @@
-add_executable(shunt_cli cache.cpp child.cpp devices.cpp main.cpp preload.cpp profile.cpp run.cpp settings.cpp
-               tune.cpp)
+set(sampler_sources elf_file languages proc python_stacks sampled_process sampler thread_samples totals)
+list(TRANSFORM sampler_sources REPLACE ".+" "sampler/\\0.cpp")
+add_library(shunt_sampler STATIC ${sampler_sources})
+shunt_expose_folder(shunt_sampler PUBLIC)
+target_link_libraries(shunt_sampler PUBLIC shunt_runtime)
+
+add_executable(shunt_cli cache.cpp child.cpp devices.cpp main.cpp preload.cpp profile.cpp profile_changes.cpp run.cpp
+               settings.cpp tune.cpp)
 shunt_expose_folder(shunt_cli PRIVATE)
-target_link_libraries(shunt_cli PRIVATE shunt_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(shunt_cli PRIVATE shunt_runtime shunt_sampler CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(shunt_cli PRIVATE SHUNT_VERSION="${PROJECT_VERSION}"
                            SHUNT_PRELOAD_LIBRARY="$<TARGET_FILE_NAME:shunt_preload>")
 set_target_properties(shunt_cli PROPERTIES OUTPUT_NAME shunt)

@@ -7,10 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <shunt/error.hpp>
 #include <system_error>
+
+#include "core/base/stopwatch.hpp"
 
 namespace shunt::cli {
 namespace {
@@ -30,10 +33,17 @@ std::vector<char*> argument_vector(const std::vector<std::string>& command) {
       cause == ENOENT && was_searched ? "command not found" : std::generic_category().message(cause)));
 }
 
-int wait_passing_signals(pid_t child, const sigset_t& signals) {
-  while (true) {
+int wait_passing_signals(pid_t child, const sigset_t& signals, const Watcher& watcher) {
+  const Stopwatch stopwatch;
+  for (Seconds due = 0;;) {
+    if (watcher && stopwatch.elapsed() >= due) {
+      const Seconds pause = watcher(child);
+      due = stopwatch.elapsed() + pause;
+    }
+    const auto left = static_cast<int64_t>(1e9 * std::max(0.0, due - stopwatch.elapsed()));
+    const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
     siginfo_t signal{};
-    if (sigwaitinfo(&signals, &signal) < 0) continue;
+    if (sigtimedwait(&signals, &signal, watcher ? &timeout : nullptr) < 0) continue;
     int status = 0;
     // As the first process of a container, this one gets the orphans too.
     for (pid_t ended = 1; ended > 0;) {
@@ -55,7 +65,7 @@ void become(const std::vector<std::string>& command) {
   cannot_run(command.front(), errno);
 }
 
-int supervise(const std::vector<std::string>& command) {
+int supervise(const std::vector<std::string>& command, const Watcher& watcher) {
   sigset_t signals;
   sigset_t mask_before;
   sigfillset(&signals);
@@ -81,7 +91,7 @@ int supervise(const std::vector<std::string>& command) {
   int cause = 0;
   const bool failed = read(ends[0], &cause, sizeof cause) > 0;
   close(ends[0]);
-  const int status = wait_passing_signals(child, signals);
+  const int status = wait_passing_signals(child, signals, watcher);
   if (failed) cannot_run(command.front(), cause);
   return status;
 }

@@ -8,6 +8,7 @@
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/preload.hpp"
+#include "frontends/cli/sampler/sampler.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/machine_files.hpp"
 #include "runtime/inventory/selection.hpp"
@@ -136,13 +137,16 @@ int run_and_tell(const std::vector<std::string>& command, const Wishes& wishes) 
       !wishes.traces.empty() || !wishes.what_if.empty() || std::ranges::any_of(wishes.reports, is_a_page);
   const std::string spans = wants_spans ? mailbox.add_file(spans_file_variable) : "";
   if (!wishes.what_if.empty()) std::ignore = mailbox.add_file(what_if_variable, wishes.machine);
+  std::optional<Sampler> sampler;
+  if (wishes.prints_table || !wishes.reports.empty()) sampler.emplace();
   const Stopwatch stopwatch;
-  const int status = supervise(command);
+  const int status =
+      supervise(command, sampler ? [&](pid_t child) { return sampler->look(child); } : Watcher());
   Findings findings = merge_report_counters_in(report_counters, stopwatch.elapsed(), wishes.what_if);
+  if (sampler) findings.breakdown = sampler->finish();
   findings.spans = timeline::spans_in(spans);
   if (findings.what_if) findings.what_if->overlap_seconds = timeline::overlap_of(findings.spans);
-  if (!wishes.write(findings) || wishes.prints_table)
-    std::fputs(("\n" + to_table(findings.report)).c_str(), stderr);
+  if (!wishes.write(findings) || wishes.prints_table) std::fputs(("\n" + to_table(findings)).c_str(), stderr);
   if (findings.what_if) std::fputs(("\n" + to_table(*findings.what_if, findings.report)).c_str(), stderr);
   return status;
 }

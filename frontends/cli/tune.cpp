@@ -10,7 +10,10 @@
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/preload.hpp"
+#include "frontends/cli/profile_changes.hpp"
+#include "plugins/own_threads.hpp"
 #include "runtime/inventory/selection.hpp"
+#include "runtime/os/core_use.hpp"
 #include "runtime/place/crossovers.hpp"
 #include "runtime/tune/tuner.hpp"
 
@@ -73,7 +76,7 @@ std::vector<std::pair<std::string, Crossover>> all_crossovers(Runtime& runtime) 
   return all;
 }
 
-void print_json(const std::vector<Tuned>& results) {
+void print_json(const std::vector<Tuned>& results, const std::optional<ProfileChanges>& changes) {
   Json json = Json::parse(device_list(true));
   json["tuned"] = json["crossovers"] = Json::array();
   for (const auto& [device, work, before, after, note] : results) {
@@ -87,10 +90,19 @@ void print_json(const std::vector<Tuned>& results) {
     json["crossovers"].push_back(
         {{"device", device}, {"work", each.work}, {"size", each.size > 0 ? Json(each.size) : Json()}});
   }
-  fmt::print("{}\n", json.dump(2));
+  if (changes) {
+    json["stored"] = {
+        {"folder", changes->folder}, {"devices", changes->stored}, {"new", changes->first_measured}};
+    json["changes"] = Json::array();
+    for (const auto& [device, figure, unit, before, after] : changes->figures) {
+      json["changes"].push_back(
+          {{"device", device}, {"figure", figure}, {"unit", unit}, {"before", before}, {"after", after}});
+    }
+  }
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
-void print_tables(const std::vector<Tuned>& results) {
+void print_tables(const std::vector<Tuned>& results, const std::optional<ProfileChanges>& stored) {
   fmt::print("{}", device_list(false));
   const auto time_or_dash = [](Seconds seconds) { return seconds > 0 ? format_seconds(seconds) : "-"; };
   Table changes{{"device", "work", "before", "after", ""}};
@@ -105,6 +117,17 @@ void print_tables(const std::vector<Tuned>& results) {
     sizes.push_back({device, each.work, each.size > 0 ? size : "never"});
   }
   if (sizes.size() > 1) fmt::print("\n{}", format_table(sizes, "llll"));
+  if (stored) fmt::print("\n{}", to_text(*stored));
+}
+
+void warn_if_busy(double cores_taken) {
+  const int cores = CPU_COUNT(&cpus_of_the_job());
+  if (cores_taken < std::max(0.6, 0.1 * cores)) return;
+  log_line(LogLevel::warning,
+           fmt::format(
+               "the machine is busy: other processes were using {:.1f} of its {} cores, so the figures may "
+               "be too low. Tune again when it is idle",
+               std::min<double>(cores_taken, cores), cores));
 }
 
 }  // namespace
@@ -125,14 +148,21 @@ void tune_devices(const TuneCommand& request) {
   }
   configure_from_environment();
   std::vector<Tuned> results;
+  std::optional<ProfileChanges> changes;
+  // Later, shunt's own device processes would count among the others.
+  const double cores_taken = cores_taken_by_others(0.1);
   if (request.quick) {
+    const std::vector<DeviceInfo> before = devices();
     tune(true);
+    changes.emplace(before, devices(), Runtime::instance().inventory().cache_dir() + "/profiles");
   } else {
     ProgressBar bar;
     wanted.progress = [&](double fraction, const std::string& doing) { bar.show(fraction, doing); };
     results = tune_machine(Runtime::instance(), wanted);
   }
-  request.json ? print_json(results) : print_tables(results);
+  request.json ? print_json(results, changes) : print_tables(results, changes);
+  std::fflush(stdout);
+  warn_if_busy(cores_taken);
 }
 
 }  // namespace shunt::cli

@@ -7,10 +7,24 @@
 #include <fstream>
 #include <limits>
 #include <string>
+#include <thread>
 
+#include "core/base/stopwatch.hpp"
 #include "plugins/own_threads.hpp"
 
 namespace shunt {
+namespace {
+
+/// On the job's cores, since some moment long ago.
+Seconds time_of_other_processes() {
+  std::ifstream statistics("/proc/stat");
+  timespec own{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
+  return (busy_ticks_in(statistics, cpus_of_the_job()) / static_cast<double>(sysconf(_SC_CLK_TCK))) -
+         static_cast<double>(own.tv_sec) - (1e-9 * static_cast<double>(own.tv_nsec));
+}
+
+}  // namespace
 
 int CoreUse::cores_left(Seconds now) {
   // The system counts in hundredths of a second.
@@ -20,11 +34,7 @@ int CoreUse::cores_left(Seconds now) {
   const Seconds elapsed = now - last_look_;
   if (cores_left_ > 0 && elapsed < shortest_look) return cores_left_;
   const cpu_set_t& cpus = cpus_of_the_job();
-  std::ifstream statistics("/proc/stat");
-  timespec own{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
-  const Seconds others = (busy_ticks_in(statistics, cpus) / static_cast<double>(sysconf(_SC_CLK_TCK))) -
-                         static_cast<double>(own.tv_sec) - (1e-9 * static_cast<double>(own.tv_nsec));
+  const Seconds others = time_of_other_processes();
   const double taken =
       cores_left_ > 0 && elapsed < longest_look ? std::max(0.0, others - time_of_others_) / elapsed : 0;
   // A core that others use now and then is still worth having.
@@ -32,6 +42,13 @@ int CoreUse::cores_left(Seconds now) {
   last_look_ = now;
   time_of_others_ = others;
   return cores_left_;
+}
+
+double cores_taken_by_others(Seconds seconds) {
+  const Stopwatch stopwatch;
+  const Seconds before = time_of_other_processes();
+  std::this_thread::sleep_for(std::chrono::duration<Seconds>(seconds));
+  return std::max(0.0, time_of_other_processes() - before) / stopwatch.elapsed();
 }
 
 double busy_ticks_in(std::istream& statistics, const cpu_set_t& cpus) {

@@ -21,6 +21,9 @@ class CoreUse {
   Seconds time_of_others_ = 0;
 };
 
+/// Watches for that long, and gives how many of the job's cores other processes kept busy.
+double cores_taken_by_others(Seconds seconds);
+
 /// The clock ticks for which those CPUs have been busy, by the text of /proc/stat. Niced work gives way, and
 /// is left out.
 double busy_ticks_in(std::istream& statistics, const cpu_set_t& cpus);

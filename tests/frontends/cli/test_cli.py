@@ -120,7 +120,7 @@ def test_run_works_from_a_folder_with_a_space_in_its_name(shunt):
     done = shunt.execute(
         moved / "bin/shunt", "run", "--force=cpu", "--report", "--", shunt.tree / "bench/bench_dgemm", 8, 0, 1
     )
-    assert done.stderr.splitlines()[2].split()[:5] == ["gemm", "float64", "1-16", "cpu", "2"]
+    assert done.stderr.splitlines()[5].split()[:5] == ["gemm", "float64", "1-16", "cpu", "2"]
 
 
 def test_the_report_has_the_documented_form(shunt):
@@ -129,6 +129,14 @@ def test_the_report_has_the_documented_form(shunt):
     assert report["operations"][0].pop("seconds") > 0
     assert report.pop("wall_seconds") > report.pop("overhead_seconds") > 0
     assert 0 < report.pop("reachable_share") < 1
+    assert set(report.pop("breakdown")) == {
+        "language",
+        "seconds",
+        "import_seconds",
+        "obstacle",
+        "libraries",
+        "lines",
+    }
     assert isinstance(report.pop("advice"), str)
     assert report == {
         "version": 1,

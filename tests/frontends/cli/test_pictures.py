@@ -103,6 +103,16 @@ def test_the_page_stands_alone_and_a_plugins_words_stay_text(shunt):
     assert not page.attributes & {"src", "href", "onerror"}
 
 
+def test_the_page_has_the_samples_and_a_programs_names_stay_text(shunt):
+    name = "<img src=x onerror='y'>.py"
+    (shunt.folder / name).write_text("import time\ntime.sleep(0.5)")
+    shunt("run", "--report=page.html", "--", sys.executable, name)
+    page = Page(shunt.folder / "page.html")
+    for part in ("Where the time went", "(waiting)", f"{name}:2"):
+        assert part in page.text
+    assert "img" not in page.tags
+
+
 def test_a_plugin_hears_the_name_of_each_piece_of_work(shunt):
     shunt.use_mock()
     shunt("run", "--force", "mock", "--", sys.executable, "-c", PRODUCTS, MOCK_RANGES="ranges")
