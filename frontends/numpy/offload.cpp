@@ -7,6 +7,8 @@
 #include <shunt/error.hpp>
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
+#include "frontends/array/access.hpp"
+#include "frontends/array/views.hpp"
 #include "frontends/numpy/formulas.hpp"
 #include "runtime/evaluate/runtime.hpp"
 #include "runtime/inventory/selection.hpp"
@@ -26,6 +28,13 @@ bool has_non_finite(const StridedMemory& output) {
   return job->has_found_non_finite();
 }
 
+Array result_of(const Request& request) {
+  std::vector<Array> inputs;
+  inputs.reserve(request.inputs.size());
+  for (const StridedMemory& input : request.inputs) inputs.push_back(borrow_strided(input));
+  return astype(lower(request.formula, inputs).result, request.output.dtype);
+}
+
 }  // namespace
 
 bool may_have_a_device() try {
@@ -40,11 +49,7 @@ bool may_have_a_device() try {
 bool offload(const Request& request, CoreLimit cores) try {
   const Runtime::Offer offer(request.row, {cores, request.host_seconds});
   const CopyThreads::Limit limit(cores.most);
-  std::vector<Array> inputs;
-  for (const StridedMemory& input : request.inputs) inputs.push_back(borrow_strided(input));
-  Array result = astype(lower(request.formula, inputs).result, request.output.dtype);
-  inputs.clear();
-  copy_to_strided(std::move(result), request.output);
+  copy_to_strided(result_of(request), request.output);
   // Libraries differ in where NaN and infinity spread to, and the original warns of them.
   return !has_non_finite(request.output);
 } catch (const Runtime::Offer::Declined&) {
@@ -52,6 +57,37 @@ bool offload(const Request& request, CoreLimit cores) try {
 } catch (const std::exception& failure) {
   log_line(LogLevel::info, fmt::format("{} was left to the host: {}", request.row, failure.what()));
   return false;
+}
+
+bool predicts() try {
+  // In a forked child, asking for the runtime would set one up.
+  static const bool was_asked_to = std::getenv(what_if_variable) != nullptr;
+  return was_asked_to && Runtime::instance().what_if() != nullptr;
+} catch (const std::exception&) {
+  return false;
+}
+
+std::shared_ptr<void> predict_arrays(const char* row, bool results_to_host, int calls_ahead,
+                                     FunctionRef<std::vector<Array>()> lower) try {
+  if (WhatIf::HostWork::is_on_this_thread()) return nullptr;
+  auto work = std::make_shared<WhatIf::HostWork>(calls_ahead);
+  // The host takes no time by these terms, so lowering that needs a value computed is declined.
+  const Runtime::Offer offer(row, {.host_seconds = 1e-9});
+  const std::vector<Array> results = lower();
+  std::vector<NodePtr> roots;
+  roots.reserve(results.size());
+  for (const Array& result : results) roots.push_back(table_of(unwrap(result)).first);
+  Runtime::instance().arrays().predict(roots, results_to_host, *work);
+  return work;
+} catch (const Runtime::Offer::Declined&) {
+  return nullptr;
+} catch (const std::exception& failure) {
+  log_line(LogLevel::info, fmt::format("{} was not predicted: {}", row, failure.what()));
+  return nullptr;
+}
+
+std::shared_ptr<void> predict_call(const Request& request) {
+  return predict_arrays(request.row, true, 0, [&] { return std::vector{result_of(request)}; });
 }
 
 }  // namespace shunt::numpy

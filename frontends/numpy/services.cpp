@@ -66,6 +66,10 @@ extern "C" SHUNT_API const Services shunt_numpy_front_end_2{
     .offer_call = [](const ResidentCall& call,
                      Seconds host_seconds) { return offer_call(call, host_seconds, thread_limit->now()); },
     .download = download,
+    .predicts = predicts,
+    .predict_call = predict_call,
+    .predict_tape = predict_tape,
+    .predict_barrier = predict_barrier,
     .has_room_for = has_room_for,
     .take_block =
         [](size_t bytes, bool is_zeroed) {

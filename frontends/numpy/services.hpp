@@ -85,6 +85,14 @@ struct Services {
   /// failed.
   size_t (*download)(const Allocation& allocation, const Operand* part, char* target);
 
+  /// Whether `--what-if` is on. If so, these two predict the work that the host is about to do, which lasts
+  /// as long as their result. That may be null.
+  bool (*predicts)();
+  std::shared_ptr<void> (*predict_call)(const Request& request);
+  std::shared_ptr<void> (*predict_tape)(const Tape& tape, const TapeOffer& offer);
+  /// The program wants all its arrays on the host.
+  void (*predict_barrier)();
+
   bool (*has_room_for)(size_t bytes);
   /// Null if the caller is to allocate it.
   void* (*take_block)(size_t bytes, bool is_zeroed);

@@ -4,6 +4,7 @@
 
 #include <cfenv>
 #include <future>
+#include <map>
 #include <shunt/error.hpp>
 #include <shunt/shunt.hpp>
 
@@ -11,6 +12,7 @@
 #include "frontends/array/views.hpp"
 #include "frontends/numpy/formulas.hpp"
 #include "frontends/numpy/lowering.hpp"
+#include "frontends/numpy/offload.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/device/storage.hpp"
 #include "runtime/evaluate/background.hpp"
@@ -194,6 +196,22 @@ bool makes_mostly_unused_zeros(const Tape& tape) {
   return std::ranges::any_of(unused_elements, [](int64_t elements) { return elements > 0; });
 }
 
+bool suits_a_device(const Tape& tape, bool is_away) {
+  // No trace shows an underflow.
+  const auto warns_of_underflow = [](const Statement& each) {
+    return (each.warned_flags & FE_UNDERFLOW) != 0;
+  };
+  return (is_away || !std::ranges::all_of(tape.statements, only_copies)) &&
+         std::ranges::none_of(tape.statements, warns_of_underflow) && !makes_mostly_unused_zeros(tape);
+}
+
+/// What the devices of `--what-if` would have kept from earlier tapes. The host keeps no record of an array
+/// once its tape has run, so they are known by their memory. Tapes run one at a time.
+struct ImaginedCopies {
+  std::map<std::pair<const char*, size_t>, uint64_t> whereabouts;
+  Seconds missed_saving = 0;
+};
+
 }  // namespace
 
 std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, CoreLimit cores) try {
@@ -203,13 +221,7 @@ std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, Co
                                    ? time_to_beat_in_a_round_trip(tape, offer.host_seconds)
                                    : offer.host_seconds;
   const bool is_forced = !Runtime::instance().options()->force.empty();
-  // No trace shows an underflow.
-  const auto warns_of_underflow = [](const Statement& each) {
-    return (each.warned_flags & FE_UNDERFLOW) != 0;
-  };
-  if ((host_seconds <= 0 && !is_forced) || (!is_away && std::ranges::all_of(tape.statements, only_copies)) ||
-      std::ranges::any_of(tape.statements, warns_of_underflow) || makes_mostly_unused_zeros(tape))
-    return nullptr;
+  if ((host_seconds <= 0 && !is_forced) || !suits_a_device(tape, is_away)) return nullptr;
   auto run = std::make_unique<OfferedTape>(
       tape, offer,
       Runtime::Offer::Terms{cores, std::max(host_seconds, 1e-9), offer.equal_tapes, offer.tapes_ahead});
@@ -220,6 +232,48 @@ std::unique_ptr<TapeRun> offer_tape(const Tape& tape, const TapeOffer& offer, Co
 } catch (const std::exception& failure) {
   log_failure(tape.statements.size(), failure);
   return nullptr;
+}
+
+std::shared_ptr<void> predict_tape(const Tape& tape, const TapeOffer& offer) {
+  ImaginedCopies& copies = process::own<ImaginedCopies>();
+  const bool is_away = std::ranges::any_of(tape.allocations, [&](const auto& each) {
+    return !each->is_new && copies.whereabouts.contains({each->data, each->bytes});
+  });
+  if ((offer.host_seconds <= 0 && !is_away) || !suits_a_device(tape, is_away)) return nullptr;
+  std::optional<Borrowed> before;
+  std::vector<std::pair<const Allocation*, Array>> kept;
+  std::shared_ptr<void> work = predict_arrays(row_name, offer.results_go_to_the_host, offer.tapes_ahead, [&] {
+    const auto& values = before.emplace(tape.allocations, copies.missed_saving).values();
+    for (const auto& each : tape.allocations) {
+      const auto known = copies.whereabouts.extract({each->data, each->bytes});
+      if (known && values[each->index] && each->value == nullptr)
+        storage_of(*values[each->index])->imagined_whereabouts = known.mapped();
+    }
+    const LoweredTape after = lower(tape, values, offer.fuses_complex_products);
+    std::vector<Array> results;
+    if (after.alarm) results.push_back(*after.alarm);
+    for (const auto& each : tape.allocations) {
+      const std::optional<Array>& value = (each->is_written ? after.values : values)[each->index];
+      if (!each->is_alive || !value) continue;
+      kept.emplace_back(each.get(), *value);
+      if (each->is_written) results.push_back(*value);
+    }
+    return results;
+  });
+  if (!work || !before) return nullptr;
+  for (const auto& [allocation, value] : kept) {
+    const std::shared_ptr<Storage> storage = storage_of(value);
+    if (storage && storage->imagined_whereabouts != 0)
+      copies.whereabouts[{allocation->data, allocation->bytes}] = storage->imagined_whereabouts;
+  }
+  copies.missed_saving = copies.whereabouts.empty() ? before->missed_saving() : 0;
+  return work;
+}
+
+void predict_barrier() {
+  const ImaginedCopies copies = std::exchange(process::own<ImaginedCopies>(), {});
+  for (const auto& [memory, whereabouts] : copies.whereabouts)
+    Runtime::instance().what_if()->predict_download(whereabouts, memory.second);
 }
 
 std::optional<Resident> offer_call(const ResidentCall& call, Seconds host_seconds, CoreLimit cores) try {

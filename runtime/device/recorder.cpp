@@ -54,14 +54,14 @@ void Recorder::add_overhead(Seconds seconds) {
     found->nanoseconds += nanoseconds_of(seconds);
 }
 
-void Recorder::add_prediction(const Kernel& kernel, const std::string& device, Seconds seconds,
-                              Seconds predicted, Seconds without_devices) {
-  ReportCounters::Row* found = row(ReportCounters::Kind::prediction, &kernel, device.c_str(), "");
-  if (found == nullptr) return;
+ReportCounters::Row* Recorder::add_prediction(const Kernel* kernel, const std::string& device,
+                                              Seconds predicted, Seconds without_devices) {
+  ReportCounters::Row* found = row(ReportCounters::Kind::prediction, kernel, device.c_str(), "");
+  if (found == nullptr) return nullptr;
   ++found->calls;
-  found->nanoseconds += nanoseconds_of(seconds);
   found->predicted_nanoseconds += nanoseconds_of(predicted);
   found->rival_nanoseconds += nanoseconds_of(without_devices);
+  return found;
 }
 
 void Recorder::add_predicted_start(Seconds seconds) {

@@ -56,9 +56,9 @@ class Recorder {
   void add_check(const Device& device, Seconds seconds);
   /// Time that a call spent in shunt, and not on its own work.
   void add_overhead(Seconds seconds);
-  /// For `--what-if`: the kernel took `seconds` here.
-  void add_prediction(const Kernel& kernel, const std::string& device, Seconds seconds, Seconds predicted,
-                      Seconds without_devices);
+  /// For `--what-if`: a kernel, or with null a transfer. Gives its row, or null, for the time here.
+  ReportCounters::Row* add_prediction(const Kernel* kernel, const std::string& device, Seconds predicted,
+                                      Seconds without_devices);
   void add_predicted_start(Seconds seconds);
 
   /// Null if there was no memory for one.

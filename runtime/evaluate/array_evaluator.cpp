@@ -109,6 +109,16 @@ class ArrayEvaluator::Evaluation {
 
   void run(bool results_to_host) { run(results_to_host, {}, {}); }
 
+  void predict(bool results_to_host, WhatIf::HostWork& work) {
+    if (graph_.kernels.empty()) return;
+    std::vector<std::shared_ptr<Storage>> storages;
+    storages.reserve(graph_.values.size());
+    for (const Value& value : graph_.values)
+      storages.push_back(value.storage ? nullptr : std::make_shared<Storage>());
+    runtime_.what_if()->predict(graph_, storages, *options_, results_to_host, work);
+    fusion_->settle(snapshot_, storages);
+  }
+
   /// Runs for a result that is wanted in `target`. False if it has yet to be copied there.
   bool run_into(std::span<std::byte> target, bool is_last_use) {
     const size_t result = graph_.results.front();
@@ -317,6 +327,14 @@ void ArrayEvaluator::compute_and_copy(const NodePtr& root, void* destination, bo
         recover(*storage, {*options, runtime_.inventory().cpu(), runtime_.recorder(), runtime_.calibrator()});
   }
   copy_in_host_memory(destination, copy->data, result.bytes());
+}
+
+void ArrayEvaluator::predict(std::span<const NodePtr> roots, bool results_to_host, WhatIf::HostWork& work) {
+  const Scope scope(runtime_);
+  std::vector<NodePtr> not_empty;
+  std::ranges::copy_if(roots, std::back_inserter(not_empty),
+                       [](const NodePtr& root) { return root->elements() > 0; });
+  Evaluation(*this, runtime_.options(), take_snapshot(not_empty)).predict(results_to_host, work);
 }
 
 Explanation ArrayEvaluator::explain(const NodePtr& root) {

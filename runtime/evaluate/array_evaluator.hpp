@@ -6,6 +6,7 @@
 #include "core/base/bounded_cache.hpp"
 #include "core/fusion/fusion.hpp"
 #include "core/settings/options.hpp"
+#include "runtime/place/what_if.hpp"
 #include "runtime/profile/loop_history.hpp"
 
 namespace shunt {
@@ -27,6 +28,9 @@ class ArrayEvaluator {
   void read(const NodePtr& root, void* destination, bool is_last_use = false);
   /// The plan for reading the value.
   Explanation explain(const NodePtr& root);
+  /// For `--what-if`, which must be on. It computes nothing, and leaves the nodes with storage that holds
+  /// only where they would lie, so they are of no other use afterwards.
+  void predict(std::span<const NodePtr> roots, bool results_to_host, WhatIf::HostWork& work);
 
   /// As `evaluate`, but in the background. An error is left for whatever evaluates the nodes next. See
   /// background.hpp for how long the runtime must last.

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "runtime/evaluate/array_evaluator.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/os/read_write_lock.hpp"
 #include "runtime/place/what_if.hpp"
 #include "runtime/report/report.hpp"
@@ -94,6 +95,8 @@ class Runtime {
   Placer& placer() { return placer_; }
   Inventory& inventory() { return inventory_; }
   Calibrator& calibrator() { return calibrator_; }
+  /// Null without `--what-if`.
+  WhatIf* what_if() { return what_if_ && !process::in_forked_child() ? &*what_if_ : nullptr; }
   Recorder& recorder() { return recorder_; }
 
   /// Includes a front end's own counters in the report.

@@ -1,6 +1,7 @@
 #include "runtime/place/what_if.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "planner/cost_model.hpp"
 #include "runtime/place/candidates.hpp"
@@ -10,6 +11,14 @@ namespace shunt {
 namespace {
 
 constexpr uint64_t not_on_host = 1;
+
+thread_local bool is_in_host_work = false;
+
+void share_out(std::span<const std::pair<ReportCounters::Row*, double>> shares, Seconds seconds) {
+  for (const auto& [row, share] : shares) {
+    if (row != nullptr) row->nanoseconds += nanoseconds_of(share * seconds);
+  }
+}
 
 /// The uploads that have just been amortised.
 Seconds uploads_between(const std::vector<Problem::Location>& before, const Problem& after,
@@ -79,7 +88,7 @@ Problem WhatIf::problem_for(const KernelGraph& graph, const Options& options, bo
 }
 
 // The start is taken to hold the program up, though a long one would go on working meanwhile.
-bool WhatIf::has_started(const KernelGraph& graph, const Plan& plan, Seconds saving) {
+bool WhatIf::has_started(const KernelGraph& graph, const Plan& plan, Seconds saving, int calls_ahead) {
   const auto away = std::ranges::max_element(plan.steps, {}, &Plan::Step::device);
   const std::lock_guard lock(mutex_);
   if (has_started_ || away->device == 0) return has_started_;
@@ -89,23 +98,51 @@ bool WhatIf::has_started(const KernelGraph& graph, const Plan& plan, Seconds sav
   const auto preparation = profile.preparation.find((is_routine ? gemm_operation : fused_operation).name);
   const Seconds price =
       profile.start + profile.end() + (preparation != profile.preparation.end() ? preparation->second : 0);
-  has_started_ = start_.has_paid_off(saving, price);
+  has_started_ = start_.has_paid_off(saving, price - (calls_ahead * saving));
   if (has_started_) recorder_.add_predicted_start(price);
   return has_started_;
 }
 
+WhatIf::HostWork::HostWork(int calls_ahead) : calls_ahead_(calls_ahead) { is_in_host_work = true; }
+
+WhatIf::HostWork::~HostWork() {
+  is_in_host_work = false;
+  share_out(shares_, stopwatch_.elapsed());
+}
+
+bool WhatIf::HostWork::is_on_this_thread() { return is_in_host_work; }
+
 void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
                      const Options& options, bool results_to_host, Seconds seconds) {
+  if (!is_in_host_work) share_out(record(graph, storages, options, results_to_host, 0), seconds);
+}
+
+void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
+                     const Options& options, bool results_to_host, HostWork& work) {
+  work.shares_ = record(graph, storages, options, results_to_host, work.calls_ahead_);
+}
+
+void WhatIf::predict_download(uint64_t whereabouts, size_t bytes) {
+  const auto device = static_cast<size_t>(std::countr_zero(whereabouts & ~not_on_host));
+  if ((whereabouts & not_on_host) == 0 || device >= machine_.size()) return;
+  if (const std::optional<LinkProfile>& link = machine_[device].profile->link)
+    recorder_.add_prediction(nullptr, machine_[device].id,
+                             transfer_time(*link, 0, static_cast<double>(bytes)), 0);
+}
+
+WhatIf::Shares WhatIf::record(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,
+                              const Options& options, bool results_to_host, int calls_ahead) {
   Problem problem = problem_for(graph, options, results_to_host);
   Problem without_devices = problem;
   std::ranges::fill(without_devices.allowed, DeviceSet(1));
   without_devices.take_tiles.reset();
   const Plan on_its_cpu = make_plan(without_devices);
   const Plan with_no_card = plan_without_devices(without_devices);
-  amortise_uploads(problem, 1);
+  amortise_uploads(problem, 1, calls_ahead);
   Plan plan = make_plan(problem);
-  if (!has_started(graph, plan, on_its_cpu.seconds - plan.seconds)) plan = on_its_cpu;
+  if (!has_started(graph, plan, on_its_cpu.seconds - plan.seconds, calls_ahead)) plan = on_its_cpu;
 
+  Shares shares;
   Seconds in_turn = 0;
   for (const Plan::Step& step : plan.steps) in_turn += step.seconds;
   for (size_t index = 0; index < plan.steps.size() && in_turn > 0; ++index) {
@@ -118,12 +155,13 @@ void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<S
     std::string group;
     for (const Plan::Share& share : step.shares)
       group += (group.empty() ? "" : " + ") + machine_[share.device].id;
-    recorder_.add_prediction(kernel, group.empty() ? machine_[step.device].id : group,
-                             seconds * on_its_cpu.steps[index].seconds / on_its_cpu.seconds,
-                             uploads + (step.seconds * plan.seconds / in_turn),
-                             with_no_card.steps[index].seconds);
+    shares.emplace_back(recorder_.add_prediction(&kernel, group.empty() ? machine_[step.device].id : group,
+                                                 uploads + (step.seconds * plan.seconds / in_turn),
+                                                 with_no_card.steps[index].seconds),
+                        on_its_cpu.steps[index].seconds / on_its_cpu.seconds);
   }
   imagine_moves(graph, storages, plan);
+  return shares;
 }
 
 }  // namespace shunt

@@ -13,6 +13,8 @@ namespace {
 constexpr Seconds shortest_to_offer = 1e-3;
 
 thread_local Seconds host_seconds_of_the_offer = 0;
+// A thread-local with a destructor would be gone before the last calls of an exiting program.
+thread_local std::shared_ptr<void>* prediction_of_the_offer = nullptr;
 /// What calls that were offered to the planner then took on the host, for each unit of their size.
 auto& host_rates = *new std::unordered_map<uint64_t, Seconds>;
 
@@ -98,11 +100,14 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
   const bool is_worth_offering =
       hook.on_a_device != nullptr && (preload.is_forced || guess >= shortest_to_offer);
   const Services* services = is_worth_offering ? services_for(guess, seconds_now()).services : nullptr;
-  if (services == nullptr || !services->may_have_a_device()) return on_the_host();
+  if (services == nullptr || (!services->predicts() && !services->may_have_a_device())) return on_the_host();
 
   Seconds& host_rate = host_rates[work.key()];
   host_seconds_of_the_offer = host_rate > 0 ? host_rate * work.size : guess / services->threads();
-  if (Object result = ask(hook.on_a_device, call)) return result.release();
+  Object answer = ask(hook.on_a_device, call);
+  // It lasts while the host does the work.
+  const std::unique_ptr<std::shared_ptr<void>> prediction(std::exchange(prediction_of_the_offer, nullptr));
+  if (answer) return answer.release();
   if (has_failed_for_good()) return nullptr;
   const Seconds began = seconds_now();
   PyObject* result = on_the_host();
@@ -166,6 +171,8 @@ PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
   {
     const WithoutTheGil released;
     is_done = loaded_services()->offload(request);
+    if (!is_done && prediction_of_the_offer == nullptr && loaded_services()->predicts())
+      prediction_of_the_offer = new std::shared_ptr<void>(loaded_services()->predict_call(request));
   }
   if (is_done) ++context().records;
   return PyBool_FromLong(is_done ? 1 : 0);

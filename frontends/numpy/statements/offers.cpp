@@ -62,6 +62,13 @@ Seconds trusted_work_ahead() {
 
 int how_many(Seconds each, Seconds all) { return static_cast<int>(std::min(all / each, 1e6)); }
 
+bool is_worth_offering(const Tape& tape, Seconds on_the_host, Occasion occasion) {
+  // Such a call is offered by its own hook, which streams it through the device.
+  if (tape.statements.size() == 1 && occasion == Occasion::barrier) return false;
+  return on_the_host >
+         std::max(shortest_tape_to_offer, time_to_lower * static_cast<double>(tape.statements.size()));
+}
+
 bool is_time_to_offer(const Services& services, Seconds on_the_host, bool is_away, Seconds ahead) {
   if (history.awaits_a_device && !is_away) {
     if (!services.is_getting_ready()) return true;
@@ -80,13 +87,9 @@ void describe_numpy(bool fuses_complex_products) {
 Offer::Offer(const Tape& tape, Seconds estimate, Occasion occasion)
     : was_away_(std::ranges::any_of(tape.allocations, [](const auto& each) { return !each->is_on_host; })),
       on_the_host_(history.host_times.expected(key_of(tape), estimate, loaded_services()->threads())) {
-  const bool is_large = on_the_host_ > std::max(shortest_tape_to_offer,
-                                                time_to_lower * static_cast<double>(tape.statements.size()));
-  // Such a call is offered by its own hook, which streams it through the device.
-  const bool is_one_call = tape.statements.size() == 1 && occasion == Occasion::barrier;
   const bool has_a_copy =
       std::ranges::any_of(tape.allocations, [](const auto& each) { return each->value != nullptr; });
-  if (!preload.is_forced && !has_a_copy && (!is_large || is_one_call)) return;
+  if (!preload.is_forced && !has_a_copy && !is_worth_offering(tape, on_the_host_, occasion)) return;
   const Seconds began = seconds_now();
   const Seconds ahead = ahead_ = occasion == Occasion::barrier ? 0 : trusted_work_ahead();
   const Services* services = services_for(on_the_host_, began).services;
@@ -146,6 +149,17 @@ std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate, s
   return found;
 }
 
+std::shared_ptr<void> predict(const Tape& tape, Seconds estimate, Occasion occasion) {
+  const Services& services = *loaded_services();
+  if (!services.predicts()) return nullptr;
+  const Seconds on_the_host = history.host_times.expected(key_of(tape), estimate, services.threads());
+  return services.predict_tape(
+      tape, {.host_seconds = is_worth_offering(tape, on_the_host, occasion) ? on_the_host : 0,
+             .tapes_ahead = occasion == Occasion::barrier ? 0 : how_many(on_the_host, trusted_work_ahead()),
+             .results_go_to_the_host = occasion == Occasion::barrier,
+             .fuses_complex_products = history.terms.fuses_complex_products});
+}
+
 void note_host_run(const Tape& tape, Seconds estimate, Seconds taken) {
   history.was_taken = false;
   history.work += taken;
@@ -156,6 +170,8 @@ void note_host_run(const Tape& tape, Seconds estimate, Seconds taken) {
 void note_download(Seconds taken) { history.balance.add_cost(taken); }
 
 void note_barrier() {
+  if (const Services* services = loaded_services(); services != nullptr && services->predicts())
+    services->predict_barrier();
   history.terms.missed_saving = 0;
   history.work_at_barrier = history.work;
 }

@@ -45,6 +45,9 @@ class Offer {
 /// `estimate` is its time on one core. Nothing if the host is to do it.
 std::optional<Resident> offer_call(const ResidentCall& call, Seconds estimate, size_t bytes_away);
 
+/// For `--what-if`. The host is to run the tape while the result lasts.
+std::shared_ptr<void> predict(const Tape& tape, Seconds estimate, Occasion occasion);
+
 void note_host_run(const Tape& tape, Seconds estimate, Seconds taken);
 void note_download(Seconds taken);
 /// No array is on a device any more.

@@ -148,14 +148,16 @@ bool run_on_a_device(Occasion occasion) {
   return true;
 }
 
-void run_here() {
+void run_here(Occasion occasion) {
   constexpr Seconds time_of_an_eager_call = 0.5e-6;
   for (const AllocationPtr& allocation : state.tape.allocations) {
     download(*allocation);
     if (allocation->is_written) allocation->value = nullptr;
   }
+  std::shared_ptr<void> prediction = predict(state.tape, state.estimate, occasion);
   const Seconds began = seconds_now();
   const Seconds saved = run_on_the_host(state.tape);
+  prediction.reset();
   keep_failure();
   const Seconds taken = seconds_now() - began;
   note_host_run(state.tape, state.estimate, taken);
@@ -163,7 +165,8 @@ void run_here() {
   constexpr double share_to_spare = 0.05;
   constexpr Seconds time_to_schedule = 2e-6;
   state.gain += (share_to_spare * taken) - time_to_schedule;
-  if (saved > 0) state.gain += saved + (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
+  if (saved > 0)
+    state.gain += saved + (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
   retire(whole_tape(), "cpu");
 }
 
@@ -173,7 +176,7 @@ void run(Occasion occasion) {
   state.is_running = true;
   retain_all(true);
   protect_pages(false);
-  if (!run_on_a_device(occasion)) run_here();
+  if (!run_on_a_device(occasion)) run_here(occasion);
   retain_all(false);
   begin_a_tape();
   state.is_running = false;

@@ -214,12 +214,86 @@ def test_what_if_counts_the_time_of_calls_that_overlap_once(shunt):
     assert report["what_if"]["wall_seconds"] >= 0.5
 
 
+STEPS = """
+import numpy as np, zlib
+u = np.arange(1e6)
+for _ in range(30):
+    u = 0.5 * u + np.sqrt(u * u + 1)
+    {extra}
+print(u.sum())
+"""
+
+
+def predict(shunt, script, profile):
+    (shunt.folder / "big.json").write_text(json.dumps(profile))
+    report = shunt.python(script, "--what-if", "big.json", SHUNT_DEVICES="cpu")
+    assert report.stdout == shunt.python(script, SHUNT_DEVICES="cpu").stdout
+    return report
+
+
+def test_what_if_predicts_a_python_programs_statements(shunt):
+    report = predict(shunt, STEPS.format(extra=""), machine(1e12))
+    rows = [row for row in report["what_if"]["operations"] if row["name"] == "statements"]
+    assert {row["device"] for row in rows} == {"<card>:0"}
+    assert 0 < sum(row["seconds"] for row in rows) < report["wall_seconds"]
+    assert report["what_if"]["wall_seconds"] < report["what_if"]["wall_seconds_without_devices"]
+
+
+def test_what_if_charges_a_loop_for_each_time_that_its_array_must_come_back(shunt):
+    slow_link = machine(1e12)
+    slow_link["devices"][1]["measured"]["link"]["download_bytes_per_second"] = 8e6  # a second for the array
+
+    def seconds_there(extra):
+        rows = predict(shunt, STEPS.format(extra=extra), slow_link)["what_if"]["operations"]
+        return sum(row["predicted_seconds"] for row in rows)
+
+    assert seconds_there("") < 15 < seconds_there("zlib.crc32(u)")
+
+
+def test_what_if_predicts_a_transform_once(shunt):
+    script = "import numpy as np; a = np.ones((1024, 1024), complex); print(np.fft.fft2(a)[0, 0])"
+    h100 = json.loads((shunt.tree / "lib/shunt/profiles/h100.json").read_text())
+    rows = predict(shunt, script, h100)["what_if"]["operations"]
+    (name,) = {row["name"] for row in rows}
+    assert "fft" in name
+    assert min(sum(row[time] for row in rows) for time in ("seconds", "predicted_seconds")) > 0
+
+
+def test_a_quick_tune_says_what_it_stored_and_what_changed(shunt):
+    use_cpu_and_mock(shunt)
+    first = shunt("tune", "--quick").stdout
+    assert f"Stored the figures of cpu, mock:0 in {shunt.cache}/profiles.\n" in first
+    assert first.endswith("Measured for the first time: cpu, mock:0.\n")
+    shunt.invent_profile(start_seconds=500)
+    assert re.search(r"\nmock:0 +start +500 s ", shunt("tune", "--quick").stdout)
+    shunt.invent_profile(start_seconds=500)
+    result = json.loads(shunt("tune", "--quick", "--json").stdout)
+    assert result["stored"] == {"folder": f"{shunt.cache}/profiles", "devices": ["cpu", "mock:0"], "new": []}
+    (start,) = (row for row in result["changes"] if row["figure"] == "start")
+    assert (start["before"], start["after"]) == (500, measured(shunt, "mock:0")["start_seconds"])
+
+
+def test_a_tune_warns_when_other_processes_have_its_cores(shunt):
+    on_one_core = "taskset", "-c", str(min(os.sched_getaffinity(0)))
+    spinning = [*on_one_core, sys.executable, "-uc", "print()\nwhile True: pass"]
+    with subprocess.Popen(spinning, stdout=subprocess.PIPE) as other:
+        try:
+            os.setpriority(os.PRIO_PROCESS, other.pid, 0)
+            other.stdout.readline()
+            done = shunt.execute(*on_one_core, shunt.program, "tune", "--quick", SHUNT_DEVICES="cpu")
+        except PermissionError:
+            pytest.skip("the tests are niced, and such work does not count as busy")
+        finally:
+            other.kill()
+    assert "the machine is busy" in done.stderr
+
+
 def test_the_shipped_profile_has_a_short_name(shunt):
     script = "import numpy as np; a = np.ones((1024, 1024)); [a @ (a + 1) for _ in range(2)]"
     done = shunt("run", "--what-if", "H100", "--report=report.json", "--", sys.executable, "-c", script)
     assert "on H100" in done.stderr
-    (row,) = json.loads((shunt.folder / "report.json").read_text())["what_if"]["operations"]
-    assert 1e-3 < row["predicted_seconds"] < 1
+    rows = json.loads((shunt.folder / "report.json").read_text())["what_if"]["operations"]
+    assert 1e-3 < sum(row["predicted_seconds"] for row in rows) < 1
 
 
 @pytest.mark.parametrize("reproducible", [0, 1])
