@@ -87,7 +87,8 @@ std::string devices_in(const Report& report);
 std::string notes_on(const Findings& findings);
 std::string summary_of(const Prediction& prediction, const Report& here);
 
-std::string to_table(const Findings& findings);
+/// Of more rows of calls than this, it shows only those that hold the time.
+std::string to_table(const Findings& findings, size_t most_rows = 8);
 std::string to_table(const Prediction& prediction, const Report& here);
 std::string to_html(const Findings& findings);
 

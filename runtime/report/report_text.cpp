@@ -66,11 +66,10 @@ std::vector<Report::Operation> merged_rows(const Report& report) {
   return rows;
 }
 
-constexpr size_t most_rows_of_calls = 8;
 constexpr size_t most_rows_of_the_rest = 5;
 constexpr double least_share_to_show = 0.02;
 
-std::string longest_calls_in(const Report& report) {
+std::string longest_calls_in(const Report& report, size_t most_rows) {
   const std::vector<Report::Operation> all = merged_rows(report);
   Seconds weight = 0;
   for (const Report::Operation& row : all) weight += weight_of(row);
@@ -79,7 +78,7 @@ std::string longest_calls_in(const Report& report) {
   Seconds in_others = 0;
   for (const Report::Operation& row : all) {
     const bool is_slight = rows.size() > 1 && weight_of(row) < least_share_to_show * weight;
-    if (all.size() > most_rows_of_calls && (is_slight || rows.size() > most_rows_of_calls)) {
+    if (all.size() > most_rows && (is_slight || rows.size() > most_rows)) {
       ++others;
       in_others += row.seconds;
       continue;
@@ -208,11 +207,11 @@ std::string notes_on(const Findings& findings) {
   return text + (report.operations.empty() ? "What to do:" : summary.finding) + "\n" + summary.remedies;
 }
 
-std::string to_table(const Findings& findings) {
+std::string to_table(const Findings& findings, size_t most_rows) {
   const Report& report = findings.report;
   std::string text = verdict_of(findings);
   const auto add = [&](const std::string& paragraph) { text += paragraph.empty() ? "" : "\n" + paragraph; };
-  if (!report.operations.empty()) add(longest_calls_in(report));
+  if (!report.operations.empty()) add(longest_calls_in(report, most_rows));
   const auto add_samples = [&](const auto rows_for) {
     const Table rows = rows_for(findings.breakdown, most_rows_of_the_rest, least_share_to_show);
     if (rows.size() > 1 && findings.breakdown.has_enough_samples()) add(format_table(rows, "lrrl"));
@@ -228,7 +227,8 @@ std::string to_table(const Findings& findings) {
   return text;
 }
 
-std::string to_table(const Report& report) { return to_table(Findings{report}); }
+// A notebook's cell has no file in which to look up the rest.
+std::string to_table(const Report& report) { return to_table(Findings{report}, SIZE_MAX); }
 
 Table rows_of(const Prediction& prediction) {
   Table rows{{"operation", "type", "size", "would run on", "calls", "here", "on its CPU", "there"}};

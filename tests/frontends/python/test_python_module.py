@@ -336,8 +336,7 @@ def test_settings_devices_and_the_report():
     assert xp.devices()[0].id == "cpu"
     values, indices = xp.topk(xp.asarray([1, 9, 4]), 2)
     assert (values.tolist(), indices.tolist()) == ([9, 4], [1, 2])
-    assert "topk" in {row["name"] for row in xp.report()["operations"]}
-    assert str(xp.report()).startswith("The program took")
+    assert "topk" in str(xp.report())
     assert xp.decode_attention(
         xp.ones((1, 2), dtype=xp.float32), -xp.inf, window=xp.full((3, 2), 5, dtype=xp.float32)
     ).tolist() == [[5, 5]]

@@ -124,7 +124,7 @@ TEST(Report, ShowsTheFewRowsThatHoldTheTimeAndTheCpuUnderOneName) {
                 .wall_seconds = 10};
   for (int row = 0; row < 38; ++row)
     report.operations.push_back(calls_of(("slight" + std::to_string(row)).c_str(), "cpu", 0.01, "forced"));
-  const std::string table = to_table(report);
+  const std::string table = to_table(Findings{report});
   EXPECT_THAT(table,
               testing::ContainsRegex("gemm +float64 +- +cpu +2 +8.00 s +- +mostly: to learn its speed\n"
                                      "and 38 more, which took 380 ms"));
