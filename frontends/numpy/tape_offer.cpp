@@ -291,9 +291,10 @@ std::optional<Resident> offer_call(const ResidentCall& call, Seconds host_second
         .value();
   };
   std::vector<Array> inputs;
-  for (const Operand& input : call.inputs)
+  for (const Operand& input : call.inputs) {
     inputs.push_back(input.memory != nullptr ? seen_through(value_of(input.memory), input)
                                              : number_for(input));
+  }
   auto [found, doubts] = lower(call.formula, inputs);
   const Array result = astype(found, call.dtype);
   if (result.ndim() > Extents::most_axes) return std::nullopt;

@@ -125,9 +125,10 @@ void WhatIf::predict(const KernelGraph& graph, std::span<const std::shared_ptr<S
 void WhatIf::predict_download(uint64_t whereabouts, size_t bytes) {
   const auto device = static_cast<size_t>(std::countr_zero(whereabouts & ~not_on_host));
   if ((whereabouts & not_on_host) == 0 || device >= machine_.size()) return;
-  if (const std::optional<LinkProfile>& link = machine_[device].profile->link)
+  if (const std::optional<LinkProfile>& link = machine_[device].profile->link) {
     recorder_.add_prediction(nullptr, machine_[device].id,
                              transfer_time(*link, 0, static_cast<double>(bytes)), 0);
+  }
 }
 
 WhatIf::Shares WhatIf::record(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,

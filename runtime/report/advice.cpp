@@ -97,6 +97,8 @@ class Causes {
     all_.push_back({unseen(Role::numpy), "NumPy's own code", for_small_arrays});
     all_.push_back({breakdown.seconds_in(Role::waiting) - seen, "waiting",
                     "No device shortens a sleep, or a wait for input, a file or a lock."});
+    all_.push_back({breakdown.seconds_in(Role::kernel) - seen, "the kernel",
+                    "That is system calls and the first use of new memory, which no device shortens."});
     all_.push_back({breakdown.import_seconds, "importing modules", "That counts for less in a longer run."});
     for (const Breakdown::Library& library : breakdown.libraries) add(library);
   }
@@ -146,7 +148,7 @@ std::string remedies_for(const Findings& findings, Seconds in_calls, Seconds in_
   std::vector<Cause> causes = Causes(breakdown, in_calls + findings.report.overhead_seconds).all();
   causes.push_back({std::min(in_lasting_calls, all), "calls that cannot move",
                     "The table says why. Many small ones may be gathered into a large one."});
-  std::ranges::stable_sort(causes, std::greater<>{}, &Cause::seconds);
+  std::ranges::sort(causes, std::greater<>{}, &Cause::seconds);
   std::string text;
   for (const auto& [seconds, where, remedy] : causes) {
     if (seconds > least_share * all)

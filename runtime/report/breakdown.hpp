@@ -19,7 +19,8 @@ struct Breakdown {
     numpy,
     blas,
     shunt,
-    runtime,  ///< the C and C++ libraries, the loader and the kernel, which all the others call
+    runtime,  ///< the C and C++ libraries and the like, which all the others call
+    kernel,
     other,
     waiting,
     unsampled,

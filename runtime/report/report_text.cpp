@@ -62,7 +62,7 @@ std::vector<Report::Operation> merged_rows(const Report& report) {
     merged.calls += row.calls;
     merged.seconds += row.seconds;
   }
-  std::ranges::stable_sort(rows, std::greater<>{}, weight_of);
+  std::ranges::sort(rows, std::greater<>{}, weight_of);
   return rows;
 }
 

@@ -50,7 +50,7 @@ ElfFile::ElfFile(const std::string& path, Symbols wanted) {
   std::ranges::copy_if(symbols_, std::back_inserter(functions_), [](const Elf64_Sym& symbol) {
     return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF && symbol.st_size > 0;
   });
-  std::ranges::stable_sort(functions_, {}, &Elf64_Sym::st_value);
+  std::ranges::sort(functions_, {}, &Elf64_Sym::st_value);
 }
 
 // A mapping begins at a page's start, and so perhaps before its segment.

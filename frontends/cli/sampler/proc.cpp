@@ -63,6 +63,16 @@ std::optional<TaskStatus> status_of(pid_t process, pid_t thread) {
 
 std::vector<pid_t> threads_of(pid_t process) { return numbers_in(fmt::format("/proc/{}/task", process)); }
 
+uint64_t switches_of(pid_t thread) {
+  const std::string text = contents_of(fmt::format("/proc/{0}/task/{0}/status", thread));
+  // One line is for the voluntary ones, and one for the others.
+  constexpr std::string_view label = "_ctxt_switches:";
+  uint64_t switches = 0;
+  for (size_t at = text.find(label); at != std::string::npos; at = text.find(label, at + 1))
+    switches += std::strtoull(text.c_str() + at + label.size(), nullptr, 10);
+  return switches;
+}
+
 std::string executable_of(pid_t process) { return target_of(fmt::format("/proc/{}/exe", process)); }
 
 std::vector<Mapping> code_of(pid_t process) {

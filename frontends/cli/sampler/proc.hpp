@@ -23,6 +23,8 @@ bool proc_is_ours();
 
 std::optional<TaskStatus> status_of(pid_t process, pid_t thread);
 std::vector<pid_t> threads_of(pid_t process);
+/// How often it has left its core.
+uint64_t switches_of(pid_t thread);
 std::string executable_of(pid_t process);
 
 /// Memory that holds code.

@@ -120,10 +120,11 @@ std::string PythonStacks::text_at(uint64_t string) const {
   const Copy data(process_, string + (is_ascii ? layout_.ascii_characters : layout_.other_characters),
                   length * width);
   std::string text;
-  for (size_t at = 0; at < data.bytes.size(); at += width)
+  for (size_t at = 0; at < data.bytes.size(); at += width) {
     append_utf8(text, width == 1   ? data.at<uint8_t>(at)
                       : width == 2 ? data.at<uint16_t>(at)
                                    : data.at<uint32_t>(at));
+  }
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 namespace shunt::cli {
 
@@ -24,7 +25,7 @@ const Mapping* SampledProcess::mapping_of(uint64_t address) const {
 }
 
 void SampledProcess::collect(Thread& thread, bool may_read_mappings) {
-  const std::vector<uint64_t> addresses = thread.samples.take();
+  const std::vector<uint64_t> addresses = thread.samples.take(now_);
   if (may_read_mappings && !std::ranges::all_of(addresses, [&](uint64_t each) { return mapping_of(each); }))
     read_mappings();
   for (const uint64_t address : addresses) {
@@ -33,23 +34,26 @@ void SampledProcess::collect(Thread& thread, bool may_read_mappings) {
   }
 }
 
-void SampledProcess::settle(Thread& thread) {
-  collect(thread, false);
-  const uint64_t in_the_kernel = thread.samples.count_in_the_kernel();
+void SampledProcess::share_out(Thread& thread) {
+  const uint64_t in_the_kernel = thread.samples.take_count_in_the_kernel();
   uint64_t all = in_the_kernel;
   for (const auto& [path, places] : thread.counts) {
     for (const auto& [offset, count] : places) all += count;
   }
-  if (all == 0) {
-    totals_.unsampled += thread.seconds;
-    return;
-  }
-  const Seconds each = thread.seconds / static_cast<double>(all);
+  if (all == 0) return;
+  const Seconds each = std::exchange(thread.seconds, 0) / static_cast<double>(all);
   totals_.in_the_kernel += each * static_cast<double>(in_the_kernel);
   for (const auto& [path, places] : thread.counts) {
     for (const auto& [offset, count] : places)
       totals_.code[path][offset] += each * static_cast<double>(count);
   }
+  thread.counts.clear();
+}
+
+void SampledProcess::settle(Thread& thread) {
+  collect(thread, false);
+  share_out(thread);
+  totals_.unsampled += thread.seconds;
 }
 
 void SampledProcess::settle() {
@@ -72,6 +76,7 @@ std::vector<pid_t> SampledProcess::running_workers() {
 }
 
 std::optional<std::vector<pid_t>> SampledProcess::look(Seconds now) {
+  now_ = now;
   const std::optional<TaskStatus> status = status_of(id_, id_);
   if (!status) return std::nullopt;
   if (status->stack != stack_ && status->stack != 0) {
@@ -86,7 +91,13 @@ std::optional<std::vector<pid_t>> SampledProcess::look(Seconds now) {
     read_mappings();
     mappings_due_ = now + std::min(now - began_, longest_pause);
   }
-  for (auto& [id, thread] : threads_) collect(thread, true);
+  for (auto& [id, thread] : threads_) {
+    // A pause is charged to the samples just before it, and not to those of the whole run.
+    constexpr Seconds longest_span = 0.5;
+    const bool was_paused = thread.samples.is_paused();
+    collect(thread, true);
+    if (!thread.samples.is_paused() && (was_paused || thread.seconds > longest_span)) share_out(thread);
+  }
   // While the main thread runs, the others help it or, like those of a BLAS, spin.
   if (status->is_running) return std::vector{id_};
   return status->threads > 1 ? running_workers() : std::vector<pid_t>();

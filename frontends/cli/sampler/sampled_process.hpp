@@ -7,7 +7,7 @@
 
 namespace shunt::cli {
 
-/// One of the program's processes. Each of its threads is charged time on the clock, which in the end is
+/// One of the program's processes. Each of its threads is charged time on the clock, which is then
 /// shared out among the places where that thread was sampled.
 class SampledProcess {
  public:
@@ -28,12 +28,14 @@ class SampledProcess {
 
     ThreadSamples samples;
     std::map<std::string, std::map<uint64_t, uint64_t>> counts;  ///< as in Totals
-    Seconds seconds = 0;
+    Seconds seconds = 0;                                         ///< not yet shared out
   };
 
   void read_mappings();
   [[nodiscard]] const Mapping* mapping_of(uint64_t address) const;
   void collect(Thread& thread, bool may_read_mappings);
+  /// It keeps the time if there are no samples for it yet.
+  void share_out(Thread& thread);
   void settle(Thread& thread);
   std::vector<pid_t> running_workers();
 
@@ -42,6 +44,7 @@ class SampledProcess {
   Totals& totals_;
   uint64_t stack_ = 0;
   std::vector<Mapping> mappings_;
+  Seconds now_ = 0;
   Seconds began_ = 0;
   Seconds mappings_due_ = 0;
   Breakdown::Language language_ = Breakdown::Language::unknown;

@@ -7,11 +7,14 @@
 namespace shunt::cli {
 namespace {
 
+// A short run needs frequent looks to get enough of them.
 constexpr Seconds shortest_pause = 10e-3;
+constexpr Seconds usual_pause = 40e-3;
+constexpr double pause_over_age = 0.05;
 constexpr Seconds pause_between_searches = 30e-3;
 // The program may have no core to spare. So a look that takes long, for its many threads, is made more
 // rarely.
-constexpr double most_share_of_a_core = 0.01;
+constexpr double most_share_of_a_core = 0.005;
 
 Seconds time_on_a_core() {
   timespec time{};
@@ -64,7 +67,8 @@ Seconds Sampler::look(pid_t program) {
   constexpr double share_to_repay = 0.25;
   const Seconds spent = time_on_a_core();
   debt_ = std::max(-most_credit, debt_ + spent - std::exchange(spent_, spent));
-  const Seconds pause = std::max(shortest_pause, share_to_repay * debt_ / most_share_of_a_core);
+  const Seconds pause = std::max(std::clamp(pause_over_age * now, shortest_pause, usual_pause),
+                                 share_to_repay * debt_ / most_share_of_a_core);
   debt_ -= pause * most_share_of_a_core;
   return pause;
 }

@@ -4,8 +4,10 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "core/base/seconds.hpp"
 #include "runtime/os/descriptor.hpp"
 
 namespace shunt::cli {
@@ -14,23 +16,35 @@ namespace shunt::cli {
 /// no signal and no descriptor, and is never stopped.
 class ThreadSamples {
  public:
-  explicit ThreadSamples(pid_t thread);
+  explicit ThreadSamples(pid_t thread) : thread_(thread) { start(); }
   ThreadSamples(const ThreadSamples&) = delete;
   ThreadSamples& operator=(const ThreadSamples&) = delete;
-  ~ThreadSamples();
+  ~ThreadSamples() { stop(); }
 
   /// The `errno` for which there will be no samples, or 0.
   [[nodiscard]] int failure() const { return failure_; }
-  /// The addresses since the last call.
-  std::vector<uint64_t> take();
-  /// How many more there would have been so far, if users could sample the kernel.
-  [[nodiscard]] uint64_t count_in_the_kernel() const;
+  /// The addresses since the last call. `now` is on any steady clock.
+  std::vector<uint64_t> take(Seconds now);
+  /// How many more there would have been since the last call, if users could sample the kernel.
+  uint64_t take_count_in_the_kernel();
+  /// The samples pause after the thread has often left its core, since each time costs it more with them.
+  [[nodiscard]] bool is_paused() const { return is_paused_; }
 
  private:
-  Descriptor event_;
+  void start();
+  void stop();
+  void pace(Seconds now);
+  void count_the_kernel();
+
+  pid_t thread_;
+  std::optional<Descriptor> event_;
   perf_event_mmap_page* page_ = nullptr;
   int failure_ = 0;
-  uint64_t count_ = 0;
+  uint64_t count_ = 0;  ///< since the last start, those in the kernel included
+  uint64_t in_the_kernel_ = 0;
+  uint64_t switches_ = 0;
+  Seconds repaid_at_ = 0;
+  bool is_paused_ = false;
 };
 
 }  // namespace shunt::cli

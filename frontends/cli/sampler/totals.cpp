@@ -85,7 +85,7 @@ Breakdown breakdown_of(const Totals& totals) {
     for (const auto& [symbol, seconds] : symbols)
       libraries[{library.name, library.role}][readable(symbol)] += seconds;
   }
-  Breakdown breakdown{.libraries = {{"(the kernel)", Role::runtime, totals.in_the_kernel},
+  Breakdown breakdown{.libraries = {{"(the kernel)", Role::kernel, totals.in_the_kernel},
                                     {"(waiting)", Role::waiting, totals.waiting},
                                     {"(running, not sampled)", Role::unsampled, totals.unsampled}},
                       .import_seconds = totals.importing};
@@ -95,12 +95,12 @@ Breakdown breakdown_of(const Totals& totals) {
       library.functions.push_back({name, seconds});
       library.seconds += seconds;
     }
-    std::ranges::stable_sort(library.functions, std::greater<>{}, &Breakdown::Function::seconds);
+    std::ranges::sort(library.functions, std::greater<>{}, &Breakdown::Function::seconds);
   }
   std::erase_if(breakdown.libraries, [](const Breakdown::Library& library) { return library.seconds <= 0; });
-  std::ranges::stable_sort(breakdown.libraries, std::greater<>{}, &Breakdown::Library::seconds);
+  std::ranges::sort(breakdown.libraries, std::greater<>{}, &Breakdown::Library::seconds);
   for (const auto& [key, seconds] : totals.lines) breakdown.lines.push_back({key.first, key.second, seconds});
-  std::ranges::stable_sort(breakdown.lines, std::greater<>{}, &Breakdown::Line::seconds);
+  std::ranges::sort(breakdown.lines, std::greater<>{}, &Breakdown::Line::seconds);
   const auto longest =
       std::ranges::max_element(totals.languages, {}, [](const auto& each) { return each.second; });
   if (longest != totals.languages.end()) breakdown.language = longest->first;

@@ -144,6 +144,22 @@ os._exit(0)
     assert [row["name"] for row in libraries_of(run_python(shunt, script))["libcopy"]["functions"]] == [""]
 
 
+@needs_perf_events
+def test_threads_that_switch_too_often_to_sample_throughout_keep_their_time(shunt):
+    script = """\
+import os
+(ping, to_ping), (pong, to_pong) = os.pipe(), os.pipe()
+if os.fork() == 0:
+    os.close(to_ping)
+    while os.read(ping, 1): os.write(to_pong, b".")
+    os._exit(0)
+while time.thread_time() < 0.7: os.write(to_ping, b"."), os.read(pong, 1)
+"""
+    breakdown = run_python(shunt, script)["breakdown"]
+    assert "(the kernel)" in {row["name"] for row in breakdown["libraries"]}
+    assert breakdown["seconds"] > 0.6
+
+
 def test_an_r_script_gets_advice_for_r(shunt):
     shunt.needs("R", shutil.which("Rscript"))
     report = shunt.report("--", "Rscript", "-e", "while (proc.time()[[1]] < 1) for (i in 1:1e5) i + 1")
