@@ -99,6 +99,8 @@ class Causes {
                     "No device shortens a sleep, or a wait for input, a file or a lock."});
     all_.push_back({breakdown.seconds_in(Role::kernel) - seen, "the kernel",
                     "That is system calls and the first use of new memory, which no device shortens."});
+    all_.push_back({breakdown.seconds_in(Role::openmp) - seen, "OpenMP's threads waiting for each other",
+                    "If the cores are shared, try a lower OMP_NUM_THREADS."});
     all_.push_back({breakdown.import_seconds, "importing modules", "That counts for less in a longer run."});
     for (const Breakdown::Library& library : breakdown.libraries) add(library);
   }

@@ -21,6 +21,7 @@ struct Breakdown {
     shunt,
     runtime,  ///< the C and C++ libraries and the like, which all the others call
     kernel,
+    openmp,
     other,
     waiting,
     unsampled,

@@ -30,8 +30,9 @@ Breakdown::Library library_in(const std::string& path, const Totals& totals) {
     return {file.starts_with("lib") ? file.substr(0, file.find(".so")) : file, Role::program};
   if (file.starts_with("lib") && has_part(stem, {"blas", "lapack", "libmkl", "libblis"}))
     return {stem, Role::blas};
-  if (path.starts_with('[') || has_part(path, {"/libc.so", "/libm.so", "/libstdc++", "/libgcc_s", "/ld-linux",
-                                               "/libgomp", "/libtbb", "/libomp", "/libiomp"}))
+  if (stem == "libgomp" || stem == "libomp" || stem == "libiomp5") return {stem, Role::openmp};
+  if (path.starts_with('[') ||
+      has_part(path, {"/libc.so", "/libm.so", "/libstdc++", "/libgcc_s", "/ld-linux", "/libtbb"}))
     return {stem, Role::runtime};
   constexpr std::string_view packages = "-packages/";
   if (const size_t at = path.rfind(packages); at != std::string::npos) {

@@ -144,6 +144,7 @@ TEST(Advice, FollowsFromTheSamplesAndTheLanguage) {
   EXPECT_THAT(advice_for(cpp, {"a.out", program, 10, {{"main", 10}}}), testing::Not(HasSubstr("Eigen")));
   EXPECT_THAT(advice_for(c, {"a.out", program, 10, {{"dgemm_kernel", 10}}}), HasSubstr("statically linked"));
   EXPECT_THAT(advice_for(fortran, {"libgfortran", other, 10}), HasSubstr("-fexternal-blas"));
+  EXPECT_THAT(advice_for(python, {"libgomp", openmp, 10}), HasSubstr("OMP_NUM_THREADS"));
   EXPECT_THAT(advice_for(r, {"libR", program, 10}), HasSubstr("100% went to R itself"));
   EXPECT_THAT(advice_for(r, {"", unsampled, 10}), testing::MatchesRegex("[^\n]*crossprod[^\n]*\n"));
   EXPECT_THAT(advice_for(cpp, {"", unsampled, 10}), HasSubstr("Does it use Eigen?"));
