@@ -17,7 +17,7 @@ using Role = Breakdown::Role;
 constexpr std::array lasting_reasons{"too small to gain",
                                      "a size or alpha is 0",
                                      "invalid arguments",
-                                     "which no device finds",
+                                     "for its mode or shape",
                                      "is not finite",
                                      "another rounding mode",
                                      "matrix",

@@ -123,9 +123,9 @@ void retire(const Prefix& done, const char* device) {
 Prefix whole_tape() { return {state.tape.statements.size(), state.tape.allocations.size(), state.estimate}; }
 
 /// False if the host is to run the tape.
-bool finish_the_offer() {
+bool finish(Offer offer) {
   const Prefix offered = std::exchange(state.offered, {});
-  const auto [device, seconds, gain] = std::exchange(state.offer, std::nullopt)->finish();
+  const auto [device, seconds, gain] = offer.finish();
   if (device == nullptr) return false;
   const auto statements = std::span(state.tape.statements).first(offered.statements);
   for (Allocation* scattered : note_stale_views(statements, state.tape.allocations)) download(*scattered);
@@ -138,13 +138,16 @@ bool finish_the_offer() {
 
 /// False if the host is to run the tape.
 bool run_on_a_device(Occasion occasion) {
-  if (state.offer && !finish_the_offer()) return false;
+  if (std::optional<Offer> earlier = std::exchange(state.offer, std::nullopt);
+      earlier && !finish(std::move(*earlier)))
+    return false;
   if (state.tape.statements.empty()) return true;
   Offer offer(state.tape, state.estimate, occasion);
   if (offer.is_empty()) return false;
   state.offered = whole_tape();
-  if (!state.offer.emplace(std::move(offer)).is_in_the_background()) return finish_the_offer();
-  if (protects_pages) state.offer->wait();
+  if (!offer.is_in_the_background()) return finish(std::move(offer));
+  if (protects_pages) offer.wait();
+  state.offer = std::move(offer);
   return true;
 }
 
