@@ -40,8 +40,12 @@ bool Sweep::add_output(PyObject* given, int type) {
     PyArrayObject* array = plain_array(given);
     if (array == nullptr || !can_be_shared_out(array) || !casts_.add(count_, PyArray_TYPE(array), type, true))
       return false;
-    for (int earlier = inputs_; earlier < count_; ++earlier) {
-      if (arrays_[earlier] && may_overlap(array, as_array(arrays_[earlier]))) return false;
+    // NumPy converts a result that overlaps an input in a step of its own, and warns under another name.
+    const bool is_converted = !are_equivalent(PyArray_TYPE(array), type);
+    for (int earlier = 0; earlier < count_; ++earlier) {
+      PyArrayObject* other = as_array(arrays_[earlier]);
+      const bool must_be_apart = earlier >= inputs_ || (is_converted && other != array);
+      if (must_be_apart && other != nullptr && may_overlap(array, other)) return false;
     }
     arrays_[count_] = shared(given);
   }

@@ -171,10 +171,13 @@ def test_warnings_and_tracebacks_have_the_programs_lines(shunt):
         (x * 1e300).astype(np.float32)
         with np.errstate(invalid="call", call=print):
             np.sqrt(2999 - x - 1)
+        z = x.astype(np.complex64)
+        np.multiply(x * 1e300, z.real, out=z)
         np.sort(x, axis=3)"""
     printed = with_and_without(shunt, script, status=1)
     assert "program.py:4: RuntimeWarning: divide by zero encountered in log" in printed
     assert "invalid value 8" in printed
+    assert "program.py:10: RuntimeWarning: overflow encountered in cast" in printed
 
 
 def test_the_programs_threads_get_right_answers_and_may_outlive_it(shunt):
