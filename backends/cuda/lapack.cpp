@@ -186,16 +186,16 @@ class Call {
     blas_.copy(stream_, transposed, lu, 'T');
   }
 
-  // From the side that LAPACK takes. From the other, the inverse that potri makes of it is less accurate.
-  Matrix inverse_of_triangle(char diag) {
+  /// The residual is small where the triangle stands on that side of the inverse.
+  Matrix inverse_of_triangle(char side, char diag) {
     const Matrix inverse = identity(output(0).dtype, output(0).rows);
-    apply_triangle("trsm", std::string{mode() == 'U' ? 'L' : 'R', mode(), 'N', diag}, output(0), inverse);
+    apply_triangle("trsm", std::string{side, mode(), 'N', diag}, output(0), inverse);
     return inverse;
   }
 
   // cuSOLVER's own asks for too little workspace in some versions.
   void invert_triangle() {
-    const Matrix inverse = inverse_of_triangle(mode(1));
+    const Matrix inverse = inverse_of_triangle('R', mode(1));  // as in LAPACK
     // A diagonal that counts as ones is not written.
     const int64_t skipped = mode(1) == 'U' ? 1 : 0;
     const int64_t order = inverse.rows - skipped;
@@ -209,8 +209,13 @@ class Call {
 
   void invert_by_cholesky() {
     const std::string modes{mode(), mode() == 'U' ? 'N' : adjoint()};
-    blas_.run(stream_,
-              {is_complex() ? "herk" : "syrk", modes, 1, inverse_of_triangle('N'), {}, 0, output(0)});
+    blas_.run(stream_, {is_complex() ? "herk" : "syrk",
+                        modes,
+                        1,
+                        inverse_of_triangle(mode() == 'U' ? 'L' : 'R', 'N'),
+                        {},
+                        0,
+                        output(0)});
   }
 
   [[nodiscard]] bool has_failed() const {

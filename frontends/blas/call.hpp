@@ -105,7 +105,7 @@ struct Call {
 
 /// Where some routines have their numbers and vectors in `Call::others`.
 enum GelsdArgument { gelsd_s, gelsd_rcond, gelsd_rank };
-enum RangeArgument { range_il = 2, range_iu = 3, range_m = 5, range_w = 6 };
+enum RangeArgument { range_il = 2, range_iu = 3, range_abstol = 4, range_m = 5, range_w = 6 };
 
 /// In a generalised problem, its type comes before them.
 constexpr int place_of(const Routine& routine, RangeArgument argument) {

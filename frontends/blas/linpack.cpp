@@ -105,10 +105,13 @@ bool would_differ_in_linpack(const Original& original, const Call& call, const H
     long double squares = 0;
     for (int64_t row = 0; row <= index; ++row)
       squares += std::norm(std::complex<long double>(factors.at(row, index)));
-    // With only zeros below the diagonal, LAPACK does not reflect, and LINPACK does.
-    if (tau.at(index, 0).real() == 0 ||
-        !(std::abs(factors.at(index, index)) > least_share * std::sqrt(squares)))
-      return true;
+    const double pivot = factors.at(index, index).real();
+    const double factor = tau.at(index, 0).real();
+    // With only zeros below the diagonal, LAPACK does not reflect. On the diagonal, it takes -0 for negative.
+    const bool has_another_sign = factor == 0 || (factor == 1 && pivot > 0);
+    // LINPACK takes a column's reciprocal norm as it comes.
+    const bool is_tiny = std::abs(pivot) < std::sqrt(DBL_MIN);
+    if (has_another_sign || is_tiny || !(std::abs(pivot) > least_share * std::sqrt(squares))) return true;
   }
   return false;
 }

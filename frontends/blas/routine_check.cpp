@@ -83,6 +83,16 @@ bool RoutineCheck::has_lapacks_pivots() const {
   return true;
 }
 
+ResultCheck::Algorithm RoutineCheck::algorithm() const {
+  const Routine& routine = *original_.routine;
+  if (is_one_of(id_, {Id::syevd, Id::heevd, Id::gesdd, Id::gelsd})) return Algorithm::same;
+  // Without vectors it iterates, and the operation finds them all the same.
+  if (is_one_of(id_, {Id::sygvd, Id::hegvd}) && call_.modes[0] == 'V') return Algorithm::same;
+  const bool has_the_usual_tolerance = is_one_of(id_, {Id::syevr, Id::heevr}) &&
+                                       original_.real_at(call_.others[place_of(routine, range_abstol)]) <= 0;
+  return has_the_usual_tolerance ? Algorithm::other : Algorithm::best_for_small_values;
+}
+
 const char* RoutineCheck::reason_to_decline() {
   const Routine& routine = *original_.routine;
   const bool is_triangular = is_one_of(id_, {Id::trsm, Id::trtrs, Id::trtri});

@@ -20,6 +20,7 @@ class RoutineCheck final : public ResultCheck {
   /// once.
   bool has_moderate_numbers();
 
+  [[nodiscard]] Algorithm algorithm() const override;
   const char* reason_to_decline() override;
   const char* reason_to_reject(std::span<const HostCopy> outputs) override;
   bool fallback_went_to_the_end() override;

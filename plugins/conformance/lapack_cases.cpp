@@ -201,7 +201,9 @@ void expect_inverse(const Answer& r, const Matrix& a, const Matrix& x) {
 Verification potri(Problem& p) {
   p.update(inverted_triangle(p), p.call.modes[0]);
   return [](const Answer& r) {
-    expect_inverse(r, product_of_cholesky(r.before(0), r.mode(0)), r.after(0).mirrored(r.mode(0), 'C'));
+    const Matrix x = r.after(0).mirrored(r.mode(0), 'C');
+    expect_inverse(r, product_of_cholesky(r.before(0), r.mode(0)), x);
+    r.expect_product("the diagonal's imaginary parts", r.after(0).triangle(r.mode(0)), x.triangle(r.mode(0)));
   };
 }
 

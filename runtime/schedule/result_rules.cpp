@@ -4,24 +4,16 @@
 #include "runtime/device/downloads.hpp"
 
 namespace shunt {
-namespace {
 
-bool was_called_as(const Kernel& kernel, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, kernel.name()) != names.end();
-}
-
-// Of the routines that find a spectrum, those that divide and conquer end in the letter.
-bool replaces_an_algorithm(const Kernel& kernel) {
-  const std::string_view name = kernel.name();
-  return name == "gesvd" || !name.ends_with('d');
+bool ResultRules::fallback_uses(ResultCheck::Algorithm algorithm) const {
+  return algorithm == (context_.result_check != nullptr ? context_.result_check->algorithm()
+                                                        : ResultCheck::Algorithm::same);
 }
 
 // The CPU backend's routines are LAPACK's own.
-bool runs_the_same_code(const Kernel& kernel, const Device& device) {
-  return device.on_host() && !replaces_an_algorithm(kernel);
+bool ResultRules::runs_the_same_code(const Device& device) const {
+  return device.on_host() && fallback_uses(ResultCheck::Algorithm::same);
 }
-
-}  // namespace
 
 /// As it was before the kernel updated it.
 HostMatrix ResultRules::old_matrix(const Kernel& kernel, const Output& output) {
@@ -37,11 +29,13 @@ const char* ResultRules::reason_to_decline(const Kernel& kernel, const Device& d
   if (const char* rejection =
           context_.result_check != nullptr ? context_.result_check->reason_to_decline() : nullptr)
     return rejection;
-  if (!kernel.operation->routine.finds_spectrum || runs_the_same_code(kernel, device)) return nullptr;
+  if (!kernel.operation->routine.finds_spectrum || runs_the_same_code(device)) return nullptr;
   const HostMatrix matrix = old_matrix(kernel, kernel.outputs[0]);
   const Stopwatch stopwatch;
-  const bool is_by_division = kernel.modes[0] == 'V' && !replaces_an_algorithm(kernel);
+  // There the gradings of two matrices multiply, so each gets the stricter limit.
   const bool is_generalised = std::string_view(kernel.operation->name) == "sygvd";
+  const bool is_by_division =
+      kernel.modes[0] == 'V' && fallback_uses(ResultCheck::Algorithm::same) && !is_generalised;
   if (is_graded(matrix, is_by_division) ||
       (is_generalised && is_graded(old_matrix(kernel, kernel.outputs[1]), is_by_division)))
     return "the matrix is graded, and its small values would be less accurate elsewhere";
@@ -99,12 +93,12 @@ const char* ResultRules::reason_to_reject(const Kernel& kernel, const Device& de
     if (output.updates) problem.before.push_back(old_matrix(kernel, output));
     problem.after.emplace_back(outputs[i], kernel, output, graph_.values[output.value]);
   }
+  const bool is_to_be_best = fallback_uses(ResultCheck::Algorithm::best_for_small_values);
   const char* rejection = nullptr;
   if (!is_plausible(problem)) {
     rejection = "the device's result for the matrix failed its check";
-  } else if (was_called_as(kernel, {"syev", "heev", "sygv", "hegv", "gesvd", "gesdd"}) &&
-             !runs_the_same_code(kernel, device) &&
-             may_have_lost_small_values(problem, replaces_an_algorithm(kernel))) {
+  } else if ((is_to_be_best || problem.routine == "gesdd") && !runs_the_same_code(device) &&
+             may_have_lost_small_values(problem, is_to_be_best)) {
     rejection = "the matrix has small values that would be less accurate elsewhere";
   }
   if (!device.on_host()) context_.recorder.add_check(device, stopwatch.elapsed());

@@ -24,6 +24,8 @@ class ResultRules {
   void check_outputs(const Kernel& kernel, const Device& device);
 
  private:
+  [[nodiscard]] bool fallback_uses(ResultCheck::Algorithm algorithm) const;
+  [[nodiscard]] bool runs_the_same_code(const Device& device) const;
   HostMatrix old_matrix(const Kernel& kernel, const Output& output);
 
   const RunContext& context_;

@@ -13,6 +13,14 @@ using Destinations = std::map<size_t, HostCopy>;
 /// rejection is the reason for the report, or null if there is none.
 class ResultCheck {
  public:
+  /// By which the fallback device finds a spectrum, as against the operation's divide and conquer.
+  enum class Algorithm : uint8_t {
+    same,
+    other,
+    best_for_small_values,  ///< QR iteration, or bisection to the last bit
+  };
+
+  [[nodiscard]] virtual Algorithm algorithm() const = 0;
   virtual const char* reason_to_decline() = 0;
   /// For a kernel that runs whole. There is an entry for each of its outputs, dense and not yet delivered.
   virtual const char* reason_to_reject(std::span<const HostCopy> outputs) = 0;

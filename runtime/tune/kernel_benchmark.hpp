@@ -30,6 +30,7 @@ class KernelBenchmark : private ResultCheck {
   std::optional<Timing> time(Device& device, Data data, int repeats);
 
  private:
+  [[nodiscard]] Algorithm algorithm() const override { return Algorithm::same; }
   const char* reason_to_decline() override { return nullptr; }
   const char* reason_to_reject(std::span<const HostCopy> /*outputs*/) override { return nullptr; }
   bool fallback_went_to_the_end() override { return true; }

@@ -68,6 +68,18 @@ def test_right_results_pass_the_same_checks(shunt, lapack_device):
     assert report.calls(lapack_device) == report.calls() == 51
 
 
+def test_small_eigenvalues_of_generalised_problems_and_of_bisection_keep_their_digits(shunt, lapack_device):
+    script = """
+d, e = np.logspace(0, -8, 90), random.standard_normal((90, 90)) / 100
+show(sl.eigvalsh(d[:, None] * (np.eye(90) + e + e.T) * d, np.eye(90)))
+beside = np.diag(np.where(np.arange(199) % 2, 1, 0.5), 1)
+a, wanted = beside + beside.T, {"range": "I", "il": 100, "iu": 101, "abstol": 2 * np.finfo(float).tiny}
+show(*(driver(a, **wanted)[0][:2] for driver in (sl.lapack.dsyevx, sl.lapack.dsyevr)))
+show(sl.lapack.dsygvx(a, np.eye(200), **wanted)[0][:2])
+"""
+    assert with_the_originals_bits(shunt, script, lapack_device).calls("original", "less accurate") == 4
+
+
 def test_one_repeated_vector_of_a_large_eigenspace_is_noticed(shunt):
     shunt.use_mock()
     script = 'show(*sl.eigh(np.ones((1100, 1100), "f"), driver="evd"))'

@@ -76,7 +76,7 @@ def test_a_full_tune_shows_its_progress_and_what_it_found(shunt):
 def test_tuning_for_a_command_runs_it_once_and_times_its_kernels(shunt):
     use_cpu_and_mock(shunt)
     done = shunt("tune", "--json", "--", sys.executable, "-c", PRODUCTS)
-    assert done.stderr == "500.0\n"
+    assert re.fullmatch("500.0\n(shunt: the machine is busy.*\n)?", done.stderr)
     rows = json.loads(done.stdout)["tuned"]
     assert {row["device"] for row in rows if "gemm float64 (600, 400, 500)" in row["work"]} == {
         "cpu",

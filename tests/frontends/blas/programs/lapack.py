@@ -135,9 +135,9 @@ class Checks:
             self.agree("posv", uplo, n, 2, a, b)
 
     def triangles(self, n):
-        for uplo, diag in ("UN", "LN", "lU", "UU") if n < 500 else ["LN"]:
+        for uplo, diag in ("UN", "LN", "LU", "UU") if n < 500 else ["LN"]:
             whole = self.definite(n) / self.dtype(8 * n**0.5)
-            a = Matrix(only_triangle(whole, uplo.upper(), np.nan if diag == "N" else CANARY), CANARY)
+            a = Matrix(only_triangle(whole, uplo, np.nan if diag == "N" else CANARY), CANARY)
             for trans in "NTC":
                 self.agree("trtrs", uplo, trans, diag, n, 3, a, Matrix(self.general(n, 3), CANARY))
             self.agree("trtri", uplo, diag, n, a)
