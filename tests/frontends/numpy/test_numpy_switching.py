@@ -171,8 +171,8 @@ def test_warnings_and_tracebacks_have_the_programs_lines(shunt):
         (x * 1e300).astype(np.float32)
         with np.errstate(invalid="call", call=print):
             np.sqrt(2999 - x - 1)
-        z = x.astype(np.complex64)
-        np.multiply(x * 1e300, z.real, out=z)
+        z = x.astype(np.complex64).reshape(3, -1)
+        np.multiply(np.full(z.shape, 1e300), z.real, out=z)
         np.sort(x, axis=3)"""
     printed = with_and_without(shunt, script, status=1)
     assert "program.py:4: RuntimeWarning: divide by zero encountered in log" in printed
