@@ -136,8 +136,8 @@ bool is_only_zeroed(const Tape& tape, const Schedule& schedule, const Schedule::
          !schedule.uses[memory.index].stays_in_tiles;
 }
 
-// By itself, it would have its result written and read once more, by all threads together. And it would have to
-// start them, or else do without.
+// By itself, it would have its result written and read once more, by all threads together. And it would have
+// to start them, or else do without.
 Seconds time_saved_by_fusing(const Statement& statement, int threads) {
   constexpr Seconds time_to_store_a_byte = 0.03e-9;
   constexpr Seconds time_to_start_a_thread = 0.4e-6;
@@ -177,7 +177,7 @@ Seconds run_on_the_host(Tape& tape) {
   const Seconds least_for_threads = shortest_group_for_threads(tape, schedule);
   std::optional<CapturedFlags> captured;
   Seconds saved = 0;
- const int threads = loaded_services()->threads();
+  const int threads = loaded_services()->threads();
   Seconds began = seconds_now();
   for (size_t number = 0; number < schedule.groups.size(); ++number) {
     const Schedule::Group& group = schedule.groups[number];
