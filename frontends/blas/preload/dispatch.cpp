@@ -84,8 +84,8 @@ bool rounds_to_nearest() {
 bool has_a_devices_mode(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   if (routine.is_linpack()) return call.sizes[0] > call.sizes[1];
-  return !(routine.has_a_range() && call.modes[1] == 'V') &&
-         (!routine.is_generalised() || original.integer_at(call.others[0]) == 1);
+  if (routine.has_a_range() && call.modes[1] == 'V') return false;
+  return !routine.is_generalised() || original.integer_at(call.others[0]) == 1;
 }
 
 bool may_not_return(const Original& original, const Call& call) {

@@ -8,7 +8,7 @@
 #include "frontends/numpy/hooks/trial.hpp"
 #include "frontends/numpy/statements/counted_loops.hpp"
 #include "frontends/numpy/statements/device_balance.hpp"
-#include "frontends/numpy/statements/host_times.hpp"
+#include "frontends/numpy/statements/host/host_times.hpp"
 #include "frontends/numpy/statements/lines.hpp"
 
 namespace shunt::numpy {

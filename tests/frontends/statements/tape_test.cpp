@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "frontends/numpy/statements/device_balance.hpp"
+#include "frontends/numpy/statements/host/host_times.hpp"
 #include "frontends/numpy/statements/host/schedule.hpp"
-#include "frontends/numpy/statements/host_times.hpp"
 #include "frontends/numpy/statements/watch_budget.hpp"
 
 namespace shunt::numpy {
