@@ -153,8 +153,10 @@ std::vector<Array> Lowered::places_of_a_spectrum() {
     };
     all_values_ = room_for(kernel().outputs[kernel().outputs.size() - 2]);
     places[1] = {all_values_.data};
-    if (kernel().modes[0] == 'V') all_vectors_ = room_for(kernel().outputs[0]);
-    if (kernel().modes[0] == 'V') places[0] = {all_vectors_.data, call_.sizes[0]};
+    if (kernel().modes[0] == 'V') {
+      all_vectors_ = room_for(kernel().outputs[0]);
+      places[0] = {all_vectors_.data, call_.sizes[0]};
+    }
   }
   if (routine.is_generalised()) places.insert(places.begin() + 1, call_.matrices[1]);
   return places;

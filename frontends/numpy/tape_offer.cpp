@@ -101,6 +101,27 @@ class Borrowed {
   std::vector<std::pair<std::shared_ptr<Storage>, size_t>> storages_;
 };
 
+/// What outlasts a tape.
+struct TapeResults {
+  TapeResults() = default;
+  TapeResults(const Tape& tape, const Borrowed& before, bool fuses_complex_products) {
+    LoweredTape after = lower(tape, before.values(), fuses_complex_products);
+    alarm = std::move(after.alarm);
+    if (alarm) to_compute.push_back(*alarm);
+    for (const auto& allocation : tape.allocations) {
+      const std::optional<Array>& value =
+          (allocation->is_written ? after.values : before.values())[allocation->index];
+      if (!allocation->is_alive || !value) continue;
+      kept.emplace_back(allocation, *value);
+      if (allocation->is_written) to_compute.push_back(*value);
+    }
+  }
+
+  std::optional<Array> alarm;
+  std::vector<Array> to_compute;
+  std::vector<std::pair<std::shared_ptr<Allocation>, Array>> kept;
+};
+
 void log_failure(size_t statements, const std::exception& failure) {
   log_line(LogLevel::info,
            fmt::format("{} statements were left to the host: {}", statements, failure.what()));
@@ -113,16 +134,7 @@ class OfferedTape final : public TapeRun {
     const Stopwatch stopwatch;
     const Runtime::Offer scope(row_name, terms_);
     const Borrowed& before = borrowed_.emplace(tape.allocations, offer.missed_saving);
-    LoweredTape after = lower(tape, before.values(), offer.fuses_complex_products);
-    alarm_ = std::move(after.alarm);
-    if (alarm_) results_.push_back(*alarm_);
-    for (const auto& allocation : tape.allocations) {
-      const std::optional<Array>& value =
-          (allocation->is_written ? after.values : before.values())[allocation->index];
-      if (!allocation->is_alive || !value) continue;
-      kept_.emplace_back(allocation, *value);
-      if (allocation->is_written) results_.push_back(*value);
-    }
+    results_ = TapeResults(tape, before, offer.fuses_complex_products);
     seconds_ = stopwatch.elapsed();
   }
 
@@ -152,8 +164,8 @@ class OfferedTape final : public TapeRun {
     const Stopwatch stopwatch;
     const Runtime::Offer scope(row_name, terms_);
     const CopyThreads::Limit limit(terms_.cores.most);
-    eval(results_);
-    if (alarm_ && alarm_->item<double>() != 0)
+    eval(results_.to_compute);
+    if (results_.alarm && results_.alarm->item<double>() != 0)
       throw Error("a number is not finite, and NumPy may warn of it");
     seconds_ += stopwatch.elapsed();
   }
@@ -161,7 +173,7 @@ class OfferedTape final : public TapeRun {
   /// Gives the device that has the most of them.
   const char* keep() {
     std::pair<size_t, const Device*> most{0, &Runtime::instance().inventory().cpu()};
-    for (const auto& [allocation, value] : kept_) {
+    for (const auto& [allocation, value] : results_.kept) {
       allocation->value = std::make_shared<Array>(value);
       const Device* holder = holder_of(value);
       if (holder != nullptr && allocation->bytes > most.first) most = {allocation->bytes, holder};
@@ -172,9 +184,7 @@ class OfferedTape final : public TapeRun {
   Runtime::Offer::Terms terms_;
   size_t statements_;
   std::optional<Borrowed> borrowed_;
-  std::optional<Array> alarm_;
-  std::vector<Array> results_;
-  std::vector<std::pair<std::shared_ptr<Allocation>, Array>> kept_;
+  TapeResults results_;
   std::future<void> ended_;
   Seconds seconds_ = 0;
 };
@@ -241,7 +251,7 @@ std::shared_ptr<void> predict_tape(const Tape& tape, const TapeOffer& offer) {
   });
   if ((offer.host_seconds <= 0 && !is_away) || !suits_a_device(tape, is_away)) return nullptr;
   std::optional<Borrowed> before;
-  std::vector<std::pair<const Allocation*, Array>> kept;
+  TapeResults results;
   std::shared_ptr<void> work = predict_arrays(row_name, offer.results_go_to_the_host, offer.tapes_ahead, [&] {
     const auto& values = before.emplace(tape.allocations, copies.missed_saving).values();
     for (const auto& each : tape.allocations) {
@@ -249,19 +259,11 @@ std::shared_ptr<void> predict_tape(const Tape& tape, const TapeOffer& offer) {
       if (known && values[each->index] && each->value == nullptr)
         storage_of(*values[each->index])->imagined_whereabouts = known.mapped();
     }
-    const LoweredTape after = lower(tape, values, offer.fuses_complex_products);
-    std::vector<Array> results;
-    if (after.alarm) results.push_back(*after.alarm);
-    for (const auto& each : tape.allocations) {
-      const std::optional<Array>& value = (each->is_written ? after.values : values)[each->index];
-      if (!each->is_alive || !value) continue;
-      kept.emplace_back(each.get(), *value);
-      if (each->is_written) results.push_back(*value);
-    }
-    return results;
+    results = TapeResults(tape, *before, offer.fuses_complex_products);
+    return results.to_compute;
   });
   if (!work || !before) return nullptr;
-  for (const auto& [allocation, value] : kept) {
+  for (const auto& [allocation, value] : results.kept) {
     const std::shared_ptr<Storage> storage = storage_of(value);
     if (storage && storage->imagined_whereabouts != 0)
       copies.whereabouts[{allocation->data, allocation->bytes}] = storage->imagined_whereabouts;

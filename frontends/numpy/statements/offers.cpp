@@ -1,6 +1,5 @@
 #include "frontends/numpy/statements/offers.hpp"
 
-#include <bit>
 #include <cfenv>
 #include <cfloat>
 #include <utility>
@@ -91,22 +90,22 @@ Offer::Offer(const Tape& tape, Seconds estimate, Occasion occasion)
       std::ranges::any_of(tape.allocations, [](const auto& each) { return each->value != nullptr; });
   if (!preload.is_forced && !has_a_copy && !is_worth_offering(tape, on_the_host_, occasion)) return;
   const Seconds began = seconds_now();
-  const Seconds ahead = ahead_ = occasion == Occasion::barrier ? 0 : trusted_work_ahead();
+  ahead_ = occasion == Occasion::barrier ? 0 : trusted_work_ahead();
   const Services* services = services_for(on_the_host_, began).services;
   if (services == nullptr ||
       (!preload.is_forced &&
-       !is_time_to_offer(*services, on_the_host_, was_away_ || history.was_taken, ahead)) ||
+       !is_time_to_offer(*services, on_the_host_, was_away_ || history.was_taken, ahead_)) ||
       !has_default_arithmetic())
     return;
   const Seconds unoffered = history.work - std::exchange(history.work_at_offer, history.work);
-  history.ahead_at_offer = std::max(history.ahead_at_offer, ahead);
+  history.ahead_at_offer = std::max(history.ahead_at_offer, ahead_);
   history.awaits_a_device = false;
   if (!services->may_have_a_device()) return;
 
   TapeOffer& terms = history.terms;
   terms.host_seconds = on_the_host_;
   terms.equal_tapes = std::max(1, how_many(on_the_host_, unoffered));
-  terms.tapes_ahead = how_many(on_the_host_, ahead);
+  terms.tapes_ahead = how_many(on_the_host_, ahead_);
   terms.results_go_to_the_host = occasion == Occasion::barrier;
   terms.runs_in_the_background = is_in_the_background_ = occasion == Occasion::length && history.was_taken;
   run_ = services->offer_tape(tape, terms);

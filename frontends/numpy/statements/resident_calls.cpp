@@ -23,11 +23,16 @@ PyArrayObject* real_in_c_order(PyObject* object) {
   return array != nullptr && !PyArray_ISCOMPLEX(array) ? array : nullptr;
 }
 
+/// Null for a number, and for an array that is not tracked.
+const Allocation* memory_under(PyObject* input) {
+  return PyArray_CheckExact(input) ? allocation_of(as_array(input)) : nullptr;
+}
+
 /// The bytes that NumPy would have to fetch.
 size_t bytes_away_of(const Objects& inputs) {
   size_t bytes = 0;
   for (PyObject* input : inputs) {
-    const Allocation* memory = PyArray_CheckExact(input) ? allocation_of(as_array(input)) : nullptr;
+    const Allocation* memory = memory_under(input);
     if (memory != nullptr && !memory->is_on_host) bytes += memory->bytes;
   }
   return bytes;
@@ -50,7 +55,7 @@ Object compute(const Formula& formula, const Objects& inputs, int type, const Ch
   // A trip to the device takes as long as fetching so many.
   constexpr size_t fewest_bytes = size_t{256} << 10;
   const auto is_pending = [](PyObject* input) {
-    const Allocation* memory = PyArray_CheckExact(input) ? allocation_of(as_array(input)) : nullptr;
+    const Allocation* memory = memory_under(input);
     return memory != nullptr && memory->is_written;
   };
   // From a number among the arguments that did not fit.
