@@ -79,13 +79,16 @@ bool Calibrator::has_gaps(const Options& options) {
          std::ranges::any_of(usable_devices(inventory_, options), unmeasured);
 }
 
-void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_fallback, bool has_all_cores,
+void Calibrator::advance(const Options& options, Seconds upcoming, CpuRole role, bool has_all_cores,
                          const std::function<void(Device&)>& meanwhile) {
   const auto can_pay = [&](Seconds price) { return work_seen_.covers(price - upcoming); };
   const auto measure_what_is_due = [&] {
-    for (Device* device : usable_devices(inventory_, options)) {
+    const std::vector<Device*> devices = usable_devices(inventory_, options);
+    const bool needs_the_cpu = role != CpuRole::model || !std::ranges::all_of(devices, &Device::on_host);
+    for (Device* device : devices) {
       const bool due = device->on_host()
-                           ? can_pay(cpu_is_fallback ? price_of_measuring : price_of_trying_the_cpu)
+                           ? needs_the_cpu && can_pay(role == CpuRole::rival ? price_of_trying_the_cpu
+                                                                             : price_of_measuring)
                            : device->running() && device->profile();
       const bool is_fair = has_all_cores && !is_a_forked_worker();
       if (due && is_fair && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
@@ -108,8 +111,8 @@ void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_f
   lock.unlock();
   if (begins && is_a_forked_worker())
     task.wait_for(std::chrono::duration<Seconds>(longest_pause_of_a_worker));
-  if (upcoming < (cpu_is_fallback ? shortest_to_await_measurements
-                                  : shortest_to_await_measurements_in_the_preload) ||
+  if (upcoming < (role == CpuRole::rival ? shortest_to_await_measurements_in_the_preload
+                                         : shortest_to_await_measurements) ||
       !task.valid())
     return;
   const Stopwatch waited;

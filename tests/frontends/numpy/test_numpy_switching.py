@@ -359,13 +359,13 @@ def test_threads_round_as_the_caller_does(shunt):
 
 def test_a_limit_of_one_thread_is_kept(shunt):
     script = """
-        import os, numpy as np
+        import time, numpy as np
         x = np.ones(4_000_000)
-        for _ in range(20):
+        while time.thread_time() < 3:  # enough work to pay for measuring the machine
             np.sin(x)
-        print(len(os.listdir("/proc/self/task")))"""
+        print(1 - time.thread_time() / time.process_time())"""
     report = shunt.python(textwrap.dedent(script), OMP_NUM_THREADS=1, SHUNT_DISABLE="memory")
-    assert report.stdout == "1\n"
+    assert float(report.stdout) < 0.01  # threads that look for devices may exist, but none computes
     assert report.calls("cpu") == 0
     assert report.calls("original", "only one thread") > 0
 
