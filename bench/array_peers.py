@@ -21,6 +21,7 @@ OPTIONS = 2**26
 SOFTENING = 1e-2
 
 # The name, the work, and a function that gives the error of its result as a share of what is allowed.
+# Several forms of one piece of work are each named "NAME: FORM", and the fastest counts.
 Workload = tuple[str, Callable[[], Any], Callable[[Any], float]]
 
 
@@ -58,9 +59,9 @@ def nbody(library: Any, rsqrt: Any, place: Any, compile_it: Any) -> Iterator[Wor
     masses = np.abs(generator.standard_normal(BODIES, dtype=np.float32))
     apart = positions[:, None, :].astype(np.float64) - positions[:, :16, None]
     expected = (apart * masses * ((apart * apart).sum(0) + SOFTENING) ** -1.5).sum(2)
-    for formula in (by_coordinates, by_vectors):
+    for form, formula in (("by coordinates", by_coordinates), ("by vectors", by_vectors)):
         work = partial(compile_it(formula), place(positions), place(masses))
-        yield "nbody", work, lambda found: difference(found[:, :16], expected) / 1e-4
+        yield f"nbody: {form}", work, lambda found: difference(found[:, :16], expected) / 1e-4
 
 
 def attend(torch: Any, q: Any, sinks: Any, window: Any, compressed: Any, mask: Any) -> Any:
@@ -70,17 +71,27 @@ def attend(torch: Any, q: Any, sinks: Any, window: Any, compressed: Any, mask: A
     return torch.addmm(weights[:, : len(window)] @ window, weights[:, len(window) : -1], compressed)
 
 
+def attend_without_sinks(torch: Any, q: Any, cache: Any, mask: Any) -> Any:
+    return torch.softmax(torch.addmm(mask, q, cache.T, alpha=q.shape[1] ** -0.5), 1) @ cache
+
+
 def torch_topk(torch: Any, name: str, shape: tuple[int, int]) -> Workload:
     x = torch.randn(shape, device="cuda")
     expected = np.sort(on_host(x[-1]))[::-1][:512]
     return name, partial(torch.topk, x, 512), lambda found: difference(found.values[-1], expected) / 1e-12
 
 
-def torch_attention(torch: Any, name: str, rows: int) -> Workload:
-    shapes = ((8, 512), (8,), (128, 512), (rows - 128, 512), (rows - 128,))
-    inputs = [torch.randn(shape, device="cuda") for shape in shapes]
-    expected = attend(torch, *(x.double() for x in inputs))
-    return name, partial(attend, torch, *inputs), lambda found: difference(found, expected) / 1e-4
+def torch_attention(torch: Any, name: str, rows: int) -> Iterator[Workload]:
+    def workload(form: str, formula: Callable[..., Any], *shapes: tuple[int, ...]) -> Workload:
+        inputs = [torch.randn(shape, device="cuda") for shape in shapes]
+        expected = formula(torch, *(x.double() for x in inputs))
+        work = partial(formula, torch, *inputs)
+        return f"{name}: {form}", work, lambda found: difference(found, expected) / 1e-4
+
+    older = rows - 128
+    yield workload("four products and a softmax", attend, (8, 512), (8,), (128, 512), (older, 512), (older,))
+    # This does less than shunt does, but it is what a model with one cache and no sink would run.
+    yield workload("two products and a softmax", attend_without_sinks, (8, 512), (rows, 512), (rows,))
 
 
 def torch_workloads(torch: Any) -> Iterator[Workload]:
@@ -91,8 +102,8 @@ def torch_workloads(torch: Any) -> Iterator[Workload]:
     yield "copy", partial(torch.empty_like(source).copy_, source), lambda copy: float((copy != source).any())
     yield torch_topk(torch, "topk_small", (32, 32_768))
     yield torch_topk(torch, "topk_large", (1024, 131_072))
-    yield torch_attention(torch, "attention_small", 8228)
-    yield torch_attention(torch, "attention_large", 131_072)
+    yield from torch_attention(torch, "attention_small", 8228)
+    yield from torch_attention(torch, "attention_large", 131_072)
     yield black_scholes(torch, torch.erf, place, torch.compile)
     yield from nbody(torch, torch.rsqrt, place, torch.compile)
 
@@ -106,7 +117,8 @@ def jax_workloads(jax: Any) -> Iterator[Workload]:
 
 
 def measure(workload: Workload, wait: Callable[[Any], Any], fewest: int) -> dict[str, Any]:
-    name, work, error_of = workload
+    title, work, error_of = workload
+    name, _, form = title.partition(": ")
     results: list[Any] = []
 
     def times(count: int, seconds: float) -> list[float]:
@@ -123,7 +135,7 @@ def measure(workload: Workload, wait: Callable[[Any], Any], fewest: int) -> dict
     first = times(1, 0)[0]
     times(0, 0.1 if fewest > 1 else 0)
     median = statistics.median(times(fewest, 0.3))
-    return {"name": name, "first": first, "median": median, "error": error_of(results[0])}
+    return {"name": name, "form": form, "first": first, "median": median, "error": error_of(results[0])}
 
 
 def main() -> None:

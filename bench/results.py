@@ -13,6 +13,11 @@ class Timing:
     device: str = ""
     details: dict[str, Any] = field(default_factory=dict)
     first_calls: dict[str, float] = field(default_factory=dict)  # in those processes, by their name
+    form: str = ""  # which of its ways to do the work was the fastest
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.form}" if self.form else self.name
 
 
 @dataclass
@@ -26,6 +31,7 @@ class Row:
     peer: Timing | None = None
     limit: float | None = None  # the least seconds that the machine's ceilings allow
     benchmark: str = ""
+    cells: dict[str, str] = field(default_factory=dict)  # further figures for the manual, by their column
 
     @property
     def ratio(self) -> float | None:
@@ -39,7 +45,11 @@ def duration(seconds: float) -> str:
     for unit, scale in (("s", 1), ("ms", 1e-3)):
         if seconds >= 0.9995 * scale:
             return f"{seconds / scale:#.3g}".rstrip(".") + f" {unit}" if seconds < 999 else f"{seconds:.0f} s"
-    return f"{seconds * 1e6:.1f} us"
+    return f"{seconds * 1e6:.{1 if seconds < 99.95e-6 else 0}f} us"
+
+
+def factor(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 10 else 0}f}x"
 
 
 def versus(
@@ -51,7 +61,7 @@ def versus(
     if row.ratio is None:
         row.result = f"{time}; {peer.name} skipped: it is not here, or does not start"
         return row
-    row.result = f"{row.ratio:.2f}x {peer.name}: {time} against {duration(peer.seconds or 0)}"
+    row.result = f"{row.ratio:.2f}x {peer.title}: {time} against {duration(peer.seconds or 0)}"
     if target:
         row.target, row.met = f"{target}x", row.ratio >= target
     return row
@@ -66,5 +76,7 @@ def against(
     limit: float | None = None,
 ) -> Row:
     """The same for two results that have a median."""
-    peer = Timing(peer_name, other["median"], details=other) if other else Timing(peer_name, None)
+    peer = Timing(peer_name, None)
+    if other:
+        peer = Timing(peer_name, other["median"], details=other, form=other.get("form", ""))
     return versus(work, Timing("shunt", own["median"], details=own), peer, target, limit)

@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -10,10 +11,11 @@ import pytest
 BENCH = Path(__file__).parents[2] / "bench"
 sys.path.insert(0, str(BENCH))
 
+import array_library  # noqa: E402
 import ceilings  # noqa: E402
 import files  # noqa: E402
 import harness  # noqa: E402
-from results import Row, Timing, duration, versus  # noqa: E402
+from results import Row, Timing, against, duration, versus  # noqa: E402
 
 DEVICES = [{"id": "cpu", "name": "A <fast> & | CPU", "compute_units": 2, "driver": "none", "used": True}]
 NO_RESULT = json.dumps(
@@ -47,10 +49,19 @@ def test_each_setting_of_nvblas_keeps_its_own_file(shunt, monkeypatch):
     assert len({Path(each["NVBLAS_CONFIG_FILE"]).read_text() for each in settings}) == 6
 
 
+def test_the_fastest_form_of_a_peer_counts_and_is_named():
+    forms = {"slow": 6.0, "quick": 2.0, "middling": 4.0}
+    lines = [json.dumps({"name": "w", "form": form, "median": forms[form], "error": 0}) for form in forms]
+    bench = SimpleNamespace(output_of=lambda command: "\n".join(lines))
+    row = against("work", {"median": 1.0}, "Peer", array_library.results_of(bench, [])["w"], 1)
+    assert row.result == "2.00x Peer, quick: 1.00 s against 2.00 s"
+
+
 def test_a_duration_has_three_digits():
-    seconds = [12e-6, 0.9997e-3, 0.0423, 0.5, 0.9999, 1234]
+    seconds = [12e-6, 340e-6, 0.9997e-3, 0.0423, 0.5, 0.9999, 1234]
     assert [duration(each) for each in seconds] == [
         "12.0 us",
+        "340 us",
         "1.00 ms",
         "42.3 ms",
         "500 ms",
