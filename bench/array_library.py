@@ -8,7 +8,7 @@ from typing import Any
 
 from ceilings import Work
 from harness import Bench, Command, Failure, if_it_runs
-from results import Row, Timing, against, duration
+from results import Row, Timing, against, duration, factor
 
 PEERS = Path(__file__).with_name("array_peers.py")
 BOUND_BY_MEMORY = {
@@ -70,6 +70,7 @@ def device_arrays(bench: Bench) -> Iterator[Row]:
     profiled = bench.ceilings.measured["cuda:0"]["memory_bytes_per_second"]
     bandwidth = max(profiled, 2 * 2**30 / torch["copy"]["median"] if "copy" in torch else 0)
     limits = {name: count / bandwidth for name, count in LEAST_BYTES.items()}
+    yield Row("The card's bandwidth", f"{bandwidth / 1e12:.2f} TB/s")
     yield from bandwidth_rows(results, bandwidth)
     for name, work in AGAINST_COMPILERS.items():
         yield against(work, results[name], "torch.compile", torch.get(name), 1, limits.get(name))
@@ -102,8 +103,10 @@ def precision(bench: Bench) -> Iterator[Row]:
     results = ours(bench, *modes, SHUNT_FORCE="cuda:0" if bench.has_cuda else "cpu")
     for mode in modes:
         seconds, error = results[mode]["median"], results[mode]["error"]
-        text = f"{results['exact']['median'] / seconds:.1f}x exact: {duration(seconds)}, error {error:.1e}"
-        yield Row(f"Product 4096, {mode}", text, own=Timing("shunt", seconds, details=results[mode]))
+        gain = factor(results["exact"]["median"] / seconds)
+        text = f"{gain} exact: {duration(seconds)}, error {error:.1e}"
+        own = Timing("shunt", seconds, details=results[mode])
+        yield Row(f"Product 4096, {mode}", text, own=own, cells={"Speed-up": gain, "Error": f"{error:.1e}"})
 
 
 def cuda_graphs(bench: Bench) -> Iterator[Row]:

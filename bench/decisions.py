@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness import Bench
-from results import Row, duration
+from results import Row, Timing, duration, versus
 from unchanged import Callers
 
 CARD = "cuda:0"
@@ -72,7 +72,8 @@ def decisions(bench: Bench) -> Iterator[Row]:
 
     mean = statistics.geometric_mean(case["ratio"] for case in cases)
     worst = max(cases, key=lambda case: case["ratio"])
-    yield Row(f"Automatic against forced, {len(cases)} cases", f"{mean:.2f}x", "1.05x", mean <= 1.05)
+    text = f"{mean:.2f}x, geometric mean of {len(cases)}"
+    yield Row("Automatic against forced", text, "1.05x", mean <= 1.05)
     yield Row("  the worst", f"{worst['ratio']:.2f}x, {worst['name']}", "1.25x", worst["ratio"] <= 1.25)
     error = statistics.median(errors)
     yield Row(
@@ -149,10 +150,7 @@ def factorisations_in_tiles(bench: Bench) -> Iterator[Row]:
         for routine in ("dpotrf", "dgetrf"):
             own.time(routine, size)
             tiled, alone = own.time(routine, size), own.time(routine, size, 0, "direct")
-            yield Row(
-                f"{routine} {size} in a quarter",
-                f"{alone / tiled:.1f}x: {duration(tiled)} against {duration(alone)}",
-            )
+            yield versus(f"{routine} {size} in a quarter", Timing("shunt", tiled), Timing("OpenBLAS", alone))
     rows = json.loads(callers.report.read_text())["operations"]
     tiled_names = sorted({row["name"] for row in rows if "in tiles" in row["reason"]})
     yield Row("  in tiles", ", ".join(tiled_names) or "neither", details={"operations": rows})

@@ -43,7 +43,8 @@ def rank_products(bench: Bench) -> Iterator[Row]:
             share, gain = (seconds[peer] / seconds["schedule"] for peer in ("local", "collective"))
             text = f"{duration(seconds['schedule'])}: {share:.0%} of the local products' speed, "
             text += f"{gain:.2f}x that of a collective and a product in turn"
-            yield Row(f"{name}, {ranks} ranks", text, "85%, over 1x", share >= 0.85 and gain > 1, seconds)
+            work = f"{name} {bench.largest}, {ranks} ranks"
+            yield Row(work, text, "85%, over 1x", share >= 0.85 and gain > 1, seconds)
 
 
 def one_row(bench: Bench) -> Iterator[Row]:
@@ -57,8 +58,11 @@ def one_row(bench: Bench) -> Iterator[Row]:
         if bench.has_cuda:
             for way, ranks in (("device", "both ranks"), ("one_device", "one rank")):
                 more = micro[way] - micro["host"]
-                yield Row(f"  on the card at {ranks}", f"{more:.1f} us more", "40 us", more <= 40)
-            yield Row("  both ranks' kernels, with no copy", f"{micro['kernel'] - micro['host']:.1f} us more")
+                yield Row(
+                    f"  on the card at {ranks}, {transport}", f"{more:.1f} us more", "40 us", more <= 40
+                )
+            more = micro["kernel"] - micro["host"]
+            yield Row(f"  both ranks' kernels with no copy, {transport}", f"{more:.1f} us more")
 
 
 def sharded_products(bench: Bench) -> Iterator[Row]:
@@ -79,4 +83,4 @@ def predicted_scaling(bench: Bench) -> Iterator[Row]:
         seconds = {gpus: json.loads(bench.output_of([*command, gpus, 16384, rate])) for gpus in (1, 2, 4, 8)}
         for schedule, name in SCHEDULES.items():
             gains = ", ".join(f"{seconds[1][schedule] / seconds[n][schedule]:.1f}x on {n}" for n in (2, 4, 8))
-            yield Row(f"{name}, {links}", f"a prediction for made-up GPUs: {gains}")
+            yield Row(f"{name}, {links}", f"predicted: {gains}")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from harness import Absence, Bench, Command, if_it_runs
-from results import Row, Timing, duration, versus
+from results import Row, Timing, duration, factor, versus
 from unchanged_python import Result, checked, run, shunt_run
 from whole_programs import EXAMPLES, Runs
 
@@ -43,7 +43,8 @@ def kernel_row(kernel: str, own: Result, plain: Result) -> Row:
 def mean_row(title: str, ratios: list[float], peer: str, target: float) -> Row:
     mean = statistics.geometric_mean(ratios)
     text = f"{mean:.2f}x {peer}, geometric mean of {len(ratios)}"
-    return Row(title, text, f"{target}x", mean >= target)
+    cells = {"Peer": peer, "Kernels": str(len(ratios)), "Speed-up": factor(mean)}
+    return Row(title, text, f"{target}x", mean >= target, cells=cells)
 
 
 def beside_the_ports(
@@ -93,11 +94,19 @@ def npbench_never_slower(bench: Bench) -> Iterator[Row]:
     program = Runs(bench, [sys.executable, "-c", PURE_PYTHON])
     pairs = [[program.seconds(*start) for start in starts] for _ in range(3)]
     yield never_slower_row("Pure Python after one NumPy call", *map(min, zip(*pairs, strict=True)))
-    for file in sorted(bench.npbench.glob("bench_info/*.json")) if bench.npbench else []:
+    kernels = sorted(bench.npbench.glob("bench_info/*.json")) if bench.npbench else []
+    slower = []
+    for file in kernels:
         runs = [[kernel_run(bench, start, file.stem, preset="M") for start in starts] for _ in range(3)]
         kernel_row(file.stem, *runs[0])
-        best = (min(each["first"] + each["median"] for each in way) for way in zip(*runs, strict=True))
-        yield never_slower_row(f"Two calls of {file.stem}", *best)
+        own, alone = (min(each["first"] + each["median"] for each in way) for way in zip(*runs, strict=True))
+        row = never_slower_row(f"Two calls of {file.stem}", own, alone)
+        if not row.met:
+            slower.append(f"; {file.stem} takes {own / alone:.1f}x")
+        yield row
+    if kernels:
+        text = f"{len(kernels) - len(slower)} of {len(kernels)} within 1.1x + 20 ms"
+        yield Row("Every kernel", text + "".join(slower))
 
 
 def numpy_examples(bench: Bench) -> Iterator[Row]:

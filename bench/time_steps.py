@@ -71,7 +71,7 @@ def placed_time_steps(bench: Bench) -> Iterator[Row]:
         for force in ("cuda:0", "cpu", ""):
             runs = [run(bench, loop, 4, SHUNT_FORCE=force) for _ in range(3)]
             seconds = statistics.median(sum(each["seconds"]) for each in runs)
-            name = f"forced to {force}" if force else "shunt"
-            totals[force] = Timing(name, seconds, details={"runs": runs})
+            name, form = ("forced", f"to {force}") if force else ("shunt", "")
+            totals[force] = Timing(name, seconds, details={"runs": runs}, form=form)
         best = min(totals["cuda:0"], totals["cpu"], key=lambda timing: timing.seconds or 0)
         yield versus(f"{title_of(loop)}, 4 times", totals[""], best, 0.8)

@@ -194,12 +194,16 @@ def never_slower(bench: Bench) -> Iterator[Row]:
     if not routines:
         raise Failure(f"--routines {bench.routines} matches none, such as dgemm or spotrf")
     callers = Callers(bench)
+    ratios = {}
     with callers.start(bench.shunt, "run", "--") as ours:
         ours.time("dgemm", 4096, 2)  # start-up
         for routine in routines:
             times = list(sweep(routine, bench.largest, ours))
             size, with_shunt, without = max(times, key=lambda each: (each[1] - 25e-9) / each[2])
-            worst = (with_shunt - 25e-9) / without
+            ratios[f"{routine} {size}"] = worst = (with_shunt - 25e-9) / without
             text = f"at worst {worst:.2f}x + 25 ns, at {size}: "
             text += f"{with_shunt * 1e6:.2f} us against {without * 1e6:.2f} us"
             yield Row(f"{routine} 8 to {bench.largest}", text, "1.1x + 25 ns", worst <= 1.1, {"times": times})
+    call = max(ratios, key=ratios.__getitem__)
+    text = f"at worst {ratios[call]:.2f}x + 25 ns ({call}), "
+    yield Row("Every routine", text + f"of {len(ratios)} routines at sizes 8 to {bench.largest}")

@@ -62,7 +62,8 @@ def numpy_calls(bench: Bench) -> Iterator[Row]:
             bench, shunt_run(bench), "call", "numpy", work, size, WARM_UP_SECONDS if work == "cdist" else 1, 7
         )
         plain = run(bench, [], "call", "numpy", work, size, 0, 1 if work == "cdist" else 5)
-        yield checked(f"{work} of {size}", own, "the original", plain, 5)
+        peer = "SciPy" if work in ("cdist", "csr_product") else "NumPy"
+        yield checked(f"{work} of {size}", own, peer, plain, 5)
 
 
 def numpy_overheads(bench: Bench) -> Iterator[Row]:

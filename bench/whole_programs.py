@@ -81,23 +81,30 @@ def examples(bench: Bench) -> Iterator[Row]:
         warm = runs.seconds(*start)
         report = json.loads(file.read_text())
         row = versus(name, Timing("shunt", warm, warm, cold, details=report), Timing("no shunt", alone))
-        row.result += f"; {report['reachable_share']:.0%} within reach"
+        row.cells["Within reach"] = f"{report['reachable_share']:.0%}"
+        row.result += f"; {row.cells['Within reach']} within reach"
         yield row
 
 
 def examples_never_slower(bench: Bench) -> Iterator[Row]:
+    sizes = [size for size in (30, 300, 1000, 2000, 4000) if size <= bench.largest]
+    ratios = {}
     for name, command in example_commands(bench).items():
         if command is None or not starts(bench, command):
             yield Row(name, "skipped: what it needs is not here")
             continue
         times = {}
-        for size in (size for size in (30, 300, 1000, 2000, 4000) if size <= bench.largest):
+        for size in sizes:
             # The plate's matrix has a row for each patch.
             runs = Runs(bench, [*command, math.isqrt(size) if name == "capacitance.m" else size])
             rounds = min(15, max(3, round(5 / runs.seconds())))
             pairs = [(runs.seconds(bench.shunt, "run", "--"), runs.seconds()) for _ in range(rounds)]
             times[size] = [statistics.median(each) for each in zip(*pairs, strict=True)]
         size, (own, alone) = max(times.items(), key=lambda each: (each[1][0] - 0.02) / each[1][1])
-        worst = (own - 0.02) / alone
+        ratios[name] = worst = (own - 0.02) / alone
         text = f"at worst {worst:.2f}x + 20 ms, at {size}: {duration(own)} against {duration(alone)}"
         yield Row(f"{name}, any size", text, "1.05x + 20 ms", worst <= 1.05, {"times": times})
+    if ratios:
+        name = max(ratios, key=ratios.__getitem__)
+        text = f"at worst {ratios[name]:.2f}x + 20 ms ({name}), "
+        yield Row("Every example", text + f"of {len(ratios)} examples at sizes 30 to {sizes[-1]}")
