@@ -126,6 +126,13 @@ def test_each_public_function_and_setting_is_named(shunt):
     assert (functions - {"operator"}) | settings <= words_in_code
 
 
+def test_each_figure_in_the_readme_is_one_of_the_benchmarks():
+    figure = r"\b\d+(?:\.\d+)?(?:x| m?s)\b"
+    shown = set(re.findall(figure, PAGES[ROOT / "README.md"]))
+    assert shown
+    assert shown <= set(re.findall(figure, PAGES[ROOT / "docs/benchmarks.md"]))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[ROOT / "README.md"]
