@@ -6,11 +6,12 @@ if(NOT SHUNT_HAS_PYTHON)
 endif()
 
 # It is loaded into every Python that imports NumPy. It sees the runtime's headers, but links none of its code.
-set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random reductions runtime stacks sweep timings trial
+set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random/pcg64 random/twister reductions runtime stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-set(statements allocations bytecode calls counted_loops creation downloads error_state heavy_functions instructions interpreter lines offers pending
-  reach recording resident_calls watch host/arithmetic host/host_run host/schedule host/tiles)
+set(statements allocations bytecode calls counted_loops downloads error_state instructions interpreter lines offers pending reach recording watch
+  functions/creation functions/elementwise functions/heavy_functions functions/rearranging functions/resident_calls
+  host/arithmetic host/host_run host/schedule host/tiles)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
 add_library(shunt_numpy_hooks MODULE ${hooks} ${statements})
 target_include_directories(shunt_numpy_hooks PRIVATE $<TARGET_PROPERTY:shunt_numpy,INTERFACE_INCLUDE_DIRECTORIES>)

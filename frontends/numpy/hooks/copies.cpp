@@ -44,15 +44,6 @@ PyObject* copy_of(
   return race(work, own, call.original);
 }
 
-std::optional<NPY_ORDER> order_in(PyObject* argument, NPY_ORDER usual) {
-  if (is_absent(argument)) return usual;
-  for (const auto& [letter, order] :
-       {std::pair("C", NPY_CORDER), {"F", NPY_FORTRANORDER}, {"K", NPY_KEEPORDER}}) {
-    if (equals(argument, letter)) return order;
-  }
-  return std::nullopt;
-}
-
 std::optional<bool> flag_in(PyObject* argument, bool usual) {
   return argument == nullptr      ? usual
          : PyBool_Check(argument) ? std::optional(argument == Py_True)
@@ -78,7 +69,17 @@ PyObject* in_order(const Call& call, NPY_ORDER order) {
   return arguments ? converted(call, arguments->front(), arguments->back(), order, false) : call.original();
 }
 
-/// Whether the elements of each run of old axes that becomes one new axis, or several, lie evenly in memory.
+}  // namespace
+
+std::optional<NPY_ORDER> order_in(PyObject* argument, NPY_ORDER usual) {
+  if (is_absent(argument)) return usual;
+  for (const auto& [letter, order] :
+       {std::pair("C", NPY_CORDER), {"F", NPY_FORTRANORDER}, {"K", NPY_KEEPORDER}}) {
+    if (equals(argument, letter)) return order;
+  }
+  return std::nullopt;
+}
+
 bool reshapes_without_a_copy(PyArrayObject* array, const std::vector<npy_intp>& shape) {
   std::vector<npy_intp> boundaries{1};
   for (size_t axis = shape.size(); axis-- > 0;) boundaries.push_back(boundaries.back() * shape[axis]);
@@ -94,7 +95,6 @@ bool reshapes_without_a_copy(PyArrayObject* array, const std::vector<npy_intp>& 
   return true;
 }
 
-/// Nothing unless they are Python's integers, and a valid shape for so many elements.
 std::optional<std::vector<npy_intp>> shape_in(std::span<PyObject* const> arguments, npy_intp size) {
   const bool is_a_tuple = arguments.size() == 1 && PyTuple_CheckExact(arguments[0]);
   std::vector<npy_intp> shape;
@@ -113,8 +113,6 @@ std::optional<std::vector<npy_intp>> shape_in(std::span<PyObject* const> argumen
   if (unknown != shape.end()) known *= (*unknown = size / known);
   return known == size && std::ranges::count(shape, -1) == 0 ? std::optional(shape) : std::nullopt;
 }
-
-}  // namespace
 
 PyObject* serve_copy(const Call& call, npy_intp /*size*/) {
   const auto arguments = call.bind({"", "order"});

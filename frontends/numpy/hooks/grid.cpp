@@ -51,6 +51,19 @@ void copy_crosswise(const Block& block, const Axis& along_source, const Axis& al
 }
 
 template <class Element>
+void copy_short_rows(const Block& block) {
+  with_length(block.columns.length, [&](auto length) {
+    const auto [data, rows, columns] = block;
+    for (npy_intp row = 0; row < rows.length; ++row) {
+      char* to = data[0] + (row * rows.steps[0]);
+      const char* from = data[1] + (row * rows.steps[1]);
+      for (npy_intp at = 0; at < length; ++at)
+        std::memcpy(to + (at * columns.steps[0]), from + (at * columns.steps[1]), sizeof(Element));
+    }
+  });
+}
+
+template <class Element>
 void select_elements(const Pointers data, const Axis row) {
   const Steps& steps = row.steps;
   const auto select = [&](npy_intp begin, npy_intp end) {
@@ -159,6 +172,7 @@ void copy_block(const Block& block, npy_intp element_bytes) {
   const Axis& rows = block.rows;
   const Axis& columns = block.columns;
   with_element_of(element_bytes, [&]<class Element>(Element) {
+    if (columns.length <= 4) return copy_short_rows<Element>(block);
     if (runs_across(rows, columns, 1)) return copy_crosswise<Element>(block, rows, columns);
     if (runs_across(rows, columns, 0)) return copy_crosswise<Element>(block, columns, rows);
     for (npy_intp row = 0; row < rows.length; ++row) {

@@ -55,6 +55,18 @@ void copy_row(char* to, npy_intp to_step, const char* from, npy_intp from_step, 
 /// Into the fourth operand: the second where the first is true, and else the third.
 void select_row(const Pointers& data, const Axis& row, npy_intp element_bytes);
 
+/// Calls `visit` with the length, as a constant if it is that of a point or a pixel. Loops over it then
+/// unroll.
+template <class Visit>
+void with_length(npy_intp length, const Visit& visit) {
+  switch (length) {
+    case 2: return visit(std::integral_constant<npy_intp, 2>());
+    case 3: return visit(std::integral_constant<npy_intp, 3>());
+    case 4: return visit(std::integral_constant<npy_intp, 4>());
+    default: return visit(length);
+  }
+}
+
 /// Calls `visit` with a type that has the size of a plain element.
 template <class Visit>
 void with_element_of(npy_intp bytes, const Visit& visit) {

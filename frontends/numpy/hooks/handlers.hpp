@@ -1,6 +1,8 @@
 // What each file of hooks gives to the module.
 #pragma once
 
+#include <vector>
+
 #include "frontends/numpy/hooks/hook.hpp"
 
 namespace shunt::numpy {
@@ -23,6 +25,12 @@ PyObject* serve_where(const Call& call, npy_intp size);
 PyObject* serve_reduce(const Call& call, npy_intp size);
 
 // copies.cpp
+std::optional<NPY_ORDER> order_in(PyObject* argument, NPY_ORDER usual);
+/// Of `reshape`'s arguments. Nothing unless they are Python's integers, and a valid shape for so many
+/// elements.
+std::optional<std::vector<npy_intp>> shape_in(std::span<PyObject* const> arguments, npy_intp size);
+/// Whether the elements of each run of old axes that becomes one new axis, or several, lie evenly in memory.
+bool reshapes_without_a_copy(PyArrayObject* array, const std::vector<npy_intp>& shape);
 PyObject* serve_copy(const Call& call, npy_intp size);
 PyObject* serve_astype(const Call& call, npy_intp size);
 PyObject* serve_array(const Call& call, npy_intp size);
@@ -70,5 +78,6 @@ PyObject* distribute(PyObject* module, PyObject* arguments);
 PyObject* count_in_bins(PyObject* module, PyObject* arguments);
 PyObject* running_sum(PyObject* module, PyObject* arguments);
 PyObject* draw(PyObject* module, PyObject* arguments);
+PyObject* draw_from_twister(PyObject* module, PyObject* arguments);
 
 }  // namespace shunt::numpy

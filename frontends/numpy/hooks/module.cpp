@@ -119,6 +119,7 @@ PyMethodDef functions[]{
     {"count_in_bins", count_in_bins, METH_VARARGS},
     {"running_sum", running_sum, METH_VARARGS},
     {"draw", draw, METH_VARARGS},
+    {"draw_from_twister", draw_from_twister, METH_VARARGS},
     {}};
 
 }  // namespace

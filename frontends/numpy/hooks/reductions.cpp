@@ -8,6 +8,7 @@
 
 #include "frontends/numpy/hooks/handlers.hpp"
 #include "frontends/numpy/hooks/loops.hpp"
+#include "frontends/numpy/hooks/short_sums.hpp"
 #include "frontends/numpy/hooks/sweep.hpp"
 
 namespace shunt::numpy {
@@ -64,6 +65,7 @@ class Reduction {
       return run_with_partial_totals(split, totals);
     if (grid_.rank == 1 && !is_kept(0))
       return grid_.size() > longest_pairwise_run() ? run_by_buffers(split) : run_pairwise(split);
+    if (parts < 2 && has_short_rows()) return split.run(1, [&](int64_t /*task*/) { reduce(grid_); });
     if (parts < 2) return std::nullopt;
     return split.run_over(grid_.axes[axis].length, alignment_along(axis),
                           [&](npy_intp begin, npy_intp end) { reduce(part_of(axis, begin, end)); });
@@ -74,6 +76,37 @@ class Reduction {
   [[nodiscard]] npy_intp bytes() const { return bytes_of(loop_.types[0]); }
   [[nodiscard]] npy_intp alignment_along(int axis) const {
     return axis == grid_.rank - 1 && !preload.is_forced ? 64 : 1;
+  }
+
+  /// Whether it has a way with its rows that spares NumPy's call for each.
+  [[nodiscard]] bool has_short_rows() const {
+    if (grid_.rank < 2 || (minds_order_ && !PyTypeNum_ISFLOAT(loop_.types[0]))) return false;
+    const npy_intp length = grid_.axes[grid_.rank - 1].length;
+    return length <= longest_short_row &&
+           (minds_order_ || grid_.axes[longest_axis_of(grid_)].length > length);
+  }
+
+  static int longest_axis_of(const Grid& grid) {
+    const auto outer = std::span(grid.axes).first(static_cast<size_t>(grid.rank - 1));
+    return static_cast<int>(std::ranges::max_element(outer, {}, &Axis::length) - outer.begin());
+  }
+
+  void reduce_short_rows(Grid part) const {
+    if (!minds_order_) std::swap(part.axes[longest_axis_of(part)], part.axes[part.rank - 2]);
+    part.for_each_block(0, part.size(), [&](const Block& block) {
+      if (!minds_order_) return reduce_by_columns(block);
+      (loop_.types[0] == NPY_FLOAT ? add_short_rows<float> : add_short_rows<double>)(block);
+    });
+  }
+
+  void reduce_by_columns(const Block& block) const {
+    const npy_intp rows_in_the_cache = 2048 / block.columns.length;
+    for (npy_intp done = 0; done < block.rows.length; done += rows_in_the_cache) {
+      const Pointers corner = advanced(block.data, block.rows.steps, done);
+      const Axis down{std::min(rows_in_the_cache, block.rows.length - done), block.rows.steps};
+      for (npy_intp column = 0; column < block.columns.length; ++column)
+        casts_.run(advanced(corner, block.columns.steps, column), down, loop_);
+    }
   }
 
   [[nodiscard]] Grid part_of(int axis, npy_intp begin, npy_intp end, char* totals = nullptr) const {
@@ -93,6 +126,7 @@ class Reduction {
       if (is_kept(axis)) first.add({length, {steps[0], start_ == Start::first_element ? steps[1] : 0}});
     }
     first.for_each_block(0, first.size(), [&](const Block& block) { copy_block(block, bytes()); });
+    if (has_short_rows()) return reduce_short_rows(part);
     const npy_intp longest = longest_pairwise_run();
     part.for_each_block(0, part.size(), [&](const Block& block) {
       const auto& [length, steps] = block.columns;

@@ -7,8 +7,9 @@
 #include <utility>
 
 #include "frontends/numpy/statements/error_state.hpp"
-#include "frontends/numpy/statements/known_functions.hpp"
+#include "frontends/numpy/statements/functions/known_functions.hpp"
 #include "frontends/numpy/statements/lines.hpp"
+#include "frontends/numpy/statements/recording.hpp"
 #include "frontends/numpy/statements/words.hpp"
 
 namespace shunt::numpy {
@@ -215,9 +216,9 @@ Verdict prepare_ufunc(PyObject* function, const Arguments& arguments, bool may_r
   Object result = !may_record      ? nullptr
                   : is_a_transform ? record_transform(function, arguments)
                   : is_a_product   ? record_product(function, arguments)
-                  : ufunc->core_enabled == 0 && ufunc->nargs <= most_operands && call.read(arguments)
-                      ? record_ufunc(call)
-                      : nullptr;
+                  : ufunc->core_enabled != 0 || ufunc->nargs > most_operands ? nullptr
+                  : call.read(arguments)                                     ? record_ufunc(call)
+                                         : record_masked_ufunc(ufunc, arguments);
   if (result) return result;
   PyErr_Clear();
   // Some of those in `numpy.linalg` work in their inputs.

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "frontends/numpy/statements/error_state.hpp"
+#include "frontends/numpy/statements/functions/recorded_functions.hpp"
 #include "frontends/numpy/statements/lines.hpp"
-#include "frontends/numpy/statements/recorded_functions.hpp"
 #include "frontends/numpy/statements/recording.hpp"
 #include "frontends/numpy/statements/words.hpp"
 
@@ -172,6 +172,9 @@ Verdict prepare_plain_operator(const char* ufunc, const Stack& stack, int count,
   return touch_operands(stack, count);
 }
 
+/// The limited API hides them.
+std::span<PyObject*> bounds_of(PyObject* slice) { return {reinterpret_cast<PyObject**>(slice + 1), 3}; }
+
 /// How many integers it has. Nothing unless it has only those, slices of those, None and an ellipsis.
 std::optional<int> integers_in_a_basic(PyObject* key) {
   const auto is_whole = [](PyObject* each) {
@@ -181,9 +184,8 @@ std::optional<int> integers_in_a_basic(PyObject* key) {
   for (Py_ssize_t index = 0; index < (PyTuple_CheckExact(key) ? PyTuple_Size(key) : 1); ++index) {
     PyObject* item = PyTuple_CheckExact(key) ? PyTuple_GetItem(key, index) : key;
     if (PySlice_Check(item)) {
-      // The limited API hides them.
-      const std::span bounds(reinterpret_cast<PyObject**>(item + 1), 3);
-      if (!std::ranges::all_of(bounds, [&](PyObject* bound) { return bound == Py_None || is_whole(bound); }))
+      if (!std::ranges::all_of(bounds_of(item),
+                               [&](PyObject* bound) { return bound == Py_None || is_whole(bound); }))
         return std::nullopt;
     } else if (item != Py_None && item != Py_Ellipsis) {
       if (!is_whole(item)) return std::nullopt;
@@ -191,6 +193,20 @@ std::optional<int> integers_in_a_basic(PyObject* key) {
     }
   }
   return integers;
+}
+
+/// Of `[indices, :]`, it gives the indices.
+PyObject* without_whole_axes(PyObject* key, PyArrayObject* array) {
+  if (!PyTuple_CheckExact(key) || PyTuple_Size(key) < 2) return key;
+  PyObject* first = PyTuple_GetItem(key, 0);
+  PyArrayObject* indices = plain_array(first);
+  const int taken = indices != nullptr && PyArray_ISBOOL(indices) ? PyArray_NDIM(indices) : 1;
+  if (indices == nullptr || taken + PyTuple_Size(key) - 1 > PyArray_NDIM(array)) return key;
+  for (Py_ssize_t index = 1; index < PyTuple_Size(key); ++index) {
+    PyObject* item = PyTuple_GetItem(key, index);
+    if (!PySlice_Check(item) || std::ranges::count(bounds_of(item), Py_None) < 3) return key;
+  }
+  return first;
 }
 
 bool selects_an_element(PyObject* array, PyObject* key, int integers) {
@@ -229,6 +245,7 @@ Verdict prepare_subscript(PyObject* container, PyObject* key, bool may_record) {
   }
   const std::optional<int> integers = integers_in_a_basic(key);
   if (!integers) {
+    key = without_whole_axes(key, as_array(container));
     std::array ways{record_take, compute_indexed};
     // The first checks the indices on the host, and would have to fetch them.
     if (is_worth_recording(0, {&key, 1})) std::ranges::reverse(ways);
@@ -256,6 +273,8 @@ Verdict prepare_assignment(PyObject* container, PyObject* key, PyObject* value, 
                : !integers && record_masked_assignment(as_array(container), key, value))
       return shared(Py_None);
     PyErr_Clear();
+    if (target && size_of(as_array(target)) == 0) return Reach().read(value).finish();
+    if (!integers) key = without_whole_axes(key, as_array(container));
     if (!integers && compute_assignment(as_array(container), key, value)) return shared(Py_None);
     PyErr_Clear();
   }
@@ -265,9 +284,10 @@ Verdict prepare_assignment(PyObject* container, PyObject* key, PyObject* value, 
 Trust prepare_attribute(PyObject* owner) {
   if (PyArray_CheckExact(owner) || PyModule_Check(owner) || category_of(owner) != Category::unknown)
     return Trust::full;
-  // Their attributes are names and other functions.
+  // Their attributes are names, shapes and other functions.
   const std::string_view type = full_name_of(Py_TYPE(owner));
-  return PyCFunction_Check(owner) || has_word("numpy._ArrayFunctionDispatcher uarray._Function", type)
+  return PyCFunction_Check(owner) ||
+                 has_word("numpy._ArrayFunctionDispatcher uarray._Function numpy.broadcast", type)
              ? Trust::full
              : distrust();
 }

@@ -232,13 +232,18 @@ void end_statement(Statement& statement, double work) {
   state.gain += share_in_advance * statement.estimate;
 }
 
-Operand temporary(int type, const Extents& shape) {
-  Operand view{nullptr, type, runtime_type_of(type), 0, shape, shape};
-  int64_t bytes = bytes_of(type);
+Operand dense_view(Operand view, const Extents& shape) {
+  view.shape = view.strides = shape;
+  int64_t bytes = bytes_of(view.type);
   for (int axis = shape.rank - 1; axis >= 0; bytes *= shape[axis--])
     view.strides[axis] = shape[axis] > 1 ? bytes : 0;
-  put_on_the_tape(std::make_shared<Allocation>(
-      Allocation{nullptr, static_cast<size_t>(bytes), view.dtype, shape, false, true}));
+  return view;
+}
+
+Operand temporary(int type, const Extents& shape) {
+  Operand view = dense_view({nullptr, type, runtime_type_of(type)}, shape);
+  put_on_the_tape(std::make_shared<Allocation>(Allocation{
+      nullptr, static_cast<size_t>(shape.product() * bytes_of(type)), view.dtype, shape, false, true}));
   view.memory = state.tape.allocations.back().get();
   return view;
 }

@@ -14,6 +14,8 @@ Statement& begin_statement(Statement::Kind kind, const char* name, const Operand
 void end_statement(Statement& statement, double work);
 /// Memory that only the tape knows, for a value of this shape in C order.
 Operand temporary(int type, const Extents& shape);
+/// The elements from the view's first on, with this shape in C order.
+Operand dense_view(Operand view, const Extents& shape);
 
 /// Other than those that a device is already at work on.
 bool has_pending();

@@ -316,21 +316,28 @@ bool record_assignment(PyArrayObject* target, PyObject* value) {
   return true;
 }
 
-bool record_masked_assignment(PyArrayObject* target, PyObject* mask, PyObject* number) {
-  const std::array given{as_object(target), mask};
+bool record_selection(PyArrayObject* target, PyObject* mask, PyObject* value) {
+  const std::array given{as_object(target), mask, value};
   const std::optional<Extents> shape = broadcast_shape_of(given);
   if (!shape || !is_an_array(mask) || PyArray_TYPE(as_array(mask)) != NPY_BOOL ||
-      !has_shape(target, *shape) || !has_shape(as_array(mask), *shape) || !is_a_number(number) ||
-      !is_worth_recording(shape->product(), given, target))
+      !has_shape(target, *shape) || !is_worth_recording(shape->product(), given, target))
     return false;
-  read_numbers_in({&number, 1});
+  // A conversion could warn of an element that the mask leaves out.
+  if (is_an_array(value) && (type_of(value) != PyArray_TYPE(target) || may_overlap(as_array(value), target)))
+    return false;
+  read_numbers_in({&value, 1});
   const std::optional<Operand> output = output_for(target);
   InputList inputs(*shape);
   if (!output || !inputs.add(mask, NPY_BOOL) || may_share_memory(inputs.first(), *output) ||
-      !inputs.add(number, output->type) || !inputs.add(as_object(target), output->type))
+      !inputs.add(value, output->type) || !inputs.add(as_object(target), output->type))
     return false;
   inputs.record(Kind::select, "where", nullptr, *output, output->type, 3);
   return true;
+}
+
+bool record_masked_assignment(PyArrayObject* target, PyObject* mask, PyObject* number) {
+  return PyArray_CheckExact(mask) && PyArray_SAMESHAPE(as_array(mask), target) && is_a_number(number) &&
+         record_selection(target, mask, number);
 }
 
 }  // namespace shunt::numpy

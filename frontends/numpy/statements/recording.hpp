@@ -11,6 +11,8 @@ Object record_ufunc(const UfuncCall& call);
 Object record_where(PyObject* condition, PyObject* if_true, PyObject* if_false);
 /// `target[...] = value`
 bool record_assignment(PyArrayObject* target, PyObject* value);
+/// `np.copyto(target, value, where=mask)`
+bool record_selection(PyArrayObject* target, PyObject* mask, PyObject* value);
 /// `target[mask] = number`
 bool record_masked_assignment(PyArrayObject* target, PyObject* mask, PyObject* number);
 

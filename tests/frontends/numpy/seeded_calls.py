@@ -154,6 +154,13 @@ def reductions():
     return choose(others) if chance(0.25) else f"np.{name}(x, {axes}{options})", {"x": array(shape)}
 
 
+def short_reductions():
+    shape = [choose([2, 3, 40, 700]), choose([1, 3, 5, 40]), choose([2, 3, 4, random.randint(5, 35)])]
+    axes = tuple(random.sample(range(3), random.randint(1, 2)))
+    name = choose(["sum", "sum", "sum", "max", "min", "any", "all"])
+    return f"np.{name}(x, {axes})", {"x": array(shape, choose(REALS) if chance(0.6) else None)}
+
+
 def copies():
     shape, dtype, order = any_shape(), choose(TYPES), choose("CFKA")
     names = {"x": array(shape), "y": operand(shape, dtype), "n": number()}
@@ -178,6 +185,41 @@ def copies():
             f"np.roll(x, {random.randint(-9, 9)}, {choose([None, axis_of(shape)])})",
             f"np.concatenate([x, {choose(['x', 'y', 'x[::-1]', 'x[:1]'])}, x], {axis_of(shape)})",
             "np.stack((x, x * x), -1)",
+        ]
+    ), names
+
+
+def everyday_functions():
+    shape, dtype = any_shape(), choose(REALS if chance(0.6) else TYPES)
+    names = {
+        "x": array(shape, dtype),
+        "y": array(shape, dtype if chance(0.8) else None),
+        "z": operand(shape, dtype),
+        "n": number(),
+        "mask": array(shape, "bool") if chance(0.8) else operand(shape, "bool"),
+        "rows": values(any_shape(1), "intp", False) % max(1, shape[0] + chance(0.05)),
+    }
+    x = choose(["x", "(x * 1)"])  # whose values are still to come
+    masked = choose([f"divide({x}, y", f"divide(n, {x}", f"add({x}, z", f"log({x}", f"sqrt({x}", "exp(n"])
+    return choose(
+        [
+            f"np.round({x}, {choose([0, 0, 2, -1, 9, 30])})",
+            f"{x}.conj()",
+            f"np.{choose(['array', 'asarray', 'ascontiguousarray'])}([{x}, {choose('xyyz')}, x])",
+            f"np.array({x}, copy={choose([None, True])}, ndmin={choose('0135')})",
+            f"np.{choose(['column_stack', 'dstack', 'concatenate'])}(({x}, y))",
+            f"np.tile({x}, {choose([2, (2, 1), (1, 3, 1)])})",
+            f"np.pad({x}, ({choose([0, 1])}, 2), '{choose(['constant', 'edge', 'wrap', 'reflect'])}')",
+            f"np.diff({x}, prepend={choose([0, 0.5, 'np.float32(1)'])})",
+            f"np.copyto(y, {choose([x, 'z', 'n', 'y[::-1]'])}, where=mask)",
+            f"np.{masked}, out={choose('yyx')}, where=mask)",
+            f"np.nan_to_num({x})",
+            f"np.fill_diagonal(x, {choose('nnz')})",
+            f"sum([{x}, y, {choose('xxz')}])",
+            f"{x}[{choose(['rows', 'mask'])}, {choose([':', ':, :', '1:', '...'])}]",
+            f"x[{choose(['rows', 'mask'])}, :] = n",
+            f"np.take({x}, rows, {choose([0, 0, None, -1])})",
+            f"(lambda both: [both.shape, list(both)[:3]])(np.broadcast({x}, z))",
         ]
     ), names
 
@@ -351,6 +393,23 @@ def draws():
     return f"(lambda g: [{one()}, {one()}, {one()}, str(g.bit_generator.state)])({made})", {}
 
 
+def legacy_draws():
+    def one():
+        size = choose([1, 2, 7, 312, random.randint(1, 3000), (31, 41), (), 200_001 if chance(0.2) else 0])
+        return choose(
+            [
+                f"g.{choose(['random', 'random_sample', 'standard_normal'])}({size})",
+                f"g.{choose(['rand', 'randn'])}({random.randint(1, 40)}, 3)",
+                f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5])}, {choose([1, 2.5, 0, -2])}, {size})",
+                "g.randint(9, dtype='uint32')",  # which leaves the stream at an odd word
+            ]
+        )
+
+    seed = random.getrandbits(32)
+    made = f"np.random.RandomState({seed if chance(0.9) else f'np.random.PCG64({seed})'})"
+    return f"(lambda g: [{one()}, {one()}, {one()}, {one()}, str(g.get_state(False))])({made})", {}
+
+
 FAMILIES = {
     each.__name__: each
     for each in (
@@ -359,13 +418,14 @@ FAMILIES = {
             numbers_beside_arrays,
             special_functions,
             reductions,
+            short_reductions,
             copies,
             indexing,
             sorting,
             counting,
             linear_algebra,
         ),
-        *(einsums, transforms, distances, sparse_products, filters, draws),
+        *(einsums, transforms, distances, sparse_products, filters, draws, legacy_draws, everyday_functions),
     )
 }
 

@@ -21,7 +21,9 @@ FAMILIES = {
     "numbers_beside_arrays": (6000, "add remainder less ldexp xlogy"),
     "special_functions": (200, "erf expit ndtr xlogy"),
     "reductions": (2000, "sum maximum logical_and logical_or bitwise_xor argmax argmin"),
+    "short_reductions": (600, "sum maximum logical_or"),
     "copies": (2500, "copy astype repeat roll concatenate"),
+    "everyday_functions": (2400, "copy rint"),
     "indexing": (1000, "mask take"),
     "sorting": (1000, "sort argsort partition median percentile"),
     "counting": (600, "cumsum histogram bincount"),
@@ -32,6 +34,7 @@ FAMILIES = {
     "sparse_products": (200, "csr_product csc_product"),
     "filters": (200, "correlate correlate1d uniform_filter1d min_or_max_filter1d"),
     "draws": (300, "random standard_normal normal uniform"),
+    "legacy_draws": (300, "random standard_normal normal uniform"),
 }
 ON_DEVICES = {"transforms": "fft", "distances": "cdist pdist", "filters": "correlate"}
 

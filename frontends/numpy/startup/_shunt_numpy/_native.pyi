@@ -92,3 +92,8 @@ def draw(
     /,
 ) -> bool:
     """Locks a PCG64, draws and advances it, with no signal handler in between. False if it has not drawn."""
+
+def draw_from_twister(
+    scale: tuple[float, float], is_normal: bool, numbers: _Array, capsule: object, lock: object, /
+) -> None:
+    """The same for an MT19937. `numbers` is a dense vector of float64, of even length for normal draws."""

@@ -287,7 +287,7 @@ class TiledLoop {
     if (block.data[0] == block.data[1]) return;
     for (Steps* steps : {&block.rows.steps, &block.columns.steps}) std::swap((*steps)[0], (*steps)[1]);
     std::swap(block.data[0], block.data[1]);
-    if (block.columns.length < 8 && block.rows.length > block.columns.length)
+    if (block.columns.length > 4 && block.columns.length < 8 && block.rows.length > block.columns.length)
       std::swap(block.rows, block.columns);
     copy_block(block, bytes);
   }

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "frontends/numpy/statements/recorded_functions.hpp"
+#include "frontends/numpy/statements/functions/recorded_functions.hpp"
 #include "frontends/numpy/statements/recording.hpp"
 #include "frontends/numpy/statements/words.hpp"
 
@@ -267,6 +267,19 @@ Object record_take(PyObject* given, PyObject* places) {
   end_statement(*statement, (static_cast<double>(PyArray_NBYTES(as_array(result))) / 8) +
                                 (8 * static_cast<double>(shape[0])));
   return result;
+}
+
+Object record_take_call(PyObject* /*function*/, const Arguments& arguments) {
+  const auto given = arguments.bind({"", "indices", "axis", "out", "mode"});
+  if (!given) return nullptr;
+  const auto [operand, indices, axis, target, mode] = *given;
+  PyArrayObject* array = recordable(operand);
+  const bool is_along_the_first =
+      array != nullptr &&
+      (is_absent(axis) ? PyArray_NDIM(array) == 1 : axis_in(axis, PyArray_NDIM(array)) == 0);
+  return is_along_the_first && is_absent(target) && (mode == nullptr || equals(mode, "raise"))
+             ? record_take(operand, indices)
+             : nullptr;
 }
 
 }  // namespace shunt::numpy

@@ -2,8 +2,7 @@
 // barrier.
 #pragma once
 
-#include "frontends/numpy/statements/recorded_functions.hpp"
-#include "frontends/numpy/statements/recording.hpp"
+#include "frontends/numpy/statements/functions/recorded_functions.hpp"
 
 namespace shunt::numpy {
 
@@ -34,25 +33,6 @@ struct FunctionRow {
   Recorder recorder = nullptr;
 };
 
-inline Object record_where_call(PyObject* /*function*/, const Arguments& arguments) {
-  const auto given = arguments.bind({"", "", ""});
-  return given && given->back() != nullptr ? record_where((*given)[0], (*given)[1], (*given)[2]) : nullptr;
-}
-
-inline Object record_abs(PyObject* /*function*/, const Arguments& arguments) {
-  const auto given = arguments.bind({""});
-  return given && plain_array((*given)[0]) != nullptr
-             ? record_ufunc({reinterpret_cast<PyUFuncObject*>(numpys("absolute")), {(*given)[0]}})
-             : nullptr;
-}
-
-inline Object record_outer(PyObject* /*function*/, const Arguments& arguments) {
-  const auto given = arguments.bind({"", "", ""});
-  const std::optional<OuterCall> outer =
-      given ? OuterCall::of((*given)[0], (*given)[1], (*given)[2]) : std::nullopt;
-  return outer ? record_ufunc(outer->call) : nullptr;
-}
-
 /// For `np.sum(a, axis, keepdims=...)` and its like.
 template <const char* const& Ufunc>
 Object record_reduction(PyObject* function, const Arguments& arguments) {
@@ -78,6 +58,9 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy", "zeros", Effect::reads, 0, record_zeros},
     {"numpy", "array", Effect::reads, 0, record_array},
     {"numpy", "asarray asanyarray", Effect::reads, 0, record_asarray},
+    {"numpy", "ascontiguousarray", Effect::reads, 0, record_ascontiguousarray},
+    {"numpy", "fill_diagonal", Effect::forwards, 0, record_fill_diagonal},
+    {"class", "numpy.broadcast", Effect::unknown, 0, make_broadcast},
     {"numpy", "copyto", Effect::writes, 0, record_copyto},
     {"numpy", "where", Effect::reads, 0, record_where_call},
     {"numpy", "concatenate", Effect::writes, 1, record_concatenate},
@@ -87,6 +70,11 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy.ndarray", "astype", Effect::reads, 0, record_astype},
     {"numpy.ndarray", "reshape", Effect::reads, 0, record_reshape},
     {"numpy.ndarray", "ravel", Effect::reads, 0, record_ravel},
+    {"numpy.ndarray", "flatten", Effect::reads, 0, record_flatten},
+    {"numpy.ndarray", "repeat", Effect::reads, 0, record_repeat},
+    {"numpy.ndarray", "take", Effect::writes, 1, record_take_call},
+    {"numpy.ndarray", "conj conjugate", Effect::writes, 1, record_conjugate},
+    {"numpy.ndarray", "round", Effect::writes, 1, record_round},
     {"numpy.ndarray", "fill", Effect::writes, 0, record_fill},
     {"numpy.ufunc", "reduce", Effect::writes, 2, record_reduce},
     {"numpy", "sum", Effect::reduces, 1, record_reduction<by_add>},
@@ -98,6 +86,7 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy.ufunc", "outer", Effect::writes, 3, record_outer},
     {"scipy.sparse._sparsetools", "csr_matvec", Effect::writes, 6, record_csr_product},
     {"builtins", "abs", Effect::writes, 0, record_abs},
+    {"builtins", "sum", Effect::reads, 0, record_sum_of_a_list},
     {"numpy", "bincount", Effect::reads, 0, compute_bincount},
     {"numpy", "c_einsum", Effect::writes, Arguments::most_arguments, compute_einsum},
     {"numpy", "sort", Effect::reads, 0, compute_sort},
@@ -116,9 +105,9 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy", "may_share_memory shares_memory", Effect::none},
     {"numpy", "can_cast result_type", Effect::iterates},
     {"numpy", "_get_extobj_dict _make_extobj geterrobj seterrobj", Effect::sets_errstate},
-    {"numpy", "ascontiguousarray corrcoef count_nonzero cov histogram inner interp vdot", Effect::reads},
-    {"numpy.ndarray", "flatten item nonzero repeat searchsorted tobytes tolist", Effect::reads},
-    {"numpy.ndarray", "conj conjugate round take trace", Effect::writes, 1},
+    {"numpy", "corrcoef count_nonzero cov histogram inner interp vdot", Effect::reads},
+    {"numpy.ndarray", "item nonzero searchsorted tobytes tolist", Effect::reads},
+    {"numpy.ndarray", "trace", Effect::writes, 1},
     {"numpy.ufunc", "accumulate", Effect::writes, 2},
     // While it is traced, Python 3.11 holds one more reference to the array, and NumPy counts them.
     {"numpy.ndarray", "resize", Effect::ends_the_watch},
@@ -137,7 +126,7 @@ inline constexpr FunctionRow function_rows[]{
     {"builtins", "pow", Effect::writes},
     {"builtins", "getattr hasattr", Effect::looks_up},
     {"builtins", "next", Effect::iterates},
-    {"builtins", "all any bin chr divmod format hash hex max min ord repr round sorted sum", Effect::reads},
+    {"builtins", "all any bin chr divmod format hash hex max min ord repr round sorted", Effect::reads},
     {"class",
      "enumerate itertools.count itertools.islice itertools.pairwise itertools.repeat map reversed slice "
      "super type zip",

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "frontends/numpy/hooks/hook.hpp"
+#include "frontends/numpy/tape.hpp"
 
 namespace shunt::numpy {
 
@@ -15,12 +16,35 @@ Object record_copy(PyObject* function, const Arguments& arguments);
 Object record_astype(PyObject* function, const Arguments& arguments);
 Object record_array(PyObject* function, const Arguments& arguments);
 Object record_asarray(PyObject* function, const Arguments& arguments);
+Object record_ascontiguousarray(PyObject* function, const Arguments& arguments);
+Object record_fill(PyObject* function, const Arguments& arguments);
+Object record_fill_diagonal(PyObject* function, const Arguments& arguments);
+/// An integer, or a tuple or a list of a few.
+std::optional<Extents> integers_given(PyObject* given);
+
+// elementwise.cpp
+Object record_where_call(PyObject* function, const Arguments& arguments);
+Object record_abs(PyObject* function, const Arguments& arguments);
+Object record_outer(PyObject* function, const Arguments& arguments);
+Object record_conjugate(PyObject* function, const Arguments& arguments);
+Object record_round(PyObject* function, const Arguments& arguments);
+Object record_copyto(PyObject* function, const Arguments& arguments);
+/// With `out` and `where`.
+Object record_masked_ufunc(PyUFuncObject* ufunc, const Arguments& arguments);
+/// Python's own `sum`.
+Object record_sum_of_a_list(PyObject* function, const Arguments& arguments);
+
+// rearranging.cpp
 Object record_reshape(PyObject* function, const Arguments& arguments);
 Object record_ravel(PyObject* function, const Arguments& arguments);
-Object record_copyto(PyObject* function, const Arguments& arguments);
-Object record_fill(PyObject* function, const Arguments& arguments);
+Object record_flatten(PyObject* function, const Arguments& arguments);
+Object record_repeat(PyObject* function, const Arguments& arguments);
 Object record_roll(PyObject* function, const Arguments& arguments);
 Object record_concatenate(PyObject* function, const Arguments& arguments);
+/// `np.array([a, b])`
+Object record_stack(PyObject* list);
+/// `np.broadcast(a, b)`, which reads no element until it is iterated over.
+Object make_broadcast(PyObject* function, const Arguments& arguments);
 
 // heavy_functions.cpp
 Object record_reduce(PyObject* function, const Arguments& arguments);
@@ -31,6 +55,7 @@ Object record_transform(PyObject* function, const Arguments& arguments);
 Object record_csr_product(PyObject* function, const Arguments& arguments);
 /// `given[places]`
 Object record_take(PyObject* given, PyObject* places);
+Object record_take_call(PyObject* function, const Arguments& arguments);
 
 // resident_calls.cpp
 /// `given[key]`, and `target[key] = value`

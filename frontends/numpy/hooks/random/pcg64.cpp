@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "frontends/numpy/hooks/handlers.hpp"
-#include "frontends/numpy/hooks/ziggurat.hpp"
+#include "frontends/numpy/hooks/random/ziggurat.hpp"
 
 namespace shunt::numpy {
 namespace {

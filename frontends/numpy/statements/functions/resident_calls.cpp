@@ -2,10 +2,11 @@
 // result's shape may depend on the data, and NumPy can still take over a call that would raise or warn.
 #include <algorithm>
 
+#include "frontends/numpy/statements/functions/recorded_functions.hpp"
 #include "frontends/numpy/statements/lines.hpp"
 #include "frontends/numpy/statements/offers.hpp"
-#include "frontends/numpy/statements/recorded_functions.hpp"
 #include "frontends/numpy/statements/recording.hpp"
+#include "frontends/numpy/statements/words.hpp"
 
 namespace shunt::numpy {
 namespace {

@@ -1,0 +1,148 @@
+// The draws of `RandomState`, and so of `np.random.rand` and its kin, with their bits and their final state.
+//
+// Its Mersenne Twister has no cheap way to jump ahead. So one thread makes all the words, a block at a time
+// and with vectors, and the other threads share only the logarithms of normal draws.
+#include <algorithm>
+#include <cmath>
+
+#include "frontends/numpy/hooks/handlers.hpp"
+
+namespace shunt::numpy {
+namespace {
+
+constexpr npy_intp words_in_a_block = 624;
+
+/// What the capsule of NumPy's MT19937 leads to.
+struct Twister {
+  void begin_a_block() {
+    constexpr npy_intp distance = 397;
+    const auto twist = [&](npy_intp at, npy_intp next, npy_intp far) {
+      const uint32_t joined = (block[at] & 0x80000000U) | (block[next] & 0x7FFFFFFFU);
+      block[at] = block[far] ^ (joined >> 1) ^ (-(joined & 1) & 0x9908B0DFU);
+    };
+    for (npy_intp at = 0; at < words_in_a_block - distance; ++at) twist(at, at + 1, at + distance);
+    for (npy_intp at = words_in_a_block - distance; at < words_in_a_block - 1; ++at)
+      twist(at, at + 1, at + distance - words_in_a_block);
+    twist(words_in_a_block - 1, 0, distance - 1);
+    used = 0;
+  }
+
+  void fill(uint32_t* __restrict words, npy_intp count) {
+    while (count > 0) {
+      if (used >= words_in_a_block) begin_a_block();
+      const npy_intp taken = std::min(count, words_in_a_block - used);
+      const uint32_t* raw = block.data() + used;
+      for (npy_intp at = 0; at < taken; ++at) {
+        uint32_t word = raw[at] ^ (raw[at] >> 11);
+        word ^= (word << 7) & 0x9D2C5680U;
+        word ^= (word << 15) & 0xEFC60000U;
+        words[at] = word ^ (word >> 18);
+      }
+      used += static_cast<int>(taken);
+      words += taken;
+      count -= taken;
+    }
+  }
+
+  std::array<uint32_t, words_in_a_block> block;
+  int used;
+};
+
+/// `offset + factor * number`
+struct Scale {
+  double operator()(double number) const { return offset + (factor * number); }
+
+  double offset;
+  double factor;
+};
+
+// They stay in the first cache.
+constexpr npy_intp numbers_at_a_time = 512;
+
+void fill_with_uniform(Twister& twister, double* numbers, npy_intp count, Scale scale) {
+  std::array<uint32_t, 2 * numbers_at_a_time> words;
+  for (npy_intp done = 0; done < count; done += numbers_at_a_time) {
+    const npy_intp taken = std::min(numbers_at_a_time, count - done);
+    twister.fill(words.data(), 2 * taken);
+    for (npy_intp at = 0; at < taken; ++at) {
+      const auto high = static_cast<int32_t>(words[2 * at] >> 5);
+      const auto low = static_cast<int32_t>(words[(2 * at) + 1] >> 6);
+      numbers[done + at] = scale(((high * 0x1p26) + low) * 0x1p-53);
+    }
+  }
+}
+
+/// Points inside the unit circle, for Marsaglia's polar method. Drawing no more than are still wanted leaves
+/// the stream right behind the last.
+void fill_with_points(Twister& twister, double* numbers, npy_intp count) {
+  std::array<double, numbers_at_a_time> tried;
+  for (npy_intp done = 0; done < count;) {
+    const npy_intp taken = std::min(numbers_at_a_time, count - done);
+    fill_with_uniform(twister, tried.data(), taken, {-1, 2});
+    for (npy_intp at = 0; at < taken; at += 2) {
+      const double x = numbers[done] = tried[at];
+      const double y = numbers[done + 1] = tried[at + 1];
+      const double square = (x * x) + (y * y);
+      done += 2 * (static_cast<npy_intp>(square < 1) & static_cast<npy_intp>(square != 0));
+    }
+  }
+}
+
+void turn_points_into_normal(double* numbers, npy_intp pairs, Scale scale) {
+  for (double* point = numbers; point < numbers + (2 * pairs); point += 2) {
+    const double x = point[0];
+    const double y = point[1];
+    const double square = (x * x) + (y * y);
+    const double stretch = std::sqrt(-2 * std::log(square) / square);
+    point[0] = scale(stretch * y);
+    point[1] = scale(stretch * x);
+  }
+}
+
+using Fill = void (*)(Twister& twister, double* numbers, npy_intp count, Scale scale, bool gives_points);
+
+[[gnu::flatten]] void fill_plainly(Twister& twister, double* numbers, npy_intp count, Scale scale,
+                                   bool gives_points) {
+  gives_points ? fill_with_points(twister, numbers, count)
+               : fill_with_uniform(twister, numbers, count, scale);
+}
+
+#ifdef __x86_64__
+[[gnu::flatten, gnu::target("avx2")]] void fill_with_avx2(Twister& twister, double* numbers, npy_intp count,
+                                                          Scale scale, bool gives_points) {
+  fill_plainly(twister, numbers, count, scale, gives_points);
+}
+Fill widest_fill() { return __builtin_cpu_supports("avx2") ? fill_with_avx2 : fill_plainly; }
+#else
+Fill widest_fill() { return fill_plainly; }
+#endif
+
+void draw_numbers(Twister& twister, double* numbers, npy_intp count, Scale scale, bool is_normal) {
+  const Split& split = *context().split;
+  const WithoutTheGil released;
+  widest_fill()(twister, numbers, count, scale, is_normal);
+  if (!is_normal) return;
+  split.run_over(count / 2, 4, [&](npy_intp begin, npy_intp end) {
+    turn_points_into_normal(numbers + (2 * begin), end - begin, scale);
+  });
+}
+
+}  // namespace
+
+PyObject* draw_from_twister(PyObject* /*module*/, PyObject* arguments) {
+  Scale scale{};
+  int is_normal = 0;
+  PyObject* given = nullptr;
+  PyObject* capsule = nullptr;
+  PyObject* lock = nullptr;
+  if (PyArg_ParseTuple(arguments, "(dd)pOOO", &scale.offset, &scale.factor, &is_normal, &given, &capsule,
+                       &lock) == 0)
+    return nullptr;
+  const auto* generator = static_cast<const bitgen_t*>(PyCapsule_GetPointer(capsule, "BitGenerator"));
+  if (generator == nullptr || !Object(PyObject_CallMethod(lock, "acquire", nullptr))) return nullptr;
+  draw_numbers(*static_cast<Twister*>(generator->state), static_cast<double*>(PyArray_DATA(as_array(given))),
+               size_of(as_array(given)), scale, is_normal != 0);
+  return PyObject_CallMethod(lock, "release", nullptr);
+}
+
+}  // namespace shunt::numpy
