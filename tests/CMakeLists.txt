@@ -57,6 +57,8 @@ shunt_add_tests(runtime THREADS LIBRARIES shunt_runtime
 shunt_add_tests(faults THREADS LIBRARIES shunt_runtime SOURCES runtime/schedule/faults_test.cpp)
 # By itself, since it names a folder of plugins before they load.
 shunt_add_tests(health LIBRARIES shunt_runtime SOURCES runtime/api/health_test.cpp)
+shunt_add_tests(opencl LIBRARIES shunt_core shunt::plugin SOURCES backends/opencl_test.cpp)
+target_include_directories(opencl_tests PRIVATE ${PROJECT_SOURCE_DIR})
 shunt_add_tests(cpu LIBRARIES shunt_backend_cpu SOURCES backends/lapack_test.cpp backends/simd_test.cpp)
 if(NOT SHUNT_SANITIZE)
   add_test(NAME simd_symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:shunt_cpu_baseline>"

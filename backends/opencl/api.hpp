@@ -4,6 +4,8 @@
 
 #include <shunt/plugin_kit.hpp>
 
+#include "backends/opencl/arithmetic.hpp"
+
 namespace shunt::opencl {
 
 /// Throws a Failure that says what could not be done.
@@ -60,6 +62,11 @@ inline bool has_extension(cl_device_id device, const std::string& name) {
 
 inline bool has_float64(cl_device_id device) {
   return property_of<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+}
+
+inline SinglePrecision single_precision_of(cl_device_id device) {
+  const auto config = property_of<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+  return {(config & CL_FP_DENORM) != 0, (config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
 }
 
 inline cl_mem memory_of(shunt_buffer* buffer) { return reinterpret_cast<cl_mem>(buffer); }

@@ -6,9 +6,8 @@ namespace {
 // Some compilers print their warnings on the program's standard error. By default OpenCL lets a float32
 // division be 2.5 units in the last place off.
 std::string options_for(cl_device_id device) {
-  const auto config = property_of<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
-  return (config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0 ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
-                                                             : "-w";
+  return single_precision_of(device).rounds_division_and_sqrt ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
+                                                              : "-w";
 }
 
 /// Empty if the driver gives none.

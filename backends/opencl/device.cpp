@@ -233,6 +233,7 @@ class Device : public plugin::Device {
   Device(const shunt_host& host, cl_device_id id)
       : card_(host, id),
         has_float64_(has_float64(id)),
+        single_precision_(single_precision_of(id)),
         memory_bytes_(property_of<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE)),
         mapping_queue_(card_.create_queue()) {}
 
@@ -241,10 +242,10 @@ class Device : public plugin::Device {
     if (generator == nullptr) {
       return (plugin::is_operation(kernel, SHUNT_OPERATION_FFT) ? Fft::supports(kernel)
                                                                 : suits_clblast(kernel)) &&
-             (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
+             single_precision_.suits(kernel) && (has_float64_ || !plugin::is_double(kernel.outputs[0].dtype));
     }
     return generator->supports(kernel) && (has_float64_ || !source::uses_float64(kernel)) &&
-           suits_generated(card_.id, kernel);
+           single_precision_.suits(kernel) && suits_generated(card_.id, kernel);
   }
 
   shunt_readiness prepare(const shunt_kernel& kernel, bool may_be_slow) override {
@@ -293,6 +294,7 @@ class Device : public plugin::Device {
  private:
   Card card_;
   bool has_float64_;
+  SinglePrecision single_precision_;
   size_t memory_bytes_;
   Owned<cl_command_queue> mapping_queue_;
   source::WarmUp warm_up_;
