@@ -161,3 +161,11 @@ def test_a_project_that_fetches_shunt_gets_it_optimised_and_without_its_tests(sh
         for file in commands
         if file.startswith(tuple(str(ROOT / each) for each in ("tests", "bench", "examples")))
     ]
+
+
+@pytest.mark.parametrize("header", ["shunt.hpp", "plugin.hpp", "blocking_device.hpp"])
+def test_an_older_language_gets_one_error_that_names_the_flag(shunt, header):
+    folders = [f"-I{each}" for each in (ROOT / "frontends/array/include", ROOT / "plugins/include")]
+    words = "c++", "-std=c++17", "-fsyntax-only", "-xc++", *folders, "-"
+    said = shunt.execute(*words, stdin=f"#include <shunt/{header}>", status=1).stderr
+    assert (said.count("error:"), "-std=c++20" in said) == (1, True)

@@ -1,13 +1,16 @@
 // For a driver whose calls return only when their work is done. It is optional.
 #pragma once
 
+#include <shunt/plugin.hpp>
+
+#if __cplusplus >= 202002L
+
 #include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
 #include <mutex>
 #include <shunt/kernel_copy.hpp>
-#include <shunt/plugin.hpp>
 #include <thread>
 #include <utility>
 
@@ -204,3 +207,5 @@ class BlockingDevice : public Device {
 };
 
 }  // namespace shunt::plugin
+
+#endif

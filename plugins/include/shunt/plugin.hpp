@@ -2,6 +2,10 @@
 // Each method has the contract of the C function of the same name.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "shunt's headers need C++20. Compile with -std=c++20 or later."
+#else
+
 #include <shunt/plugin.h>
 
 #include <algorithm>
@@ -320,3 +324,5 @@ const shunt_plugin* table_for(const shunt_host* host, const char* name, const ch
 }
 
 }  // namespace shunt::plugin
+
+#endif

@@ -1,6 +1,10 @@
 // NumPy-like arrays whose work is fused and placed on the machine's devices. See docs/arrays.md.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "shunt's headers need C++20. Compile with -std=c++20 or later."
+#else
+
 #include <shunt/array.hpp>
 #include <shunt/attention.hpp>
 #include <shunt/call.hpp>
@@ -17,3 +21,5 @@
 #include <shunt/signal.hpp>
 #include <shunt/sparse.hpp>
 #include <shunt/strided.hpp>
+
+#endif

@@ -6,6 +6,8 @@
 #include <optional>
 #include <shunt/shunt.hpp>
 
+#if __cplusplus >= 202002L
+
 namespace shunt::mpi {
 
 class Channel;
@@ -82,3 +84,5 @@ class SHUNT_API Group {
 };
 
 }  // namespace shunt::mpi
+
+#endif
