@@ -23,6 +23,8 @@ constexpr Seconds idle_seconds = 1;
 constexpr double share_to_spare = 0.125;
 constexpr size_t bytes_to_spare = size_t{48} << 20;
 
+constexpr size_t most_slack_bytes = size_t{16} << 20;
+
 Allocator numpys;
 
 thread_local bool has_allocated = false;
@@ -43,7 +45,7 @@ struct Blocks {
   // The size serves only to tell NumPy's small blocks.
   static void release(void* memory) { numpys.free(numpys.context, memory, huge_page_bytes); }
 
-  Pool pool{{allocate, release}, host_memory_bytes() / 8, idle_seconds};
+  Pool pool{{allocate, release}, host_memory_bytes() / 8, idle_seconds, most_slack_bytes};
   std::mutex mutex;
   std::unordered_map<void*, Taken> taken;
 };

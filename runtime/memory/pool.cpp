@@ -32,14 +32,18 @@ Pool::~Pool() {
 Pool::Block Pool::take(size_t bytes, size_t limit_bytes) {
   bytes = allocated_bytes(bytes);
   void* memory = nullptr;
+  size_t slack = 0;
   {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(cache_.rbegin(), cache_.rend(), bytes, &Cached::bytes);
-    if (found != cache_.rend() && counts_.bytes_in_use + bytes <= limit_bytes) {
+    const auto found = best_fit(bytes);
+    if (found != cache_.end() && counts_.bytes_in_use + found->bytes <= limit_bytes) {
+      slack = found->bytes - bytes;
+      slack_left_ -= slack;
+      bytes = found->bytes;
       memory = found->memory;
       ++counts_.hits;
       counts_.cached_bytes -= bytes;
-      cache_.erase(std::next(found).base());
+      cache_.erase(found);
     } else {
       memory = allocate(bytes, limit_bytes);
     }
@@ -49,7 +53,17 @@ Pool::Block Pool::take(size_t bytes, size_t limit_bytes) {
     ++counts_.requests;
     ++uses_;
   }
-  return {memory, [this, bytes](void* block) { give_back(block, bytes); }};
+  return {memory, [this, bytes, slack](void* block) { give_back(block, bytes, slack); }};
+}
+
+std::deque<Pool::Cached>::iterator Pool::best_fit(size_t bytes) {
+  auto best = cache_.end();
+  size_t too_many = bytes + std::min(slack_left_, 3 * bytes) + 1;
+  for (auto each = cache_.end(); each != cache_.begin() && too_many > bytes;) {
+    --each;
+    if (each->bytes >= bytes && each->bytes < too_many) best = each, too_many = each->bytes;
+  }
+  return best;
 }
 
 void* Pool::allocate(size_t bytes, size_t limit_bytes) {
@@ -68,8 +82,9 @@ void* Pool::allocate(size_t bytes, size_t limit_bytes) {
   return source_.allocate(bytes);
 }
 
-void Pool::give_back(void* memory, size_t bytes) {
+void Pool::give_back(void* memory, size_t bytes, size_t slack) {
   const std::lock_guard lock(mutex_);
+  slack_left_ += slack;
   counts_.bytes_in_use -= bytes;
   cache_.push_back({bytes, memory});
   counts_.cached_bytes += bytes;

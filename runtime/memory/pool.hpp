@@ -31,9 +31,15 @@ class Pool {
 
   static constexpr Seconds usual_idle_seconds = 5;
 
-  /// A large cache is given back once nothing has been taken or freed for `idle_seconds`.
-  Pool(Source source, size_t most_cached_bytes, Seconds idle_seconds = usual_idle_seconds)
-      : source_(std::move(source)), most_cached_bytes_(most_cached_bytes), idle_seconds_(idle_seconds) {}
+  /// A large cache is given back once nothing has been taken or freed for `idle_seconds`. A request may get a
+  /// larger cached block than it needs, while the blocks in use have at most `most_slack_bytes` too many.
+  /// That serves arrays whose sizes keep changing.
+  Pool(Source source, size_t most_cached_bytes, Seconds idle_seconds = usual_idle_seconds,
+       size_t most_slack_bytes = 0)
+      : source_(std::move(source)),
+        most_cached_bytes_(most_cached_bytes),
+        idle_seconds_(idle_seconds),
+        slack_left_(most_slack_bytes) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool();
@@ -51,8 +57,10 @@ class Pool {
     void* memory;
   };
 
+  /// The latest of the smallest that will do.
+  std::deque<Cached>::iterator best_fit(size_t bytes);
   void* allocate(size_t bytes, size_t limit_bytes);
-  void give_back(void* memory, size_t bytes);
+  void give_back(void* memory, size_t bytes, size_t slack);
   void shrink_cache_to(size_t bytes);
   void start_watching();
   void drop_cache_when_idle(const std::stop_token& stop);
@@ -60,6 +68,7 @@ class Pool {
   Source source_;
   size_t most_cached_bytes_;
   Seconds idle_seconds_;
+  size_t slack_left_;
   mutable std::mutex mutex_;
   std::deque<Cached> cache_;  ///< oldest first
   Counts counts_;

@@ -50,7 +50,8 @@ std::string readable(std::string_view symbol) {
   if (!plain.starts_with("_Z")) return plain;
   const std::unique_ptr<char, void (*)(void*)> whole(
       abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (!whole) return plain;
+  // The demangler gives up on very long names.
+  if (!whole) return plain.size() > 40 ? plain.substr(0, 40) + "..." : plain;
   std::string name;
   int depth = 0;
   for (const char c : std::string_view(whole.get())) {

@@ -22,7 +22,7 @@ constexpr Seconds length_of_a_probe = 1e-3;
 // For the arrays to move to the caches of whoever now has the short calls.
 constexpr Seconds time_to_settle = 1e-3;
 constexpr Seconds time_to_judge_short_calls = 8e-3;
-constexpr Seconds pause_to_probe = 3e-3;
+constexpr Seconds pause_to_probe = 4e-3;
 constexpr BackOff pause_after_a_loss{10e-3, 8};
 constexpr double least_share_to_gain = 0.03;
 // By how much one short call may be slower on threads, for the sake of those after it.
@@ -41,12 +41,28 @@ bool Timings::Kind::favours_threads(double size) const {
   return original == 0 || (own_calls < calls_to_judge && !has_lost_much) || own < original + allowance;
 }
 
-void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now) {
+void Timings::Pace::add(Seconds original, Seconds now) {
+  work += began > 0 ? original : 0;
+  if (began == 0) began = now;
+  elapsed = now - began;
+}
+
+// If short calls are a small part of the program, its pace says little about them.
+bool Timings::Pace::is_slower_than(const Pace& other) const {
+  return other.work > other.elapsed / 4 && other.work > time_to_settle / 2 &&
+         elapsed * other.work > other.elapsed * work;
+}
+
+void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now, bool is_near_threads) {
+  if (now < end_of_pause && now > end_of_pause - pause_to_probe + time_to_settle)
+    pace_in_pause.add(original, now);
   if (now < end_of_pause + time_to_settle) return;
+  pace.add(original, now);
+  if (!is_near_threads) return;
   gain += original - taken;
   spent += taken;
   if (spent < time_to_judge_short_calls) return;
-  const bool has_lost = gain < least_share_to_gain * spent;
+  const bool has_lost = gain < least_share_to_gain * spent || pace.is_slower_than(pace_in_pause);
   if (!has_lost) losses_in_a_row = 0, since_probe += spent;
   if (has_lost) {
     end_of_pause = now + pause_after_a_loss.after(losses_in_a_row++);
@@ -58,6 +74,7 @@ void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now) {
     ++probes;
   }
   gain = spent = 0;
+  pace = pace_in_pause = {};
 }
 
 void Timings::wait_for_new_blas_threads(Seconds now) {
@@ -75,6 +92,12 @@ Timings::Kind& Timings::kind_of(const Call& call) {
 Seconds Timings::original_time(const Call& call) const {
   const Kind& kind = kinds_[call.key % kinds_.size()];
   return kind.key == call.key ? kind.original * call.size : 0;
+}
+
+// The original's first calls may have taken ten times as long as its later ones would.
+Seconds Timings::time_to_claim(const Call& call, int threads, Seconds taken) const {
+  const bool is_settled = kinds_[call.key % kinds_.size()].original_calls >= calls_to_judge;
+  return is_settled ? original_time(call) : std::min(original_time(call), threads * taken);
 }
 
 Seconds Timings::expected_time(const Call& call) const {
@@ -110,14 +133,15 @@ void Timings::learn(const Call& call, Way way, Seconds original_began, Seconds n
   const bool is_short = original > 0 && original < longest_short_call;
   const bool favoured_threads = kind.favours_threads(call.size);
   const bool follows_threads = call.began - end_of_last_on_threads_ < time_to_settle;
-  if (is_short && (way == Way::threads || follows_threads)) short_calls_.add(original, now - call.began, now);
+  if (is_short) short_calls_.add(original, now - call.began, now, way == Way::threads || follows_threads);
   if (way == Way::threads) {
     end_of_last_on_threads_ = now;
   } else if (const Seconds sample = (now - original_began) / call.size; sample < kind.original) {
-    kind.original = blend(kind.original, sample, 0.5);
+    kind.original = blend(kind.original, sample, kind.original_calls < calls_to_judge ? 1 : 0.5);
   } else if (!is_short || !follows_threads) {
     kind.original = blend(kind.original, sample, 0.25);
   }
+  if (way != Way::threads) kind.original_calls = std::min(kind.original_calls + 1, calls_to_judge);
   if (way != Way::original) {
     const Seconds sample = (now - call.began) / call.size;
     const bool is_early = kind.own_calls < calls_to_judge || !favoured_threads;

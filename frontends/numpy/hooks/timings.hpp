@@ -24,7 +24,10 @@ class Timings {
 
   /// The original's time. It is 0 if that has run no such call.
   [[nodiscard]] Seconds original_time(const Call& call) const;
-  /// The same, or else the guess.
+  /// What the report may claim that the original would have taken, for a call that took so many threads so
+  /// long.
+  [[nodiscard]] Seconds time_to_claim(const Call& call, int threads, Seconds taken) const;
+  /// The original's time, or else the guess.
   [[nodiscard]] Seconds expected_time(const Call& call) const;
 
   /// Null if the call is to run on so many threads. It may be a probe, which is counted.
@@ -46,22 +49,35 @@ class Timings {
     uint64_t key;
     Seconds original;
     Seconds own;
+    int original_calls;
     int own_calls;
     Seconds since_probe;
     int probes;
     int calls_left_in_probe;
   };
 
+  /// How long the whole program takes, for each second of the originals of its short calls.
+  struct Pace {
+    void add(Seconds original, Seconds now);
+    [[nodiscard]] bool is_slower_than(const Pace& other) const;
+
+    Seconds began = 0;
+    Seconds elapsed = 0;
+    Seconds work = 0;
+  };
+
   /// An original that has to fetch its arrays from other threads' caches takes several times as long as it
   /// would without shunt, and slows the next call in turn. So short calls gain or lose together, and pause
-  /// together.
+  /// together. Code that shunt does not time is slowed too, which only the pace shows.
   struct ShortCalls {
-    void add(Seconds original, Seconds taken, Seconds now);
+    void add(Seconds original, Seconds taken, Seconds now, bool is_near_threads);
 
     Seconds end_of_pause = 0;
     const char* reason_for_pause = nullptr;
     Seconds gain = 0;
     Seconds spent = 0;
+    Pace pace;
+    Pace pace_in_pause;
     int losses_in_a_row = 0;
     Seconds since_probe = 0;
     int probes = 0;

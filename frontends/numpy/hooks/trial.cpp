@@ -192,7 +192,8 @@ Trial::~Trial() {
                   : declined_ > 0 ? Way::original_after_threads_declined
                                   : Way::original,
                   std::max(call_.began, declined_), now);
-    if (!preload.is_forced && work_.has_an_original) original = timings.original_time(call_);
+    if (split_ && !preload.is_forced && work_.has_an_original)
+      original = timings.time_to_claim(call_, split_->threads, now - call_.began);
     end_turn();
   }
   record(now, original);

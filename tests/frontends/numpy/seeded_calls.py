@@ -200,7 +200,9 @@ def everyday_functions():
         "rows": values(any_shape(1), "intp", False) % max(1, shape[0] + chance(0.05)),
     }
     x = choose(["x", "(x * 1)"])  # whose values are still to come
-    masked = choose([f"divide({x}, y", f"divide(n, {x}", f"add({x}, z", f"log({x}", f"sqrt({x}", "exp(n"])
+    masked = choose(
+        [f"divide({x}, y", f"divide(n, {x}", f"add({x}, z", f"multiply({x}, 16777217", f"sqrt({x}", "sqrt(n"]
+    )
     return choose(
         [
             f"np.round({x}, {choose([0, 0, 2, -1, 9, 30])})",

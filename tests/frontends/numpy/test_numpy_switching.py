@@ -230,6 +230,17 @@ def test_a_signal_handler_may_draw_from_the_same_generator(shunt):
     with_and_without(shunt, script)
 
 
+def test_threads_that_share_the_global_state_each_get_an_unbroken_run_of_it(shunt):
+    script = """
+        import numpy as np
+        from concurrent.futures import ThreadPoolExecutor
+        serial = np.random.RandomState(1).randn(80, 100_001)
+        np.random.seed(1)
+        drawn = ThreadPoolExecutor(2).map(np.random.randn, [100_001] * 80)
+        print({each.tobytes() for each in drawn} == {each.tobytes() for each in serial})"""
+    assert with_and_without(shunt, script) == "True\n"
+
+
 @pytest.mark.parametrize(
     "call", ["a.sort(axis=1)", "a.partition(9)", "ndimage.correlate1d(a, np.ones(9), output=a)"]
 )

@@ -18,12 +18,14 @@ struct Program {
       now += !stays ? on_threads(now) : original * (was_on_threads ? slowing_after_threads : 1);
       was_on_threads = !stays;
       timings->learn(call, stays ? Timings::Way::original : Timings::Way::threads, call.began, now);
+      if (!stays) now += loss_in_other_code;
     }
     return (now - began) / (calls * original);
   }
 
   Seconds original;
   double slowing_after_threads = 1;
+  Seconds loss_in_other_code = 0;
   Seconds now = 1;
   bool was_on_threads = false;
   std::unique_ptr<Timings> timings = std::make_unique<Timings>();
@@ -46,6 +48,20 @@ TEST(Timings, CostsLittleWhereThreadsAreSlower) {
 
 TEST(Timings, IsNotMisledByAnOriginalThatThreadsHaveSlowed) {
   EXPECT_LT((Program{20e-6, 4}.time_over_the_originals(200'000, [](Seconds) { return 30e-6; })), 1.05);
+}
+
+TEST(Timings, NoticesWhenThreadsSlowTheCodeBetweenTheCalls) {
+  EXPECT_LT((Program{20e-6, 1, 15e-6}.time_over_the_originals(400'000, [](Seconds) { return 12e-6; })), 1.05);
+  EXPECT_LT((Program{20e-6, 1, 3e-6}.time_over_the_originals(400'000, [](Seconds) { return 12e-6; })), 0.8);
+}
+
+TEST(Timings, ClaimsNoMoreThanItsThreadsCouldSaveAfterOneColdCall) {
+  const auto timings = std::make_unique<Timings>();
+  const Timings::Call call{1, 1000, 1e-6, 4e-6, 0};
+  timings->learn(call, Timings::Way::original, 0, 30e-3);
+  EXPECT_DOUBLE_EQ(timings->time_to_claim(call, 2, 0.5e-3), 1e-3);
+  for (int again = 0; again < 2; ++again) timings->learn(call, Timings::Way::original, 0, 4e-3);
+  EXPECT_DOUBLE_EQ(timings->time_to_claim(call, 2, 0.5e-3), 4e-3);
 }
 
 TEST(Timings, FollowsAMachineThatBecomesCrowdedAndThenFree) {

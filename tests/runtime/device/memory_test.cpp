@@ -34,6 +34,21 @@ TEST(Pool, ReusesAFreedBlockForANearlyEqualRequest) {
   EXPECT_EQ(memory.taken, 0);
 }
 
+TEST(Pool, LendsALargerBlockWhileThatWastesLittle) {
+  SmallMemory memory;
+  Pool pool(memory.source(), 10'000, Pool::usual_idle_seconds, 1024);
+  std::vector both{pool.take(2048), pool.take(2048)};
+  both.clear();
+  Pool::Block first = pool.take(1024);
+  EXPECT_EQ(memory.allocations, 2);
+  const Pool::Block second = pool.take(1536);
+  EXPECT_EQ(memory.allocations, 3);
+  first = nullptr;
+  EXPECT_NE(pool.take(1024), nullptr);
+  EXPECT_EQ(memory.allocations, 3);
+  EXPECT_EQ(pool.bytes_in_use(), 1536);
+}
+
 TEST(Pool, CountsItsBlocksAndGivesALargeCacheBackWhenIdle) {
   constexpr size_t large = size_t{64} << 20;
   Pool pool({[](size_t /*bytes*/) { return std::malloc(1); }, std::free}, 4 * large, 0.2);

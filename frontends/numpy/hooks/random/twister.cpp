@@ -117,14 +117,42 @@ Fill widest_fill() { return __builtin_cpu_supports("avx2") ? fill_with_avx2 : fi
 Fill widest_fill() { return fill_plainly; }
 #endif
 
-void draw_numbers(Twister& twister, double* numbers, npy_intp count, Scale scale, bool is_normal) {
-  const Split& split = *context().split;
-  const WithoutTheGil released;
-  widest_fill()(twister, numbers, count, scale, is_normal);
-  if (!is_normal) return;
-  split.run_over(count / 2, 4, [&](npy_intp begin, npy_intp end) {
-    turn_points_into_normal(numbers + (2 * begin), end - begin, scale);
+/// Normal numbers come in pairs, and a `RandomState` keeps the second of one for its next draw.
+struct Spare {
+  /// It lies behind the object's copy of the generator, and points to that. Null if it is not found.
+  static Spare* in(PyObject* state, const bitgen_t& generator) {
+    constexpr int most_words_before = 8;
+    auto** words = reinterpret_cast<void**>(state + 1);
+    for (void** word = words; word < words + most_words_before; ++word) {
+      auto* copy = reinterpret_cast<bitgen_t*>(word);
+      auto* spare = reinterpret_cast<Spare*>(copy + 1);
+      if (copy->state == generator.state && spare->generator == copy) return spare;
+    }
+    return nullptr;
+  }
+
+  bitgen_t* generator;
+  int is_there;
+  double number;
+};
+
+void draw_normal(Twister& twister, Spare& spare, std::span<double> numbers, Scale scale) {
+  if (spare.is_there != 0) {
+    numbers[0] = scale(spare.number);
+    numbers = numbers.subspan(1);
+  }
+  const npy_intp pairs = std::ssize(numbers) / 2;
+  widest_fill()(twister, numbers.data(), 2 * pairs, scale, true);
+  context().split->run_over(pairs, 4, [&](npy_intp begin, npy_intp end) {
+    turn_points_into_normal(numbers.data() + (2 * begin), end - begin, scale);
   });
+  spare = {spare.generator, static_cast<int>(numbers.size() % 2), 0};
+  if (spare.is_there == 0) return;
+  std::array<double, 2> last{};
+  fill_with_points(twister, last.data(), 2);
+  turn_points_into_normal(last.data(), 1, {-0.0, 1});
+  numbers.back() = scale(last[0]);
+  spare.number = last[1];
 }
 
 }  // namespace
@@ -133,16 +161,27 @@ PyObject* draw_from_twister(PyObject* /*module*/, PyObject* arguments) {
   Scale scale{};
   int is_normal = 0;
   PyObject* given = nullptr;
+  PyObject* state = nullptr;
   PyObject* capsule = nullptr;
   PyObject* lock = nullptr;
-  if (PyArg_ParseTuple(arguments, "(dd)pOOO", &scale.offset, &scale.factor, &is_normal, &given, &capsule,
-                       &lock) == 0)
+  if (PyArg_ParseTuple(arguments, "(dd)pOOOO", &scale.offset, &scale.factor, &is_normal, &given, &state,
+                       &capsule, &lock) == 0)
     return nullptr;
   const auto* generator = static_cast<const bitgen_t*>(PyCapsule_GetPointer(capsule, "BitGenerator"));
-  if (generator == nullptr || !Object(PyObject_CallMethod(lock, "acquire", nullptr))) return nullptr;
-  draw_numbers(*static_cast<Twister*>(generator->state), static_cast<double*>(PyArray_DATA(as_array(given))),
-               size_of(as_array(given)), scale, is_normal != 0);
-  return PyObject_CallMethod(lock, "release", nullptr);
+  if (generator == nullptr) return nullptr;
+  Spare* spare = Spare::in(state, *generator);
+  const std::span numbers(static_cast<double*>(PyArray_DATA(as_array(given))),
+                          static_cast<size_t>(size_of(as_array(given))));
+  if (spare == nullptr || numbers.empty()) Py_RETURN_FALSE;
+  if (!Object(PyObject_CallMethod(lock, "acquire", nullptr))) return nullptr;
+  {
+    const WithoutTheGil released;
+    Twister& twister = *static_cast<Twister*>(generator->state);
+    is_normal != 0 ? draw_normal(twister, *spare, numbers, scale)
+                   : widest_fill()(twister, numbers.data(), std::ssize(numbers), scale, false);
+  }
+  if (!Object(PyObject_CallMethod(lock, "release", nullptr))) return nullptr;
+  Py_RETURN_TRUE;
 }
 
 }  // namespace shunt::numpy

@@ -94,6 +94,12 @@ def draw(
     """Locks a PCG64, draws and advances it, with no signal handler in between. False if it has not drawn."""
 
 def draw_from_twister(
-    scale: tuple[float, float], is_normal: bool, numbers: _Array, capsule: object, lock: object, /
-) -> None:
-    """The same for an MT19937. `numbers` is a dense vector of float64, of even length for normal draws."""
+    scale: tuple[float, float],
+    is_normal: bool,
+    output: _Array,
+    state: object,
+    capsule: object,
+    lock: object,
+    /,
+) -> bool:
+    """The same for a `RandomState` with an MT19937. The output is a new array of float64."""

@@ -12,6 +12,7 @@ from . import _native
 from .parts import Array, Function, require
 
 LIBRARY = os.fsencode(_generator.__file__)
+UNSCALED = -0.0, 1.0  # adding -0 changes no number
 
 
 def _fill(generator: Generator, function: str, parameters: tuple[float, float], numbers: Array) -> None:
@@ -73,52 +74,46 @@ def normal(method: Function, generator: Any, /, loc: Any = 0.0, scale: Any = 1.0
     return _draw(method, generator, "random_normal", _empty(size), _number(loc), float(scale))
 
 
-def _fill_legacy(
-    method: Function, state: Any, given: tuple[float, ...], scale: tuple[float, float], numbers: Array
-) -> None:
-    source, is_normal = state._bit_generator, "normal" in method.__name__
-    # Normal numbers come in pairs, of which `state` may hold half. Only NumPy can take or leave that.
-    begin = int(is_normal and state.get_state(legacy=False)["has_gauss"])
-    end = numbers.size - (is_normal and (numbers.size - begin) % 2)
-    if begin:
-        numbers[0] = method(state, *given)
-    _native.draw_from_twister(scale, is_normal, numbers[begin:end], source.capsule, source.lock)
-    if end < numbers.size:
-        numbers[end] = method(state, *given)
-
-
-@functools.cache
-def _is_numpys_legacy_way(method: Function, is_standard: bool) -> bool:
-    own, numpys = RandomState(1), RandomState(1)
-    given = () if is_standard else (0.25, 1.95 if method.__name__ == "uniform" else 1.7)
-    numbers = np.empty(5001)
-    _fill_legacy(method, own, given, (-0.0, 1) if is_standard else (0.25, 1.7), numbers)
-    expected = method(numpys, *given, numbers.size)
-    return numbers.tobytes() == expected.tobytes() and method(own, *given) == method(numpys, *given)
-
-
-def _draw_legacy(
-    method: Function, state: Any, size: Any, given: tuple[float, ...], scale: tuple[float, float]
-) -> Array:
-    require(type(state) is RandomState and type(state._bit_generator) is MT19937)
-    require(all(map(math.isfinite, scale)) and scale[1] > 0 and _is_numpys_legacy_way(method, not given))
-    numbers = _empty(size)
-    require(numbers.size > 0)
-    _fill_legacy(method, state, given, scale, numbers.reshape(-1))
+def _fill_legacy(state: Any, is_normal: bool, scale: tuple[float, float], numbers: Array) -> Array:
+    source = state._bit_generator
+    require(_native.draw_from_twister(scale, is_normal, numbers, state, source.capsule, source.lock))
     return numbers
 
 
-def legacy_standard(method: Function, state: Any, /, size: Any = None) -> Array:
-    return _draw_legacy(method, state, size, (), (-0.0, 1))  # adding -0 changes no number
+@functools.cache
+def _is_numpys_legacy_way(method: Function, is_normal: bool) -> bool:
+    own, numpys = RandomState(1), RandomState(1)
+    given = {"uniform": (0.25, 0.25 + 1.75), "normal": (0.25, 1.75)}.get(method.__name__, ())
+    return all(
+        _fill_legacy(own, is_normal, (0.25, 1.75) if given else UNSCALED, np.empty(size)).tobytes()
+        == method(numpys, *given, size).tobytes()
+        for size in (5001, 3)
+    )
+
+
+def _draw_legacy(
+    method: Function, state: Any, size: Any, is_normal: bool, scale: tuple[float, float]
+) -> Array:
+    require(type(state) is RandomState and type(state._bit_generator) is MT19937)
+    require(all(map(math.isfinite, scale)) and scale[1] > 0 and _is_numpys_legacy_way(method, is_normal))
+    return _fill_legacy(state, is_normal, scale, _empty(size))
+
+
+def legacy_random(method: Function, state: Any, /, size: Any = None) -> Array:
+    return _draw_legacy(method, state, size, False, UNSCALED)
+
+
+def legacy_standard_normal(method: Function, state: Any, /, size: Any = None) -> Array:
+    return _draw_legacy(method, state, size, True, UNSCALED)
 
 
 def legacy_uniform(
     method: Function, state: Any, /, low: Any = 0.0, high: Any = 1.0, size: Any = None
 ) -> Array:
-    return _draw_legacy(method, state, size, (low, high), (_number(low), _number(high) - _number(low)))
+    return _draw_legacy(method, state, size, False, (_number(low), _number(high) - _number(low)))
 
 
 def legacy_normal(
     method: Function, state: Any, /, loc: Any = 0.0, scale: Any = 1.0, size: Any = None
 ) -> Array:
-    return _draw_legacy(method, state, size, (loc, scale), (_number(loc), _number(scale)))
+    return _draw_legacy(method, state, size, True, (_number(loc), _number(scale)))

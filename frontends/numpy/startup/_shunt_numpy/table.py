@@ -121,10 +121,10 @@ ROWS = (
     draws("Generator.random Generator.standard_normal", on_threads="draws.standard", measure="size"),
     draws("Generator.uniform", on_threads="draws.uniform", measure="size_after_two"),
     draws("Generator.normal", on_threads="draws.normal", measure="size_after_two"),
-    draws("RandomState.random_sample", "random", on_threads="draws.legacy_standard", measure="size"),
-    draws("RandomState.standard_normal", on_threads="draws.legacy_standard", measure="size", guess=15e-9),
+    draws("RandomState.random_sample", "random", on_threads="draws.legacy_random", measure="size"),
+    draws("RandomState.standard_normal", on_threads="draws.legacy_standard_normal", measure="size"),
     draws("RandomState.uniform", on_threads="draws.legacy_uniform", measure="size_after_two"),
-    draws("RandomState.normal", on_threads="draws.legacy_normal", measure="size_after_two", guess=15e-9),
+    draws("RandomState.normal", on_threads="draws.legacy_normal", measure="size_after_two"),
 )
 
 # A smaller call is over before threads could have started on it.

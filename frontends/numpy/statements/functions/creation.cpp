@@ -126,11 +126,12 @@ Object record_array(PyObject* function, const Arguments& arguments) {
   if ((!copies && copy != (is_numpy_1() ? Py_False : Py_None)) ||
       (keeps_subclasses != nullptr && !PyBool_Check(keeps_subclasses)))
     return nullptr;
-  const std::optional<int> least = least_axes != nullptr ? axis_in(least_axes, Extents::most_axes + 1) : 0;
-  if (least == 0 || (least && plain_array(array) != nullptr && *least <= PyArray_NDIM(as_array(array))))
+  if (least_axes != nullptr && !PyLong_CheckExact(least_axes)) return nullptr;
+  const long least = least_axes != nullptr ? PyLong_AsLong(least_axes) : 0;
+  if (least < 0) return nullptr;
+  if (least <= (plain_array(array) != nullptr ? PyArray_NDIM(as_array(array)) : 0))
     return itself_or_a_copy(array, dtype, order_in(order, NPY_KEEPORDER), copies);
-  const bool gives_a_view =
-      least && plain_array(array) != nullptr && !copies && is_absent(dtype) && is_absent(order);
+  const bool gives_a_view = plain_array(array) != nullptr && !copies && is_absent(dtype) && is_absent(order);
   return gives_a_view ? arguments.pass_to(function, nullptr) : nullptr;
 }
 

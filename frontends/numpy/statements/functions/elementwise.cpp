@@ -80,11 +80,11 @@ Object record_copyto(PyObject* /*function*/, const Arguments& arguments) {
 }
 
 // The elements that the mask leaves out must raise no flag, which is what programs use it for. So they are
-// computed from ones.
+// computed from ones. NumPy skips them, which is faster for a dear function, or if nothing is there to fuse
+// with.
 Object record_masked_ufunc(PyUFuncObject* ufunc, const Arguments& arguments) {
   const auto given = arguments.bind({"", "", "out", "where"}, ufunc->nin);
-  if (!given || !has_word("add subtract multiply divide reciprocal sqrt exp log log2 log10", ufunc->name))
-    return nullptr;
+  if (!given || !has_word("add subtract multiply divide reciprocal sqrt", ufunc->name)) return nullptr;
   PyObject* target = (*given)[2];
   PyObject* mask = (*given)[3];
   PyArrayObject* output = recordable(target);
@@ -95,16 +95,16 @@ Object record_masked_ufunc(PyUFuncObject* ufunc, const Arguments& arguments) {
   };
   if (output == nullptr || PyArray_NDIM(output) == 0 || !PyArray_ISFLOAT(output) ||
       !can_be_shared_out(output) || !operand_for(output) || !fits_the_output(mask) ||
-      type_of(mask) != NPY_BOOL || std::ssize(arguments.positional()) != ufunc->nin)
+      type_of(mask) != NPY_BOOL || std::ssize(arguments.positional()) != ufunc->nin ||
+      !is_worth_recording(0, arguments.values(), output) ||
+      std::ranges::all_of(arguments.positional(), is_a_number))
     return nullptr;
   const Object one(PyLong_FromLong(1));
   std::array<Object, 2> inputs;
   for (size_t index = 0; PyObject * input : arguments.positional()) {
-    const bool is_real = PyFloat_CheckExact(input) || PyLong_CheckExact(input);
-    // Of two numbers, NumPy would compute in their own type.
-    if (is_real ? is_a_number(arguments.positional()[ufunc->nin - 1 - index])
-                : !fits_the_output(input) || type_of(input) != type_of(target))
-      return nullptr;
+    // In NumPy 1, a large integer widens the loop's type.
+    const bool is_real = PyFloat_CheckExact(input) || (PyLong_CheckExact(input) && !is_numpy_1());
+    if (!is_real && (!fits_the_output(input) || type_of(input) != type_of(target))) return nullptr;
     const Object typed = is_real ? number_as(input, type_of(target)) : shared(input);
     inputs[index] =
         typed ? record_where(mask, typed.get(), number_as(one.get(), type_of(target)).get()) : nullptr;

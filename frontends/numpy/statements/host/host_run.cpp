@@ -139,7 +139,9 @@ bool is_only_zeroed(const Tape& tape, const Schedule& schedule, const Schedule::
 // By itself, it would have its result written and read once more, by all threads together. And it would have
 // to start them, or else do without.
 Seconds time_saved_by_fusing(const Statement& statement, int threads) {
-  constexpr Seconds time_to_store_a_byte = 0.03e-9;
+  constexpr size_t bytes_in_a_cores_cache = size_t{256} << 10;
+  const Seconds time_to_store_a_byte =
+      statement.output.memory->bytes < bytes_in_a_cores_cache ? 0.01e-9 : 0.03e-9;
   constexpr Seconds time_to_start_a_thread = 0.4e-6;
   return (time_to_store_a_byte * static_cast<double>(statement.output.memory->bytes) / threads) +
          std::min(statement.estimate / 2, time_to_start_a_thread * (threads - 1));

@@ -19,6 +19,7 @@ constexpr npy_intp gap_bytes = 192;
 // Shorter rows are gathered, so that a loop gets the whole tile at once.
 constexpr npy_intp shortest_row = 24;
 constexpr npy_intp side_of_a_square_tile = 32;
+constexpr npy_intp fewest_in_a_plane = 128;
 constexpr int no_slot = -1;
 
 /// Where an operand lies: in memory, or in one of a thread's tiles.
@@ -69,9 +70,7 @@ class TiledLoop {
     for (Step& step : plain_) add_with_buffers(step);
   }
 
-  [[nodiscard]] npy_intp tiles() const {
-    return shape_.product() / rows() / columns() * tiles_down_ * tiles_across_;
-  }
+  [[nodiscard]] npy_intp tiles() const { return planes() * tiles_down_ * tiles_across_; }
 
   void run(npy_intp begin, npy_intp end) const {
     thread_local std::vector<char> memory;
@@ -82,9 +81,11 @@ class TiledLoop {
     for (npy_intp tile = begin; tile < end; ++tile) {
       Extents corner = shape_;
       const int rank = shape_.rank;
-      corner[rank - 1] = tile % tiles_across_ * width_;
-      corner[rank - 2] = tile / tiles_across_ % tiles_down_ * height_;
-      npy_intp rest = tile / tiles_across_ / tiles_down_;
+      const npy_intp in_a_plane = tiles_across_ * tiles_down_;
+      const npy_intp place = planes_interleave_ ? tile / planes() : tile % in_a_plane;
+      corner[rank - 1] = place % tiles_across_ * width_;
+      corner[rank - 2] = place / tiles_across_ * height_;
+      npy_intp rest = planes_interleave_ ? tile % planes() : tile / in_a_plane;
       for (int axis = rank - 3; axis >= 0; rest /= shape_[axis--]) corner[axis] = rest % shape_[axis];
       for (const Step& step : steps_) run(step, corner, slots);
     }
@@ -93,6 +94,7 @@ class TiledLoop {
  private:
   [[nodiscard]] npy_intp rows() const { return shape_[shape_.rank - 2]; }
   [[nodiscard]] npy_intp columns() const { return shape_[shape_.rank - 1]; }
+  [[nodiscard]] npy_intp planes() const { return shape_.product() / rows() / columns(); }
   [[nodiscard]] npy_intp row_step(const Port& port) const { return port.strides[shape_.rank - 2]; }
   [[nodiscard]] npy_intp column_step(const Port& port) const { return port.strides[shape_.rank - 1]; }
 
@@ -165,6 +167,13 @@ class TiledLoop {
         joined.push_back(1), kept.push_back(0);
       joined[joined.rank - 1] *= shape_[axis];
       kept[kept.rank - 1] = axis;
+    }
+    // In a stack of small matrices, a tile has a row of each of many.
+    if (joined.rank > 2 && joined[joined.rank - 2] * joined[joined.rank - 1] < fewest_in_a_plane) {
+      const auto longest =
+          static_cast<int>(std::max_element(&joined[0], &joined[joined.rank - 1]) - &joined[0]);
+      planes_interleave_ = longest != joined.rank - 2;
+      for (Extents* each : {&joined, &kept}) std::swap((*each)[longest], (*each)[joined.rank - 2]);
     }
     const auto padded = [&](int64_t padding, const auto& extent_at) {
       Extents all;
@@ -302,6 +311,7 @@ class TiledLoop {
   std::vector<Step> steps_;  ///< the plain ones, with the copies to and from their buffers
   std::vector<InSlot> in_slots_;
   std::vector<int> free_slots_;
+  bool planes_interleave_ = false;  ///< in memory, so their tiles take turns
   int slots_ = 0;
   int first_buffer_ = 0;
   npy_intp slot_bytes_ = 0;
