@@ -1,5 +1,7 @@
 #include "runtime/os/fork_join.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <system_error>
 #include <thread>
@@ -40,6 +42,25 @@ bool spin_until(const Condition& holds) {
   }
 }
 
+/// Linux may wake a thread on the core of the one that wakes it, above all if the BLAS's threads spin on the
+/// others. There it would only take turns with the caller, in call after call.
+class Elsewhere {
+ public:
+  void keep_off(int cpu) {
+    if (cpu == avoided_ || cpu < 0 || cpu != sched_getcpu()) return;
+    cpu_set_t now{};
+    sched_getaffinity(0, sizeof now, &now);
+    // Someone else may have set its cores meanwhile.
+    if (CPU_EQUAL(&now, &chosen_)) CPU_SET(avoided_, &now);
+    CPU_CLR(cpu, &now);
+    if (sched_setaffinity(0, sizeof now, &now) == 0) chosen_ = now, avoided_ = cpu;
+  }
+
+ private:
+  int avoided_ = -1;
+  cpu_set_t chosen_{};
+};
+
 }  // namespace
 
 ForkJoin& ForkJoin::instance() { return process::own<ForkJoin>(); }
@@ -61,6 +82,7 @@ int ForkJoin::run(int threads, int64_t tasks, FunctionRef<void(int64_t)> task) {
   task_ = &task;
   std::fegetenv(&environment_);
   threads_.store(threads, std::memory_order_relaxed);
+  callers_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
   has_spare_tasks_.store(tasks > threads, std::memory_order_relaxed);
   unfinished_.store(tasks, std::memory_order_relaxed);
   flags_.store(0, std::memory_order_relaxed);
@@ -128,6 +150,7 @@ void ForkJoin::start_threads(int threads) {
 
 void ForkJoin::work(int rank) {
   Share& share = shares_[rank];
+  Elsewhere elsewhere;
   while (true) {
     if (!spin_until([&] { return has_tasks(rank); })) {
       share.is_asleep = true;
@@ -135,6 +158,7 @@ void ForkJoin::work(int rank) {
         while (sem_wait(&share.alarm) != 0) continue;
       }
     }
+    elsewhere.keep_off(callers_cpu_.load(std::memory_order_relaxed));
     wake_those_after(rank);
     run_share(rank);
     if (has_spare_tasks_.load(std::memory_order_relaxed)) help(rank);

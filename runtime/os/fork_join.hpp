@@ -45,6 +45,7 @@ class ForkJoin {
   alignas(128) const FunctionRef<void(int64_t)>* task_ = nullptr;
   std::fenv_t environment_{};
   std::atomic<int> threads_ = 0;
+  std::atomic<int> callers_cpu_ = -1;
   std::atomic<bool> has_spare_tasks_ = false;
   alignas(128) std::atomic<int64_t> unfinished_ = 0;
   std::atomic<int> flags_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 namespace shunt::numpy {
 namespace {
@@ -141,11 +142,25 @@ npy_intp Grid::size() const {
 void Grid::for_each_block(npy_intp begin, npy_intp end, FunctionRef<void(const Block&)> visit) const {
   const Axis columns = rank > 0 ? axes[rank - 1] : Axis{1};
   const Axis rows = rank > 1 ? axes[rank - 2] : Axis{1};
+  const npy_intp plane = rows.length * columns.length;
   while (begin < end) {
     Block block{data, rows, columns};
+    std::array<npy_intp, most_axes> place;
     npy_intp rest = begin;
     for (int axis = rank - 1; axis >= 0; rest /= axes[axis--].length)
-      block.data = advanced(block.data, axes[axis].steps, rest % axes[axis].length);
+      block.data = advanced(block.data, axes[axis].steps, place[axis] = rest % axes[axis].length);
+    // Those divisions would take longer than a small plane does.
+    if (begin % plane == 0 && end - begin >= plane) {
+      for (; end - begin >= plane; begin += plane) {
+        visit(block);
+        for (int axis = rank - 3; axis >= 0; --axis) {
+          const bool wraps = ++place[axis] == axes[axis].length;
+          block.data = advanced(block.data, axes[axis].steps, wraps ? 1 - std::exchange(place[axis], 0) : 1);
+          if (!wraps) break;
+        }
+      }
+      continue;
+    }
     const npy_intp column = begin % columns.length;
     block.columns.length = std::min(columns.length - column, end - begin);
     block.rows.length =

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "frontends/numpy/hooks/short_cuts.hpp"
+
 namespace shunt::numpy {
 namespace {
 
@@ -163,7 +165,8 @@ const Loop* UfuncCall::loop_for(npy_intp size) const {
   const Loop* loop = resolved_loop(*this);
   const bool matches = loop != nullptr && !narrows_an_input(*this, *loop) &&
                        !has_a_trap(*this, *loop, size) && !may_round_otherwise(*this, *loop, size);
-  return matches ? loop : nullptr;
+  if (!matches) return nullptr;
+  return ufunc->nin == 2 && is_a_number(operands[1]) ? with_short_cuts(ufunc->name, *loop) : loop;
 }
 
 }  // namespace shunt::numpy

@@ -263,6 +263,22 @@ def sorting():
     ), {"x": array(shape)}
 
 
+def searching():
+    dtype = choose([*REALS, "int64"])
+    table = values([choose([1, 2, 9, 700])], dtype, chance(0.2))
+    names = {
+        "table": np.sort(table) if chance(0.9) else table,
+        "x": array(any_shape(), dtype if chance(0.9) else None),
+        "y": array(table.shape, choose(REALS) if chance(0.9) else None),
+    }
+    return choose(
+        [
+            f"np.searchsorted(table, x, '{choose(['left', 'right'])}')",
+            f"np.interp(x, table, y{choose(['', ', -1', ', right=np.nan', ', period=2'])})",
+        ]
+    ), names
+
+
 def counting():
     shape = any_shape() if chance(0.9) else [150_000]
     names = {
@@ -321,6 +337,8 @@ def einsums():
     dtype = choose([*INEXACT, "int64", "int8", "bool"])
     terms = subscripts.split("->")[0].split(",")
     names = {f"x{n}": array([lengths[each] for each in term], dtype, False) for n, term in enumerate(terms)}
+    if chance(0.3):
+        subscripts = subscripts.replace(choose("ij"), "...")
     return f"np.einsum('{subscripts}', {', '.join(names)})  # rounds", names
 
 
@@ -385,6 +403,7 @@ def draws():
             [
                 f"g.{choose(['random', 'standard_normal'])}({size}, '{choose(REALS)}')",
                 f"g.{choose(['normal', 'uniform'])}({choose([0, -1.5])}, {choose([1, 2, 2.5, 0])}, {size})",
+                f"g.lognormal(0.5, {choose([1, 0.25, 0])}, {size})",
                 "g.standard_normal(out=np.empty((9, 30), order='F'))",
                 "g.integers(9, dtype='uint32')",
             ]
@@ -428,6 +447,7 @@ FAMILIES = {
             linear_algebra,
         ),
         *(einsums, transforms, distances, sparse_products, filters, draws, legacy_draws, everyday_functions),
+        searching,
     )
 }
 

@@ -26,6 +26,7 @@ FAMILIES = {
     "everyday_functions": (2400, "copy rint"),
     "indexing": (1000, "mask take"),
     "sorting": (1000, "sort argsort partition median percentile"),
+    "searching": (400, "searchsorted interp"),
     "counting": (600, "cumsum histogram bincount"),
     "linear_algebra": (500, "inv cholesky det slogdet solve eigh eigvalsh svd qr lstsq matmul tensordot cov"),
     "einsums": (300, "einsum"),

@@ -4,6 +4,7 @@ import json
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 WORK = "import numpy as np; print(np.sin(np.arange(9.0)).sum())"
@@ -356,6 +357,26 @@ def test_an_isolated_python_keeps_its_environment_and_the_report_says_what_it_mi
     report = shunt.report("--", *words)
     assert report.stdout == "None\n"
     assert "-E, -I or -S" in report["omissions"][0]
+
+
+@pytest.mark.parametrize("without", ["", "X86_V4 AVX512_SKX AVX512_ICL AVX512_SPR"])
+def test_whole_powers_and_remainders_have_numpys_bits_and_warnings(shunt, without):
+    script = """
+        import warnings, zlib, numpy as np
+        warnings.simplefilter("always")
+        rng = np.random.RandomState(0)
+        for dtype in (np.float32, np.float64):
+            usual = (rng.randn(200_001) * np.exp(rng.uniform(-3, 3, 200_001))).astype(dtype)
+            near_multiples = np.nextafter((np.arange(-3000, 3000) * 0.1).astype(dtype), usual[:6000])
+            info = np.finfo(dtype)
+            odd = rng.choice([0, -0.0, 1, -2.5, 0.1, -1e-30, np.inf, info.max, info.tiny], 999).astype(dtype)
+            for x in (usual, np.arange(-99, 99, dtype=dtype), near_multiples, odd, np.append(odd, odd * 0)):
+                with np.errstate(all="warn"):
+                    for y in (x**3, x**4, x**7.0, x**12, x % 2.5, x % 0.1, x % 1, x % -2, x % 1e-30):
+                        print(zlib.crc32(np.where(y == y, y, 9)))"""
+    features = np.show_config("dicts")["SIMD Extensions"].get("found", ())
+    disabled = " ".join(each for each in without.split() if each in features)
+    with_and_without(shunt, script, NPY_DISABLE_CPU_FEATURES=disabled)
 
 
 def test_threads_round_as_the_caller_does(shunt):

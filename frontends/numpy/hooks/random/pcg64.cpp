@@ -20,14 +20,20 @@ namespace {
 
 using Wide = __uint128_t;
 
+double fraction_of(uint64_t word) { return static_cast<double>(static_cast<int64_t>(word >> 11)) * 0x1p-53; }
+
 struct Stream {
   static constexpr Wide multiplier = (Wide{0x2360ED051FC65DA4U} << 64) | 0x4385DF649FCCF645U;
+
+  static uint64_t word_of(Wide state) {
+    return std::rotr(static_cast<uint64_t>(state >> 64) ^ static_cast<uint64_t>(state),
+                     static_cast<int>(state >> 122));
+  }
 
   uint64_t next_word() {
     state = (state * multiplier) + increment;
     ++words;
-    return std::rotr(static_cast<uint64_t>(state >> 64) ^ static_cast<uint64_t>(state),
-                     static_cast<int>(state >> 122));
+    return word_of(state);
   }
 
   uint32_t next_half() {
@@ -66,14 +72,9 @@ struct Distribution {
   /// Draws up to `most` numbers, while the stream is before `end`. Gives how many.
   npy_intp fill(Stream& callers, Real* numbers, npy_intp most, int64_t end) const {
     Stream stream = callers;
-    bitgen_t source{
-        &stream, [](void* own) { return static_cast<Stream*>(own)->next_word(); },
-        [](void* own) { return static_cast<Stream*>(own)->next_half(); },
-        [](void* own) {
-          return static_cast<double>(static_cast<int64_t>(static_cast<Stream*>(own)->next_word() >> 11)) *
-                 0x1p-53;
-        },
-        nullptr};
+    bitgen_t source{&stream, [](void* own) { return static_cast<Stream*>(own)->next_word(); },
+                    [](void* own) { return static_cast<Stream*>(own)->next_half(); },
+                    [](void* own) { return fraction_of(static_cast<Stream*>(own)->next_word()); }, nullptr};
     npy_intp count = 0;
     while (count < most && stream.position() < end) {
       if (ziggurat != nullptr) {
@@ -83,6 +84,30 @@ struct Distribution {
       if (count < most && stream.position() < end) numbers[count++] = function(&source, first, second);
     }
     callers = stream;
+    return count;
+  }
+
+  // Each state waits for the product that gives the one before, so two streams of every other word take
+  // turns.
+  npy_intp fill_with_uniform(Stream& callers, Real* numbers, npy_intp most) const {
+    constexpr Wide twice = Stream::multiplier * Stream::multiplier;
+    const Wide addend = callers.increment * (Stream::multiplier + 1);
+    const double low = first;
+    const double width = second;
+    const auto number_for = [&](Wide state) {
+      return static_cast<Real>(low + (width * fraction_of(Stream::word_of(state))));
+    };
+    Wide odd = callers.ahead_by(1).state;
+    Wide even = callers.state;
+    const npy_intp count = most / 2 * 2;
+    for (npy_intp at = 0; at < count; at += 2) {
+      even = (even * twice) + addend;
+      numbers[at] = number_for(odd);
+      numbers[at + 1] = number_for(even);
+      odd = (odd * twice) + addend;
+    }
+    callers.state = even;
+    callers.words += count;
     return count;
   }
 
@@ -115,7 +140,7 @@ class Drawing {
   Drawing(Stream& stream, const Distribution<Real>& distribution, const Split& split)
       : stream_(stream), distribution_(distribution), split_(split) {}
 
-  /// For a distribution that takes the same of the stream for each number.
+  /// For the uniform distribution, which takes the same of the stream for each number.
   void fill_evenly(std::span<Real> numbers) {
     const npy_intp lead = stream_.has_half ? distribution_.fill(stream_, numbers.data(), 1, INT64_MAX) : 0;
     const npy_intp rest = std::ssize(numbers) - lead;
@@ -123,8 +148,10 @@ class Drawing {
     split_.run_over((rest + for_each_word - 1) / for_each_word, 8, [&](npy_intp begin, npy_intp end) {
       Stream own = start.ahead_by(begin);
       const npy_intp last = std::min(end * for_each_word, rest);
-      distribution_.fill(own, numbers.data() + lead + (begin * for_each_word), last - (begin * for_each_word),
-                         INT64_MAX);
+      npy_intp done = begin * for_each_word;
+      if (for_each_word == 1)
+        done += distribution_.fill_with_uniform(own, numbers.data() + done, last - done);
+      distribution_.fill(own, numbers.data() + lead + done, last - done, INT64_MAX);
       if (last == rest) stream_ = own;
     });
   }
@@ -269,6 +296,7 @@ PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
     Py_RETURN_FALSE;
 
   Way way{function, first, second, is_even != 0};
+  if (std::string_view(name) == "random_standard_uniform") way.first = 0, way.second = 1;
   if (!way.is_even && PyArray_TYPE(array) == NPY_DOUBLE && standard_normal != nullptr) {
     static const Ziggurat ziggurat(reinterpret_cast<Ziggurat::Function>(standard_normal));
     // Adding -0 changes no number.

@@ -74,6 +74,13 @@ def normal(method: Function, generator: Any, /, loc: Any = 0.0, scale: Any = 1.0
     return _draw(method, generator, "random_normal", _empty(size), _number(loc), float(scale))
 
 
+def lognormal(
+    method: Function, generator: Any, /, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None
+) -> Array:
+    require(_number(sigma) > 0)
+    return _draw(method, generator, "random_lognormal", _empty(size), _number(mean), float(sigma))
+
+
 def _fill_legacy(state: Any, is_normal: bool, scale: tuple[float, float], numbers: Array) -> Array:
     source = state._bit_generator
     require(_native.draw_from_twister(scale, is_normal, numbers, state, source.capsule, source.lock))

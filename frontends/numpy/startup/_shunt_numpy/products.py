@@ -50,12 +50,22 @@ def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, resul
     return True
 
 
+def _spelt_out(subscripts: str, operands: tuple[Array, ...]) -> tuple[list[str], str]:
+    """The letters of each operand and of the result. Digits stand for the axes of an ellipsis."""
+    inputs, arrow, output = subscripts.partition("->")
+    if not arrow:
+        output = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
+    terms = inputs.split(",")
+    counts = [each.ndim - len(term) + 3 * ("..." in term) for term, each in zip(terms, operands, strict=True)]
+    digits = "0123456789"[: max(counts)]
+    spelt = [term.replace("...", digits[len(digits) - n :]) for term, n in zip(terms, counts, strict=True)]
+    return spelt, output.replace("...", digits)
+
+
 def einsum(function: Function, subscripts: Any, /, *operands: Array) -> Array:
     require_plain(*operands)
-    require(type(subscripts) is str and "." not in subscripts)
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    terms = inputs.split(",")
-    output = output if arrow else "".join(sorted(c for c in inputs if c != "," and inputs.count(c) == 1))
+    require(type(subscripts) is str)
+    terms, output = _spelt_out(subscripts.replace(" ", ""), operands)
     lengths: dict[str, int] = {}
     for term, operand in zip(terms, operands, strict=True):
         for letter, length in zip(term, operand.shape, strict=True):
