@@ -1,6 +1,8 @@
 #include "frontends/numpy/statements/interpreter.hpp"
 
+#include <atomic>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 // Each is weak, so that the module loads into a Python that lacks it.
@@ -51,7 +53,18 @@ int trace(PyObject* /*unused*/, PyFrameObject* frame, int event, PyObject* value
   return (event == entry ? listener.on_entry(frame) : listener.on_exit(frame, value)) ? 0 : -1;
 }
 
-PyThreadState* first_thread() { return PyInterpreterState_ThreadHead(PyInterpreterState_Get()); }
+// A thread of C code that is about to call Python needs no GIL to put its state first, and fills it in
+// afterwards.
+PyThreadState* first_thread() {
+  PyThreadState* first = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+  const auto has = [&](size_t offset) {
+    return std::atomic_ref(field_of<void*>(first, offset)).load() != nullptr;
+  };
+  constexpr size_t next_thread = 8;
+  constexpr size_t c_frame = 56;
+  while (first != PyThreadState_Get() && !(has(next_thread) && has(c_frame))) std::this_thread::yield();
+  return first;
+}
 
 // A debugger that came later would be puzzled by events for opcodes.
 void trace_all_threads(bool is_on) {

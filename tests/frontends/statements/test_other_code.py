@@ -294,6 +294,21 @@ def test_what_a_thread_writes_beside_a_loops_rows_is_not_overwritten(shunt):
     assert steps_on(compare(shunt, script, SHUNT_TEST_PROTECT_PAGES=0), "mock") > 1
 
 
+def test_a_watch_may_begin_and_end_while_threads_of_c_code_come_and_go(shunt):
+    script = """
+        import ctypes, sys, time
+        libc, thread = ctypes.PyDLL(None), ctypes.c_ulong()
+        start = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(lambda _: None)
+        end = time.monotonic() + 1.5
+        while time.monotonic() < end:
+            libc.pthread_create(ctypes.byref(thread), None, start, None)
+            for _ in range(30):
+                a[0, :2] + 1, sys.settrace(None)
+            ctypes.CDLL(None).pthread_join(thread, None)
+        print(a[0, 0])"""
+    assert compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)["operations"]
+
+
 def test_a_debugger_sees_every_line_and_every_value(shunt):
     script = """
         a += b
