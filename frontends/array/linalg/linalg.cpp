@@ -7,7 +7,7 @@
 #include "core/operations/eigh_batched.hpp"
 #include "core/operations/solve_batched.hpp"
 #include "core/program/body.hpp"
-#include "frontends/array/matrices.hpp"
+#include "frontends/array/linalg/matrices.hpp"
 
 namespace shunt {
 

@@ -3,7 +3,7 @@
 
 #include <shunt/error.hpp>
 
-#include "frontends/array/matrices.hpp"
+#include "frontends/array/linalg/matrices.hpp"
 
 namespace shunt::linalg {
 namespace {

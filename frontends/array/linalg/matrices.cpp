@@ -1,4 +1,4 @@
-#include "frontends/array/matrices.hpp"
+#include "frontends/array/linalg/matrices.hpp"
 
 #include <fmt/core.h>
 

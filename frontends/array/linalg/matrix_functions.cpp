@@ -4,7 +4,7 @@
 #include <cmath>
 #include <shunt/error.hpp>
 
-#include "frontends/array/matrices.hpp"
+#include "frontends/array/linalg/matrices.hpp"
 #include "frontends/array/rearranging.hpp"
 
 namespace shunt::linalg {
