@@ -14,6 +14,7 @@ inline double topk_work(const Kernel& kernel) {
 }
 
 inline std::optional<SplitAxis> split_axis_of_topk(const KernelGraph& /*graph*/, const Kernel& kernel) {
+  // With fewer, whole rows are too coarse to share out in the ratio of the devices' speeds.
   constexpr int64_t enough_rows = 32;
   const auto [rows, length, k] = std::tuple(kernel.extents[0], kernel.extents[1], kernel.extents[2]);
   if (rows >= enough_rows || length < 64 * k) return SplitAxis{0, 1};

@@ -31,6 +31,7 @@ std::string text_of(const LaunchShape& shape) {
 template <class Settings, class Member, class Time>
 void improve(Settings& best, Seconds& seconds, Member Settings::* member,
              std::initializer_list<Member> candidates, const Time& time) {
+  // A smaller gain is within the noise of a timing.
   constexpr double clear_gain = 0.96;
   for (const Member& candidate : candidates) {
     Settings tried = best;
