@@ -1,6 +1,7 @@
 #include "runtime/os/fork_join.hpp"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <system_error>
@@ -49,16 +50,17 @@ class Elsewhere {
   void keep_off(int cpu) {
     if (cpu == avoided_ || cpu < 0 || cpu != sched_getcpu()) return;
     cpu_set_t now{};
+    cpu_set_t programs{};
     sched_getaffinity(0, sizeof now, &now);
-    // Someone else may have set its cores meanwhile.
-    if (CPU_EQUAL(&now, &chosen_)) CPU_SET(avoided_, &now);
+    sched_getaffinity(getpid(), sizeof programs, &programs);
+    // The user may have taken that core from the program meanwhile.
+    if (avoided_ >= 0 && CPU_ISSET(avoided_, &programs)) CPU_SET(avoided_, &now);
     CPU_CLR(cpu, &now);
-    if (sched_setaffinity(0, sizeof now, &now) == 0) chosen_ = now, avoided_ = cpu;
+    if (sched_setaffinity(0, sizeof now, &now) == 0) avoided_ = cpu;
   }
 
  private:
   int avoided_ = -1;
-  cpu_set_t chosen_{};
 };
 
 }  // namespace

@@ -10,7 +10,8 @@
 #pragma GCC visibility push(default)
 extern "C" {
 using Tracer = int (*)(PyObject*, PyFrameObject*, int event, PyObject* value);
-[[gnu::weak]] int _PyEval_SetTrace(PyThreadState* thread, Tracer tracer, PyObject* argument);
+[[gnu::weak]] void PyThreadState_EnterTracing(PyThreadState* thread);
+[[gnu::weak]] void PyThreadState_LeaveTracing(PyThreadState* thread);
 [[gnu::weak]] PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter);
 [[gnu::weak]] PyThreadState* PyThreadState_Next(PyThreadState* thread);
 [[gnu::weak]] PyFrameObject* PyFrame_GetBack(PyFrameObject* frame);
@@ -43,7 +44,7 @@ Listener listener;
 
 char& traces_opcodes(PyFrameObject* frame) { return field_of<char>(frame, 45); }
 Tracer profiler_of(PyThreadState* thread) { return field_of<Tracer>(thread, 64); }
-Tracer tracer_of(PyThreadState* thread) { return field_of<Tracer>(thread, 72); }
+Tracer& tracer_of(PyThreadState* thread) { return field_of<Tracer>(thread, 72); }
 
 int trace(PyObject* /*unused*/, PyFrameObject* frame, int event, PyObject* value) {
   enum : uint8_t { entry = 0, exit = 3, instruction = 7 };
@@ -66,14 +67,21 @@ PyThreadState* first_thread() {
   return first;
 }
 
-// A debugger that came later would be puzzled by events for opcodes.
+// A debugger that came later would be puzzled by events for opcodes. No code of the program's may run here,
+// since it could let a thread end. So there is no collection, and no call of `_PyEval_SetTrace`, which runs
+// audit hooks.
 void trace_all_threads(bool is_on) {
+  const bool collects = PyGC_Disable() != 0;
   for (PyThreadState* thread = first_thread(); thread != nullptr; thread = PyThreadState_Next(thread)) {
     for (PyFrameObject* frame = borrowed(PyThreadState_GetFrame(thread)); frame != nullptr;
          frame = caller_of(frame))
       traces_opcodes(frame) = is_on ? 1 : 0;
-    if (is_on || tracer_of(thread) == trace) _PyEval_SetTrace(thread, is_on ? trace : nullptr, nullptr);
+    if (!is_on && tracer_of(thread) != trace) continue;
+    PyThreadState_EnterTracing(thread);
+    tracer_of(thread) = is_on ? trace : nullptr;
+    PyThreadState_LeaveTracing(thread);  // which tells its interpreter loop
   }
+  if (collects) PyGC_Enable();
 }
 
 bool start_tracing() {

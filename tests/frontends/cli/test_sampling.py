@@ -168,6 +168,12 @@ def test_an_r_script_gets_advice_for_r(shunt):
     assert not any(word in report["advice"] for word in ("Eigen", "NumPy", "MATMUL"))
 
 
+def test_a_julia_script_is_known_as_one(shunt):
+    shunt.needs("Julia", shutil.which("julia"))
+    script = "began = time(); while time() < began + 1 end"
+    assert shunt.report("--", "julia", "--startup-file=no", "-e", script)["breakdown"]["language"] == "Julia"
+
+
 @pytest.mark.skipif(PERF_EVENT_OPEN is None, reason="the number of perf_event_open is not known here")
 def test_where_perf_events_are_refused_the_report_says_so_and_still_has_the_lines(shunt):
     # As a container's filter does: load the call's number, and answer this one with EPERM.

@@ -309,6 +309,39 @@ def test_a_watch_may_begin_and_end_while_threads_of_c_code_come_and_go(shunt):
     assert compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)["operations"]
 
 
+def test_a_finaliser_may_end_a_thread_as_a_watch_begins(shunt):
+    script = """
+        import gc, threading, time
+        def wait(depth, stop):
+            return wait(depth - 1, stop) if depth else stop.wait()
+        class Worker:
+            def __init__(self):
+                self.cycle, self.stop = self, threading.Event()
+                self.thread = threading.Thread(target=wait, args=(30, self.stop))
+                self.thread.start()
+            def __del__(self):
+                self.stop.set(), self.thread.join(), time.sleep(1e-3)
+        for count in range(500, 750):
+            gc.collect(), Worker()
+            nearly_a_collection = [[] for _ in range(count)]
+            time.sleep(1e-3)
+            a + 1
+            del nearly_a_collection
+        gc.collect()
+        print(a[0, 0])"""
+    assert compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)["operations"]
+
+
+def test_an_audit_hook_hears_of_no_trace_function(shunt):
+    script = """
+        import sys, zlib
+        heard = []
+        sys.addaudithook(lambda event, _: heard.append(event))
+        sys.settrace(None)
+        print((a + b + 1).sum(), zlib.crc32(a), heard.count("sys.settrace"))"""
+    assert steps_on(compare(shunt, script, "cpu")) > 0
+
+
 def test_a_debugger_sees_every_line_and_every_value(shunt):
     script = """
         a += b

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, ranges, require, require_plain, run
+from .parts import Array, Function, Strictly, ranges, require, require_plain, run
 
 
 def _in_parts(find: Function, values: Array, table: Array) -> Array:
-    require(values.ndim > 0 and values.flags.c_contiguous and table.ndim == 1)
+    require(values.ndim > 0 and values.flags.c_contiguous )
     # NumPy begins each search near the last one's end. Only in a sorted table does that leave no trace. The
     # test also turns away a NaN.
     require((_native.is_forced or table.size <= 4 * values.size) and (table[:-1] <= table[1:]).all())
     flat = values.reshape(-1)
-    result = np.empty(values.shape, find(flat[:1]).dtype)
+    with Strictly():
+        result = np.empty(values.shape, find(flat[:1]).dtype)
     run(lambda part: np.copyto(result.reshape(-1)[part], find(flat[part])), ranges(flat.size))
     return result
 
@@ -23,7 +24,8 @@ def searchsorted(
     function: Function, table: Array, values: Array, /, side: Any = "left", sorter: None = None
 ) -> Array:
     require_plain(table, values)
-    require(sorter is None and table.dtype == values.dtype and table.dtype.kind in "fiu")
+    require(table.ndim == 1 and table.dtype == values.dtype and table.dtype.kind in "fiu")
+    require(sorter is None and type(side) is str and side in ("left", "right"))
     table = np.ascontiguousarray(table)
     return _in_parts(lambda part: function(table, part, side), values, table)
 
@@ -32,7 +34,8 @@ def interp(
     function: Function, x: Array, xp: Array, fp: Array, left: Any = None, right: Any = None, /
 ) -> Array:
     require_plain(x, xp, fp)
-    require(all(each.dtype.kind in "fiu" for each in (x, xp, fp)))
+    require(xp.ndim == fp.ndim == 1 and all(each.dtype.kind in "fiu" for each in (x, xp, fp)))
     require(all(type(each) in (type(None), int, float, np.float64) for each in (left, right)))
-    xp, fp = (np.ascontiguousarray(each, np.float64) for each in (xp, fp))
+    with Strictly():
+        xp, fp = (np.ascontiguousarray(each, np.float64) for each in (xp, fp))
     return _in_parts(lambda part: function(part, xp, fp, left, right), x, xp)
