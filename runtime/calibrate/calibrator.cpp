@@ -79,19 +79,20 @@ bool Calibrator::has_gaps(const Options& options) {
          std::ranges::any_of(usable_devices(inventory_, options), unmeasured);
 }
 
-void Calibrator::advance(const Options& options, Seconds upcoming, CpuRole role, bool has_all_cores,
+void Calibrator::advance(const Options& options, Seconds upcoming, bool cpu_is_fallback, bool has_all_cores,
+                         const std::function<bool()>& cpu_may_get_the_work,
                          const std::function<void(Device&)>& meanwhile) {
   const auto can_pay = [&](Seconds price) { return work_seen_.covers(price - upcoming); };
   const auto measure_what_is_due = [&] {
     const std::vector<Device*> devices = usable_devices(inventory_, options);
-    const bool needs_the_cpu = role != CpuRole::model || !std::ranges::all_of(devices, &Device::on_host);
     for (Device* device : devices) {
       const bool due = device->on_host()
-                           ? needs_the_cpu && can_pay(role == CpuRole::rival ? price_of_trying_the_cpu
-                                                                             : price_of_measuring)
+                           ? can_pay(cpu_is_fallback ? price_of_measuring : price_of_trying_the_cpu)
                            : device->running() && device->profile();
       const bool is_fair = has_all_cores && !is_a_forked_worker();
-      if (due && is_fair && !is_fully_measured(inventory_, *device)) measure_on_quiet_host(*device, options);
+      if (due && is_fair && !is_fully_measured(inventory_, *device) &&
+          (!std::ranges::all_of(devices, &Device::on_host) || cpu_may_get_the_work()))
+        measure_on_quiet_host(*device, options);
     }
   };
   measure_what_is_due();
@@ -111,8 +112,8 @@ void Calibrator::advance(const Options& options, Seconds upcoming, CpuRole role,
   lock.unlock();
   if (begins && is_a_forked_worker())
     task.wait_for(std::chrono::duration<Seconds>(longest_pause_of_a_worker));
-  if (upcoming < (role == CpuRole::rival ? shortest_to_await_measurements_in_the_preload
-                                         : shortest_to_await_measurements) ||
+  if (upcoming < (cpu_is_fallback ? shortest_to_await_measurements
+                                  : shortest_to_await_measurements_in_the_preload) ||
       !task.valid())
     return;
   const Stopwatch waited;

@@ -24,16 +24,11 @@ class Calibrator {
   /// Counts time that the host spent on work that a device could have taken.
   void add_work(Seconds seconds) { work_seen_.add(seconds); }
 
-  /// What the CPU backend is to a call.
-  enum class CpuRole {
-    fallback,
-    rival,  ///< of the program's own BLAS
-    model,  ///< of the host's own way, which matters only if there is a device to compare that with
-  };
-
   /// Does or begins what the work so far, and a call that would take `upcoming` on the host, pay for. If the
-  /// call waits for measurements, `meanwhile` gets the first device that starts.
-  void advance(const Options& options, Seconds upcoming, CpuRole role, bool has_all_cores,
+  /// call waits for measurements, `meanwhile` gets the first device that starts. If the CPU backend cannot
+  /// get the work, it is measured only once there is a device to compare with.
+  void advance(const Options& options, Seconds upcoming, bool cpu_is_fallback, bool has_all_cores,
+               const std::function<bool()>& cpu_may_get_the_work,
                const std::function<void(Device&)>& meanwhile);
 
   /// Measures now whatever is usable and has no profile.

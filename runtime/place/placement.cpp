@@ -217,12 +217,12 @@ Plan Placer::plan_with_what_is_ready(Candidates& candidates) {
 std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest& request) {
   const KernelGraph& graph = request.graph;
   inventory_.platforms();  // which reads the CPU's stored profile too
-  using Role = Calibrator::CpuRole;
-  const Role role = &request.fallback != &inventory_.cpu() ? Role::rival
-                    : request.host_seconds > 0             ? Role::model
-                                                           : Role::fallback;
+  const auto cpu_may_get_the_work = [&] {
+    return request.host_seconds == 0 &&
+           !(request.fallback_keeps_cpu_work && request.fallback_keeps_cpu_work());
+  };
   calibrator_.advance(request.options, make_plan(Candidates(request, inventory_.cpu(), {}).problem).seconds,
-                      role, !request.cores.is_lowered,
+                      &request.fallback == &inventory_.cpu(), !request.cores.is_lowered, cpu_may_get_the_work,
                       [&](Device& device) { warm_ups_.anticipate(graph, device); });
 
   for (bool has_waited = false;; has_waited = true) {

@@ -4,6 +4,7 @@ import ctypes.util
 import glob
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,21 @@ for _ in range(4):
     assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
     assert report.calls("original") == report.calls() == 24
     assert report.calls(reason="a tuned BLAS keeps") >= 12
+
+
+@pytest.mark.parametrize(("work", "disabled"), [("a @ a", "python"), ("np.sin(a + 1).sum()", "blas")])
+def test_a_cpu_that_would_get_no_work_is_measured_only_beside_a_device(shunt, work, disabled):
+    script = f"""
+import glob, sys, time, numpy as np
+a = np.ones((1500, 1500))
+while time.perf_counter() < float(sys.argv[1]) and not glob.glob("cache/profiles/cpu-*"):
+    for _ in range(3): {work}
+"""
+    shunt.use_mock()
+    for seconds, devices, profiles in ((4.5, "cpu", 0), (100, "cpu,mock", 1)):
+        end = time.perf_counter() + seconds
+        shunt("run", "--", sys.executable, "-c", script, end, SHUNT_DEVICES=devices, SHUNT_DISABLE=disabled)
+        assert len(list(shunt.cache.glob("profiles/cpu-*.json"))) == profiles
 
 
 @pytest.mark.usefixtures("flattering_cpu_profile")

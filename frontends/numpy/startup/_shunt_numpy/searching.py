@@ -9,7 +9,7 @@ from .parts import Array, Function, Strictly, ranges, require, require_plain, ru
 
 
 def _in_parts(find: Function, values: Array, table: Array) -> Array:
-    require(values.ndim > 0 and values.flags.c_contiguous )
+    require(values.ndim > 0 and values.flags.c_contiguous)
     # NumPy begins each search near the last one's end. Only in a sorted table does that leave no trace. The
     # test also turns away a NaN.
     require((_native.is_forced or table.size <= 4 * values.size) and (table[:-1] <= table[1:]).all())
