@@ -123,9 +123,10 @@ while time.perf_counter() < float(sys.argv[1]) and not glob.glob("cache/profiles
     for _ in range(3): {work}
 """
     shunt.use_mock()
-    for seconds, devices, profiles in ((4.5, "cpu", 0), (100, "cpu,mock", 1)):
+    shunt.environment |= {"SHUNT_DEVICES": "cpu,mock", "SHUNT_DISABLE": disabled}
+    for seconds, variables, profiles in ((4.5, {"MOCK_NO_DRIVER": 1}, 0), (100, {}, 1)):
         end = time.perf_counter() + seconds
-        shunt("run", "--", sys.executable, "-c", script, end, SHUNT_DEVICES=devices, SHUNT_DISABLE=disabled)
+        shunt("run", "--", sys.executable, "-c", script, end, **variables)
         assert len(list(shunt.cache.glob("profiles/cpu-*.json"))) == profiles
 
 

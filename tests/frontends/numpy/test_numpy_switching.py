@@ -370,7 +370,9 @@ def test_a_limit_of_one_thread_is_kept(shunt):
         while time.thread_time() < 3:  # enough work to pay for measuring the machine
             np.sin(x)
         print(1 - time.thread_time() / time.process_time())"""
-    report = shunt.python(textwrap.dedent(script), OMP_NUM_THREADS=1, SHUNT_DISABLE="memory")
+    shunt.use_mock()  # which finds no device, so there is nothing to measure the CPU for
+    variables = {"SHUNT_DEVICES": "cpu,mock", "MOCK_NO_DRIVER": 1, "SHUNT_DISABLE": "memory"}
+    report = shunt.python(textwrap.dedent(script), OMP_NUM_THREADS=1, **variables)
     assert float(report.stdout) < 0.01  # threads that look for devices may exist, but none computes
     assert report.calls("cpu") == 0
     assert report.calls("original", "only one thread") > 0

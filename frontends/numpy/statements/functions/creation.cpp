@@ -157,13 +157,15 @@ Object record_fill(PyObject* /*function*/, const Arguments& arguments) {
 
 Object record_fill_diagonal(PyObject* /*function*/, const Arguments& arguments) {
   const auto given = arguments.bind({"a", "val"});
-  PyArrayObject* matrix = given ? recordable(given->front()) : nullptr;
-  if (matrix == nullptr || PyArray_NDIM(matrix) != 2 || !can_be_shared_out(matrix) ||
-      given->back() == nullptr || !is_a_number(given->back()))
+  if (!given) return nullptr;
+  const auto [operand, value] = *given;
+  PyArrayObject* matrix = recordable(operand);
+  if (matrix == nullptr || PyArray_NDIM(matrix) != 2 || !can_be_shared_out(matrix) || value == nullptr ||
+      !is_a_number(value))
     return nullptr;
   const Object diagonal(PyArray_Diagonal(matrix, 0, 0, 1));
   if (diagonal) PyArray_ENABLEFLAGS(as_array(diagonal), NPY_ARRAY_WRITEABLE);
-  return diagonal && record_assignment(as_array(diagonal), given->back()) ? shared(Py_None) : nullptr;
+  return diagonal && record_assignment(as_array(diagonal), value) ? shared(Py_None) : nullptr;
 }
 
 }  // namespace shunt::numpy

@@ -36,7 +36,7 @@ Object record_conjugate(PyObject* /*function*/, const Arguments& arguments) {
   const auto given = arguments.bind({""});
   PyArrayObject* array = given ? plain_array(given->front()) : nullptr;
   if (array == nullptr) return nullptr;
-  return PyArray_ISCOMPLEX(array) ? apply("conjugate", {given->front()}) : shared(given->front());
+  return PyArray_ISCOMPLEX(array) ? apply("conjugate", {as_object(array)}) : shared(as_object(array));
 }
 
 Object record_round(PyObject* /*function*/, const Arguments& arguments) {

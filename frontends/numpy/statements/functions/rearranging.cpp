@@ -135,8 +135,8 @@ Object record_reshape(PyObject* /*function*/, const Arguments& arguments) {
 Object record_ravel(PyObject* /*function*/, const Arguments& arguments) {
   const auto given = arguments.bind({"", "order"});
   PyArrayObject* array = given ? recordable(given->front()) : nullptr;
-  const std::optional<NPY_ORDER> order =
-      array != nullptr ? order_in(given->back(), NPY_CORDER) : std::nullopt;
+  if (!given || array == nullptr) return nullptr;
+  const std::optional<NPY_ORDER> order = order_in(given->back(), NPY_CORDER);
   if (!order || order == NPY_FORTRANORDER) return nullptr;
   if (PyArray_IS_C_CONTIGUOUS(array)) return Object(PyArray_Ravel(array, *order));
   return order == NPY_CORDER ? flat_copy_of(array) : nullptr;
@@ -145,8 +145,8 @@ Object record_ravel(PyObject* /*function*/, const Arguments& arguments) {
 Object record_flatten(PyObject* /*function*/, const Arguments& arguments) {
   const auto given = arguments.bind({"", "order"});
   PyArrayObject* array = given ? recordable(given->front()) : nullptr;
-  return array != nullptr && order_in(given->back(), NPY_CORDER) == NPY_CORDER ? flat_copy_of(array)
-                                                                               : nullptr;
+  return given && array != nullptr && order_in(given->back(), NPY_CORDER) == NPY_CORDER ? flat_copy_of(array)
+                                                                                        : nullptr;
 }
 
 Object record_repeat(PyObject* /*function*/, const Arguments& arguments) {
