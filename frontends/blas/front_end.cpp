@@ -197,7 +197,8 @@ Kept set_up(uint64_t nanoseconds_spent, bool is_guest) try {
   process::let_children_begin_anew(is_guest && runtime.inventory().isolates());
   return has_room ? Kept::no : Kept::no_room;
 } catch (const std::exception& failure) {
-  log_line(LogLevel::warning,
+  // The program's end cuts a driver's start short, which is no fault.
+  log_line(process::is_exiting() ? LogLevel::info : LogLevel::warning,
            fmt::format("{}. The program goes on unaccelerated.", without_full_stop(failure.what())));
   return Kept::unaccelerated;
 }

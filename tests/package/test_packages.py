@@ -46,7 +46,7 @@ def test_the_tarball_runs_anywhere_on_its_own_libraries(shunt, pack):
     )
     path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
     assert (
-        "a prediction"
+        "predicted: 2.0x on 2"
         in shunt.execute(tree / "bin/shunt-bench", "--only", "predicted_scaling", PATH=path).stdout
     )
     assert "Apache License" in (tree / "share/doc/shunt/LICENSE").read_text()
