@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -100,6 +101,7 @@ def test_time_for_which_a_process_is_stopped_is_no_silence(shunt, endings):
     ) as run:
         while not shunt.journal.exists():
             assert run.poll() is None
+        time.sleep(0.4)  # for the mock's own sleep to begin, which the stop then overlaps
         run.send_signal(signal.SIGSTOP)
         with pytest.raises(subprocess.TimeoutExpired):
             run.wait(2.5)

@@ -50,7 +50,8 @@ def machine(gemm_flops, start_seconds=0.25):
 def test_a_full_tune_shows_its_progress_and_what_it_found(shunt):
     use_cpu_and_mock(shunt)
     terminal, its_end = pty.openpty()
-    words = [shunt.program, "tune", "--budget", "6", "--json"]
+    os.set_blocking(its_end, False)  # only the first of the progress is read
+    words = [shunt.program, "tune", "--budget", "30", "--json"]
     with subprocess.Popen(words, env=shunt.environment, stdout=subprocess.PIPE, stderr=its_end) as process:
         assert b"\r\x1b[K[  " in os.read(terminal, 100)
         result = json.loads(process.communicate()[0])
