@@ -101,12 +101,8 @@ class Reduction {
 
   void reduce_by_columns(const Block& block) const {
     const npy_intp rows_in_the_cache = 2048 / block.columns.length;
-    for (npy_intp done = 0; done < block.rows.length; done += rows_in_the_cache) {
-      const Pointers corner = advanced(block.data, block.rows.steps, done);
-      const Axis down{std::min(rows_in_the_cache, block.rows.length - done), block.rows.steps};
-      for (npy_intp column = 0; column < block.columns.length; ++column)
-        casts_.run(advanced(corner, block.columns.steps, column), down, loop_);
-    }
+    loop_in_tiles(block.data, block.columns, block.rows, block.columns.length, rows_in_the_cache,
+                  [&](const Pointers& data, const Axis& row) { casts_.run(data, row, loop_); });
   }
 
   [[nodiscard]] Grid part_of(int axis, npy_intp begin, npy_intp end, char* totals = nullptr) const {

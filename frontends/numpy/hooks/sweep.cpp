@@ -4,11 +4,9 @@
 #include <utility>
 
 namespace shunt::numpy {
-namespace {
 
-/// `along` is the axis that the loop runs along.
-void run_in_tiles(const Pointers& corner, const Axis& across, const Axis& along, npy_intp height,
-                  npy_intp width, RowFunction loop) {
+void loop_in_tiles(const Pointers& corner, const Axis& across, const Axis& along, npy_intp height,
+                   npy_intp width, RowFunction loop) {
   for (npy_intp top = 0; top < across.length; top += height) {
     for (npy_intp left = 0; left < along.length; left += width) {
       const Axis part{std::min(width, along.length - left), along.steps};
@@ -18,8 +16,6 @@ void run_in_tiles(const Pointers& corner, const Axis& across, const Axis& along,
     }
   }
 }
-
-}  // namespace
 
 Sweep::~Sweep() {
   if (iterator_ != nullptr) NpyIter_Deallocate(iterator_);
@@ -108,8 +104,9 @@ void Sweep::run_block(const Block& block, RowFunction loop) const {
   constexpr npy_intp shortest_row = 8;
   constexpr npy_intp rows_in_the_cache = 512;
   if (columns.length < shortest_row && rows.length > columns.length)
-    return run_in_tiles(data, columns, rows, shortest_row, rows_in_the_cache, with_casts);
-  run_in_tiles(data, rows, columns, is_crosswise_ ? 16 : 1, is_crosswise_ ? 128 : columns.length, with_casts);
+    return loop_in_tiles(data, columns, rows, shortest_row, rows_in_the_cache, with_casts);
+  loop_in_tiles(data, rows, columns, is_crosswise_ ? 16 : 1, is_crosswise_ ? 128 : columns.length,
+                with_casts);
 }
 
 int Sweep::run(const Split& split, RowFunction loop) {

@@ -43,6 +43,11 @@ class Sweep {
   bool is_crosswise_ = false;
 };
 
+/// Calls `loop` on at most `width` elements `along` one axis, for `height` places `across` the other at a
+/// time.
+void loop_in_tiles(const Pointers& corner, const Axis& across, const Axis& along, npy_intp height,
+                   npy_intp width, RowFunction loop);
+
 /// The size of the shape that they broadcast to, if they do. Those that are no arrays are passed over.
 npy_intp broadcast_size_of(std::span<PyObject* const> operands);
 

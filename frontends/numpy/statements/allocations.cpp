@@ -63,7 +63,7 @@ void destroy_array(PyObject* array) {
 /// Nothing if it has gaps.
 std::optional<Extents> shape_in_memory(PyArrayObject* owner) {
   if (PyArray_NDIM(owner) > Extents::most_axes) return std::nullopt;
-  Extents shape({PyArray_DIMS(owner), static_cast<size_t>(PyArray_NDIM(owner))});
+  Extents shape = shape_of(owner);
   if (PyArray_IS_C_CONTIGUOUS(owner)) return shape;
   std::vector<std::pair<npy_intp, npy_intp>> axes;
   axes.reserve(static_cast<size_t>(shape.rank));

@@ -37,4 +37,9 @@ inline bool protects_pages = false;
 /// In that mode, makes each page fault that nothing may touch at present, or none.
 void protect_pages(bool is_on);
 
+/// For an array with no more axes than a statement's may have.
+inline Extents shape_of(PyArrayObject* array) {
+  return Extents({PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))});
+}
+
 }  // namespace shunt::numpy

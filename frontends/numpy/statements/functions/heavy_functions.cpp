@@ -255,7 +255,7 @@ Object record_take(PyObject* given, PyObject* places) {
   if (array == nullptr || PyArray_NDIM(array) == 0 || !PyArray_IS_C_CONTIGUOUS(array) ||
       !holds_indices(indices))
     return nullptr;
-  Extents shape({PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))});
+  Extents shape = shape_of(array);
   const npy_intp length = std::exchange(shape[0], size_of(indices));
   if (!is_worth_recording(shape.product(), {&given, 1})) return nullptr;
   before_reading(indices);

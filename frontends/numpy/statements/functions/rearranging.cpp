@@ -24,10 +24,6 @@ void add_rolled(const Operand& output, const Operand& input, const Extents& shif
     add_rolled(slice_of(output, axis, 0, shift), slice_of(input, axis, rest, shift), shifts, axis + 1);
 }
 
-Extents shape_of(PyArrayObject* array) {
-  return Extents({PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))});
-}
-
 Extents with_inserted(const Extents& extents, int axis, int64_t extent) {
   Extents longer = extents;
   longer.push_back(extent);
@@ -81,7 +77,7 @@ class Parts {
 
   [[nodiscard]] PyArrayObject* first() const { return as_array(arrays[0]); }
 
-  /// Joins them along an axis of `joined`, and gives that with the shape of `result`, in C order.
+  /// Joins them along an axis of `joined`, and gives that reshaped to `shape`. Both are in C order.
   [[nodiscard]] Object join(int axis, const Extents& joined, const Extents& shape) const {
     const auto is_usable = [&](PyObject* part) {
       return can_convert(type_of(part), type_) && operand_for(as_array(part));

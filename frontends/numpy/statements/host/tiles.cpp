@@ -78,14 +78,16 @@ class TiledLoop {
     memory.resize(std::max(memory.size(), static_cast<size_t>(slots_ * slot_bytes_) + line_bytes));
     char* slots = memory.data() + (-reinterpret_cast<uintptr_t>(memory.data()) % line_bytes);
     std::feclearexcept(FE_ALL_EXCEPT);
+    const npy_intp in_a_plane = tiles_across_ * tiles_down_;
+    const npy_intp all_planes = planes();
     for (npy_intp tile = begin; tile < end; ++tile) {
       Extents corner = shape_;
       const int rank = shape_.rank;
-      const npy_intp in_a_plane = tiles_across_ * tiles_down_;
-      const npy_intp place = planes_interleave_ ? tile / planes() : tile % in_a_plane;
+
+      const npy_intp place = planes_interleave_ ? tile / all_planes : tile % in_a_plane;
       corner[rank - 1] = place % tiles_across_ * width_;
       corner[rank - 2] = place / tiles_across_ * height_;
-      npy_intp rest = planes_interleave_ ? tile % planes() : tile / in_a_plane;
+      npy_intp rest = planes_interleave_ ? tile % all_planes : tile / in_a_plane;
       for (int axis = rank - 3; axis >= 0; rest /= shape_[axis--]) corner[axis] = rest % shape_[axis];
       for (const Step& step : steps_) run(step, corner, slots);
     }
