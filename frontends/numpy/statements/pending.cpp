@@ -1,7 +1,5 @@
 #include "frontends/numpy/statements/pending.hpp"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "frontends/numpy/hooks/trial.hpp"
@@ -35,7 +33,6 @@ struct State {
   Seconds estimate = 0;
   size_t largest_bytes = 0;
   uint64_t statements_so_far = 0;
-  bool is_running = false;
   std::array<PyObject*, 3> failure{};
   std::vector<FlagWarning> warnings;
   Seconds gain = 0;
@@ -176,13 +173,11 @@ void run_here(Occasion occasion) {
 void run(Occasion occasion) {
   if (state.tape.statements.empty()) return;
   if (occasion != Occasion::length) report_interruption(0, 0);
-  state.is_running = true;
   retain_all(true);
   protect_pages(false);
   if (!run_on_a_device(occasion)) run_here(occasion);
   retain_all(false);
   begin_a_tape();
-  state.is_running = false;
 }
 
 void bring_back(Allocation& allocation, const Operand* part) {
@@ -303,13 +298,6 @@ void barrier() {
   if (tracks_any()) bring_all_back();
   forget_error_state();
   note_barrier();
-}
-
-void wait_for_a_running_tape() {
-  while (state.is_running) {
-    const WithoutTheGil released;
-    usleep(200);
-  }
 }
 
 bool has_warnings() { return !state.warnings.empty(); }

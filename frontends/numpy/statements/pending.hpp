@@ -1,5 +1,5 @@
 // The statements that have been put off, and what has to happen before other code may touch their arrays.
-// Whichever thread has the GIL may use this, once `wait_for_a_running_tape` has returned.
+// One thread at a time may use this, although it lets go of the GIL.
 #pragma once
 
 #include "frontends/numpy/statements/allocations.hpp"
@@ -39,8 +39,6 @@ void before_writing(PyArrayObject* array);
 /// Leaves all memory as if NumPy had run each statement, and keeps no copy.
 void barrier();
 
-/// NumPy's functions let go of the GIL while a tape runs.
-void wait_for_a_running_tape();
 bool has_warnings();
 /// Shows the warnings of the tapes that have run, which may run any code and let other threads in. False if
 /// it has set an exception, from a warning or for lack of memory.

@@ -1,8 +1,11 @@
 #include "frontends/numpy/statements/watch.hpp"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "frontends/numpy/hooks/handlers.hpp"
+#include "frontends/numpy/hooks/trial.hpp"
 #include "frontends/numpy/statements/counted_loops.hpp"
 #include "frontends/numpy/statements/error_state.hpp"
 #include "frontends/numpy/statements/instructions.hpp"
@@ -35,13 +38,22 @@ struct LoopEnd {
 
 struct Watch {
   bool is_on = false;
-  PyThreadState* thread = nullptr;
+  bool is_busy = false;
+  PyThreadState* thread = nullptr;  ///< null once another has run
   /// Those that have begun or gone on since the watch has. It knows nothing of their callers.
   std::vector<Frame> frames;
   LoopEnd outermost_loop;
   WatchBudget budget;
 };
 Watch& watch = *new Watch;
+
+/// The GIL alone does not keep other threads out, since NumPy's functions let go of it while a tape runs.
+template <class Work>
+void exclusively(const Work& work) {
+  watch.is_busy = true;
+  work();
+  watch.is_busy = false;
+}
 
 bool is_the_watched_thread() { return watch.is_on && PyThreadState_Get() == watch.thread; }
 bool on_another_thread();
@@ -51,9 +63,12 @@ bool on_another_thread();
 template <class Work>
 bool unobserved(const Work& work) {
   const bool collects = PyGC_Disable() != 0;
-  work();
-  const bool warns = has_warnings();
-  if (warns) position().cause = "a warning", barrier();
+  bool warns = false;
+  exclusively([&] {
+    work();
+    warns = has_warnings();
+    if (warns) position().cause = "a warning", barrier();
+  });
   protect_pages(true);
   if (collects) PyGC_Enable();
   if (PyErr_Occurred() != nullptr || !deliver_outcome()) return false;
@@ -78,9 +93,18 @@ bool end_watch_for(const char* cause) {
 
 /// It could do anything next.
 bool on_another_thread() {
-  if (!watch.is_on || context().is_in_a_task) return true;
-  wait_for_a_running_tape();
-  return !watch.is_on || end_watch_for("another thread");
+  if (context().is_in_a_task) return true;
+  while (watch.is_on) {
+    // The watched thread now stops too. Otherwise it could add to a tape that this one is running, or be busy
+    // each time that this one has the GIL.
+    watch.thread = nullptr;
+    if (!watch.is_busy) return end_watch_for("another thread");
+    // Once Python is ending, a daemon thread never gets the GIL again.
+    if (Py_IsInitialized() == 0) break;
+    const WithoutTheGil released;
+    usleep(200);
+  }
+  return true;
 }
 
 Frame& frame_for(PyFrameObject* object) {
@@ -204,12 +228,7 @@ bool is_called_by_the_user() {
   return false;
 }
 
-void consider_watching(Seconds seconds) {
-  if (watch.is_on && (is_listening() || PyThreadState_Get() != watch.thread)) return;
-  if (watch.is_on) return end_watch();
-  if (!watch.budget.allows_beginning(seconds) || loaded_services() == nullptr || context().name != nullptr ||
-      Py_IsInitialized() == 0)
-    return;
+void begin_watch() {
   // Under a tight limit on memory, say, a statement might fail long after the program has gone on.
   const bool may_begin = services_for(0, seconds_now()).services != nullptr && is_called_by_the_user();
   watch.budget.begin(python_version());
@@ -222,6 +241,16 @@ void consider_watching(Seconds seconds) {
   watch_deaths();
   watch.thread = PyThreadState_Get();
   watch.is_on = warned_flags() && start_listening({on_entry, on_exit, on_instruction, cares_for});
+}
+
+void consider_watching(Seconds seconds) {
+  if (watch.is_busy) return;
+  if (watch.is_on) {
+    if (is_the_watched_thread() && !is_listening()) exclusively(end_watch);
+  } else if (watch.budget.allows_beginning(seconds) && loaded_services() != nullptr &&
+             context().name == nullptr && Py_IsInitialized() != 0) {
+    exclusively(begin_watch);
+  }
 }
 
 }  // namespace

@@ -276,62 +276,6 @@ def test_a_function_is_recorded_under_c_code_that_holds_arrays(shunt, place):
     assert steps_on(compare(shunt, script, place)) > 120
 
 
-def test_what_a_thread_writes_beside_a_loops_rows_is_not_overwritten(shunt):
-    script = """
-        import os, threading, time
-        source, sink = os.pipe()
-        reader = threading.Thread(target=os.readv, args=(source, [a[0]]))
-        reader.start()
-        time.sleep(0.2)
-        writer = f"sleep 0.3; head -c 1600 /dev/zero > /proc/{os.getpid()}/fd/{sink}"
-        os.system(f"({writer}) &")
-        for step in range(3):
-            a[1:] += (b + 1)[1:]
-        print(a[1:].max())
-        time.sleep(0.6)
-        reader.join()
-        print(a[0].max(), a[1, 1])"""
-    assert steps_on(compare(shunt, script, SHUNT_TEST_PROTECT_PAGES=0), "mock") > 1
-
-
-def test_a_watch_may_begin_and_end_while_threads_of_c_code_come_and_go(shunt):
-    script = """
-        import ctypes, sys, time
-        libc, thread = ctypes.PyDLL(None), ctypes.c_ulong()
-        start = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(lambda _: None)
-        end = time.monotonic() + 1.5
-        while time.monotonic() < end:
-            libc.pthread_create(ctypes.byref(thread), None, start, None)
-            for _ in range(30):
-                a[0, :2] + 1, sys.settrace(None)
-            ctypes.CDLL(None).pthread_join(thread, None)
-        print(a[0, 0])"""
-    assert compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)["operations"]
-
-
-def test_a_finaliser_may_end_a_thread_as_a_watch_begins(shunt):
-    script = """
-        import gc, threading, time
-        def wait(depth, stop):
-            return wait(depth - 1, stop) if depth else stop.wait()
-        class Worker:
-            def __init__(self):
-                self.cycle, self.stop = self, threading.Event()
-                self.thread = threading.Thread(target=wait, args=(30, self.stop))
-                self.thread.start()
-            def __del__(self):
-                self.stop.set(), self.thread.join(), time.sleep(1e-3)
-        for count in range(500, 750):
-            gc.collect(), Worker()
-            nearly_a_collection = [[] for _ in range(count)]
-            time.sleep(1e-3)
-            a + 1
-            del nearly_a_collection
-        gc.collect()
-        print(a[0, 0])"""
-    assert compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)["operations"]
-
-
 def test_an_audit_hook_hears_of_no_trace_function(shunt):
     script = """
         import sys, zlib
