@@ -40,21 +40,20 @@ def test_a_loop_waits_while_a_thread_that_woke_up_runs_its_statements(shunt):
     assert steps_on(compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)) > 100
 
 
-@pytest.mark.parametrize("repeat", range(3))
-def test_a_program_may_end_while_a_daemon_computes(shunt, repeat):
+def test_a_program_may_end_while_a_daemon_computes(shunt):
     script = """
-        import atexit, os, threading, time
+        import atexit, numpy.fft, os, threading, time
         class Last:
             def __del__(self, write=os.write):
                 write(1, b"ended")
         def work(u):
             while True:
-                u = np.sqrt(u * 3 + 1)
-        threading.Thread(target=work, args=(np.ones(2_000_000),), daemon=True).start()
+                u = np.fft.fft(u * 1e-3 + 1)
+        threading.Thread(target=work, args=(np.ones(1 << 20, complex),), daemon=True).start()
         os.last = Last()
-        atexit.register(time.sleep, 0.2)
+        atexit.register(time.sleep, 0.5)
         print("ending")"""
-    compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0, timeout=60)
+    compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0, timeout=20)
 
 
 def test_what_a_thread_writes_beside_a_loops_rows_is_not_overwritten(shunt):
