@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(shunt VERSION 0.1.0 LANGUAGES C CXX
+project(shunt VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Runs numerical work on whichever device finishes it soonest")
 
 option(SHUNT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -43,6 +43,8 @@ add_link_options(LINKER:--as-needed)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# Otherwise CMake pads the path with empty entries, and each of those loads libraries from the working folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/shunt/bundled")
 if(SKBUILD)
   list(APPEND CMAKE_INSTALL_RPATH "$ORIGIN/../../scipy_openblas32/lib")

@@ -4,6 +4,7 @@ find_package(Python3 COMPONENTS Interpreter)
 # The tests find all that they need relative to this folder, so the tree can be moved to another machine.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
 
 add_library(shunt_test_main STATIC main.cpp)
 shunt_expose_folder(shunt_test_main PUBLIC)
@@ -95,6 +96,8 @@ add_executable(endings frontends/array/endings.cpp)
 target_link_libraries(endings PRIVATE shunt::shunt)
 add_executable(npy_tool frontends/array/npy_tool.cpp)
 target_link_libraries(npy_tool PRIVATE shunt::shunt)
+add_library(long_loop MODULE frontends/python/long_loop.cpp)
+target_link_libraries(long_loop PRIVATE shunt::shunt)
 
 if(SHUNT_HAS_MPI)
   # test_mpi.py starts these with mpirun.

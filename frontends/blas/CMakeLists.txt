@@ -20,4 +20,4 @@ target_link_options(shunt_preload
   INTERFACE LINKER:--no-as-needed)
 target_link_libraries(shunt_preload PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(shunt_preload PROPERTIES
-  UNITY_BUILD OFF LINKER_LANGUAGE C EXPORT_NAME preload BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+  UNITY_BUILD OFF LINKER_LANGUAGE C EXPORT_NAME preload INSTALL_RPATH "$ORIGIN")
