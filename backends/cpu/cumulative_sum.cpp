@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <shunt/programs.hpp>
 
 #include "backends/cpu/array_operations.hpp"
@@ -12,7 +13,8 @@ namespace {
 using plugin::parts_of;
 
 /// A task takes a segment of the middle axis for a band of the last. If there are several segments, their
-/// totals are found first.
+/// totals are found first. A segment's sums are formed by themselves, and then added to what comes before it.
+/// So it ends on just what the next one begins from, and a sum of positive terms never falls.
 template <class T, class Total>
 class Scan {
  public:
@@ -36,15 +38,21 @@ class Scan {
     };
     std::vector<Total> totals(segments_ > 1 ? static_cast<size_t>(bands_ * segments_ * band_) : 0);
     const auto totals_of = [&](int64_t task) { return totals.data() + (task * band_); };
-    if (segments_ > 1) on_all([&](int64_t task) { add_up<false>(task, start_at(totals_of(task))); });
+    if (segments_ > 1) on_all([&](int64_t task) { add_up<false>(task, nullptr, start_at(totals_of(task))); });
+    // Huge terms may overflow in a segment, and cancel in the whole.
+    if (!std::ranges::all_of(totals, [](Total total) { return std::isfinite(total); })) {
+      segment_ = length_;
+      segments_ = 1;
+    }
     on_all([&](int64_t task) {
+      std::array<Total, widest_band> before;
       std::array<Total, widest_band> running;
-      start_at(running.data());
+      start_at(before.data());
       for (int64_t earlier = task - (task % segments_); earlier < task; ++earlier) {
-        std::transform(running.begin(), running.begin() + band_, totals_of(earlier), running.begin(),
+        std::transform(before.begin(), before.begin() + band_, totals_of(earlier), before.begin(),
                        std::plus<>());
       }
-      add_up<true>(task, running.data());
+      add_up<true>(task, before.data(), start_at(running.data()));
     });
   }
 
@@ -58,7 +66,7 @@ class Scan {
   }
 
   template <bool Writes>
-  void add_up(int64_t task, Total* __restrict running) const {
+  void add_up(int64_t task, const Total* __restrict before, Total* __restrict running) const {
     const int64_t bands_in_row = parts_of(inner_, band_);
     const int64_t outer = task / segments_ / bands_in_row;
     const int64_t first = task / segments_ % bands_in_row * band_;
@@ -69,7 +77,7 @@ class Scan {
     const int64_t end = std::min(length_, begin + segment_);
     const auto step = [&](int64_t at, int64_t i) {
       running[i] += in[(at * x_.strides[1]) + i];
-      if (Writes) out[(at * inner_) + i] = static_cast<T>(running[i]);
+      if (Writes) out[(at * inner_) + i] = static_cast<T>(before[i] + running[i]);
     };
     if (width == 1) {  // so that the total stays in a register
       for (int64_t at = begin; at < end; ++at) step(at, 0);

@@ -52,18 +52,18 @@ void check_address_space() {
   munmap(trial, mebibytes << 20);
 }
 
-constexpr pthread_rwlock_t open_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-pthread_rwlock_t gate = open_gate;
+constexpr pthread_rwlock_t unlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+pthread_rwlock_t fork_lock = unlocked;
 std::atomic<bool> has_lost_its_threads;
 
 // OpenBLAS joins its threads before a fork, which hangs if a routine is running. Handlers run last-in
 // first-out, so these, registered after it has loaded, let routines finish first.
 void hold_up_forks() {
   const auto before = [] {
-    pthread_rwlock_wrlock(&gate);
+    pthread_rwlock_wrlock(&fork_lock);
     has_lost_its_threads = true;
   };
-  pthread_atfork(before, [] { pthread_rwlock_unlock(&gate); }, [] { gate = open_gate; });
+  pthread_atfork(before, [] { pthread_rwlock_unlock(&fork_lock); }, [] { fork_lock = unlocked; });
 }
 
 struct OpenBlas {
@@ -138,6 +138,11 @@ struct OpenBlas {
         reinterpret_cast<void (*)(int)>(library.find_if_present(symbol("openblas_set_num_threads").c_str()));
     if (get_threads == nullptr) set_threads = nullptr;
     if (set_threads != nullptr && get_threads() > host_cores()) set_threads(static_cast<int>(host_cores()));
+    // Its destructor would join them after the program's own BLAS has ended, and a thread that is still
+    // inside that one would have time to crash.
+    static auto* const end_threads =
+        reinterpret_cast<int (*)()>(library.find_if_present("blas_thread_shutdown_"));
+    if (end_threads != nullptr) std::atexit([] { end_threads(); });
   }
 
   /// Null if the threads are the program's own.
@@ -207,8 +212,8 @@ OpenBlasThreads::~OpenBlasThreads() {
   has_lost_its_threads.exchange(false) ? make_threads(restore) : restore();
 }
 
-RoutineInFlight::RoutineInFlight() { pthread_rwlock_rdlock(&gate); }
-RoutineInFlight::~RoutineInFlight() { pthread_rwlock_unlock(&gate); }
+RoutineInFlight::RoutineInFlight() { pthread_rwlock_rdlock(&fork_lock); }
+RoutineInFlight::~RoutineInFlight() { pthread_rwlock_unlock(&fork_lock); }
 
 void* find_routine(std::string_view name, shunt_dtype dtype) {
   if (void* function = openblas().routines.at(name)[plugin::type_index(dtype)]) return function;

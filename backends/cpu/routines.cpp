@@ -56,7 +56,8 @@ class Workspace {
     constexpr double margin = 1 + 1e-6;
     double wanted = plugin::is_double(dtype_) ? answer_.wide : answer_.narrow * margin;
     if (dtype_ == SHUNT_INT64) wanted = static_cast<double>(answer_.integer);
-    length_ = std::max<int64_t>(1, static_cast<int64_t>(wanted));
+    // An answer that has wrapped in 32 bits may be less than the longer side, which is all that QR must have.
+    length_ = std::max<int64_t>({1, padding_, static_cast<int64_t>(wanted)});
     memory_ = std::make_unique_for_overwrite<std::byte[]>(static_cast<size_t>(length_ + padding_) *
                                                           shunt_dtype_bytes(dtype_));
   }
@@ -96,7 +97,6 @@ class Lapack {
   struct Routine {
     std::string_view name;
     void (Lapack::*run)();
-    bool is_real_only = false;
   };
 
   /// Null unless this class has it, in the kernel's type.
@@ -108,7 +108,7 @@ class Lapack {
                                                        {"potrf", &Lapack::factor_cholesky},
                                                        {"potrs", &Lapack::solve_by_cholesky},
                                                        {"posv", &Lapack::solve_by_cholesky},
-                                                       {"potri", &Lapack::factor_cholesky},
+                                                       {"potri", &Lapack::invert_by_cholesky},
                                                        {"trtri", &Lapack::invert_triangle},
                                                        {"syevd", &Lapack::find_eigenvalues},
                                                        {"sygvd", &Lapack::find_eigenvalues},
@@ -136,6 +136,11 @@ class Lapack {
   }
 
   void factor_cholesky() { call(mode(0), output(0).rows, output(0), output(0).leading); }
+
+  void invert_by_cholesky() {
+    const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
+    call(mode(0), a.rows, a, a.leading);
+  }
 
   void invert_triangle() { call(mode(0), mode(1), output(0).rows, output(0), output(0).leading); }
 
@@ -261,6 +266,9 @@ bool has_countable_workspace(const shunt_kernel& kernel) {
   const Matrix a(kernel.outputs[0]);
   const std::string_view name = kernel.operation;
   constexpr int64_t largest_side = 23'000;
+  // With many rows, QR goes by blocks, and needs a row of work for each of a block's.
+  constexpr int64_t qr_block = 32;
+  if (name == "geqrf") return a.rows <= 4 * qr_block || a.columns <= INT32_MAX / qr_block;
   return (name != "syevd" && name != "sygvd" && name != "gesdd" && name != "gelsd") ||
          std::min(a.rows, a.columns) <= largest_side;
 }

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <shunt/programs.hpp>
 
 #include "backends/cpu/array_operations.hpp"
@@ -20,7 +23,7 @@ class Scatter {
     constexpr int64_t most_copies = 64;
     const int64_t copies =
         std::min(most_copies, outer_ * count_ * inner_ / std::max(4 * size_, elements_in_task));
-    copies > 1 ? add_to_copies(copies) : add_to_parts();
+    if (copies < 2 || !add_to_copies(copies)) add_to_parts();
   }
 
  private:
@@ -40,7 +43,9 @@ class Scatter {
     }
   }
 
-  void add_to_copies(int64_t copies) const {
+  /// Does nothing, and says so, if a copy overflows. Huge terms may yet cancel in their own order.
+  [[nodiscard]] bool add_to_copies(int64_t copies) const {
+    std::atomic<bool> are_finite = true;
     std::vector<std::vector<T>> totals(static_cast<size_t>(copies));
     const int64_t share = parts_of(count_, copies);
     run_tasks(copies, outer_ * count_ * inner_, [&](int64_t begin, int64_t end) {
@@ -48,8 +53,10 @@ class Scatter {
         std::vector<T>& own = totals[static_cast<size_t>(copy)];
         own.assign(static_cast<size_t>(size_), -T{0});
         add(own.data(), copy * share, std::min(count_, (copy + 1) * share), 0, length_);
+        if (!std::ranges::all_of(own, [](T total) { return std::isfinite(total); })) are_finite = false;
       }
     });
+    if (!are_finite) return false;
     T* x = element_of<T>(x_);
     run_tasks(parts_of(size_, elements_in_task), size_ * copies, [&](int64_t begin, int64_t end) {
       for (const std::vector<T>& own : totals) {
@@ -57,6 +64,7 @@ class Scatter {
           x[i] += own[static_cast<size_t>(i)];
       }
     });
+    return true;
   }
 
   // Copies of a large array would cost more than the additions. Each task goes through all the indices

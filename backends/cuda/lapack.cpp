@@ -55,7 +55,6 @@ class Call {
   struct Routine {
     std::string_view name;
     void (*run)(Call& call);
-    bool is_real_only = false;
   };
 
   /// Null unless this class has it, in the kernel's type.
@@ -207,6 +206,7 @@ class Call {
                         solver_.scratch(inverse.dtype, order * (order + 1) / 2, 1), part_of(output(0)));
   }
 
+  // From the other side, the inverse is less accurate than LAPACK's.
   void invert_by_cholesky() {
     const std::string modes{mode(), mode() == 'U' ? 'N' : adjoint()};
     blas_.run(stream_, {is_complex() ? "herk" : "syrk",

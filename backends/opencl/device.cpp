@@ -167,7 +167,7 @@ class Queue : public plugin::Queue {
     whole.buffer = scratch_.take(static_cast<size_t>(whole.shape[0] * whole.strides[0]) *
                                  shunt_dtype_bytes(whole.dtype));
     enqueue(program, source::staging_launch(kernel.input_count > 0 ? kernel.inputs[0] : kernel.outputs[1],
-                                            whole, threads));
+                                            whole, threads, kernel.modes[0] == 'C' && whole.rank == 2));
     card_.fft.run(queue_.get(), kernel, memory_of(whole.buffer));
     enqueue(program, source::staging_launch(whole, kernel.outputs[0], threads));
   }

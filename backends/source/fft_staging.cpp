@@ -18,7 +18,8 @@ std::string source_of(const shunt_kernel& kernel) {
 
 const Generator fft_staging{nullptr, key_of, source_of, nullptr};
 
-Launch staging_launch(const shunt_tensor& from, const shunt_tensor& to, int64_t group_threads) {
+Launch staging_launch(const shunt_tensor& from, const shunt_tensor& to, int64_t group_threads,
+                      bool has_real_ends) {
   const int64_t count = to.shape[0] * to.strides[0];
   Launch launch{"stage", plugin::parts_of(count, group_threads), group_threads};
   for (const shunt_tensor* tensor : {&from, &to}) {
@@ -26,7 +27,7 @@ Launch staging_launch(const shunt_tensor& from, const shunt_tensor& to, int64_t 
                             {tensor->buffer, tensor->offset, tensor->shape[tensor->rank - 1],
                              int64_t{plugin::is_complex(tensor->dtype) ? 2 : 1}});
   }
-  launch.arguments.emplace_back(count);
+  launch.arguments.insert(launch.arguments.end(), {count, int64_t{has_real_ends}});
   return launch;
 }
 

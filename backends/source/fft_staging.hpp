@@ -8,6 +8,7 @@ namespace shunt::source {
 extern const Generator fft_staging;
 
 /// Both are contiguous, and differ at most in their last extent, and in whether they are complex.
-Launch staging_launch(const shunt_tensor& from, const shunt_tensor& to, int64_t group_threads);
+Launch staging_launch(const shunt_tensor& from, const shunt_tensor& to, int64_t group_threads,
+                      bool has_real_ends = false);
 
 }  // namespace shunt::source

@@ -41,9 +41,16 @@ LoweredFormula counted(const Inputs& x, const Formula& formula) {
   return {bincount(x[0], x.size() > 1 ? std::optional(x[1]) : std::nullopt, formula.lengths[0])};
 }
 
-/// With no axis, it runs over all elements.
+/// With no axis, it runs over all elements. A device adds in a tree, so a sum of weights could fall in its
+/// last bit. Programs use such sums as sorted edges.
 LoweredFormula summed_up(const Inputs& x, const Formula& formula) {
-  return {formula.axes.empty() ? cumulative_sum(reshape(x[0], {-1})) : cumulative_sum(x[0], formula.axes[0])};
+  const Array terms = formula.axes.empty() ? reshape(x[0], {-1}) : x[0];
+  const int64_t axis = formula.axes.empty() ? 0 : formula.axes[0];
+  const Array sums = cumulative_sum(terms, axis);
+  if (!is_floating(terms.dtype())) return {sums};
+  const Array steps = diff(sums, axis);
+  return {sums,
+          (all(terms >= 0, axis) & any(steps < 0, axis)) | (all(terms <= 0, axis) & any(steps > 0, axis))};
 }
 
 template <Array (*Find)(const Array&, const Axes&, bool)>

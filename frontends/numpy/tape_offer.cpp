@@ -297,11 +297,11 @@ std::optional<Resident> offer_call(const ResidentCall& call, Seconds host_second
     inputs.push_back(input.memory != nullptr ? seen_through(value_of(input.memory), input)
                                              : number_for(input));
   }
-  auto [found, doubts] = lower(call.formula, inputs);
+  const auto [found, doubts] = lower(call.formula, inputs);
   const Array result = astype(found, call.dtype);
   if (result.ndim() > Extents::most_axes) return std::nullopt;
-  if (call.does_arithmetic && is_inexact(call.dtype)) doubts = !isfinite(result);
-  const Array has_doubts = any(doubts.value_or(full({}, false)));
+  Array has_doubts = any(doubts.value_or(full({}, false)));
+  if (call.does_arithmetic && is_inexact(call.dtype)) has_doubts = has_doubts | any(!isfinite(result));
 
   scope.emplace(row_name, Runtime::Offer::Terms{cores, host_seconds});
   eval(std::vector{result, has_doubts});

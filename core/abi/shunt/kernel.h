@@ -336,9 +336,10 @@ enum {
  *   gesdd          jobz: N, S or A                         a s u vt info    no u and vt if jobz is N
  *   gelsd                                                  a b s info       may take a to have full rank
  *
- * `ipiv` is int64 and counts from 1. `info` is int32. What a routine with `info` reads is
- * finite and of moderate size. Unless `info` comes back as 0 the outputs are dropped, so a device may answer
- * with any other value for a matrix that it does not trust itself with. */
+ * `ipiv` is int64 and counts from 1. `info` is int32. What a routine with `info` reads is finite and of
+ * moderate size, and a triangle that it inverts has no zero on its diagonal. Unless `info` comes back as 0
+ * the outputs are dropped, so a device may answer with any other value for a matrix that it does not trust
+ * itself with. */
 #define SHUNT_OPERATION_GEMM "gemm"
 
 /* gemm with alpha 1 and beta 0, for each index of a third axis that all three tensors have. The type is real,

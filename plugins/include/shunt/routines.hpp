@@ -124,7 +124,7 @@ struct Level3 {
   int64_t m, n, k;
 };
 
-/// The LAPACK kernels. `is_lapack` claims the last four in the real types only.
+/// The commonest LAPACK kernels. `is_lapack` claims the last four in the real types only.
 inline constexpr std::array<std::string_view, 12> lapack_routines{
     "getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "syevd", "geqrf", "orgqr", "gesdd", "gelsd"};
 
@@ -134,14 +134,12 @@ inline bool is_lapack(const shunt_kernel& kernel) {
   return is_blas_type(dtype) && std::find(lapack_routines.begin(), end, kernel.operation) != end;
 }
 
-/// For a backend that both claims and runs routines by one table, whose rows have a `name` and
-/// `is_real_only`. Null if no row suits the kernel.
+/// For a backend that both claims and runs routines by one table, whose rows have a `name`. Null if no row
+/// suits the kernel.
 template <class Row, size_t Count>
 const Row* find_routine(const std::array<Row, Count>& table, const shunt_kernel& kernel) {
-  const shunt_dtype dtype = kernel.outputs[0].dtype;
   const auto* found = std::ranges::find(table, kernel.operation, &Row::name);
-  return found != table.end() && is_blas_type(dtype) && !(found->is_real_only && is_complex(dtype)) ? found
-                                                                                                    : nullptr;
+  return found != table.end() && is_blas_type(kernel.outputs[0].dtype) ? found : nullptr;
 }
 
 /// Whether `holds` is true of every input and output of a routine.
@@ -154,6 +152,8 @@ bool every_matrix(const shunt_kernel& kernel, const Predicate& holds) {
 inline bool has_int32_sizes(const Matrix& matrix) {
   return std::max(matrix.leading, matrix.columns) <= INT32_MAX;
 }
-inline bool has_int32_indices(const Matrix& matrix) { return matrix.columns <= INT32_MAX / matrix.leading; }
+inline bool has_int32_indices(const Matrix& matrix) {
+  return matrix.columns <= (INT32_MAX - matrix.offset) / matrix.leading;
+}
 
 }  // namespace shunt::plugin

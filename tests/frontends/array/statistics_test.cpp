@@ -109,6 +109,21 @@ TEST_P(Statistics, ScatterAddsTermsThatCancelWithoutOverflowing) {
       0x1p1023);
 }
 
+TEST_P(Statistics, ScatterAddsHugeTermsFarApartInTheirOrder) {
+  const Array i = arange(200'000);
+  const Array terms = where(i == 0, -1e308, where((i == 150'000) | (i == 150'001), 1e308, 0.0));
+  EXPECT_THAT(values_of(scatter_add(zeros({2}), i * 0, terms)), ElementsAre(1e308, 0));
+}
+
+TEST(RunningSum, OnTheCpuItNeverFallsAndHugeTermsCancel) {
+  const Placement on_the_cpu("cpu");
+  const Array i = arange(1'000'000);
+  const std::vector<double> sums = cumulative_sum(where(i % 64 == 63, sqrt(i), 0.0)).to_vector<double>();
+  EXPECT_TRUE(std::ranges::is_sorted(sums));
+  const Array huge = where(i == 0, -1e308, where((i == 500'001) | (i == 500'002), 1e308, 0.0));
+  EXPECT_EQ(cumulative_sum(huge)[-1].item<double>(), 1e308);
+}
+
 TEST_P(Statistics, ScatterAddMirrorsTake) {
   const Array x = zeros({2, 3}, int32);
   EXPECT_THAT(values_of(scatter_add(x, asarray({-1, 0, 2}), asarray({{1, 2, 3}, {4, 5, 6}}), 1)),

@@ -47,6 +47,14 @@ def test_a_transform_runs_on_the_device_and_leaves_its_input_alone(device):
     assert calls_on(device, "fft") == before + 2
 
 
+@on_every_device
+@pytest.mark.parametrize("length", [2, 16, 106])
+def test_irfft_ignores_the_imaginary_parts_at_the_ends(length):
+    half = numbers("complex128", length // 2 + 1)
+    half.imag[[0, -1]] = 1e20, np.nan
+    check(lambda n, half: n.fft.irfft(half), half, epsilons=16)
+
+
 def test_the_small_functions_of_fft():
     z = numbers("complex128", 4, 7)
     check(
