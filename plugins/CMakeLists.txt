@@ -1,4 +1,4 @@
-# All that a backend gets, ours or anyone's: two C headers and the C++ helper.
+# All that a backend gets, ours or anyone's: two C headers and the C++ helpers.
 add_library(shunt_plugin INTERFACE)
 add_library(shunt::plugin ALIAS shunt_plugin)
 set_target_properties(shunt_plugin PROPERTIES EXPORT_NAME plugin)

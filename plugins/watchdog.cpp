@@ -175,7 +175,8 @@ void Patience::spend() {
   spent_ += std::min(std::exchange(since_last_, {}).elapsed(), limit_ * longest_step);
   if (spent_ <= limit_) return;
   was_ever_silent = true;
-  throw DeviceError(SHUNT_FAILED, fmt::format("it was silent for {:g} s, its SHUNT_TIMEOUT", limit_));
+  throw DeviceError(SHUNT_FAILED, fmt::format("it was silent for {:g} s{}", limit_,
+                                              limit_ == timeout() ? ", its SHUNT_TIMEOUT" : ""));
 }
 
 bool may_be_left_behind() { return this_runner != nullptr; }

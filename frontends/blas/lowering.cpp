@@ -189,7 +189,7 @@ void Lowered::deliver_spectrum() const {
   }
 }
 
-void Lowered::deliver() const {
+void Lowered::deliver() const noexcept {
   const Routine& routine = *original_.routine;
   if (routine.is_blas()) return;
   if (routine.is_linpack()) return finish_as_linpack(original_, call_);

@@ -23,8 +23,9 @@ class Lowered {
   [[nodiscard]] const Kernel& kernel() const { return graph_.kernels.front(); }
   [[nodiscard]] const Destinations& destinations() const { return destinations_; }
 
-  /// After another device has run the graph: writes what else the routine gives its caller.
-  void deliver() const;
+  /// After another device has run the graph: writes what else the routine gives its caller. By then it is too
+  /// late for the original, so a failure must not pass for a call that has ended.
+  void deliver() const noexcept;
 
  private:
   std::vector<Call::Array> places_of_a_spectrum();

@@ -21,7 +21,7 @@ Call corner_of(Call call, int64_t side) {
 
 /// Nothing if the routine did not go to the end. The corner borrows the caller's work arrays and its vectors
 /// of results, all of which the call itself is about to overwrite.
-std::optional<Seconds> time_of(const Original& original, Call corner) {
+std::optional<Seconds> time_of(const Original& original, const Call& whole, Call corner) {
   const Routine& routine = *original.routine;
   const size_t element_bytes = shunt_dtype_bytes(original.dtype);
   std::vector<HostCopy> scratch;
@@ -32,7 +32,10 @@ std::optional<Seconds> time_of(const Original& original, Call corner) {
         scratch.emplace_back(HostCopy::allocate(column_bytes * static_cast<size_t>(columns))).data;
     const auto* from = static_cast<const std::byte*>(corner.matrices[i].data);
     const size_t pitch = static_cast<size_t>(corner.matrices[i].length) * element_bytes;
-    for (size_t column = 0; column < static_cast<size_t>(columns); ++column)
+    // A square corner of an SVD has results that a wide matrix does not, and the caller has no array for
+    // those.
+    const bool exists = shape_of(routine.id, whole, i).columns > 0;
+    for (size_t column = 0; exists && column < static_cast<size_t>(columns); ++column)
       std::memcpy(copy + (column * column_bytes), from + (column * pitch), column_bytes);
     corner.matrices[i] = {copy, rows};
   }
@@ -78,12 +81,13 @@ bool sample_speed(const Original& original, const Call& call, Device& device) {
     const Call corner = corner_of(call, side);
     const double share = work_in(corner) / whole_work;
     if (share > (trusted ? share_for_precision : largest_share)) break;
-    const std::optional<Seconds> seconds = time_of(original, corner);
+    const std::optional<Seconds> seconds = time_of(original, call, corner);
     if (!seconds) return false;
     work = share * whole_work;
     double next = *seconds / work;
     // The first run of a size also touches more of the library's buffers.
-    if (share < largest_share / 8) next = std::min(next, time_of(original, corner).value_or(*seconds) / work);
+    if (share < largest_share / 8)
+      next = std::min(next, time_of(original, call, corner).value_or(*seconds) / work);
     const bool agrees = std::max(pace, next) < most_disagreement * std::min(pace, next);
     trusted = trusted || (agrees && next * work >= shortest_to_trust);
     if (keeps_gaining) {

@@ -17,7 +17,7 @@ namespace shunt::cli {
 using Watcher = std::function<Seconds(pid_t child)>;
 
 /// Runs the command, passes signals on to it, and returns its wait status. Throws Error if it cannot be
-/// started.
+/// started. Signals stay blocked afterwards, so that none cuts a report short.
 int supervise(const std::vector<std::string>& command, const Watcher& watcher = {});
 
 /// Exits with the same code, or dies of the same signal.

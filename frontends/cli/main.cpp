@@ -48,7 +48,7 @@ int dispatch(std::vector<std::string> arguments) {
   devices->footer("Examples:\n  shunt devices\n  shunt devices --topology --json");
 
   CLI::App* run =
-      app.add_subcommand("run", "Run an unchanged program, and offload its BLAS and LAPACK calls");
+      app.add_subcommand("run", "Run an unchanged program, and speed up its NumPy, BLAS and LAPACK work");
   run->add_option("--devices", request.devices, "Use only these devices, such as cpu,cuda:1")
       ->type_name("LIST");
   run->add_option("--force", request.force, "Send these devices all that they support")->type_name("LIST");

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <shunt/runtime.hpp>
 
@@ -55,7 +56,10 @@ std::vector<KernelGraph> kernels_of(const TuneCommand& request) {
   // What the command prints must not get into the JSON.
   const int own_output = request.json ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
   if (own_output >= 0) dup2(STDERR_FILENO, STDOUT_FILENO);
+  sigset_t mask_before;
+  pthread_sigmask(SIG_SETMASK, nullptr, &mask_before);
   const int status = supervise(request.command);
+  pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
   if (own_output >= 0) dup2(own_output, STDOUT_FILENO);
   if (WIFSIGNALED(status))
     throw Error(fmt::format("the command died of signal {}, so nothing was tuned", WTERMSIG(status)));

@@ -90,12 +90,14 @@ struct DeviceProcess::Shared {
     }
     is_mapped.set_value();
     const int its_output = has_own_table && holds_no_standard_error() ? pipe_standard_error() : -1;
-    if (const int failure = spawn_unseen(command, file, ends[1], process)) {
-      note({false,
-            fmt::format("cannot start {}: {}", command.words[0], std::generic_category().message(failure))});
-    }
-    if (its_output >= 0) put_a_placeholder_for_standard_error();
-    watch(ends[0], its_output, has_own_table);
+    spawn_unseen(command, file, ends[1], process, [&](int failure) {
+      if (failure != 0) {
+        note({false, fmt::format("cannot start {}: {}", command.words[0],
+                                 std::generic_category().message(failure))});
+      }
+      if (its_output >= 0) put_a_placeholder_for_standard_error();
+      watch(ends[0], its_output, has_own_table);
+    });
     is_gone = true;
     note({false, cause_of_the_end(channel())});
     // In the program's table, that number may by now be one of its own.

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <csignal>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "plugins/process/channel.hpp"
@@ -86,9 +87,9 @@ struct Spawn {
     pid_t child = 0;
     spawn.failure = posix_spawn(&child, spawn.words[0], &spawn.actions, &spawn.attributes, spawn.words.data(),
                                 spawn.environment.data());
-    if (spawn.failure != 0) return 0;
-    spawn.process = child;
-    if (!spawn.stays) return 0;
+    if (spawn.failure == 0) spawn.process = child;
+    spawn.has_tried = true;
+    if (spawn.failure != 0 || !spawn.stays) return 0;
     closefrom(0);
     reap(child);
     return 0;
@@ -101,6 +102,7 @@ struct Spawn {
   posix_spawnattr_t attributes{};
   bool stays = is_the_parent_of_orphans();
   int failure = 0;
+  std::atomic<bool> has_tried = false;
 };
 
 }  // namespace
@@ -110,7 +112,8 @@ Command::Command(std::vector<std::string> its_words) : words(std::move(its_words
     environment.push_back(without_the_preload(*variable));
 }
 
-int spawn_unseen(const Command& command, int channel, int lifeline, std::atomic<pid_t>& process) {
+void spawn_unseen(const Command& command, int channel, int lifeline, std::atomic<pid_t>& process,
+                  FunctionRef<void(int)> watch) {
   // Above the numbers that they are to get, neither can replace the other.
   std::array inherited{channel, lifeline};
   for (int& each : inherited)
@@ -122,9 +125,12 @@ int spawn_unseen(const Command& command, int channel, int lifeline, std::atomic<
       has_both ? clone(Spawn::as_go_between, std::to_address(stack.end()), CLONE_VM, &spawn) : -1;
   const int failure = has_both ? errno : EMFILE;
   for (const int each : inherited) syscall(SYS_close, each);
-  if (go_between < 0) return failure;
-  reap(go_between);
-  return spawn.failure;
+  if (go_between < 0) return watch(failure);
+  if (!spawn.stays) reap(go_between);
+  // From then on, the go-between leaves this thread's state alone.
+  while (spawn.stays && !spawn.has_tried) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  watch(spawn.failure);
+  if (spawn.stays) reap(go_between);
 }
 
 }  // namespace shunt

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/function_ref.hpp"
+
 namespace shunt {
 
 /// What a device process is started from.
@@ -21,8 +23,9 @@ struct Command {
 /// only standard error, and the two descriptors under the numbers of channel.hpp. `process` is set as soon as
 /// it runs.
 ///
-/// This closes those two, and may not return until the process has ended. Gives the `errno` of a failure, or
-/// 0.
-int spawn_unseen(const Command& command, int channel, int lifeline, std::atomic<pid_t>& process);
+/// This closes those two, and calls `watch` with the `errno` of a failure, or 0. That is to return once the
+/// process has ended.
+void spawn_unseen(const Command& command, int channel, int lifeline, std::atomic<pid_t>& process,
+                  FunctionRef<void(int failure)> watch);
 
 }  // namespace shunt

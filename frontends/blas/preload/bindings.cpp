@@ -14,6 +14,8 @@
 namespace shunt::blas {
 namespace {
 
+constinit std::atomic<Binding*> all_bindings = nullptr;
+
 /// Nothing if the library has no routine to tell by.
 std::optional<bool> has_wide_integers(const Module& library) {
   if (void* version = find_from(library, "ilaver_")) {
@@ -51,7 +53,7 @@ void* memory_for(const char* name) {
 
 Original* original_at(Symbol& symbol, void* function) {
   for (const Binding* known = symbol.bindings; known != nullptr; known = known->next) {
-    if (known->original->function == function) return known->original;
+    if (known->original != nullptr && known->original->function == function) return known->original;
   }
   return &make_original(symbol, symbol.integers, function);
 }
@@ -82,27 +84,44 @@ Original& make_original(const Signature& signature, Integers integers, void* fun
 }
 
 // It takes no lock, so a fork cannot leave one held. Two threads may both add a binding, which does no harm.
-Original& bind(Symbol& symbol, uintptr_t caller) {
+Original* bind(Symbol& symbol, const void* caller) {
   const int callers_errno = errno;
-  Module module = find_module(caller);
+  Module module = module_of(caller);
   if (module.index < 0) {  // generated code
     constexpr uintptr_t page_bytes = 4096;
-    module.begin = caller / page_bytes * page_bytes;
+    module.begin = reinterpret_cast<uintptr_t>(caller) / page_bytes * page_bytes;
     module.end = module.begin + page_bytes;
   }
   void* function = find_in_scope_of(module, symbol.name);
   // The call came through a function pointer or a tail call.
   if (function == nullptr) function = find_in_any_module(symbol.name);
-  if (function == nullptr)
-    give_up(symbol.name, "no library that it has loaded has that routine. Link it to a BLAS and a LAPACK");
-  keep_loaded(module);
+  Original* original = function != nullptr ? original_at(symbol, function) : nullptr;
 
   auto* binding = new (memory_for<Binding>(symbol.name))
-      Binding{module.begin, module.end, original_at(symbol, function), symbol.bindings};
+      Binding{module.begin, module.end, original, symbol.bindings, all_bindings};
   while (!symbol.bindings.compare_exchange_weak(binding->next, binding)) continue;
+  // Generated code lies in no module, and is never unloaded.
+  while (module.index >= 0 && !all_bindings.compare_exchange_weak(binding->next_of_any_symbol, binding))
+    continue;
   dlerror();
   errno = callers_errno;
-  return *binding->original;
+  return original;
+}
+
+Original& bind_or_exit(Symbol& symbol, const void* caller) {
+  Original* original = bind(symbol, caller);
+  if (original == nullptr)
+    give_up(symbol.name, "no library that it has loaded has that routine. Link it to a BLAS and a LAPACK");
+  return *original;
+}
+
+void unbind_unloaded_code() {
+  static constinit std::atomic<uint64_t> unloads_seen = 0;
+  if (all_bindings == nullptr) return;
+  if (const uint64_t unloads = unloads_so_far(); unloads_seen.exchange(unloads) == unloads) return;
+  for (Binding* each = all_bindings; each != nullptr; each = each->next_of_any_symbol) {
+    if (each->end != 0 && find_module(each->begin).end != each->end) each->end = 0;
+  }
 }
 
 }  // namespace shunt::blas

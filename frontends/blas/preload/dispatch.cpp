@@ -90,10 +90,11 @@ bool has_a_devices_mode(const Original& original, const Call& call) {
 
 bool may_not_return(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
+  if (!routine.rescales()) return false;
   const auto is_not_finite = [](auto x) { return !std::isfinite(x); };
   const char uplo = routine.size_count == 1 ? call.modes[routine.mode_count - 1] : '\0';
-  return routine.rescales() && (matrix_has(original, call, 0, uplo, is_not_finite) ||
-                                (routine.id == Id::gelsd && matrix_has(original, call, 1, 0, is_not_finite)));
+  return matrix_has(original, call, 0, uplo, is_not_finite) ||
+         (routine.id == Id::gelsd && matrix_has(original, call, 1, 0, is_not_finite));
 }
 
 [[gnu::noinline]] void serve_large(Original& original, const Word* words, SizeEstimate estimate) {

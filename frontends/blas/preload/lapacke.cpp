@@ -120,8 +120,11 @@ int64_t serve_lapacke(Symbol& own, Symbol& fortran_symbol, bool refuses_nan, con
   const auto forward = [&] {
     return reinterpret_cast<int64_t (*)(Parameters...)>(lapacke.function)(words...);
   };
-  Original& fortran = original_for(fortran_symbol, lapacke.function);
-  if (fortran.library != lapacke.library) return forward();
+  // A library may hide its Fortran routines.
+  const Binding* known = binding_for(fortran_symbol, lapacke.function);
+  Original* found = known != nullptr ? known->original : bind(fortran_symbol, lapacke.function);
+  if (found == nullptr || found->library != lapacke.library) return forward();
+  Original& fortran = *found;
 
   const Word all[]{Word{words}...};
   FortranCall call(fortran, all + 1);

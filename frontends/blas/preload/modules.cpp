@@ -1,6 +1,7 @@
 #include "frontends/blas/preload/modules.hpp"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <link.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@ namespace shunt::blas {
 namespace {
 
 int modules_at_start = INT_MAX;
+thread_local bool may_be_loading = false;
 
 [[gnu::constructor]] void count_modules() {
   const auto count = [](dl_phdr_info* /*info*/, size_t /*size*/, void* total) {
@@ -69,6 +71,29 @@ void keep_loaded(const Module& module) {
   if (module.path[0] != '\0') dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
 }
 
+uint64_t unloads_so_far() {
+  const auto read = [](dl_phdr_info* info, size_t /*size*/, void* count) {
+    *static_cast<uint64_t*>(count) = info->dlpi_subs;
+    return 1;
+  };
+  uint64_t count = 0;
+  dl_iterate_phdr(read, &count);
+  return count;
+}
+
+void note_loading() { may_be_loading = true; }
+
+bool is_inside_the_loader() {
+  if (!may_be_loading) return false;
+  const Module loader = find_module(_r_debug.r_brk);
+  constexpr int most_frames = 256;
+  void* frames[most_frames];
+  return may_be_loading =
+             std::any_of(frames, frames + backtrace(frames, most_frames), [&](const void* frame) {
+               return reinterpret_cast<uintptr_t>(frame) - loader.begin < loader.end - loader.begin;
+             });
+}
+
 bool mentions_a_routine(const char* name) {
   return std::ranges::any_of(routines,
                              [&](const Routine& each) { return std::strstr(name, each.name) != nullptr; });
@@ -88,7 +113,7 @@ void* find_from(const Module& module, const char* name) {
   void* handle = module.path[0] == '\0' ? nullptr : dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return nullptr;
   void* function = plain_dlsym()(handle, name);
-  if (function == nullptr) dlclose(handle);
+  dlclose(handle);
   return function;
 }
 

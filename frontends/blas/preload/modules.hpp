@@ -20,6 +20,13 @@ bool is_in_the_preload(const void* address);
 /// The preload's routine by this name, or null.
 void* exported_entry(const char* name);
 void keep_loaded(const Module& module);
+uint64_t unloads_so_far();
+
+/// For a thread that is about to run a library's constructors.
+void note_loading();
+/// Whether this thread is in such a constructor. It then holds a lock of the loader's, which any thread that
+/// it waited for might need.
+bool is_inside_the_loader();
 
 /// A quick test that passes every name of the preload's, and few others.
 bool mentions_a_routine(const char* name);
@@ -28,8 +35,7 @@ using Dlsym = void* (*)(void* handle, const char* name);
 /// The C library's own, which sees none of the preload's routines.
 Dlsym plain_dlsym();
 
-/// Looks in the module and what it depends on. If it is found, the module is kept loaded, because addresses
-/// in it are about to be remembered.
+/// Looks in the module and what it depends on.
 void* find_from(const Module& module, const char* name);
 /// What the loader would have bound the caller to, without shunt.
 void* find_in_scope_of(const Module& caller, const char* name);

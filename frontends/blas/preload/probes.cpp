@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "frontends/blas/preload/aliases.hpp"
+#include "frontends/blas/preload/bindings.hpp"
 #include "frontends/blas/preload/imports.hpp"
 #include "frontends/blas/preload/modules.hpp"
 
@@ -69,6 +70,7 @@ bool may_name_a_private_routine(const char* name) {
 // is relocated and before its constructors, and while the loader lets no other thread open or close a
 // library. NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
+  shunt::blas::note_loading();
   const link_map* module = shunt::blas::link_map_of(__builtin_return_address(0));
   if (module == nullptr) return;
   shunt::blas::clear_weak_references(*module);
@@ -82,4 +84,12 @@ extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* 
   if (void* own = shunt::blas::own_routine(handle, name)) return own;
   if (void* entry = shunt::blas::entry_for_trampoline(handle, name)) return entry;
   return shunt::blas::next_dlsym()(handle, name);
+}
+
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  static constinit std::atomic<void*> next = nullptr;
+  if (next == nullptr) next = shunt::blas::plain_dlsym()(RTLD_NEXT, "dlclose");
+  const int status = reinterpret_cast<int (*)(void*)>(next.load())(handle);
+  shunt::blas::unbind_unloaded_code();
+  return status;
 }

@@ -7,6 +7,7 @@
 
 #include "core/settings/layers.hpp"
 #include "frontends/blas/preload/counts.hpp"
+#include "frontends/blas/preload/modules.hpp"
 
 // What C++ uses for the destructors of thread-local objects, taken from libc directly.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -151,7 +152,8 @@ void note_unplanned_work(uint64_t nanoseconds) { nanoseconds_spent += nanosecond
 Kept offer_to_runtime(Original& original, const Call& call, const Word* words, SizeEstimate estimate) {
   const bool is_worth_loading = loads_at_once || nanoseconds_spent >= nanoseconds_worth_loading ||
                                 estimate.multiplications >= multiplications_worth_loading;
-  const Kept reason = state != State::absent || is_worth_loading ? load_and_open() : Kept::early;
+  if ((state == State::absent && !is_worth_loading) || is_inside_the_loader()) return Kept::early;
+  const Kept reason = load_and_open();
   return reason == Kept::no ? front_end.load()->serve(original, call, words) : reason;
 }
 

@@ -58,3 +58,13 @@ add_library(namesake SHARED namesake.c)
 add_executable(namesake_caller namesake.c)
 target_compile_definitions(namesake_caller PRIVATE CALLER)
 target_link_libraries(namesake_caller PRIVATE namesake -Wl,--no-as-needed toy_mkl)
+
+add_library(early_caller MODULE early_caller.c)
+target_link_libraries(early_caller PRIVATE ${SHUNT_SYSTEM_LAPACK})
+set_target_properties(early_caller PROPERTIES SKIP_BUILD_RPATH ON)
+
+add_library(only_lapacke SHARED only_lapacke.c)
+add_executable(only_lapacke_caller only_lapacke.c)
+target_compile_definitions(only_lapacke_caller PRIVATE CALLER)
+target_link_libraries(only_lapacke PRIVATE m)
+target_link_libraries(only_lapacke_caller PRIVATE only_lapacke)

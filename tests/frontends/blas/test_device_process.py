@@ -239,10 +239,15 @@ except ChildProcessError:
     )
 
 
-def test_it_does_not_keep_rights_that_the_program_gives_up(shunt):
+@pytest.mark.parametrize("inherits_orphans", [False, True])
+def test_it_does_not_keep_rights_that_the_program_gives_up(shunt, inherits_orphans):
     if os.getuid() != 0:
         pytest.skip("only root can become another user")
-    script = "products(); os.setuid(54321); until(lambda: not device_processes()); products(); os._exit(0)"
+    script = f"""
+SET_CHILD_SUBREAPER = 36
+libc.prctl(SET_CHILD_SUBREAPER, {int(inherits_orphans)}, 0, 0, 0)
+products(); os.setuid(54321); until(lambda: not device_processes()); products(); os._exit(0)
+"""
     assert "another user" in warnings_of(shunt, script)[0]
 
 

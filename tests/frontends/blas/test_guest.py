@@ -136,6 +136,17 @@ os.execv("/bin/sh", ["sh", "-c", f"{os.environ['SHUNT_TEST_TREE']}/tests/linked_
     assert run(shunt, script).stdout.endswith("well\n")
 
 
+def test_a_timeline_that_reaches_the_limit_on_files_ends_no_process(shunt):
+    script = """
+import resource, signal, numpy as np
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
+print(sum((np.ones((40, 40)) @ np.ones((40, 40)))[0, 0] for _ in range(2000)))
+"""
+    twice = "sh", "-c", '"$@" && "$@"', "sh", sys.executable, "-c", script
+    assert shunt("run", "--force", "cpu", "--trace=trace.json", "--", *twice).stdout == "80000.0\n" * 2
+
+
 def test_its_descriptors_stay_its_own_while_devices_are_measured(shunt):
     script = """
 def close_all_and_open_others():

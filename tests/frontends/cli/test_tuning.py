@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 
@@ -97,6 +98,19 @@ def test_tuning_keeps_to_its_budget_and_says_so(shunt):
         shunt("tune", "--json", "--budget", "1e-6", "--", sys.executable, "-c", PRODUCTS).stdout
     )["tuned"]
     assert [row["note"] for row in rows if row["device"] == "cpu"] == ["the budget was spent"]
+
+
+def test_tuning_can_be_ended_once_its_command_has_run(shunt):
+    use_cpu_and_mock(shunt)
+    terminal, its_end = pty.openpty()
+    words = [shunt.program, "tune", "--budget", "30", "--", sys.executable, "-c", PRODUCTS]
+    with subprocess.Popen(words, env=shunt.environment, stdout=subprocess.PIPE, stderr=its_end) as process:
+        shown = b""
+        while b"\r\x1b[K[" not in shown:
+            shown += os.read(terminal, 100)
+        os.set_blocking(its_end, False)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
 
 
 def test_tuning_refuses_wrong_usage_and_a_command_that_fails(shunt):
