@@ -14,6 +14,7 @@ namespace shunt::numpy {
 namespace {
 
 PyObject* result_type = nullptr;
+PyObject* core_module = nullptr;
 PyArray_Descr* dtypes[NPY_HALF + 1];
 
 bool is_plain(int type) { return (type <= NPY_CDOUBLE && type != NPY_LONGDOUBLE) || type == NPY_HALF; }
@@ -63,8 +64,35 @@ bool import_numpy() {
   for (int type = 0; type <= NPY_HALF; ++type)
     dtypes[type] = is_plain(type) ? PyArray_DescrFromType(type) : nullptr;
   const Object module(PyImport_ImportModule("numpy"));
-  result_type = module ? PyObject_GetAttrString(module.get(), "result_type") : nullptr;
-  return result_type != nullptr;
+  const Object dispatcher(module ? PyObject_GetAttrString(module.get(), "result_type") : nullptr);
+  result_type = dispatcher ? implementation_of(dispatcher.get()).release() : nullptr;
+  core_module =
+      PyImport_ImportModule(is_numpy_1() ? "numpy.core._multiarray_umath" : "numpy._core._multiarray_umath");
+  return result_type != nullptr && core_module != nullptr;
+}
+
+Object implementation_of(PyObject* dispatcher) {
+  return Object(PyObject_GetAttrString(dispatcher, "_implementation"));
+}
+
+Object saved_error_state() {
+  // NumPy 1 changes its list in place.
+  if (is_numpy_1()) {
+    const Object list(PyObject_CallMethod(core_module, "geterrobj", nullptr));
+    return Object(list ? PySequence_List(list.get()) : nullptr);
+  }
+  const Object variable(PyObject_GetAttrString(core_module, "_extobj_contextvar"));
+  return Object(variable ? PyObject_CallMethod(variable.get(), "get", nullptr) : nullptr);
+}
+
+void set_error_state(PyObject* state) {
+  std::array<PyObject*, 3> failure{};
+  PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
+  const Object owner =
+      is_numpy_1() ? shared(core_module) : Object(PyObject_GetAttrString(core_module, "_extobj_contextvar"));
+  if (owner && state != nullptr)
+    Object(PyObject_CallMethod(owner.get(), is_numpy_1() ? "seterrobj" : "set", "(O)", state));
+  PyErr_Restore(failure[0], failure[1], failure[2]);
 }
 
 bool is_plain(PyArray_Descr* dtype) {

@@ -46,6 +46,15 @@ bool import_numpy();
 /// NumPy 1 lets the value of a number decide the type of a result.
 inline bool is_numpy_1() { return PyArray_RUNTIME_VERSION < NPY_2_0_API_VERSION; }
 
+/// What a public function of NumPy's calls if no argument overrides it. The function itself first runs Python
+/// code, and with that any signal handler that is due.
+Object implementation_of(PyObject* dispatcher);
+
+/// What `np.errstate` has set on this thread. These two run no Python code, and the second keeps an
+/// exception.
+Object saved_error_state();
+void set_error_state(PyObject* state);
+
 inline bool is_absent(PyObject* argument) { return argument == nullptr || argument == Py_None; }
 
 inline npy_intp size_of(PyArrayObject* array) {

@@ -35,7 +35,10 @@ class Naming {
 Object ask(PyObject* way, const Call& call) {
   const Bypass bypass(call.hook);
   const bool before = std::exchange(context().fills_new_arrays, true);
+  const Object error_state = saved_error_state();
   Object result = call.pass_to(way, call.hook.function);
+  // A signal handler may have raised as a scope of `np.errstate` began or ended.
+  if (!result) set_error_state(error_state.get());
   context().fills_new_arrays = before;
   return result.get() == Py_NotImplemented ? nullptr : std::move(result);
 }

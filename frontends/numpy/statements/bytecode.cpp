@@ -243,9 +243,11 @@ const Code& code_of(PyObject* object) {
   return code;
 }
 
-void forget_codes() {
+bool knows_too_many_codes() {
   constexpr size_t most_codes = 4096;
-  if (python.codes.size() > most_codes) std::exchange(python.codes, {});
+  return python.codes.size() > most_codes;
 }
+
+void forget_codes() { std::exchange(python.codes, {}); }
 
 }  // namespace shunt::numpy

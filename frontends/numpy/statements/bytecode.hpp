@@ -67,7 +67,8 @@ void describe_python(PyObject* numbers, PyObject* jumps, std::string library,
 
 /// It lasts until `forget_codes`.
 const Code& code_of(PyObject* object);
-/// If there are many, as in a program that compiles code all the time.
+/// As in a program that compiles code all the time.
+bool knows_too_many_codes();
 void forget_codes();
 
 }  // namespace shunt::numpy

@@ -281,7 +281,7 @@ Verdict prepare_call(PyObject* function, PyObject* self, FunctionRef<bool(Argume
   Verdict verdict = prepare_for(row, arguments);
   verdict.ends_the_watch = row.effect == Effect::ends_the_watch;
   if (row.effect == Effect::unwraps && verdict.trust == Trust::full)
-    verdict.other_function.reset(PyObject_GetAttrString(function, "_implementation"));
+    verdict.other_function = implementation_of(function);
   return verdict;
 }
 

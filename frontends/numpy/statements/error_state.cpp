@@ -34,19 +34,6 @@ int noted_flags = 0;
 
 // These use only NumPy's C code. In its Python code a signal handler could run, and nobody would hear of it.
 
-Object present_state() {
-  if (is_numpy_1()) return Object(PyObject_CallMethod(numpys_core, "geterrobj", nullptr));
-  const Object variable(PyObject_GetAttrString(numpys_core, "_extobj_contextvar"));
-  return Object(variable ? PyObject_CallMethod(variable.get(), "get", nullptr) : nullptr);
-}
-
-void set_state(PyObject* state) {
-  const Object owner =
-      is_numpy_1() ? shared(numpys_core) : Object(PyObject_GetAttrString(numpys_core, "_extobj_contextvar"));
-  if (owner && state != nullptr)
-    Object(PyObject_CallMethod(owner.get(), is_numpy_1() ? "seterrobj" : "set", "(O)", state));
-}
-
 PyObject* note_flags(PyObject* /*unused*/, PyObject* arguments) {
   const long status = PyLong_AsLong(PyTuple_GetItem(arguments, 1));
   for (size_t index = 0; index < std::size(all_flags); ++index)
@@ -66,8 +53,8 @@ PyObject* new_capturing_state() {
 }
 
 std::optional<int> flags_by_errstate() {
-  const Object state =
-      is_numpy_1() ? present_state() : Object(PyObject_CallMethod(numpys_core, "_get_extobj_dict", nullptr));
+  const Object state = is_numpy_1() ? saved_error_state()
+                                    : Object(PyObject_CallMethod(numpys_core, "_get_extobj_dict", nullptr));
   if (!state) return std::nullopt;
   PyObject* size =
       is_numpy_1() ? PyList_GetItem(state.get(), 0) : PyDict_GetItemString(state.get(), "bufsize");
@@ -160,12 +147,12 @@ void forget_error_state() {
   scipy_ignores_them.reset();
 }
 
-CapturedFlags::CapturedFlags() : programs_state_(present_state()) {
+CapturedFlags::CapturedFlags() : programs_state_(saved_error_state()) {
   static PyObject* const capturing = new_capturing_state();
-  set_state(capturing);
+  set_error_state(capturing);
 }
 
-CapturedFlags::~CapturedFlags() { set_state(programs_state_.get()); }
+CapturedFlags::~CapturedFlags() { set_error_state(programs_state_.get()); }
 
 int CapturedFlags::take() { return std::exchange(noted_flags, 0); }
 

@@ -14,6 +14,14 @@ using Tracer = int (*)(PyObject*, PyFrameObject*, int event, PyObject* value);
 [[gnu::weak]] void PyThreadState_LeaveTracing(PyThreadState* thread);
 [[gnu::weak]] PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter);
 [[gnu::weak]] PyThreadState* PyThreadState_Next(PyThreadState* thread);
+[[gnu::weak]] PyThreadState* _PyThreadState_UncheckedGet();
+struct ArenaAllocator {
+  void* context;
+  void* (*allocate)(void* context, size_t bytes);
+  void (*free)(void* context, void* memory, size_t bytes);
+};
+[[gnu::weak]] void PyObject_GetArenaAllocator(ArenaAllocator* allocator);
+[[gnu::weak]] void PyObject_SetArenaAllocator(ArenaAllocator* allocator);
 [[gnu::weak]] PyFrameObject* PyFrame_GetBack(PyFrameObject* frame);
 [[gnu::weak]] PyObject* _PyType_Lookup(PyTypeObject* type, PyObject* name);
 [[gnu::weak]] int PyFrame_GetLasti(PyFrameObject* frame);
@@ -46,12 +54,40 @@ char& traces_opcodes(PyFrameObject* frame) { return field_of<char>(frame, 45); }
 Tracer profiler_of(PyThreadState* thread) { return field_of<Tracer>(thread, 64); }
 Tracer& tracer_of(PyThreadState* thread) { return field_of<Tracer>(thread, 72); }
 
+bool has_a_frame_stack(PyThreadState* thread) { return field_of<void*>(thread, 296) != nullptr; }
+
 int trace(PyObject* /*unused*/, PyFrameObject* frame, int event, PyObject* value) {
   enum : uint8_t { entry = 0, exit = 3, instruction = 7 };
   if (event == instruction) return listener.on_instruction(frame, PyFrame_GetLasti(frame)) ? 0 : -1;
   if (event != entry && event != exit) return 0;
   traces_opcodes(frame) = event == entry ? 1 : 0;
   return (event == entry ? listener.on_entry(frame) : listener.on_exit(frame, value)) ? 0 : -1;
+}
+
+/// Null while there is no listener.
+PyInterpreterState* traced_interpreter = nullptr;
+
+void set_tracer(PyThreadState* thread, Tracer tracer) {
+  PyThreadState_EnterTracing(thread);
+  tracer_of(thread) = tracer;
+  PyThreadState_LeaveTracing(thread);  // which tells its interpreter loop
+}
+
+// A thread of C code gets a new state for each callback, which has no trace function. The only sign of that
+// is the memory that it asks for, for its first frame.
+void trace_later_threads() {
+  static ArenaAllocator pythons{};
+  if (pythons.allocate != nullptr) return;
+  PyObject_GetArenaAllocator(&pythons);
+  ArenaAllocator own = pythons;
+  own.allocate = [](void* context, size_t bytes) {
+    PyThreadState* thread = traced_interpreter != nullptr ? _PyThreadState_UncheckedGet() : nullptr;
+    if (thread != nullptr && PyThreadState_GetInterpreter(thread) == traced_interpreter &&
+        !has_a_frame_stack(thread) && tracer_of(thread) == nullptr)
+      set_tracer(thread, trace);
+    return pythons.allocate(context, bytes);
+  };
+  PyObject_SetArenaAllocator(&own);
 }
 
 // A thread of C code that is about to call Python needs no GIL to put its state first, and fills it in
@@ -76,11 +112,9 @@ void trace_all_threads(bool is_on) {
     for (PyFrameObject* frame = borrowed(PyThreadState_GetFrame(thread)); frame != nullptr;
          frame = caller_of(frame))
       traces_opcodes(frame) = is_on ? 1 : 0;
-    if (!is_on && tracer_of(thread) != trace) continue;
-    PyThreadState_EnterTracing(thread);
-    tracer_of(thread) = is_on ? trace : nullptr;
-    PyThreadState_LeaveTracing(thread);  // which tells its interpreter loop
+    if (is_on || tracer_of(thread) == trace) set_tracer(thread, is_on ? trace : nullptr);
   }
+  traced_interpreter = is_on ? PyInterpreterState_Get() : nullptr;
   if (collects) PyGC_Enable();
 }
 
@@ -88,6 +122,7 @@ bool start_tracing() {
   for (PyThreadState* thread = first_thread(); thread != nullptr; thread = PyThreadState_Next(thread)) {
     if (tracer_of(thread) != nullptr || profiler_of(thread) != nullptr) return false;
   }
+  trace_later_threads();
   trace_all_threads(true);
   return PyErr_Occurred() == nullptr;
 }

@@ -116,6 +116,7 @@ Frame& frame_for(PyFrameObject* object) {
 
 bool on_entry(PyFrameObject* object) {
   if (!is_the_watched_thread()) return on_another_thread();
+  if (knows_too_many_codes()) return end_watch_for("much new code");
   const Code& code = code_of(code_object_of(object));
   Frame frame{object, &code};
   Frame outside{.trust = Trust::none};
@@ -234,8 +235,7 @@ void begin_watch() {
   watch.budget.begin(python_version());
   if (!may_begin) return;
   position() = {};
-  forget_codes();
-
+  if (knows_too_many_codes()) forget_codes();
   forget_functions();
   forget_error_state();
   watch_deaths();

@@ -184,6 +184,38 @@ def test_the_programs_threads_get_right_answers_and_may_outlive_it(shunt):
     with_and_without(shunt, script, SHUNT_DISABLE="blas")
 
 
+def test_a_fork_does_not_disturb_a_transform_on_another_thread(shunt):
+    script = """
+        import os, threading, warnings, numpy as np, scipy.fft
+        warnings.simplefilter("ignore", DeprecationWarning)
+        forks = []
+        def work():
+            while len(forks) < 60:
+                assert scipy.fft.fft2(np.ones((256, 256)))[0, 0] == 256 * 256
+        threading.Thread(target=work).start()
+        while len(forks) < 60:
+            forks.append(os.waitpid(os.fork() or os._exit(0), 0)[1])
+        print(set(forks))"""
+    with_and_without(shunt, script, SHUNT_DEVICES="cpu", timeout=120)
+
+
+def test_an_interrupt_leaves_the_error_state_as_it_was(shunt):
+    script = """
+        import signal, numpy as np
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        x = np.ones((40, 40))
+        np.cumsum(x, 1), x.argmax(1)
+        for trial in range(1000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 3e-4 + trial * 1e-6)
+                while True:
+                    np.cumsum(x, 1), x.argmax(1)
+            except KeyboardInterrupt:
+                pass
+        print(np.geterr())"""
+    with_and_without(shunt, script, SHUNT_DEVICES="cpu", timeout=120)
+
+
 @pytest.mark.parametrize("kind", ["TimeoutError", "ValueError"])
 def test_a_signal_handlers_exception_is_not_lost(shunt, kind):
     script = f"""

@@ -103,6 +103,36 @@ def test_values_that_nobody_warns_of_are_numpys_too(shunt, place):
     assert steps_on(compare(shunt, script, place)) > 3
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "np.where(u < 0, 0.0, u + 1)",
+        "np.add(u, 1, out=np.empty_like(u))",
+        "np.concatenate([u[:9].astype(int) + 1, u[9:] + 1])",
+    ],
+)
+def test_a_signal_handler_sees_the_arrays_and_its_exception_is_not_lost(shunt, place, step):
+    script = f"""
+        import signal
+        u, are_even, lost = a * 0, [], 0
+        def ring(*_):
+            are_even.append(u[0, 0] == u[-1, -1] >= before)
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, ring)
+        for trial in range(150):
+            try:
+                before = u[0, 0]
+                signal.setitimer(signal.ITIMER_REAL, 1e-3 + trial * 7e-6)
+                while len(are_even) == trial:
+                    u = {step}
+                    before += 1
+                lost += 1
+            except KeyboardInterrupt:
+                pass
+        print(all(are_even), lost)"""
+    assert steps_on(compare(shunt, script, place, SHUNT_TEST_PROTECT_PAGES=0)) > 0
+
+
 def test_showing_a_warning_may_wait_for_another_thread(shunt, place):
     script = """
         import logging, threading, time

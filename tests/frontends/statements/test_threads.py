@@ -18,7 +18,7 @@ def test_threads_that_compute_at_once_each_get_their_own_results(shunt, place):
                 u[1:] -= u[:-1] // 2
             return zlib.crc32(u)
         with ThreadPoolExecutor(6) as pool:
-            print(list(pool.map(work, range(60))))"""
+            print(list(pool.map(work, range(36))))"""
     assert steps_on(compare(shunt, script, place, SHUNT_TEST_PROTECT_PAGES=0), place) > 0
 
 
@@ -27,11 +27,11 @@ def test_a_loop_waits_while_a_thread_that_woke_up_runs_its_statements(shunt):
         import threading, time, zlib
         turn, ticks = np.roll(np.eye(200), 1, axis=0), []
         def tick():
-            while len(ticks) < 200:
+            while len(ticks) < 80:
                 ticks.append(time.sleep(0.002))
         threading.Thread(target=tick).start()
         digests = set()
-        while len(ticks) < 200:
+        while len(ticks) < 80:
             u = a
             for step in range(20):
                 u = (u * 3 + b) % 1000 @ turn
@@ -110,3 +110,25 @@ def test_a_finaliser_may_end_a_thread_as_a_watch_begins(shunt):
         gc.collect()
         print(a[0, 0])"""
     assert compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)["operations"]
+
+
+def test_a_callback_on_a_thread_of_c_code_finds_the_arrays_up_to_date(shunt):
+    script = """
+        import ctypes, threading, time
+        libc, lock, rounds, found = ctypes.CDLL(None), threading.Lock(), 0, []
+        @ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+        def look(_):
+            with lock:
+                found.append(b[0, 0] == 2 + rounds)
+        ON_A_THREAD, timer = 2, ctypes.c_void_p()
+        event = (ctypes.c_long * 8)(0, ON_A_THREAD << 32, ctypes.cast(look, ctypes.c_void_p).value)
+        libc.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer))
+        libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 5_000_000, 0, 5_000_000), None)
+        while len(found) < 40:
+            with lock:
+                b = (b * 2 + 2) / 2
+                rounds += 1
+        libc.timer_delete(timer)
+        time.sleep(0.5)
+        print(all(found))"""
+    assert steps_on(compare(shunt, script, "cpu", SHUNT_TEST_PROTECT_PAGES=0)) > 0

@@ -1,5 +1,7 @@
 """numpy.fft and scipy.fft. On the host, the native module shares out the lines of NumPy 2's."""
 
+import _thread
+import os
 from operator import index
 from typing import Any
 
@@ -10,6 +12,15 @@ from .parts import Array, Function, axis_in, enlarged, miniature, require, requi
 
 # By the numbers of shunt::fft::Norm.
 NORMS = ("backward", "ortho", "forward")
+
+# SciPy ends its threads around a fork, and a transform that is using them then fails.
+_using_workers = _thread.RLock()
+os.register_at_fork(
+    # Python code must follow the wait, to end any watch that another thread has begun meanwhile.
+    before=lambda: _using_workers.acquire(),
+    after_in_parent=_using_workers.release,
+    after_in_child=_using_workers.release,
+)
 
 
 def _offload(kind: str, a: Array, result: Array, norm: str, lengths: list[int], axes: list[int]) -> Array:
@@ -111,7 +122,8 @@ def with_workers(function: Function, /, *arguments: Any) -> Any:
     # A single line would be cut up in another way, with other last bits.
     require(sum(length > 1 for length in arguments[0].shape) > 1)
     try:
-        return _native.with_own_threads(function, (*arguments[:-1], _native.split()[0]))
+        with _using_workers:
+            return _native.with_own_threads(function, (*arguments[:-1], _native.split()[0]))
     except BaseException:
         _native.commit()
         raise

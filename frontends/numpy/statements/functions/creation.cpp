@@ -85,7 +85,9 @@ Object record_empty(PyObject* function, const Arguments& arguments) {
   if ((is_like_another && plain_array(model) == nullptr) ||
       !is_plain_creation(arguments, is_like_another ? 1 : 0) || !warned_flags())
     return nullptr;
-  Object result = new_result([&] { return arguments.pass_to(function, nullptr).release(); });
+  const Object make = is_like_another ? implementation_of(function) : shared(function);
+  Object result =
+      make ? new_result([&] { return arguments.pass_to(make.get(), nullptr).release(); }) : nullptr;
   // Programs that read a larger one rely on the zeros that the system has put there.
   const bool needs_zeros = result &&
                            static_cast<size_t>(PyArray_NBYTES(as_array(result))) >= fewest_bytes_born_zero &&

@@ -149,6 +149,8 @@ inline constexpr FunctionRow function_rows[]{
     {"_thread.lock _thread.RLock _multiprocessing.SemLock", "*", Effect::none},
     {"_thread posix sys", "get_ident getpid exc_info _getframe", Effect::none},
 
+    // Meanwhile a driver may fill an array whose address it has.
+    {"time", "sleep", Effect::unknown},
     {"time _warnings _io.TextIOWrapper _io.StringIO", "*", Effect::waits},
     {"builtins _io._IOBase", "print flush isatty", Effect::waits},
     {"_contextvars.ContextVar", "*", Effect::sets_errstate},

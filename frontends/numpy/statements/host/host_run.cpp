@@ -224,10 +224,6 @@ Seconds run_on_the_host(Tape& tape) {
       end_of_blas_spinning = ended + time_of_blas_spinning;
     began = ended;
   }
-  std::array<PyObject*, 3> failure{};
-  PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
-  captured.reset();
-  PyErr_Restore(failure[0], failure[1], failure[2]);
   return saved;
 }
 
