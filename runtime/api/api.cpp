@@ -47,7 +47,12 @@ DeviceInfo::Measured summary_of(const DeviceProfile& profile) {
 
 Settings settings() { return Runtime::instance().settings(); }
 
-void configure(const Settings& settings) { Runtime::instance(&settings).configure(settings); }
+void configure(const Settings& settings) {
+  // A device that is not there must not keep the runtime from being made.
+  Settings first = settings;
+  first.devices = first.force = "";
+  Runtime::instance(&first).configure(settings);
+}
 
 Placement::Placement(const std::string& devices) {
   Runtime& runtime = Runtime::instance();

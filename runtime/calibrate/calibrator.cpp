@@ -302,6 +302,7 @@ void Calibrator::tune(const Options& options, Depth depth, const std::function<v
       if (refine) refine(*device);
       if (!inventory_.platform_of(*device).save()) failures += "\n  " + inventory_.cannot_store(*device);
     } catch (const DeviceError& failure) {
+      note_failure(*device, failure);
       failures += fmt::format("\n  {}: {}", device->id(), failure.what());
     }
   }

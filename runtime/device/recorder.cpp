@@ -33,7 +33,7 @@ void raise_to(std::atomic<uint64_t>& greatest, uint64_t value) {
 }  // namespace
 
 Recorder::~Recorder() {
-  if (report_counters_ != nullptr) munmap(report_counters_, sizeof(ReportCounters));
+  if (owns_counters_ && report_counters_ != nullptr) munmap(report_counters_, sizeof(ReportCounters));
 }
 
 ReportCounters::Row* Recorder::row(ReportCounters::Kind kind, const Kernel* kernel, const char* device,

@@ -33,7 +33,8 @@ class Recorder {
 
   /// A forked child adds to its parent's counters.
   explicit Recorder(const Recorder* parents = nullptr)
-      : report_counters_(parents != nullptr ? parents->report_counters_ : ReportCounters::create()) {}
+      : report_counters_(parents != nullptr ? parents->report_counters_ : ReportCounters::create()),
+        owns_counters_(parents == nullptr) {}
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
@@ -73,6 +74,7 @@ class Recorder {
   static inline std::atomic<uint64_t> recorders_made = 0;
 
   ReportCounters* report_counters_;
+  bool owns_counters_;
   uint64_t id_ = ++recorders_made;
 };
 

@@ -102,12 +102,13 @@ void Runtime::configure(const Settings& settings) {
   options_ = std::move(next);
 }
 
-// Finding out that a device is not there has loaded the plugins, which fixes these three for good.
+// Finding out that a device is not there has loaded the plugins, which fixes these for good.
 void Runtime::keep_only_the_places(const Settings& refused) {
   const std::lock_guard lock(mutex_);
   settings_.cache_dir = refused.cache_dir;
   settings_.plugin_path = refused.plugin_path;
   settings_.plugin_options = refused.plugin_options;
+  settings_.isolate = refused.isolate;
   options_ = std::make_shared<const Options>(parse_settings(settings_));
   use_kernel_cache({options_->cache_dir, options_->cache_limit_bytes});
 }

@@ -31,7 +31,7 @@ class Inventory {
   [[nodiscard]] bool isolates() const { return isolates_; }
   [[nodiscard]] bool is_loaded() const { return loaded_; }
 
-  /// Takes the cache and plugin folders. Throws if they differ and the plugins are loaded.
+  /// Takes the cache and the plugins' settings. Throws if they differ and the plugins are loaded.
   void relocate(const Options& options);
 
   /// The CPU's comes first.

@@ -77,11 +77,11 @@ bool write_cache_file(const std::string& path, std::string_view contents) {
 }
 
 bool append_to_file(const std::string& path, std::string_view contents) {
-  const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (file < 0) return false;
-  const ssize_t written = write(file, contents.data(), contents.size());
-  close(file);
-  return written == std::ssize(contents);
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  struct stat status{};
+  return file && fstat(file.get(), &status) == 0 &&
+         is_within_file_limit(static_cast<size_t>(status.st_size) + contents.size()) &&
+         write(file.get(), contents.data(), contents.size()) == std::ssize(contents);
 }
 
 std::string digest_of(std::string_view bytes) {

@@ -47,6 +47,7 @@ std::atomic<pid_t> known_process = getpid();
 std::atomic<bool> exiting;
 std::atomic<std::chrono::steady_clock::time_point> exit_began;
 thread_local int work_on_this_thread = 0;
+thread_local int fork_handlers_run = 0;
 
 bool begin_work() {
   if (forked) return false;
@@ -63,8 +64,9 @@ void count_down(int State::* counter) {
   state().changed.notify_all();
 }
 
+// These two are registered many times. Only the first to run before a fork counts, and the last after it.
 void before_fork() {
-  if (forked) return;
+  if (fork_handlers_run++ > 0 || forked) return;
   std::unique_lock lock(state().mutex);
   ++state().forking;
   // A driver may fork a tool of its own while it starts.
@@ -72,7 +74,12 @@ void before_fork() {
     state().changed.wait_for(lock, longest_wait, [] { return state().loading == 0; });
 }
 
+void after_fork_in_parent() {
+  if (--fork_handlers_run == 0) count_down(&State::forking);
+}
+
 void after_fork_in_child() {
+  fork_handlers_run = 0;
   known_process = getpid();
   if (children_begin_anew && work_on_this_thread == 0) {
     ++lives;
@@ -121,8 +128,8 @@ void watch_main_thread() {
 void watch() {
   static std::once_flag once;
   std::call_once(once, [] {
-    pthread_atfork(before_fork, [] { count_down(&State::forking); }, after_fork_in_child);
-    renew_exit_handler();
+    pthread_atfork(nullptr, nullptr, after_fork_in_child);
+    renew_handlers();
   });
   watch_main_thread();
 }
@@ -170,8 +177,10 @@ void begin_exit() {
   flush_log();
 }
 
-void renew_exit_handler() {
-  if (!exiting) std::atexit(begin_exit);
+void renew_handlers() {
+  if (exiting) return;
+  std::atexit(begin_exit);
+  pthread_atfork(before_fork, after_fork_in_parent, nullptr);
 }
 
 DeviceWork::DeviceWork() : allowed_(begin_work()) {
@@ -202,6 +211,14 @@ Loading::Loading(bool is_new_work) : counted_(thread_state.loads++ == 0 && !fork
   ++state().loading;
 }
 
+Loading::Loading(std::try_to_lock_t /*tag*/) : counted_(thread_state.loads++ == 0 && !forked) {
+  if (!counted_) return;
+  const std::lock_guard lock(state().mutex);
+  is_refused_ = state().forking > 0;
+  counted_ = !is_refused_;
+  if (counted_) ++state().loading;
+}
+
 Loading::~Loading() {
   --thread_state.loads;
   if (counted_) count_down(&State::loading);
@@ -213,7 +230,7 @@ void start_driver(const Plugin& plugin, const std::function<void()>& start) {
   const SignalsBlocked blocked;
   const HandlersKept handlers(state().libraries_before_plugins);
   start();
-  renew_exit_handler();
+  renew_handlers();
 }
 
 void mark_own_thread() { thread_state.is_shunts_own = true; }
@@ -261,7 +278,9 @@ Seconds age() {
                            (start_ticks / static_cast<double>(sysconf(_SC_CLK_TCK))));
 }
 
-std::string library_folder() {
+namespace {
+
+std::string find_library_folder() {
   namespace fs = std::filesystem;
   Dl_info symbol{};
   link_map* self = nullptr;
@@ -272,6 +291,16 @@ std::string library_folder() {
     return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib";
   }
   return fs::weakly_canonical(self->l_name, ignored).parent_path();
+}
+
+// The loader may have found this library by a relative path, and the program may change its folder.
+[[gnu::constructor]] void note_library_folder() { library_folder(); }
+
+}  // namespace
+
+std::string library_folder() {
+  static const std::string& folder = *new std::string(find_library_folder());
+  return folder;
 }
 
 }  // namespace shunt::process

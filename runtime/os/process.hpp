@@ -4,6 +4,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "core/base/seconds.hpp"
@@ -101,20 +102,26 @@ class Loading {
   /// With a fork waiting, it begins only on one of shunt's threads, since the work under way may need it. The
   /// start of new work is never needed so.
   explicit Loading(bool is_new_work = false);
+  /// With a fork waiting, this one is refused. It is for a thread that holds what the work under way may
+  /// need.
+  explicit Loading(std::try_to_lock_t /*tag*/);
   Loading(const Loading&) = delete;
   Loading& operator=(const Loading&) = delete;
   ~Loading();
 
+  [[nodiscard]] bool is_refused() const { return is_refused_; }
+
  private:
   bool counted_ = false;
+  bool is_refused_ = false;
 };
 
 /// For a plugin in this process, runs `start` as Loading, and keeps the program's signals to itself.
 void start_driver(const Plugin& plugin, const std::function<void()>& start);
 
-/// Exit handlers run last-in first-out. Call this after a driver has loaded more libraries, to stay ahead of
-/// theirs.
-void renew_exit_handler();
+/// The handlers before an exit or a fork run last-in first-out. Call this after a driver has loaded more
+/// libraries, to stay ahead of theirs. Those may stop the very work that shunt's wait for.
+void renew_handlers();
 
 /// A routine that a plugin calls on one of shunt's threads is part of a call that has been planned already.
 void mark_own_thread();

@@ -9,6 +9,7 @@
 
 #include "planner/policy.hpp"
 #include "runtime/os/files.hpp"
+#include "runtime/os/process.hpp"
 
 namespace shunt {
 namespace {
@@ -206,7 +207,8 @@ void PerformanceHistory::save_in_time(const RateKey& key, Seconds seconds) {
 void PerformanceHistory::save_now(const RateKey& key) {
   constexpr Seconds longest_without_saving = 2;
   unsaved_.insert(key);
-  if (path_.empty()) return;
+  const process::Loading holds_up_fork(std::try_to_lock);
+  if (path_.empty() || holds_up_fork.is_refused()) return;
   // Other processes keep what they learnt of other routines. If one is saving for long, a later call tries
   // again.
   constexpr int most_attempts = 10;

@@ -16,8 +16,8 @@ struct DeviceList;
 SHUNT_API Settings settings();
 
 /// Replaces the settings for the whole process, or throws an Error that names the bad one and changes
-/// nothing. `cache_dir`, `plugin_path` and `plugin_options` can change only until the plugins are loaded, so
-/// set them first. Looking for a device loads the plugins, so those three stay even if it is not found.
+/// nothing. `cache_dir`, `isolate`, `plugin_path` and `plugin_options` can change only until the plugins are
+/// loaded, so set them first. Looking for a device loads the plugins, so those stay even if it is not found.
 SHUNT_API void configure(const Settings& settings);
 
 /// While it lasts, what this thread evaluates goes to these devices, as with SHUNT_FORCE: "cpu", "cuda:1". An

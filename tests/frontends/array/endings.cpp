@@ -42,6 +42,13 @@ struct ReadAtExit {
 
 int main(int count, char** arguments) try {
   const std::string way = count > 1 ? arguments[1] : "";
+  if (way == "tune") {
+    try {
+      tune();
+    } catch (const Error&) {
+      std::puts("refused");
+    }
+  }
   const Array x = on_the_device();
   if (way == "static") {
     read_at_exit.x = x;

@@ -37,6 +37,11 @@ def test_arrays_on_a_device_survive(shunt, endings, device, way, printed):
     assert (done.stdout, done.stderr) == (printed, "")
 
 
+def test_a_device_that_is_wrong_while_it_is_tuned_gets_no_work(shunt, endings):
+    shunt.use_mock()
+    assert shunt.execute(endings, "tune", MOCK_WRONG="idle").stdout == "refused\n" + SUM
+
+
 def test_a_driver_that_ends_before_a_static_array_is_read_costs_no_warning(shunt, endings):
     shunt.use_mock()
     shunt.environment |= {"SHUNT_DEVICES": "cpu,mock", "SHUNT_FORCE": "mock", "MOCK_EXITS": "1"}
