@@ -36,7 +36,19 @@ std::vector<Part> parts_kept_by(const Part& replaced, const Shape& shape) {
   // Copying what is about to be replaced costs less than the launches that would avoid it, unless it is much.
   constexpr int64_t fewest_to_go_around = int64_t{1} << 18;
   const int64_t count = element_count(replaced.shape);
-  const bool has_gaps = count != element_count(inside.extents);
+  // A part of a reshaped array may have as many elements as the box between its ends, and yet be no box.
+  bool follows_the_axes = true;
+  for (size_t own = 0; own < replaced.shape.size(); ++own) {
+    bool is_an_axis = replaced.shape[own] == 1;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      is_an_axis = is_an_axis || (dense[axis] == std::abs(replaced.place.strides[own]) &&
+                                  inside.extents[axis] == replaced.shape[own]);
+    }
+    follows_the_axes = follows_the_axes && is_an_axis;
+  }
+  const bool has_gaps = std::ranges::any_of(inside.extents, [](int64_t extent) { return extent <= 0; }) ||
+                        count != element_count(inside.extents) ||
+                        (!follows_the_axes && last - first >= count);
   return !has_gaps && (around.empty() || count >= fewest_to_go_around) ? around
                                                                        : std::vector<Part>{{shape, {dense}}};
 }

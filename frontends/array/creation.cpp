@@ -73,6 +73,9 @@ Array arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype)
   const double first = value_of(start, float64).real;
   const double end = value_of(stop, float64).real;
   const double gap = value_of(step, float64).real;
+  // A step that dwarfs the distance still leaves the start.
+  if (const double steps = (end - first) / gap; steps == 0 && !std::signbit(steps) && end != first)
+    return astype(full({1}, first), dtype.value_or(own));
   // In the numbers' own type, as NumPy does: ten steps of 0.1f reach 1.
   const int64_t count = checked_count(first, end, gap, std::ceil(rounded_to(own, (end - first) / gap)));
   return astype((count_to(count) * gap) + first, dtype.value_or(own));

@@ -148,7 +148,12 @@ Array fmod(const Argument& x, const Argument& y) {
 }
 
 Array sign(const Array& x) {
-  if (is_complex(x.dtype())) return where(x == 0, 0, x / abs(x));
+  if (is_complex(x.dtype())) {
+    const Array greater = maximum(abs(real(x)), abs(imag(x)));
+    const auto shrunk = [&](const Array& part) { return where(isinf(part), sign(part), part / greater); };
+    const Array finite = where(isinf(abs(x)), make_complex(shrunk(real(x)), shrunk(imag(x))), x);
+    return where(x == 0, 0, finite / abs(finite));
+  }
   if (is_unsigned(x.dtype())) return minimum(x, 1);
   const auto number = [&](int value) { return full({}, value, x.dtype()); };
   return where(as_numbers("sign", x) > 0, number(1), where(x < 0, number(-1), where(x == 0, number(0), x)));

@@ -13,14 +13,14 @@ namespace {
 
 constexpr int64_t most_to_check_at_once = int64_t{1} << 16;
 
-/// Nothing if they are not at hand, or too many.
+/// Nothing if they are not at hand, too many, or in memory that the program may yet change.
 std::optional<std::vector<int64_t>> known_values(const Node& node) {
   if (const auto* same = std::get_if<node_kind::Constant>(&node.kind()))
     return std::vector{same->value.integer};
   const std::shared_ptr<Storage> storage = node.state().storage;
   if (storage) storage->restore();
   const std::optional<HostCopy> copy = storage ? storage->host_copy() : std::nullopt;
-  if (!copy || node.elements() > most_to_check_at_once) return std::nullopt;
+  if (!copy || storage->is_borrowed() || node.elements() > most_to_check_at_once) return std::nullopt;
   const auto widened = [&](const auto* first) {
     return std::vector<int64_t>(first, first + node.elements());
   };

@@ -141,9 +141,14 @@ Histogram histogram(const Array& x, int64_t bins, std::optional<std::pair<double
   if (!std::isfinite(low) || !std::isfinite(high) || low > high)
     throw Error(fmt::format("histogram: cannot divide the range from {} to {}", low, high));
   const double margin = low == high ? 0.5 : 0;
-  return histogram(
-      x, linspace(low - margin, high + margin, bins + 1, working_type_of(floating_type_of(x.dtype()))),
-      weights);
+  const DType dtype = working_type_of(floating_type_of(x.dtype()));
+  const double largest = std::max(std::abs(low), std::abs(high));
+  const double spacing = largest * (dtype == float32 ? 0x1p-24 : 0x1p-53);
+  if ((high - low + (2 * margin)) / static_cast<double>(bins) < spacing) {
+    throw Error(fmt::format("histogram: {} cannot tell {} bins from {} to {} apart", name_of(dtype), bins,
+                            low, high));
+  }
+  return histogram(x, linspace(low - margin, high + margin, bins + 1, dtype), weights);
 }
 
 Array interp(const Array& x, const Array& xp, const Array& fp, std::optional<Scalar> left,

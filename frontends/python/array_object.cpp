@@ -78,6 +78,22 @@ bool is_an_operand(PyObject* object) {
          (PyObject_CheckBuffer(object) != 0 && !PyBytes_Check(object));
 }
 
+// As in NumPy, only an array's integers may wrap.
+Argument value_to_assign(PyObject* array, PyObject* value) {
+  Argument given = operands_in(array, value).second;
+  if (is_an_array(value) || PyLong_Check(value) || PyFloat_Check(value)) return given;
+  const DType dtype = whole_value_of(array).dtype();
+  const Array x = detail::as_an_array(given);
+  const bool is_listed = PyList_Check(value) || PyTuple_Check(value);
+  const auto is_integer = [](DType type) {
+    return type != boolean && !is_floating(type) && !is_complex(type);
+  };
+  if (!is_integer(dtype) || !is_integer(x.dtype()) || (!is_listed && x.ndim() > 0)) return given;
+  const Object values = owned(Py_BuildValue("(N)", is_listed ? Py_NewRef(value) : PyNumber_Index(value)));
+  const Object keywords = owned(Py_BuildValue("{sO}", "dtype", to_python(dtype).get()));
+  return value_of(owned(PyObject_Call(package().asarray, values.get(), keywords.get())).get());
+}
+
 using Binary = Array (*)(const Argument&, const Argument&);
 
 Array product_of_matrices(const Argument& x, const Argument& y) {
@@ -171,7 +187,7 @@ int set_item(PyObject* array, PyObject* key, PyObject* value) {
     const Window window = detail::select(window_of(array), *indices);
     // `x[i] += y` ends by assigning the part to itself.
     if (!is_an_array(value) || base_of(value) != base_of(array) || window_of(value) != window)
-      write(array, window, [&] { return operands_in(array, value).second; });
+      write(array, window, [&] { return value_to_assign(array, value); });
     return shared(Py_None);
   }));
   return done ? 0 : -1;
@@ -232,7 +248,7 @@ Array value_to_read(PyObject* array) {
 
 void update_at(PyObject* array, const std::vector<Array>& indices, PyObject* value, bool waits) {
   write(array, window_of(array), [&] {
-    const auto updated = [x = value_of(array), indices, given = operands_in(array, value).second] {
+    const auto updated = [x = value_of(array), indices, given = value_to_assign(array, value)] {
       return shunt::update_at(x, indices, given);
     };
     return waits ? result_of(updated) : updated();

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
 namespace shunt::python {
 
@@ -40,9 +41,25 @@ Package& package();
 /// Sets the Python exception that stands for the one being handled.
 void translate_exception();
 
+/// Whether this thread is in a function of the module's, and has the GIL. Other code in the process may use
+/// arrays too.
+inline thread_local bool is_called_by_python = false;
+
+class CalledByPython {
+ public:
+  explicit CalledByPython(bool is_so) : before_(std::exchange(is_called_by_python, is_so)) {}
+  CalledByPython(const CalledByPython&) = delete;
+  CalledByPython& operator=(const CalledByPython&) = delete;
+  ~CalledByPython() { is_called_by_python = before_; }
+
+ private:
+  bool before_;
+};
+
 /// For a function that Python calls.
 template <class Work>
 PyObject* guarded(const Work& work) try {
+  const CalledByPython called(true);
   return work().release();
 } catch (const Raised&) {
   return nullptr;

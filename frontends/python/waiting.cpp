@@ -19,8 +19,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-thread_local bool is_without_the_gil = false;
-
 struct Job {
   void run() noexcept {
     try {
@@ -42,16 +40,14 @@ struct Job {
 
 class WithoutTheGil {
  public:
-  WithoutTheGil() { is_without_the_gil = true; }
+  WithoutTheGil() = default;
   WithoutTheGil(const WithoutTheGil&) = delete;
   WithoutTheGil& operator=(const WithoutTheGil&) = delete;
   // While Python shuts down, taking the GIL ends a daemon thread by unwinding its stack.
-  ~WithoutTheGil() noexcept(false) {
-    is_without_the_gil = false;
-    PyEval_RestoreThread(state_);
-  }
+  ~WithoutTheGil() noexcept(false) { PyEval_RestoreThread(state_); }
 
  private:
+  CalledByPython called_{false};
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
@@ -97,7 +93,6 @@ class Worker {
   }
 
   [[noreturn]] void serve() {
-    is_without_the_gil = true;
     while (true) {
       while (!has_jobs_) wait_until(has_jobs_, 100us, 1h);
       std::unique_lock lock(mutex_);
@@ -137,13 +132,14 @@ void wait_to_the_end(const std::function<void()>& work) {
 }
 
 void wait_for(std::function<void()> work) {
-  if (is_without_the_gil) return work();
+  if (!is_called_by_python) return work();
   thread_local const bool handles_signals = gettid() == getpid();
   if (!handles_signals) return wait_to_the_end(work);
   const auto job = std::make_shared<Job>();
   job->work = std::move(work);
   Worker& worker = Worker::instance();
   worker.add(job);
+  const CalledByPython in_a_signal_handler(false);
   for (bool is_first_wait = true; !job->is_done; is_first_wait = false) {
     if (PyErr_CheckSignals() != 0) throw Raised{};
     const WithoutTheGil released;

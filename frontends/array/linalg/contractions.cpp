@@ -118,11 +118,20 @@ class Einsum {
   Array result() && {
     DType dtype = boolean;
     for (const Factor& factor : factors_) dtype = result_type(dtype, factor.array.dtype());
+    // Only a single product adds up 16-bit numbers in float32 by itself.
+    const auto has_nothing_to_sum = [&](const Factor& x, const Factor& y) {
+      return x.labels.find_first_not_of(result_ + y.labels) == std::string::npos;
+    };
+    const bool is_one_product = factors_.size() == 2 && has_nothing_to_sum(factors_[0], factors_[1]) &&
+                                has_nothing_to_sum(factors_[1], factors_[0]);
+    const DType working = dtype == boolean                        ? int64
+                          : is_floating(dtype) && !is_one_product ? working_type_of(dtype)
+                                                                  : dtype;
     for (Factor& factor : factors_) {
       // An axis of extent 1 beside a longer one is the same for all, as if it were not there.
       factor = factor.arranged(distinct_letters(
           factor.labels, [&](char label) { return factor.extent_of(label) == extents_[label]; }));
-      factor.array = astype(factor.array, dtype == boolean ? int64 : dtype);
+      factor.array = astype(factor.array, working);
     }
     while (factors_.size() > 1) contract_the_cheapest_pair();
     return astype(factors_[0].summed_but_for(result_).arranged(result_).array, dtype);

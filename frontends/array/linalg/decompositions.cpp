@@ -4,6 +4,7 @@
 #include <shunt/error.hpp>
 
 #include "frontends/array/linalg/matrices.hpp"
+#include "frontends/array/ranges.hpp"
 
 namespace shunt::linalg {
 namespace {
@@ -93,6 +94,16 @@ Array is_negligible(const Array& x, const Array& values, const std::optional<Arg
                                -1);
 }
 
+// Other results of a matrix that is not finite are NaN, which no integer can be.
+Array rank_by(const char* name, const Array& values, const Array& is_dropped) {
+  const Array rank = sum(!is_dropped, -1);
+  const auto complaint = [=](int64_t) {
+    return fmt::format("{}: a matrix that is not finite has no rank", name);
+  };
+  return wrap(
+      within(unwrap(where(any(isnan(values), -1), -1, rank)), 0, INT64_MAX, complaint, Error::Kind::matrix));
+}
+
 }  // namespace
 
 Array det(const Array& x) {
@@ -141,7 +152,7 @@ Array svdvals(const Array& x) { return singular_values_of("svdvals", x, 'N').s; 
 
 Array matrix_rank(const Array& x, const std::optional<Argument>& rtol) {
   const Array values = singular_values_of("matrix_rank", for_lapack(x), 'N').s;
-  return sum((!is_negligible(x, values, rtol)) & (!isnan(values)), -1);
+  return rank_by("matrix_rank", values, is_negligible(x, values, rtol));
 }
 
 Array pinv(const Array& x, const std::optional<Argument>& rtol) {
@@ -161,7 +172,7 @@ Lstsq lstsq(const Array& a, const Array& b, const std::optional<Argument>& rtol)
   const Array x = matmul(adjoint_of(vh), where(expand_dims(is_dropped, -1), 0,
                                                matmul(adjoint_of(u), sides) / expand_dims(s, -1)));
   const Array residuals = astype(sum(square(abs(matmul(a, x) - sides)), -2), real_type_of(dtype));
-  return {astype(b.ndim() == 1 ? squeeze(x, -1) : x, dtype), residuals, sum(!is_dropped, -1),
+  return {astype(b.ndim() == 1 ? squeeze(x, -1) : x, dtype), residuals, rank_by("lstsq", s, is_dropped),
           astype(s, real_type_of(dtype))};
 }
 

@@ -174,7 +174,8 @@ def full(
     dtype = dtype or type_of_number(fill_value) or asarray(fill_value).dtype
     if isinstance(fill_value, int) and fill_value < -(2**63) and dtype is _types.int64:
         raise OverflowError(f"full: {fill_value} does not fit in int64")  # as a float, it might seem to
-    return _native.full(shape, fill_value, dtype)
+    made = _native.full(shape, fill_value, dtype)
+    return made if made.shape else made[...]  # unlike a number, a view is changed by `+=`
 
 
 def full_like(

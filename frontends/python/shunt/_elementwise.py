@@ -190,7 +190,7 @@ subtract = _binary("subtract", "`x1 - x2`")
 def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
     """Each element, or the bound that it has passed."""
     clipped = _native.clip(x, min, max)
-    return _native.astype(clipped, x.dtype) if clipped.dtype.kind == x.dtype.kind else clipped
+    return _native.astype(clipped, x.dtype) if clipped.dtype.kind == x.dtype.kind == "f" else clipped
 
 
 def fma(x1: Operand, x2: Operand, x3: Operand, /) -> Array:

@@ -69,6 +69,8 @@ class _Selection:
             view, indexed + [each for each in range(view.ndim) if each not in indexed]
         )
         self.has_masks = any(each.dtype is _types.bool for each in self.indices)
+        self.take_from = _native.take_at_masks if self.has_masks else _native.take_at
+        self.indexed_shape = self.view.shape[: len(indexed)]
         self.new_axes = max(1 if each.dtype is _types.bool else each.ndim for each in self.indices)
         self.ndim = view.ndim - len(indexed) + self.new_axes
 
@@ -82,8 +84,13 @@ def take(x: Array, key: object) -> Array:
     items, has_arrays = _items_in(key)
     if not has_arrays:
         return x[tuple(items)]
+    arrays = [item for item in items if isinstance(item, _native.Operators)]
+    are_integers = all(each.shape == () and each.dtype.kind in "iu" for each in arrays)
+    # Such as `argmax` gives. As in NumPy, a row at one is a view, so that a write to it is not lost.
+    if are_integers and sum(isinstance(item, (int, _native.Operators)) for item in items) < x.ndim:
+        return x[tuple(item.item() if isinstance(item, _native.Operators) else item for item in items)]
     chosen = _Selection(x, items)
-    found = (_native.take_at_masks if chosen.has_masks else _native.take_at)(chosen.view, chosen.indices)
+    found = chosen.take_from(chosen.view, chosen.indices)
     return _moved(found, 0, chosen.new_axes, chosen.place) if chosen.place > 0 else found
 
 
@@ -99,5 +106,8 @@ def put(x: Array, key: object, value: Operand) -> None:
         extra = max(0, given.ndim - chosen.ndim)
         given = given[(None,) * (chosen.ndim - given.ndim + extra) + (...,)]
         value = _moved(given, extra + chosen.place, chosen.new_axes, extra)
+    if any(each.dtype is not _types.bool for each in chosen.indices):
+        # A bad index must raise now. Otherwise each later read would, and the old values would be lost.
+        _native.eval([chosen.take_from(_native.full(chosen.indexed_shape, 0, _types.int8), chosen.indices)])
     waits = chosen.has_masks and not (is_a_number and len(chosen.indices) == 1)
     _native.update_at(chosen.view, chosen.indices, value, waits)

@@ -43,7 +43,7 @@ def _axes_of(function: str, axes: int | Sequence[int], ndim: int) -> list[int]:
 
 
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
-    """In another shape, one of whose extents may be -1. It is a view if the elements are contiguous."""
+    """In another shape, one of whose extents may be -1. It is a view if the strides allow that."""
     found: Array | None = _native.reshape(asarray(x, copy=copy or None), shape, copy is not False)
     if found is None:
         raise ValueError(f"reshape: this view has gaps, so it cannot have the shape {shape} with copy=False")
@@ -88,7 +88,8 @@ def flip(x: Array, /, *, axis: Axes = None) -> Array:
 
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     """A view for each index along the axis."""
-    return tuple(moveaxis(x, axis, 0))
+    moved = moveaxis(x, axis, 0)
+    return tuple(moved[index, ...] for index in range(len(moved)))
 
 
 def broadcast_to(x: Array, /, shape: Shape) -> Array:

@@ -85,9 +85,9 @@ def settings() -> dict[str, str]:
     return dict(_native.settings())
 
 
-def configure(**changes: str | float | os.PathLike[str]) -> None:
-    """Changes those settings for the whole process, or raises and changes nothing."""
-    _native.configure([(name, str(value)) for name, value in changes.items()])
+def configure(**changes: str | float | os.PathLike[str] | None) -> None:
+    """Changes those settings for the whole process, or raises and changes nothing. None is the default."""
+    _native.configure([(name, "" if value is None else str(value)) for name, value in changes.items()])
 
 
 def report() -> Report:

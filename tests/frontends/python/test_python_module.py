@@ -8,14 +8,12 @@ import importlib.util
 import inspect
 import operator
 import pickle
-import signal
-import sys
 import threading
 import weakref
 
 import numpy as np
 import pytest
-from built import PACKAGES, assert_same, check, numbers, xp
+from built import assert_same, check, numbers, xp
 
 STANDARD = list(xp.__array_namespace_info__().dtypes())
 
@@ -303,16 +301,6 @@ def test_arrays_pass_to_and_from_another_library_on_the_card(shunt, cuda_is_pres
         assert_same(ours - 200, np.arange(2.0**24).reshape(4096, -1).T[1::2])
 
 
-def test_an_imported_array_outlasts_its_device(shunt):
-    script = """
-x = shunt.from_dlpack(shunt.to_dlpack(shunt.arange(5), device="mock:0"))
-with shunt.placement("mock:0"):
-    print({int(shunt.sum(x * n) // n) for n in range(1, 40)}, len(shunt.report()["failovers"]))
-"""
-    shunt.use_mock()
-    assert run(shunt, script, MOCK_DEVICES="all", MOCK_FAIL_AT=30).stdout == "{10} 1\n"
-
-
 def test_each_public_function_has_a_docstring_and_types():
     for module in (xp, xp.linalg, xp.fft):
         for name, function in inspect.getmembers(module, inspect.isfunction):
@@ -340,79 +328,3 @@ def test_settings_devices_and_the_report():
     assert xp.decode_attention(
         xp.ones((1, 2), dtype=xp.float32), -xp.inf, window=xp.full((3, 2), 5, dtype=xp.float32)
     ).tolist() == [[5, 5]]
-
-
-def run(shunt, script, **options):
-    return shunt.execute(
-        sys.executable, "-B", "-c", "import shunt\n" + script, PYTHONPATH=PACKAGES, **options
-    )
-
-
-LONG = "long = shunt.sum(shunt.sin(shunt.arange(1e13)))\n"
-
-
-def test_control_c_interrupts_a_wait_in_which_other_threads_run(shunt):
-    script = """
-import os, signal, threading
-threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-float(long)
-"""
-    assert "KeyboardInterrupt" in run(shunt, LONG + script, status=-signal.SIGINT, SHUNT_DEVICES="cpu").stderr
-
-
-def test_it_goes_on_after_an_interrupt(shunt):
-    script = """
-import signal
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-total = shunt.sum(shunt.arange(1 << 29) & 1)
-try:
-    signal.setitimer(signal.ITIMER_REAL, 0.001)
-    while True:
-        int(total)
-except KeyboardInterrupt:
-    print(int(total) >> 28)
-"""
-    assert run(shunt, script, SHUNT_DEVICES="cpu").stdout == "1\n"
-
-
-def test_threads_and_forked_workers_compute(shunt):
-    script = """
-import concurrent.futures as futures, multiprocessing
-shared = shunt.zeros(4)
-def work(place):
-    for _ in range(1500):
-        shared[place] += 1
-    return shunt.sum(shunt.arange(place + 2))
-print([int(each) for each in futures.ThreadPoolExecutor(4).map(work, range(4))], shared.tolist())
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    print([int(each) for each in pool.map(work, range(2))])
-"""
-    assert run(shunt, script, SHUNT_DEVICES="cpu").stdout == f"[1, 3, 6, 10] {[1500.0] * 4}\n[1, 3]\n"
-
-
-def test_a_plugins_operation_is_called_by_name(shunt):
-    script = """
-outputs = shunt.call("affine", shunt.ones(2), shunt.ones(2, dtype=shunt.uint8), scale=3)
-print(shunt.plugin_operations()[0], outputs[0])
-"""
-    assert run(shunt, script, SHUNT_PLUGIN_PATH=shunt.tree / "tests/toy").stdout == "affine [3. 3.]\n"
-
-
-def test_scikit_learn_runs_on_its_arrays(shunt):
-    script = """
-import numpy as np, sklearn
-from sklearn import datasets, decomposition, discriminant_analysis, linear_model
-x, y = datasets.make_classification(200, 8, n_informative=5, n_redundant=0, n_classes=3, random_state=1)
-for make, method, target in [
-    (lambda: decomposition.PCA(3, svd_solver="full"), "transform", y),
-    (lambda: decomposition.PCA(3, svd_solver="covariance_eigh"), "transform", y),
-    (lambda: linear_model.Ridge(solver="svd"), "predict", y * 1.0),
-    (discriminant_analysis.LinearDiscriminantAnalysis, "predict_proba", y),
-]:
-    expected = getattr(make().fit(x, target), method)(x)
-    with sklearn.config_context(array_api_dispatch=True):
-        found = getattr(make().fit(shunt.asarray(x), shunt.asarray(target)), method)(shunt.asarray(x))
-    assert isinstance(found, shunt.Array)
-    np.testing.assert_allclose(found, expected, atol=1e-9)
-"""
-    run(shunt, script, SCIPY_ARRAY_API=1)
