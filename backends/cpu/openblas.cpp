@@ -138,11 +138,6 @@ struct OpenBlas {
         reinterpret_cast<void (*)(int)>(library.find_if_present(symbol("openblas_set_num_threads").c_str()));
     if (get_threads == nullptr) set_threads = nullptr;
     if (set_threads != nullptr && get_threads() > host_cores()) set_threads(static_cast<int>(host_cores()));
-    // Its destructor would join them after the program's own BLAS has ended, and a thread that is still
-    // inside that one would have time to crash.
-    static auto* const end_threads =
-        reinterpret_cast<int (*)()>(library.find_if_present("blas_thread_shutdown_"));
-    if (end_threads != nullptr) std::atexit([] { end_threads(); });
   }
 
   /// Null if the threads are the program's own.

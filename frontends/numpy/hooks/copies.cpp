@@ -96,15 +96,17 @@ bool reshapes_without_a_copy(PyArrayObject* array, const std::vector<npy_intp>& 
 }
 
 std::optional<std::vector<npy_intp>> shape_in(std::span<PyObject* const> arguments, npy_intp size) {
-  const bool is_a_tuple = arguments.size() == 1 && PyTuple_CheckExact(arguments[0]);
+  const bool is_listed =
+      arguments.size() == 1 && (PyTuple_CheckExact(arguments[0]) || PyList_CheckExact(arguments[0]));
   std::vector<npy_intp> shape;
   npy_intp known = 1;
-  for (Py_ssize_t axis = 0; axis < (is_a_tuple ? PyTuple_Size(arguments[0]) : std::ssize(arguments));
+  for (Py_ssize_t axis = 0; axis < (is_listed ? PySequence_Size(arguments[0]) : std::ssize(arguments));
        ++axis) {
     PyObject* length =
-        is_a_tuple ? PyTuple_GetItem(arguments[0], axis) : arguments[static_cast<size_t>(axis)];
+        is_listed ? borrowed(PySequence_GetItem(arguments[0], axis)) : arguments[static_cast<size_t>(axis)];
     int overflow = 0;
-    shape.push_back(PyLong_CheckExact(length) ? PyLong_AsLongAndOverflow(length, &overflow) : 0);
+    const bool is_whole = PyLong_CheckExact(length) || PyArray_IsScalar(length, Integer);
+    shape.push_back(is_whole ? PyLong_AsLongAndOverflow(length, &overflow) : 0);
     if (overflow != 0 ||
         (shape.back() != -1 && (shape.back() < 1 || __builtin_mul_overflow(known, shape.back(), &known))))
       return std::nullopt;

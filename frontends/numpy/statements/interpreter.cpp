@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "frontends/numpy/hooks/trial.hpp"
+
 // Each is weak, so that the module loads into a Python that lacks it.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
 #pragma GCC visibility push(default)
@@ -74,18 +76,20 @@ void set_tracer(PyThreadState* thread, Tracer tracer) {
 }
 
 // A thread of C code gets a new state for each callback, which has no trace function. The only sign of that
-// is the memory that it asks for, for its first frame.
+// is the memory that it asks for, for its first frame. shunt's own tasks stay untraced: a traced thread spins
+// from a signal until the main one handles that, and the main one may be waiting for them.
 void trace_later_threads() {
   static ArenaAllocator pythons{};
   if (pythons.allocate != nullptr) return;
   PyObject_GetArenaAllocator(&pythons);
   ArenaAllocator own = pythons;
-  own.allocate = [](void* context, size_t bytes) {
-    PyThreadState* thread = traced_interpreter != nullptr ? _PyThreadState_UncheckedGet() : nullptr;
+  own.allocate = [](void* its_context, size_t bytes) {
+    PyThreadState* thread =
+        traced_interpreter != nullptr && !context().is_in_a_task ? _PyThreadState_UncheckedGet() : nullptr;
     if (thread != nullptr && PyThreadState_GetInterpreter(thread) == traced_interpreter &&
         !has_a_frame_stack(thread) && tracer_of(thread) == nullptr)
       set_tracer(thread, trace);
-    return pythons.allocate(context, bytes);
+    return pythons.allocate(its_context, bytes);
   };
   PyObject_SetArenaAllocator(&own);
 }

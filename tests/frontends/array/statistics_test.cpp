@@ -112,7 +112,7 @@ TEST_P(Statistics, ScatterAddsTermsThatCancelWithoutOverflowing) {
 TEST_P(Statistics, ScatterAddsHugeTermsFarApartInTheirOrder) {
   const Array i = arange(200'000);
   const Array terms = where(i == 0, -1e308, where((i == 150'000) | (i == 150'001), 1e308, 0.0));
-  EXPECT_THAT(values_of(scatter_add(zeros({2}), i * 0, terms)), ElementsAre(1e308, 0));
+  EXPECT_THAT(scatter_add(zeros({2}), i * 0, terms).to_vector<double>(), ElementsAre(1e308, 0));
 }
 
 TEST(RunningSum, OnTheCpuItNeverFallsAndHugeTermsCancel) {

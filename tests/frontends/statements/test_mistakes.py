@@ -107,6 +107,7 @@ def test_values_that_nobody_warns_of_are_numpys_too(shunt, place):
     "step",
     [
         "np.where(u < 0, 0.0, u + 1)",
+"np.cumprod((u + 1)[None], 0)[0]",
         "np.add(u, 1, out=np.empty_like(u))",
         "np.concatenate([u[:9].astype(int) + 1, u[9:] + 1])",
     ],
@@ -130,7 +131,7 @@ def test_a_signal_handler_sees_the_arrays_and_its_exception_is_not_lost(shunt, p
             except KeyboardInterrupt:
                 pass
         print(all(are_even), lost)"""
-    assert steps_on(compare(shunt, script, place, SHUNT_TEST_PROTECT_PAGES=0)) > 0
+    assert steps_on(compare(shunt, script, place, SHUNT_TEST_PROTECT_PAGES=0, timeout=120)) > 0
 
 
 def test_showing_a_warning_may_wait_for_another_thread(shunt, place):

@@ -109,18 +109,17 @@ Object record_reshape(PyObject* /*function*/, const Arguments& arguments) {
   PyArrayObject* array = values.size() > 1 ? plain_array(values[0]) : nullptr;
   const size_t keywords = arguments.values().size() - values.size();
   PyObject* order = arguments.argument(Arguments::most_arguments, "order");
-  if (array == nullptr || keywords != (order != nullptr ? 1 : 0) ||
-      order_in(order, NPY_CORDER) != NPY_CORDER ||
-      !std::ranges::all_of(values.subspan(1),
-                           [](PyObject* each) { return integers_given(each).has_value(); }))
+  if (array == nullptr || keywords != (order != nullptr ? 1 : 0) || order_in(order, NPY_CORDER) != NPY_CORDER)
     return nullptr;
   const auto numpys_view = [&] {
     const Object method(PyObject_GetAttrString(reinterpret_cast<PyObject*>(&PyArray_Type), "reshape"));
     return allocation_of(array) != nullptr ? arguments.pass_to(method.get(), nullptr) : nullptr;
   };
-  if (PyArray_IS_C_CONTIGUOUS(array)) return numpys_view();
+  // Signal handlers may run while NumPy words an error.
   std::optional<std::vector<npy_intp>> shape = shape_in(values.subspan(1), size_of(array));
-  if (!shape || recordable(values[0]) == nullptr) return nullptr;
+  if (!shape) return nullptr;
+  if (PyArray_IS_C_CONTIGUOUS(array)) return numpys_view();
+  if (recordable(values[0]) == nullptr) return nullptr;
   if (reshapes_without_a_copy(array, *shape)) return numpys_view();
   // NumPy's result is a view of its copy.
   const Object copy = copy_as(array, shape_of(array));
