@@ -17,9 +17,9 @@ constexpr double first_part_of_a_short_call = 0.85;
 constexpr double later_part = 0.85;
 // Of a member's whole share. Smaller parts would cost more to start than they could correct.
 constexpr double last_part = 0.3;
-// Of the time so far. The members' last parts leave crumbs, which would otherwise be shared out again and
-// again.
-constexpr double crumb = 0.03;
+// Of the time so far. The members' last parts leave least_units, which would otherwise be shared out again
+// and again.
+constexpr double smallest_chunk = 0.03;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ double Chunks::fair_share_of(size_t member, Seconds now) const {
     if (&other == &members_[member] || !other.is_active) continue;
     const Seconds busy = now - other.since;
     const auto claimed = static_cast<double>(other.claimed);
-    // One that is overdue is no faster than if it ended now.
+    // One that is late is no faster than if it ended now.
     const double speed = other.speed * busy > claimed ? claimed / busy : other.speed;
     left += claimed - (speed * busy);
     speeds += speed;
@@ -70,8 +70,8 @@ std::optional<Chunks::Range> Chunks::next(size_t index, Seconds now) {
     const double fair = fair_share_of(index, now);
     const bool is_last = fair <= last_part * member.fraction * static_cast<double>(units_);
     const double part = is_last ? fair : std::max(fair * later_part, std::min(fair, 1.0));
-    const double crumbs = crumb * now * member.speed;
-    if (static_cast<double>(units) > part + crumbs) units = part < crumbs ? 0 : std::llround(part);
+    const double least_units = smallest_chunk * now * member.speed;
+    if (static_cast<double>(units) > part + least_units) units = part < least_units ? 0 : std::llround(part);
   }
   member.claimed = units;
   member.since = now;

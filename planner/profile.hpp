@@ -77,6 +77,9 @@ struct LinkProfile {
   Staging staging;
 };
 
+/// For a device that has not been measured.
+inline constexpr LinkProfile assumed_link{10e-6, 10e9, 10e9, 10e9};
+
 /// From another device's memory straight into this one's.
 struct PeerLink {
   Seconds latency = 0;

@@ -63,9 +63,9 @@ Member member_for(const Problem& problem, const Kernel& kernel, const SplitAxis&
 }
 
 /// Staging takes cores and memory bandwidth, and the CPU computes with what is left of both.
-class Team {
+class DeviceGroup {
  public:
-  Team(const Problem& problem, const Kernel& kernel, std::vector<Member> all)
+  DeviceGroup(const Problem& problem, const Kernel& kernel, std::vector<Member> all)
       : members(std::move(all)),
         cores_(problem.host_cores),
         bandwidth_(problem.devices.front().profile->memory_bytes_per_second),
@@ -124,7 +124,7 @@ Plan::Step share_out(const Problem& problem, const Kernel& kernel, const Choice&
   all.reserve(split.group->size());
   for (const Choice& choice : *split.group)
     all.push_back(member_for(problem, kernel, split_axis, choice, now));
-  Team group(problem, kernel, std::move(all));
+  DeviceGroup group(problem, kernel, std::move(all));
   Seconds seconds = group.balance();
   const auto least_useful = [&] { return std::ranges::min_element(group.members, {}, &Member::fraction); };
   const auto least = [&] { return least_fraction * 2 / static_cast<double>(group.members.size()); };

@@ -9,7 +9,7 @@ class Topology {
  public:
   explicit Topology(const Problem& problem);
 
-  /// The team's devices, in the order of their ring.
+  /// The group's devices, in the order of their ring.
   [[nodiscard]] std::span<const size_t> group() const { return {group_.data(), group_.size()}; }
   /// Those that can read this device's memory over a peer link.
   [[nodiscard]] DeviceSet readers_of(size_t device) const { return readers_.empty() ? 0 : readers_[device]; }

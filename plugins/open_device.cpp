@@ -76,8 +76,8 @@ struct OpenDevice::State {
     };
     if (events.empty() || !is_running(table.record, queue, events.front())) return;
     int32_t is_done = 0;
-    for (watchdog::Patience patience(longest_wait);
-         is_running(table.poll, events.front(), &is_done) && is_done == 0; patience.spend())
+    for (watchdog::Timeout deadline(longest_wait);
+         is_running(table.poll, events.front(), &is_done) && is_done == 0; deadline.check())
       std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
 
@@ -171,7 +171,7 @@ OpenDevice::OpenDevice(const Plugin& plugin, int index, bool is_trusted)
 OpenDevice::~OpenDevice() {
   try {
     constexpr Seconds longest_wait = 1;
-    for (watchdog::Patience patience(longest_wait); state_.use_count() > 1; patience.spend())
+    for (watchdog::Timeout deadline(longest_wait); state_.use_count() > 1; deadline.check())
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     state_->revive();
     call([](const State& state) { state.close(); });

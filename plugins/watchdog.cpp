@@ -71,13 +71,13 @@ class Runner {
     const std::chrono::duration<Seconds> step(std::min(1.0, timeout() * longest_step));
     std::unique_lock lock(mutex_);
     uint64_t seen = crossings_;
-    for (Patience patience; !changed_.wait_for(lock, step, [this] { return task_ == nullptr; });) {
+    for (Timeout deadline; !changed_.wait_for(lock, step, [this] { return task_ == nullptr; });) {
       if (std::exchange(seen, crossings_) != seen || seen % 2 == 0 || !is_timed) {
-        patience = {};
+        deadline = {};
         continue;
       }
       try {
-        patience.spend();
+        deadline.check();
       } catch (const DeviceError&) {
         if (uint64_t same = seen; crossings_.compare_exchange_strong(same, left_behind)) throw;
       }
@@ -167,11 +167,11 @@ void set_timeout(Seconds seconds) { timeout_seconds = seconds; }
 Seconds timeout() { return timeout_seconds; }
 bool has_met_a_silence() { return was_ever_silent; }
 
-Patience::Patience() : limit_(timeout()) {}
+Timeout::Timeout() : limit_(timeout()) {}
 
-Patience::Patience(Seconds at_most) : limit_(std::min(timeout(), at_most)) {}
+Timeout::Timeout(Seconds at_most) : limit_(std::min(timeout(), at_most)) {}
 
-void Patience::spend() {
+void Timeout::check() {
   spent_ += std::min(std::exchange(since_last_, {}).elapsed(), limit_ * longest_step);
   if (spent_ <= limit_) return;
   was_ever_silent = true;

@@ -15,14 +15,14 @@ Seconds timeout();
 bool has_met_a_silence();
 
 /// Measures a silence. Time for which the process was stopped or the machine asleep hardly counts.
-class Patience {
+class Timeout {
  public:
-  Patience();
+  Timeout();
   /// With a limit of its own, if that is the shorter.
-  explicit Patience(Seconds at_most);
+  explicit Timeout(Seconds at_most);
 
   /// Throws a DeviceError once the silence has outlasted the timeout. Call it several times within that.
-  void spend();
+  void check();
 
  private:
   Seconds limit_;

@@ -14,7 +14,7 @@ namespace {
 
 using Runner = void (*)(const shunt_kernel& kernel);
 
-/// Null for an operation that needs OpenBLAS.
+/// Null for an operation that needs OpenBLAS, or that this backend does not have.
 Runner own_runner_for(const shunt_kernel& kernel) {
   if (kernel.program != nullptr) return run_fused;
   if (plugin::is_operation(kernel, SHUNT_OPERATION_TOPK)) return run_topk;

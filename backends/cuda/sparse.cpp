@@ -61,7 +61,7 @@ Sparse::~Sparse() {
   if (handle_ != nullptr) cusparse().cusparseDestroy(handle_);
 }
 
-// It refuses more entries than the matrix has places, which repeated columns can make.
+// It refuses more entries than the matrix has places, which repeated columns can make. A full one stays too.
 bool Sparse::supports(const shunt_kernel& kernel) {
   return kernel.inputs[2].shape[0] / kernel.outputs[0].shape[0] < kernel.inputs[3].shape[0];
 }

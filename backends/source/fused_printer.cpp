@@ -299,10 +299,9 @@ class Printer {
                                                                             : store_of(output);
     }
     const bool spares_registers = variant_.has_teams && has_little_state(program_);
-    const bool takes_patches =
-        program_.rank > 1 &&
-        std::ranges::count(plugin::steps_of(program_), SHUNT_OP_BREAK, &shunt_step::opcode) > 0;
-    return (takes_patches ? define("ROW_LENGTH", "extent" + to_string(program_.rank - 1)) : "") +
+    const bool takes_tiles = program_.rank > 1 && std::ranges::count(plugin::steps_of(program_),
+                                                                     SHUNT_OP_BREAK, &shunt_step::opcode) > 0;
+    return (takes_tiles ? define("ROW_LENGTH", "extent" + to_string(program_.rank - 1)) : "") +
            define("RUN",
                   spares_registers ? "KERNEL_FOR(" + to_string(most_group_threads) + ", 4)" : "KERNEL") +
            define("HAS_TEAMS", variant_.has_teams ? "1" : "0") + define("STORE_RESULTS", stores) +

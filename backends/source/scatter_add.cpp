@@ -1,4 +1,4 @@
-// The launch of kernels/scatter_add.cl.
+// The launches of kernels/scatter_add.cl.
 #include <kernel_texts.hpp>
 #include <shunt/programs.hpp>
 

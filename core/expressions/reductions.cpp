@@ -115,10 +115,7 @@ Expression reduce(std::string_view name, shunt_reduction reduction, const Expres
   const bool accumulates = reduction == SHUNT_REDUCE_SUM || reduction == SHUNT_REDUCE_PRODUCT;
   const DType of_terms = accumulates ? total_type_of(x.dtype()) : x.dtype();
   if (of_terms == uint64) return reduce_as_int64(name, reduction, x, axes, keep_dims);
-  if (is_complex(of_terms) && reduction != SHUNT_REDUCE_SUM) {
-    throw Error(fmt::format("{}: needs real numbers, but got {}", name, name_of(of_terms)),
-                Error::Kind::type);
-  }
+  if (reduction != SHUNT_REDUCE_SUM) require_real(name, of_terms);
   const DType dtype = finds_a_position(reduction) ? int64 : of_terms;
   const int64_t length = element_count(how.reduced);
   const Shape& shape = keep_dims ? with_ones : kept;

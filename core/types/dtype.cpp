@@ -1,5 +1,8 @@
 #include "core/types/dtype.hpp"
 
+#include <fmt/core.h>
+
+#include <shunt/error.hpp>
 #include <utility>
 
 namespace shunt {
@@ -23,6 +26,12 @@ const char* name_of(DType dtype) {
     case bfloat16: return "bfloat16";
   }
   return "unknown";
+}
+
+void require_real(std::string_view function, DType dtype) {
+  if (is_complex(dtype))
+    throw Error(fmt::format("{}: needs real numbers, but got {}", function, name_of(dtype)),
+                Error::Kind::type);
 }
 
 double rounded_to(DType dtype, double value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <shunt/dtype.hpp>
+#include <string_view>
 
 namespace shunt {
 
@@ -35,6 +36,9 @@ constexpr DType total_type_of(DType dtype) {
   if (is_inexact(dtype)) return dtype;
   return is_stored_as_signed(dtype) ? uint64 : int64;
 }
+
+/// Throws, in the name of `function`, for a complex type.
+void require_real(std::string_view function, DType dtype);
 
 /// The nearest value of a floating-point type.
 double rounded_to(DType dtype, double value);

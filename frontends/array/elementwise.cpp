@@ -95,10 +95,7 @@ Array angle(const Array& x) { return atan2(imag(x), real(x)); }
 Array make_complex(const Argument& real_part, const Argument& imaginary_part) {
   const std::array both = operands_of("make_complex", real_part, imaginary_part, true);
   const DType given = result_type(both[0].dtype(), both[1].dtype());
-  if (is_complex(given)) {
-    throw Error(fmt::format("make_complex: needs real numbers, but got {}", name_of(given)),
-                Error::Kind::type);
-  }
+  require_real("make_complex", given);
   const DType dtype = real_type_of(complex_type_of(given));
   return wrap(expression::from_parts(expression::cast(both[0], dtype), expression::cast(both[1], dtype)));
 }

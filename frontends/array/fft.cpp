@@ -96,10 +96,7 @@ Array of_complex(const Array& x, const std::vector<size_t>& axes, char mode) {
 Array transform(const char* name, const Array& x, const Shape& lengths, const Axes& axes, Norm norm,
                 char mode) {
   const Grid grid(name, x, lengths, axes, mode == 'C');
-  if (mode == 'R' && is_complex(x.dtype())) {
-    throw Error(fmt::format("{}: needs real numbers, but got {}", name, name_of(x.dtype())),
-                Error::Kind::type);
-  }
+  if (mode == 'R') require_real(name, x.dtype());
   const Array given = grid.fitted(x, mode == 'C');
   if (mode == 'F' || mode == 'B') return grid.scaled(of_complex(given, grid.axes, mode), norm, mode == 'B');
   if (grid.axes.empty())

@@ -102,7 +102,8 @@ class Reader {
                                      to_string(header.shape), header.descr, bytes, left_));
     if (bytes > left_) throw Error(mismatch);
     if (is_mapped && (type.convert != nullptr || header.descr[0] == '>'))
-      throw Error(fmt::format("its type is '{}', which has to be converted. Use load", header.descr));
+      throw Error(fmt::format("its type is '{}', which has to be converted. Use load, without mapping",
+                              header.descr));
     Expression x =
         is_mapped && bytes > 0 ? map_next(type, header.shape, bytes) : read_next(type, header, count);
     // Several arrays may have been saved to one open file, of which NumPy too reads the first.
@@ -131,7 +132,7 @@ class Reader {
 
   Expression map_next(const StoredType& type, const Shape& shape, size_t bytes) {
     const auto offset = static_cast<size_t>(file_.tellg());
-    if (offset % type.bytes() != 0) throw Error("its elements are not aligned. Use load");
+    if (offset % type.bytes() != 0) throw Error("its elements are not aligned. Use load, without mapping");
     const std::shared_ptr<void> mapping = map_file(path_, offset + bytes);
     file_.seekg(static_cast<std::streamoff>(bytes), std::ios::cur);
     left_ -= bytes;

@@ -72,8 +72,7 @@ Array count_nonzero(const Array& x, const Axes& axis, bool keepdims) {
 Array searchsorted(const Array& sorted, const Argument& values, Side side) {
   require_a_vector("searchsorted", "the sorted array", sorted);
   const Array wanted = wrap(ArrayAccess::operand("searchsorted", values, sorted));
-  if (is_complex(result_type(sorted.dtype(), wanted.dtype())))
-    throw Error("searchsorted: needs real numbers, but got complex ones", Error::Kind::type);
+  require_real("searchsorted", result_type(sorted.dtype(), wanted.dtype()));
   const bool may_be_nan = is_floating(wanted.dtype());
   const auto comes_before = [&](const Array& found) {
     if (side == Side::right) return may_be_nan ? (found <= wanted) | isnan(wanted) : found <= wanted;

@@ -57,10 +57,7 @@ Array as_points(const char* name, const Array& x, const Array& other) {
     throw Error(fmt::format("{}: needs matrices whose rows have one length, but the shapes are {} and {}",
                             name, to_string(x.shape()), to_string(other.shape())));
   }
-  if (is_complex(x.dtype())) {
-    throw Error(fmt::format("{}: needs real numbers, but got {}", name, name_of(x.dtype())),
-                Error::Kind::type);
-  }
+  require_real(name, x.dtype());
   return astype(x, working_type_of(floating_type_of(result_type(x.dtype(), other.dtype()))));
 }
 

@@ -185,16 +185,16 @@ Kept serve(Original& original, const Call& call, const Word* words) {
   return is_done ? Kept::no : Kept::unaccelerated;
 }
 
-Kept set_up(uint64_t nanoseconds_spent, bool is_guest) try {
-  if (is_guest) process::become_guest();
-  const bool has_room = !is_guest || has_room_for_the_runtime();
+Kept set_up(uint64_t nanoseconds_spent, bool is_preloaded) try {
+  if (is_preloaded) process::mark_preloaded();
+  const bool has_room = !is_preloaded || has_room_for_the_runtime();
   Settings settings = settings_from_environment();
   // It then only writes the report. To check a list of devices, it would start threads and processes.
   if (!has_room) settings.devices = settings.force = "";
   Runtime& runtime = Runtime::instance(&settings);
   runtime.calibrator().leave_peer_links_alone();
   runtime.calibrator().add_work(seconds_of(nanoseconds_spent));
-  process::let_children_begin_anew(is_guest && runtime.inventory().isolates());
+  process::let_children_begin_anew(is_preloaded && runtime.inventory().isolates());
   return has_room ? Kept::no : Kept::no_room;
 } catch (const std::exception& failure) {
   // The program's end cuts a driver's start short, which is no fault.
@@ -203,7 +203,7 @@ Kept set_up(uint64_t nanoseconds_spent, bool is_guest) try {
   return Kept::unaccelerated;
 }
 
-Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_guest) {
+Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_preloaded) {
   process::notice_an_unannounced_fork();
   if (process::in_forked_child()) return Kept::forked;
   struct Opening {
@@ -215,11 +215,11 @@ Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, boo
     const NoCancellation no_cancellation;
     std::fenv_t callers{};
     std::feholdexcept(&callers);
-    opening.outcome = set_up(nanoseconds_spent, is_guest);
+    opening.outcome = set_up(nanoseconds_spent, is_preloaded);
     std::fesetenv(&callers);
   });
   if (opening.outcome != Kept::unaccelerated) Runtime::instance().add_report_counters(report_counters);
-  const bool has_lost_its_room = opening.outcome == Kept::no && is_guest && !has_room_for_the_runtime();
+  const bool has_lost_its_room = opening.outcome == Kept::no && is_preloaded && !has_room_for_the_runtime();
   return has_lost_its_room ? Kept::no_room : opening.outcome;
 }
 

@@ -36,8 +36,8 @@ inline constexpr const char* not_finite_reason =
 
 struct FrontEnd {
   /// Sets the runtime up, once. Gives `Kept::no`, or why it takes no calls. A bad setting gets one warning.
-  /// `is_guest` says that the program had not loaded the library itself.
-  Kept (*open)(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_guest);
+  /// `is_preloaded` says that the program had not loaded the library itself.
+  Kept (*open)(const ReportCounters* report_counters, uint64_t nanoseconds_spent, bool is_preloaded);
   /// For a valid call with no size 0, in a mode that devices have. Unless this gives `Kept::no`, nothing was
   /// written and the call is still to be made.
   Kept (*serve)(Original& original, const Call& call, const Word* words);

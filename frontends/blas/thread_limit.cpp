@@ -16,18 +16,18 @@ ThreadLimit::ThreadLimit(const void* address) {
     if (text != nullptr && from_environment_ <= 0)
       std::from_chars(text, text + std::strlen(text), from_environment_);
   }
-  using Question = int (*)();
+  using Getter = int (*)();
   const auto question = [&](const char* name) {
-    return reinterpret_cast<Question>(routine_beside(address, name));
+    return reinterpret_cast<Getter>(routine_beside(address, name));
   };
   // A library that was built with no threads says 1, which is nobody's wish.
-  if (const Question is_parallel = question("openblas_get_parallel");
+  if (const Getter is_parallel = question("openblas_get_parallel");
       is_parallel != nullptr && is_parallel() != 0)
     ask_ = question("openblas_get_num_threads");
   for (const char* name : {"MKL_Get_Max_Threads", "flexiblas_get_num_threads", "lbt_get_num_threads"}) {
     if (ask_ == nullptr) ask_ = question(name);
   }
-  if (ask_ == nullptr) ask_ = reinterpret_cast<Question>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  if (ask_ == nullptr) ask_ = reinterpret_cast<Getter>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
   dlerror();
 }
 

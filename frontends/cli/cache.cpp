@@ -24,12 +24,12 @@ void show_cache(bool clears, bool json) {
     throw Error("there is no cache, because neither SHUNT_CACHE_DIR nor HOME is set");
   const KernelCache::Contents removed = clears ? cache.clear() : KernelCache::Contents{};
   const KernelCache::Contents contents = cache.contents();
-  const std::string doubt = cache.why_untrusted();
+  const std::string why_untrusted = cache.why_untrusted();
   if (json) {
     const nlohmann::ordered_json fields{
         {"folder", cache.folder()},          {"kernels", contents.kernels},
         {"bytes", contents.bytes},           {"limit_bytes", options.cache_limit_bytes},
-        {"trusted", doubt.empty()},          {"why_untrusted", doubt},
+        {"trusted", why_untrusted.empty()},  {"why_untrusted", why_untrusted},
         {"removed_kernels", removed.kernels}};
     fmt::print("{}\n", fields.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
     return;
@@ -37,7 +37,7 @@ void show_cache(bool clears, bool json) {
   if (clears) fmt::print("Removed {}. The profiles stay.\n", in_words(removed));
   fmt::print("{}: {} of at most {}\n", printable(cache.folder()), in_words(contents),
              format_bytes(options.cache_limit_bytes));
-  if (!doubt.empty()) fmt::print("It is not used, because {}.\n", printable(doubt));
+  if (!why_untrusted.empty()) fmt::print("It is not used, because {}.\n", printable(why_untrusted));
 }
 
 }  // namespace shunt::cli

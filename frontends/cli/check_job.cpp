@@ -54,8 +54,7 @@ void do_job(const ConformanceRequest& request, const CheckJob& job, Sender& send
   static_cast<void>(plugin.fingerprint());
   const std::vector<DeviceFacts> devices = plugin.enumerate();
   if (job.device < 0) {
-    for (const std::string& name : conformance::operation_names_of(plugin))
-      sender.send(News::operation, name);
+    for (const std::string& name : plugin.operation_names()) sender.send(News::operation, name);
     for (const DeviceFacts& facts : devices)
       sender.send(News::device, facts.name, facts.address, facts.flags);
     return;

@@ -18,7 +18,7 @@ using Json = nlohmann::ordered_json;
 constexpr size_t most_lines = 12;
 
 /// The results of one operation, or of all.
-struct Tally {
+struct Counts {
   void add(const Result& result) {
     ++(result.is_a_failure() ? failed : (result.outcome == Outcome::skipped ? skipped : passed));
     if (!result.dtype.empty() && std::ranges::count(dtypes, result.dtype) == 0)
@@ -35,25 +35,25 @@ struct Tally {
   double tolerance_used = -1;
 };
 
-Tally total_of(const CheckedDevice& device) {
-  Tally total;
+Counts total_of(const CheckedDevice& device) {
+  Counts total;
   for (const Result& result : device.results) total.add(result);
   return total;
 }
 
 std::string table_of_operations(const CheckedDevice& device) {
-  std::vector<Tally> tallies;
+  std::vector<Counts> all_counts;
   for (const Result& result : device.results) {
-    const auto found = std::ranges::find(tallies, result.operation, &Tally::operation);
-    (found == tallies.end() ? tallies.emplace_back(Tally{result.operation}) : *found).add(result);
+    const auto found = std::ranges::find(all_counts, result.operation, &Counts::operation);
+    (found == all_counts.end() ? all_counts.emplace_back(Counts{result.operation}) : *found).add(result);
   }
   Table rows{{"", "operation", "passed", "failed", "skipped", "of tolerance", "types"}};
-  for (const Tally& tally : tallies) {
+  for (const Counts& counts : all_counts) {
     std::string dtypes;
-    for (const std::string& dtype : tally.dtypes) dtypes += dtype + " ";
-    rows.push_back({"", tally.operation, std::to_string(tally.passed), std::to_string(tally.failed),
-                    std::to_string(tally.skipped),
-                    tally.tolerance_used < 0 ? "" : fmt::format("{:.0f}%", 100 * tally.tolerance_used),
+    for (const std::string& dtype : counts.dtypes) dtypes += dtype + " ";
+    rows.push_back({"", counts.operation, std::to_string(counts.passed), std::to_string(counts.failed),
+                    std::to_string(counts.skipped),
+                    counts.tolerance_used < 0 ? "" : fmt::format("{:.0f}%", 100 * counts.tolerance_used),
                     dtypes});
   }
   return format_table(rows, "llrrrrl");
@@ -104,7 +104,7 @@ std::string list_of_failures(const CheckedDevice& device) {
 }
 
 std::string verdict_on(const CheckedDevice& device) {
-  const Tally total = total_of(device);
+  const Counts total = total_of(device);
   const bool was_cut_short = !device.results.empty() && device.results.back().outcome > Outcome::failed;
   return fmt::format("{}: {}. Of its cases, {} passed, {} failed and {} were skipped{}\n", device.id,
                      device.passed() ? "PASSED" : "FAILED", total.passed, total.failed, total.skipped,

@@ -18,7 +18,7 @@ using conformance::plain_text;
 using conformance::Result;
 
 /// What a device process found out about a plugin.
-struct CheckPlan {
+struct PluginListing {
   struct Device {
     std::string name;
     std::string address;
@@ -51,12 +51,12 @@ class DeviceCheck {
       : request_(request), wanted_(request.wanted_devices()) {}
 
   ConformanceRun run() {
-    survey_plugins();
+    list_plugins();
     check_device_names();
     check_operation_names();
-    for (const CheckPlan& survey : surveys_) {
-      if (survey.trouble) report_trouble(survey, *survey.trouble);
-      for (size_t index = 0; index < survey.devices.size(); ++index) consider(survey, index);
+    for (const PluginListing& listing : listings_) {
+      if (listing.trouble) report_trouble(listing, *listing.trouble);
+      for (size_t index = 0; index < listing.devices.size(); ++index) consider(listing, index);
     }
     return std::move(run_);
   }
@@ -71,26 +71,26 @@ class DeviceCheck {
     return files;
   }
 
-  [[nodiscard]] const CheckPlan* find(const std::string& name) const {
-    const auto found = std::ranges::find(surveys_, name, &CheckPlan::known_as);
-    return found == surveys_.end() ? nullptr : &*found;
+  [[nodiscard]] const PluginListing* find(const std::string& name) const {
+    const auto found = std::ranges::find(listings_, name, &PluginListing::known_as);
+    return found == listings_.end() ? nullptr : &*found;
   }
 
-  void survey_plugins() {
+  void list_plugins() {
     const auto is_found = [&](const DevicePattern& pattern) { return find(pattern.plugin) != nullptr; };
     const auto has_all = [&] { return !wanted_.empty() && std::ranges::all_of(wanted_.patterns, is_found); };
     for (const std::string& file : plugin_files()) {
       if (has_all()) break;
-      CheckPlan found = survey(file);
+      PluginListing found = list_plugin(file);
       if (found.name.empty() || find(found.name) == nullptr) {
-        surveys_.push_back(std::move(found));
+        listings_.push_back(std::move(found));
       } else {
         run_.unchecked.push_back({plain_text(file), fmt::format("the name {} is already taken", found.name)});
       }
     }
     // Otherwise one that crashed before it gave its name may be the one that is wanted.
     if (has_all())
-      std::erase_if(surveys_, [&](const CheckPlan& each) { return !wanted_.names(each.known_as()); });
+      std::erase_if(listings_, [&](const PluginListing& each) { return !wanted_.names(each.known_as()); });
   }
 
   /// Gives the job's results, and then that of the case in which it threw, crashed or hung.
@@ -118,8 +118,8 @@ class DeviceCheck {
     return results;
   }
 
-  [[nodiscard]] CheckPlan survey(const std::string& file) const {
-    CheckPlan found{file};
+  [[nodiscard]] PluginListing list_plugin(const std::string& file) const {
+    PluginListing found{file};
     const std::vector<Result> troubles =
         run_job(found.known_as(), {file}, [&](News news, MessageReader& message) {
           const std::string name = message.take_text();
@@ -133,25 +133,25 @@ class DeviceCheck {
   }
 
   [[nodiscard]] bool has_trouble() const {
-    return std::ranges::any_of(surveys_,
-                               [&](const CheckPlan& each) { return each.trouble && is_a_failure(each); });
+    return std::ranges::any_of(listings_,
+                               [&](const PluginListing& each) { return each.trouble && is_a_failure(each); });
   }
 
   void check_device_names() const {
     std::vector<std::string> kinds;
-    kinds.reserve(surveys_.size());
-    for (const CheckPlan& survey : surveys_) kinds.push_back(survey.known_as());
+    kinds.reserve(listings_.size());
+    for (const PluginListing& listing : listings_) kinds.push_back(listing.known_as());
     for (const auto& [plugin, index] : wanted_.patterns) {
-      const CheckPlan* survey = find(plugin);
+      const PluginListing* listing = find(plugin);
       // SHUNT_DEVICES may list the devices of other machines too.
-      if (survey == nullptr && !has_trouble() && !request_.devices.empty()) {
+      if (listing == nullptr && !has_trouble() && !request_.devices.empty()) {
         throw UsageError(fmt::format("{}: unknown device \"{}\". The kinds of device are {}", wanted_.source,
                                      plugin, joined(kinds)));
       }
-      if (survey != nullptr && !survey->trouble && index &&
-          std::cmp_greater_equal(*index, survey->devices.size())) {
+      if (listing != nullptr && !listing->trouble && index &&
+          std::cmp_greater_equal(*index, listing->devices.size())) {
         throw UsageError(fmt::format("{}: there is no {}:{}. This machine has {} of that kind",
-                                     wanted_.source, plugin, *index, survey->devices.size()));
+                                     wanted_.source, plugin, *index, listing->devices.size()));
       }
     }
   }
@@ -159,8 +159,8 @@ class DeviceCheck {
   void check_operation_names() const {
     if (request_.suite.operations.empty() || has_trouble()) return;
     std::vector<std::string> known = conformance::operation_names();
-    for (const CheckPlan& survey : surveys_)
-      known.insert(known.end(), survey.operations.begin(), survey.operations.end());
+    for (const PluginListing& listing : listings_)
+      known.insert(known.end(), listing.operations.begin(), listing.operations.end());
     for (const std::string& name : request_.suite.operations) {
       if (std::ranges::count(known, name) == 0)
         throw UsageError(fmt::format("--operation: there is no \"{}\". Choose from {}", name, joined(known)));
@@ -168,26 +168,28 @@ class DeviceCheck {
   }
 
   // Most machines lack the driver of some plugin, which is no failure unless it was asked for.
-  [[nodiscard]] bool is_a_failure(const CheckPlan& survey) const {
-    return (survey.trouble && survey.trouble->outcome != Outcome::failed) || !request_.plugin_file.empty() ||
-           request_.devices.names(survey.known_as());
+  [[nodiscard]] bool is_a_failure(const PluginListing& listing) const {
+    return (listing.trouble && listing.trouble->outcome != Outcome::failed) ||
+           !request_.plugin_file.empty() || request_.devices.names(listing.known_as());
   }
 
-  void report_trouble(const CheckPlan& survey, const Result& trouble) {
-    if (is_a_failure(survey)) {
-      run_.devices.push_back({survey.known_as(), plain_text(survey.file), {trouble}});
+  void report_trouble(const PluginListing& listing, const Result& trouble) {
+    if (is_a_failure(listing)) {
+      run_.devices.push_back({listing.known_as(), plain_text(listing.file), {trouble}});
     } else {
-      run_.unchecked.push_back({survey.known_as(), trouble.detail});
+      run_.unchecked.push_back({listing.known_as(), trouble.detail});
     }
   }
 
   /// Empty if shunt would use the device without being told to.
-  [[nodiscard]] std::string why_unused(const CheckPlan& survey, const CheckPlan::Device& device) const {
-    if (!survey.file.empty() && (device.flags & SHUNT_DEVICE_IS_HOST_CPU) != 0) return "the host's CPU again";
+  [[nodiscard]] std::string why_unused(const PluginListing& listing,
+                                       const PluginListing::Device& device) const {
+    if (!listing.file.empty() && (device.flags & SHUNT_DEVICE_IS_HOST_CPU) != 0)
+      return "the host's CPU again";
     if ((device.flags & SHUNT_DEVICE_PORTABLE_API) == 0 || device.address.empty()) return "";
-    for (const CheckPlan& other : surveys_) {
+    for (const PluginListing& other : listings_) {
       for (size_t index = 0; index < other.devices.size(); ++index) {
-        const CheckPlan::Device& twin = other.devices[index];
+        const PluginListing::Device& twin = other.devices[index];
         if (twin.address == device.address && (twin.flags & SHUNT_DEVICE_PORTABLE_API) == 0)
           return "the same card as " + other.id_of(index);
       }
@@ -195,22 +197,23 @@ class DeviceCheck {
     return "";
   }
 
-  void consider(const CheckPlan& survey, size_t index) {
+  void consider(const PluginListing& listing, size_t index) {
     const auto number = static_cast<int>(index);
-    if (!wanted_.empty() && !wanted_.names(survey.name, number)) return;
-    const std::string id = survey.id_of(index);
+    if (!wanted_.empty() && !wanted_.names(listing.name, number)) return;
+    const std::string id = listing.id_of(index);
     const bool is_named = !wanted_.empty() || !request_.plugin_file.empty() ||
-                          request_.options.force.names(survey.name, number);
-    if (const std::string reason = why_unused(survey, survey.devices[index]); !reason.empty() && !is_named) {
+                          request_.options.force.names(listing.name, number);
+    if (const std::string reason = why_unused(listing, listing.devices[index]);
+        !reason.empty() && !is_named) {
       run_.unchecked.push_back({id, fmt::format("{}; `--device {}` checks it", reason, id)});
       return;
     }
-    run_.devices.push_back({id, survey.devices[index].name, run_job(id, {survey.file, number})});
+    run_.devices.push_back({id, listing.devices[index].name, run_job(id, {listing.file, number})});
   }
 
   const ConformanceRequest& request_;
   const DeviceList& wanted_;
-  std::vector<CheckPlan> surveys_;
+  std::vector<PluginListing> listings_;
   ConformanceRun run_;
 };
 

@@ -80,8 +80,8 @@ void check_writable(const std::string& file, const char* what) {
 }
 
 /// What is to be told of the run.
-struct Wishes {
-  Wishes(const RunRequest& request, const Options& options) : what_if(request.what_if.value_or("")) {
+struct Outputs {
+  Outputs(const RunRequest& request, const Options& options) : what_if(request.what_if.value_or("")) {
     prints_table = request.report && request.report->empty();
     if (!request.report.value_or("").empty())
       check_writable(reports.emplace_back(file_for_this_rank(absolute_path(*request.report))), "report");
@@ -130,23 +130,24 @@ struct Wishes {
   std::string machine;  ///< the text of that profile
 };
 
-int run_and_tell(const std::vector<std::string>& command, const Wishes& wishes) {
+int run_and_tell(const std::vector<std::string>& command, const Outputs& outputs) {
   const Mailbox mailbox;
   const std::string report_counters = mailbox.add_folder(report_counters_folder_variable);
   const bool wants_spans =
-      !wishes.traces.empty() || !wishes.what_if.empty() || std::ranges::any_of(wishes.reports, is_a_page);
+      !outputs.traces.empty() || !outputs.what_if.empty() || std::ranges::any_of(outputs.reports, is_a_page);
   const std::string spans = wants_spans ? mailbox.add_file(spans_file_variable) : "";
-  if (!wishes.what_if.empty()) std::ignore = mailbox.add_file(what_if_variable, wishes.machine);
+  if (!outputs.what_if.empty()) std::ignore = mailbox.add_file(what_if_variable, outputs.machine);
   std::optional<Sampler> sampler;
-  if (wishes.prints_table || !wishes.reports.empty()) sampler.emplace();
+  if (outputs.prints_table || !outputs.reports.empty()) sampler.emplace();
   const Stopwatch stopwatch;
   const int status =
       supervise(command, sampler ? [&](pid_t child) { return sampler->look(child); } : Watcher());
-  Findings findings = merge_report_counters_in(report_counters, stopwatch.elapsed(), wishes.what_if);
+  Findings findings = merge_report_counters_in(report_counters, stopwatch.elapsed(), outputs.what_if);
   if (sampler) findings.breakdown = sampler->finish();
   findings.spans = timeline::spans_in(spans);
   if (findings.what_if) findings.what_if->overlap_seconds = timeline::overlap_of(findings.spans);
-  if (!wishes.write(findings) || wishes.prints_table) std::fputs(("\n" + to_table(findings)).c_str(), stderr);
+  if (!outputs.write(findings) || outputs.prints_table)
+    std::fputs(("\n" + to_table(findings)).c_str(), stderr);
   if (findings.what_if) std::fputs(("\n" + to_table(*findings.what_if, findings.report)).c_str(), stderr);
   return status;
 }
@@ -155,9 +156,9 @@ int run_and_tell(const std::vector<std::string>& command, const Wishes& wishes) 
 
 void run_program(const RunRequest& request) {
   const std::optional<Options> options = checked_options(request);
-  const Wishes wishes(request, options.value_or(Options{}));
+  const Outputs outputs(request, options.value_or(Options{}));
   if (!options) {
-    std::ignore = wishes.write({});  // an earlier run's files must not pass for this one's
+    std::ignore = outputs.write({});  // an earlier run's files must not pass for this one's
     become(request.command);
   }
   keep_to_share_of_cores(options->local_rank);
@@ -165,7 +166,7 @@ void run_program(const RunRequest& request) {
   // Otherwise each of the program's processes would write its own over the others'.
   unsetenv("SHUNT_REPORT");
   unsetenv("SHUNT_TRACE");
-  if (wishes.any()) end_like(run_and_tell(request.command, wishes));
+  if (outputs.any()) end_like(run_and_tell(request.command, outputs));
   // The first process of a container would inherit its workers' device processes, and meet them in `wait`.
   if (getpid() == 1) end_like(supervise(request.command));
   become(request.command);

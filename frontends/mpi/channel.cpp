@@ -9,7 +9,7 @@ namespace shunt::mpi {
 namespace {
 
 /// Another rank's failure, which goes on to the rest in the same words.
-struct Hearsay : Error {
+struct RemoteError : Error {
   using Error::Error;
 };
 
@@ -40,7 +40,7 @@ void Channel::perform(const Call& call, std::span<const int> partners, const std
     for (const int partner : partners) ++peer(partner).calls_completed;
   } catch (const std::exception& failure) {
     failure_ = failure.what();
-    const bool is_hearsay = dynamic_cast<const Hearsay*>(&failure) != nullptr;
+    const bool is_hearsay = dynamic_cast<const RemoteError*>(&failure) != nullptr;
     leave(is_hearsay ? failure_ : fmt::format("rank {} reports: {}", rank(), failure_));
   }
   is_in_a_call_ = false;
@@ -67,7 +67,7 @@ void Channel::heed_notices() {
   for (const int partner : partners_) {
     const Notice* notice = communicator_->notice_from(partner);
     if (notice != nullptr && notice->first_missed_call <= peer(partner).calls_completed + 1)
-      throw Hearsay(notice->text);
+      throw RemoteError(notice->text);
   }
 }
 

@@ -96,7 +96,7 @@ void Communicator::receive_notices() {
   }
 }
 
-void Communicator::send_notices(std::vector<Notice> notices, Seconds patience) noexcept {
+void Communicator::send_notices(std::vector<Notice> notices, Seconds grace) noexcept {
   sent_ = std::move(notices);
   has_a_failure_ = has_a_failure_ || sent_.front().is_a_failure;
   try {
@@ -105,7 +105,7 @@ void Communicator::send_notices(std::vector<Notice> notices, Seconds patience) n
       check(MPI_Isend(&sent_[static_cast<size_t>(other)], sizeof(Notice), MPI_BYTE, other, notice_tag,
                       handle_, &sending_.emplace_back(MPI_REQUEST_NULL)));
     }
-    ends_within(patience, sending_);
+    ends_within(grace, sending_);
   } catch (const std::exception&) {
     has_a_failure_ = true;
   }

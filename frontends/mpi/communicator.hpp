@@ -39,8 +39,8 @@ class Communicator {
   [[nodiscard]] const Notice* notice_from(int rank) const {
     return received_[static_cast<size_t>(rank)].get();
   }
-  /// Once, with one for each rank. Gives them `patience` to leave. A rank that gets none has its timeout.
-  void send_notices(std::vector<Notice> notices, Seconds patience) noexcept;
+  /// Once, with one for each rank. Gives them `grace` to leave. A rank that gets none has its timeout.
+  void send_notices(std::vector<Notice> notices, Seconds grace) noexcept;
 
   /// MPI hands a message for a freed communicator to the next one that it makes. So this one is kept until a
   /// later call finds that all ranks have closed it, and for ever if one has failed.

@@ -16,13 +16,13 @@ namespace shunt::mpi {
 namespace {
 
 std::atomic<bool> is_a_forked_child = false;
-std::atomic<Seconds> patience_at_exit = 0;  // 0 for no limit
+std::atomic<Seconds> grace_at_exit = 0;  // 0 for no limit
 
-void end_the_job_after(Seconds patience) {
+void end_the_job_after(Seconds grace) {
   std::fflush(nullptr);
-  std::thread([patience] {
-    std::this_thread::sleep_for(std::chrono::duration<Seconds>(patience));
-    if (patience_at_exit == 0) return;
+  std::thread([grace] {
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(grace));
+    if (grace_at_exit == 0) return;
     std::fputs("shunt: a rank that was silent has not reached its exit either, so the job is ended.\n",
                stderr);
     _exit(1);
@@ -33,10 +33,10 @@ void end_the_job_after(Seconds patience) {
 void end_mpi(int exit_status, void* /*unused*/) {
   if (exit_status != 0 || why_mpi_is_unusable() != nullptr) return;
   // Even with a very short timeout, MPI needs some time to end.
-  constexpr Seconds least_patience = 5;
-  if (patience_at_exit > 0) end_the_job_after(std::max<Seconds>(patience_at_exit, least_patience));
+  constexpr Seconds least_grace = 5;
+  if (grace_at_exit > 0) end_the_job_after(std::max<Seconds>(grace_at_exit, least_grace));
   MPI_Finalize();
-  patience_at_exit = 0;
+  grace_at_exit = 0;
 }
 
 }  // namespace
@@ -62,12 +62,12 @@ const char* why_mpi_is_unusable() {
   return has_ended != 0 ? "MPI_Finalize has been called" : nullptr;
 }
 
-void note_a_silent_rank(Seconds timeout) { patience_at_exit = timeout; }
+void note_a_silent_rank(Seconds timeout) { grace_at_exit = timeout; }
 
 void note_ranks_that_answer(int count) {
   int all = 0;
   check(MPI_Comm_size(MPI_COMM_WORLD, &all));
-  if (count == all) patience_at_exit = 0;
+  if (count == all) grace_at_exit = 0;
 }
 
 void check(int status) {

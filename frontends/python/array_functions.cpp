@@ -40,8 +40,8 @@ void add_as_they_are(Module& module) {
   using namespace fft;
   using namespace linalg;
   SHUNT_ADD(linspace) SHUNT_ADD(meshgrid) SHUNT_ADD(tril) SHUNT_ADD(triu)
-  SHUNT_ADD(broadcast_to) SHUNT_ADD(concat) SHUNT_ADD(stack) SHUNT_ADD(tile) SHUNT_ADD(roll) SHUNT_ADD(flip) SHUNT_ADD(squeeze)
-  SHUNT_ADD(expand_dims) SHUNT_ADD(take) SHUNT_ADD(take_along_axis) SHUNT_ADD(take_at) SHUNT_ADD(scatter_add)
+  SHUNT_ADD(broadcast_to) SHUNT_ADD(concat) SHUNT_ADD(stack) SHUNT_ADD(tile) SHUNT_ADD(roll) SHUNT_ADD(squeeze)
+  SHUNT_ADD(take) SHUNT_ADD(take_along_axis) SHUNT_ADD(take_at) SHUNT_ADD(scatter_add)
   SHUNT_ADD(sum) SHUNT_ADD(prod) SHUNT_ADD(mean) SHUNT_ADD(min) SHUNT_ADD(max) SHUNT_ADD(argmin) SHUNT_ADD(argmax) SHUNT_ADD(any)
   SHUNT_ADD(all) SHUNT_ADD(count_nonzero) SHUNT_ADD(cumulative_sum) SHUNT_ADD(cumulative_prod) SHUNT_ADD(diff) SHUNT_ADD(softmax)
   SHUNT_ADD(sort) SHUNT_ADD(argsort) SHUNT_ADD(searchsorted) SHUNT_ADD(interp) SHUNT_ADD(correlate) SHUNT_ADD(cdist) SHUNT_ADD(pdist)

@@ -161,7 +161,7 @@ Description::Description(const Call& call, const std::vector<shunt_buffer*>& buf
 }
 
 // What is left is still in range, so that the result is wrong but nothing crashes.
-void Description::spoil() {
+void Description::overwrite() {
   for (shunt_tensor& tensor : tensors_) std::ranges::fill(tensor.shape, 1);
   std::ranges::fill(program_.shape, 1);
   std::ranges::fill(scalars_, shunt_scalar{});

@@ -97,7 +97,7 @@ class Description {
 
   [[nodiscard]] const shunt_kernel& kernel() const { return kernel_; }
   /// Shows up a device that reads it after `launch` has returned.
-  void spoil();
+  void overwrite();
 
  private:
   std::vector<shunt_tensor> tensors_;

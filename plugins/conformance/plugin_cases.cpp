@@ -113,12 +113,6 @@ Trial trial_of(const shunt_operation& operation, int32_t variant, const Setup& s
 
 }  // namespace
 
-std::vector<std::string> operation_names_of(const Plugin& plugin) {
-  std::vector<std::string> names;
-  for (const shunt_operation* operation : operations_of(plugin.table())) names.emplace_back(operation->name);
-  return names;
-}
-
 void add_plugin_cases(Computations& cases, const Plugin& plugin) {
   constexpr Sizes usual{37, 29};
   for (const shunt_operation* operation : operations_of(plugin.table())) {

@@ -178,7 +178,7 @@ void Rig::upload(const OpenDevice::Queue& queue, const Staged& staged) const {
 void Rig::launch(const OpenDevice::Queue& queue, const Staged& staged) {
   Description& description = holdings_->launched.emplace_back(staged.call, staged.buffers);
   device_->launch(queue, description.kernel());
-  description.spoil();
+  description.overwrite();
 }
 
 void Rig::download(const OpenDevice::Queue& queue, const Staged& staged) const {

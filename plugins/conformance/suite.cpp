@@ -170,7 +170,7 @@ class Run : Samples {
   }
 
   [[nodiscard]] bool is_the_plugins_own(const std::string& operation) const {
-    return std::ranges::count(operation_names_of(rig_.plugin()), operation) > 0;
+    return std::ranges::count(rig_.plugin().operation_names(), operation) > 0;
   }
 
   // The host's own arithmetic may take any time.

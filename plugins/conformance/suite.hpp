@@ -79,7 +79,6 @@ void check_device(const Plugin& plugin, int index, const Plugin* cpu, const Requ
 
 /// What the filters can name. The first leaves out the operations that plugins bring.
 std::vector<std::string> operation_names();
-std::vector<std::string> operation_names_of(const Plugin& plugin);
 std::vector<std::string> dtype_names();
 
 const char* name_of(Outcome outcome);

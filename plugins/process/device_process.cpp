@@ -176,11 +176,11 @@ void DeviceProcess::throw_if_ended() {
   if (shared_->has_ended) throw DeviceError(SHUNT_FAILED, ending().value_or(Ending{}).cause);
 }
 
-void DeviceProcess::keep_waiting(watchdog::Patience& patience) {
+void DeviceProcess::keep_waiting(watchdog::Timeout& deadline) {
   throw_if_ended();
   const SignalsHeard heard;  // or a hang could not be interrupted
   try {
-    patience.spend();
+    deadline.check();
   } catch (const DeviceError& silence) {
     end({true, silence.what()});
     throw;
@@ -210,16 +210,16 @@ void DeviceProcess::Line::post(std::string_view request, Seconds timeout) {
   process_.throw_if_ended();
   OwnLane& lane = process_.lanes_[lane_];
   if (lane.awaits_a_reply) receive(timeout);
-  watchdog::Patience patience(timeout);
-  lane.end.send(request, [&] { process_.keep_waiting(patience); });
+  watchdog::Timeout deadline(timeout);
+  lane.end.send(request, [&] { process_.keep_waiting(deadline); });
   lane.awaits_a_reply = true;
 }
 
 std::string DeviceProcess::Line::receive(Seconds timeout) {
   OwnLane& lane = process_.lanes_[lane_];
   lane.awaits_a_reply = false;
-  watchdog::Patience patience(timeout);
-  return lane.end.receive([&] { process_.keep_waiting(patience); });
+  watchdog::Timeout deadline(timeout);
+  return lane.end.receive([&] { process_.keep_waiting(deadline); });
 }
 
 }  // namespace shunt

@@ -68,7 +68,7 @@ class DeviceProcess {
   };
 
   void throw_if_ended();
-  void keep_waiting(watchdog::Patience& patience);
+  void keep_waiting(watchdog::Timeout& deadline);
 
   std::shared_ptr<Shared> shared_;
   std::vector<OwnLane> lanes_;

@@ -38,7 +38,7 @@ enum class Call : uint8_t {
   download,
   copy_from_peer,
   launch,
-  launch_unheard,  ///< several kernels, whose first failure the queue's next `record` reports
+  launch_deferred,  ///< several kernels, whose first failure the queue's next `record` reports
 };
 
 /// With what the plugin's calls to shunt depend on.

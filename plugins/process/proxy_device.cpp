@@ -67,7 +67,7 @@ class ProxyDevice::Queue : public plugin::Queue {
     }
     // A round trip for each would show in a loop of small steps.
     constexpr int most_held = 16;
-    if (!held_) held_ = Connection::request(Call::launch_unheard, handle_);
+    if (!held_) held_ = Connection::request(Call::launch_deferred, handle_);
     protocol::add_kernel(*held_, kernel);
     if (++held_count_ == most_held) as_a_plugin([&] { post_what_is_held(); });
   }

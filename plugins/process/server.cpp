@@ -158,7 +158,7 @@ class Server {
       call_checked(table_.copy_from_peer, queue.handle, &copy);
     } else if (call == Call::launch) {
       call_checked(table_.launch, queue.handle, protocol::ReceivedKernel(request).get());
-    } else if (call == Call::launch_unheard) {
+    } else if (call == Call::launch_deferred) {
       launch_all(queue, request);
     } else {
       copy(call == Call::upload, queue, request);

@@ -69,7 +69,7 @@ bool is_borrowed(const Snapshot::Entry& entry) { return entry.storage && entry.s
 }  // namespace
 
 std::shared_ptr<const Fusion> ArrayEvaluator::fusion_for(const Snapshot& snapshot) {
-  // A loop that is left to run until it is overdue makes graphs whose kernels take a megabyte or so.
+  // A loop that is left to run until it is flushed makes graphs whose kernels take a megabyte or so.
   constexpr size_t most_words_of_a_small_graph = size_t{1} << 11;
   constexpr size_t most_words_to_keep = size_t{1} << 18;
   const size_t words = snapshot.description.size();

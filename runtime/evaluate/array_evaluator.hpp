@@ -14,7 +14,8 @@ namespace shunt {
 class Runtime;
 
 /// Computes the nodes of arrays: it fuses them into kernels, has those run, and keeps their values. Any
-/// thread may use it. Each function but `begin` first waits for what its thread has left to the background.
+/// thread may use it. Each function but `begin` and `predict` first waits for what its thread has left to the
+/// background.
 class ArrayEvaluator {
  public:
   explicit ArrayEvaluator(Runtime& runtime) : runtime_(runtime) {}

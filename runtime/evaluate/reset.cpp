@@ -70,14 +70,14 @@ void Runtime::begin_tending() {
     return;
   try {
     const MakingOwnThreads making;
-    tender_ = std::jthread([this](const std::stop_token& stop) { tend(stop); });
+    idle_watcher_ = std::jthread([this](const std::stop_token& stop) { watch_idle_devices(stop); });
   } catch (const std::system_error& failure) {
     log_line(LogLevel::info, failure.what());
   }
 }
 
 // A program may be in a call whenever this looks. Its next one then does the work.
-void Runtime::tend(const std::stop_token& stop) {
+void Runtime::watch_idle_devices(const std::stop_token& stop) {
   process::mark_own_thread();
   std::mutex unshared;
   std::condition_variable_any never;

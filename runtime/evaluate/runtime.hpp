@@ -85,7 +85,7 @@ class Runtime {
 
   /// See shunt::reset_device. `while_closed` is called for each device.
   void reset_device(const std::string& id, const std::function<void()>& while_closed = {});
-  /// While it lasts, no device is reset. The functions above take their own.
+  /// While it lasts, no device is reset. `run_call` takes its own.
   [[nodiscard]] ReadWriteLock::Reader keep_devices() { return ReadWriteLock::Reader(devices_lock_); }
 
   /// Whether a front end must bring it even the calls that it knows will stay.
@@ -111,7 +111,7 @@ class Runtime {
   void start_watching();
   void close(Device& device, bool is_asked_for);
   void begin_tending();
-  void tend(const std::stop_token& stop);
+  void watch_idle_devices(const std::stop_token& stop);
   void stop_devices_that_are_due();
 
   mutable std::mutex mutex_;
@@ -129,7 +129,7 @@ class Runtime {
 
   std::atomic<bool> is_tended_ = false;
   std::atomic<bool> has_devices_due_ = false;
-  std::jthread tender_;
+  std::jthread idle_watcher_;
 };
 
 }  // namespace shunt

@@ -26,16 +26,16 @@ Inventory::Inventory(const Options& options)
       plugin_folders_(options.plugin_folders),
       plugin_options_(options.plugin_options),
       cache_limit_bytes_(options.cache_limit_bytes),
-      isolates_(options.isolates.value_or(process::is_guest())) {
+      isolates_(options.isolates.value_or(process::is_preloaded())) {
   watchdog::set_timeout(options.timeout);
   platforms_.push_back(std::make_unique<Platform>(cpu_plugin(host_services()), Device::Memory::host));
   cpu_ = platforms_.front()->devices().front();
-  if (process::is_guest()) cpu_->run_routines_aside();
+  if (process::is_preloaded()) cpu_->run_routines_aside();
 }
 
 void Inventory::relocate(const Options& options) {
   const std::lock_guard lock(mutex_);
-  const bool isolates = options.isolates.value_or(process::is_guest());
+  const bool isolates = options.isolates.value_or(process::is_preloaded());
   cache_limit_bytes_ = options.cache_limit_bytes;
   if (isolates == isolates_ && options.cache_dir == cache_dir_ && options.plugin_folders == plugin_folders_ &&
       options.plugin_options == plugin_options_)
@@ -121,7 +121,7 @@ void Inventory::load() {
                                               printable(option.plugin)));
     }
   }
-  if (!isolates_ || !process::is_guest()) add_operations();
+  if (!isolates_ || !process::is_preloaded()) add_operations();
   loaded_ = true;
 }
 

@@ -15,7 +15,7 @@ void* allocate_pages(size_t bytes) {
   const bool huge = bytes >= 2 * huge_page_bytes;
   void* memory = nullptr;
   // The system may grant more than it has, and kill the program once that is used.
-  if (bytes > host_memory_bytes() || (huge && process::is_guest() && !has_room_for(bytes)) ||
+  if (bytes > host_memory_bytes() || (huge && process::is_preloaded() && !has_room_for(bytes)) ||
       posix_memalign(&memory, huge ? huge_page_bytes : 64, std::max<size_t>(bytes, 1)) != 0) {
     throw DeviceError(SHUNT_OUT_OF_MEMORY, fmt::format("cannot allocate {} bytes of host memory", bytes));
   }

@@ -39,7 +39,7 @@ struct State {
 
 State& state() { return own<State>(); }
 
-std::atomic<bool> guest;
+std::atomic<bool> preloaded;
 std::atomic<bool> children_begin_anew;
 std::atomic<uint64_t> lives;
 std::atomic<bool> forked;
@@ -109,12 +109,12 @@ struct MainThreadExit {
 
 }  // namespace
 
-void become_guest() {
-  guest = true;
+void mark_preloaded() {
+  preloaded = true;
   leave_standard_error_to_the_program();
 }
 
-bool is_guest() { return guest; }
+bool is_preloaded() { return preloaded; }
 void let_children_begin_anew(bool they_may) {
   children_begin_anew.store(they_may, std::memory_order_relaxed);
 }

@@ -17,8 +17,8 @@ class Plugin;
 namespace shunt::process {
 
 /// Says that the program did not ask for shunt: the preload has brought it in.
-void become_guest();
-bool is_guest();
+void mark_preloaded();
+bool is_preloaded();
 
 /// If no driver is in this process and the program holds nothing of the runtime's, a forked child can leave
 /// all that it has inherited alone, locks included, and make a runtime of its own. Each such child has the

@@ -26,7 +26,7 @@ std::shared_ptr<const DeviceProfile> make_assumed_profile(bool on_host) {
   for (const Operation* operation : routine_operations()) {
     for (const DType dtype : blas_types) profile->routines.emplace(operation->name, dtype);
   }
-  if (!on_host) profile->link = {10e-6, 10e9, 10e9, 10e9};
+  if (!on_host) profile->link = assumed_link;
   return profile;
 }
 

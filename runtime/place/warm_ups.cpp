@@ -8,17 +8,17 @@
 namespace shunt {
 namespace {
 
-struct Quote {
+struct WarmUpCost {
   size_t account = 0;
   Seconds price = 0;
   Seconds at_exit = 0;  ///< besides, and no call waits for that
 };
 
 // Every kernel that would gain from a device pays into the one account for starting it.
-Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted, size_t threads) {
+WarmUpCost cost_of_warming_up(const KernelGraph& graph, const WarmUpRequest& wanted, size_t threads) {
   std::set<std::pair<const Device*, size_t>> kernels;
   std::set<const Device*> stopped;
-  Quote quote;
+  WarmUpCost cost;
   size_t devices_account = 0;
   Seconds preparing_all = 0;
   Seconds preparing_one = 0;
@@ -26,8 +26,8 @@ Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted, size_t th
     const std::shared_ptr<const DeviceProfile> profile = device->profile();
     if (!profile) continue;
     if (!device->running() && stopped.insert(device).second) {
-      quote.price += profile->start;
-      quote.at_exit += device->price_at_exit();
+      cost.price += profile->start;
+      cost.at_exit += device->price_at_exit();
       devices_account += std::hash<std::string>{}(device->id());
     }
     const Kernel& kernel = graph.kernels[index];
@@ -35,11 +35,11 @@ Quote quote_for(const KernelGraph& graph, const WarmUpRequest& wanted, size_t th
     const Seconds price = device->one_off_costs().price_of_preparing(*kernel.operation, *profile);
     preparing_all += price;
     preparing_one = std::max(preparing_one, price);
-    quote.account += kernel.signature() ^ std::hash<std::string>{}(device->id());
+    cost.account += kernel.signature() ^ std::hash<std::string>{}(device->id());
   }
-  quote.price += std::max(preparing_one, preparing_all / static_cast<double>(threads));
-  if (!stopped.empty()) quote.account = devices_account;
-  return quote;
+  cost.price += std::max(preparing_one, preparing_all / static_cast<double>(threads));
+  if (!stopped.empty()) cost.account = devices_account;
+  return cost;
 }
 
 /// The background must not keep the program's arrays alive.
@@ -87,24 +87,24 @@ void WarmUps::anticipate(const KernelGraph& graph, Device& device) {
 WarmUps::Outcome WarmUps::consider(const KernelGraph& graph, const WarmUpRequest& wanted, Seconds saving,
                                    int calls, int calls_ahead) {
   // Predictions are for a host that is free, and a pool of workers is not.
-  if (process::is_guest() && saving > least_saving_to_ask_for_the_load) saving *= threads_for_each_core();
+  if (process::is_preloaded() && saving > least_saving_to_ask_for_the_load) saving *= threads_for_each_core();
   std::unique_lock lock(mutex_);
   if (!task_.valid() || ends_within(task_, 0)) {
     constexpr size_t most_accounts = 4096;
     if (accounts_.size() > most_accounts) accounts_.clear();
-    const Quote quote = quote_for(graph, wanted, threads_to_prepare_with());
-    if (!accounts_[quote.account].has_paid_off(calls * saving,
-                                               quote.price + quote.at_exit - (calls_ahead * saving)))
+    const WarmUpCost cost = cost_of_warming_up(graph, wanted, threads_to_prepare_with());
+    if (!accounts_[cost.account].has_paid_off(calls * saving,
+                                              cost.price + cost.at_exit - (calls_ahead * saving)))
       return Outcome::not_yet_worth_it;
-    accounts_.erase(quote.account);
-    begin(graph, wanted, quote.price);
+    accounts_.erase(cost.account);
+    begin(graph, wanted, cost.price);
   }
   const bool waits = worth_waiting(saving, task_price_, task_age_.elapsed());
   const std::shared_future<void> task = task_;
   lock.unlock();
   // A driver that hangs must not hold up the call for good.
-  constexpr double patience = 3;
-  return waits && ends_within(task, patience * saving) ? Outcome::done : Outcome::under_way;
+  constexpr double longest_wait_in_savings = 3;
+  return waits && ends_within(task, longest_wait_in_savings * saving) ? Outcome::done : Outcome::under_way;
 }
 
 bool WarmUps::attempt(Device& device, const Kernel& kernel, const std::function<void()>& work) {

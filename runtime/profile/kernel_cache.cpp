@@ -19,8 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t digest_length = 32;
-// Listing thousands of files for each new one would be slow. So a tally grows by a byte for so many that are
-// stored, which processes can do at once with no lock.
+// Listing thousands of files for each new one would be slow. So a counter file grows by a byte for so many
+// that are stored, which processes can do at once with no lock.
 constexpr size_t bytes_in_a_mark = 4096;
 
 // An entry is this heading, the binary, and a digest of both. The heading holds the whole key, so not even a
@@ -33,7 +33,7 @@ std::string heading_of(const shunt_cache_key& key) {
   return text;
 }
 
-/// A draft has a suffix. One stays behind if its writer is killed.
+/// A temporary file has a suffix. One stays behind if its writer is killed.
 bool is_the_name_of_a_kernel(std::string_view name) {
   constexpr size_t suffix_length = 7;
   const bool is_a_draft = name.size() == digest_length + suffix_length && name[digest_length] == '.';
@@ -107,11 +107,11 @@ void KernelCache::store(const shunt_cache_key& key, std::string_view binary) con
 }
 
 void KernelCache::count(size_t new_bytes) const {
-  const std::string tally = cache_dir_ + "/kernels.tally";
+  const std::string counter = cache_dir_ + "/kernels.tally";
   std::error_code failure;
-  const uintmax_t marks = fs::file_size(tally, failure) + marks_for(new_bytes);
+  const uintmax_t marks = fs::file_size(counter, failure) + marks_for(new_bytes);
   if (!failure && marks <= limit_bytes_ / bytes_in_a_mark) {
-    append_to_file(tally, std::string(marks_for(new_bytes), '.'));
+    append_to_file(counter, std::string(marks_for(new_bytes), '.'));
     return;
   }
 
@@ -125,7 +125,7 @@ void KernelCache::count(size_t new_bytes) const {
     fs::remove(all.back().path, failure);
     total -= all.back().bytes;
   }
-  write_cache_file(tally, std::string(marks_for(total), '.'));
+  write_cache_file(counter, std::string(marks_for(total), '.'));
 }
 
 std::vector<KernelCache::File> KernelCache::files() const {

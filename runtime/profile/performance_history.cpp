@@ -183,8 +183,8 @@ PerformanceHistory::Reprobe PerformanceHistory::pass_over(const Kernel& kernel, 
   TimingRecord& record = learnt_.try_emplace(key, TimingRecord{known->second, unix_seconds()}).first->second;
   record.passed_over_seconds += spent;
   save_in_time(key, spent);
-  const double patience = reprobe_of_a_device.after(record.tries);
-  return record.passed_over_seconds >= patience * loss ? Reprobe::worth_a_try : Reprobe::not_yet;
+  const double back_off = reprobe_of_a_device.after(record.tries);
+  return record.passed_over_seconds >= back_off * loss ? Reprobe::worth_a_try : Reprobe::not_yet;
 }
 
 void PerformanceHistory::begin_try(const Kernel& kernel, Form form) {

@@ -30,11 +30,10 @@ size_t footprint_of(const KernelGraph& graph) {
 }
 
 Seconds most_replay_cost_for(const Storage& storage, size_t bytes) {
-  constexpr LinkProfile unmeasured_link{10e-6, 10e9, 10e9, 10e9};
   const std::vector<Device*> holders = storage.holders();
   const std::shared_ptr<const DeviceProfile> profile = holders.empty() ? nullptr : holders.front()->profile();
-  const Seconds copying = transfer_time(profile ? profile->link.value_or(unmeasured_link) : unmeasured_link,
-                                        0, static_cast<double>(bytes));
+  const Seconds copying = transfer_time(profile ? profile->link.value_or(assumed_link) : assumed_link, 0,
+                                        static_cast<double>(bytes));
   return shortest_replay_to_cut + (copies_in_a_replay * copying);
 }
 
@@ -174,7 +173,7 @@ void record_lineage(KernelGraph& graph, std::span<const std::shared_ptr<Storage>
   replay->graph = std::move(graph);
 
   const Seconds own_cost = seconds + (cost_of_a_byte * static_cast<double>(footprint_of(replay->graph)));
-  SmallVector<std::pair<size_t, std::shared_ptr<Lineage>>, 2> overdue;
+  SmallVector<std::pair<size_t, std::shared_ptr<Lineage>>, 2> to_checkpoint;
   for (const size_t index : unsaved) {
     const size_t bytes = replay->graph.values[index].bytes();
     Lineage::State state{.replay = replay, .most_replay_cost = most_replay_cost_for(*storages[index], bytes)};
@@ -186,13 +185,13 @@ void record_lineage(KernelGraph& graph, std::span<const std::shared_ptr<Storage>
                    input.replay_cost * std::min(1.0, state.most_replay_cost / input.most_replay_cost));
     }
     state.replay_cost += own_cost;
-    const bool is_overdue = state.replay_cost > state.most_replay_cost;
+    const bool is_due = state.replay_cost > state.most_replay_cost;
     const auto lineage =
         storages[index]->add(std::make_shared<Lineage>(storages[index], bytes, std::move(state)));
     replay->outputs.emplace_back(index, lineage);
-    if (is_overdue) overdue.emplace_back(index, lineage);
+    if (is_due) to_checkpoint.emplace_back(index, lineage);
   }
-  for (const auto& [index, lineage] : overdue) checkpoint(*storages[index], *lineage, recorder);
+  for (const auto& [index, lineage] : to_checkpoint) checkpoint(*storages[index], *lineage, recorder);
 }
 
 // What has been saved becomes such memory in its turn, so the bound grows with that.

@@ -52,14 +52,14 @@ class Idling {
   void pause(bool waits_for_the_host = false) {
     const Seconds waited = idle_.elapsed();
     if (waited < 100e-6) return;  // even yielding takes microseconds in some virtual machines
-    if (!patience_ || waits_for_the_host) patience_.emplace();
-    patience_->spend();
+    if (!timeout_ || waits_for_the_host) timeout_.emplace();
+    timeout_->check();
     if (waited > 20e-3 || !yield_unless_crowded()) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 
  private:
   Stopwatch idle_;
-  std::optional<watchdog::Patience> patience_;
+  std::optional<watchdog::Timeout> timeout_;
 };
 
 }  // namespace

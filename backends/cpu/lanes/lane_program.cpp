@@ -163,7 +163,7 @@ int64_t LaneProgram::block_for(const shunt_kernel& kernel) {
   // A reduction must be cut in the same way on any number of cores.
   const int64_t enough_blocks = program.reduction == SHUNT_REDUCE_NONE ? 2 * core_count() : 32;
   const int64_t elements = plugin::elements_of(program, 0, program.rank);
-  int64_t lanes = loops ? 128 : 256;
+  int64_t lanes = loops ? Mask::most_lanes / 2 : Mask::most_lanes;
   while (lanes > fewest_lanes &&
          (lanes * array_bytes > most_array_bytes || (loops && lanes * enough_blocks > elements)))
     lanes /= 2;

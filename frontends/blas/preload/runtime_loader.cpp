@@ -34,7 +34,7 @@ thread_local bool is_loading_here = false;  // a signal handler may fork
 std::atomic<bool> has_begun_loading;
 std::atomic<bool> has_main_thread_ended;
 void* library = nullptr;
-bool is_guest = false;
+bool is_preloaded = false;
 bool forced = false;
 bool loads_at_once = false;
 pid_t process_that_reports = 0;
@@ -51,14 +51,14 @@ bool is_on(const char* variable) {
   return std::strchr("0fFnN", value[0]) == nullptr && strncasecmp(value, "off", 3) != 0;
 }
 
-Kept open_runtime() { return front_end.load()->open(report_counters, nanoseconds_spent, is_guest); }
+Kept open_runtime() { return front_end.load()->open(report_counters, nanoseconds_spent, is_preloaded); }
 
 // A fork waits for the first `open` too.
 void load_runtime() {
   has_begun_loading = is_loading_here = true;
   pthread_mutex_lock(&loading);
   if (state == State::absent) {
-    is_guest = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_NOLOAD) == nullptr;
+    is_preloaded = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_NOLOAD) == nullptr;
     library = dlopen(SHUNT_RUNTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     front_end = static_cast<const FrontEnd*>(library == nullptr ? nullptr : dlsym(library, front_end_symbol));
     if (front_end == nullptr)

@@ -66,10 +66,10 @@ Seconds Sampler::look(pid_t program) {
   constexpr Seconds most_credit = 5e-3;
   constexpr double share_to_repay = 0.25;
   const Seconds spent = time_on_a_core();
-  debt_ = std::max(-most_credit, debt_ + spent - std::exchange(spent_, spent));
+  excess_cost_ = std::max(-most_credit, excess_cost_ + spent - std::exchange(spent_, spent));
   const Seconds pause = std::max(std::clamp(pause_over_age * now, shortest_pause, usual_pause),
-                                 share_to_repay * debt_ / most_share_of_a_core);
-  debt_ -= pause * most_share_of_a_core;
+                                 share_to_repay * excess_cost_ / most_share_of_a_core);
+  excess_cost_ -= pause * most_share_of_a_core;
   return pause;
 }
 

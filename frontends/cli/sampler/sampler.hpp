@@ -22,8 +22,8 @@ class Sampler {
   Stopwatch stopwatch_;
   Seconds last_look_ = 0;
   Seconds last_search_ = 0;
-  Seconds spent_ = 0;     ///< on a core, until the last look
-  Seconds debt_ = -3e-3;  ///< what looks have cost beyond their share. The first ones are dear
+  Seconds spent_ = 0;            ///< on a core, until the last look
+  Seconds excess_cost_ = -3e-3;  ///< what looks have cost beyond their share. The first ones are dear
   Languages languages_;
   Totals totals_;
   std::map<pid_t, SampledProcess> processes_;

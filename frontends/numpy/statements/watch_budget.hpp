@@ -22,7 +22,7 @@ class WatchBudget {
   void begin(int python_version) {
     credit_ -= python_version > 11 ? 100e-6 : 10e-6;
     idle_ = 0;
-    patience_ = usual_patience;
+    most_idle_ = usual_most_idle;
   }
   void end(Seconds gain) { add(gain); }
 
@@ -36,14 +36,14 @@ class WatchBudget {
   /// If so, the tape is to run, since that shows what it has gained.
   bool is_in_doubt(Seconds gain) {
     add(gain);
-    return idle_ > patience_ || (credit_ < 0 && !is_forced_);
+    return idle_ > most_idle_ || (credit_ < 0 && !is_forced_);
   }
   /// Ending a watch brings back the arrays that a device has, and the next one has to send them there again.
   bool allows_going_on(Seconds gain, size_t bytes_on_a_device) {
     constexpr double bytes_per_second = 5e9;
     add(gain);
-    patience_ = usual_patience + (static_cast<double>(bytes_on_a_device) / bytes_per_second);
-    return idle_ <= patience_ && (credit_ >= least_to_go_on || is_forced_);
+    most_idle_ = usual_most_idle + (static_cast<double>(bytes_on_a_device) / bytes_per_second);
+    return idle_ <= most_idle_ && (credit_ >= least_to_go_on || is_forced_);
   }
 
  private:
@@ -52,7 +52,7 @@ class WatchBudget {
   static constexpr Seconds least_to_go_on = 20e-6;
   static constexpr Seconds most_credit = 50e-3;
   /// For which a watch goes on with nothing to record.
-  static constexpr Seconds usual_patience = 300e-6;
+  static constexpr Seconds usual_most_idle = 300e-6;
 
   void add(Seconds gain) { credit_ = std::min(credit_ + gain, most_credit); }
   void spend(Seconds cost) { credit_ -= cost, idle_ += cost; }
@@ -60,7 +60,7 @@ class WatchBudget {
   bool is_forced_;
   Seconds credit_ = 2 * least_to_begin;
   Seconds idle_ = 0;
-  Seconds patience_ = usual_patience;
+  Seconds most_idle_ = usual_most_idle;
 };
 
 }  // namespace shunt::numpy

@@ -13,7 +13,7 @@ struct Health {
   std::vector<std::string> problems;  ///< a line for each; empty if it is healthy
 };
 
-/// Runs the copies, queues and operations of `shunt check --quick` on one device, in this process, which
+/// Runs the copies, queues and operations of `shunt check --quick` on one device, which
 /// takes up to a few seconds. A device that shunt has lost is unhealthy, and gets no call. The answer changes
 /// nothing about where work is placed. Throws an Error if there is no such device.
 SHUNT_API Health check_health(const std::string& device);

@@ -15,7 +15,7 @@ PREAMBLE = f"""
 import os, signal, sys, threading
 sys.dont_write_bytecode = True
 sys.path.insert(0, {str(PROGRAMS)!r})
-from guest import *
+from no_trace import *
 """
 NO_PROCESS = PREAMBLE + "until(lambda: not device_processes())"
 

@@ -107,7 +107,7 @@ def test_values_that_nobody_warns_of_are_numpys_too(shunt, place):
     "step",
     [
         "np.where(u < 0, 0.0, u + 1)",
-"np.cumprod((u + 1)[None], 0)[0]",
+        "np.cumprod((u + 1)[None], 0)[0]",
         "np.add(u, 1, out=np.empty_like(u))",
         "np.concatenate([u[:9].astype(int) + 1, u[9:] + 1])",
     ],

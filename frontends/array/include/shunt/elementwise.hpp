@@ -1,4 +1,5 @@
-// Each gives what NumPy's function does, NaN, infinities and signed zeros included.
+// Each gives what NumPy's function does, NaN, infinities and signed zeros included. But a C++ integer that
+// does not fit in the type of an integer array is an error, even in a comparison.
 #pragma once
 
 #include <shunt/arguments.hpp>

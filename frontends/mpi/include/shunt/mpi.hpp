@@ -29,7 +29,8 @@ struct Scaling {
 /// The ranks of a communicator. All make the same calls in the same order, with arrays that lie anywhere, and
 /// from one thread at a time.
 ///
-/// A bad argument throws an Error before anything is sent, and leaves the group as it was. If ranks disagree
+/// A bad argument throws an Error before anything is sent, and leaves the group as it was. The rows of a
+/// product's `c` can be checked only after the exchange. If ranks disagree
 /// about a call, or one is silent for too long, that call throws and so does each later one. Close the group
 /// then, and make another.
 class SHUNT_API Group {

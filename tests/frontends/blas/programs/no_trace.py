@@ -1,4 +1,4 @@
-"""What the programs in the tests of guests share. Its BLAS makes no threads, so any thread is shunt's."""
+"""What the programs that look for traces share. Its BLAS makes no threads, so any thread is shunt's."""
 
 import ctypes
 import os
