@@ -146,9 +146,12 @@ Array fmod(const Argument& x, const Argument& y) {
 
 Array sign(const Array& x) {
   if (is_complex(x.dtype())) {
-    const Array greater = maximum(abs(real(x)), abs(imag(x)));
-    const auto shrunk = [&](const Array& part) { return where(isinf(part), sign(part), part / greater); };
-    const Array finite = where(isinf(abs(x)), make_complex(shrunk(real(x)), shrunk(imag(x))), x);
+    // An infinite part decides alone, and two give NaN.
+    const auto shrunk = [](const Array& part, const Array& other) {
+      return where(isinf(other), where(isinf(part), part, 0), where(isinf(part), sign(part), part / 2));
+    };
+    const Array huge = make_complex(shrunk(real(x), imag(x)), shrunk(imag(x), real(x)));
+    const Array finite = where(isinf(real(x)) | isinf(imag(x)) | isinf(abs(x)), huge, x);
     return where(x == 0, 0, finite / abs(finite));
   }
   if (is_unsigned(x.dtype())) return minimum(x, 1);

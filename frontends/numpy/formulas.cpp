@@ -42,15 +42,17 @@ LoweredFormula counted(const Inputs& x, const Formula& formula) {
 }
 
 /// With no axis, it runs over all elements. A device adds in a tree, so a sum of weights could fall in its
-/// last bit. Programs use such sums as sorted edges.
+/// last bit, or rise over a zero. Programs use such sums as sorted edges.
 LoweredFormula summed_up(const Inputs& x, const Formula& formula) {
   const Array terms = formula.axes.empty() ? reshape(x[0], {-1}) : x[0];
   const int64_t axis = formula.axes.empty() ? 0 : formula.axes[0];
   const Array sums = cumulative_sum(terms, axis);
   if (!is_floating(terms.dtype())) return {sums};
+  std::vector<Index> but_the_first(static_cast<size_t>(axis), Slice{});
+  but_the_first.emplace_back(Slice{1});
   const Array steps = diff(sums, axis);
-  return {sums,
-          (all(terms >= 0, axis) & any(steps < 0, axis)) | (all(terms <= 0, axis) & any(steps > 0, axis))};
+  const Array strays = (steps != 0) & (sign(steps) != sign(terms[Indices(but_the_first)]));
+  return {sums, (all(terms >= 0, axis) | all(terms <= 0, axis)) & any(strays, axis)};
 }
 
 template <Array (*Find)(const Array&, const Axes&, bool)>

@@ -35,6 +35,13 @@ Array of_truths(Operands x) {
   return Function(astype(x[0], boolean), astype(x[1], boolean));
 }
 
+// A device's may be a last bit short of the longer side, and `arccos(x / r)` would then be NaN.
+Array hypotenuse(const Array& x, const Array& y) {
+  const Array length = hypot(x, y);
+  const Array side = maximum(abs(x), abs(y));
+  return where(length < side, side, length);
+}
+
 constexpr unsigned neither = 0;
 constexpr unsigned the_first = 1;
 constexpr unsigned both = 3;
@@ -53,7 +60,9 @@ constexpr UfuncRow ufunc_rows[]{
     {"negative", of_one<negative>, the_first, false, Takes::anything},
     {"positive", of_one<positive>, the_first, false, Takes::anything},
     {"conjugate", of_one<conj>, the_first, false, Takes::anything},
-    {"absolute", of_one<abs>, the_first, true, Takes::anything},
+    {"absolute",
+     [](Operands x) { return is_complex(x[0].dtype()) ? hypotenuse(real(x[0]), imag(x[0])) : abs(x[0]); },
+     the_first, true, Takes::anything},
     {"fabs", of_one<abs>, the_first, false},
     {"sign", of_one<sign>, neither, false},
     {"floor", of_one<floor>, the_first, false},
@@ -83,7 +92,7 @@ constexpr UfuncRow ufunc_rows[]{
     {"arccos", of_one<acos>, the_first},
     {"arctan", of_one<atan>, neither, false},
     {"arctan2", of_two<atan2>, neither, false},
-    {"hypot", of_two<hypot>, both},
+    {"hypot", [](Operands x) { return hypotenuse(x[0], x[1]); }, both},
     {"sinh", of_one<sinh>, the_first},
     {"cosh", of_one<cosh>, the_first},
     {"tanh", of_one<tanh>, neither, false},

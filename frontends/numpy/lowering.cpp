@@ -15,6 +15,19 @@
 namespace shunt::numpy {
 namespace {
 
+bool are_transposes(Operand one, const Operand& other) {
+  const int rank = one.shape.rank;
+  if (rank < 2) return false;
+  for (Extents* each : {&one.shape, &one.strides}) std::swap((*each)[rank - 2], (*each)[rank - 1]);
+  return one.is_the_same_view(other);
+}
+
+// NumPy computes one triangle of a matrix times its transpose, and programs rely on the symmetry.
+Array mirrored(const Array& product) {
+  const Array places = arange(product.shape().back());
+  return where(expand_dims(places, -1) <= places, product, matrix_transpose(product));
+}
+
 using Kind = Statement::Kind;
 
 Shape shape_of(const Extents& extents) { return std::vector(extents.span().begin(), extents.span().end()); }
@@ -241,6 +254,7 @@ class Lowering {
       // says.
       case Kind::matmul:
         result = matmul(x[0], x[1]);
+        if (are_transposes(statement.operands[0], statement.operands[1])) result = mirrored(result);
         pass_traces_on(statement, x, 3, result);
         return write(statement.output, result, true);
       case Kind::take: return write(statement.output, take(x[0], x[1], 0), false);

@@ -35,6 +35,9 @@ const Shape& shape_of(PyObject* array) {
   return contents.view ? contents.view->window.shape : contents.value.shape();
 }
 
+/// As in NumPy, a number that came from an index or a reduction is a value, unlike an array with no axes.
+bool is_an_element(PyObject* array) { return !contents_of(array).view && shape_of(array).empty(); }
+
 Window window_of(PyObject* array) {
   return contents_of(array).view ? contents_of(array).view->window : Window::whole(shape_of(array));
 }
@@ -78,17 +81,19 @@ bool is_an_operand(PyObject* object) {
          (PyObject_CheckBuffer(object) != 0 && !PyBytes_Check(object));
 }
 
-// As in NumPy, only an array's integers may wrap.
+// As in NumPy, the integers in a list must fit, and so must one of NumPy's own that goes into a signed type.
 Argument value_to_assign(PyObject* array, PyObject* value) {
   Argument given = operands_in(array, value).second;
   if (is_an_array(value) || PyLong_Check(value) || PyFloat_Check(value)) return given;
   const DType dtype = whole_value_of(array).dtype();
   const Array x = detail::as_an_array(given);
   const bool is_listed = PyList_Check(value) || PyTuple_Check(value);
+  const bool is_narrowed =
+      PyIndex_Check(value) != 0 && PySequence_Check(value) == 0 && name_of(dtype)[0] == 'i';
   const auto is_integer = [](DType type) {
     return type != boolean && !is_floating(type) && !is_complex(type);
   };
-  if (!is_integer(dtype) || !is_integer(x.dtype()) || (!is_listed && x.ndim() > 0)) return given;
+  if (!is_integer(dtype) || !is_integer(x.dtype()) || (!is_listed && !is_narrowed)) return given;
   const Object values = owned(Py_BuildValue("(N)", is_listed ? Py_NewRef(value) : PyNumber_Index(value)));
   const Object keywords = owned(Py_BuildValue("{sO}", "dtype", to_python(dtype).get()));
   return value_of(owned(PyObject_Call(package().asarray, values.get(), keywords.get())).get());
@@ -112,8 +117,7 @@ PyObject* binary(PyObject* x, PyObject* y) {
 
 template <Binary Function>
 PyObject* in_place(PyObject* x, PyObject* y) {
-  // As in NumPy, a number that came from an index or a reduction is a value, and its name gets a new one.
-  if (!is_an_operand(y) || (!contents_of(x).view && shape_of(x).empty())) return Py_NewRef(Py_NotImplemented);
+  if (!is_an_operand(y) || is_an_element(x)) return Py_NewRef(Py_NotImplemented);
   return guarded([&] {
     write(x, window_of(x), [&] {
       Array result = std::apply(Function, operands_in(x, y));
@@ -275,12 +279,13 @@ Object permuted(PyObject* array, const Shape& axes) {
 }
 
 Object make_array_type() {
-  static std::array<PyGetSetDef, 3> members{
+  static std::array<PyGetSetDef, 4> members{
       {{"shape", [](PyObject* x, void*) { return guarded([&] { return to_python(shape_of(x)); }); }, nullptr,
         "The extent of each axis."},
        {"dtype",
         [](PyObject* x, void*) { return guarded([&] { return to_python(whole_value_of(x).dtype()); }); },
         nullptr, "The type of the elements."},
+       {"_is_an_element", [](PyObject* x, void*) { return PyBool_FromLong(is_an_element(x) ? 1 : 0); }},
        {}}};
   std::vector slots{slot(Py_tp_dealloc, deallocate),
                     slot(Py_tp_richcompare, compare),

@@ -128,7 +128,10 @@ void spawn_unseen(const Command& command, int channel, int lifeline, std::atomic
   if (go_between < 0) return watch(failure);
   if (!spawn.stays) reap(go_between);
   // From then on, the go-between leaves this thread's state alone.
-  while (spawn.stays && !spawn.has_tried) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  while (spawn.stays && !spawn.has_tried) {
+    if (syscall(SYS_wait4, go_between, nullptr, __WALL | WNOHANG, nullptr) > 0) return watch(spawn.failure);
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
   watch(spawn.failure);
   if (spawn.stays) reap(go_between);
 }

@@ -171,6 +171,7 @@ shunt_readiness Device::prepare(const KernelGraph& graph, const Kernel& kernel, 
   readiness = session_->backend.prepare(call.get(), true);
   log_line(LogLevel::debug,
            fmt::format("{} prepared {} in {:.3f} s", id_, kernel.operation->name, stopwatch.elapsed()));
+  loading.reset();
   if (one_off_costs_.note_preparation(*kernel.operation, stopwatch.elapsed())) process::renew_handlers();
   return readiness;
 }

@@ -226,10 +226,12 @@ Loading::~Loading() {
 
 void start_driver(const Plugin& plugin, const std::function<void()>& start) {
   if (plugin.isolation()) return start();
-  const Loading loading;
-  const SignalsBlocked blocked;
-  const HandlersKept handlers(state().libraries_before_plugins);
-  start();
+  {
+    const Loading loading;
+    const SignalsBlocked blocked;
+    const HandlersKept handlers(state().libraries_before_plugins);
+    start();
+  }
   renew_handlers();
 }
 

@@ -120,7 +120,8 @@ class Loading {
 void start_driver(const Plugin& plugin, const std::function<void()>& start);
 
 /// The handlers before an exit or a fork run last-in first-out. Call this after a driver has loaded more
-/// libraries, to stay ahead of theirs. Those may stop the very work that shunt's wait for.
+/// libraries, to stay ahead of theirs. Those may stop the very work that shunt's wait for. End any
+/// `Loading` first: before glibc 2.36, this waits for a fork that is under way.
 void renew_handlers();
 
 /// A routine that a plugin calls on one of shunt's threads is part of a call that has been planned already.

@@ -97,14 +97,20 @@ Original* bind(Symbol& symbol, const void* caller) {
   if (function == nullptr) function = find_in_any_module(symbol.name);
   Original* original = function != nullptr ? original_at(symbol, function) : nullptr;
 
+  dlerror();
+  errno = callers_errno;
+  // A library that is loaded again usually lies where it did.
+  for (Binding* known = symbol.bindings; known != nullptr; known = known->next) {
+    if (known->begin != module.begin || known->original != original || known->end != 0) continue;
+    known->end = module.end;
+    return original;
+  }
   auto* binding = new (memory_for<Binding>(symbol.name))
       Binding{module.begin, module.end, original, symbol.bindings, all_bindings};
   while (!symbol.bindings.compare_exchange_weak(binding->next, binding)) continue;
   // Generated code lies in no module, and is never unloaded.
   while (module.index >= 0 && !all_bindings.compare_exchange_weak(binding->next_of_any_symbol, binding))
     continue;
-  dlerror();
-  errno = callers_errno;
   return original;
 }
 

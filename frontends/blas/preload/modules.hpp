@@ -22,9 +22,9 @@ void* exported_entry(const char* name);
 void keep_loaded(const Module& module);
 uint64_t unloads_so_far();
 
-/// For a thread that is about to run a library's constructors.
+/// For a thread that is about to run a library's constructors or destructors.
 void note_loading();
-/// Whether this thread is in such a constructor. It then holds a lock of the loader's, which any thread that
+/// Whether this thread is in one of those. It then holds a lock of the loader's, which any thread that
 /// it waited for might need.
 bool is_inside_the_loader();
 

@@ -89,6 +89,7 @@ extern "C" [[gnu::visibility("default")]] void* dlsym(void* handle, const char* 
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
   static constinit std::atomic<void*> next = nullptr;
   if (next == nullptr) next = shunt::blas::plain_dlsym()(RTLD_NEXT, "dlclose");
+  shunt::blas::note_loading();
   const int status = reinterpret_cast<int (*)(void*)>(next.load())(handle);
   shunt::blas::unbind_unloaded_code();
   return status;

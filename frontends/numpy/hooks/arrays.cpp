@@ -90,7 +90,9 @@ void set_error_state(PyObject* state) {
   PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
   const Object owner =
       is_numpy_1() ? shared(core_module) : Object(PyObject_GetAttrString(core_module, "_extobj_contextvar"));
-  if (owner && state != nullptr)
+  // NumPy 1 counts the threads whose state is not the default, and setting that twice would upset the count.
+  const Object present = saved_error_state();
+  if (owner && present && state != nullptr && PyObject_RichCompareBool(present.get(), state, Py_EQ) == 0)
     Object(PyObject_CallMethod(owner.get(), is_numpy_1() ? "seterrobj" : "set", "(O)", state));
   PyErr_Restore(failure[0], failure[1], failure[2]);
 }

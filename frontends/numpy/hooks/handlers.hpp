@@ -26,7 +26,7 @@ PyObject* serve_reduce(const Call& call, npy_intp size);
 
 // copies.cpp
 std::optional<NPY_ORDER> order_in(PyObject* argument, NPY_ORDER usual);
-/// Of `reshape`'s arguments. Nothing unless they are Python's integers, and a valid shape for so many
+/// Of `reshape`'s arguments. Nothing unless they are integers, and a valid shape for so many
 /// elements.
 std::optional<std::vector<npy_intp>> shape_in(std::span<PyObject* const> arguments, npy_intp size);
 /// Whether the elements of each run of old axes that becomes one new axis, or several, lie evenly in memory.

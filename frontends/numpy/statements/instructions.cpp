@@ -81,24 +81,37 @@ std::optional<UfuncCall> power_call(PyObject* base, PyObject* exponent, PyObject
   return value == 2 && is_real ? std::optional(usual) : std::nullopt;
 }
 
-// NumPy multiplies into a large temporary on the right, and so swaps the factors. That changes the last bit
-// of a complex product.
-bool would_swap_factors(const Stack& stack) {
+/// The large temporary that NumPy would write the result into, or null.
+PyObject* reused_operand(int slot, const Stack& stack) {
   const auto is_reused = [&](int depth) {
     constexpr npy_intp fewest_bytes = 256 << 10;
     PyObject* other = stack[1 - depth];
     if (!stack.is_a_temporary(depth) || PyArray_NBYTES(as_array(stack[depth])) < fewest_bytes) return false;
     PyArrayObject* array = as_array(stack[depth]);
-    if (!is_plain(PyArray_DESCR(array)) || (!is_a_number(other) && plain_array(other) == nullptr) ||
-        PyArray_CanCastSafely(type_of(other), PyArray_TYPE(array)) == 0)
-      return false;
-    return is_a_number(other) ||
-           (PyArray_SAMESHAPE(array, as_array(other)) &&
-            PyArray_CompareLists(PyArray_STRIDES(array), PyArray_STRIDES(as_array(other)),
-                                 PyArray_NDIM(array)) != 0);
+    return is_plain(PyArray_DESCR(array)) && (is_a_number(other) || plain_array(other) != nullptr) &&
+           PyArray_CanCastSafely(type_of(other), PyArray_TYPE(array)) != 0 &&
+           (slot != Py_nb_true_divide || PyArray_ISFLOAT(array) || PyArray_ISCOMPLEX(array)) &&
+           (is_a_number(other) || PyArray_SAMESHAPE(array, as_array(other)));
   };
-  return PyArray_CheckExact(stack[0]) && PyArray_ISCOMPLEX(as_array(stack[0])) && !is_reused(1) &&
-         is_reused(0);
+  // NumPy 2's own numbers go straight to the ufunc.
+  if (slot == Py_nb_remainder || (!is_numpy_1() && PyArray_IsScalar(stack[1], Generic))) return nullptr;
+  const bool commutes = slot == Py_nb_add || slot == Py_nb_multiply || slot == Py_nb_and ||
+                        slot == Py_nb_or || slot == Py_nb_xor;
+  return is_reused(1) ? stack[1] : commutes && is_reused(0) ? stack[0] : nullptr;
+}
+
+/// Whether a new result would have its axes in another order than the temporary has.
+bool would_lie_otherwise(PyArrayObject* temporary, PyObject* other) {
+  if (PyArray_IS_C_CONTIGUOUS(temporary) || is_a_number(other)) return false;
+  const auto lies_inside = [](PyArrayObject* array, int axis, int outer) {
+    return std::abs(PyArray_STRIDE(array, axis)) < std::abs(PyArray_STRIDE(array, outer));
+  };
+  for (int axis = 0; axis < PyArray_NDIM(temporary); ++axis) {
+    for (int later = axis + 1; later < PyArray_NDIM(temporary); ++later) {
+      if (lies_inside(temporary, axis, later) != lies_inside(as_array(other), axis, later)) return true;
+    }
+  }
+  return false;
 }
 
 Object record_arithmetic(const Operator& operation, bool is_in_place, const Stack& stack) {
@@ -114,8 +127,12 @@ Object record_arithmetic(const Operator& operation, bool is_in_place, const Stac
     const std::optional<UfuncCall> call = power_call(left, right, target);
     return call ? record_ufunc(*call) : nullptr;
   }
-  if (operation.slot == Py_nb_multiply && target == nullptr && would_swap_factors(stack))
-    std::swap(left, right);
+  if (PyObject* reused = target == nullptr ? reused_operand(operation.slot, stack) : nullptr) {
+    if (would_lie_otherwise(as_array(reused), reused == left ? right : left)) target = reused;
+    // The order of the factors changes the last bit of a complex product.
+    if (reused == right && operation.slot == Py_nb_multiply && PyArray_ISCOMPLEX(as_array(right)))
+      std::swap(left, right);
+  }
   return record_ufunc({ufunc_named(operation.ufunc), {left, right, target}});
 }
 

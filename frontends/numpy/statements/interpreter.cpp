@@ -5,8 +5,6 @@
 #include <thread>
 #include <utility>
 
-#include "frontends/numpy/hooks/trial.hpp"
-
 // Each is weak, so that the module loads into a Python that lacks it.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
 #pragma GCC visibility push(default)
@@ -16,7 +14,6 @@ using Tracer = int (*)(PyObject*, PyFrameObject*, int event, PyObject* value);
 [[gnu::weak]] void PyThreadState_LeaveTracing(PyThreadState* thread);
 [[gnu::weak]] PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter);
 [[gnu::weak]] PyThreadState* PyThreadState_Next(PyThreadState* thread);
-[[gnu::weak]] PyThreadState* _PyThreadState_UncheckedGet();
 struct ArenaAllocator {
   void* context;
   void* (*allocate)(void* context, size_t bytes);
@@ -69,27 +66,25 @@ int trace(PyObject* /*unused*/, PyFrameObject* frame, int event, PyObject* value
 /// Null while there is no listener.
 PyInterpreterState* traced_interpreter = nullptr;
 
-void set_tracer(PyThreadState* thread, Tracer tracer) {
-  PyThreadState_EnterTracing(thread);
-  tracer_of(thread) = tracer;
-  PyThreadState_LeaveTracing(thread);  // which tells its interpreter loop
-}
-
 // A thread of C code gets a new state for each callback, which has no trace function. The only sign of that
-// is the memory that it asks for, for its first frame. shunt's own tasks stay untraced: a traced thread spins
-// from a signal until the main one handles that, and the main one may be waiting for them.
-void trace_later_threads() {
+// is the memory that it asks for, for its first frame. It must stay untraced: it would spin from a signal
+// until the main thread has handled that, and the main thread may be waiting for it.
+void notice_new_threads() {
   static ArenaAllocator pythons{};
   if (pythons.allocate != nullptr) return;
   PyObject_GetArenaAllocator(&pythons);
   ArenaAllocator own = pythons;
-  own.allocate = [](void* its_context, size_t bytes) {
-    PyThreadState* thread =
-        traced_interpreter != nullptr && !context().is_in_a_task ? _PyThreadState_UncheckedGet() : nullptr;
-    if (thread != nullptr && PyThreadState_GetInterpreter(thread) == traced_interpreter &&
-        !has_a_frame_stack(thread) && tracer_of(thread) == nullptr)
-      set_tracer(thread, trace);
-    return pythons.allocate(its_context, bytes);
+  own.allocate = [](void* context, size_t bytes) {
+    constexpr size_t fewest_bytes_for_objects = size_t{256} << 10;
+    thread_local bool is_telling = false;
+    if (traced_interpreter != nullptr && bytes < fewest_bytes_for_objects &&
+        !std::exchange(is_telling, true)) {
+      PyThreadState* thread = PyThreadState_Get();
+      if (PyInterpreterState_Get() == traced_interpreter && !has_a_frame_stack(thread))
+        listener.on_new_thread();
+      is_telling = false;
+    }
+    return pythons.allocate(context, bytes);
   };
   PyObject_SetArenaAllocator(&own);
 }
@@ -116,7 +111,10 @@ void trace_all_threads(bool is_on) {
     for (PyFrameObject* frame = borrowed(PyThreadState_GetFrame(thread)); frame != nullptr;
          frame = caller_of(frame))
       traces_opcodes(frame) = is_on ? 1 : 0;
-    if (is_on || tracer_of(thread) == trace) set_tracer(thread, is_on ? trace : nullptr);
+    if (!is_on && tracer_of(thread) != trace) continue;
+    PyThreadState_EnterTracing(thread);
+    tracer_of(thread) = is_on ? trace : nullptr;
+    PyThreadState_LeaveTracing(thread);  // which tells its interpreter loop
   }
   traced_interpreter = is_on ? PyInterpreterState_Get() : nullptr;
   if (collects) PyGC_Enable();
@@ -126,7 +124,7 @@ bool start_tracing() {
   for (PyThreadState* thread = first_thread(); thread != nullptr; thread = PyThreadState_Next(thread)) {
     if (tracer_of(thread) != nullptr || profiler_of(thread) != nullptr) return false;
   }
-  trace_later_threads();
+  notice_new_threads();
   trace_all_threads(true);
   return PyErr_Occurred() == nullptr;
 }

@@ -46,6 +46,8 @@ struct Listener {
   bool (*on_instruction)(PyFrameObject* frame, int offset);
   /// From Python 3.12 on, it is not told again of an instruction for which this is false.
   bool (*cares_for)(PyObject* code, int offset);
+  /// In Python 3.11, this thread is about to run code that will not be heard of. No Python code may run yet.
+  void (*on_new_thread)();
 };
 
 /// For all threads. False if a debugger, a profiler or a coverage tool is listening.

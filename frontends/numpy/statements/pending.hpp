@@ -25,7 +25,7 @@ void count_a_resident_call();
 /// Whether the tape has grown so that it should run at the end of a loop's round, or at once.
 bool is_long();
 bool is_too_long();
-/// Of the arrays that only a device has.
+/// Of the arrays that a device has.
 size_t bytes_away();
 /// The time that recording has saved since the last call, as far as that is known.
 Seconds take_gain();

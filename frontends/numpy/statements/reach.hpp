@@ -29,7 +29,7 @@ bool is_a_python_function(PyObject* object);
 enum class Trust : uint8_t {
   full,      ///< nothing, since the result goes to the stack
   iterates,  ///< C code may take the result's items
-  inspects,  ///< C code may look at the result
+  inspects,  ///< C code may look at the result, or reuse it if it is a temporary
   confined,  ///< the same, and it is at work on arrays, which no statement has used since
   none,      ///< a barrier
 };

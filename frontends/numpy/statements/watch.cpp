@@ -91,20 +91,29 @@ bool end_watch_for(const char* cause) {
   return unobserved([&] { position().cause = cause, end_watch(); });
 }
 
-/// It could do anything next.
-bool on_another_thread() {
-  if (context().is_in_a_task) return true;
-  while (watch.is_on) {
+/// For a thread other than the watched one, which could do anything next. False if there is nothing to do.
+bool take_over_the_watch() {
+  while (watch.is_on && !context().is_in_a_task) {
     // The watched thread now stops too. Otherwise it could add to a tape that this one is running, or be busy
     // each time that this one has the GIL.
     watch.thread = nullptr;
-    if (!watch.is_busy) return end_watch_for("another thread");
+    if (!watch.is_busy) return true;
     // Once Python is ending, a daemon thread never gets the GIL again.
     if (Py_IsInitialized() == 0) break;
     const WithoutTheGil released;
     usleep(200);
   }
-  return true;
+  return false;
+}
+
+bool on_another_thread() { return !take_over_the_watch() || end_watch_for("another thread"); }
+
+/// The next thread that is heard of ends the watch, and shows the warnings.
+void on_new_thread() {
+  if (!take_over_the_watch()) return;
+  const bool collects = PyGC_Disable() != 0;
+  exclusively([] { position().cause = "another thread", barrier(); });
+  if (collects) PyGC_Enable();
 }
 
 Frame& frame_for(PyFrameObject* object) {
@@ -154,7 +163,10 @@ bool on_exit(PyFrameObject* object, PyObject* value) {
   return unobserved([&] {
     position().cause = "a return into C code";
     Reach reach(caller.trust == Trust::confined ? Reach::Code::any : Reach::Code::builtin);
-    (reach.*(caller.trust == Trust::confined   ? &Reach::write
+    // `sum` adds into a temporary, for one.
+    const bool may_write =
+        caller.trust == Trust::confined || (caller.trust == Trust::inspects && PyArray_CheckExact(value));
+    (reach.*(may_write                         ? &Reach::write
              : caller.trust == Trust::inspects ? &Reach::read
                                                : &Reach::iterate))(value);
     // The C code may keep an array, and look at it again after more Python code has run.
@@ -240,7 +252,8 @@ void begin_watch() {
   forget_error_state();
   watch_deaths();
   watch.thread = PyThreadState_Get();
-  watch.is_on = warned_flags() && start_listening({on_entry, on_exit, on_instruction, cares_for});
+  watch.is_on =
+      warned_flags() && start_listening({on_entry, on_exit, on_instruction, cares_for, on_new_thread});
 }
 
 void consider_watching(Seconds seconds) {

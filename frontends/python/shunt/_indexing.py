@@ -85,7 +85,7 @@ def take(x: Array, key: object) -> Array:
     if not has_arrays:
         return x[tuple(items)]
     arrays = [item for item in items if isinstance(item, _native.Operators)]
-    are_integers = all(each.shape == () and each.dtype.kind in "iu" for each in arrays)
+    are_integers = all(each._is_an_element and each.dtype.kind in "iu" for each in arrays)
     # Such as `argmax` gives. As in NumPy, a row at one is a view, so that a write to it is not lost.
     if are_integers and sum(isinstance(item, (int, _native.Operators)) for item in items) < x.ndim:
         return x[tuple(item.item() if isinstance(item, _native.Operators) else item for item in items)]

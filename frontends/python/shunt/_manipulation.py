@@ -87,9 +87,8 @@ def flip(x: Array, /, *, axis: Axes = None) -> Array:
 
 
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
-    """A view for each index along the axis."""
-    moved = moveaxis(x, axis, 0)
-    return tuple(moved[index, ...] for index in range(len(moved)))
+    """A view for each index along the axis, or each element of a vector."""
+    return tuple(moveaxis(x, axis, 0))
 
 
 def broadcast_to(x: Array, /, shape: Shape) -> Array:

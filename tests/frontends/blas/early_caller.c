@@ -1,4 +1,4 @@
-/* A library that finds eigenvalues as it is loaded, and again when it is asked to. */
+/* A library that finds eigenvalues as it is loaded and unloaded, and when it is asked to. */
 #include <stdio.h>
 
 /* NOLINTNEXTLINE(readability-identifier-naming) */
@@ -7,7 +7,7 @@ void dsyevd_(const char* job, const char* uplo, const int* n, double* a, const i
 
 enum { ORDER = 200, WORK = 3 * ORDER * ORDER };
 
-__attribute__((constructor)) void print_largest_eigenvalue(void) {
+void print_largest_eigenvalue(void) {
   static double a[ORDER * ORDER];
   static double values[ORDER];
   static double work[WORK];
@@ -19,3 +19,6 @@ __attribute__((constructor)) void print_largest_eigenvalue(void) {
   dsyevd_("V", "L", &n, a, &n, values, work, &length, integers, &length, &info);
   printf("%g\n", values[n - 1]);
 }
+
+__attribute__((constructor)) static void begin(void) { print_largest_eigenvalue(); }
+__attribute__((destructor)) static void end(void) { print_largest_eigenvalue(); }

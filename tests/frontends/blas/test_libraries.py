@@ -151,7 +151,8 @@ def test_a_program_finds_the_optional_routines_that_it_would_find_alone(shunt, p
     assert alone.split() == ["absent", found] * 4 + ["own"]
     report = shunt.report("--force", "cpu", "--", *command)
     assert report.stdout == alone
-    assert report.calls("cpu") == (3 if program == "prober_with_blas" else 0)
+    # The third call comes from a constructor, and stays.
+    assert report.calls("cpu") == (2 if program == "prober_with_blas" else 0)
 
 
 def test_another_preload_still_sees_the_programs_lookups(shunt):

@@ -20,10 +20,15 @@ for name in ["plain", "plain_wide"] * 3:
     assert found.stdout.count("False") == 6
 
 
-def test_a_constructor_waits_for_no_other_thread(shunt):
-    script = f"import ctypes; ctypes.CDLL('{shunt.tree}/tests/libearly_caller.so').print_largest_eigenvalue()"
+def test_a_constructor_or_destructor_waits_for_no_other_thread(shunt):
+    script = f"""
+import _ctypes, ctypes
+library = ctypes.CDLL("{shunt.tree}/tests/libearly_caller.so")
+library.print_largest_eigenvalue()
+_ctypes.dlclose(library._handle)
+"""
     report = shunt.python(script, "--force", "cpu", timeout=60)
-    assert report.stdout == "201\n201\n"
+    assert report.stdout == "201\n" * 3
     assert report.calls("cpu") == 1
 
 

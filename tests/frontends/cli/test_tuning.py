@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -107,6 +108,7 @@ def test_tuning_can_be_ended_once_its_command_has_run(shunt):
     with subprocess.Popen(words, env=shunt.environment, stdout=subprocess.PIPE, stderr=its_end) as process:
         shown = b""
         while b"\r\x1b[K[" not in shown:
+            assert select.select([terminal], [], [], 120)[0]
             shown += os.read(terminal, 100)
         os.set_blocking(its_end, False)
         process.terminate()

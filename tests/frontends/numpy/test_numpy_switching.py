@@ -199,6 +199,16 @@ def test_a_fork_does_not_disturb_a_transform_on_another_thread(shunt):
     with_and_without(shunt, script, SHUNT_DEVICES="cpu", timeout=120)
 
 
+def test_a_call_that_is_passed_on_leaves_another_threads_error_state(shunt):
+    script = """
+        import threading, numpy as np
+        with np.errstate(divide="raise"):
+            other = threading.Thread(target=lambda: [np.fft.fft(np.ones(1 << 14)) for _ in range(20)])
+            other.start(), other.join()
+            np.ones(2) / 0"""
+    assert "FloatingPointError" in with_and_without(shunt, script, status=1)
+
+
 def test_an_interrupt_leaves_the_error_state_as_it_was(shunt):
     script = """
         import signal, numpy as np

@@ -19,6 +19,7 @@ def test_a_bound_beyond_the_type_does_not_wrap():
 def test_the_sign_of_a_huge_complex_number():
     z = xp.asarray([complex(np.inf, 1), complex(2, -np.inf), 1.2e308 + 1.6e308j, 3 + 4j])
     assert_same(xp.sign(z), np.array([1, -1j, 0.6 + 0.8j, 0.6 + 0.8j]), 2)
+    assert np.isnan(complex(xp.sign(xp.asarray(complex(np.inf, np.inf)))))
 
 
 def test_an_infinite_step_leaves_the_start():

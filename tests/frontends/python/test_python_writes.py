@@ -21,6 +21,8 @@ def test_a_row_at_a_computed_index_is_a_view():
         x[best][0] = 9
         row = x[best, 1:]
         row += 1
+        copy = x[n.asarray(1)]
+        copy += 100
         return x, x[best, best]
 
     check(program, numbers("float64", 3, 4))
@@ -36,12 +38,6 @@ def test_an_array_with_no_axes_is_changed_in_place_but_an_element_is_not():
     check(program, numbers("float64", 3))
 
 
-def test_the_parts_of_a_vector_are_views():
-    x = xp.zeros(3)
-    xp.unstack(x)[1][...] = 5
-    assert x.tolist() == [0, 5, 0]
-
-
 @pytest.mark.parametrize("count", [2, 70_000])
 def test_a_bad_index_raises_at_once_and_costs_no_value(count):
     x = xp.arange(5)
@@ -51,13 +47,13 @@ def test_a_bad_index_raises_at_once_and_costs_no_value(count):
 
 
 @pytest.mark.parametrize("key", [slice(None), [0, 1]])
-@pytest.mark.parametrize("value", [[300, 1], (1, -1), np.int64(2**40 + 1)])
+@pytest.mark.parametrize("value", [[300, 1], (1, -129), np.int64(2**40 + 1)])
 def test_integers_that_do_not_fit_are_refused(key, value):
-    x = xp.zeros(2, dtype=xp.uint8)
+    x = xp.zeros(2, dtype=xp.int8)
     with pytest.raises(OverflowError):
         x[key] = value
-    x[key] = [255, np.int64(3)]
-    assert x.tolist() == [255, 3]
+    x[key] = [127, np.int64(3)]
+    assert x.tolist() == [127, 3]
 
 
 def test_an_exported_part_outlasts_a_read_and_a_write():

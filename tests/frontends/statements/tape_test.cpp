@@ -35,6 +35,15 @@ class Scheduling : public testing::Test {
   Allocation* v = array();
 };
 
+TEST_F(Scheduling, DoesNotStoreTheTemporariesOfAllRoundsAtOnce) {
+  for (int round = 0; round < 40; ++round) {
+    const Operand stored = add(slice(u, 0), slice(u, 0));
+    stored.memory->bytes = size_t{64} << 20;
+    add(slice(stored.memory, 0, 99), slice(stored.memory, 1, 99), slice(v, 0, 99));
+  }
+  EXPECT_THAT(Schedule(tape).groups, testing::Each(testing::SizeIs(testing::Le(5))));
+}
+
 TEST_F(Scheduling, KeepsAStencilsTemporariesInTilesAndWaitsForAWholeSweep) {
   const Operand first = add(slice(u, 0), slice(u, 2));
   add(first, first, slice(v, 1));

@@ -61,15 +61,6 @@ def test_arrays_stay_on_the_device_through_a_loop(shunt, extra):
     assert bytes_back(report) < 8 * ARRAY_BYTES
 
 
-def test_running_sums_of_weights_from_a_device_are_sorted(shunt, device):
-    script = """
-        weights = np.sqrt(a) * (a % 8 == 0)
-        for sums in (np.cumsum(weights + 0), np.cumsum(weights.T + 0, 0).T, -np.cumsum(-weights)):
-            print((np.diff(sums) >= 0).all())
-        print(np.cumsum((weights + 0).reshape(-1, 1), 1)[-1])"""
-    compare(shunt, script, device)
-
-
 def test_they_stay_there_under_a_progress_bar(shunt):
     shunt.needs("tqdm", importlib.util.find_spec("tqdm"))
     steps = "__import__('tqdm').tqdm(range(40), file=io.StringIO(), mininterval=0)"

@@ -40,11 +40,15 @@ def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, resul
         shape = [size["".join(group)] for group in groups]
         return np.ascontiguousarray(ordered, result.dtype).reshape(shape)
 
+    first = matrices(operands[0], left, batch, rows, inner)
+    # The BLAS gives an exactly symmetric product only if it sees that a matrix meets its own transpose.
+    is_a_gram_matrix = operands[0].__array_interface__ == operands[1].__array_interface__ and [
+        *map(left.index, batch + rows + inner)
+    ] == [*map(right.index, batch + columns + inner)]
+    second = first.swapaxes(1, 2) if is_a_gram_matrix else matrices(operands[1], right, batch, inner, columns)
     # `einsum` warns of nothing.
     with np.errstate(all="ignore"):
-        product = matrices(operands[0], left, batch, rows, inner) @ matrices(
-            operands[1], right, batch, inner, columns
-        )
+        product = first @ second
     target = result.transpose([output.index(each) for each in batch + rows + columns])
     target[...] = product.reshape(target.shape)
     return True

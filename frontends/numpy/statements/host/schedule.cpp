@@ -9,6 +9,9 @@ namespace {
 // A longer group gains nothing more, and takes longer to compare with.
 constexpr size_t most_statements_in_a_group = 96;
 constexpr size_t most_groups_to_pass = 8;
+// A result that is computed early is stored for longer. A loop's rounds must not all store theirs at once.
+constexpr size_t most_early_results = 4;
+constexpr size_t bytes_too_few_to_matter = size_t{16} << 20;
 
 template <class Visit>
 void for_each_view(const Statement& statement, const Visit& visit) {
@@ -133,6 +136,8 @@ class Grouping {
 
   void place(const Schedule::Group& steps, const std::vector<Touch>& touches) {
     const Statement& first = statements_[steps.front()];
+    const Allocation& result = *statements_[steps.back()].output.memory;
+    const size_t bytes = result.is_new && !result.is_alive ? result.bytes : 0;
     size_t chosen = groups_.size();
     const size_t candidates = first.is_elementwise() ? std::min(groups_.size(), most_groups_to_pass) : 0;
     for (size_t passed = 0; passed < candidates; ++passed) {
@@ -144,10 +149,15 @@ class Grouping {
           are_kept_zeros(first) || (are_kept_zeros(other) && dependence == Dependence::none);
       const bool fits = !spares_pages && other.is_elementwise() && other.output.shape == first.output.shape &&
                         groups_[group].size() + steps.size() <= most_statements_in_a_group;
-      if (fits && dependence != Dependence::across_elements) chosen = group;
+      const size_t early_bytes = passed > 0 ? bytes : 0;
+      const bool has_room =
+          early_bytes == 0 ||
+          early_bytes_[group] + bytes <= std::max(bytes_too_few_to_matter, most_early_results * bytes);
+      if (fits && has_room && dependence != Dependence::across_elements)
+        chosen = group, early_bytes_[group] += early_bytes;
       if (chosen == group || dependence != Dependence::none) break;
     }
-    if (chosen == groups_.size()) groups_.emplace_back(), touches_.emplace_back();
+    if (chosen == groups_.size()) groups_.emplace_back(), touches_.emplace_back(), early_bytes_.push_back(0);
     groups_[chosen].insert(groups_[chosen].end(), steps.begin(), steps.end());
     touches_[chosen].insert(touches_[chosen].end(), touches.begin(), touches.end());
   }
@@ -157,6 +167,7 @@ class Grouping {
   std::vector<size_t> roots_;
   std::vector<Schedule::Group> groups_;
   std::vector<std::vector<Touch>> touches_;
+  std::vector<size_t> early_bytes_;
 };
 
 }  // namespace

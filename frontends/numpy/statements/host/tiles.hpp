@@ -1,5 +1,5 @@
 // Runs a group of elementwise statements on the host. Each tile goes through all of them while it is in the
-// cache. The loops are NumPy's own, so the bits and the floating-point flags are too.
+// cache. The bits and the floating-point flags are NumPy's, as are most of the loops.
 #pragma once
 
 #include "frontends/numpy/statements/host/schedule.hpp"

@@ -1,0 +1,47 @@
+"""What programs rely on in NumPy's results, beyond their values to a few last bits."""
+
+import pytest
+from comparing import compare, steps_on
+
+LARGE = "x = np.random.default_rng(0).random((600, 600)) + 1\n"
+PROGRAMS = {
+    "sum adds into a generator's temporary": """
+def first():
+    global twice
+    t = x * x
+    twice = t * 2
+    return t
+total = sum(f() for f in (first, lambda: 10.0))
+print((total * 2).max(), twice.max())""",
+    "a reused temporary keeps its layout": """
+y = x + 1
+for s in (0.5 * x.T + y, y * (x.T - 1), (x.T > 1.5) & (y > 2.5), y - (x.T + 1), (x.T + 1) % y, x.T * 2 / y.T):
+    print(s.strides, s[3, 4])""",
+    "complex factors are in NumPy's order": """
+import zlib
+z, w = x + 1j * x[::-1], x[::-1] - 1j * x
+products = [np.complex128(0.3 + 0.7j) * (z + z), z[:, :300] * np.conj(w[:, :300]), z.astype("F") * (z + w)]
+print([zlib.crc32(each) for each in products])""",
+    "a matrix times its transpose is symmetric": """
+p = x[:203, :77] * 2
+for g in (p @ p.T, np.dot(p.T, p), np.einsum("ik,jk->ij", p, p), np.einsum("ni,nj->ij", p, p)):
+    print((g == g.T).all())""",
+    "a length is no less than a side": """
+r, h = np.abs(x / 2 + 0j), np.hypot(x / 2, 0)
+print((r >= x / 2).all(), (h >= x / 2).all())""",
+}
+
+
+@pytest.mark.parametrize("place", ["cpu", "mock"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_holds(shunt, name, place):
+    assert steps_on(compare(shunt, LARGE + PROGRAMS[name], place, SHUNT_TEST_PROTECT_PAGES=0), place) > 0
+
+
+def test_running_sums_of_weights_from_a_device_are_sorted(shunt, device):
+    script = """
+        weights = np.sqrt(a) * (a % 8 == 0)
+        for sums in (np.cumsum(weights + 0), np.cumsum(weights.T + 0, 0).T, -np.cumsum(-weights)):
+            print((np.diff(sums) >= 0).all())
+        print(np.cumsum((weights + 0).reshape(-1, 1), 1)[-1])"""
+    compare(shunt, script, device)
