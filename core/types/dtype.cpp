@@ -29,9 +29,10 @@ const char* name_of(DType dtype) {
 }
 
 void require_real(std::string_view function, DType dtype) {
-  if (is_complex(dtype))
+  if (is_complex(dtype)) {
     throw Error(fmt::format("{}: needs real numbers, but got {}", function, name_of(dtype)),
                 Error::Kind::type);
+  }
 }
 
 double rounded_to(DType dtype, double value) {

@@ -62,9 +62,10 @@ void ArrayBytes::read(size_t offset, std::span<std::byte> into) {
 
 std::shared_ptr<const std::byte> ArrayBytes::piece(size_t offset, size_t bytes) {
   // An update may overwrite an array whose node nothing else holds.
-  if (owner_)
+  if (owner_) {
     return {std::make_shared<std::pair<NodePtr, decltype(owner_)>>(node_, owner_),
             on_host_ + start_ + offset};
+  }
   const std::shared_ptr<std::byte> staged = allocate_bytes(bytes);
   read(offset, {staged.get(), bytes});
   return staged;

@@ -101,9 +101,10 @@ class Reader {
     const Error mismatch(fmt::format("the shape {} of '{}' takes {} bytes, but {} follow the header",
                                      to_string(header.shape), header.descr, bytes, left_));
     if (bytes > left_) throw Error(mismatch);
-    if (is_mapped && (type.convert != nullptr || header.descr[0] == '>'))
+    if (is_mapped && (type.convert != nullptr || header.descr[0] == '>')) {
       throw Error(fmt::format("its type is '{}', which has to be converted. Use load, without mapping",
                               header.descr));
+    }
     Expression x =
         is_mapped && bytes > 0 ? map_next(type, header.shape, bytes) : read_next(type, header, count);
     // Several arrays may have been saved to one open file, of which NumPy too reads the first.

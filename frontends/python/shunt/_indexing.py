@@ -88,7 +88,7 @@ def take(x: Array, key: object) -> Array:
     are_integers = all(each._is_an_element and each.dtype.kind in "iu" for each in arrays)
     # Such as `argmax` gives. As in NumPy, a row at one is a view, so that a write to it is not lost.
     if are_integers and sum(isinstance(item, (int, _native.Operators)) for item in items) < x.ndim:
-        return x[tuple(item.item() if isinstance(item, _native.Operators) else item for item in items)]
+        return x[tuple(operator.index(item) if hasattr(item, "__index__") else item for item in items)]
     chosen = _Selection(x, items)
     found = chosen.take_from(chosen.view, chosen.indices)
     return _moved(found, 0, chosen.new_axes, chosen.place) if chosen.place > 0 else found
