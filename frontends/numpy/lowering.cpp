@@ -15,11 +15,16 @@
 namespace shunt::numpy {
 namespace {
 
-bool are_transposes(Operand one, const Operand& other) {
-  const int rank = one.shape.rank;
-  if (rank < 2) return false;
-  for (Extents* each : {&one.shape, &one.strides}) std::swap((*each)[rank - 2], (*each)[rank - 1]);
-  return one.is_the_same_view(other);
+bool are_transposes(const Operand& one, const Operand& other) {
+  const auto from_the_last = [](const Operand& view, int axis) {
+    const int at = view.shape.rank - 1 - axis;
+    return at >= 0 ? std::pair(view.shape[at], view.strides[at]) : std::pair<int64_t, int64_t>(1, 0);
+  };
+  bool are = std::min(one.shape.rank, other.shape.rank) >= 2 && one.memory == other.memory &&
+             one.offset == other.offset;
+  for (int axis = 0; axis < Extents::most_axes; ++axis)
+    are = are && from_the_last(one, axis) == from_the_last(other, axis < 2 ? 1 - axis : axis);
+  return are;
 }
 
 // NumPy computes one triangle of a matrix times its transpose, and programs rely on the symmetry.

@@ -81,6 +81,14 @@ std::optional<UfuncCall> power_call(PyObject* base, PyObject* exponent, PyObject
   return value == 2 && is_real ? std::optional(usual) : std::nullopt;
 }
 
+// NumPy 1 goes by a number's value.
+bool fits_in(PyObject* operand, PyArrayObject* array) {
+  if (!is_numpy_1() || !is_a_number(operand))
+    return PyArray_CanCastSafely(type_of(operand), PyArray_TYPE(array)) != 0;
+  const Object number(PyArray_FROM_O(operand));
+  return number && PyArray_CanCastArrayTo(as_array(number), PyArray_DESCR(array), NPY_SAFE_CASTING) != 0;
+}
+
 /// The large temporary that NumPy would write the result into, or null.
 PyObject* reused_operand(int slot, const Stack& stack) {
   const auto is_reused = [&](int depth) {
@@ -89,7 +97,7 @@ PyObject* reused_operand(int slot, const Stack& stack) {
     if (!stack.is_a_temporary(depth) || PyArray_NBYTES(as_array(stack[depth])) < fewest_bytes) return false;
     PyArrayObject* array = as_array(stack[depth]);
     return is_plain(PyArray_DESCR(array)) && (is_a_number(other) || plain_array(other) != nullptr) &&
-           PyArray_CanCastSafely(type_of(other), PyArray_TYPE(array)) != 0 &&
+           fits_in(other, array) &&
            (slot != Py_nb_true_divide || PyArray_ISFLOAT(array) || PyArray_ISCOMPLEX(array)) &&
            (is_a_number(other) || PyArray_SAMESHAPE(array, as_array(other)));
   };
@@ -100,8 +108,13 @@ PyObject* reused_operand(int slot, const Stack& stack) {
   return is_reused(1) ? stack[1] : commutes && is_reused(0) ? stack[0] : nullptr;
 }
 
-/// Whether a new result would have its axes in another order than the temporary has.
+/// Whether a new result would have other strides than the temporary has.
 bool would_lie_otherwise(PyArrayObject* temporary, PyObject* other) {
+  const int last = PyArray_NDIM(temporary) - 1;
+  for (npy_intp axis = last, dense = PyArray_ITEMSIZE(temporary); axis >= 0;
+       dense *= PyArray_DIMS(temporary)[axis--]) {
+    if (PyArray_DIMS(temporary)[axis] == 1 && PyArray_STRIDES(temporary)[axis] != dense) return true;
+  }
   if (PyArray_IS_C_CONTIGUOUS(temporary) || is_a_number(other)) return false;
   const auto lies_inside = [](PyArrayObject* array, int axis, int outer) {
     return std::abs(PyArray_STRIDE(array, axis)) < std::abs(PyArray_STRIDE(array, outer));
@@ -128,7 +141,13 @@ Object record_arithmetic(const Operator& operation, bool is_in_place, const Stac
     return call ? record_ufunc(*call) : nullptr;
   }
   if (PyObject* reused = target == nullptr ? reused_operand(operation.slot, stack) : nullptr) {
-    if (would_lie_otherwise(as_array(reused), reused == left ? right : left)) target = reused;
+    PyObject* other = reused == left ? right : left;
+    const int type = PyArray_TYPE(as_array(reused));
+    // For some operators, the result then does not fit, and NumPy raises.
+    if (type == NPY_BOOL && has_word("floor_divide left_shift right_shift", operation.ufunc)) return nullptr;
+    const bool has_another_name =
+        !is_a_number(other) && type_of(other) != type && are_equivalent(type_of(other), type);
+    if (has_another_name || would_lie_otherwise(as_array(reused), other)) target = reused;
     // The order of the factors changes the last bit of a complex product.
     if (reused == right && operation.slot == Py_nb_multiply && PyArray_ISCOMPLEX(as_array(right)))
       std::swap(left, right);

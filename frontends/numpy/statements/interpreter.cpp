@@ -55,6 +55,8 @@ Tracer& tracer_of(PyThreadState* thread) { return field_of<Tracer>(thread, 72); 
 
 bool has_a_frame_stack(PyThreadState* thread) { return field_of<void*>(thread, 296) != nullptr; }
 
+bool has_a_frame(PyThreadState* thread) { return field_of<void*>(field_of<void*>(thread, 56), 8) != nullptr; }
+
 int trace(PyObject* /*unused*/, PyFrameObject* frame, int event, PyObject* value) {
   enum : uint8_t { entry = 0, exit = 3, instruction = 7 };
   if (event == instruction) return listener.on_instruction(frame, PyFrame_GetLasti(frame)) ? 0 : -1;
@@ -111,7 +113,7 @@ void trace_all_threads(bool is_on) {
     for (PyFrameObject* frame = borrowed(PyThreadState_GetFrame(thread)); frame != nullptr;
          frame = caller_of(frame))
       traces_opcodes(frame) = is_on ? 1 : 0;
-    if (!is_on && tracer_of(thread) != trace) continue;
+    if (is_on ? !has_a_frame_stack(thread) : tracer_of(thread) != trace) continue;
     PyThreadState_EnterTracing(thread);
     tracer_of(thread) = is_on ? trace : nullptr;
     PyThreadState_LeaveTracing(thread);  // which tells its interpreter loop
@@ -123,6 +125,8 @@ void trace_all_threads(bool is_on) {
 bool start_tracing() {
   for (PyThreadState* thread = first_thread(); thread != nullptr; thread = PyThreadState_Next(thread)) {
     if (tracer_of(thread) != nullptr || profiler_of(thread) != nullptr) return false;
+    // C code that keeps its thread's state between callbacks can be neither traced nor noticed.
+    if (has_a_frame_stack(thread) && !has_a_frame(thread)) return false;
   }
   notice_new_threads();
   trace_all_threads(true);

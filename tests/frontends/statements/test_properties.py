@@ -16,15 +16,19 @@ print((total * 2).max(), twice.max())""",
     "a reused temporary keeps its layout": """
 y = x + 1
 for s in (0.5 * x.T + y, y * (x.T - 1), (x.T > 1.5) & (y > 2.5), y - (x.T + 1), (x.T + 1) % y, x.T * 2 / y.T):
-    print(s.strides, s[3, 4])""",
+    print(s.strides, s[3, 4])
+print((x.reshape(-1, 1).copy("F") * 2).strides, (x.astype("l") + y.astype("q")).dtype.char)""",
     "complex factors are in NumPy's order": """
 import zlib
 z, w = x + 1j * x[::-1], x[::-1] - 1j * x
 products = [np.complex128(0.3 + 0.7j) * (z + z), z[:, :300] * np.conj(w[:, :300]), z.astype("F") * (z + w)]
+products.append((0.3 + 0.7j) * (z.astype("F") + 1))
 print([zlib.crc32(each) for each in products])""",
     "a matrix times its transpose is symmetric": """
 p = x[:203, :77] * 2
 for g in (p @ p.T, np.dot(p.T, p), np.einsum("ik,jk->ij", p, p), np.einsum("ni,nj->ij", p, p)):
+    print((g == g.T).all())
+for g in (np.einsum("ik,kj->ij", p, p.T), (p[None] @ p.T)[0]):
     print((g == g.T).all())""",
     "a length is no less than a side": """
 r, h = np.abs(x / 2 + 0j), np.hypot(x / 2, 0)

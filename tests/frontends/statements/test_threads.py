@@ -140,11 +140,13 @@ def test_a_signal_does_not_hold_up_a_callback_that_the_main_thread_waits_for(shu
         libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
         start = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(lambda _: None)
         signal.signal(signal.SIGALRM, lambda *_: None)
-        signal.setitimer(signal.ITIMER_REAL, 3e-4, 3e-4)
-        end = time.monotonic() + 1.5
-        while time.monotonic() < end:
-            b = a * 2 + 1
+        end, rounds = time.monotonic() + 2, 0
+        while rounds == 0 or time.monotonic() < end:
+            rounds += 1
+            b = a * 2 + 1 if rounds % 2 else b
             libc.pthread_create(ctypes.byref(thread), None, start, None)
+            b = a * 2 + 1
+            signal.setitimer(signal.ITIMER_REAL, (1 + rounds % 101) * 1e-6)
             libc.pthread_join(thread, None)
         signal.setitimer(signal.ITIMER_REAL, 0)
         print(b[0, 0])"""

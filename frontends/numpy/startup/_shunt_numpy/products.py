@@ -42,9 +42,9 @@ def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, resul
 
     first = matrices(operands[0], left, batch, rows, inner)
     # The BLAS gives an exactly symmetric product only if it sees that a matrix meets its own transpose.
-    is_a_gram_matrix = operands[0].__array_interface__ == operands[1].__array_interface__ and [
-        *map(left.index, batch + rows + inner)
-    ] == [*map(right.index, batch + columns + inner)]
+    one = operands[0].transpose([*map(left.index, batch + rows + inner)])
+    other = operands[1].transpose([*map(right.index, batch + columns + inner)])
+    is_a_gram_matrix = one.__array_interface__ == other.__array_interface__
     second = first.swapaxes(1, 2) if is_a_gram_matrix else matrices(operands[1], right, batch, inner, columns)
     # `einsum` warns of nothing.
     with np.errstate(all="ignore"):
