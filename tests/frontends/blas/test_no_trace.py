@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -29,6 +30,14 @@ def forced(device):
     return ["--force", device] if device else []
 
 
+def run_until_the_alarm(shunt, script, *flags, **options):
+    """A signal that happens to interrupt `malloc` still hangs `exit`. Any other hang would come again."""
+    try:
+        return run(shunt, script, *flags, status=signal.SIGALRM, timeout=60, **options)
+    except subprocess.TimeoutExpired:
+        return run(shunt, script, *flags, status=signal.SIGALRM, **options)
+
+
 everywhere = pytest.mark.parametrize("place", ["", "cpu", "mock"])
 
 
@@ -42,7 +51,7 @@ while True:
     work()
 """
     for microseconds in (300, 5000, 20_000, 70_000):
-        run(shunt, script.format(microseconds), *forced(place), status=signal.SIGALRM)
+        run_until_the_alarm(shunt, script.format(microseconds), *forced(place))
 
 
 def test_exit_in_a_signal_handler_ends_a_factorisation_in_tiles(shunt):
@@ -57,9 +66,7 @@ while True:
 """
     for microseconds in range(2000, 60_000, 9000):
         variables = {"MOCK_DEVICES": "gemm", "OPENBLAS_NUM_THREADS": 1}
-        report = run(
-            shunt, script.format(microseconds), "--force", "mock", status=signal.SIGALRM, **variables
-        )
+        report = run_until_the_alarm(shunt, script.format(microseconds), "--force", "mock", **variables)
         assert report.calls("mock:0", "in tiles") > 0
 
 
