@@ -17,8 +17,8 @@ constexpr double first_part_of_a_short_call = 0.85;
 constexpr double later_part = 0.85;
 // Of a member's whole share. Smaller parts would cost more to start than they could correct.
 constexpr double last_part = 0.3;
-// Of the time so far. The members' last parts leave least_units, which would otherwise be shared out again
-// and again.
+// Of the time so far. The members' last parts leave small remainders, which would otherwise be shared out
+// again and again.
 constexpr double smallest_chunk = 0.03;
 
 }  // namespace

@@ -40,8 +40,8 @@ void Channel::perform(const Call& call, std::span<const int> partners, const std
     for (const int partner : partners) ++peer(partner).calls_completed;
   } catch (const std::exception& failure) {
     failure_ = failure.what();
-    const bool is_hearsay = dynamic_cast<const RemoteError*>(&failure) != nullptr;
-    leave(is_hearsay ? failure_ : fmt::format("rank {} reports: {}", rank(), failure_));
+    const bool is_remote = dynamic_cast<const RemoteError*>(&failure) != nullptr;
+    leave(is_remote ? failure_ : fmt::format("rank {} reports: {}", rank(), failure_));
   }
   is_in_a_call_ = false;
   if (!failure_.empty()) throw Error(fmt::format("{}: {}", call.name(), failure_));

@@ -9,7 +9,8 @@ endif()
 set(hooks arrays casts copies grid hook in_python indexing loops matrices memory module random/pcg64 random/twister reductions runtime short_cuts stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
-set(statements allocations bytecode calls counted_loops downloads error_state instructions interpreter lines offers pending reach recording watch
+set(statements allocations bytecode calls counted_loops downloads error_state instructions interpreter lines offers pending reach recording
+  reused_temporaries watch
   functions/creation functions/elementwise functions/heavy_functions functions/rearranging functions/resident_calls
   host/arithmetic host/host_run host/schedule host/tiles)
 list(TRANSFORM statements REPLACE ".+" "statements/\\0.cpp")
