@@ -18,6 +18,7 @@
 #include <iostream>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <sstream>
 #include <thread>
 #include <vector>
@@ -34,7 +35,8 @@ namespace {
 //   i      pivots               v  room for a vector       t  the reflectors' factors
 //   w, r   workspace            j  integer workspace       k  integers with no length
 //   q      real workspace with no length
-// A matrix is put back before each call if it has a '*', and is part of the checksum if it has a '!'.
+// A matrix is put back before each call if it has a '*', and is part of the checksum if it has a '!'. With a
+// '~' it is too, but as eigenvectors in any order.
 // gesv and posv have 8 right-hand sides, because with one, some versions of OpenBLAS factor on a single
 // thread. gelsd has one, and the other solvers as many as the size.
 // clang-format off
@@ -51,6 +53,8 @@ const std::map<std::string, std::string> argument_lists{
     {"gesvd", "S S n n g* v ?! ?! w"},  {"gelsd", "n n 1 p* g*! v 0x k w k"},
     {"trtrs", "L N N n n f g*!"},       {"trtri", "L N n f*!"},           {"potri", "L n f*!"},
     {"ormqr", "L N n n n h t g*! w"},   {"sygvd", "1 V L n s*! d* v w j"},
+    {"sytrf", "L n s*! i w"},           {"sytrs", "L n n f i g*!"},       {"geev", "N V n g* v v ? ?~ w"},
+    {"cgeev", "N V n g* v ? ?~ w q"},   {"zgeev", "N V n g* v ? ?~ w q"},
     {"hegvd", "1 V L n s*! d* v w r j"},
     {"heevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w r j"},
     {"cgesdd", "S n n g* v ?! ?! w q k"},                                 {"zgesdd", "S n n g* v ?! ?! w q k"}};
@@ -133,16 +137,13 @@ class Call {
         double sum = 0;
         for (size_t row = 0; row < n(); ++row) {
           const Real* x = matrix.data + (((column * n()) + row) * parts_);
-          sum +=
-              static_cast<double>(1 + (row % 3)) * std::sqrt((x[0] * x[0]) + (parts_ == 2 ? x[1] * x[1] : 0));
+          const double square = (x[0] * x[0]) + (parts_ == 2 ? x[1] * x[1] : 0);
+          sum += static_cast<double>(1 + (row % 3)) * (matrix.is_ordered ? std::sqrt(square) : square);
         }
-        sums[column] += sum;
+        sums[column] += sum * static_cast<double>(matrix.is_ordered ? 1 + (column % 5) : 1);
       });
     }
-    double total = 0;
-    for (size_t column = 0; column < n(); ++column)
-      total += static_cast<double>(1 + (column % 5)) * sums[column];
-    return total;
+    return std::accumulate(sums.begin(), sums.end(), 0.0);
   }
 
  private:
@@ -154,6 +155,7 @@ class Call {
     Real* data;
     Real* copy;
     bool is_result;
+    bool is_ordered;
   };
 
   [[nodiscard]] size_t n() const { return static_cast<size_t>(size_); }
@@ -165,7 +167,7 @@ class Call {
   void add_matrix(const std::string& word) {
     const bool is_restored = word.find('*') != std::string::npos;
     const Matrix matrix{reals(n() * n() * parts_), is_restored ? reals(n() * n() * parts_) : nullptr,
-                        word.back() == '!'};
+                        word.back() == '!' || word.back() == '~', word.back() != '~'};
     Real* first = is_restored ? matrix.copy : matrix.data;
     for_each_column(n(), [&](size_t column) {
       for (size_t i = 0; i < n() * parts_; ++i) {

@@ -4,14 +4,16 @@ import glob
 import json
 import math
 import re
+import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import ceilings
-from harness import Bench, Crash, Failure
+from harness import Absence, Bench, Command, Crash, Failure
 from results import Row, Timing, versus
 
 OPENBLAS = "libopenblas.so.0"
@@ -19,7 +21,7 @@ BLOCK_SECONDS = 0.003
 LETTERS = {
     **dict.fromkeys(["gemm", "symm", "syrk", "syr2k", "trmm", "trsm"], "sdcz"),
     **dict.fromkeys(["getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"], "sdcz"),
-    **dict.fromkeys(["potri", "trtrs", "trtri", "gesdd"], "sdcz"),
+    **dict.fromkeys(["potri", "trtrs", "trtri", "sytrf", "sytrs", "geev", "gesdd"], "sdcz"),
     **dict.fromkeys(["hemm", "herk", "her2k", "heevd", "heevr", "hegvd"], "cz"),
     **dict.fromkeys(["geqrf", "orgqr", "syevd", "syevr", "syev", "gelsd", "gesvd", "ormqr", "sygvd"], "sd"),
 }
@@ -82,8 +84,13 @@ class Callers:
             seconds = ours.time(routine, size, 1)
         row = max(json.loads(self.report.read_text())["operations"], key=lambda row: row["calls"])
         warm = self.process_seconds(routine, size, *words, "--", library=library)
-        with tempfile.TemporaryDirectory(dir=self.bench.scratch) as empty:
-            cold = self.process_seconds(routine, size, *words, "--", library=library, SHUNT_CACHE_DIR=empty)
+        cold = None
+        # With nothing stored, a call of LAPACK stays with the original, which may need a minute for it.
+        if routine.endswith(("m", "k")) or size <= 2048:
+            with tempfile.TemporaryDirectory(dir=self.bench.scratch) as empty:
+                cold = self.process_seconds(
+                    routine, size, *words, "--", library=library, SHUNT_CACHE_DIR=empty
+                )
         return Timing("shunt", seconds, warm, cold, row["device"], {"first": first, "reason": row["reason"]})
 
     def alone(self, name: str, routine: str, size: int, library: str = OPENBLAS) -> Timing:
@@ -103,7 +110,8 @@ def lapack(bench: Bench) -> Iterator[Row]:
 
 def more_lapack(bench: Bench) -> Iterator[Row]:
     spectra = [(routine, 4096, 8) for routine in ("dsygvd", "zheevr", "zgesdd")]
-    return beside_openblas(bench, [("dtrtrs", 8192, 8), ("dpotri", 8192, 8), *spectra])
+    solvers = [("dtrtrs", 8192, 8), ("dpotri", 8192, 8), ("dsytrf", 8192, 1)]
+    return beside_openblas(bench, [*solvers, *spectra, ("dgeev", 4096, 3)])
 
 
 def beside_openblas(bench: Bench, routines: list[tuple[str, int, int]]) -> Iterator[Row]:
@@ -116,6 +124,22 @@ def beside_openblas(bench: Bench, routines: list[tuple[str, int, int]]) -> Itera
         yield versus(
             f"{routine} {size}", own, peer, target if bench.has_cuda and size == usual else None, limit
         )
+
+
+def r_fits(bench: Bench) -> Iterator[Row]:
+    """Besides dqrls, R's function checks and copies the matrix, on one core."""
+    if shutil.which("Rscript") is None:
+        raise Absence("skipped: it needs R")
+    rows, columns = (200_000, 1000) if bench.largest >= 8192 else (8 * bench.largest, bench.largest // 8)
+    script: Command = ["Rscript", Path(__file__).with_name("fit.R"), rows, columns]
+    report = bench.scratch / "report.json"
+    own = bench.measure([bench.shunt, "run", f"--report={report}", "--", *script, 3])
+    calls = [row for row in json.loads(report.read_text())["operations"] if row["name"] == "qrls"]
+    at_the_call = sum(row["seconds"] for row in calls) / sum(row["calls"] for row in calls)
+    device = max(calls, key=lambda row: row["calls"])["device"]
+    timing = Timing("shunt", own["median"], device=device, details={"dqrls_seconds": at_the_call})
+    peer = Timing("R", bench.measure([*script, 1])["median"])
+    yield versus(f".lm.fit {rows} x {columns}", timing, peer, 20 if bench.has_cuda else None)
 
 
 def result_checks(bench: Bench) -> Iterator[Row]:

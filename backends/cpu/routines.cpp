@@ -101,17 +101,20 @@ class Lapack {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 16> routines{{{"getrf", &Lapack::factor_lu},
+    static constexpr std::array<Routine, 19> routines{{{"getrf", &Lapack::factor_lu},
                                                        {"gesv", &Lapack::factor_lu},
-                                                       {"getrs", &Lapack::use_lu},
-                                                       {"getri", &Lapack::use_lu},
+                                                       {"getrs", &Lapack::use_factors},
+                                                       {"getri", &Lapack::use_factors},
                                                        {"potrf", &Lapack::factor_cholesky},
                                                        {"potrs", &Lapack::solve_by_cholesky},
                                                        {"posv", &Lapack::solve_by_cholesky},
                                                        {"potri", &Lapack::invert_by_cholesky},
+                                                       {"sytrf", &Lapack::factor_symmetric},
+                                                       {"sytrs", &Lapack::use_factors},
                                                        {"trtri", &Lapack::invert_triangle},
                                                        {"syevd", &Lapack::find_eigenvalues},
                                                        {"sygvd", &Lapack::find_eigenvalues},
+                                                       {"geev", &Lapack::find_general_eigenvalues},
                                                        {"geqrf", &Lapack::factor_qr},
                                                        {"orgqr", &Lapack::form_q},
                                                        {"ormqr", &Lapack::apply_q},
@@ -177,28 +180,42 @@ class Lapack {
         work_);
   }
 
-  void factor_lu() {
-    const Matrix a = output(0);
+  /// `factor` gets room for pivots of the library's width, which then become the second output.
+  template <class Factor>
+  void with_pivots(const Factor& factor) {
     auto* wide = static_cast<int64_t*>(output(1).data());
     std::vector<int32_t> narrow(openblas_has_wide_integers() ? 0 : static_cast<size_t>(output(1).rows));
-    const void* pivots = narrow.empty() ? static_cast<void*>(wide) : narrow.data();
-    // OpenBLAS's own gesv factors on one thread if there are few right-hand sides.
-    const bool solves = std::exchange(name_, "getrf") == "gesv";
-    call(a.rows, a.columns, a, a.leading, pivots);
-    if (solves && info() == 0) {
-      name_ = "getrs";
-      call('N', a.rows, output(2).columns, a, a.leading, pivots, output(2), output(2).leading);
-    }
+    factor(narrow.empty() ? static_cast<void*>(wide) : narrow.data());
     std::ranges::copy(narrow, wide);
   }
 
-  void use_lu() {
+  void factor_lu() {
+    const Matrix a = output(0);
+    // OpenBLAS's own gesv factors on one thread if there are few right-hand sides.
+    const bool solves = std::exchange(name_, "getrf") == "gesv";
+    with_pivots([&](const void* pivots) {
+      call(a.rows, a.columns, a, a.leading, pivots);
+      if (!solves || info() != 0) return;
+      name_ = "getrs";
+      call('N', a.rows, output(2).columns, a, a.leading, pivots, output(2), output(2).leading);
+    });
+  }
+
+  void factor_symmetric() {
+    const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
+    with_pivots([&](const void* pivots) {
+      with_workspace([&] { call(mode(0), a.rows, a, a.leading, pivots, work_.data(), work_.length()); },
+                     work_);
+    });
+  }
+
+  void use_factors() {
     const Matrix given = input(kernel_.input_count - 1);
     const auto* wide = static_cast<const int64_t*>(given.data());
     const std::vector<int32_t> narrow(wide, wide + given.rows);
     const void* pivots = openblas_has_wide_integers() ? given.data() : narrow.data();
     const Matrix x = output(0);
-    if (name_ == "getrs")
+    if (name_ != "getri")
       return call(mode(0), x.rows, x.columns, input(0), input(0).leading, pivots, x, x.leading);
     with_workspace([&] { call(x.rows, x, x.leading, pivots, work_.data(), work_.length()); }, work_);
   }
@@ -220,6 +237,23 @@ class Lapack {
     name_ = is_generalised ? "hegvd" : "heevd";
     Workspace reals(values.dtype);
     with_workspace([&] { call_with(reals.data(), reals.length()); }, work_, reals, integers_);
+  }
+
+  void find_general_eigenvalues() {
+    const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
+    const PaddedMatrix vectors(output(2), PaddedMatrix::Use::written);
+    const Matrix values = output(1);
+    std::vector<double> reals(2 * static_cast<size_t>(a.rows));
+    const auto call_once = [&] {
+      if (plugin::is_complex(dtype_)) {
+        call('N', 'V', a.rows, a, a.leading, values, a, a.leading, vectors, vectors.leading, work_.data(),
+             work_.length(), reals.data());
+      } else {
+        call('N', 'V', a.rows, a, a.leading, values, values.block(0, 1, a.rows, 1), a, a.leading, vectors,
+             vectors.leading, work_.data(), work_.length());
+      }
+    };
+    with_workspace(call_once, work_);
   }
 
   void find_singular_values() {

@@ -35,6 +35,16 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnXgesvd);
   SHUNT_IMPORT(library, cusolverDnXgesvdp_bufferSize);
   SHUNT_IMPORT(library, cusolverDnXgesvdp);
+  SHUNT_IMPORT(library, cusolverDnSsytrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnSsytrf);
+  SHUNT_IMPORT(library, cusolverDnDsytrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnDsytrf);
+  SHUNT_IMPORT(library, cusolverDnCsytrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnCsytrf);
+  SHUNT_IMPORT(library, cusolverDnZsytrf_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnZsytrf);
+  SHUNT_IMPORT(library, cusolverDnXsytrs_bufferSize);
+  SHUNT_IMPORT(library, cusolverDnXsytrs);
   SHUNT_IMPORT(library, cusolverDnSorgqr_bufferSize);
   SHUNT_IMPORT(library, cusolverDnSorgqr);
   SHUNT_IMPORT(library, cusolverDnDorgqr_bufferSize);
@@ -51,6 +61,17 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnCunmqr);
   SHUNT_IMPORT(library, cusolverDnZunmqr_bufferSize);
   SHUNT_IMPORT(library, cusolverDnZunmqr);
+
+  // Libraries and headers from before CUDA 12.6.2 lack it.
+  template <class... Workspaces>
+  using Geev = cusolverStatus_t(cusolverDnHandle_t, cusolverDnParams_t, cusolverEigMode_t, cusolverEigMode_t,
+                                int64_t, cudaDataType, void*, int64_t, cudaDataType, void*, cudaDataType,
+                                void*, int64_t, cudaDataType, void*, int64_t, cudaDataType, Workspaces...);
+  using MeasureGeev = Geev<size_t*, size_t*>;
+  using RunGeev = Geev<void*, size_t, void*, size_t, int*>;
+  MeasureGeev* measure_geev =
+      reinterpret_cast<MeasureGeev*>(library.find_if_present("cusolverDnXgeev_bufferSize"));
+  RunGeev* geev = reinterpret_cast<RunGeev*>(library.find_if_present("cusolverDnXgeev"));
 };
 
 const Api& api() {
@@ -174,6 +195,45 @@ void Cusolver::potrs(char uplo, const Matrix& a, const Matrix& b, const Matrix& 
 void Cusolver::syevd(char jobz, char uplo, const Matrix& a, const Matrix& w, const Matrix& info) {
   call(api().cusolverDnXsyevd_bufferSize, api().cusolverDnXsyevd, info, job_of(jobz), fill_of(uplo), a.rows,
        type_of(a), a.data(), a.leading, type_of(w), w.data(), type_of(a));
+}
+
+void Cusolver::sytrf(char uplo, const Matrix& a, const Matrix& pivots, const Matrix& info) {
+  const auto in_type = [&]<class T>(T /*type*/, auto measure, auto run) {
+    int length = 0;
+    check(measure(handle_, narrow(a.rows), data_of<T>(a), narrow(a.leading), &length));
+    check(run(handle_, fill_of(uplo), narrow(a.rows), data_of<T>(a), narrow(a.leading), data_of<int>(pivots),
+              static_cast<T*>(take(static_cast<size_t>(length) * sizeof(T))), length, data_of<int>(info)));
+  };
+  if (a.dtype == SHUNT_FLOAT32)
+    return in_type(0.0F, api().cusolverDnSsytrf_bufferSize, api().cusolverDnSsytrf);
+  if (a.dtype == SHUNT_COMPLEX64)
+    return in_type(cuComplex{}, api().cusolverDnCsytrf_bufferSize, api().cusolverDnCsytrf);
+  if (a.dtype == SHUNT_COMPLEX128)
+    return in_type(cuDoubleComplex{}, api().cusolverDnZsytrf_bufferSize, api().cusolverDnZsytrf);
+  in_type(0.0, api().cusolverDnDsytrf_bufferSize, api().cusolverDnDsytrf);
+}
+
+void Cusolver::sytrs(char uplo, const Matrix& a, const Matrix& pivots, const Matrix& b, const Matrix& info) {
+  // With more, cuSOLVER gives wrong solutions and no error.
+  constexpr int64_t most_columns = 1024;
+  const auto measure = [](auto handle, auto /*parameters*/, auto... rest) {
+    return api().cusolverDnXsytrs_bufferSize(handle, rest...);
+  };
+  const auto run = [](auto handle, auto /*parameters*/, auto... rest) {
+    return api().cusolverDnXsytrs(handle, rest...);
+  };
+  for (int64_t first = 0; first < b.columns; first += most_columns) {
+    const Matrix part = b.block(0, first, b.rows, std::min(most_columns, b.columns - first));
+    call(measure, run, info, fill_of(uplo), a.rows, part.columns, type_of(a), a.data(), a.leading,
+         data_of<int64_t>(pivots), type_of(b), part.data(), b.leading);
+  }
+}
+
+void Cusolver::geev(const Matrix& a, const Matrix& w, const Matrix& vr, const Matrix& info) {
+  if (api().geev == nullptr) throw Refusal{};
+  call(api().measure_geev, api().geev, info, job_of('N'), job_of('V'), a.rows, type_of(a), a.data(),
+       a.leading, type_of(a), w.data(), type_of(a), nullptr, a.rows, type_of(a), vr.data(), vr.leading,
+       type_of(a));
 }
 
 void Cusolver::geqrf(const Matrix& a, const Matrix& tau, const Matrix& info) {

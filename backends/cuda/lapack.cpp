@@ -59,7 +59,7 @@ class Call {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 16> routines{{
+    static constexpr std::array<Routine, 19> routines{{
         {"getrf", [](Call& c) { c.solver_.getrf(c.output(0), c.output(1), c.info_); }},
         {"gesv", [](Call& c) { c.solve_by_lu(); }},
         {"getrs", [](Call& c) { c.solver_.getrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
@@ -68,9 +68,12 @@ class Call {
         {"posv", [](Call& c) { c.solve_by_cholesky(); }},
         {"potrs", [](Call& c) { c.solver_.potrs(c.mode(), c.input(0), c.output(0), c.info_); }},
         {"potri", [](Call& c) { c.invert_by_cholesky(); }},
+        {"sytrf", [](Call& c) { c.factor_symmetric(); }},
+        {"sytrs", [](Call& c) { c.solver_.sytrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
         {"trtri", [](Call& c) { c.invert_triangle(); }},
         {"syevd", [](Call& c) { c.find_eigenvalues(c.output(0), c.output(1)); }},
         {"sygvd", [](Call& c) { c.find_generalised_eigenvalues(); }},
+        {"geev", [](Call& c) { c.find_general_eigenvalues(); }},
         {"geqrf", [](Call& c) { c.solver_.geqrf(c.output(0), c.output(1), c.info_); }},
         {"orgqr", [](Call& c) { c.solver_.orgqr(c.output(0), c.input(0), c.info_); }},
         {"ormqr",
@@ -178,6 +181,16 @@ class Call {
     solver_.potrs(mode(), output(0), output(1), unread_info());
   }
 
+  void factor_symmetric() {
+    const Matrix pivots = output(1);
+    const Matrix in_32_bits = solver_.scratch(SHUNT_INT32, pivots.rows, 1);
+    solver_.sytrf(mode(), output(0), in_32_bits, info_);
+    const std::vector<int32_t> found = numbers_in<int32_t>(in_32_bits, pivots.rows);
+    const std::vector<int64_t> wide(found.begin(), found.end());
+    check(driver().cuMemcpyHtoDAsync(address_of(pivots), wide.data(), bytes_in(pivots.rows, pivots), stream_),
+          "upload");
+  }
+
   // LAPACK's inverse x makes x a - 1 small, which solving a x = 1 does not. Solving a' x' = 1 does.
   void invert(const Matrix& lu, const Matrix& pivots) {
     const Matrix transposed = identity(lu.dtype, lu.rows);
@@ -218,16 +231,12 @@ class Call {
                         output(0)});
   }
 
-  [[nodiscard]] bool has_failed() const {
-    int32_t info = 0;
-    check(driver().cuMemcpyDtoHAsync(&info, address_of(info_), sizeof info, stream_), "download");
-    check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
-    return info != 0;
-  }
+  [[nodiscard]] bool has_failed() const { return numbers_in<int32_t>(info_, 1)[0] != 0; }
 
-  /// The first so many numbers of a vector. The routines that ask for this always run in double precision.
-  [[nodiscard]] std::vector<double> numbers_in(const Matrix& vector, int64_t count) const {
-    std::vector<double> numbers(static_cast<size_t>(count));
+  /// The first so many numbers of a vector. The routines that ask for reals always run in double precision.
+  template <class Number = double>
+  [[nodiscard]] std::vector<Number> numbers_in(const Matrix& vector, int64_t count) const {
+    std::vector<Number> numbers(static_cast<size_t>(count));
     check(driver().cuMemcpyDtoHAsync(numbers.data(), address_of(vector), bytes_in(count, vector), stream_),
           "download");
     check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
@@ -303,6 +312,12 @@ class Call {
     find_eigenvalues(reduced, output(2));
     divide('L', false);
     blas_.copy(stream_, reduced, a);
+  }
+
+  void find_general_eigenvalues() {
+    const Matrix values = solver_.scratch(output(1).dtype, output(1).rows, output(1).columns);
+    solver_.geev(output(0), values, output(2), info_);
+    blas_.copy(stream_, values, output(1));
   }
 
   // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of

@@ -1,4 +1,4 @@
-// LU, Cholesky and QR, and what is solved with them.
+// LU, Cholesky, L D L' and QR, and what is solved with them.
 #pragma once
 
 #include <algorithm>
@@ -91,6 +91,30 @@ inline constexpr Operation potri = routine_of(
      .launches_per_column = 0.06,
      .serial_seconds = 3e-9,
      .workspace = 1});
+
+inline constexpr Operation sytrf = routine_of(
+    "sytrf", {.usual_modes = "L",
+              .arguments =
+                  [](const RoutineCall& c) {
+                    return Arguments{
+                        {updated, c.n, c.n, side_of(c.modes[0])}, vector(written, c.n, int64), info()};
+                  },
+              .flops = [](double, double n, double, Modes) { return 2 * cholesky_flops(n); },
+              .launches_per_column = 4,
+              .serial_seconds = 30e-9,
+              .workspace = 0.1});
+
+inline constexpr Operation sytrs = routine_of(
+    "sytrs",
+    {.usual_modes = "L",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{
+               {read, c.n, c.n, side_of(c.modes[0])}, vector(read, c.n, int64), {updated, c.n, c.k}, info()};
+         },
+     // It updates by one column at a time, and so waits for memory.
+     .flops = [](double, double n, double k, Modes) { return 30 * solve_flops(n, k); },
+     .launches_per_column = 4});
 
 inline constexpr Operation trtri = routine_of(
     "trtri",

@@ -64,6 +64,23 @@ inline constexpr Operation sygvd =
                 .finds_spectrum = true},
                /*has_many_answers=*/true);
 
+inline constexpr Operation geev =
+    routine_of("geev",
+               {.arguments =
+                    [](const RoutineCall& c) {
+                      return Arguments{{overwritten, c.n, c.n},
+                                       {written, c.n, int64_t{is_complex(c.dtype) ? 1 : 2}},
+                                       {written, c.n, c.n},
+                                       info()};
+                    },
+                .flops = [](double, double n, double, Modes) { return 40 * n * n * n; },
+                .launches_per_column = 40,
+                .serial_seconds = 700e-9,
+                .passes_per_column = 1.0 / 3,
+                .workspace = 3,
+                .finds_spectrum = true},
+               /*has_many_answers=*/true);
+
 inline constexpr Operation gesdd = routine_of("gesdd",
                                               {.usual_modes = "S",
                                                .arguments = gesdd_arguments,

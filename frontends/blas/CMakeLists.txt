@@ -7,7 +7,7 @@ target_link_libraries(shunt_blas PUBLIC shunt_runtime)
 add_library(shunt_preload SHARED call.cpp validity.cpp
   preload/bindings.cpp preload/counts.cpp preload/runtime_loader.cpp preload/lapacke.cpp preload/modules.cpp preload/probes.cpp
   preload/symbols.cpp preload/dispatch.cpp preload/imports.cpp preload/python.cpp
-  preload/aliases.cpp preload/fixed_entries.cpp)
+  preload/aliases.cpp preload/fixed_entries.cpp preload/precedents.cpp)
 set_source_files_properties(preload/probes.cpp PROPERTIES COMPILE_OPTIONS -O2)
 shunt_expose_folder(shunt_preload PRIVATE)
 target_include_directories(shunt_preload PRIVATE $<TARGET_PROPERTY:shunt_core,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -116,8 +116,9 @@ Call read_call(const Original& original, const Word* words) {
   } else if (layout != cblas::column_major) {
     call.modes[0] = '?';
   }
-  call.wanted = call.sizes[0];
-  if (const Routine& routine = *original.routine; routine.has_a_range() && call.modes[1] == 'I') {
+  const Routine& routine = *original.routine;
+  call.wanted = routine.has_a_range() && call.modes[1] == 'V' ? 1 : call.sizes[0];
+  if (routine.has_a_range() && call.modes[1] == 'I') {
     call.first_wanted = original.integer_at(call.others[place_of(routine, range_il)]) - 1;
     call.wanted = original.integer_at(call.others[place_of(routine, range_iu)]) - call.first_wanted;
   }

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "frontends/blas/decision_cache.hpp"
+#include "frontends/blas/precedent.hpp"
 #include "frontends/blas/routines.hpp"
 
 /// A call of a BLAS or LAPACK routine, as it comes and as shunt reads it. The preload and the runtime both
@@ -98,14 +99,16 @@ struct Call {
   void* pivots;
   void* others[11];
   void* info;
-  /// Of the eigenvalues, in ascending order and counted from 0. They are all unless indices are given.
+  /// Of the eigenvalues, in ascending order and counted from 0. Between two bounds, one stands for an unknown
+  /// number, since the caller has room for at least that.
   int64_t first_wanted;
   int64_t wanted;
+  Precedent* precedent;  ///< may be null
 };
 
 /// Where some routines have their numbers and vectors in `Call::others`.
 enum GelsdArgument { gelsd_s, gelsd_rcond, gelsd_rank };
-enum RangeArgument { range_il = 2, range_iu = 3, range_abstol = 4, range_m = 5, range_w = 6 };
+enum RangeArgument { range_vl, range_vu, range_il, range_iu, range_abstol, range_m, range_w };
 
 /// In a generalised problem, its type comes before them.
 constexpr int place_of(const Routine& routine, RangeArgument argument) {
@@ -114,8 +117,14 @@ constexpr int place_of(const Routine& routine, RangeArgument argument) {
 
 /// Whether a device would find more than the call wants: all eigenvalues, or the vectors that prove them.
 inline bool asks_for_less(const Routine& routine, const Call& call) {
-  return (routine.has_a_range() && call.wanted < call.sizes[0]) ||
+  if (routine.id == Id::geev) return call.modes[1] == 'N';
+  return (routine.has_a_range() && (call.modes[1] == 'V' || call.wanted < call.sizes[0])) ||
          (routine.is_generalised() && call.modes[0] == 'N');
+}
+
+/// One of those that are real numbers.
+inline double range_argument(const Original& original, const Call& call, RangeArgument which) {
+  return original.real_at(call.others[place_of(*original.routine, which)]);
 }
 
 namespace cblas {

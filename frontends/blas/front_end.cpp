@@ -24,7 +24,7 @@ constexpr double reach_of_a_timing = 8;
 struct Record {
   Record(const Original& original, bool for_less, Inventory& inventory)
       : thread_limit(original.function), device(make_original_device(original, for_less, inventory)) {
-    if (!for_less && original.routine->finds_eigenvalues())
+    if (!for_less && (original.routine->finds_eigenvalues() || original.routine->id == Id::geev))
       of_calls_for_less = std::make_unique<Record>(original, true, inventory);
   }
 
@@ -102,16 +102,25 @@ RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& origina
   const DecisionCache::Unplanned unplanned =
       is_for_less ? DecisionCache::Unplanned{} : original.decision_cache.take(size);
   runtime.calibrator().add_work(seconds_of(unplanned.nanoseconds));
-  const bool sits_out = record.calls_to_sit_out > 0;
-  if (sits_out) --record.calls_to_sit_out;
-  const std::optional<Recorder::Run> reason = sits_out
-                                                  ? Recorder::Run{"earlier matrices had to come back to it"}
-                                                  : reason_to_stay(record, original, call, lowered);
-
   Runtime::Call request = request_for(record, original, lowered, routine_check);
-  request.stays_on_fallback = reason;
   request.equal_calls = 1 + unplanned.equal_calls;
+  std::optional<Recorder::Run>& reason = request.stays_on_fallback;
+  const bool is_bound = call.precedent != nullptr && call.precedent->binds();
+  const bool sits_out = !is_bound && record.calls_to_sit_out > 0;
+  if (is_bound) {
+    request.bound_to = call.precedent->device_id();
+    if (request.bound_to == nullptr) reason = {.reason = kept_with_its_precedent, .may_gain_elsewhere = true};
+  } else if (sits_out) {
+    --record.calls_to_sit_out;
+    reason = {"earlier matrices had to come back to it"};
+  } else {
+    reason = reason_to_stay(record, original, call, lowered);
+    if (call.precedent != nullptr && call.precedent->exists())
+      request.equal_calls = std::max(request.equal_calls, Precedent::calls_in_one_place);
+  }
   RunOutcome outcome = runtime.run_call(lowered.graph(), request);
+  if (call.precedent != nullptr)
+    call.precedent->follow(outcome.ended_on_fallback ? nullptr : outcome.device->id().c_str());
 
   if (!reason && !is_for_less && outcome.ended_on_fallback && outcome.went_as_placed &&
       !runtime.watches_every_call()) {
@@ -119,7 +128,7 @@ RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& origina
                                      nanoseconds_of(outcome.run.seconds));
   }
   record.time_offloaded = outcome.ended_on_fallback ? 0 : record.time_offloaded + outcome.run.seconds;
-  if (sits_out) return outcome;
+  if (sits_out || (is_bound && reason)) return outcome;
   if (outcome.result_was_discarded ||
       (outcome.ended_on_fallback && !routine_check.fallback_went_to_the_end())) {
     sit_out_longer(record);
@@ -225,7 +234,7 @@ Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, boo
 
 }  // namespace
 
-extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_7{open, serve, process::begin_exit,
+extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_8{open, serve, process::begin_exit,
                                                            process::end_with_the_programs_threads};
 
 }  // namespace shunt::blas

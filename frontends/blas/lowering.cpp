@@ -24,6 +24,7 @@ std::string modes_for(const Routine& routine, const Call& call) {
   const Id id = routine.id;
   if (routine.finds_eigenvalues())
     return {routine.is_generalised() ? 'V' : call.modes[0], call.modes[routine.mode_count - 1]};
+  if (id == Id::geev) return "";
   if (id == Id::trtrs) return std::string("L") + call.modes;
   if (id != Id::gesdd && id != Id::gesvd) return call.modes;
   const std::array jobs = svd_jobs(id, call);
@@ -55,6 +56,8 @@ std::vector<Array> places_for(const Routine& routine, const Call& call, int64_t*
   switch (id) {
     case Id::getrf:
     case Id::getrs:
+    case Id::sytrf:
+    case Id::sytrs:
     case Id::gesv: return {a, {pivots}, b};
     case Id::getri: return {{pivots}, a};
     case Id::orgqr:
@@ -83,7 +86,7 @@ void* eigenvalues_in(const Routine& routine, const Call& call) {
   return call.others[routine.has_a_range() ? place_of(routine, range_w) : routine.is_generalised() ? 1 : 0];
 }
 
-bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri; }
+bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri || id == Id::sytrs; }
 
 }  // namespace
 
@@ -130,8 +133,7 @@ Lowered::Lowered(const Original& original, const Call& call)
     return HostCopy::of_user(
         place.data, place.length == 0 ? Layout{} : Layout{kernel.extents[operand.axes[0]], place.length});
   };
-  const std::vector<Array> places =
-      routine.finds_eigenvalues() ? places_of_a_spectrum() : places_for(routine, call, pivots_.data());
+  const std::vector<Array> places = places_of_operands();
   auto place = places.begin();
   for (const Operand& input : kernel.inputs)
     graph_.values[input.value].storage = Storage::on_host(copy_at(*place++, input));
@@ -144,13 +146,18 @@ Lowered::Lowered(const Original& original, const Call& call)
   }
 }
 
-std::vector<Array> Lowered::places_of_a_spectrum() {
+std::vector<Array> Lowered::places_of_operands() {
   const Routine& routine = *original_.routine;
+  const auto room_for = [&](const Output& output) {
+    return HostCopy::allocate(graph_.values[output.value].bytes());
+  };
+  if (routine.id == Id::geev) {
+    all_values_ = room_for(kernel().outputs[1]);
+    return {call_.matrices[0], {all_values_.data}, call_.modes[1] == 'V' ? call_.matrices[2] : Array{}};
+  }
+  if (!routine.finds_eigenvalues()) return places_for(routine, call_, pivots_.data());
   std::vector<Array> places{eigenvectors_in(routine, call_), {eigenvalues_in(routine, call_)}};
   if (asks_for_less(routine, call_)) {
-    const auto room_for = [&](const Output& output) {
-      return HostCopy::allocate(graph_.values[output.value].bytes());
-    };
     all_values_ = room_for(kernel().outputs[kernel().outputs.size() - 2]);
     places[1] = {all_values_.data};
     if (kernel().modes[0] == 'V') {
@@ -166,27 +173,43 @@ void Lowered::deliver_spectrum() const {
   const Routine& routine = *original_.routine;
   const int64_t n = call_.sizes[0];
   const bool wants_vectors = call_.modes[0] == 'V';
+  const auto count_up_to = [&](RangeArgument bound) {
+    int64_t count = 0;
+    while (count < n && original_.real_at(all_values_.data, count) <= range_argument(original_, call_, bound))
+      ++count;
+    return count;
+  };
+  const bool has_bounds = routine.has_a_range() && call_.modes[1] == 'V';
+  const int64_t first = has_bounds ? count_up_to(range_vl) : call_.first_wanted;
+  const int64_t wanted = has_bounds ? count_up_to(range_vu) - first : call_.wanted;
   if (asks_for_less(routine, call_)) {
     const auto bytes = static_cast<int64_t>(shunt_dtype_bytes(original_.dtype));
     const int64_t value_bytes = original_.is_double() ? 8 : 4;
-    std::memcpy(eigenvalues_in(routine, call_), all_values_.data + (call_.first_wanted * value_bytes),
-                static_cast<size_t>(call_.wanted * value_bytes));
+    std::memcpy(eigenvalues_in(routine, call_), all_values_.data + (first * value_bytes),
+                static_cast<size_t>(wanted * value_bytes));
     const Array vectors = eigenvectors_in(routine, call_);
-    for (int64_t i = 0; i < call_.wanted && wants_vectors; ++i) {
+    for (int64_t i = 0; i < wanted && wants_vectors; ++i) {
       std::memcpy(static_cast<std::byte*>(vectors.data) + (i * vectors.length * bytes),
-                  all_vectors_.data + ((call_.first_wanted + i) * n * bytes), static_cast<size_t>(n * bytes));
+                  all_vectors_.data + ((first + i) * n * bytes), static_cast<size_t>(n * bytes));
     }
   }
   if (!routine.has_a_range()) return;
-  original_.set_integer(call_.others[place_of(routine, range_m)], 0, call_.wanted);
+  original_.set_integer(call_.others[place_of(routine, range_m)], 0, wanted);
   if (!wants_vectors) return;
   void* last = call_.others[std::ranges::count(routine.parameters, 'V') - 1];
   if (std::string_view(routine.name).ends_with('x')) {
-    for (int64_t i = 0; i < call_.wanted; ++i) original_.set_integer(last, i, 0);  // none has failed
-  } else if (call_.wanted == n) {
+    for (int64_t i = 0; i < wanted; ++i) original_.set_integer(last, i, 0);  // none has failed
+  } else if (!asks_for_less(routine, call_)) {
     // Any row of any vector may be nonzero. For a subset LAPACK does not say, and SciPy gives no room.
     for (int64_t i = 0; i < 2 * n; ++i) original_.set_integer(last, i, i % 2 == 0 ? 1 : n);
   }
+}
+
+// A real routine has one array for the real parts, and one for the imaginary parts.
+void Lowered::deliver_general_spectrum() const {
+  const size_t bytes = static_cast<size_t>(call_.sizes[0]) * shunt_dtype_bytes(original_.dtype);
+  std::memcpy(call_.others[0], all_values_.data, bytes);
+  if (!original_.is_complex()) std::memcpy(call_.others[1], all_values_.data + bytes, bytes);
 }
 
 void Lowered::deliver() const noexcept {
@@ -206,6 +229,7 @@ void Lowered::deliver() const noexcept {
   if (routine.id == Id::gelsd)
     original_.set_integer(call_.others[gelsd_rank], 0, std::min(call_.sizes[0], call_.sizes[1]));
   if (routine.finds_eigenvalues()) deliver_spectrum();
+  if (routine.id == Id::geev) deliver_general_spectrum();
 }
 
 }  // namespace shunt::blas

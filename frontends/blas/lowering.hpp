@@ -28,8 +28,9 @@ class Lowered {
   void deliver() const noexcept;
 
  private:
-  std::vector<Call::Array> places_of_a_spectrum();
+  std::vector<Call::Array> places_of_operands();
   void deliver_spectrum() const;
+  void deliver_general_spectrum() const;
 
   const Original& original_;
   const Call& call_;
@@ -37,7 +38,7 @@ class Lowered {
   Destinations destinations_;
   std::vector<int64_t> pivots_;
   int32_t info_ = 0;
-  // For a call that asks for less.
+  // For a call that asks for less, or takes them in another form.
   HostCopy all_values_;
   HostCopy all_vectors_;
 };

@@ -48,7 +48,7 @@ struct FrontEnd {
 
 /// The runtime exports a `const FrontEnd` by this name. The number changes with anything in this file or the
 /// ones that it includes.
-inline constexpr const char* front_end_symbol = "shunt_blas_front_end_7";
+inline constexpr const char* front_end_symbol = "shunt_blas_front_end_8";
 
 /// What the preload does for the other front end of an unchanged program, which hooks NumPy. So there is one
 /// set of counters, and one place that loads the runtime.
@@ -66,6 +66,6 @@ struct Preload {
 };
 
 /// The preload exports a `Preload()` by this name.
-inline constexpr const char* preload_symbol = "shunt_preload_7";
+inline constexpr const char* preload_symbol = "shunt_preload_8";
 
 }  // namespace shunt::blas

@@ -19,6 +19,14 @@ bool is_one_of(Id id, std::initializer_list<Id> ids) { return std::ranges::find(
 /// Of the rounding errors in a sum of this many terms, relative to the terms, with room to spare.
 double noise_of(int64_t terms, double epsilon) { return 4 * std::sqrt(static_cast<double>(terms)) * epsilon; }
 
+/// A guess at a matrix's condition number, from the diagonal of its Cholesky factor.
+double condition_by(const HostMatrix& factor) {
+  std::vector<double> pivots(static_cast<size_t>(factor.rows));
+  for (int64_t i = 0; i < factor.rows; ++i) pivots[i] = std::norm(factor.at(i, i));
+  const auto [least, greatest] = std::ranges::minmax(pivots);
+  return greatest / least;
+}
+
 }  // namespace
 
 HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
@@ -27,7 +35,7 @@ HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
 }
 
 HostMatrix RoutineCheck::first_matrix() const {
-  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::ormqr, Id::unmqr}))
+  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::sytrs, Id::ormqr, Id::unmqr}))
     return before(kernel_.inputs[0], kernel_.inputs[0].value);
   return before(kernel_.outputs[0], kernel_.outputs[0].updates.value_or(0));
 }
@@ -83,13 +91,59 @@ bool RoutineCheck::has_lapacks_pivots() const {
   return true;
 }
 
+// The two rows of a 2 x 2 block have the same negative pivot. The upper triangle is factored from its end.
+bool RoutineCheck::has_sytrfs_pivots() const {
+  const int64_t n = call_.sizes[0];
+  const bool is_upper = call_.modes[0] == 'U';
+  const auto pivot_at = [&](int64_t step) {
+    return original_.integer_at(call_.pivots, is_upper ? n - 1 - step : step);
+  };
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t pivot = pivot_at(step);
+    if (pivot < -n || pivot > n || (pivot < 0 && (++step == n || pivot_at(step) != pivot))) return false;
+    if (pivot == 0 || (is_upper ? n - std::abs(pivot) : std::abs(pivot) - 1) < step) return false;
+  }
+  return true;
+}
+
+/// Of the blocks on the diagonal of sytrf's factors, roughly the least singular value.
+double RoutineCheck::least_block(const HostMatrix& factors,
+                                 const std::function<int64_t(int64_t)>& pivot_at) const {
+  double least = HUGE_VAL;
+  for (int64_t i = 0; i < factors.rows; ++i) {
+    const std::complex<double> first = factors.at(i, i);
+    double size = std::abs(first);
+    if (pivot_at(i) < 0 && ++i < factors.rows) {
+      const std::complex<double> second = factors.at(i, i);
+      const std::complex<double> beside = call_.modes[0] == 'U' ? factors.at(i - 1, i) : factors.at(i, i - 1);
+      size = std::abs((first * second) - (beside * beside)) /
+             std::max({size, std::abs(second), std::abs(beside)});
+    }
+    least = std::isfinite(size) ? std::min(least, size) : 0;
+  }
+  return least;
+}
+
+// Rounding would decide on which side of it the eigenvalue falls, and the caller may have no room for one
+// more.
+bool RoutineCheck::has_a_value_at_a_bound(const HostMatrix& values, double condition) const {
+  const double norm = std::max(std::abs(values.at(0, 0)), std::abs(values.at(values.rows - 1, 0)));
+  const double margin = std::max(8 * noise_of(values.rows, epsilon()) * condition * norm,
+                                 2 * range_argument(original_, call_, range_abstol));
+  for (int64_t i = 0; i < values.rows; ++i) {
+    for (const RangeArgument bound : {range_vl, range_vu}) {
+      if (std::abs(values.at(i, 0).real() - range_argument(original_, call_, bound)) <= margin) return true;
+    }
+  }
+  return false;
+}
+
 ResultCheck::Algorithm RoutineCheck::algorithm() const {
-  const Routine& routine = *original_.routine;
-  if (is_one_of(id_, {Id::syevd, Id::heevd, Id::gesdd, Id::gelsd})) return Algorithm::same;
+  if (is_one_of(id_, {Id::syevd, Id::heevd, Id::geev, Id::gesdd, Id::gelsd})) return Algorithm::same;
   // Without vectors it iterates, and the operation finds them all the same.
   if (is_one_of(id_, {Id::sygvd, Id::hegvd}) && call_.modes[0] == 'V') return Algorithm::same;
-  const bool has_the_usual_tolerance = is_one_of(id_, {Id::syevr, Id::heevr}) &&
-                                       original_.real_at(call_.others[place_of(routine, range_abstol)]) <= 0;
+  const bool has_the_usual_tolerance =
+      is_one_of(id_, {Id::syevr, Id::heevr}) && range_argument(original_, call_, range_abstol) <= 0;
   return has_the_usual_tolerance ? Algorithm::other : Algorithm::best_for_small_values;
 }
 
@@ -103,7 +157,11 @@ const char* RoutineCheck::reason_to_decline() {
   if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs, Id::potri}) && !has_usable_diagonal()) return singular;
   if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
     return "its pivots are not those of getrf";
-  return nullptr;
+  if (id_ != Id::sytrs) return nullptr;
+  if (!has_sytrfs_pivots()) return "its pivots are not those of sytrf";
+  const auto pivot_at = [&](int64_t index) { return original_.integer_at(call_.pivots, index); };
+  return least_block(first_matrix(), pivot_at) < (original_.is_double() ? DBL_MIN : FLT_MIN) ? singular
+                                                                                             : nullptr;
 }
 
 // Each pivot is compared with its own column, so that columns in different units do not count as singular.
@@ -141,7 +199,19 @@ const char* RoutineCheck::reason_to_reject(std::span<const HostCopy> outputs) {
   const Routine& routine = *original_.routine;
   if (is_one_of(id_, {Id::potrf, Id::posv}) || routine.is_generalised()) {
     const size_t factor = routine.is_generalised() ? 1 : 0;
-    return failed || is_nearly_indefinite(after(factor), kernel_.outputs[factor]) ? indefinite : nullptr;
+    if (failed || is_nearly_indefinite(after(factor), kernel_.outputs[factor])) return indefinite;
+  }
+  if (routine.has_a_range() && call_.modes[1] == 'V' && !failed &&
+      has_a_value_at_a_bound(after(outputs.size() - 2),
+                             routine.is_generalised() ? condition_by(after(1)) : 1))
+    return "an eigenvalue of the matrix lies at an end of the range";
+  if (id_ == Id::sytrf) {
+    const auto pivot_at = [&](int64_t index) {
+      return reinterpret_cast<const int64_t*>(outputs[1].data)[index];
+    };
+    return failed || least_block(after(0), pivot_at) <= noise_of(call_.sizes[0], epsilon()) * largest_
+               ? singular
+               : nullptr;
   }
   if (routine.is_linpack())
     return failed || would_differ_in_linpack(original_, call_, after(0), after(1)) ? short_of_rank : nullptr;

@@ -31,6 +31,10 @@ class RoutineCheck final : public ResultCheck {
   [[nodiscard]] double epsilon() const;
   [[nodiscard]] bool has_usable_diagonal() const;
   [[nodiscard]] bool has_lapacks_pivots() const;
+  [[nodiscard]] bool has_sytrfs_pivots() const;
+  [[nodiscard]] double least_block(const HostMatrix& factors,
+                                   const std::function<int64_t(int64_t)>& pivot_at) const;
+  [[nodiscard]] bool has_a_value_at_a_bound(const HostMatrix& values, double condition) const;
   [[nodiscard]] bool has_negligible_pivot(const HostMatrix& upper) const;
   [[nodiscard]] bool is_nearly_indefinite(const HostMatrix& factor, const Output& output) const;
 

@@ -37,6 +37,8 @@
   X(potrs, ANY,     FORTRAN,  8, "cnnMlMli",                 "UL",            first_twice, 1)  \
   X(posv,  ANY,     FORTRAN,  8, "cnnMlMli",                 "UL",            by_greater,  1)  \
   X(potri, ANY,     FORTRAN,  5, "cnMli",                    "UL",            cubed,       1)  \
+  X(sytrf, ANY,     FORTRAN,  8, "cnMlPWwi",                 "UL",            cubed,       1)  \
+  X(sytrs, ANY,     FORTRAN,  9, "cnnMlPMli",                "UL",            first_twice, 1)  \
   X(trtrs, ANY,     FORTRAN, 10, "cccnnMlMli",               "UL NTC NU",     first_twice, 1)  \
   X(trtri, ANY,     FORTRAN,  6, "ccnMli",                   "UL NU",         cubed,       1)  \
   X(syev,  REAL,    FORTRAN,  9, "ccnMlVWwi",                "NV UL",         cubed,       8)  \
@@ -53,6 +55,7 @@
   X(hegvd, COMPLEX, FORTRAN, 16, "VccnMlMlVWwRwIwi",         "NV UL",         cubed,       8)  \
   X(sygvx, REAL,    FORTRAN, 23, "VcccnMlMlVVVVVVVMlWwVVi",  "NV AVI UL",     cubed,       8)  \
   X(hegvx, COMPLEX, FORTRAN, 24, "VcccnMlMlVVVVVVVMlWwVVVi", "NV AVI UL",     cubed,       8)  \
+  X(geev,  REAL,    FORTRAN, 14, "ccnMlVVMlMlWwi",           "NV NV",         cubed,      16)  \
   X(geqrf, ANY,     FORTRAN,  8, "nnMlVWwi",                 "",              by_lesser,   2)  \
   X(orgqr, REAL,    FORTRAN,  9, "nnnMlVWwi",                "",              all_three,   2)  \
   X(ungqr, COMPLEX, FORTRAN,  9, "nnnMlVWwi",                "",              all_three,   2)  \
@@ -63,8 +66,9 @@
   X(gelsd, REAL,    FORTRAN, 14, "nnnMlMlVVVWwVi",           "",              by_fits,     4)  \
   X(qrdc2, DOUBLE,  FORTRAN,  9, "MlnnVVVPV",                "",              by_lesser,   2)  \
   X(qrls,  DOUBLE,  FORTRAN, 20, "mnnVVVVVVVPVV-------",     "",              by_lesser,   2)
-/// These have the name of a real routine, and one more parameter.
+/// These have the name of a real routine, and other parameters.
 #define SHUNT_COMPLEX_FORMS(X) \
+  X(geev,  COMPLEX, FORTRAN, 14, "ccnMlVMlMlWwVi",           "NV NV",         cubed,      16)  \
   X(gesdd, COMPLEX, FORTRAN, 15, "cnnMlVMlMlWwVVi",          "ASON",          by_vectors,  8)  \
   X(gesvd, COMPLEX, FORTRAN, 15, "ccnnMlVMlMlWwVi",          "ASON ASON",     by_vectors,  8)  \
   X(gelsd, COMPLEX, FORTRAN, 15, "nnnMlMlVVVWwVVi",          "",              by_fits,     4)
@@ -109,6 +113,7 @@ struct Routine {
     }
   }
 
+  /// Of a symmetric or Hermitian problem.
   [[nodiscard]] constexpr bool finds_eigenvalues() const { return id >= Id::syev && id <= Id::hegvx; }
   /// For the eigenvalues of a x = w b x.
   [[nodiscard]] constexpr bool is_generalised() const { return id >= Id::sygv && id <= Id::hegvx; }
@@ -116,7 +121,7 @@ struct Routine {
   [[nodiscard]] constexpr bool has_a_range() const { return finds_eigenvalues() && mode_count == 3; }
   /// Such a routine reports NaN through the error handler, which in R and Octave does not return.
   [[nodiscard]] constexpr bool rescales() const {
-    return finds_eigenvalues() || id == Id::gesdd || id == Id::gesvd || id == Id::gelsd;
+    return finds_eigenvalues() || id == Id::geev || id == Id::gesdd || id == Id::gesvd || id == Id::gelsd;
   }
   [[nodiscard]] constexpr bool is_blas() const { return id <= Id::trsm; }
   [[nodiscard]] constexpr bool is_linpack() const { return id >= Id::qrdc2; }

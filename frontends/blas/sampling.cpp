@@ -45,6 +45,8 @@ std::optional<Seconds> time_of(const Original& original, const Call& whole, Call
   corner.pivots = pivots.data();
   std::array<int64_t, 2> indices{1, corner.wanted};
   if (routine.has_a_range()) {
+    // Between the caller's bounds, the corner may have any number of eigenvalues.
+    if (corner.modes[1] == 'V') corner.modes[1] = 'I';
     corner.others[place_of(routine, range_il)] = &indices.front();
     corner.others[place_of(routine, range_iu)] = &indices.back();
   }

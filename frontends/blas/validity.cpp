@@ -45,6 +45,8 @@ std::array<double, 3> documented_workspace(const Signature& signature, const Cal
   const char job = call.modes[0];
   switch (signature.routine->id) {
     case Id::getri: return {n};
+    case Id::sytrf: return {1};
+    case Id::geev: return {(signature.is_complex() ? 2 : 4) * n};
     case Id::geqrf:
     case Id::orgqr:
     case Id::ungqr: return {second};
@@ -114,10 +116,12 @@ MatrixShape shape_of(Id id, const Call& call, int index) {
     case Id::getrs:
     case Id::gesv:
     case Id::potrs:
+    case Id::sytrs:
     case Id::trtrs:
     case Id::posv: return {x, index == 0 ? x : y};
     case Id::ormqr:
     case Id::unmqr: return index == 0 ? MatrixShape{call.modes[0] == 'L' ? x : y, z} : MatrixShape{x, y};
+    case Id::geev: return index > 0 && call.modes[index - 1] == 'N' ? untouched : MatrixShape{x, x};
     case Id::gesdd:
     case Id::gesvd: return shape_in_svd(id, call, index);
     case Id::gelsd: return index == 0 ? MatrixShape{x, y} : MatrixShape{std::max(x, y), z};

@@ -126,6 +126,61 @@ Verification potrs(Problem& p) {
   return [](const Answer& r) { r.expect_solution(product_of_cholesky(r.input(0), r.mode(0)), 0); };
 }
 
+/// The matrix that sytrf has factored. Each block of pivots swaps two lines of what is still to be factored.
+Matrix product_of_ldl(const Matrix& factors, const Matrix& pivots, char uplo) {
+  const int64_t n = factors.rows();
+  // The upper triangle is factored as the lower one, but from the other end.
+  const auto place = [&](int64_t i) { return uplo == 'U' ? n - 1 - i : i; };
+  const Matrix f(n, n,
+                 [&](int64_t i, int64_t j) { return factors(place(std::max(i, j)), place(std::min(i, j))); });
+  Matrix a(n, n);
+  for (int64_t last = n - 1, first = 0; last >= 0; last = first - 1) {
+    const double pivot = pivots(place(last), 0).real();
+    const int64_t other = place(static_cast<int64_t>(std::abs(pivot)) - 1);
+    first = pivot < 0 ? last - 1 : last;
+    if (first < 0 || other < last || other >= n || pivots(place(first), 0) != pivot)
+      throw Fault(fmt::format("wrong result: ipiv[{}] is {}, which sytrf cannot give", place(last), pivot));
+    const int64_t size = last + 1 - first;
+    const Matrix l(n, size, [&](int64_t i, int64_t j) {
+      return i > last ? f(i, first + j) : i == first + j ? 1 : 0;
+    });
+    const Matrix minus_d(size, size, [&](int64_t i, int64_t j) { return -f(first + i, first + j); });
+    a = a - (l * minus_d * l.transformed('T'));
+    for (int64_t i = 0; i < n; ++i) std::swap(a(last, i), a(other, i));
+    for (int64_t i = 0; i < n; ++i) std::swap(a(i, last), a(i, other));
+  }
+  return {n, n, [&](int64_t i, int64_t j) { return a(place(i), place(j)); }};
+}
+
+Verification sytrf(Problem& p) {
+  Matrix a = p.is_hard() ? p.hard().hermitian(p.m) : p.random(p.m, p.m);
+  for (int64_t i = 0; i < p.m && p.is_singular; ++i) a(i, p.m / 2) = a(p.m / 2, i) = 0;
+  p.update(a, p.call.modes[0]);
+  p.write(int64, p.m);
+  return [](const Answer& r) {
+    r.expect_product("l d l' - a", product_of_ldl(r.after(0), r.after(1), r.mode(0)),
+                     r.before(0).mirrored(r.mode(0), 'T'));
+  };
+}
+
+// Every third pair of rows is a block.
+Verification sytrs(Problem& p) {
+  const char uplo = p.call.modes[0];
+  const auto place = [&](int64_t i) { return uplo == 'U' ? p.m - 1 - i : i; };
+  Matrix pivots(p.m, 1);
+  for (int64_t first = 0, last = 0; first < p.m; first = last + 1) {
+    last = first % 6 == 0 && first + 1 < p.m ? first + 1 : first;
+    const auto other = static_cast<double>(place(last + p.call.dice.below(p.m - last)) + 1);
+    pivots(place(first), 0) = pivots(place(last), 0) = first == last ? other : -other;
+  }
+  Matrix factors = with_heavy_diagonal(p, p.m);
+  for (int64_t i = 0; i + 1 < p.m; i += 6) factors(place(i + 1), place(i)) = 7;
+  p.read(factors, uplo);
+  add_matrix(p.call, Role::input, int64, pivots);
+  p.update(p.hard().general(p.m, p.k, false));
+  return [](const Answer& r) { r.expect_solution(product_of_ldl(r.input(0), r.input(1), r.mode(0)), 0); };
+}
+
 Matrix inverted_triangle(Problem& p) {
   const char uplo = p.call.modes[0];
   return p.is_hard() ? p.hard().triangle(p.m, uplo) : with_heavy_diagonal(p, p.m);
@@ -164,6 +219,7 @@ struct LapackRoutine {
 
   bool is_rectangular = false;
   bool can_fail = false;
+  bool has_right_sides = false;
 };
 
 Trial trial_of(const LapackRoutine& routine, DType dtype, const std::string& modes, bool is_singular,
@@ -203,6 +259,8 @@ void add_routine(Computations& cases, const LapackRoutine& routine, DType dtype)
   add(usual, {1, 1, 1}, Layout::dense);
   add(usual, {64, 64, 64}, Layout::flush);
   add(routine.modes.back(), {133, 131, 1}, Layout::dense).is_timed = dtype == float64;
+  // More than a group of threads could take one each of.
+  if (routine.has_right_sides) add(usual, {9, 9, 2100}, Layout::dense);
   if (routine.can_fail) add(usual, {37, 37, 5}, Layout::dense, true);
   for (const NamedHardness& each : hardnesses) {
     cases.push_back(
@@ -220,16 +278,19 @@ void add_routine(Computations& cases, const LapackRoutine& routine, DType dtype)
 void add_lapack_cases(Computations& cases) {
   const LapackRoutine routines[]{
       {.name = "getrf", .pose = getrf, .is_rectangular = true, .can_fail = true},
-      {.name = "getrs", .pose = getrs, .modes = {"N", "C", "T"}},
+      {.name = "getrs", .pose = getrs, .modes = {"N", "C", "T"}, .has_right_sides = true},
       {.name = "gesv", .pose = gesv, .can_fail = true},
       {.name = "getri", .pose = getri},
       {.name = "potrf", .pose = potrf, .modes = {"L", "U"}, .can_fail = true},
-      {.name = "potrs", .pose = potrs, .modes = {"L", "U"}},
+      {.name = "potrs", .pose = potrs, .modes = {"L", "U"}, .has_right_sides = true},
       {.name = "posv", .pose = posv, .modes = {"L", "U"}, .can_fail = true},
       {.name = "potri", .pose = potri, .modes = {"L", "U"}},
+      {.name = "sytrf", .pose = sytrf, .modes = {"L", "U"}, .can_fail = true},
+      {.name = "sytrs", .pose = sytrs, .modes = {"L", "U"}, .has_right_sides = true},
       {.name = "trtri", .pose = trtri, .modes = {"LN", "UN", "LU", "UU"}},
       {.name = "syevd", .pose = syevd, .modes = {"VL", "VU", "NL", "NU"}},
       {.name = "sygvd", .pose = sygvd, .modes = {"VL", "VU"}},
+      {.name = "geev", .pose = geev},
       {.name = "geqrf", .pose = geqrf, .is_rectangular = true},
       {.name = "orgqr", .pose = orgqr},
       {.name = "ormqr", .pose = ormqr, .modes = {"LN", "LC", "RN", "RC"}, .is_rectangular = true},

@@ -68,6 +68,7 @@ struct Problem {
 // Each fills in the call of its routine, and gives the test of the answer.
 Verification syevd(Problem& p);
 Verification sygvd(Problem& p);
+Verification geev(Problem& p);
 Verification geqrf(Problem& p);
 Verification orgqr(Problem& p);
 Verification ormqr(Problem& p);

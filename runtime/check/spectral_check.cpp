@@ -50,14 +50,61 @@ struct Operator {
   bool is_adjoint = false;
 };
 
+// For a real matrix, the real and the imaginary parts are two trials. No part is near 0, where it would hide
+// a vector.
+HostVector random_vector(int64_t length, std::minstd_rand& random) {
+  const auto part = [&] {
+    const double x = std::uniform_real_distribution(-1.0, 1.0)(random);
+    return x + std::copysign(0.5, x);
+  };
+  HostVector x(length);
+  for (std::complex<double>& each : x) each = {part(), part()};
+  return x;
+}
+
+// Three times what right results of cuSOLVER and LAPACK show, and far below LAPACK's own bound of 30 n.
+double tolerance_for(const HostMatrix& a) {
+  const auto [lesser, greater] = std::minmax(a.rows, a.columns);
+  return (64 + (16 * std::sqrt(lesser)) + std::sqrt(greater)) * epsilon_for(a);
+}
+
+// Its vectors need not be independent, so it is the trace that shows an eigenvalue that stands for another.
+bool is_a_general_eigensystem(const HostMatrix& a, const HostMatrix& values, const HostMatrix& vectors) {
+  const int64_t n = a.rows;
+  std::minstd_rand random;
+  const HostVector x = random_vector(n, random);
+  HostVector scaled(x.size());
+  std::complex<Wide> trace_left;
+  Wide norm = std::sqrt(sum_of_squares(a) / static_cast<double>(n));
+  double unit_vectors = 0;
+  for (int64_t i = 0; i < n; ++i, ++unit_vectors) {
+    const std::complex<double> value = values.at(i, 0);
+    const double imaginary = values.columns == 2 ? values.at(i, 1).real() : 0;
+    norm = std::max<Wide>(norm, std::abs(value) + std::abs(imaginary));
+    scaled[i] = value * x[i];
+    trace_left += a.at(i, i) - value;
+    if (imaginary == 0) continue;
+    // The two columns of a conjugate pair are the real and the imaginary part of one vector.
+    if (!(imaginary > 0) || ++i == n || values.at(i, 0) != value || values.at(i, 1) != -imaginary)
+      return false;
+    scaled[i - 1] += imaginary * x[i];
+    scaled[i] = (value * x[i]) - (imaginary * x[i - 1]);
+    trace_left += a.at(i, i) - value;
+  }
+  const double tolerance = tolerance_for(a);
+  const Wide bound = tolerance * std::max<Wide>(norm, largest_magnitude(a));
+  const Operator v{vectors};
+  return std::isfinite(bound) && std::abs(trace_left) <= bound * std::sqrt(n) &&
+         std::abs(sum_of_squares(vectors) - unit_vectors) <= tolerance * unit_vectors &&
+         is_within(Operator{a} * (v * x), v * scaled, bound);
+}
+
 class SpectralCheck {
  public:
-  SpectralCheck(const HostMatrix& a, const HostMatrix& values) : a_(a), values_(values.rows) {
+  SpectralCheck(const HostMatrix& a, const HostMatrix& values)
+      : a_(a), values_(values.rows), tolerance_(tolerance_for(a)) {
     for (int64_t i = 0; i < values.rows; ++i) values_[i] = values.at(i, 0).real();
     norm_ = std::max(std::abs(values_.front()), std::abs(values_.back()));
-    // Three times what right results of cuSOLVER and LAPACK show, and far below LAPACK's own bound of 30 n.
-    const double epsilons = 64 + (16 * std::sqrt(values.rows)) + std::sqrt(std::max(a.rows, a.columns));
-    tolerance_ = epsilons * epsilon_for(a);
   }
 
   [[nodiscard]] bool has_eigenvalues_in_order() const {
@@ -82,11 +129,11 @@ class SpectralCheck {
 
   /// Whether a q = p diag(values), with orthonormal columns in both. q is square, and may be p itself.
   bool decomposes(const Operator& a, const Operator& p, const Operator& q) {
-    const HostVector x = random_vector(q.columns());
+    const HostVector x = random_vector(q.columns(), random_);
     const HostVector y = q * x;
     if (!is_within(q.adjoint() * y, x, tolerance_)) return false;
     if (&p != &q) {
-      const HostVector z = random_vector(p.columns());
+      const HostVector z = random_vector(p.columns(), random_);
       if (!is_within(p.adjoint() * (p * z), z, tolerance_)) return false;
     }
     HostVector scaled(p.columns());
@@ -99,7 +146,7 @@ class SpectralCheck {
 
   /// Whether q' a q = diag(values) and q' b q = 1.
   bool decomposes_together(const Operator& b, const Operator& q) {
-    const HostVector x = random_vector(q.columns());
+    const HostVector x = random_vector(q.columns(), random_);
     const HostVector y = q * x;
     HostVector scaled(x.size());
     for (size_t i = 0; i < x.size(); ++i) scaled[i] = values_[i] * x[i];
@@ -119,7 +166,7 @@ class SpectralCheck {
     const Operator a{a_};
     const HostMatrix b = sides.rows_between(0, a_.rows);
     // A wrong solution must not hide beside a larger one.
-    HostVector weights = random_vector(b.columns);
+    HostVector weights = random_vector(b.columns, random_);
     const std::vector<double> sizes = line_magnitudes(b).of_columns;
     for (size_t i = 0; i < sizes.size(); ++i) weights[i] /= sizes[i] >= DBL_MIN ? sizes[i] : 1;
 
@@ -138,18 +185,6 @@ class SpectralCheck {
  private:
   [[nodiscard]] bool is_finite() const {
     return std::ranges::all_of(values_, [](double value) { return std::isfinite(value); });
-  }
-
-  // For a real matrix, the real and the imaginary parts are two trials. No part is near 0, where it would
-  // hide a vector.
-  HostVector random_vector(int64_t length) {
-    const auto part = [&] {
-      const double x = std::uniform_real_distribution(-1.0, 1.0)(random_);
-      return x + std::copysign(0.5, x);
-    };
-    HostVector x(length);
-    for (std::complex<double>& each : x) each = {part(), part()};
-    return x;
   }
 
   const HostMatrix& a_;
@@ -191,6 +226,7 @@ bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_itera
 
 bool is_plausible(const SpectralProblem& problem) {
   const auto& [routine, before, after, has_vectors] = problem;
+  if (routine == "geev") return is_a_general_eigensystem(before[0], after[1], after[2]);
   const Operator a{before[0]};
   SpectralCheck check(a.matrix, problem.values());
   if (routine == "sygvd")

@@ -14,7 +14,7 @@ namespace shunt {
 /// divide and conquer.
 bool is_graded(const HostMatrix& matrix, bool is_by_division);
 
-/// The operands of syevd, sygvd, gesdd or gelsd, without `info`, in the order of <shunt/kernel.h>.
+/// The operands of syevd, sygvd, geev, gesdd or gelsd, without `info`, in the order of <shunt/kernel.h>.
 struct SpectralProblem {
   std::string_view routine;
   std::vector<HostMatrix> before;  ///< the outputs that it updates

@@ -174,11 +174,11 @@ RunOutcome Runtime::run(const KernelGraph& graph, const Options& options, const 
       offer_here != nullptr && call.work_shares == nullptr ? *offer_here : Offer::Terms{};
   // Each further round has one device fewer, or is the last.
   for (std::optional<Recorder::Run> on_fallback = call.stays_on_fallback;;) {
-    const PlacedSteps placement = on_fallback
-                                      ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
-                                      : placer_.place({graph, options, call.fallback, goal.results_to_host,
-                                                       call.equal_calls, call.fallback_keeps_cpu_work,
-                                                       call.cores, offer.host_seconds, offer.calls_ahead});
+    const PlacedSteps placement =
+        on_fallback ? Placer::all_on_fallback(graph, call.fallback, *on_fallback)
+                    : placer_.place({graph, options, call.fallback, goal.results_to_host, call.equal_calls,
+                                     call.fallback_keeps_cpu_work, call.cores, offer.host_seconds,
+                                     offer.calls_ahead, call.bound_to});
     if (inventory_.isolates() && inventory_.is_loaded() && !is_tended_) begin_tending();
     if (offer.host_seconds > 0 && is_better_left_to_the_host(placement, offer.host_seconds)) {
       calibrator_.add_work(offer.host_seconds * offer.equal_calls);

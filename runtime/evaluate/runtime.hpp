@@ -28,6 +28,7 @@ class Runtime {
     WorkShares* work_shares = nullptr;              ///< for a tile of a larger call
     std::function<bool()> fallback_keeps_cpu_work;  ///< see PlacementRequest
     CoreLimit cores;
+    const char* bound_to = nullptr;  ///< see PlacementRequest
   };
 
   /// Throws an Error that names a bad setting.

@@ -27,7 +27,11 @@ struct PlacementRequest {
   Seconds host_seconds = 0;
   /// Equal calls that are known to follow. Each of them will count itself when it comes.
   int calls_ahead = 0;
+  /// The id of a device that is to run the graph's one kernel if it can, to agree with an earlier result.
+  const char* bound_to = nullptr;
 };
+
+inline constexpr const char* kept_with_its_precedent = "to agree with the last call on that matrix";
 
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {
   return options.reproducible && kernel.operation->order_varies && is_floating(kernel.dtype);

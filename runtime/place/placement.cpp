@@ -44,6 +44,7 @@ PlacedSteps Placer::place(const PlacementRequest& request) {
                            {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
   }
   const DeviceList* forced = forced_in(request);
+  if (request.bound_to != nullptr) return place_bound(request);
   if (forced == nullptr && is_tiny(graph))
     return all_on_fallback(graph, fallback, {"too small to gain elsewhere"});
 
@@ -140,6 +141,16 @@ PlacedSteps Placer::place_forced(const PlacementRequest& request, const DeviceLi
     placement.push_back(candidates.step(plan, kernel, reason));
   }
   return placement;
+}
+
+PlacedSteps Placer::place_bound(const PlacementRequest& request) {
+  const DeviceList list = parse_device_list("", request.bound_to);
+  const Candidates candidates = forced_candidates(request, list, true);
+  const Plan plan = make_plan(candidates.problem);
+  if (plan.steps[0].device == 0)
+    return {candidates.step(plan, 0, std::string(request.bound_to) + " could not take it again")};
+  const bool gains = candidates.time_on(0, 0).value_or(0) > plan.steps[0].seconds;
+  return {gains ? candidates.offloaded_step(plan, 0) : candidates.step(plan, 0, kept_with_its_precedent)};
 }
 
 // How long a start or a compilation takes differs from run to run, so the call waits for whatever it needs.

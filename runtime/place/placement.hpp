@@ -36,6 +36,7 @@ class Placer {
   bool leaves_out_the_cpu(const PlacementRequest& request);
   Candidates measured_candidates(const PlacementRequest& request);
   bool start(Device& device, const Kernel& kernel);
+  PlacedSteps place_bound(const PlacementRequest& request);
   PlacedSteps place_forced(const PlacementRequest& request, const DeviceList& list);
   // These say too whether they miss no saving, which has to be counted in every call.
   std::pair<PlacedSteps, bool> place_reproducibly(const PlacementRequest& request);

@@ -35,7 +35,7 @@ const char* ResultRules::reason_to_decline(const Kernel& kernel, const Device& d
   // There the gradings of two matrices multiply, so each gets the stricter limit.
   const bool is_generalised = std::string_view(kernel.operation->name) == "sygvd";
   const bool is_by_division =
-      kernel.modes[0] == 'V' && fallback_uses(ResultCheck::Algorithm::same) && !is_generalised;
+      kernel.modes.starts_with('V') && fallback_uses(ResultCheck::Algorithm::same) && !is_generalised;
   if (is_graded(matrix, is_by_division) ||
       (is_generalised && is_graded(old_matrix(kernel, kernel.outputs[1]), is_by_division)))
     return "the matrix is graded, and its small values would be less accurate elsewhere";

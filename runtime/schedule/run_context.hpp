@@ -63,6 +63,7 @@ struct Leftover {
 
 /// Of the last kernel, where nothing else is said.
 struct RunOutcome {
+  const Device* device = nullptr;
   bool ended_on_fallback = true;
   bool result_was_discarded = false;
   bool went_as_placed = true;

@@ -11,6 +11,7 @@ std::string title_of(const Kernel& kernel) {
 }
 
 void RunLog::record(const Kernel& kernel, const Device& device, Recorder::Run run, Seconds seconds) {
+  outcome.device = &device;
   outcome.ended_on_fallback = &device == &context_.fallback;
   outcome.run = std::move(run);
   outcome.run.seconds = seconds;

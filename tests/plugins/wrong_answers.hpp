@@ -1,5 +1,5 @@
-// Results of syevd, sygvd, gesdd and gelsd that look right, and are wrong in one place. The flaw "idle" is no
-// result at all, of any kernel.
+// Results of syevd, sygvd, geev, gesdd and gelsd that look right, and are wrong in one place. The flaw "idle"
+// is no result at all, of any kernel.
 #pragma once
 
 #include <shunt/routines.hpp>
@@ -17,13 +17,18 @@ void spoil_in_type(const shunt_kernel& kernel, std::string_view flaw) {
                      static_cast<size_t>(x.rows * parts));
   };
   const std::span values = column(output(name == "gelsd" || name == "sygvd" ? 2 : 1), 0);
-  if (flaw == "order") std::swap(values[0], values[1]);
+  if (flaw == "order") std::swap(values[0], values[name == "geev" ? 2 : 1]);
   if (flaw == "value") (name.starts_with("sy") ? values.back() : values.front()) *= Real{1.01F};
   if (kernel.modes[0] == 'N') return;
 
-  const plugin::Matrix vectors = output(name.starts_with("sy") ? 0 : (name == "gesdd" ? 2 : 1));
+  const plugin::Matrix vectors = output(name.starts_with("sy") ? 0 : (name == "gelsd" ? 1 : 2));
   const std::span first = column(vectors, 0);
   const std::span second = column(vectors, 1);
+  // This one is no flaw, but another library's right answer.
+  if (flaw == "signs" && name == "gesdd") {
+    for (Real& x : first) x = -x;
+    for (int64_t index = 0; index < output(3).columns; ++index) column(output(3), index)[0] *= -1;
+  }
   // Still orthonormal, but with the wrong values.
   if (flaw == "swapped") std::ranges::swap_ranges(first, second);
   // Of a multiple eigenvalue, still an eigenvector.
@@ -33,7 +38,7 @@ void spoil_in_type(const shunt_kernel& kernel, std::string_view flaw) {
 
 inline void spoil_spectral_result(const shunt_kernel& kernel, std::string_view flaw) {
   const std::string_view name = kernel.operation;
-  if (name != "syevd" && name != "sygvd" && name != "gesdd" && name != "gelsd") return;
+  if (name != "syevd" && name != "sygvd" && name != "geev" && name != "gesdd" && name != "gelsd") return;
   (plugin::is_double(kernel.outputs[0].dtype) ? spoil_in_type<double> : spoil_in_type<float>)(kernel, flaw);
 }
 

@@ -79,12 +79,13 @@ bool rounds_to_nearest() {
   return 1 + most_of_a_unit > 1 && -1 - most_of_a_unit < -1;
 }
 
-// A range of values holds a number of eigenvalues that rounding decides, and the caller has room for only so
-// many.
 bool has_a_devices_mode(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   if (routine.is_linpack()) return call.sizes[0] > call.sizes[1];
-  if (routine.has_a_range() && call.modes[1] == 'V') return false;
+  if (routine.id == Id::geev) return call.modes[0] == 'N';
+  if (routine.has_a_range() && call.modes[1] == 'V' &&
+      !std::isless(range_argument(original, call, range_vl), range_argument(original, call, range_vu)))
+    return false;
   return !routine.is_generalised() || original.integer_at(call.others[0]) == 1;
 }
 
@@ -92,7 +93,7 @@ bool may_not_return(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   if (!routine.rescales()) return false;
   const auto is_not_finite = [](auto x) { return !std::isfinite(x); };
-  const char uplo = routine.size_count == 1 ? call.modes[routine.mode_count - 1] : '\0';
+  const char uplo = routine.finds_eigenvalues() ? call.modes[routine.mode_count - 1] : '\0';
   return matrix_has(original, call, 0, uplo, is_not_finite) ||
          (routine.id == Id::gelsd && matrix_has(original, call, 1, 0, is_not_finite));
 }
@@ -101,7 +102,7 @@ bool may_not_return(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   if (large_call.holds(words)) return original.forward(words);
   if (estimate.multiplications <= original.most_known_quick) return keep_quick(original, words, estimate);
-  const Call call = read_call(original, words);
+  Call call = read_call(original, words);
   if (!has_valid_arguments(routine, call)) return keep_unusual(original, words, estimate, Kept::invalid);
   if (is_empty(routine, call)) return keep_unusual(original, words, estimate, Kept::empty);
   if (!has_enough_workspace(original, call)) return keep_unusual(original, words, estimate, Kept::invalid);
@@ -110,12 +111,16 @@ bool may_not_return(const Original& original, const Call& call) {
   const int callers_errno = errno;
   large_call.enter(words);
   Kept reason = has_a_devices_mode(original, call) ? Kept::no : Kept::mode;
+  if (!is_forced()) call.precedent = Precedent::of(original, call);
+  const bool is_bound = call.precedent != nullptr && call.precedent->binds();
   const bool stays_again = reason == Kept::no && !asks_for_less(routine, call) &&
+                           !(is_bound && call.precedent->device_id() != nullptr) &&
                            original.decision_cache.covers(estimate.multiplications);
   if (reason == Kept::no && !stays_again) reason = offer_to_runtime(original, call, words, estimate);
   if (reason == Kept::inner) {
     original.forward(words);
   } else if (reason != Kept::no || stays_again) {
+    if (call.precedent != nullptr) call.precedent->follow(nullptr);
     if (may_not_return(original, call)) large_call.leave();
     const Count count = report_counters != nullptr && !stays_again
                             ? count_call(original, estimate.largest_size, reason)

@@ -157,7 +157,7 @@ Kept offer_to_runtime(Original& original, const Call& call, const Word* words, S
   return reason == Kept::no ? front_end.load()->serve(original, call, words) : reason;
 }
 
-extern "C" [[gnu::visibility("default")]] Preload shunt_preload_7() {
+extern "C" [[gnu::visibility("default")]] Preload shunt_preload_8() {
   read_environment();
   return {disabled_layers(),
           forced,

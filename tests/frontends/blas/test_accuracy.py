@@ -47,6 +47,11 @@ for dtype in "fdF":
         b = random.standard_normal((shape[0], 3)) * [1, 1, 1e9]
         show(*sl.lstsq(random.standard_normal(shape).astype(dtype), b.astype(dtype)))
 """
+GENERAL_EIGENVECTORS = """
+for dtype in "fdFD":
+    a = (random.standard_normal((90, 90)) * (1 + 2j if dtype in "FD" else 1)).astype(dtype)
+    show(*sl.eig(a), sl.eigvals(a))
+"""
 VALUES = """
 a = random.standard_normal((130, 60))
 show(np.linalg.eigvalsh(a[:60]), sl.svdvals(a), sl.svdvals(a.T.astype("f")))
@@ -56,16 +61,54 @@ show(np.linalg.eigvalsh(a[:60]), sl.svdvals(a), sl.svdvals(a.T.astype("f")))
 @pytest.mark.parametrize("flaw", ["swapped", "twin", "element", "order", "value"])
 def test_a_plausible_but_wrong_result_never_reaches_the_caller(shunt, flaw):
     shunt.use_mock()
-    script = EIGENVECTORS + SINGULAR_VECTORS + FITS + (VALUES if flaw in ("order", "value") else "")
+    script = (
+        EIGENVECTORS
+        + GENERAL_EIGENVECTORS
+        + SINGULAR_VECTORS
+        + FITS
+        + (VALUES if flaw in ("order", "value") else "")
+    )
     report = with_the_originals_bits(shunt, script, "mock", MOCK_WRONG=flaw)
-    assert report.calls("original", "failed its check") == report.calls() >= 48
+    assert report.calls("original", "failed its check") == report.calls() >= 56
     assert report["devices"][0]["check_seconds"] > 0
 
 
 def test_right_results_pass_the_same_checks(shunt, lapack_device):
-    script = PREAMBLE + EIGENVECTORS + SINGULAR_VECTORS + FITS + VALUES
+    script = PREAMBLE + EIGENVECTORS + GENERAL_EIGENVECTORS + SINGULAR_VECTORS + FITS + VALUES
     report = shunt.python(script, "--force", lapack_device)
-    assert report.calls(lapack_device) == report.calls() == 51
+    assert report.calls(lapack_device) == report.calls() == 59
+
+
+def test_eigenvalues_between_two_bounds_move_unless_one_lies_at_a_bound(shunt, lapack_device):
+    script = """
+n = 90
+for dtype in "fD":
+    q = orthogonal(n)
+    a = times(q * np.arange(1, n + 1), q).astype(dtype)
+    for driver, b in (("evr", None), ("evx", None), ("gvx", np.eye(n, dtype=dtype))):
+        for low, high in ((3.5, 7.5), (-np.inf, 2.5), (0.5, np.inf), (1.2, 1.8)):
+            values, vectors = sl.eigh(a, b, subset_by_value=[low, high], driver=driver)
+            inside = np.array([i for i in range(n) if low < i + 1 < high], int)
+            assert values.shape == inside.shape and np.allclose(values, inside + 1, 0, 1e-3)
+            assert np.allclose(abs(vectors), abs(q[:, inside]), 0, 1e-3)
+        show(*sl.eigh(a, b, subset_by_value=[3.5, 7], driver=driver))
+"""
+    report = with_the_originals_bits(shunt, script, lapack_device)
+    assert (report.calls(lapack_device), report.calls("original", "an end of the range")) == (24, 6)
+
+
+def test_an_eigenvalue_that_stands_apart_comes_first_as_it_does_in_lapack(shunt, lapack_device):
+    script = """
+n = 300
+rates = random.random((n, n))
+assert abs(np.linalg.eigvals(rates / rates.sum(0))[0] - 1) < 1e-12
+assert abs(np.linalg.eigvals(rates - np.diag(rates.sum(0)))[0]) < 1e-10
+t = np.linspace(0, 9, n)
+values = np.linalg.eigvals(np.exp(-abs(t - t[:, None])))
+assert np.array_equal(values[:20], np.sort(values)[:-21:-1])
+assert np.array_equal(np.linalg.eigvals(np.triu(rates + 1)), np.diag(rates + 1))
+"""
+    assert shunt.python(PREAMBLE + script, "--force", lapack_device).calls(lapack_device) == 4
 
 
 def test_small_eigenvalues_of_generalised_problems_and_of_bisection_keep_their_digits(shunt, lapack_device):

@@ -101,11 +101,11 @@ def test_work_is_judged_by_all_that_a_call_asks_for(shunt, call):
 def test_a_mode_that_no_device_has_is_timed_and_keeps_its_bits(shunt):
     script = """
 import numpy as np, scipy.linalg
-print(scipy.linalg.eigh(np.random.default_rng(0).random((200, 200)), subset_by_value=[0, 1])[1].tobytes())
+print(scipy.linalg.eigh(np.random.default_rng(0).random((200, 200)), np.eye(200), type=2)[1].tobytes())
 """
     report = shunt.python(script, "--force", "cpu")
     assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
-    (row,) = report["operations"]
+    (row,) = (row for row in report["operations"] if row["name"] == "sygvd")
     assert "for its mode" in row["reason"]
     assert row["seconds"] > 0
 
@@ -165,3 +165,20 @@ def test_a_program_with_little_or_no_blas_is_told_what_to_do(shunt, script, find
     assert finding in table
     assert "Eigen" not in table
     assert finding in shunt.python(f"import numpy as np; {script}")["advice"]
+
+
+PARTS = """
+import numpy as np, scipy.linalg as sl
+random = np.random.default_rng(0)
+for a in random.standard_normal((2, 300, 300)):
+    for _ in range(6):
+        u, s, vt = (np.linalg.svd(a)[part] for part in range(3))
+        assert np.allclose(np.einsum("ik,k,kj->ij", u, s, vt[:, :3]), a[:, :3])
+"""
+
+
+@pytest.mark.usefixtures("fast_mock")
+def test_parts_of_a_decomposition_that_come_from_several_calls_fit_together(shunt):
+    report = shunt.python(PARTS, MOCK_WRONG="signs")
+    assert report.calls("original", name="gesdd") >= 6
+    assert report.calls("mock:0", name="gesdd") >= 6

@@ -81,13 +81,15 @@ def assert_calls_left(report, device, names):
 def test_linear_equations(shunt, lapack_device, letter):
     sizes = "0 1 2 5 30" if lapack_device == "cpu" else "2 9"
     lines = input_from(shunt, f"lapack/{letter}test.in", M=sizes, N=sizes, NRHS="2", NB="3")
-    paths = ["GE", "PO", "TR", "QR", "LS"]
+    paths = ["GE", "PO", "SY", "TR", "QR", "LS"]
     text = "\n".join(lines[:16] + [line for line in lines[16:] if line[1:3] in paths]) + "\n"
     report, output = run(shunt, lapack_device, f"lapack/xlintst{letter}", text)
-    assert output.count("passed the threshold") == len(paths) + 2
-    assert output.count("passed the tests of the error exits") == len(paths) + 2
+    assert output.count("passed the threshold") == len(paths) + 3
+    assert output.count("passed the tests of the error exits") == len(paths) + 3
     names = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
-    names |= {"geqrf", "gelsd"} | ({"orgqr", "ormqr"} if letter in "sd" else {"ungqr", "unmqr"})
+    names |= {"sytrf", "sytrs", "geqrf", "gelsd"} | (
+        {"orgqr", "ormqr"} if letter in "sd" else {"ungqr", "unmqr"}
+    )
     assert_calls_left(report, lapack_device, names)
 
 
@@ -99,7 +101,6 @@ def test_symmetric_eigenproblems(shunt, lapack_device, letter):
     assert "passed the tests of the error exits" in output
     kind = "sy" if letter in "sd" else "he"
     assert_calls_left(report, lapack_device, {kind + driver for driver in ("ev", "evd", "evr", "evx")})
-    assert report.calls("original", "its mode") > 0
 
 
 @pytest.mark.parametrize("letter", "sdcz")

@@ -13,7 +13,7 @@ LEVEL3 = {"gemm", "symm", "hemm", "syrk", "herk", "syr2k", "her2k", "trmm", "trs
 REAL_LAPACK = {"orgqr", "ormqr", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx"}
 COMPLEX_LAPACK = {{"sy": "he", "or": "un"}[name[:2]] + name[2:] for name in REAL_LAPACK}
 LAPACK = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
-LAPACK |= {"geqrf", "gesdd", "gesvd", "gelsd"} | REAL_LAPACK | COMPLEX_LAPACK
+LAPACK |= {"sytrf", "sytrs", "geev", "geqrf", "gesdd", "gesvd", "gelsd"} | REAL_LAPACK | COMPLEX_LAPACK
 
 
 def run(shunt, device, program, *words, **variables):
@@ -129,7 +129,7 @@ def test_the_preload_has_every_spelling_and_no_error_handler(shunt):
     listing = shunt.execute("nm", "-D", "--defined-only", shunt.tree / "lib/libshunt_preload.so").stdout
     exported = {line.split()[-1] for line in listing.splitlines()}
     others = {"SHUNT", "dlclose", "dlsym", "__gmon_start__"}
-    others |= {"shunt_attach", "shunt_note_omission", "shunt_preload_7"}
+    others |= {"shunt_attach", "shunt_note_omission", "shunt_preload_8"}
     assert exported == {f"{name}@SHUNT" for name in expected} | others
 
 

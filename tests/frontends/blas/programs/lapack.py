@@ -134,6 +134,19 @@ class Checks:
             self.agree("potrs", uplo, n, 2, factor, b)
             self.agree("posv", uplo, n, 2, a, b)
 
+    def indefinite(self, n):
+        """Its large entries lie in pairs off the diagonal, or on it, so that each pivot is clear."""
+        whole, pairs = self.general(n, n), random.permutation(n)
+        partners = np.arange(n)
+        partners[pairs[: n // 3]], partners[pairs[n - n // 3 :]] = pairs[n - n // 3 :], pairs[: n // 3]
+        whole[np.arange(n), partners] += 8 * np.sqrt(n) + 8
+        for uplo, elsewhere in (("U", np.nan), ("l", CANARY)):
+            a = Matrix(only_triangle(whole + whole.T, uplo.upper(), elsewhere), CANARY)
+            factors, pivots = self.agree("sytrf", uplo, n, a, self.library.integers(n + 1), Work(self.dtype))[
+                2:4
+            ]
+            self.agree("sytrs", uplo, n, 3, factors, pivots, Matrix(self.general(n, 3), CANARY))
+
     def triangles(self, n):
         for uplo, diag in ("UN", "LN", "LU", "UU") if n < 500 else ["LN"]:
             whole = self.definite(n) / self.dtype(8 * n**0.5)
@@ -203,6 +216,26 @@ class Checks:
                 self.assert_close(theirs, values[wanted])
                 if job == "V":
                     self.assert_close(product(whole, some), product(b, some) * theirs)
+
+    def general_eigen(self, n):
+        whole, spectra = self.general(n, n), []
+        for job in "VN" if n < 500 else "V":
+            parts = [self.vector(n).astype(self.dtype) for _ in range(1 if self.is_complex else 2)]
+            arguments = ["N", job, n, Matrix(whole, CANARY), *parts, self.blank(1, 1), self.blank(n, n)]
+            arguments += [Work(self.dtype), *self.real_work(2 * n)]
+            after = self.agree("geev", *arguments, loosely=range(3, len(arguments)))
+            assert all(part[-1] == CANARY for part in after[4 : 4 + len(parts)])
+            values = after[4][:n] + (0 if self.is_complex else 1j * after[5][:n])
+            spectra.append(values)
+            if job == "N":
+                assert np.abs(values[:, None] - spectra[0]).min(0).max() < 400 * n * self.epsilon
+                continue
+            packed = after[5 + len(parts)].values
+            vectors = packed.astype(complex)
+            for first in [] if self.is_complex else np.flatnonzero(values.imag > 0):
+                vectors[:, first : first + 2] = packed[:, [first]] + packed[:, [first + 1]] * [1j, -1j]
+            self.assert_close(times(whole, vectors), times(vectors * values))
+            self.assert_close((abs(vectors) ** 2).sum(0), np.ones(n))
 
     def qr(self, n):
         for rows, columns in ((n, n + 7), (n, n), (2 * n + 7, n)):
@@ -291,8 +324,10 @@ class Checks:
         for check in (
             self.lu,
             self.cholesky,
+            self.indefinite,
             self.triangles,
             self.eigen,
+            self.general_eigen,
             self.qr,
             self.svd,
             self.least_squares,
@@ -330,6 +365,10 @@ class Checks:
         semidefinite[-1], semidefinite[:, -1] = semidefinite[0], semidefinite[:, 0]
         semidefinite[-1, -1] = semidefinite[0, 0]
         self.same_bits("posv", "U", n, 2, Matrix(semidefinite), b)
+        for a in (semidefinite.real.astype(self.dtype), hollow * hollow.T):
+            self.same_bits("sytrf", "L", n, Matrix(a), pivots, Work(self.dtype))
+        self.same_bits("sytrs", "L", n, 2, Matrix(self.definite(n)), in_order[::-1].copy(), b)
+        self.same_bits("sytrs", "U", n, 2, Matrix(hollow), in_order, b)
         self.same_bits("trtrs", "U", "N", "N", n, 2, Matrix(hollow), b)
         self.same_bits("trtri", "L", "N", n, Matrix(hollow))
         self.same_bits("potri", "L", n, Matrix(hollow))
