@@ -1,5 +1,5 @@
 # The CUDA libraries are opened at run time: together they take longer to load than most programs run.
-shunt_add_layer(shunt_cuda_compiler compiler.cpp toolkit.cpp)
+shunt_add_layer(shunt_cuda_compiler compiler.cpp error_function.cpp toolkit.cpp)
 target_include_directories(shunt_cuda_compiler SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(shunt_cuda_compiler PUBLIC shunt_backend_source ${CMAKE_DL_LIBS})
 cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH toolkit_libraries)

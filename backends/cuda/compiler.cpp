@@ -4,10 +4,78 @@
 
 #include <array>
 
+#include "backends/cuda/error_function.hpp"
 #include "backends/cuda/toolkit.hpp"
 
 namespace shunt::cuda {
 namespace {
+
+constexpr const char* prelude = R"(typedef unsigned char u8;
+typedef signed char i8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned int u32;
+typedef long long i64;
+typedef unsigned long long u64;
+#define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define KERNEL_FOR(threads, groups) extern "C" __global__ __launch_bounds__(threads, groups)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL __shared__
+#define IN_LOCAL
+#define RESTRICT __restrict__
+#define ALIGNED(bytes) __align__(bytes)
+#define BARRIER __syncthreads()
+#define THREAD threadIdx.x
+#define THREADS blockDim.x
+#define GROUP blockIdx.x
+#define ATOMIC_INCREMENT(place) atomicAdd(place, 1u)
+#define ATOMIC_ADD atomicAdd
+#define ADD_TO(space, type, bits, place, x) add_to(place, x)
+#define ONES_IN __popc
+#define FLOAT_BITS __float_as_int
+#define BITS_FLOAT __int_as_float
+#define DOUBLE_BITS __double_as_longlong
+#define BITS_DOUBLE __longlong_as_double
+#ifndef INFINITY
+#define INFINITY __int_as_float(0x7f800000)
+#endif
+FUNCTION float FROM_HALF(u16 x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+  return wide;
+}
+FUNCTION void SINE_AND_COSINE(float x, float& sine, float& cosine) { sincosf(x, &sine, &cosine); }
+FUNCTION void SINE_AND_COSINE(double x, double& sine, double& cosine) { sincos(x, &sine, &cosine); }
+FUNCTION float RSQRT_OF_NORMAL(float x) {
+  float result;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+template <class Number>
+FUNCTION Number TEAM_SUM(Number x, u32 threads) {
+  const u32 members = (0xFFFFFFFFu >> (32 - threads)) << (THREAD & 31 & ~(threads - 1));
+  for (u32 distance = 1; distance < threads; distance *= 2) x += __shfl_xor_sync(members, x, distance);
+  return x;
+}
+template <class Number>
+FUNCTION void add_to(Number* place, Number x) { atomicAdd(place, x); }
+// The card's own addition takes subnormal numbers for 0, which matters only beside a tiny term.
+FUNCTION void add_to(float* place, float x) {
+  if (!(fabsf(x) < 0x1p-100f)) return (void)atomicAdd(place, x);
+  for (i32 seen = *(volatile i32*)place;;) {
+    const i32 expected = seen;
+    const i32 sum = FLOAT_BITS(BITS_FLOAT(seen) + x);
+    if (sum == seen || (seen = atomicCAS((i32*)place, expected, sum)) == expected) return;
+  }
+}
+FUNCTION u16 TO_HALF(float x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+)";
 
 struct Nvrtc {
   plugin::Library library = open_toolkit_library("nvrtc");
@@ -46,6 +114,10 @@ std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, si
 }
 
 }  // namespace
+
+std::string with_prelude(const std::string& kernels) {
+  return prelude + (kernels.find(" erf(") != std::string::npos ? error_function() : "") + kernels;
+}
 
 Compiler::Compiler(int capability) {
   int major = 0;

@@ -31,7 +31,7 @@ bool is_worth_shortening(const shunt_kernel& kernel) {
 class Toolchain {
  public:
   using Program = std::shared_ptr<CUmod_st>;
-  static constexpr const char* prelude = cuda::prelude;
+  static constexpr auto with_prelude = cuda::with_prelude;
 
   Toolchain(const shunt_host& host, const Context& context, int capability)
       : host_(host), context_(context), capability_(capability) {}

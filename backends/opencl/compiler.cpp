@@ -53,6 +53,7 @@ typedef ulong u64;
 #define GROUP ((u32)get_group_id(0))
 #define ATOMIC_INCREMENT atomic_inc
 #define ATOMIC_ADD atomic_add
+#define ONES_IN popcount
 #define EXCHANGE32 atomic_cmpxchg
 #define EXCHANGE64 atom_cmpxchg
 #define ADD_TO(space, type, bits, place, x) ADD_BY_EXCHANGE(space, type, bits, place, x)

@@ -10,6 +10,7 @@ class Compiler {
   using Program = Owned<cl_program>;
   /// See backends/source/job.hpp.
   static const char* const prelude;
+  static std::string with_prelude(const std::string& kernels) { return prelude + kernels; }
 
   Compiler(const shunt_host& host, cl_context context, cl_device_id device);
 

@@ -13,7 +13,7 @@ using plugin::parts_of;
 
 constexpr int64_t threads = 128;
 constexpr int64_t heads_in_group = 8;
-constexpr int64_t columns_in_finish = 16;
+constexpr int64_t columns_in_finish = 8;
 // As many as have room for their registers at once.
 constexpr int64_t groups_for_each_unit = 4;
 // A shorter split would write more than a quarter as much as it reads. A longer one would lose accuracy.

@@ -11,12 +11,12 @@
 ///
 /// A backend puts its own definitions of these in front: the types i8, u8, i16, u16, i32, u32, i64 and u64,
 /// and the macros KERNEL, KERNEL_FOR, FUNCTION, GLOBAL, LOCAL, IN_LOCAL, RESTRICT, ALIGNED, BARRIER, THREAD,
-/// THREADS, GROUP, ATOMIC_INCREMENT, ATOMIC_ADD, INFINITY, FLOAT_BITS, BITS_FLOAT, DOUBLE_BITS, BITS_DOUBLE,
-/// FROM_HALF, TO_HALF, RSQRT_OF_NORMAL, SINE_AND_COSINE, TEAM_SUM and ADD_TO. KERNEL_FOR(threads, groups)
-/// asks for registers few enough that so many groups fit on a compute unit. TEAM_SUM(x, threads) gives each
-/// of so many neighbouring threads the same sum of their x. ADD_TO(space, type, bits, place, x) adds
-/// atomically. Its compiler must not contract a product and a sum, and its buffers must be whole multiples of
-/// `pack_bytes`.
+/// THREADS, GROUP, ATOMIC_INCREMENT, ATOMIC_ADD, ONES_IN, INFINITY, FLOAT_BITS, BITS_FLOAT, DOUBLE_BITS,
+/// BITS_DOUBLE, FROM_HALF, TO_HALF, RSQRT_OF_NORMAL, SINE_AND_COSINE, TEAM_SUM and ADD_TO.
+/// KERNEL_FOR(threads, groups) asks for registers few enough that so many groups fit on a compute unit.
+/// TEAM_SUM(x, threads) gives each of so many neighbouring threads the same sum of their x. ADD_TO(space,
+/// type, bits, place, x) adds atomically. Its compiler must not contract a product and a sum, and its buffers
+/// must be whole multiples of `pack_bytes`.
 namespace shunt::source {
 
 /// The widest load. It may reach past the last element.

@@ -11,7 +11,7 @@ namespace shunt::source {
 /// A device's compiled programs: in memory, else in shunt's disk cache, else from the compiler.
 ///
 /// `Toolchain` has a type `Program` and these members:
-///   static const char* prelude;
+///   static std::string with_prelude(const std::string& kernels);
 ///   const plugin::KernelCache& cache();
 ///   Program load(const std::string& binary);                             throws Failure if it is refused
 ///   std::pair<Program, std::string> compile(const std::string& source);  the program and its binary
@@ -39,7 +39,7 @@ class ProgramStore {
       if (const auto it = programs_.find(key); it != programs_.end()) return {&it->second, SHUNT_READY};
     }
     // Nothing is locked here, so a long compilation holds up no other kernel.
-    const std::string source = Toolchain::prelude + generator.source_of(kernel);
+    const std::string source = Toolchain::with_prelude(generator.source_of(kernel));
     if (std::optional<Program> cached = load_cached(source))
       return {keep(key, std::move(*cached)), SHUNT_READY};
     if (!may_compile) return {nullptr, SHUNT_NOT_READY};

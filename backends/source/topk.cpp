@@ -1,5 +1,6 @@
 // The launches of kernels/topk.cl.
 #include <algorithm>
+#include <cmath>
 #include <kernel_texts.hpp>
 #include <shunt/programs.hpp>
 #include <utility>
@@ -14,6 +15,17 @@ using plugin::parts_of;
 constexpr int64_t threads = most_group_threads;
 // As many as can hold their entries in local memory at once.
 constexpr int64_t groups_for_each_unit = 4;
+// For a guess at the k-th best. They are read in runs of neighbours, as memory delivers them.
+constexpr int64_t samples = 4096;
+constexpr int64_t neighbours = 8;
+
+/// Among the samples of a span, the rank of one that k elements are very likely to beat, even if neighbours
+/// are alike. 0 if a guess would not pay.
+int64_t rank_to_guess(int64_t span, int64_t k) {
+  const double expected = static_cast<double>(k * samples) / static_cast<double>(span);
+  const int64_t rank = static_cast<int64_t>(expected + (4 * std::sqrt(expected))) + neighbours;
+  return span >= 8 * samples && rank <= threads / 2 ? rank : 0;
+}
 
 int64_t entry_bytes(shunt_dtype dtype) { return shunt_dtype_bytes(dtype) == 8 ? 12 : 8; }
 int64_t capacity_for(shunt_dtype dtype) { return shunt_dtype_bytes(dtype) == 8 ? 2048 : 4096; }
@@ -41,7 +53,10 @@ std::string source_of(const shunt_kernel& kernel) {
   return text::basics + define("BITS", "u" + std::to_string(8 * shunt_dtype_bytes(dtype))) +
          define("SIGN", "(BITS)((BITS)1 << (8 * sizeof(BITS) - 1))") +
          define("INFINITE", bits_of_infinity(dtype)) + define("GROUP_SIZE", std::to_string(threads)) +
-         define("CAPACITY", std::to_string(capacity_for(dtype))) + text::topk;
+         define("CAPACITY", std::to_string(capacity_for(dtype))) +
+         define("GROUPS_AT_ONCE", std::to_string(groups_for_each_unit)) +
+         define("SAMPLES", std::to_string(samples)) + define("NEIGHBOURS", std::to_string(neighbours)) +
+         text::topk;
 }
 
 class Launches {
@@ -88,8 +103,9 @@ class Launches {
     for (int64_t length = length_, splits = 0; splits != 1; length = splits * k_) {
       splits = std::max<int64_t>(1, std::min(enough_groups_ / rows_, length / shortest_span));
       const int64_t to = take_entries(splits > 1 ? rows_ * splits * k_ : 0);
+      const int64_t rank = from < 0 ? rank_to_guess(length / splits, k_) : 0;
       add_with_outputs("select_in_one_pass", rows_ * splits, length,
-                       {Argument::scratch(), std::exchange(from, to), to, splits});
+                       {Argument::scratch(), std::exchange(from, to), to, splits, rank});
     }
   }
 

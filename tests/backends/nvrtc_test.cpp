@@ -21,7 +21,7 @@ std::string source_of(const Expression& result) {
   const Kernel& kernel = graph.kernels.back();
   EXPECT_EQ(graph.kernels.size(), kernel.outputs[0].updates ? 2 : 1);  // a copy comes first
   const KernelCall call(graph, kernel.lowered ? *kernel.lowered : kernel);
-  return cuda::prelude + source::generator_for(call.get())->source_of(call.get());
+  return cuda::with_prelude(source::generator_for(call.get())->source_of(call.get()));
 }
 
 void expect_machine_code(const Expression& result, int capability = 90) {

@@ -7,6 +7,7 @@
 #define WORDS (sizeof(BITS) == 8 ? 3 : 2)
 #define CHUNK (CAPACITY / 2)
 #define EACH_WORD UNROLLED for (i32 i = 0; i < WORDS; ++i)
+#define FOR_THIS_THREAD UNROLLED for (u32 i = 0; i < CHUNK / GROUP_SIZE; ++i)  // its share of a chunk
 
 typedef struct ALIGNED(WORDS == 2 ? 8 : 4) {
   u32 word[WORDS];  // the most significant first
@@ -34,6 +35,20 @@ FUNCTION bool is_at_least(Entry a, Entry b) {
   const u64 high_a = ((u64)a.word[0] << 32) | a.word[1];
   const u64 high_b = ((u64)b.word[0] << 32) | b.word[1];
   return WORDS == 2 || high_a != high_b ? high_a >= high_b : a.word[WORDS - 1] >= b.word[WORDS - 1];
+}
+
+// A quick test that most elements fail. It passes NaN, and passes everything if the bound is no number's.
+FUNCTION bool may_reach(BITS x, Entry bound) {
+  if (sizeof(BITS) != 4 || INFINITE == 0) return is_at_least(entry_of(x, 0), bound);
+  const u32 key = bound.word[0];
+  const u32 bits = key >= 0x80000000u ? key - 0x80000000u : LESSER(0x80000000u - key, 0x7FFFFFFFu) | 0x80000000u;
+  return !(BITS_FLOAT((i32)x) < BITS_FLOAT((i32)bits));
+}
+
+FUNCTION u32 rank_among(IN_LOCAL const Entry* rivals, u32 count, Entry own) {
+  u32 rank = 0;
+  for (u32 i = 0; i < count; ++i) rank += is_at_least(own, rivals[i]) ? 0 : 1;
+  return rank;
 }
 
 FUNCTION u32 digit_of(Entry entry, u32 place) {
@@ -99,8 +114,9 @@ FUNCTION void sort_descending(IN_LOCAL Entry* entries, u32 count) {
   u32 size = 2;
   for (u32 distance = 1; size / 2 < count; distance = distance > 1 ? distance / 2 : (size *= 2) / 2) {
     BARRIER;
-    for (u32 pair = THREAD; pair < count; pair += GROUP_SIZE) {
+    for (u32 pair = THREAD;; pair += GROUP_SIZE) {
       const u32 first = 2 * pair - (pair & (distance - 1));
+      if (first >= count) break;
       const u32 second = first ^ (2 * distance == size ? size - 1 : distance);
       if (second >= count) continue;
       const Entry a = entries[first];
@@ -133,16 +149,33 @@ KERNEL void rank_short_rows(INPUT, OUTPUTS, i64 rows) {
   entries[THREAD] = own;
   BARRIER;
   if (!exists) return;
-  IN_LOCAL const Entry* rivals = entries + THREAD / n * n;
-  u32 rank = 0;
-  for (u32 i = 0; i < n; ++i) rank += is_at_least(own, rivals[i]) ? 0 : 1;
+  const u32 rank = rank_among(entries + THREAD / n * n, n, own);
   if (rank < k) WRITE(row, rank, own)
+}
+
+// An entry that the k-th best of a long row is very likely to beat, though not by much. Each thread takes the best
+// of its SAMPLES, which come from all over the row, and the guess is the one of those that has this rank.
+FUNCTION Entry guess_from_samples(GLOBAL const BITS* row, u32 begin, u32 end, u32 rank, IN_LOCAL Entry* room) {
+  const u32 stride = (end - begin) / (SAMPLES / NEIGHBOURS);
+  Entry best = filled_with(0);
+  UNROLLED for (u32 i = 0; i < SAMPLES; i += GROUP_SIZE) {
+    const u32 index = begin + (i + THREAD) / NEIGHBOURS * stride + THREAD % NEIGHBOURS;
+    const Entry sample = entry_of(row[index], index);
+    best = is_at_least(sample, best) ? sample : best;
+  }
+  room[THREAD] = best;
+  BARRIER;
+  if (rank_among(room, GROUP_SIZE, best) == rank) room[GROUP_SIZE] = best;
+  BARRIER;
+  return room[GROUP_SIZE];
 }
 
 // For k up to CHUNK. A group reads its part of a row once, and holds on to what beats the k-th best so far.
 // The row is that of x if `from` is negative, and else `length` entries of an earlier stage. With several
-// splits, each leaves its best k at `to`.
-KERNEL void select_in_one_pass(INPUT, OUTPUTS, GLOBAL Entry* scratch, i64 from, i64 to, i64 splits) {
+// splits, each leaves its best k at `to`. Unless `rank_to_guess` is 0, it begins with a guess at the k-th best,
+// and reads the row again in the rare case that this was too high.
+KERNEL_FOR(GROUP_SIZE, GROUPS_AT_ONCE)
+void select_in_one_pass(INPUT, OUTPUTS, GLOBAL Entry* scratch, i64 from, i64 to, i64 splits, i64 rank_to_guess) {
   LOCAL Entry held[CAPACITY];
   LOCAL Histogram histogram;
   LOCAL u32 count;
@@ -153,23 +186,41 @@ KERNEL void select_in_one_pass(INPUT, OUTPUTS, GLOBAL Entry* scratch, i64 from, 
   const u32 end = split + 1 == splits ? (u32)length : begin + span;
   const u32 chunks = (end - begin - 1) / CHUNK + 1;
   Entry least = filled_with(0);
+  if (rank_to_guess > 0) least = guess_from_samples(ROW(row), begin, end, (u32)rank_to_guess, held);
   histogram.counts[THREAD] = 0;
   if (THREAD == 0) count = 0;
   BARRIER;
 
+  BITS next[CHUNK / GROUP_SIZE];  // each chunk is fetched while the one before it is worked on
   for (u32 turn = 0; turn < chunks; ++turn) {
     // The last chunk comes first, so that a rising row is no harder than a falling one.
     const u32 first = begin + (turn == 0 ? chunks - 1 : turn - 1) * CHUNK + THREAD;
     Entry fresh[CHUNK / GROUP_SIZE];
-    if (from < 0) {
-      UNROLLED for (u32 i = 0; i < CHUNK / GROUP_SIZE; ++i)
-        fresh[i] = entry_of(ROW(row)[LESSER(first + i * GROUP_SIZE, end - 1)], first + i * GROUP_SIZE);
+    u32 candidates = 0;
+    if (from < 0 && turn > 0) {
+      FOR_THIS_THREAD candidates |= may_reach(next[i], least) ? 1u << i : 0;
     } else {
-      UNROLLED for (u32 i = 0; i < CHUNK / GROUP_SIZE; ++i)
-        fresh[i] = (scratch + from + row * length)[LESSER(first + i * GROUP_SIZE, end - 1)];
+      FOR_THIS_THREAD {
+        const u32 index = LESSER(first + i * GROUP_SIZE, end - 1);
+        fresh[i] = from < 0 ? entry_of(ROW(row)[index], index) : (scratch + from + row * length)[index];
+      }
+      FOR_THIS_THREAD {
+        if (is_at_least(fresh[i], least) && first + i * GROUP_SIZE < end) held[ATOMIC_INCREMENT(&count)] = fresh[i];
+      }
     }
-    UNROLLED for (u32 i = 0; i < CHUNK / GROUP_SIZE; ++i) {
-      if (is_at_least(fresh[i], least) && first + i * GROUP_SIZE < end) held[ATOMIC_INCREMENT(&count)] = fresh[i];
+    BITS elements[CHUNK / GROUP_SIZE];
+    FOR_THIS_THREAD elements[i] = next[i];
+    if (from < 0 && turn + 1 < chunks) {
+      GLOBAL const BITS* ahead = ROW(row) + (begin + turn * CHUNK + THREAD);
+      FOR_THIS_THREAD next[i] = ahead[i * GROUP_SIZE];
+    }
+    // Few threads have a candidate, and threads in step take their first ones together.
+    for (; candidates != 0; candidates &= candidates - 1) {
+      const u32 which = ONES_IN((candidates - 1) & ~candidates);
+      BITS element = 0;
+      FOR_THIS_THREAD element = i == which ? elements[i] : element;
+      const Entry entry = entry_of(element, first + which * GROUP_SIZE);
+      if (is_at_least(entry, least)) held[ATOMIC_INCREMENT(&count)] = entry;
     }
     BARRIER;
     const u32 before = count;
@@ -177,6 +228,12 @@ KERNEL void select_in_one_pass(INPUT, OUTPUTS, GLOBAL Entry* scratch, i64 from, 
 
     // Until the end, it is enough to make room for some more chunks.
     const u32 enough = turn + 1 == chunks ? (u32)k : before > CHUNK ? LESSER((u32)(k + k / 2), CHUNK) : before;
+    if (before < enough) {
+      least = filled_with(0);
+      turn = ~0u;
+      if (THREAD == 0) count = 0;
+    }
+    if (before == enough) continue;
     Search search = search_among(before);
     while (search.kept > enough) {
       for (u32 i = THREAD; i < before; i += GROUP_SIZE) {
@@ -188,12 +245,13 @@ KERNEL void select_in_one_pass(INPUT, OUTPUTS, GLOBAL Entry* scratch, i64 from, 
     }
     // What is written in one round lies before what the next one reads.
     for (u32 done = search.kept < before ? 0 : before; done < before; done += CHUNK) {
-      UNROLLED for (u32 i = 0; i < CHUNK / GROUP_SIZE; ++i) fresh[i] = held[LESSER(done + i * GROUP_SIZE + THREAD, before - 1)];
+      FOR_THIS_THREAD fresh[i] = held[LESSER(done + i * GROUP_SIZE + THREAD, before - 1)];
       BARRIER;
-      UNROLLED for (u32 i = 0; i < CHUNK / GROUP_SIZE; ++i) {
+      FOR_THIS_THREAD {
         if (is_at_least(fresh[i], least) && done + i * GROUP_SIZE + THREAD < before) held[ATOMIC_INCREMENT(&count)] = fresh[i];
       }
     }
+    BARRIER;
   }
 
   sort_descending(held, splits == 1 ? (u32)k : 0);

@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "tests/frontends/array/every_device.hpp"
 
 namespace shunt::test {
@@ -147,6 +149,15 @@ TEST_P(Elementwise, FunctionsAgreeWithExtendedPrecision) {
   check_functions<float>();
   check_functions<double>();
   EXPECT_THAT(sqrt(asarray({4, 9})).to_vector<double>(), ElementsAre(2, 3));
+}
+
+// CUDA's comes from a table, so this visits both ends and the middle of each of its intervals.
+TEST_P(Elementwise, TheErrorFunctionIsAccurateEverywhere) {
+  std::vector<double> x{DBL_TRUE_MIN, DBL_MIN, 1e-200, -1e-9, 1e300};
+  for (int step = -7 * 256; step <= 7 * 256; ++step)
+    x.insert(x.end(), {std::nextafter(step / 256.0, -9.0), step / 256.0, (step + 0.37) / 256});
+  const double ulps = GetParam().starts_with("cuda") ? 2 : 16;
+  EXPECT_TRUE(has_elements<double>(erf(asarray(x)), [&](size_t i) { return erfl(x[i]); }, ulps));
 }
 
 template <class T>

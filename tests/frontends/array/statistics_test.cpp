@@ -88,6 +88,14 @@ TEST_P(Statistics, ScatterAddLosesNoAdditionToASharedPlace) {
   }
 }
 
+TEST_P(Statistics, ScatterAddKeepsSubnormalNumbers) {
+  for (const int64_t places : {7, 50'000}) {
+    const Array totals = scatter_add(zeros({places}, float32), arange(3000) % 3, full({3000}, 0x1p-149F));
+    constexpr float total = 1000 * 0x1p-149F;
+    EXPECT_THAT((totals[Slice{0, 4}].to_vector<float>()), ElementsAre(total, total, total, 0));
+  }
+}
+
 template <class T>
 void expect_cancellation(T huge, int64_t places) {
   const Array i = arange(200'001);

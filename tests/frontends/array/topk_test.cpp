@@ -51,6 +51,22 @@ TEST_P(Topk, AgreesWithASortForEveryShape) {
   }
 }
 
+// With so many rows, a GPU gives each to one group, which guesses at the k-th best from samples of it.
+TEST_P(Topk, IsNotMisledBySamplesOfLongRows) {
+  constexpr size_t rows = 600;
+  constexpr size_t length = 40'960;
+  constexpr int64_t k = 300;
+  const std::vector<float> noise = random_values<float>(length, -9, -1);
+  for (const size_t period : {size_t{1}, length / 512}) {
+    std::vector<float> row = noise;
+    for (size_t i = 0; i < length; i += period) row[i] += 8;
+    std::vector<float> expected = row;
+    std::ranges::sort(expected, std::greater());
+    const Array best = topk(broadcast_to(borrow(row), {rows, length}), k).values;
+    EXPECT_TRUE(has_elements<float>(best, [&](size_t i) { return expected[i % k]; })) << period;
+  }
+}
+
 TEST_P(Topk, AgreesWithASortForEveryType) {
   for (const auto& [length, k] : {std::pair<size_t, size_t>{100, 10}, {9000, 700}, {5000, 2500}}) {
     check(random_values<double>(2 * length, -1, 1), 2, k);
