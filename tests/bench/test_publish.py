@@ -74,15 +74,15 @@ def test_figures_with_a_gpu_and_without_are_kept_apart(copy, devices, machine):
 
 
 @pytest.mark.parametrize(
-    ("benchmark", "row"),
+    ("name", "row"),
     [
         ("lapack", versus("dgesv 8192", Timing("shunt", 1), Timing("OpenBLAS", None))),
         ("decisions", Row("CPU and card together", "skipped: in no case are they within 2x")),
     ],
 )
-def test_a_figure_that_was_skipped_is_kept_and_named(copy, benchmark, row):
-    done = publish_run(copy, [CPU, H100], benchmark, [row], "H100")
-    assert f"kept, because the run lacks it: {benchmark} / {row.work}" in done.stdout
+def test_a_figure_that_was_skipped_is_kept_and_named(copy, name, row):
+    done = publish_run(copy, [CPU, H100], name, [row], "H100")
+    assert f"kept, because the run lacks it: {name} / {row.work}" in done.stdout
     assert not new_lines(copy, publish.FIGURES)
 
 

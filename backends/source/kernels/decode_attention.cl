@@ -65,8 +65,9 @@ void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed
   i32 tiles = 0;
   if (THREAD == 0) last_to_rescale = 0;
 
-  // The rows lie in three stretches: the ring up to its end, its beginning, and the compressed ones.
-  for (i32 stretch = 0; stretch < 3; ++stretch) {
+  // The rows lie in three stretches: the ring up to its end, its beginning, and the compressed ones. PoCL 5
+  // mixes up the threads' sums between them, unless this loop is unrolled.
+  EACH(stretch, 3) {
     const i64 opens = stretch == 0 ? 0 : stretch == 1 ? before_wrap : in_window;
     const i64 closes = stretch == 0 ? before_wrap : stretch == 1 ? in_window : length;
     const i64 skipped = clamped(split * span - opens, closes - opens);

@@ -27,7 +27,7 @@ PART = {
 }
 # The tests that pass only without shunt, each with its reason. On the CPU there are none.
 EXCEPTIONS_ON_A_GPU = {
-    r"Test(Lstsq|SVD_GESDD)::test_overwrite": "it expects its input to be destroyed",
+    r"Test(Eig|Lstsq|SVD_GESDD)::test_overwrite": "it expects its input to be destroyed",
     r"test_from_win_equals_dual_unitary": "it expects the last bits of transforms to cancel",
     r"TestSTFT::test_roundtrip_scaling": "it expects a transform to give exact zeros",
     r"TestFFT1D::test_i?r?fftn_out_and_s_interaction": "it expects the host's last bits from the device",

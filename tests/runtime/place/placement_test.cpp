@@ -159,6 +159,8 @@ TEST_F(Placing, LeavesADeviceThatHasBecomeSlowAndComesBackWhenItIsFastAgain) {
   const auto seem_slow = [&](int times) {
     mock().history().forget();
     for (int time = 0; time < times; ++time) mock().history().observe(kernel, 87, 2000);
+    // With many cores, even a slow device would be worth a share.
+    mock().history().observe(kernel, 600, 1e6, Form::split);
     runtime.configure(runtime.settings());
   };
   seem_slow(3);
