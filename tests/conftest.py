@@ -129,8 +129,12 @@ class Report(dict):
 
 
 @pytest.fixture
-def shunt(tmp_path):
-    return Shunt(tmp_path)
+def shunt(tmp_path, request):
+    made = Shunt(tmp_path)
+    # Those tests count routines, and take their expected values from NumPy's own `einsum`.
+    if request.path.parent.name == "blas":
+        made.environment["SHUNT_DISABLE"] = "python"
+    return made
 
 
 @pytest.fixture
