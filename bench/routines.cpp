@@ -53,7 +53,7 @@ const std::map<std::string, std::string> argument_lists{
     {"gesvd", "S S n n g* v ?! ?! w"},  {"gelsd", "n n 1 p* g*! v 0x k w k"},
     {"trtrs", "L N N n n f g*!"},       {"trtri", "L N n f*!"},           {"potri", "L n f*!"},
     {"ormqr", "L N n n n h t g*! w"},   {"sygvd", "1 V L n s*! d* v w j"},
-    {"sytrf", "L n s*! i w"},           {"sytrs", "L n n f i g*!"},       {"geev", "N V n g* v v ? ?~ w"},
+    {"sytrf", "L n s*! i w"},           {"geev", "N V n g* v v ? ?~ w"},
     {"cgeev", "N V n g* v ? ?~ w q"},   {"zgeev", "N V n g* v ? ?~ w q"},
     {"hegvd", "1 V L n s*! d* v w r j"},
     {"heevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w r j"},

@@ -20,6 +20,7 @@ class Shunt:
 
     tree = TREE
     program = TREE / "bin/shunt"
+    parts = TREE / "lib/shunt" if (TREE / "lib/shunt/bench").exists() else TREE  # it has the folder `bench`
 
     def __init__(self, folder):
         self.folder = folder

@@ -101,16 +101,15 @@ class Lapack {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 19> routines{{{"getrf", &Lapack::factor_lu},
+    static constexpr std::array<Routine, 18> routines{{{"getrf", &Lapack::factor_lu},
                                                        {"gesv", &Lapack::factor_lu},
-                                                       {"getrs", &Lapack::use_factors},
-                                                       {"getri", &Lapack::use_factors},
+                                                       {"getrs", &Lapack::use_lu},
+                                                       {"getri", &Lapack::use_lu},
                                                        {"potrf", &Lapack::factor_cholesky},
                                                        {"potrs", &Lapack::solve_by_cholesky},
                                                        {"posv", &Lapack::solve_by_cholesky},
                                                        {"potri", &Lapack::invert_by_cholesky},
                                                        {"sytrf", &Lapack::factor_symmetric},
-                                                       {"sytrs", &Lapack::use_factors},
                                                        {"trtri", &Lapack::invert_triangle},
                                                        {"syevd", &Lapack::find_eigenvalues},
                                                        {"sygvd", &Lapack::find_eigenvalues},
@@ -209,13 +208,13 @@ class Lapack {
     });
   }
 
-  void use_factors() {
+  void use_lu() {
     const Matrix given = input(kernel_.input_count - 1);
     const auto* wide = static_cast<const int64_t*>(given.data());
     const std::vector<int32_t> narrow(wide, wide + given.rows);
     const void* pivots = openblas_has_wide_integers() ? given.data() : narrow.data();
     const Matrix x = output(0);
-    if (name_ != "getri")
+    if (name_ == "getrs")
       return call(mode(0), x.rows, x.columns, input(0), input(0).leading, pivots, x, x.leading);
     with_workspace([&] { call(x.rows, x, x.leading, pivots, work_.data(), work_.length()); }, work_);
   }
@@ -242,15 +241,17 @@ class Lapack {
   void find_general_eigenvalues() {
     const PaddedMatrix a(output(0), PaddedMatrix::Use::updated);
     const PaddedMatrix vectors(output(2), PaddedMatrix::Use::written);
+    const char jobvl = mode(0) == 'B' ? 'V' : 'N';
+    const PaddedMatrix left(jobvl == 'V' ? output(3) : a.block(0, 0, 1, 0), PaddedMatrix::Use::written);
     const Matrix values = output(1);
     std::vector<double> reals(2 * static_cast<size_t>(a.rows));
     const auto call_once = [&] {
       if (plugin::is_complex(dtype_)) {
-        call('N', 'V', a.rows, a, a.leading, values, a, a.leading, vectors, vectors.leading, work_.data(),
-             work_.length(), reals.data());
+        call(jobvl, 'V', a.rows, a, a.leading, values, left, left.leading, vectors, vectors.leading,
+             work_.data(), work_.length(), reals.data());
       } else {
-        call('N', 'V', a.rows, a, a.leading, values, values.block(0, 1, a.rows, 1), a, a.leading, vectors,
-             vectors.leading, work_.data(), work_.length());
+        call(jobvl, 'V', a.rows, a, a.leading, values, values.block(0, 1, a.rows, 1), left, left.leading,
+             vectors, vectors.leading, work_.data(), work_.length());
       }
     };
     with_workspace(call_once, work_);

@@ -43,8 +43,6 @@ struct Api {
   SHUNT_IMPORT(library, cusolverDnCsytrf);
   SHUNT_IMPORT(library, cusolverDnZsytrf_bufferSize);
   SHUNT_IMPORT(library, cusolverDnZsytrf);
-  SHUNT_IMPORT(library, cusolverDnXsytrs_bufferSize);
-  SHUNT_IMPORT(library, cusolverDnXsytrs);
   SHUNT_IMPORT(library, cusolverDnSorgqr_bufferSize);
   SHUNT_IMPORT(library, cusolverDnSorgqr);
   SHUNT_IMPORT(library, cusolverDnDorgqr_bufferSize);
@@ -211,22 +209,6 @@ void Cusolver::sytrf(char uplo, const Matrix& a, const Matrix& pivots, const Mat
   if (a.dtype == SHUNT_COMPLEX128)
     return in_type(cuDoubleComplex{}, api().cusolverDnZsytrf_bufferSize, api().cusolverDnZsytrf);
   in_type(0.0, api().cusolverDnDsytrf_bufferSize, api().cusolverDnDsytrf);
-}
-
-void Cusolver::sytrs(char uplo, const Matrix& a, const Matrix& pivots, const Matrix& b, const Matrix& info) {
-  // With more, cuSOLVER gives wrong solutions and no error.
-  constexpr int64_t most_columns = 1024;
-  const auto measure = [](auto handle, auto /*parameters*/, auto... rest) {
-    return api().cusolverDnXsytrs_bufferSize(handle, rest...);
-  };
-  const auto run = [](auto handle, auto /*parameters*/, auto... rest) {
-    return api().cusolverDnXsytrs(handle, rest...);
-  };
-  for (int64_t first = 0; first < b.columns; first += most_columns) {
-    const Matrix part = b.block(0, first, b.rows, std::min(most_columns, b.columns - first));
-    call(measure, run, info, fill_of(uplo), a.rows, part.columns, type_of(a), a.data(), a.leading,
-         data_of<int64_t>(pivots), type_of(b), part.data(), b.leading);
-  }
 }
 
 void Cusolver::geev(const Matrix& a, const Matrix& w, const Matrix& vr, const Matrix& info) {

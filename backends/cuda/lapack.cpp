@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <complex>
 #include <numeric>
 
 #include "backends/cuda/precision_overrides.hpp"
@@ -34,6 +35,31 @@ Matrix real_parts_of(Matrix x) {
   return x;
 }
 
+using Spectrum = std::vector<std::complex<double>>;
+
+/// For each value, the place of the nearest to its conjugate among the others. Of a real matrix, a pair goes
+/// with a pair, in the same order. Empty if rounding has made more pairs in one of the two.
+std::vector<int64_t> places_of_conjugates(const Spectrum& values, const Spectrum& others, bool has_pairs) {
+  std::vector<int64_t> places;
+  std::vector<bool> is_taken(others.size());
+  while (places.size() < values.size()) {
+    const std::complex<double> value = values[places.size()];
+    const bool is_a_pair = has_pairs && value.imag() > 0;
+    int64_t nearest = -1;
+    double least = HUGE_VAL;
+    for (int64_t i = 0; i < std::ssize(others); ++i) {
+      if (is_taken[i] || (has_pairs && (is_a_pair ? others[i].imag() <= 0 : others[i].imag() != 0))) continue;
+      const double distance = std::norm(others[i] - (has_pairs ? value : std::conj(value)));
+      if (distance < least) std::tie(nearest, least) = std::pair(i, distance);
+    }
+    if (nearest < 0 || (is_a_pair && nearest + 1 == std::ssize(others))) return {};
+    is_taken[nearest] = true;
+    places.push_back(nearest);
+    if (is_a_pair) places.push_back(nearest + 1);
+  }
+  return places;
+}
+
 class Call {
  public:
   Call(Cusolver& solver, Blas& blas, CUstream stream, const shunt_kernel& kernel)
@@ -59,7 +85,7 @@ class Call {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 19> routines{{
+    static constexpr std::array<Routine, 18> routines{{
         {"getrf", [](Call& c) { c.solver_.getrf(c.output(0), c.output(1), c.info_); }},
         {"gesv", [](Call& c) { c.solve_by_lu(); }},
         {"getrs", [](Call& c) { c.solver_.getrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
@@ -69,7 +95,6 @@ class Call {
         {"potrs", [](Call& c) { c.solver_.potrs(c.mode(), c.input(0), c.output(0), c.info_); }},
         {"potri", [](Call& c) { c.invert_by_cholesky(); }},
         {"sytrf", [](Call& c) { c.factor_symmetric(); }},
-        {"sytrs", [](Call& c) { c.solver_.sytrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
         {"trtri", [](Call& c) { c.invert_triangle(); }},
         {"syevd", [](Call& c) { c.find_eigenvalues(c.output(0), c.output(1)); }},
         {"sygvd", [](Call& c) { c.find_generalised_eigenvalues(); }},
@@ -314,10 +339,46 @@ class Call {
     blas_.copy(stream_, reduced, a);
   }
 
+  /// Destroys `a`. The values have no gaps.
+  Matrix general_eigenvalues(const Matrix& a, const Matrix& vectors) {
+    const Matrix values = solver_.scratch(a.dtype, a.rows, output(1).columns);
+    solver_.geev(a, values, vectors, info_);
+    return values;
+  }
+
+  [[nodiscard]] Spectrum spectrum_in(const Matrix& values) const {
+    const Matrix parts = real_parts_of(values);
+    const int64_t n = values.rows;
+    Spectrum spectrum(static_cast<size_t>(n));
+    const auto fill = [&](const auto& x) {
+      for (int64_t i = 0; i < n; ++i)
+        spectrum[i] = {x[is_complex() ? 2 * i : i], x[is_complex() ? (2 * i) + 1 : n + i]};
+    };
+    plugin::is_double(parts.dtype) ? fill(numbers_in(parts, 2 * n)) : fill(numbers_in<float>(parts, 2 * n));
+    return spectrum;
+  }
+
+  // cuSOLVER finds no left eigenvectors. They are the right ones of the adjoint, which come in another order.
   void find_general_eigenvalues() {
-    const Matrix values = solver_.scratch(output(1).dtype, output(1).rows, output(1).columns);
-    solver_.geev(output(0), values, output(2), info_);
+    const Matrix a = output(0);
+    const auto room = [&] { return solver_.scratch(a.dtype, a.rows, a.rows); };
+    const bool wants_left = mode() == 'B';
+    const Matrix transposed = wants_left ? room() : a;
+    if (wants_left) blas_.copy(stream_, a, transposed, adjoint());
+    const Matrix values = general_eigenvalues(a, output(2));
     blas_.copy(stream_, values, output(1));
+    if (!wants_left || has_failed()) return;
+
+    const Matrix left = room();
+    const Spectrum spectrum = spectrum_in(values);
+    const std::vector<int64_t> places =
+        places_of_conjugates(spectrum, spectrum_in(general_eigenvalues(transposed, left)), !is_complex());
+    if (places.empty()) return set_info(1);
+    for (int64_t i = 0; i < a.rows; ++i) {
+      const Matrix column = output(3).block(0, i, a.rows, 1);
+      blas_.copy(stream_, left.block(0, places[i], a.rows, 1), column);
+      if (!is_complex() && spectrum[i].imag() < 0) blas_.scale(stream_, column, -1);
+    }
   }
 
   // By the polar decomposition, which is mostly products. Even with vectors it takes half the time of

@@ -22,6 +22,14 @@ inline Arguments gesdd_arguments(const RoutineCall& c) {
   return arguments;
 }
 
+inline Arguments geev_arguments(const RoutineCall& c) {
+  Arguments arguments{
+      {overwritten, c.n, c.n}, {written, c.n, int64_t{is_complex(c.dtype) ? 1 : 2}}, {written, c.n, c.n}};
+  if (c.modes[0] == 'B') arguments.push_back({written, c.n, c.n});
+  arguments.push_back(info());
+  return arguments;
+}
+
 inline double singular_values_flops(double m, double n) {
   return qr_flops(m, n) + (3 * std::pow(std::min(m, n), 3));
 }
@@ -64,22 +72,17 @@ inline constexpr Operation sygvd =
                 .finds_spectrum = true},
                /*has_many_answers=*/true);
 
-inline constexpr Operation geev =
-    routine_of("geev",
-               {.arguments =
-                    [](const RoutineCall& c) {
-                      return Arguments{{overwritten, c.n, c.n},
-                                       {written, c.n, int64_t{is_complex(c.dtype) ? 1 : 2}},
-                                       {written, c.n, c.n},
-                                       info()};
-                    },
-                .flops = [](double, double n, double, Modes) { return 40 * n * n * n; },
-                .launches_per_column = 40,
-                .serial_seconds = 700e-9,
-                .passes_per_column = 1.0 / 3,
-                .workspace = 3,
-                .finds_spectrum = true},
-               /*has_many_answers=*/true);
+inline constexpr Operation geev = routine_of(
+    "geev",
+    {.usual_modes = "R",
+     .arguments = geev_arguments,
+     .flops = [](double, double n, double, Modes modes) { return (modes[0] == 'B' ? 60 : 40) * n * n * n; },
+     .launches_per_column = 40,
+     .serial_seconds = 700e-9,
+     .passes_per_column = 1.0 / 3,
+     .workspace = 3,
+     .finds_spectrum = true},
+    /*has_many_answers=*/true);
 
 inline constexpr Operation gesdd = routine_of("gesdd",
                                               {.usual_modes = "S",

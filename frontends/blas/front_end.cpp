@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <deque>
+
 #include "core/base/text.hpp"
 #include "core/operations/operations.hpp"
 #include "frontends/blas/original.hpp"
@@ -38,6 +40,8 @@ struct Record {
   std::atomic<int> reprobes = 0;
   std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
+  std::mutex orientations_mutex;
+  std::deque<std::shared_ptr<const Orientation>> orientations;  ///< of the latest matrices that came again
   std::once_flag is_classified;
   bool is_tuned = false;
 };
@@ -96,31 +100,49 @@ void sit_out_longer(Record& record) {
   record.calls_to_sit_out = static_cast<int64_t>(calls_after_a_rerun.after(record.failures_in_a_row++)) - 1;
 }
 
+std::shared_ptr<const Orientation> orientation_for(Record& record, const Call& call) {
+  const std::lock_guard lock(record.orientations_mutex);
+  const auto found =
+      std::ranges::find_if(record.orientations, [&](const auto& each) { return each->is_for(call); });
+  return found != record.orientations.end() ? *found : nullptr;
+}
+
+void note_orientation(Record& record, const Original& original, const Call& call, const Lowered& lowered) {
+  constexpr size_t most = 64;
+  std::optional<Orientation> orientation = Orientation::of(*original.routine, call, lowered);
+  if (!orientation) return;
+  const std::lock_guard lock(record.orientations_mutex);
+  record.orientations.push_front(std::make_shared<const Orientation>(std::move(*orientation)));
+  if (record.orientations.size() > most) record.orientations.pop_back();
+}
+
+/// Whether that leaves no choice of where the call runs.
+bool bind_to_precedent(Record& record, const Call& call, RoutineCheck& check, Runtime::Call& request) {
+  if (call.precedent == nullptr || !call.precedent->exists()) return false;
+  request.bound_to = call.precedent->device_id();
+  if (request.bound_to != nullptr) return true;
+  if (std::shared_ptr<const Orientation> orientation = orientation_for(record, call)) {
+    check.agree_with(std::move(orientation));
+    return false;
+  }
+  request.stays_on_fallback = {.reason = kept_with_its_precedent, .may_gain_elsewhere = true};
+  return true;
+}
+
 RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& original, const Call& call,
-                             double size, const Lowered& lowered, RoutineCheck& routine_check) {
+                             double size, const Lowered& lowered, RoutineCheck& routine_check,
+                             Runtime::Call& request) {
   const bool is_for_less = asks_for_less(*original.routine, call);
   const DecisionCache::Unplanned unplanned =
       is_for_less ? DecisionCache::Unplanned{} : original.decision_cache.take(size);
   runtime.calibrator().add_work(seconds_of(unplanned.nanoseconds));
-  Runtime::Call request = request_for(record, original, lowered, routine_check);
   request.equal_calls = 1 + unplanned.equal_calls;
   std::optional<Recorder::Run>& reason = request.stays_on_fallback;
-  const bool is_bound = call.precedent != nullptr && call.precedent->binds();
-  const bool sits_out = !is_bound && record.calls_to_sit_out > 0;
-  if (is_bound) {
-    request.bound_to = call.precedent->device_id();
-    if (request.bound_to == nullptr) reason = {.reason = kept_with_its_precedent, .may_gain_elsewhere = true};
-  } else if (sits_out) {
-    --record.calls_to_sit_out;
-    reason = {"earlier matrices had to come back to it"};
-  } else {
-    reason = reason_to_stay(record, original, call, lowered);
-    if (call.precedent != nullptr && call.precedent->exists())
-      request.equal_calls = std::max(request.equal_calls, Precedent::calls_in_one_place);
-  }
+  const bool sits_out = record.calls_to_sit_out > 0;
+  if (sits_out) --record.calls_to_sit_out;
+  reason = sits_out ? Recorder::Run{"earlier matrices had to come back to it"}
+                    : reason_to_stay(record, original, call, lowered);
   RunOutcome outcome = runtime.run_call(lowered.graph(), request);
-  if (call.precedent != nullptr)
-    call.precedent->follow(outcome.ended_on_fallback ? nullptr : outcome.device->id().c_str());
 
   if (!reason && !is_for_less && outcome.ended_on_fallback && outcome.went_as_placed &&
       !runtime.watches_every_call()) {
@@ -128,7 +150,7 @@ RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& origina
                                      nanoseconds_of(outcome.run.seconds));
   }
   record.time_offloaded = outcome.ended_on_fallback ? 0 : record.time_offloaded + outcome.run.seconds;
-  if (sits_out || (is_bound && reason)) return outcome;
+  if (sits_out) return outcome;
   if (outcome.result_was_discarded ||
       (outcome.ended_on_fallback && !routine_check.fallback_went_to_the_end())) {
     sit_out_longer(record);
@@ -176,13 +198,21 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const double size = estimate_size(original, words).multiplications;
     const std::shared_ptr<const Options> options = runtime.options();
     const bool ignores_timings = !options->force.empty() || options->reproducible;
+    Runtime::Call request = request_for(record, original, lowered, routine_check);
+    const bool is_bound = bind_to_precedent(record, call, routine_check, request);
     const RunOutcome outcome =
-        ignores_timings
-            ? runtime.run_call(lowered.graph(), request_for(record, original, lowered, routine_check))
-            : run_where_soonest(runtime, record, original, call, size, lowered, routine_check);
+        ignores_timings || is_bound
+            ? runtime.run_call(lowered.graph(), request)
+            : run_where_soonest(runtime, record, original, call, size, lowered, routine_check, request);
     is_done = true;
     in_progress.add_flags(outcome.raised_flags);
+    const bool is_turned = !outcome.ended_on_fallback && !routine_check.turns().empty();
     if (!outcome.ended_on_fallback) lowered.deliver();
+    if (is_turned) turn_vectors(lowered, routine_check.turns());
+    if (is_bound && outcome.ended_on_fallback && routine_check.fallback_went_to_the_end())
+      note_orientation(record, original, call, lowered);
+    if (call.precedent != nullptr)
+      call.precedent->follow(outcome.ended_on_fallback || is_turned ? nullptr : outcome.device->id().c_str());
     if (!ignores_timings && !is_for_less && !runtime.watches_every_call() &&
         is_quick(record, lowered, outcome))
       original.most_known_quick = std::max(original.most_known_quick.load(), size);

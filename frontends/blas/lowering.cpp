@@ -24,7 +24,7 @@ std::string modes_for(const Routine& routine, const Call& call) {
   const Id id = routine.id;
   if (routine.finds_eigenvalues())
     return {routine.is_generalised() ? 'V' : call.modes[0], call.modes[routine.mode_count - 1]};
-  if (id == Id::geev) return "";
+  if (id == Id::geev) return call.modes[0] == 'V' ? "B" : "R";
   if (id == Id::trtrs) return std::string("L") + call.modes;
   if (id != Id::gesdd && id != Id::gesvd) return call.modes;
   const std::array jobs = svd_jobs(id, call);
@@ -57,7 +57,6 @@ std::vector<Array> places_for(const Routine& routine, const Call& call, int64_t*
     case Id::getrf:
     case Id::getrs:
     case Id::sytrf:
-    case Id::sytrs:
     case Id::gesv: return {a, {pivots}, b};
     case Id::getri: return {{pivots}, a};
     case Id::orgqr:
@@ -86,7 +85,7 @@ void* eigenvalues_in(const Routine& routine, const Call& call) {
   return call.others[routine.has_a_range() ? place_of(routine, range_w) : routine.is_generalised() ? 1 : 0];
 }
 
-bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri || id == Id::sytrs; }
+bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri; }
 
 }  // namespace
 
@@ -153,7 +152,10 @@ std::vector<Array> Lowered::places_of_operands() {
   };
   if (routine.id == Id::geev) {
     all_values_ = room_for(kernel().outputs[1]);
-    return {call_.matrices[0], {all_values_.data}, call_.modes[1] == 'V' ? call_.matrices[2] : Array{}};
+    return {call_.matrices[0],
+            {all_values_.data},
+            call_.modes[1] == 'V' ? call_.matrices[2] : Array{},
+            call_.matrices[1]};
   }
   if (!routine.finds_eigenvalues()) return places_for(routine, call_, pivots_.data());
   std::vector<Array> places{eigenvectors_in(routine, call_), {eigenvalues_in(routine, call_)}};

@@ -35,7 +35,7 @@ HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
 }
 
 HostMatrix RoutineCheck::first_matrix() const {
-  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::sytrs, Id::ormqr, Id::unmqr}))
+  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::ormqr, Id::unmqr}))
     return before(kernel_.inputs[0], kernel_.inputs[0].value);
   return before(kernel_.outputs[0], kernel_.outputs[0].updates.value_or(0));
 }
@@ -91,29 +91,14 @@ bool RoutineCheck::has_lapacks_pivots() const {
   return true;
 }
 
-// The two rows of a 2 x 2 block have the same negative pivot. The upper triangle is factored from its end.
-bool RoutineCheck::has_sytrfs_pivots() const {
-  const int64_t n = call_.sizes[0];
-  const bool is_upper = call_.modes[0] == 'U';
-  const auto pivot_at = [&](int64_t step) {
-    return original_.integer_at(call_.pivots, is_upper ? n - 1 - step : step);
-  };
-  for (int64_t step = 0; step < n; ++step) {
-    const int64_t pivot = pivot_at(step);
-    if (pivot < -n || pivot > n || (pivot < 0 && (++step == n || pivot_at(step) != pivot))) return false;
-    if (pivot == 0 || (is_upper ? n - std::abs(pivot) : std::abs(pivot) - 1) < step) return false;
-  }
-  return true;
-}
-
-/// Of the blocks on the diagonal of sytrf's factors, roughly the least singular value.
-double RoutineCheck::least_block(const HostMatrix& factors,
-                                 const std::function<int64_t(int64_t)>& pivot_at) const {
+/// Of the blocks on the diagonal of sytrf's factors, roughly the least singular value. A negative pivot marks
+/// a 2 x 2 block.
+double RoutineCheck::least_block(const HostMatrix& factors, const int64_t* pivots) const {
   double least = HUGE_VAL;
   for (int64_t i = 0; i < factors.rows; ++i) {
     const std::complex<double> first = factors.at(i, i);
     double size = std::abs(first);
-    if (pivot_at(i) < 0 && ++i < factors.rows) {
+    if (pivots[i] < 0 && ++i < factors.rows) {
       const std::complex<double> second = factors.at(i, i);
       const std::complex<double> beside = call_.modes[0] == 'U' ? factors.at(i - 1, i) : factors.at(i, i - 1);
       size = std::abs((first * second) - (beside * beside)) /
@@ -157,11 +142,7 @@ const char* RoutineCheck::reason_to_decline() {
   if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs, Id::potri}) && !has_usable_diagonal()) return singular;
   if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
     return "its pivots are not those of getrf";
-  if (id_ != Id::sytrs) return nullptr;
-  if (!has_sytrfs_pivots()) return "its pivots are not those of sytrf";
-  const auto pivot_at = [&](int64_t index) { return original_.integer_at(call_.pivots, index); };
-  return least_block(first_matrix(), pivot_at) < (original_.is_double() ? DBL_MIN : FLT_MIN) ? singular
-                                                                                             : nullptr;
+  return nullptr;
 }
 
 // Each pivot is compared with its own column, so that columns in different units do not count as singular.
@@ -201,17 +182,18 @@ const char* RoutineCheck::reason_to_reject(std::span<const HostCopy> outputs) {
     const size_t factor = routine.is_generalised() ? 1 : 0;
     if (failed || is_nearly_indefinite(after(factor), kernel_.outputs[factor])) return indefinite;
   }
+  if (orientation_ != nullptr && !failed) {
+    std::optional<HostVector> turns = orientation_->turns_for(lowered_, outputs);
+    if (!turns) return "the device's vectors would not agree with the last call on the matrix";
+    turns_ = std::move(*turns);
+  }
   if (routine.has_a_range() && call_.modes[1] == 'V' && !failed &&
       has_a_value_at_a_bound(after(outputs.size() - 2),
                              routine.is_generalised() ? condition_by(after(1)) : 1))
     return "an eigenvalue of the matrix lies at an end of the range";
   if (id_ == Id::sytrf) {
-    const auto pivot_at = [&](int64_t index) {
-      return reinterpret_cast<const int64_t*>(outputs[1].data)[index];
-    };
-    return failed || least_block(after(0), pivot_at) <= noise_of(call_.sizes[0], epsilon()) * largest_
-               ? singular
-               : nullptr;
+    const double least = least_block(after(0), reinterpret_cast<const int64_t*>(outputs[1].data));
+    return failed || least <= noise_of(call_.sizes[0], epsilon()) * largest_ ? singular : nullptr;
   }
   if (routine.is_linpack())
     return failed || would_differ_in_linpack(original_, call_, after(0), after(1)) ? short_of_rank : nullptr;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "frontends/blas/lowering.hpp"
-#include "runtime/check/host_matrix.hpp"
+#include "frontends/blas/orientation.hpp"
 
 namespace shunt::blas {
 
@@ -13,12 +12,18 @@ class RoutineCheck final : public ResultCheck {
       : original_(original),
         call_(call),
         id_(original.routine->id),
+        lowered_(lowered),
         graph_(lowered.graph()),
         kernel_(lowered.kernel()) {}
 
   /// Whether a LAPACK routine's numbers are finite, and of a size that it would not rescale. It looks only
   /// once.
   bool has_moderate_numbers();
+
+  /// Rejects vectors that cannot be turned into those of an earlier call.
+  void agree_with(std::shared_ptr<const Orientation> orientation) { orientation_ = std::move(orientation); }
+  /// See `Orientation::turns_for`.
+  [[nodiscard]] const HostVector& turns() const { return turns_; }
 
   [[nodiscard]] Algorithm algorithm() const override;
   const char* reason_to_decline() override;
@@ -31,9 +36,7 @@ class RoutineCheck final : public ResultCheck {
   [[nodiscard]] double epsilon() const;
   [[nodiscard]] bool has_usable_diagonal() const;
   [[nodiscard]] bool has_lapacks_pivots() const;
-  [[nodiscard]] bool has_sytrfs_pivots() const;
-  [[nodiscard]] double least_block(const HostMatrix& factors,
-                                   const std::function<int64_t(int64_t)>& pivot_at) const;
+  [[nodiscard]] double least_block(const HostMatrix& factors, const int64_t* pivots) const;
   [[nodiscard]] bool has_a_value_at_a_bound(const HostMatrix& values, double condition) const;
   [[nodiscard]] bool has_negligible_pivot(const HostMatrix& upper) const;
   [[nodiscard]] bool is_nearly_indefinite(const HostMatrix& factor, const Output& output) const;
@@ -41,8 +44,11 @@ class RoutineCheck final : public ResultCheck {
   const Original& original_;
   const Call& call_;
   Id id_;
+  const Lowered& lowered_;
   const KernelGraph& graph_;
   const Kernel& kernel_;
+  std::shared_ptr<const Orientation> orientation_;
+  HostVector turns_;
   std::optional<bool> is_moderate_;
   double largest_ = 0;  ///< in the first matrix
 };

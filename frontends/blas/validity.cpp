@@ -46,7 +46,7 @@ std::array<double, 3> documented_workspace(const Signature& signature, const Cal
   switch (signature.routine->id) {
     case Id::getri: return {n};
     case Id::sytrf: return {1};
-    case Id::geev: return {(signature.is_complex() ? 2 : 4) * n};
+    case Id::geev: return {(signature.is_complex() ? 2 : job == 'V' || call.modes[1] == 'V' ? 4 : 3) * n};
     case Id::geqrf:
     case Id::orgqr:
     case Id::ungqr: return {second};
@@ -116,7 +116,6 @@ MatrixShape shape_of(Id id, const Call& call, int index) {
     case Id::getrs:
     case Id::gesv:
     case Id::potrs:
-    case Id::sytrs:
     case Id::trtrs:
     case Id::posv: return {x, index == 0 ? x : y};
     case Id::ormqr:

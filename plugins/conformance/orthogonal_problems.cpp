@@ -121,23 +121,30 @@ Verification geev(Problem& p) {
   p.update(is_graded ? p.hard().hermitian(p.m) : p.hard().general(p.m, p.m, false));
   p.write(p.dtype, p.m, is_complex(p.dtype) ? 1 : 2);
   p.write(p.dtype, p.m, p.m);
+  if (p.call.modes[0] == 'B') p.write(p.dtype, p.m, p.m);
   return [n = p.m](const Answer& r) {
     const Matrix a = r.before(0);
     const Matrix parts = r.after(1);
-    const Matrix packed = r.after(2);
     const auto imaginary_part = [&](int64_t j) { return parts.columns() == 2 ? parts(j, 1).real() : 0; };
     const Matrix values(n, 1,
                         [&](int64_t j, int64_t) { return parts(j, 0) + Complex(0, imaginary_part(j)); });
     if (imaginary_part(0) < 0 || imaginary_part(n - 1) > 0)
       throw Fault("wrong result: a conjugate pair must begin with the positive imaginary part");
-    const Matrix v(n, n, [&](int64_t i, int64_t j) {
-      if (imaginary_part(j) == 0) return packed(i, j);
-      const int64_t first = imaginary_part(j) > 0 ? j : j - 1;
-      return packed(i, first) + (Complex(0, first == j ? 1 : -1) * packed(i, first + 1));
-    });
-    r.expect_small("a v - v w", (a * v) - (v * diagonal_of(values, n, n)), a.norm() * v.norm());
-    const Matrix products = v.transformed('C') * v;
-    r.expect_small("the vectors' lengths", products.triangle('U').triangle('L') - Matrix::identity(n, n), 1);
+    const auto expect_vectors = [&](const char* what, const Matrix& packed, char operation) {
+      const Matrix v(n, n, [&](int64_t i, int64_t j) {
+        if (imaginary_part(j) == 0) return packed(i, j);
+        const int64_t first = imaginary_part(j) > 0 ? j : j - 1;
+        return packed(i, first) + (Complex(0, first == j ? 1 : -1) * packed(i, first + 1));
+      });
+      r.expect_small(what,
+                     (a.transformed(operation) * v) - (v * diagonal_of(values, n, n).transformed(operation)),
+                     a.norm() * v.norm());
+      const Matrix products = v.transformed('C') * v;
+      r.expect_small("the vectors' lengths", products.triangle('U').triangle('L') - Matrix::identity(n, n),
+                     1);
+    };
+    expect_vectors("a vr - vr w", r.after(2), 'N');
+    if (r.mode(0) == 'B') expect_vectors("a' vl - vl w'", r.after(3), 'C');
     Matrix trace_left(1, 1);
     for (int64_t j = 0; j < n; ++j) trace_left(0, 0) += a(j, j) - values(j, 0);
     r.expect_small("the sum of w, less the trace", trace_left, a.norm());

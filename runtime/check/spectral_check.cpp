@@ -69,7 +69,8 @@ double tolerance_for(const HostMatrix& a) {
 }
 
 // Its vectors need not be independent, so it is the trace that shows an eigenvalue that stands for another.
-bool is_a_general_eigensystem(const HostMatrix& a, const HostMatrix& values, const HostMatrix& vectors) {
+bool is_a_general_eigensystem(const HostMatrix& a, const HostMatrix& values, const HostMatrix& vectors,
+                              bool is_left) {
   const int64_t n = a.rows;
   std::minstd_rand random;
   const HostVector x = random_vector(n, random);
@@ -81,14 +82,15 @@ bool is_a_general_eigensystem(const HostMatrix& a, const HostMatrix& values, con
     const std::complex<double> value = values.at(i, 0);
     const double imaginary = values.columns == 2 ? values.at(i, 1).real() : 0;
     norm = std::max<Wide>(norm, std::abs(value) + std::abs(imaginary));
-    scaled[i] = value * x[i];
+    scaled[i] = (is_left ? std::conj(value) : value) * x[i];
     trace_left += a.at(i, i) - value;
     if (imaginary == 0) continue;
     // The two columns of a conjugate pair are the real and the imaginary part of one vector.
     if (!(imaginary > 0) || ++i == n || values.at(i, 0) != value || values.at(i, 1) != -imaginary)
       return false;
-    scaled[i - 1] += imaginary * x[i];
-    scaled[i] = (value * x[i]) - (imaginary * x[i - 1]);
+    const double turn = is_left ? -imaginary : imaginary;
+    scaled[i - 1] += turn * x[i];
+    scaled[i] = (value * x[i]) - (turn * x[i - 1]);
     trace_left += a.at(i, i) - value;
   }
   const double tolerance = tolerance_for(a);
@@ -96,7 +98,7 @@ bool is_a_general_eigensystem(const HostMatrix& a, const HostMatrix& values, con
   const Operator v{vectors};
   return std::isfinite(bound) && std::abs(trace_left) <= bound * std::sqrt(n) &&
          std::abs(sum_of_squares(vectors) - unit_vectors) <= tolerance * unit_vectors &&
-         is_within(Operator{a} * (v * x), v * scaled, bound);
+         is_within(Operator{a, is_left} * (v * x), v * scaled, bound);
 }
 
 class SpectralCheck {
@@ -226,7 +228,10 @@ bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_itera
 
 bool is_plausible(const SpectralProblem& problem) {
   const auto& [routine, before, after, has_vectors] = problem;
-  if (routine == "geev") return is_a_general_eigensystem(before[0], after[1], after[2]);
+  if (routine == "geev") {
+    return is_a_general_eigensystem(before[0], after[1], after[2], false) &&
+           (after.size() == 3 || is_a_general_eigensystem(before[0], after[1], after[3], true));
+  }
   const Operator a{before[0]};
   SpectralCheck check(a.matrix, problem.values());
   if (routine == "sygvd")

@@ -31,7 +31,7 @@ struct PlacementRequest {
   const char* bound_to = nullptr;
 };
 
-inline constexpr const char* kept_with_its_precedent = "to agree with the last call on that matrix";
+inline constexpr const char* kept_with_its_precedent = "to agree with the last call on the matrix";
 
 inline bool is_kept_for_its_order(const Options& options, const Kernel& kernel) {
   return options.reproducible && kernel.operation->order_varies && is_floating(kernel.dtype);

@@ -44,7 +44,7 @@ PlacedSteps Placer::place(const PlacementRequest& request) {
                            {process::in_forked_child() ? "in a forked child" : "the program was exiting"});
   }
   const DeviceList* forced = forced_in(request);
-  if (request.bound_to != nullptr) return place_bound(request);
+  if (request.bound_to != nullptr && forced == nullptr) return place_bound(request);
   if (forced == nullptr && is_tiny(graph))
     return all_on_fallback(graph, fallback, {"too small to gain elsewhere"});
 

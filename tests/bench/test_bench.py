@@ -97,10 +97,9 @@ def test_a_file_that_is_no_result_is_named(shunt, bench, text):
 
 
 def test_a_failure_ends_one_benchmark_and_an_absent_peer_is_named(shunt, bench):
-    parts = shunt.tree / "lib/shunt" if (shunt.tree / "lib/shunt/bench").exists() else shunt.tree
     (shunt.folder / "tree/bench").mkdir(parents=True)
     (shunt.folder / "tree/bin").symlink_to(shunt.tree / "bin")
-    (shunt.folder / "tree/bench/bench_dgemm").symlink_to(parts / "bench/bench_dgemm")
+    (shunt.folder / "tree/bench/bench_dgemm").symlink_to(shunt.parts / "bench/bench_dgemm")
     liar = shunt.folder / "tree/bench/bench_planner"
     liar.write_text("""#!/bin/sh\necho '{"seconds": [1], "error": 1}'""")
     liar.chmod(0o755)

@@ -27,7 +27,9 @@ void spoil_in_type(const shunt_kernel& kernel, std::string_view flaw) {
   // This one is no flaw, but another library's right answer.
   if (flaw == "signs" && name == "gesdd") {
     for (Real& x : first) x = -x;
-    for (int64_t index = 0; index < output(3).columns; ++index) column(output(3), index)[0] *= -1;
+    for (int64_t index = 0; index < output(3).columns; ++index) {
+      for (Real& x : column(output(3), index).first(plugin::is_complex(vectors.dtype) ? 2 : 1)) x = -x;
+    }
   }
   // Still orthonormal, but with the wrong values.
   if (flaw == "swapped") std::ranges::swap_ranges(first, second);

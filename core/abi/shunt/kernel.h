@@ -328,11 +328,11 @@ enum {
  *   posv           uplo                                    a b info
  *   potri          uplo                                    a info
  *   sytrf          uplo                                    a ipiv info      symmetric, even if a is complex
- *   sytrs          uplo                        a ipiv      b info
  *   trtri          uplo diag                               a info
  *   syevd          jobz uplo                               a w info         heevd, if a is complex
  *   sygvd          jobz: V; uplo                           a b w info       itype is 1; hegvd likewise
- *   geev                                                   a w vr info      if a is real, w is wr beside wi
+ *   geev           side: R                                 a w vr info      if a is real, w is wr beside wi
+ *   geev           side: B                                 a w vr vl info   w and vr as for R, to the bit
  *   geqrf                                                  a tau info
  *   orgqr                                      tau         a info           ungqr, if a is complex
  *   ormqr          side trans                  a tau       c info           unmqr, if a is complex

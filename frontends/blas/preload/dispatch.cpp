@@ -82,7 +82,6 @@ bool rounds_to_nearest() {
 bool has_a_devices_mode(const Original& original, const Call& call) {
   const Routine& routine = *original.routine;
   if (routine.is_linpack()) return call.sizes[0] > call.sizes[1];
-  if (routine.id == Id::geev) return call.modes[0] == 'N';
   if (routine.has_a_range() && call.modes[1] == 'V' &&
       !std::isless(range_argument(original, call, range_vl), range_argument(original, call, range_vu)))
     return false;
@@ -111,10 +110,10 @@ bool may_not_return(const Original& original, const Call& call) {
   const int callers_errno = errno;
   large_call.enter(words);
   Kept reason = has_a_devices_mode(original, call) ? Kept::no : Kept::mode;
-  if (!is_forced()) call.precedent = Precedent::of(original, call);
-  const bool is_bound = call.precedent != nullptr && call.precedent->binds();
-  const bool stays_again = reason == Kept::no && !asks_for_less(routine, call) &&
-                           !(is_bound && call.precedent->device_id() != nullptr) &&
+  // Forced calls on one matrix all run in one place, unless only the left eigenvectors fail their check.
+  if (!is_forced() || routine.id == Id::geev) call.precedent = Precedent::of(original, call);
+  const bool is_bound_to_a_device = call.precedent != nullptr && call.precedent->device_id() != nullptr;
+  const bool stays_again = reason == Kept::no && !asks_for_less(routine, call) && !is_bound_to_a_device &&
                            original.decision_cache.covers(estimate.multiplications);
   if (reason == Kept::no && !stays_again) reason = offer_to_runtime(original, call, words, estimate);
   if (reason == Kept::inner) {

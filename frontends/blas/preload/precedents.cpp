@@ -15,8 +15,8 @@ bool has_many_answers(const Routine& routine, const Call& call) {
          ((routine.id == Id::gesdd || routine.finds_eigenvalues()) && call.modes[0] != 'N');
 }
 
-// Reading all of it would show in the time of a device's call. Matrices that are mistaken for each other only
-// move less often.
+// Reading all of it would show in the time of a device's call. So it takes samples, if an `Orientation` can
+// later tell two matrices apart.
 uint64_t fingerprint_of(const Signature& signature, const Call& call) {
   constexpr int64_t most_columns = 512;
   const Routine& routine = *signature.routine;
@@ -37,12 +37,15 @@ uint64_t fingerprint_of(const Signature& signature, const Call& call) {
                 signature.is_double() ? sizeof(double) : sizeof(float));
     add(bits);
   };
-  add(static_cast<uint64_t>(routine.id));
-  for (int64_t column = 0; column < columns; column += 1 + (columns / most_columns)) {
+  for (const int64_t each : {static_cast<int64_t>(routine.id), int64_t{signature.dtype}, rows, columns})
+    add(static_cast<uint64_t>(each));
+  const bool reads_all = routine.id == Id::geev || asks_for_less(routine, call);
+  for (int64_t column = 0; column < columns; column += reads_all ? 1 : 1 + (columns / most_columns)) {
     const int64_t first = uplo == 'L' ? column : 0;
     const int64_t count = (uplo == 'U' ? column + 1 : rows) - first;
     add_real_part(std::min(column, rows - 1), column);
     add_real_part(first + (((column * 7919) + rows) / 3 % count), column);
+    for (int64_t row = first; reads_all && row < first + count; ++row) add_real_part(row, column);
   }
   return fingerprint;
 }
@@ -53,7 +56,7 @@ Precedent* Precedent::of(const Signature& signature, const Call& call) {
   if (!has_many_answers(*signature.routine, call)) return nullptr;
   const uint64_t fingerprint = fingerprint_of(signature, call);
   Precedent& precedent = precedents[fingerprint % std::size(precedents)];
-  if (precedent.fingerprint_.exchange(fingerprint) != fingerprint) precedent.calls_ = 0;
+  if (precedent.fingerprint_.exchange(fingerprint) != fingerprint) precedent.exists_ = false;
   return &precedent;
 }
 

@@ -50,7 +50,7 @@ for dtype in "fdF":
 GENERAL_EIGENVECTORS = """
 for dtype in "fdFD":
     a = (random.standard_normal((90, 90)) * (1 + 2j if dtype in "FD" else 1)).astype(dtype)
-    show(*sl.eig(a), sl.eigvals(a))
+    show(*sl.eig(a), sl.eigvals(a.T), *sl.eig(2 * a, left=True))
 """
 VALUES = """
 a = random.standard_normal((130, 60))
@@ -69,14 +69,14 @@ def test_a_plausible_but_wrong_result_never_reaches_the_caller(shunt, flaw):
         + (VALUES if flaw in ("order", "value") else "")
     )
     report = with_the_originals_bits(shunt, script, "mock", MOCK_WRONG=flaw)
-    assert report.calls("original", "failed its check") == report.calls() >= 56
+    assert report.calls("original", "failed its check") == report.calls() >= 60
     assert report["devices"][0]["check_seconds"] > 0
 
 
 def test_right_results_pass_the_same_checks(shunt, lapack_device):
     script = PREAMBLE + EIGENVECTORS + GENERAL_EIGENVECTORS + SINGULAR_VECTORS + FITS + VALUES
     report = shunt.python(script, "--force", lapack_device)
-    assert report.calls(lapack_device) == report.calls() == 59
+    assert report.calls(lapack_device) == report.calls() == 63
 
 
 def test_eigenvalues_between_two_bounds_move_unless_one_lies_at_a_bound(shunt, lapack_device):

@@ -168,17 +168,30 @@ def test_a_program_with_little_or_no_blas_is_told_what_to_do(shunt, script, find
 
 
 PARTS = """
-import numpy as np, scipy.linalg as sl
+import numpy as np
 random = np.random.default_rng(0)
-for a in random.standard_normal((2, 300, 300)):
-    for _ in range(6):
-        u, s, vt = (np.linalg.svd(a)[part] for part in range(3))
+for a in random.standard_normal((2, 300, 300)) * {factor}:
+    s = np.linalg.svd(a)[1]
+    for _ in range(8):
+        u, vt = np.linalg.svd(a)[0], np.linalg.svd(a)[2]
         assert np.allclose(np.einsum("ik,k,kj->ij", u, s, vt[:, :3]), a[:, :3])
 """
 
 
 @pytest.mark.usefixtures("fast_mock")
-def test_parts_of_a_decomposition_that_come_from_several_calls_fit_together(shunt):
-    report = shunt.python(PARTS, MOCK_WRONG="signs")
-    assert report.calls("original", name="gesdd") >= 6
-    assert report.calls("mock:0", name="gesdd") >= 6
+@pytest.mark.parametrize("factor", ["1", "(1 + 2j)"])
+def test_parts_of_a_decomposition_that_come_from_several_calls_fit_together(shunt, factor):
+    report = shunt.python(PARTS.format(factor=factor), MOCK_WRONG="signs")
+    assert report.calls("original", name="gesdd") >= 1
+    assert report.calls("mock:0", name="gesdd") > 17
+
+
+@pytest.mark.usefixtures("fast_mock")
+def test_left_eigenvectors_fit_the_eigenvalues_of_another_call(shunt):
+    script = """
+import numpy as np, scipy.linalg as sl
+for a in np.random.default_rng(0).standard_normal((6, 200, 200)):
+    values, rows = sl.eig(a)[0], sl.eig(a, left=True, right=False)[1].conj().T
+    assert np.allclose(np.einsum("ik,kj->ij", rows, a), values[:, None] * rows)
+"""
+    assert shunt.python(script).calls("mock:0", name="geev") > 0

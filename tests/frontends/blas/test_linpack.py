@@ -49,12 +49,15 @@ def test_a_design_that_is_short_of_rank_keeps_rs_missing_coefficients(shunt, lap
 y <- rowSums(x)
 for (noise in c(0, 1e-9, 0.9e-7, 2e-7)) show(coef(lm(y ~ x + I(x[, 3] + noise * rnorm(300)))))
 show(coef(lm(y ~ x + rep(0, 300))), coef(lm(y[1:15] ~ x[1:15, ])))
-show(qr(diag(1, 30, 20)), qr(x, tol = 0.99), qr(cbind(c(-0, x[-1, 1]), x[, -1])))
+show(qr(diag(1, 30, 20)), qr(x, tol = 0.99))
 show(qr(cbind(x[, -1], x[, 1] * 1e-310))$rank)
+show(qr(cbind(c(-0, x[-1, 1]), x[, -1])))
 """
     report, found, expected = both_ways(shunt, script, lapack_device)
     assert report.calls("original", name="qrls") == report.calls(name="qrls") == 6
     assert np.isnan(expected[0][-1])
+    # A device that takes the sign of -0 as R does may keep the last matrix.
+    np.testing.assert_allclose(found.pop(), expected.pop(), 0, 1e-12)
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
 

@@ -87,9 +87,7 @@ def test_linear_equations(shunt, lapack_device, letter):
     assert output.count("passed the threshold") == len(paths) + 3
     assert output.count("passed the tests of the error exits") == len(paths) + 3
     names = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
-    names |= {"sytrf", "sytrs", "geqrf", "gelsd"} | (
-        {"orgqr", "ormqr"} if letter in "sd" else {"ungqr", "unmqr"}
-    )
+    names |= {"sytrf", "geqrf", "gelsd"} | ({"orgqr", "ormqr"} if letter in "sd" else {"ungqr", "unmqr"})
     assert_calls_left(report, lapack_device, names)
 
 
@@ -112,6 +110,17 @@ def test_generalised_eigenproblems(shunt, lapack_device, letter):
     assert output.count("passed the threshold") == 1
     kind = "sy" if letter in "sd" else "he"
     assert_calls_left(report, lapack_device, {kind + driver for driver in ("gv", "gvd", "gvx")})
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+def test_general_eigenproblems(shunt, lapack_device, letter):
+    file = FOLDER / f"lapack/{letter}ed.in"
+    shunt.needs("netlib", file.exists())
+    # The file holds the input of several drivers, and this one's has nine lines.
+    text = re.search(rf"^{letter}EV  +Data(.*\n){{9}}", file.read_text(), re.IGNORECASE | re.MULTILINE)[0]
+    report, output = run(shunt, lapack_device, f"lapack/xeigtst{letter}", text)
+    assert output.count("passed the threshold") == 1
+    assert_calls_left(report, lapack_device, {"geev"})
 
 
 @pytest.mark.parametrize("letter", "sdcz")

@@ -34,7 +34,6 @@ LAPACK = {
     "syevd",
     "sygvd",
     "sytrf",
-    "sytrs",
     "geev",
     "ormqr",
     "geqrf",

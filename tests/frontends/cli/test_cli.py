@@ -118,14 +118,22 @@ def test_run_works_from_a_folder_with_a_space_in_its_name(shunt):
     for part in ("bin", "lib"):
         shutil.copytree(shunt.tree / part, moved / part, symlinks=True)
     done = shunt.execute(
-        moved / "bin/shunt", "run", "--force=cpu", "--report", "--", shunt.tree / "bench/bench_dgemm", 8, 0, 1
+        moved / "bin/shunt",
+        "run",
+        "--force=cpu",
+        "--report",
+        "--",
+        shunt.parts / "bench/bench_dgemm",
+        8,
+        0,
+        1,
     )
     assert done.stderr.splitlines()[5].split()[:5] == ["gemm", "float64", "1-16", "cpu", "2"]
 
 
 def test_the_report_has_the_documented_form(shunt):
     shunt.use_mock()
-    report = shunt.report("--force", "mock", "--", shunt.tree / "bench/bench_dgemm", 8, 0, 2)
+    report = shunt.report("--force", "mock", "--", shunt.parts / "bench/bench_dgemm", 8, 0, 2)
     assert report["operations"][0].pop("seconds") > 0
     assert report.pop("wall_seconds") > report.pop("overhead_seconds") > 0
     assert 0 < report.pop("reachable_share") < 1
@@ -178,7 +186,13 @@ def test_the_report_has_the_documented_form(shunt):
 def test_the_report_variable_gathers_all_processes(shunt):
     file = shunt.folder / "all.json"
     shunt(
-        "run", "--", "sh", "-c", '"$0" 4 0 1; "$0" 4 0 2', shunt.tree / "bench/bench_dgemm", SHUNT_REPORT=file
+        "run",
+        "--",
+        "sh",
+        "-c",
+        '"$0" 4 0 1; "$0" 4 0 2',
+        shunt.parts / "bench/bench_dgemm",
+        SHUNT_REPORT=file,
     )
     assert json.loads(file.read_text())["operations"][0]["calls"] == 5
 
@@ -214,7 +228,7 @@ def test_bad_input_is_named(shunt, words, status, message):
 )
 def test_a_bad_variable_costs_one_warning_and_the_program_goes_on(shunt, setting):
     ((name, value),) = setting.items()
-    done = shunt("run", "--", shunt.tree / "bench/bench_dgemm", 1100, 0, 1, **setting)
+    done = shunt("run", "--", shunt.parts / "bench/bench_dgemm", 1100, 0, 1, **setting)
     assert json.loads(done.stdout)["error"] < 1e-12
     assert done.stderr.startswith(f'shunt: {name}="{value}": ')
     assert done.stderr.count("\n") == 1

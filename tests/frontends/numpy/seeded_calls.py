@@ -250,7 +250,8 @@ def linear_algebra():
     part = choose("LU")
     return choose(
         [
-            *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet", "eigvals")),
+            *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet")),
+            "np.sort(abs(np.linalg.eigvals(a)))",
             f"np.linalg.solve(a, {choose('bv')})",
             f"np.linalg.eigvalsh(a, '{part}')",
             f"(lambda w, u: u * w[..., None, :] @ u.conj().swapaxes(-1, -2))(*np.linalg.eigh(a, '{part}'))",

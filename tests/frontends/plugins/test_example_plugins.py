@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TREE
+from conftest import TREE, Shunt
 
 ROOT = Path(__file__).resolve().parents[3]
 EXAMPLES = ROOT / "examples/plugins"
@@ -39,8 +39,7 @@ def cmake(*words):
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    if not shutil.which("cmake"):
-        pytest.skip("cmake is not installed")
+    Shunt.needs("cmake", shutil.which("cmake"))
     folder = tmp_path_factory.mktemp("outside")
     prefix = TREE  # a bundle is an installed tree already
     if not (TREE / "lib/cmake/shunt").exists():

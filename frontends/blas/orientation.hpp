@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "frontends/blas/lowering.hpp"
+#include "runtime/check/host_matrix.hpp"
+
+namespace shunt::blas {
+
+/// The signs that the original gave a matrix's eigenvectors or singular vectors. Once a device's vectors are
+/// given the same ones, the matrix can move although it has a `Precedent`.
+class Orientation {
+ public:
+  /// From what the original has just written. Nothing unless that is a vector for each of the sorted values.
+  static std::optional<Orientation> of(const Routine& routine, const Call& call, const Lowered& lowered);
+
+  [[nodiscard]] bool is_for(const Call& call) const;
+
+  /// For each of a device's vectors, the factor that turns it into the original's. There are none if the
+  /// values show that the matrix is another, and nothing if the vectors differ by more, as where values
+  /// coincide.
+  [[nodiscard]] std::optional<HostVector> turns_for(const Lowered& lowered,
+                                                    std::span<const HostCopy> outputs) const;
+
+ private:
+  struct Vector {
+    double value;
+    int64_t row;  ///< of its largest element
+    std::complex<double> element;
+  };
+
+  uint64_t fingerprint_ = 0;
+  std::string modes_;
+  std::vector<Vector> vectors_;
+};
+
+/// Multiplies the vectors that the caller has been given.
+void turn_vectors(const Lowered& lowered, const HostVector& turns);
+
+}  // namespace shunt::blas
