@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import Bench, Command
 from results import Row, Timing, duration, versus
-from time_steps import SOLVER, STENCILS, run, title_of
+from time_steps import SOLVER, STENCILS, Loop, Result, check, run, title_of
 
 WORKERS = Path(__file__).with_name("workers.py")
 
@@ -37,10 +37,13 @@ def isolated_dgemm(bench: Bench) -> Iterator[Row]:
 
 def isolated_time_steps(bench: Bench) -> Iterator[Row]:
     bench.need_cuda()
+    firsts: dict[Loop, Result] = {}
     for loop in (*STENCILS, SOLVER):
 
-        def seconds_with(setting: str, loop: tuple[str, int, int] = loop) -> float:
-            return float(run(bench, loop, 12, SHUNT_FORCE="cuda:0", SHUNT_ISOLATE=setting)["median"])
+        def seconds_with(setting: str, loop: Loop = loop) -> float:
+            result = run(bench, loop, 12, SHUNT_FORCE="cuda:0", SHUNT_ISOLATE=setting)
+            check(loop, result, firsts.setdefault(loop, result))
+            return float(result["median"])
 
         yield compare(f"{title_of(loop)}, in a device process", seconds_with)
 

@@ -41,10 +41,13 @@ def host_to_host(library: str, name: str, *arrays: Any) -> Work:
     if library == "numpy":
         return lambda: getattr(np.linalg, name)(*arrays)
     cupy = importlib.import_module("cupy")
+    earlier: list[Any] = [None, None]  # fresh pages would cost it more than the copies
 
     def run() -> Any:
-        results = getattr(cupy.linalg, name)(*map(cupy.asarray, arrays))
-        return [each.get() for each in results] if isinstance(results, tuple) else results.get()
+        found = getattr(cupy.linalg, name)(*map(cupy.asarray, arrays))
+        results = found if isinstance(found, tuple) else [found]
+        earlier[:] = [each.get(order="A", out=out) for each, out in zip(results, earlier, strict=False)]
+        return list(earlier)
 
     return run
 

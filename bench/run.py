@@ -95,7 +95,7 @@ def parse_arguments() -> argparse.Namespace:
         type=int,
         default=8192,
         metavar="SIZE",
-        help="of the matrices in dgemm, numpy_matmul, lapack, level3, rank_products and the two never_slower",
+        help="of the matrices in the benchmarks of products, BLAS and LAPACK",
     )
     add(
         "--compare",

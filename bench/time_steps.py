@@ -66,10 +66,11 @@ def placed_time_steps(bench: Bench) -> Iterator[Row]:
     """Four rounds of a new process together, with the profile and the kernels stored."""
     bench.need_cuda()
     for loop in (*STENCILS, SOLVER):
-        run(bench, loop, 2, SHUNT_FORCE="cuda:0")
+        forced = run(bench, loop, 2, SHUNT_FORCE="cuda:0")
         totals = {}
         for force in ("cuda:0", "cpu", ""):
             runs = [run(bench, loop, 4, SHUNT_FORCE=force) for _ in range(3)]
+            check(loop, runs[0], forced)
             seconds = statistics.median(sum(each["seconds"]) for each in runs)
             name, form = ("forced", f"to {force}") if force else ("shunt", "")
             totals[force] = Timing(name, seconds, details={"runs": runs}, form=form)

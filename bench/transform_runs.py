@@ -41,8 +41,10 @@ def fft(side: int) -> Callable[[], Any]:
 
 def fft_host_to_host(side: int) -> Callable[[], Any]:
     x = complex_square(side)
-    options = {"copy": False} if library == "shunt" else {}
-    return lambda: on_the_host(xp.fft.fftn(xp.asarray(x, **options)))
+    if library == "shunt":
+        return lambda: np.asarray(xp.fft.fftn(xp.asarray(x, copy=False)))
+    result = np.empty_like(x)  # fresh pages would cost it more than the copy
+    return lambda: xp.fft.fftn(xp.asarray(x)).get(out=result)
 
 
 def csr_product(entries: int) -> Callable[[], Any]:

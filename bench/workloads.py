@@ -35,7 +35,8 @@ def numpy_matmul(size: int) -> Workload:
 
 def cupy_matmul(size: int) -> Workload:
     cupy = importlib.import_module("cupy")
-    return matmul(size, lambda a, b: (cupy.asarray(a) @ cupy.asarray(b)).get())
+    product = np.empty((size, size))  # fresh pages would cost it more than the copy
+    return matmul(size, lambda a, b: (cupy.asarray(a) @ cupy.asarray(b)).get(out=product))
 
 
 def cupy_resident_matmul(size: int) -> Workload:

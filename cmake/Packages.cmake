@@ -23,8 +23,8 @@ set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_FILE_NAME shunt-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_VENDOR "The shunt authors")
-set(CPACK_PACKAGE_DESCRIPTION "shunt measures a machine's CPU, GPUs and buses, and offloads the BLAS and LAPACK
-calls of unchanged programs, and the work of its own C++ arrays.")
+set(CPACK_PACKAGE_DESCRIPTION "shunt measures a machine's CPU, GPUs and buses, and offloads the NumPy, BLAS and
+LAPACK work of unchanged programs, and that of its own arrays.")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/PackageContents.cmake)
 set(CPACK_SHUNT_BUILD_DIR ${PROJECT_BINARY_DIR})

@@ -47,3 +47,4 @@ if(SHUNT_GFORTRAN AND SHUNT_SYSTEM_LAPACK)
 endif()
 
 shunt_install_programs(examples)
+install(DIRECTORY numpy DESTINATION lib/shunt/examples COMPONENT bench PATTERN __pycache__ EXCLUDE)

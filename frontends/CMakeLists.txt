@@ -21,7 +21,7 @@ target_include_directories(shunt INTERFACE
   $<INSTALL_INTERFACE:include>)
 # Its threads and exit handlers would not survive unloading.
 target_link_options(shunt PRIVATE LINKER:-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(shunt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINKER_LANGUAGE CXX)
+set_target_properties(shunt PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINKER_LANGUAGE CXX)
 # A wheel can hold no links, and would have a copy for each name.
 if(NOT SKBUILD)
   set_target_properties(shunt PROPERTIES VERSION ${PROJECT_VERSION})

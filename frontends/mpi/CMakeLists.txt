@@ -10,4 +10,4 @@ target_link_libraries(shunt_mpi PUBLIC shunt MPI::MPI_CXX PRIVATE shunt_core)
 # Its exit handler would not survive unloading.
 target_link_options(shunt_mpi PRIVATE
   LINKER:-z,nodelete,--exclude-libs=ALL,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/../exports.map)
-set_target_properties(shunt_mpi PROPERTIES EXPORT_NAME mpi VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(shunt_mpi PROPERTIES EXPORT_NAME mpi VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
