@@ -166,7 +166,8 @@ class Call {
 
   void add_matrix(const std::string& word) {
     const bool is_restored = word.find('*') != std::string::npos;
-    const Matrix matrix{reals(n() * n() * parts_), is_restored ? reals(n() * n() * parts_) : nullptr,
+    // In some versions of OpenBLAS, the complex gemv reads a column too many.
+    const Matrix matrix{reals(n() * (n() + 1) * parts_), is_restored ? reals(n() * n() * parts_) : nullptr,
                         word.back() == '!' || word.back() == '~', word.back() != '~'};
     Real* first = is_restored ? matrix.copy : matrix.data;
     for_each_column(n(), [&](size_t column) {
@@ -205,7 +206,7 @@ class Call {
       for (int i = 0; i < size_; ++i) pivots[i] = 1 + i + ((i * 7) % (size_ - i));
       arguments_.push_back(pivots);
     } else if (kind == 'v' || kind == 't') {
-      arguments_.push_back(kind == 'v' ? reals(n()) : reflector_factors());
+      arguments_.push_back(kind == 'v' ? reals(n() * parts_) : reflector_factors());
     } else if (kind == 'q') {
       arguments_.push_back(reals(n() * ((5 * n()) + 7)));
     } else if (kind == 'k') {
