@@ -26,7 +26,16 @@ from results import Row
 from survival import survival
 from time_steps import device_time_steps, host_time_steps, placed_time_steps
 from transforms import device_transforms, host_transforms
-from unchanged import lapack, level3, more_lapack, never_slower, r_fits, reference_blas, result_checks
+from unchanged import (
+    lapack,
+    level3,
+    linpack_fits,
+    more_lapack,
+    never_slower,
+    r_fits,
+    reference_blas,
+    result_checks,
+)
 from unchanged_python import numpy_calls, numpy_linalg, numpy_memory, numpy_overheads
 from whole_programs import examples, examples_never_slower
 
@@ -38,6 +47,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
             lapack,
             more_lapack,
             r_fits,
+            linpack_fits,
             result_checks,
             level3,
             reference_blas,

@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -126,20 +127,26 @@ def beside_openblas(bench: Bench, routines: list[tuple[str, int, int]]) -> Itera
         )
 
 
-def r_fits(bench: Bench) -> Iterator[Row]:
-    """Besides dqrls, R's function checks and copies the matrix, on one core."""
+def fit_row(bench: Bench, name: str, start: Command, target: int | None = None) -> Row:
     if shutil.which("Rscript") is None:
         raise Absence("skipped: it needs R")
     rows, columns = (200_000, 1000) if bench.largest >= 8192 else (8 * bench.largest, bench.largest // 8)
-    script: Command = ["Rscript", Path(__file__).with_name("fit.R"), rows, columns]
-    report = bench.scratch / "report.json"
-    own = bench.measure([bench.shunt, "run", f"--report={report}", "--", *script, 3])
-    calls = [row for row in json.loads(report.read_text())["operations"] if row["name"] == "qrls"]
-    at_the_call = sum(row["seconds"] for row in calls) / sum(row["calls"] for row in calls)
-    device = max(calls, key=lambda row: row["calls"])["device"]
-    timing = Timing("shunt", own["median"], device=device, details={"dqrls_seconds": at_the_call})
-    peer = Timing("R", bench.measure([*script, 1])["median"])
-    yield versus(f".lm.fit {rows} x {columns}", timing, peer, 20 if bench.has_cuda else None)
+    own = bench.measure([bench.shunt, "run", "--", *start, rows, columns, 5])
+    peer = bench.measure([*start, rows, columns, 1])
+    return versus(
+        f"{name} {rows} x {columns}", Timing("shunt", own["median"]), Timing("R", peer["median"]), target
+    )
+
+
+def r_fits(bench: Bench) -> Iterator[Row]:
+    """Besides dqrls, R's function checks and copies the matrix, on one core."""
+    yield fit_row(bench, ".lm.fit", ["Rscript", Path(__file__).with_name("fit.R")])
+
+
+def linpack_fits(bench: Bench) -> Iterator[Row]:
+    home = bench.output_of(["R", "RHOME"]).strip() if shutil.which("R") else ""
+    start: Command = [sys.executable, Path(__file__).with_name("linpack_fit.py"), Path(home, "lib/libR.so")]
+    yield fit_row(bench, "dqrls_", start, 20 if bench.has_cuda else None)
 
 
 def result_checks(bench: Bench) -> Iterator[Row]:

@@ -23,7 +23,7 @@ size_t bytes_in(int64_t elements, const Matrix& matrix) {
 bool is_widened(const shunt_kernel& kernel) {
   const std::string_view name = kernel.operation;
   return !plugin::is_double(kernel.outputs[0].dtype) &&
-         (name == "syevd" || name == "sygvd" || name == "gesdd" || name == "gelsd" ||
+         (name == "syevd" || name == "sygvd" || name == "gesdd" || name == "gelsd" || name == "geev" ||
           is_precision_overridden(false));
 }
 
@@ -38,8 +38,11 @@ Matrix real_parts_of(Matrix x) {
 using Spectrum = std::vector<std::complex<double>>;
 
 /// For each value, the place of the nearest to its conjugate among the others. Of a real matrix, a pair goes
-/// with a pair, in the same order. Empty if rounding has made more pairs in one of the two.
-std::vector<int64_t> places_of_conjugates(const Spectrum& values, const Spectrum& others, bool has_pairs) {
+/// with a pair, in the same order. Empty if one has none within that share of the largest.
+std::vector<int64_t> places_of_conjugates(const Spectrum& values, const Spectrum& others, bool has_pairs,
+                                          double share) {
+  double bound = 0;
+  for (const std::complex<double> value : values) bound = std::max(bound, share * std::abs(value));
   std::vector<int64_t> places;
   std::vector<bool> is_taken(others.size());
   while (places.size() < values.size()) {
@@ -52,7 +55,7 @@ std::vector<int64_t> places_of_conjugates(const Spectrum& values, const Spectrum
       const double distance = std::norm(others[i] - (has_pairs ? value : std::conj(value)));
       if (distance < least) std::tie(nearest, least) = std::pair(i, distance);
     }
-    if (nearest < 0 || (is_a_pair && nearest + 1 == std::ssize(others))) return {};
+    if (!(std::sqrt(least) <= bound) || (is_a_pair && nearest + 1 == std::ssize(others))) return {};
     is_taken[nearest] = true;
     places.push_back(nearest);
     if (is_a_pair) places.push_back(nearest + 1);
@@ -347,14 +350,11 @@ class Call {
   }
 
   [[nodiscard]] Spectrum spectrum_in(const Matrix& values) const {
-    const Matrix parts = real_parts_of(values);
     const int64_t n = values.rows;
+    const std::vector<double> x = numbers_in(real_parts_of(values), 2 * n);
     Spectrum spectrum(static_cast<size_t>(n));
-    const auto fill = [&](const auto& x) {
-      for (int64_t i = 0; i < n; ++i)
-        spectrum[i] = {x[is_complex() ? 2 * i : i], x[is_complex() ? (2 * i) + 1 : n + i]};
-    };
-    plugin::is_double(parts.dtype) ? fill(numbers_in(parts, 2 * n)) : fill(numbers_in<float>(parts, 2 * n));
+    for (int64_t i = 0; i < n; ++i)
+      spectrum[i] = {x[is_complex() ? 2 * i : i], x[is_complex() ? (2 * i) + 1 : n + i]};
     return spectrum;
   }
 
@@ -371,8 +371,11 @@ class Call {
 
     const Matrix left = room();
     const Spectrum spectrum = spectrum_in(values);
-    const std::vector<int64_t> places =
-        places_of_conjugates(spectrum, spectrum_in(general_eigenvalues(transposed, left)), !is_complex());
+    // The difference between the two spectra adds to the vectors' residuals.
+    const double share =
+        std::max(8.0, static_cast<double>(a.rows) / 2) * std::max(DBL_EPSILON, negligible_share_);
+    const std::vector<int64_t> places = places_of_conjugates(
+        spectrum, spectrum_in(general_eigenvalues(transposed, left)), !is_complex(), share);
     if (places.empty()) return set_info(1);
     for (int64_t i = 0; i < a.rows; ++i) {
       const Matrix column = output(3).block(0, i, a.rows, 1);

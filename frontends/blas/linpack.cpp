@@ -28,7 +28,10 @@ Places places_in(const Routine& routine) {
   return routine.id == Id::qrls ? Places{fit_tolerance, 6, 7} : Places{0, 1, 2};
 }
 
+constexpr int64_t rows_in_a_part = 16384;
+
 void for_each_part(int64_t parts, const std::function<void(size_t)>& run) {
+  if (parts == 1) return run(0);
   CopyThreads& threads = CopyThreads::instance();
   threads.finish(threads.start(static_cast<size_t>(parts), run));
 }
@@ -53,7 +56,7 @@ class Factors {
 
   void fit(const double* y, double* coefficients, double* residuals, double* effects) const {
     std::copy_n(y, rows_, effects);
-    for (int64_t index = 0; index < columns_; ++index) reflect(index, effects);
+    reflect(0, 1, effects);
     std::copy_n(effects, columns_, coefficients);
     for (int64_t index = columns_ - 1; index >= 0; --index) {
       const double found = coefficients[index] /= column(index)[index];
@@ -61,7 +64,7 @@ class Factors {
     }
     std::fill_n(residuals, columns_, 0);
     std::copy(effects + columns_, effects + rows_, residuals + columns_);
-    for (int64_t index = columns_ - 1; index >= 0; --index) reflect(index, residuals);
+    reflect(columns_ - 1, -1, residuals);
   }
 
  private:
@@ -72,13 +75,30 @@ class Factors {
     return {column(index) + index + 1, column(index) + rows_};
   }
 
-  void reflect(int64_t index, double* vector) const {
-    const std::span<const double> tail = below_diagonal(index);
-    double* rest = vector + index + 1;
-    const double factor =
-        vector[index] + (std::transform_reduce(tail.begin(), tail.end(), rest, 0.0) / heads_[index]);
-    vector[index] -= factor * heads_[index];
-    for (size_t at = 0; at < tail.size(); ++at) rest[at] -= factor * tail[at];
+  /// By each reflector in turn. One pass over the rows applies a reflector, and multiplies by the next.
+  void reflect(int64_t first, int64_t step, double* vector) const {
+    const auto exists = [&](int64_t index) { return index >= 0 && index < columns_; };
+    std::vector<double> products(static_cast<size_t>(((rows_ - 1) / rows_in_a_part) + 1));
+    for (int64_t index = first - step; exists(index) || exists(index + step); index += step) {
+      const int64_t next = index + step;
+      double factor = 0;
+      if (exists(index)) {
+        factor = vector[index] + (std::accumulate(products.begin(), products.end(), 0.0) / heads_[index]);
+        vector[index] -= factor * heads_[index];
+      }
+      for_each_part(std::ssize(products), [&, factor](size_t part) {
+        const int64_t begin = static_cast<int64_t>(part) * rows_in_a_part;
+        const int64_t end = std::min(rows_, begin + rows_in_a_part);
+        if (exists(index)) {
+          const double* reflector = column(index);
+          for (int64_t row = std::max(begin, index + 1); row < end; ++row)
+            vector[row] -= factor * reflector[row];
+        }
+        if (!exists(next)) return;
+        const int64_t from = std::clamp(next + 1, begin, end);
+        products[part] = std::transform_reduce(vector + from, vector + end, column(next) + from, 0.0);
+      });
+    }
   }
 
   int64_t rows_;
@@ -122,15 +142,17 @@ void finish_as_linpack(const Original& original, const Call& call) {
   factors.scale_reflectors();
   original.set_integer(call.others[places_in(*original.routine).rank], 0, columns);
   if (original.routine->id != Id::qrls) return;
-  for_each_part(std::max<int64_t>(0, original.integer_at(call.others[fit_columns_of_y])),
-                [&, rows = rows, columns = columns](size_t part) {
-                  const auto at = [&](FitArgument argument, int64_t length) {
-                    return static_cast<double*>(call.others[argument]) +
-                           (static_cast<int64_t>(part) * length);
-                  };
-                  factors.fit(at(fit_y, rows), at(fit_coefficients, columns), at(fit_residuals, rows),
-                              at(fit_effects, rows));
-                });
+  const auto fit = [&, rows = rows, columns = columns](size_t part) {
+    const auto at = [&](FitArgument argument, int64_t length) {
+      return static_cast<double*>(call.others[argument]) + (static_cast<int64_t>(part) * length);
+    };
+    factors.fit(at(fit_y, rows), at(fit_coefficients, columns), at(fit_residuals, rows),
+                at(fit_effects, rows));
+  };
+  const int64_t fits = std::max<int64_t>(0, original.integer_at(call.others[fit_columns_of_y]));
+  // The threads share out either the fits or the rows of each.
+  if (rows <= rows_in_a_part) return for_each_part(fits, fit);
+  for (int64_t part = 0; part < fits; ++part) fit(static_cast<size_t>(part));
 }
 
 }  // namespace shunt::blas

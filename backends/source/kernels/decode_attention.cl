@@ -50,6 +50,9 @@ void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed
   const i32 to_last_column = (i32)LESSER(THREAD + (COLUMNS - 1) * GROUP_SIZE, (u32)width - 1) - (i32)THREAD;
 
   float query[HEADS][COLUMNS];
+#ifdef POCL_DEVICE_ADDRESS_BITS
+  volatile  // in registers, PoCL 5 gives one thread's sum to the others
+#endif
   float sum[HEADS][COLUMNS];
   EACH(h, HEADS) EACH(c, COLUMNS) {
     const bool exists = first_head + h < (u32)heads && HAS_COLUMN(c);
@@ -65,9 +68,8 @@ void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed
   i32 tiles = 0;
   if (THREAD == 0) last_to_rescale = 0;
 
-  // The rows lie in three stretches: the ring up to its end, its beginning, and the compressed ones. PoCL 5
-  // mixes up the threads' sums between them, unless this loop is unrolled.
-  EACH(stretch, 3) {
+  // The rows lie in three stretches: the ring up to its end, its beginning, and the compressed ones.
+  for (i32 stretch = 0; stretch < 3; ++stretch) {
     const i64 opens = stretch == 0 ? 0 : stretch == 1 ? before_wrap : in_window;
     const i64 closes = stretch == 0 ? before_wrap : stretch == 1 ? in_window : length;
     const i64 skipped = clamped(split * span - opens, closes - opens);

@@ -34,12 +34,15 @@ fit <- lm(cbind(y, -y^2) ~ x + factor(rep(1:5, 60)))
 for (part in c("coefficients", "residuals", "effects", "rank")) show(fit[[part]])
 for (part in c("qr", "qraux", "pivot")) show(fit$qr[[part]])
 show(coef(summary(glm(y > rnorm(300, 0, 90) ~ x, family = binomial))))
+long <- matrix(rnorm(40001 * 5), ncol = 5)
+fit <- .lm.fit(long[, 1:3], long[, 4:5])
+show(fit$coefficients, fit$residuals[seq(1, 80002, 99)], fit$effects[seq(1, 80002, 99)])
 for (each in list(x, x[1:21, ], x[, 1, drop = FALSE])) show(qr(each), qr.Q(qr(each)))
 """
     report, found, expected = both_ways(shunt, script, lapack_device)
     assert report.calls(lapack_device, name="qrls") == report.calls(name="qrls") > 3
     assert report.calls(lapack_device, name="qrdc2") == 6
-    assert len(expected) == 11
+    assert len(expected) == 12
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, 0, 1e-12 * abs(theirs).max())
 
