@@ -153,7 +153,8 @@ Trial::Trial(const Work& work)
 const char* Trial::reason_to_stay() {
   const Seconds original = timings.expected_time(call_);
   const bool was_loaded = loaded_services() != nullptr;
-  const auto [services, obstacle] = services_for(original, call_.began);
+  // The look at the memory limit would show beside a short call, so it waits until threads are wanted.
+  const auto [services, obstacle] = services_for(was_loaded ? 0 : original, call_.began);
   if (services == nullptr) return obstacle;
   if (!was_loaded) call_.began = seconds_now();
   int threads = services->threads();
@@ -164,12 +165,12 @@ const char* Trial::reason_to_stay() {
   if (!ignores_timings && threads < 2) return "other processes were using the cores";
   // A few results differ from the original's in their last bits, so for a reproducible run no timing may
   // choose.
-  const char* reason = ignores_timings ? nullptr : timings.reason_to_stay(call_, threads);
-  if (reason == nullptr) {
-    split_ = split_of(*services, threads, work_.size,
-                      preload.is_reproducible ? work_.guess * work_.size : original, work_.grain);
-  }
-  return reason;
+  if (const char* reason = ignores_timings ? nullptr : timings.reason_to_stay(call_, threads)) return reason;
+  if (const Access access = services_for(original, call_.began); access.services == nullptr)
+    return access.obstacle;
+  split_ = split_of(*services, threads, work_.size,
+                    preload.is_reproducible ? work_.guess * work_.size : original, work_.grain);
+  return nullptr;
 }
 
 void Trial::decline() {

@@ -15,16 +15,22 @@ class WatchBudget {
 
   /// For each large call while there is no watch.
   bool allows_beginning(Seconds call) {
-    add(share_of_calls * call);
+    add(share_ * call);
     return is_forced_ || credit_ >= least_to_begin;
   }
   /// From Python 3.12 on, the interpreter rewrites the running code for a watch, and again after it.
   void begin(int python_version) {
+    credit_before_ = credit_;
     credit_ -= python_version > 11 ? 100e-6 : 10e-6;
     idle_ = 0;
     most_idle_ = usual_most_idle;
   }
-  void end(Seconds gain) { add(gain); }
+  void end(Seconds gain) {
+    add(gain);
+    // The costs are rough, so watches that keep losing get less of the program's time.
+    const bool has_lost = credit_ < std::min(credit_before_, most_credit / 2);
+    share_ = has_lost ? std::max(share_ / 2, share_of_calls / 4) : share_of_calls;
+  }
 
   void count_instruction() { spend(30e-9); }
   void count_call() { spend(150e-9); }
@@ -59,6 +65,8 @@ class WatchBudget {
 
   bool is_forced_;
   Seconds credit_ = 2 * least_to_begin;
+  Seconds credit_before_ = 0;
+  double share_ = share_of_calls;
   Seconds idle_ = 0;
   Seconds most_idle_ = usual_most_idle;
 };
