@@ -371,9 +371,9 @@ class Call {
 
     const Matrix left = room();
     const Spectrum spectrum = spectrum_in(values);
-    // The difference between the two spectra adds to the vectors' residuals.
-    const double share =
-        std::max(8.0, static_cast<double>(a.rows) / 2) * std::max(DBL_EPSILON, negligible_share_);
+    // The difference between the two spectra adds to the vectors' residuals. This keeps those of a small
+    // matrix within LAPACK's test ratios, and the host judges those of a large one.
+    const double share = std::max(8.0, std::pow(a.rows, 2) / 32) * std::max(DBL_EPSILON, negligible_share_);
     const std::vector<int64_t> places = places_of_conjugates(
         spectrum, spectrum_in(general_eigenvalues(transposed, left)), !is_complex(), share);
     if (places.empty()) return set_info(1);

@@ -92,19 +92,46 @@ PyObject* enter_ufunc(PyObject* ufunc, PyObject* const* values, size_t flagged_c
   return (is_large ? serve_large_ufunc : original_vectorcall)(ufunc, values, flagged_count, names);
 }
 
+/// Null unless NumPy would first convert the whole of a large operand to the other's type, in this layout.
+Object converted_for(PyObject* operand, PyObject* other) {
+  PyArrayObject* from = elements_in(operand) >= fewest_for_a_ufunc ? plain_array(operand) : nullptr;
+  PyArrayObject* to = from != nullptr ? plain_array(other) : nullptr;
+  if (to == nullptr || PyArray_TYPE(from) == PyArray_TYPE(to) || PyArray_NDIM(from) > 2 ||
+      !PyArray_IS_C_CONTIGUOUS(from) || PyArray_NDIM(to) == 0 || context().is_in_a_task ||
+      !(PyArray_ISFLOAT(to) || PyArray_ISCOMPLEX(to)) ||
+      PyArray_CanCastSafely(PyArray_TYPE(from), PyArray_TYPE(to)) == 0)
+    return nullptr;
+  return Object(PyObject_CallMethod(operand, "astype", "O", PyArray_DESCR(to)));
+}
+
+// NumPy converts on one core, which can take longer than the product.
+PyObject* enter_product(PyObject* ufunc, PyObject* const* values, size_t flagged_count, PyObject* names) {
+  for (int index = 0; index < 2 && count_in(flagged_count) == 2 && names == nullptr; ++index) {
+    if (const Object converted = converted_for(values[index], values[1 - index])) {
+      std::array operands{values[0], values[1]};
+      operands[index] = converted.get();
+      return original_vectorcall(ufunc, operands.data(), 2, nullptr);
+    }
+    if (PyErr_Occurred() != nullptr) return nullptr;
+  }
+  return original_vectorcall(ufunc, values, flagged_count, names);
+}
+
 }  // namespace
 
 bool hook_ufunc(PyObject* object, PyObject* guard) {
   if (!Py_IS_TYPE(object, &PyUFunc_Type)) return false;
   const auto* ufunc = reinterpret_cast<PyUFuncObject*>(object);
   Vectorcall* slot = vectorcall_of(object);
-  if (slot == nullptr || ufunc->core_enabled != 0 || ufunc->nargs > most_operands || ufunc->nout > 2)
+  const bool is_matmul = std::string_view(ufunc->name) == "matmul";
+  if (slot == nullptr || (ufunc->core_enabled != 0 && !is_matmul) || ufunc->nargs > most_operands ||
+      ufunc->nout > 2)
     return false;
   if (original_vectorcall == nullptr) original_vectorcall = *slot;
   if (*slot != original_vectorcall) return false;
   fewest_for_a_ufunc = least_size(fewest_elements);
-  guards[Py_NewRef(object)] = Py_XNewRef(guard);
-  *slot = enter_ufunc;
+  if (!is_matmul) guards[Py_NewRef(object)] = Py_XNewRef(guard);
+  *slot = is_matmul ? enter_product : enter_ufunc;
   return true;
 }
 

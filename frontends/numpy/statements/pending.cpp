@@ -36,6 +36,7 @@ struct State {
   std::array<PyObject*, 3> failure{};
   std::vector<FlagWarning> warnings;
   Seconds gain = 0;
+  bool ran_last_on_a_device = false;
 
   int reads_of_parts = 0;
 
@@ -129,6 +130,7 @@ bool finish(Offer offer) {
   for (Statement& statement : statements) statement.seconds = seconds * statement.estimate / offered.estimate;
   // The watch is not to end for what it costs while the arrays are away.
   state.gain += gain + (time_to_record_and_lower * static_cast<double>(offered.statements));
+  state.ran_last_on_a_device = true;
   retire(offered, device);
   return true;
 }
@@ -167,6 +169,7 @@ void run_here(Occasion occasion) {
   state.gain += (share_to_spare * taken) - time_to_schedule;
   if (saved > 0)
     state.gain += saved + (time_of_an_eager_call * static_cast<double>(state.tape.statements.size()));
+  state.ran_last_on_a_device = state.ran_last_on_a_device && bytes_away() > 0;
   retire(whole_tape(), "cpu");
 }
 
@@ -268,6 +271,8 @@ size_t bytes_away() {
     bytes += allocation->value != nullptr ? allocation->bytes : 0;
   return bytes;
 }
+
+bool uses_a_device() { return state.ran_last_on_a_device || state.offer; }
 
 Seconds take_gain() { return std::exchange(state.gain, 0); }
 

@@ -29,6 +29,7 @@ bool is_too_long();
 size_t bytes_away();
 /// The time that recording has saved since the last call, as far as that is known.
 Seconds take_gain();
+bool uses_a_device();
 
 /// A device may still be at work on them afterwards.
 void run_pending();

@@ -197,6 +197,7 @@ void end_confinement() {
   if (frame.code->origin == Origin::user) frame.users_site = {frame.code, offset};
   position() = {{frame.code, offset}, frame.users_site};
   if (!has_pending()) watch.outermost_loop = {};
+  watch.budget.note_place(uses_a_device());
   if (watch.budget.is_in_doubt(take_gain())) {
     run_pending();
     if (!watch.budget.allows_going_on(take_gain(), bytes_away()))

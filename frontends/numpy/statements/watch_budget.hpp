@@ -28,9 +28,12 @@ class WatchBudget {
   void end(Seconds gain) {
     add(gain);
     // The costs are rough, so watches that keep losing get less of the program's time.
-    const bool has_lost = credit_ < std::min(credit_before_, most_credit / 2);
+    const bool has_lost = credit_ < std::min(credit_before_, most_credit_ / 2);
     share_ = has_lost ? std::max(share_ / 2, share_of_calls / 4) : share_of_calls;
   }
+
+  /// An earlier gain pays for a later loss only so far. Arrays on a device are worth a longer wait.
+  void note_place(bool is_a_device) { most_credit_ = is_a_device ? 50e-3 : most_credit_on_the_host; }
 
   void count_instruction() { spend(30e-9); }
   void count_call() { spend(150e-9); }
@@ -56,15 +59,16 @@ class WatchBudget {
   static constexpr double share_of_calls = 0.04;
   static constexpr Seconds least_to_begin = 400e-6;
   static constexpr Seconds least_to_go_on = 20e-6;
-  static constexpr Seconds most_credit = 50e-3;
+  static constexpr Seconds most_credit_on_the_host = 8e-3;
   /// For which a watch goes on with nothing to record.
   static constexpr Seconds usual_most_idle = 300e-6;
 
-  void add(Seconds gain) { credit_ = std::min(credit_ + gain, most_credit); }
+  void add(Seconds gain) { credit_ = std::min(credit_ + gain, most_credit_); }
   void spend(Seconds cost) { credit_ -= cost, idle_ += cost; }
 
   bool is_forced_;
   Seconds credit_ = 2 * least_to_begin;
+  Seconds most_credit_ = most_credit_on_the_host;
   Seconds credit_before_ = 0;
   double share_ = share_of_calls;
   Seconds idle_ = 0;

@@ -120,3 +120,22 @@ def test_on_a_device_each_call_does_so_but_for_rounding(shunt, family, device):
 def test_linear_algebra_reaches_the_device(shunt, lapack_device):
     report = compare_family(shunt, "linear_algebra", 150, lapack_device, True)
     assert {"gesv", "potrf", "syevd"} <= report.names(lapack_device)
+
+
+def test_a_product_converts_its_narrower_operand_on_threads_and_gives_the_same_bits(shunt):
+    script = """
+import itertools, zlib, numpy as np
+random = np.random.default_rng(0)
+for first, second, order in itertools.product("?bHqefdF", "befdD", "CF"):
+    a, b = random.uniform(0, 9, (70, 90)).astype(first, order), random.uniform(0, 2, (90, 30)).astype(second)
+    for product in (a @ b, a @ b[:, 0], b.T @ a.T, np.matmul(a[0], b[None])):
+        print(product.dtype, product.strides, zlib.crc32(product.tobytes()))
+try:
+    np.ones((99, 99), "b") @ np.ones(98)
+except ValueError as failure:
+    print(failure)
+"""
+    shunt.environment["SHUNT_DISABLE"] = "blas,statements"
+    assert shunt.python(script, "--force", "cpu").stdout == shunt.execute(sys.executable, "-c", script).stdout
+    script = "import numpy as np; np.eye(300, dtype='b') @ np.arange(300.0)"
+    assert shunt.python(script, "--force", "cpu").calls("cpu", name="astype") == 1
