@@ -335,6 +335,7 @@ def filters():
 def draws():
     def one():
         size = choose([1, 7, 100, random.randint(1, 3000), (30, 41), 200_000 if chance(0.2) else 0])
+        end = choose([1, 2, 20_000, 2**30, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**40])
         return choose(
             [
                 f"g.{choose(['random', 'standard_normal'])}({size}, '{choose(REALS)}')",
@@ -342,6 +343,8 @@ def draws():
                 f"g.lognormal(0.5, {choose([1, 0.25, 0])}, {size})",
                 "g.standard_normal(out=np.empty((9, 30), order='F'))",
                 "g.integers(9, dtype='uint32')",
+                f"g.integers({choose([0, -7, -(2**31)])}, {end}, {size}, '{choose('iqlB')}', {chance(0.3)})",
+                f"g.integers({end}, size={size})",
             ]
         )
 

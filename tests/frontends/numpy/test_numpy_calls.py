@@ -34,7 +34,7 @@ FAMILIES = {
     "distances": (200, "cdist pdist"),
     "sparse_products": (200, "csr_product csc_product"),
     "filters": (200, "correlate correlate1d uniform_filter1d min_or_max_filter1d"),
-    "draws": (300, "random standard_normal normal uniform"),
+    "draws": (400, "random standard_normal normal uniform integers"),
     "legacy_draws": (300, "random standard_normal normal uniform"),
 }
 ON_DEVICES = {"transforms": "fft", "distances": "cdist pdist", "filters": "correlate"}

@@ -69,6 +69,9 @@ struct Stream {
 /// One of the functions that numpy.random exports for C, which take up to two parameters.
 template <class Real>
 struct Distribution {
+  using Number = Real;
+  static constexpr npy_intp most_for_each_word = 8 / sizeof(Real);
+
   /// Draws up to `most` numbers, while the stream is before `end`. Gives how many.
   npy_intp fill(Stream& callers, Real* numbers, npy_intp most, int64_t end) const {
     Stream stream = callers;
@@ -134,14 +137,40 @@ struct Distribution {
   const Ziggurat* ziggurat;  ///< null unless it stands for the function
 };
 
-template <class Real>
+/// Fewer than 2^32 neighbouring integers, by Lemire's method.
+template <class Integer>
+struct Integers {
+  using Number = Integer;
+  static constexpr npy_intp most_for_each_word = 2;
+
+  npy_intp fill(Stream& callers, Integer* numbers, npy_intp most, int64_t end) const {
+    const uint32_t least_fair_rest = (0U - choices) % choices;
+    Stream stream = callers;
+    npy_intp count = 0;
+    for (; count < most && stream.position() < end; ++count) {
+      uint64_t product = uint64_t{stream.next_half()} * choices;
+      while (static_cast<uint32_t>(product) < least_fair_rest)
+        product = uint64_t{stream.next_half()} * choices;
+      numbers[count] = static_cast<Integer>(low + static_cast<int64_t>(product >> 32));
+    }
+    callers = stream;
+    return count;
+  }
+
+  int64_t low;
+  uint32_t choices;
+};
+
+template <class Source>
 class Drawing {
  public:
-  Drawing(Stream& stream, const Distribution<Real>& distribution, const Split& split)
+  using Number = Source::Number;
+
+  Drawing(Stream& stream, const Source& distribution, const Split& split)
       : stream_(stream), distribution_(distribution), split_(split) {}
 
   /// For the uniform distribution, which takes the same of the stream for each number.
-  void fill_evenly(std::span<Real> numbers) {
+  void fill_evenly(std::span<Number> numbers) {
     const npy_intp lead = stream_.has_half ? distribution_.fill(stream_, numbers.data(), 1, INT64_MAX) : 0;
     const npy_intp rest = std::ssize(numbers) - lead;
     const Stream start = stream_;
@@ -157,7 +186,7 @@ class Drawing {
   }
 
   /// False if there is no memory.
-  bool fill_unevenly(std::span<Real> numbers) {
+  bool fill_unevenly(std::span<Number> numbers) {
     // A part stays in its thread's cache until it is known where it goes.
     constexpr npy_intp most_words = 1 << 15;
     const npy_intp fewest_words = preload.is_forced ? 2 * remembered : 1 << 10;
@@ -166,8 +195,8 @@ class Drawing {
       return std::min(most_words, (left - 1) / for_each_word / count);
     };
     const npy_intp room = (words_for(std::ssize(numbers)) * for_each_word) + 1;
-    const auto bytes = static_cast<size_t>(count * room) * sizeof(Real);
-    auto* scratch = static_cast<Real*>(allocate_scratch(bytes));
+    const auto bytes = static_cast<size_t>(count * room) * sizeof(Number);
+    auto* scratch = static_cast<Number*>(allocate_scratch(bytes));
     if (scratch == nullptr) return false;
     std::vector<Part> parts(static_cast<size_t>(count));
     for (npy_intp index = 0; index < count; ++index) parts[index].numbers = scratch + (index * room);
@@ -179,16 +208,16 @@ class Drawing {
   }
 
  private:
-  static constexpr npy_intp for_each_word = 8 / sizeof(Real);
+  static constexpr npy_intp for_each_word = Source::most_for_each_word;
   static constexpr int remembered = 8;
 
   struct alignas(64) Part {
-    Real* numbers;
+    Number* numbers;
     npy_intp count;
     std::array<int64_t, remembered> beginnings;  ///< of its first draws
     Stream after;
     npy_intp skipped;
-    Real* target;
+    Number* target;
   };
 
   void draw_part(Part& part, Stream stream, int64_t end) const {
@@ -201,13 +230,13 @@ class Drawing {
     part.after = stream;
   }
 
-  size_t fill_round(std::vector<Part>& parts, npy_intp words, Real* numbers) {
+  size_t fill_round(std::vector<Part>& parts, npy_intp words, Number* numbers) {
     const Stream start = stream_;
     const auto end_of = [&](int64_t index) { return 2 * (start.words + ((index + 1) * words)); };
     split_.run(std::ssize(parts), [&](int64_t index) {
       draw_part(parts[index], index == 0 ? start : start.ahead_by(index * words), end_of(index));
     });
-    Real* target = numbers;
+    Number* target = numbers;
     for (npy_intp index = 0; index < std::ssize(parts); ++index) {
       Part& part = parts[index];
       part.skipped = std::ranges::find(part.beginnings, stream_.position()) - part.beginnings.begin();
@@ -224,7 +253,7 @@ class Drawing {
   }
 
   Stream& stream_;
-  const Distribution<Real>& distribution_;
+  const Source& distribution_;
   const Split& split_;
 };
 
@@ -236,14 +265,27 @@ struct Way {
   const Ziggurat* ziggurat;
 };
 
+template <class Number>
+std::span<Number> numbers_in(PyArrayObject* array) {
+  return {static_cast<Number*>(PyArray_DATA(array)), static_cast<size_t>(size_of(array))};
+}
+
+template <class Integer>
+bool draw_integers_into(PyArrayObject* array, Stream& stream, const Way& way) {
+  const Integers<Integer> integers{static_cast<int64_t>(way.first), static_cast<uint32_t>(way.second)};
+  const std::span<Integer> numbers = numbers_in<Integer>(array);
+  const WithoutTheGil released;
+  return Drawing(stream, integers, *context().split).fill_unevenly(numbers);
+}
+
 template <class Real>
 bool draw_into(PyArrayObject* array, Stream& stream, const Way& way) {
   const auto [function, first, second, is_even, ziggurat] = way;
   const Distribution<Real> distribution{reinterpret_cast<Real (*)(bitgen_t*, double, double)>(function),
                                         first, second, ziggurat};
-  const std::span numbers(static_cast<Real*>(PyArray_DATA(array)), static_cast<size_t>(size_of(array)));
+  const std::span<Real> numbers = numbers_in<Real>(array);
   const WithoutTheGil released;
-  Drawing<Real> drawing(stream, distribution, *context().split);
+  Drawing drawing(stream, distribution, *context().split);
   return is_even ? (drawing.fill_evenly(numbers), true) : drawing.fill_unevenly(numbers);
 }
 
@@ -259,11 +301,15 @@ bool draw_from(Pcg64& source, PyArrayObject* array, const Way& way) {
   std::array<Wide, 2> wide{};
   std::memcpy(wide.data(), source.state_and_increment, sizeof wide);
   // A draw in double precision takes whole words, and leaves a half that is waiting where it is.
-  const bool is_single = PyArray_TYPE(array) == NPY_FLOAT;
-  Stream stream{wide[0], wide[1], is_single && source.has_half != 0, source.half};
-  if (!(is_single ? draw_into<float> : draw_into<double>)(array, stream, way)) return false;
+  const bool takes_halves = PyArray_TYPE(array) != NPY_DOUBLE;
+  Stream stream{wide[0], wide[1], takes_halves && source.has_half != 0, source.half};
+  const bool is_wide = PyArray_ITEMSIZE(array) == 8;
+  const auto fill = PyArray_ISFLOAT(array)
+                        ? (is_wide ? draw_into<double> : draw_into<float>)
+                        : (is_wide ? draw_integers_into<int64_t> : draw_integers_into<int32_t>);
+  if (!fill(array, stream, way)) return false;
   std::memcpy(source.state_and_increment, &stream.state, sizeof stream.state);
-  if (is_single) source.has_half = static_cast<int>(stream.has_half);
+  if (takes_halves) source.has_half = static_cast<int>(stream.has_half);
   source.half = stream.half;
   return true;
 }
@@ -290,9 +336,11 @@ PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
   if (handle != nullptr) dlclose(handle);
   dlerror();
   PyArrayObject* array = plain_array(given);
-  if (function == nullptr || array == nullptr || !PyArray_ISONESEGMENT(array) ||
-      !PyArray_ISWRITEABLE(array) || size_of(array) == 0 ||
-      (PyArray_TYPE(array) != NPY_FLOAT && PyArray_TYPE(array) != NPY_DOUBLE))
+  if (array == nullptr || !PyArray_ISONESEGMENT(array) || !PyArray_ISWRITEABLE(array) || size_of(array) == 0)
+    Py_RETURN_FALSE;
+  const int type = PyArray_TYPE(array);
+  if (std::string_view(name) == "integers" ? type != NPY_INT32 && type != NPY_INT64
+                                           : function == nullptr || (type != NPY_FLOAT && type != NPY_DOUBLE))
     Py_RETURN_FALSE;
 
   Way way{function, first, second, is_even != 0};

@@ -26,11 +26,15 @@ def _is_numpys_way(method: Function, function: str, dtype: str) -> bool:
     """A version of NumPy may draw in another way, so each method is first tried on a sample."""
     own, numpys = Generator(PCG64(1)), Generator(PCG64(1))
     numbers = np.empty(5001, dtype)
-    if "standard" in function:
+    parameters = 0.3, 1.7
+    if function == "integers":
+        parameters = -(2**31), 3 * 10**9
+        expected = method(numpys, parameters[0], sum(parameters), numbers.size, dtype)
+    elif "standard" in function:
         expected = method(numpys, numbers.size, dtype)
     else:
         expected = method(numpys, 0.3, 2.0 if "uniform" in function else 1.7, numbers.size)
-    _fill(own, function, (0.3, 1.7), numbers)
+    _fill(own, function, parameters, numbers)
     return numbers.tobytes() == expected.tobytes() and own.bit_generator.state == numpys.bit_generator.state
 
 
@@ -79,6 +83,25 @@ def lognormal(
 ) -> Array:
     require(_number(sigma) > 0)
     return _draw(method, generator, "random_lognormal", _empty(size), _number(mean), float(sigma))
+
+
+def integers(
+    method: Function,
+    generator: Any,
+    /,
+    low: Any,
+    high: Any = None,
+    size: Any = None,
+    dtype: Any = np.int64,
+    endpoint: Any = False,
+) -> Array:
+    low, high = (0, low) if high is None else (low, high)
+    require(type(endpoint) is bool and all(type(each) in (int, np.int32, np.int64) for each in (low, high)))
+    require(np.dtype(dtype) in (np.int32, np.int64))
+    first, end = int(low), int(high) + endpoint
+    bound = min(-np.iinfo(dtype).min, 2**53)  # they are passed as floats
+    require(-bound <= first and end <= bound and 1 < end - first < 2**32)
+    return _draw(method, generator, "integers", _empty(size, dtype), first, end - first)
 
 
 def _fill_legacy(state: Any, is_normal: bool, scale: tuple[float, float], numbers: Array) -> Array:

@@ -123,6 +123,7 @@ ROWS = (
     draws("Generator.random Generator.standard_normal", on_threads="draws.standard", measure="size"),
     draws("Generator.uniform", on_threads="draws.uniform", measure="size_after_two"),
     draws("Generator.normal", on_threads="draws.normal", measure="size_after_two"),
+    draws("Generator.integers", on_threads="draws.integers", measure="size_after_two"),
     draws("Generator.lognormal", on_threads="draws.lognormal", measure="size_after_two"),
     draws("RandomState.random_sample", "random", on_threads="draws.legacy_random", measure="size"),
     draws("RandomState.standard_normal", on_threads="draws.legacy_standard_normal", measure="size"),
