@@ -98,7 +98,8 @@ double RoutineCheck::least_block(const HostMatrix& factors, const int64_t* pivot
   for (int64_t i = 0; i < factors.rows; ++i) {
     const std::complex<double> first = factors.at(i, i);
     double size = std::abs(first);
-    if (pivots[i] < 0 && ++i < factors.rows) {
+    if (pivots[i] < 0 && i + 1 < factors.rows) {
+      ++i;
       const std::complex<double> second = factors.at(i, i);
       const std::complex<double> beside = call_.modes[0] == 'U' ? factors.at(i - 1, i) : factors.at(i, i - 1);
       size = std::abs((first * second) - (beside * beside)) /
