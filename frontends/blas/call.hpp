@@ -103,7 +103,7 @@ struct Call {
   /// number, since the caller has room for at least that.
   int64_t first_wanted;
   int64_t wanted;
-  Precedent* precedent;  ///< may be null
+  Precedents* precedents;  ///< null unless the call is to agree with earlier ones
 };
 
 /// Where some routines have their numbers and vectors in `Call::others`.

@@ -13,6 +13,7 @@
 #include "planner/cost_model.hpp"
 #include "planner/policy.hpp"
 #include "runtime/evaluate/runtime.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/os/limits.hpp"
 #include "runtime/os/process.hpp"
 
@@ -100,16 +101,28 @@ void sit_out_longer(Record& record) {
   record.calls_to_sit_out = static_cast<int64_t>(calls_after_a_rerun.after(record.failures_in_a_row++)) - 1;
 }
 
-std::shared_ptr<const Orientation> orientation_for(Record& record, const Call& call) {
+Precedent* precedent_of(const Original& original, const Call& call) {
+  if (call.precedents == nullptr) return nullptr;
+  constexpr int64_t elements_in_a_share = 1 << 17;
+  const int64_t shares =
+      1 + (call.sizes[0] * call.sizes[original.routine->size_count - 1] / elements_in_a_share);
+  std::atomic<uint64_t> sum = 0;
+  CopyThreads& threads = CopyThreads::instance();
+  threads.finish(threads.start(static_cast<size_t>(shares), [&](size_t share) {
+    sum += fingerprint_of(original, call, static_cast<int64_t>(share), shares);
+  }));
+  return &call.precedents->of(sum);
+}
+
+std::shared_ptr<const Orientation> orientation_for(Record& record, const Call& call, uint64_t fingerprint) {
   const std::lock_guard lock(record.orientations_mutex);
-  const auto found =
-      std::ranges::find_if(record.orientations, [&](const auto& each) { return each->is_for(call); });
+  const auto found = std::ranges::find_if(record.orientations,
+                                          [&](const auto& each) { return each->is_for(call, fingerprint); });
   return found != record.orientations.end() ? *found : nullptr;
 }
 
-void note_orientation(Record& record, const Original& original, const Call& call, const Lowered& lowered) {
+void remember(Record& record, std::optional<Orientation> orientation) {
   constexpr size_t most = 64;
-  std::optional<Orientation> orientation = Orientation::of(*original.routine, call, lowered);
   if (!orientation) return;
   const std::lock_guard lock(record.orientations_mutex);
   record.orientations.push_front(std::make_shared<const Orientation>(std::move(*orientation)));
@@ -117,11 +130,13 @@ void note_orientation(Record& record, const Original& original, const Call& call
 }
 
 /// Whether that leaves no choice of where the call runs.
-bool bind_to_precedent(Record& record, const Call& call, RoutineCheck& check, Runtime::Call& request) {
-  if (call.precedent == nullptr || !call.precedent->exists()) return false;
-  request.bound_to = call.precedent->device_id();
+bool bind_to(const Precedent* precedent, Record& record, const Call& call, RoutineCheck& check,
+             Runtime::Call& request) {
+  if (precedent == nullptr || !precedent->exists()) return false;
+  request.bound_to = precedent->device_id();
   if (request.bound_to != nullptr) return true;
-  if (std::shared_ptr<const Orientation> orientation = orientation_for(record, call)) {
+  if (std::shared_ptr<const Orientation> orientation =
+          orientation_for(record, call, precedent->fingerprint())) {
     check.agree_with(std::move(orientation));
     return false;
   }
@@ -199,7 +214,8 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const std::shared_ptr<const Options> options = runtime.options();
     const bool ignores_timings = !options->force.empty() || options->reproducible;
     Runtime::Call request = request_for(record, original, lowered, routine_check);
-    const bool is_bound = bind_to_precedent(record, call, routine_check, request);
+    Precedent* precedent = precedent_of(original, call);
+    const bool is_bound = bind_to(precedent, record, call, routine_check, request);
     const RunOutcome outcome =
         ignores_timings || is_bound
             ? runtime.run_call(lowered.graph(), request)
@@ -209,10 +225,11 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     const bool is_turned = !outcome.ended_on_fallback && !routine_check.turns().empty();
     if (!outcome.ended_on_fallback) lowered.deliver();
     if (is_turned) turn_vectors(lowered, routine_check.turns());
-    if (is_bound && outcome.ended_on_fallback && routine_check.fallback_went_to_the_end())
-      note_orientation(record, original, call, lowered);
-    if (call.precedent != nullptr)
-      call.precedent->follow(outcome.ended_on_fallback || is_turned ? nullptr : outcome.device->id().c_str());
+    if (precedent != nullptr) {
+      if (is_bound && outcome.ended_on_fallback && routine_check.fallback_went_to_the_end())
+        remember(record, Orientation::of(*original.routine, call, precedent->fingerprint(), lowered));
+      precedent->follow(outcome.ended_on_fallback || is_turned ? nullptr : outcome.device->id().c_str());
+    }
     if (!ignores_timings && !is_for_less && !runtime.watches_every_call() &&
         is_quick(record, lowered, outcome))
       original.most_known_quick = std::max(original.most_known_quick.load(), size);

@@ -6,7 +6,6 @@ namespace shunt::blas {
 namespace {
 
 bool is_an_svd(const Kernel& kernel) { return std::string_view(kernel.operation->name) == "gesdd"; }
-size_t place_of_values(const Kernel& kernel) { return is_an_svd(kernel) ? 1 : kernel.outputs.size() - 2; }
 size_t place_of_vectors(const Kernel& kernel) { return is_an_svd(kernel) ? 2 : 0; }
 
 HostMatrix output_in(const HostCopy& copy, const Lowered& lowered, size_t index) {
@@ -39,49 +38,40 @@ void multiply(std::byte* data, const HostMatrix& shape, const HostVector& turns,
 
 }  // namespace
 
-std::optional<Orientation> Orientation::of(const Routine& routine, const Call& call, const Lowered& lowered) {
+std::optional<Orientation> Orientation::of(const Routine& routine, const Call& call, uint64_t fingerprint,
+                                           const Lowered& lowered) {
   const Kernel& kernel = lowered.kernel();
   if (routine.id == Id::geev || asks_for_less(routine, call)) return std::nullopt;
   // The vectors beyond the shorter side are any basis.
   if (kernel.modes[0] == 'A' && call.sizes[0] != call.sizes[1]) return std::nullopt;
-  const HostMatrix values = callers_output(lowered, place_of_values(kernel));
   const HostMatrix vectors = callers_output(lowered, place_of_vectors(kernel));
   if (vectors.data == nullptr) return std::nullopt;
   Orientation found;
-  found.fingerprint_ = call.precedent->fingerprint();
+  found.fingerprint_ = fingerprint;
   found.modes_ = call.modes;
   for (int64_t column = 0; column < vectors.columns; ++column) {
-    Vector& vector = found.vectors_.emplace_back(Vector{values.at(column, 0).real(), 0, 0});
+    Vector& vector = found.vectors_.emplace_back();
     for (int64_t row = 0; row < vectors.rows; ++row) {
       const std::complex<double> element = vectors.at(row, column);
-      if (std::norm(element) > std::norm(vector.element)) vector = {vector.value, row, element};
+      if (std::norm(element) > std::norm(vector.element)) vector = {row, element};
     }
   }
   return found;
 }
 
-bool Orientation::is_for(const Call& call) const {
-  return fingerprint_ == call.precedent->fingerprint() && modes_ == call.modes;
-}
-
 std::optional<HostVector> Orientation::turns_for(const Lowered& lowered,
                                                  std::span<const HostCopy> outputs) const {
-  const auto output = [&](size_t index) { return output_in(outputs[index], lowered, index); };
-  const HostMatrix values = output(place_of_values(lowered.kernel()));
-  const HostMatrix vectors = output(place_of_vectors(lowered.kernel()));
+  const size_t place = place_of_vectors(lowered.kernel());
+  const HostMatrix vectors = output_in(outputs[place], lowered, place);
   // Two libraries' vectors differ by rounding over the gap between neighbouring values.
   const double tolerance = real_type_of(vectors.dtype) == float64 ? 1e-8 : 1e-3;
-  const double norm = std::max(std::abs(vectors_.front().value), std::abs(vectors_.back().value));
   HostVector turns;
-  bool all_match = true;
-  for (const auto& [value, row, element] : vectors_) {
-    const int64_t column = std::ssize(turns);
-    if (!(std::abs(values.at(column, 0).real() - value) <= tolerance * norm)) return HostVector{};
-    const std::complex<double> ratio = element / vectors.at(row, column);
-    all_match = all_match && std::abs(std::abs(ratio) - 1) <= tolerance;
+  for (const auto& [row, element] : vectors_) {
+    const std::complex<double> ratio = element / vectors.at(row, std::ssize(turns));
+    if (!(std::abs(std::abs(ratio) - 1) <= tolerance)) return std::nullopt;
     turns.push_back(ratio / std::abs(ratio));
   }
-  return all_match ? std::optional(turns) : std::nullopt;
+  return turns;
 }
 
 void turn_vectors(const Lowered& lowered, const HostVector& turns) {

@@ -11,20 +11,22 @@ namespace shunt::blas {
 /// given the same ones, the matrix can move although it has a `Precedent`.
 class Orientation {
  public:
-  /// From what the original has just written. Nothing unless that is a vector for each of the sorted values.
-  static std::optional<Orientation> of(const Routine& routine, const Call& call, const Lowered& lowered);
+  /// From what the original has just written. Nothing unless that is a vector for each value, in sorted
+  /// order.
+  static std::optional<Orientation> of(const Routine& routine, const Call& call, uint64_t fingerprint,
+                                       const Lowered& lowered);
 
-  [[nodiscard]] bool is_for(const Call& call) const;
+  [[nodiscard]] bool is_for(const Call& call, uint64_t fingerprint) const {
+    return fingerprint_ == fingerprint && modes_ == call.modes;
+  }
 
-  /// For each of a device's vectors, the factor that turns it into the original's. There are none if the
-  /// values show that the matrix is another, and nothing if the vectors differ by more, as where values
-  /// coincide.
+  /// For each of a device's vectors, the factor that turns it into the original's. Nothing if they differ by
+  /// more, as where values coincide.
   [[nodiscard]] std::optional<HostVector> turns_for(const Lowered& lowered,
                                                     std::span<const HostCopy> outputs) const;
 
  private:
   struct Vector {
-    double value;
     int64_t row;  ///< of its largest element
     std::complex<double> element;
   };

@@ -97,6 +97,8 @@ bool may_not_return(const Original& original, const Call& call) {
          (routine.id == Id::gelsd && matrix_has(original, call, 1, 0, is_not_finite));
 }
 
+constinit Precedents precedents{};
+
 [[gnu::noinline]] void serve_large(Original& original, const Word* words, SizeEstimate estimate) {
   const Routine& routine = *original.routine;
   if (large_call.holds(words)) return original.forward(words);
@@ -111,15 +113,22 @@ bool may_not_return(const Original& original, const Call& call) {
   large_call.enter(words);
   Kept reason = has_a_devices_mode(original, call) ? Kept::no : Kept::mode;
   // Forced calls on one matrix all run in one place, unless only the left eigenvectors fail their check.
-  if (!is_forced() || routine.id == Id::geev) call.precedent = Precedent::of(original, call);
-  const bool is_bound_to_a_device = call.precedent != nullptr && call.precedent->device_id() != nullptr;
-  const bool stays_again = reason == Kept::no && !asks_for_less(routine, call) && !is_bound_to_a_device &&
-                           original.decision_cache.covers(estimate.multiplications);
+  if (reason == Kept::no && has_many_answers(routine, call) && (!is_forced() || routine.id == Id::geev))
+    call.precedents = &precedents;
+  // For a call that it gets, the runtime finds the precedent sooner, on its threads.
+  const auto find_precedent = [&] {
+    return call.precedents != nullptr ? &precedents.of(fingerprint_of(original, call)) : nullptr;
+  };
+  const bool is_covered = reason == Kept::no && !asks_for_less(routine, call) &&
+                          original.decision_cache.covers(estimate.multiplications);
+  Precedent* precedent = is_covered ? find_precedent() : nullptr;
+  const bool stays_again = is_covered && (precedent == nullptr || precedent->device_id() == nullptr);
   if (reason == Kept::no && !stays_again) reason = offer_to_runtime(original, call, words, estimate);
   if (reason == Kept::inner) {
     original.forward(words);
   } else if (reason != Kept::no || stays_again) {
-    if (call.precedent != nullptr) call.precedent->follow(nullptr);
+    if (!is_covered) precedent = find_precedent();
+    if (precedent != nullptr) precedent->follow(nullptr);
     if (may_not_return(original, call)) large_call.leave();
     const Count count = report_counters != nullptr && !stays_again
                             ? count_call(original, estimate.largest_size, reason)

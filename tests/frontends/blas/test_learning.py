@@ -187,6 +187,25 @@ def test_parts_of_a_decomposition_that_come_from_several_calls_fit_together(shun
 
 
 @pytest.mark.usefixtures("fast_mock")
+def test_they_fit_although_many_similar_matrices_come_in_between(shunt):
+    script = """
+import numpy as np
+first = np.random.default_rng(0).standard_normal((130, 260)).view(complex)
+matrices = [first, first.conj(), *(first.copy() for _ in range(150))]
+for index, a in enumerate(matrices[2:]):
+    a[5, 9] = index
+lefts = [np.linalg.svd(a)[0] for a in matrices]
+for _ in range(2):
+    for a, u in zip(matrices, lefts):
+        _, s, vt = np.linalg.svd(a)
+        assert np.allclose(np.einsum("ik,k,k->i", u, s, vt[:, 0]), a[:, 0])
+"""
+    report = shunt.python(script, MOCK_WRONG="signs")
+    assert report.calls("original", name="gesdd") > 0
+    assert report.calls("mock:0", name="gesdd") > 0
+
+
+@pytest.mark.usefixtures("fast_mock")
 def test_left_eigenvectors_fit_the_eigenvalues_of_another_call(shunt):
     script = """
 import numpy as np, scipy.linalg as sl
