@@ -58,11 +58,10 @@ void Array::back_with_pages(void* memory, size_t bytes) {
   constexpr size_t page_bytes = 4096;
   auto* const first = static_cast<std::byte*>(memory);
   if (bytes < 2 * part_bytes || !looks_untouched(first, bytes)) return;
-  CopyThreads& copy_threads = CopyThreads::instance();
-  copy_threads.finish(copy_threads.start(bytes / part_bytes, [&](size_t part) {
+  run_on_copy_threads(bytes / part_bytes, [&](size_t part) {
     touch_pages(first + (part * part_bytes), part_bytes);
     for (size_t at = 0; at < part_bytes; at += page_bytes) first[(part * part_bytes) + at] = {};
-  }));
+  });
 }
 
 void Array::read(void* destination) const {

@@ -76,8 +76,7 @@ void spread_out(const Array& x, const std::vector<int64_t>& strides, std::span<s
   const int64_t length = x.shape().back();
   const int64_t run = strides.back() == 1 ? length : 1;
   const int64_t in_part = parts_of(int64_t{1} << 16, run) * run;
-  CopyThreads& threads = CopyThreads::instance();
-  threads.finish(threads.start(static_cast<size_t>(parts_of(x.size(), in_part)), [&](size_t part) {
+  run_on_copy_threads(static_cast<size_t>(parts_of(x.size(), in_part)), [&](size_t part) {
     const int64_t first = static_cast<int64_t>(part) * in_part;
     for (int64_t at = first, place = 0; at < std::min(x.size(), first + in_part);
          at += run, place += strides.back()) {
@@ -89,7 +88,7 @@ void spread_out(const Array& x, const std::vector<int64_t>& strides, std::span<s
       std::memcpy(&target[static_cast<size_t>(place * bytes)], source.get() + (at * bytes),
                   static_cast<size_t>(run * bytes));
     }
-  }));
+  });
 }
 
 }  // namespace

@@ -107,10 +107,9 @@ Precedent* precedent_of(const Original& original, const Call& call) {
   const int64_t shares =
       1 + (call.sizes[0] * call.sizes[original.routine->size_count - 1] / elements_in_a_share);
   std::atomic<uint64_t> sum = 0;
-  CopyThreads& threads = CopyThreads::instance();
-  threads.finish(threads.start(static_cast<size_t>(shares), [&](size_t share) {
+  run_on_copy_threads(static_cast<size_t>(shares), [&](size_t share) {
     sum += fingerprint_of(original, call, static_cast<int64_t>(share), shares);
-  }));
+  });
   return &call.precedents->of(sum);
 }
 

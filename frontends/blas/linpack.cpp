@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cfloat>
-#include <functional>
 #include <numeric>
 
 #include "runtime/memory/copy_threads.hpp"
@@ -30,12 +29,6 @@ Places places_in(const Routine& routine) {
 
 constexpr int64_t rows_in_a_part = 16384;
 
-void for_each_part(int64_t parts, const std::function<void(size_t)>& run) {
-  if (parts == 1) return run(0);
-  CopyThreads& threads = CopyThreads::instance();
-  threads.finish(threads.start(static_cast<size_t>(parts), run));
-}
-
 /// In LINPACK's form: R is on and above the diagonal, and a reflector is its factor followed by what is
 /// below.
 class Factors {
@@ -48,7 +41,7 @@ class Factors {
 
   // LAPACK scales a reflector so that it begins with 1.
   void scale_reflectors() const {
-    for_each_part(columns_, [&](size_t part) {
+    run_on_copy_threads(static_cast<size_t>(columns_), [&](size_t part) {
       const auto index = static_cast<int64_t>(part);
       for (double& each : below_diagonal(index)) each *= heads_[index];
     });
@@ -86,7 +79,7 @@ class Factors {
         factor = vector[index] + (std::accumulate(products.begin(), products.end(), 0.0) / heads_[index]);
         vector[index] -= factor * heads_[index];
       }
-      for_each_part(std::ssize(products), [&, factor](size_t part) {
+      run_on_copy_threads(products.size(), [&, factor](size_t part) {
         const int64_t begin = static_cast<int64_t>(part) * rows_in_a_part;
         const int64_t end = std::min(rows_, begin + rows_in_a_part);
         if (exists(index)) {
@@ -151,7 +144,7 @@ void finish_as_linpack(const Original& original, const Call& call) {
   };
   const int64_t fits = std::max<int64_t>(0, original.integer_at(call.others[fit_columns_of_y]));
   // The threads share out either the fits or the rows of each.
-  if (rows <= rows_in_a_part) return for_each_part(fits, fit);
+  if (rows <= rows_in_a_part) return run_on_copy_threads(static_cast<size_t>(fits), fit);
   for (int64_t part = 0; part < fits; ++part) fit(static_cast<size_t>(part));
 }
 

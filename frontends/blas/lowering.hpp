@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontends/blas/call.hpp"
+#include "runtime/check/host_matrix.hpp"
 #include "runtime/schedule/graph_run.hpp"
 
 namespace shunt::blas {
@@ -22,6 +23,10 @@ class Lowered {
   [[nodiscard]] const KernelGraph& graph() const { return graph_; }
   [[nodiscard]] const Kernel& kernel() const { return graph_.kernels.front(); }
   [[nodiscard]] const Destinations& destinations() const { return destinations_; }
+  [[nodiscard]] HostMatrix output_in(const HostCopy& copy, size_t index) const {
+    const Output& output = kernel().outputs[index];
+    return {copy, kernel(), output, graph_.values[output.value]};
+  }
 
   /// After another device has run the graph: writes what else the routine gives its caller. By then it is too
   /// late for the original, so a failure must not pass for a call that has ended.

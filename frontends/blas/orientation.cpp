@@ -8,17 +8,12 @@ namespace {
 bool is_an_svd(const Kernel& kernel) { return std::string_view(kernel.operation->name) == "gesdd"; }
 size_t place_of_vectors(const Kernel& kernel) { return is_an_svd(kernel) ? 2 : 0; }
 
-HostMatrix output_in(const HostCopy& copy, const Lowered& lowered, size_t index) {
-  const Output& output = lowered.kernel().outputs[index];
-  return {copy, lowered.kernel(), output, lowered.graph().values[output.value]};
-}
-
 const HostCopy& callers_copy(const Lowered& lowered, size_t index) {
   return lowered.destinations().at(lowered.kernel().outputs[index].value);
 }
 
 HostMatrix callers_output(const Lowered& lowered, size_t index) {
-  return output_in(callers_copy(lowered, index), lowered, index);
+  return lowered.output_in(callers_copy(lowered, index), index);
 }
 
 template <class Real>
@@ -62,7 +57,7 @@ std::optional<Orientation> Orientation::of(const Routine& routine, const Call& c
 std::optional<HostVector> Orientation::turns_for(const Lowered& lowered,
                                                  std::span<const HostCopy> outputs) const {
   const size_t place = place_of_vectors(lowered.kernel());
-  const HostMatrix vectors = output_in(outputs[place], lowered, place);
+  const HostMatrix vectors = lowered.output_in(outputs[place], place);
   // Two libraries' vectors differ by rounding over the gap between neighbouring values.
   const double tolerance = real_type_of(vectors.dtype) == float64 ? 1e-8 : 1e-3;
   HostVector turns;

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "frontends/blas/lowering.hpp"
-#include "runtime/check/host_matrix.hpp"
 
 namespace shunt::blas {
 

@@ -30,8 +30,8 @@ double condition_by(const HostMatrix& factor) {
 }  // namespace
 
 HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
-  return {graph_.values[value].storage->host_copy().value_or(HostCopy{}), kernel_, operand,
-          graph_.values[value]};
+  const Value& old = lowered_.graph().values[value];
+  return {old.storage->host_copy().value_or(HostCopy{}), kernel_, operand, old};
 }
 
 HostMatrix RoutineCheck::first_matrix() const {
@@ -173,10 +173,7 @@ bool RoutineCheck::is_nearly_indefinite(const HostMatrix& factor, const Output& 
 }
 
 const char* RoutineCheck::reason_to_reject(std::span<const HostCopy> outputs) {
-  const auto after = [&](size_t index) {
-    const Output& output = kernel_.outputs[index];
-    return HostMatrix(outputs[index], kernel_, output, graph_.values[output.value]);
-  };
+  const auto after = [&](size_t index) { return lowered_.output_in(outputs[index], index); };
   const bool failed = *reinterpret_cast<const int32_t*>(outputs.back().data) != 0;
   const Routine& routine = *original_.routine;
   if (is_one_of(id_, {Id::potrf, Id::posv}) || routine.is_generalised()) {

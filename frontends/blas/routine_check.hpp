@@ -13,7 +13,6 @@ class RoutineCheck final : public ResultCheck {
         call_(call),
         id_(original.routine->id),
         lowered_(lowered),
-        graph_(lowered.graph()),
         kernel_(lowered.kernel()) {}
 
   /// Whether a LAPACK routine's numbers are finite, and of a size that it would not rescale. It looks only
@@ -45,7 +44,6 @@ class RoutineCheck final : public ResultCheck {
   const Call& call_;
   Id id_;
   const Lowered& lowered_;
-  const KernelGraph& graph_;
   const Kernel& kernel_;
   std::shared_ptr<const Orientation> orientation_;
   HostVector turns_;

@@ -36,9 +36,7 @@ class TileGrid {
     const auto in_type = [&]<class T>(T /*type*/) {
       const auto run = [&](size_t tile) { visit_tile<T>(static_cast<int64_t>(tile), visit); };
       const auto count = static_cast<size_t>(bands() * strips());
-      CopyThreads& copy_threads = CopyThreads::instance();
-      if (matrix_.rows * matrix_.columns > most_elements_alone)
-        return copy_threads.finish(copy_threads.start(count, run));
+      if (matrix_.rows * matrix_.columns > most_elements_alone) return run_on_copy_threads(count, run);
       for (size_t tile = 0; tile < count; ++tile) run(tile);
     };
     if (!is_complex(matrix_.dtype)) return matrix_.dtype == float32 ? in_type(0.0F) : in_type(0.0);

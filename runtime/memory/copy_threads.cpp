@@ -166,6 +166,12 @@ void copy_in_host_memory(void* to, const void* from, size_t bytes) {
   copy_in_host_memory({target, bytes, source, bytes, bytes, 1, true});
 }
 
+void run_on_copy_threads(size_t parts, std::function<void(size_t part)> run) {
+  if (parts == 1) return run(0);
+  CopyThreads& threads = CopyThreads::instance();
+  threads.finish(threads.start(parts, std::move(run)));
+}
+
 void copy_in_host_memory(const MemoryCopy& copy) {
   CopyThreads& copy_threads = CopyThreads::instance();
   const bool is_large_run = copy.to_pitch == copy.row_bytes && copy.bytes() >= 2 * huge_page_bytes;

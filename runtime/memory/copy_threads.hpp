@@ -94,6 +94,9 @@ struct CoreShares {
   int computing;
 };
 
+/// Starts a job of so many parts, and waits for it. The caller runs a single part by itself.
+void run_on_copy_threads(size_t parts, std::function<void(size_t part)> run);
+
 /// The copy threads do it if it is large.
 void copy_in_host_memory(const MemoryCopy& copy);
 /// Like memmove, but the copy threads do it if it is large.

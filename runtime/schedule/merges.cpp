@@ -69,8 +69,7 @@ int add_triangles(const Kernel& kernel, Triangle triangle, T beta, Partials part
   const int64_t order = triangle.order;
   constexpr int mishaps = FE_OVERFLOW | FE_INVALID;
   std::atomic<int> raised = 0;
-  CopyThreads& copy_threads = CopyThreads::instance();
-  copy_threads.finish(copy_threads.start(static_cast<size_t>(order), [&](size_t part) {
+  run_on_copy_threads(static_cast<size_t>(order), [&](size_t part) {
     std::feclearexcept(mishaps);
     const auto column = static_cast<int64_t>(part);
     T* sums = reinterpret_cast<T*>(output.data) + output.layout.place(column * order);
@@ -84,7 +83,7 @@ int add_triangles(const Kernel& kernel, Triangle triangle, T beta, Partials part
       sums[row] = sum;
     }
     if (const int flags = std::fetestexcept(mishaps)) raised |= flags;
-  }));
+  });
   return raised;
 }
 

@@ -50,13 +50,12 @@ class Factoring {
     const auto in_column =
         std::array{exchange_rows<4>, exchange_rows<8>, exchange_rows<16>}.at(element_bytes_ / 8);
     constexpr int64_t columns_in_part = 8;
-    CopyThreads& copy_threads = CopyThreads::instance();
-    copy_threads.finish(copy_threads.start(
+    run_on_copy_threads(
         static_cast<size_t>((exchange.columns + columns_in_part - 1) / columns_in_part), [&](size_t part) {
           const int64_t first = static_cast<int64_t>(part) * columns_in_part;
           for (int64_t column = first; column < std::min(exchange.columns, first + columns_in_part); ++column)
             in_column(address_of(exchange.corner.moved(0, column)), rows, exchange.first_pivot);
-        }));
+        });
   }
 
  private:

@@ -29,11 +29,10 @@ HostCopy made_up(const Value& value, size_t order) {
   const DType dtype = real_type_of(value.dtype);
   const size_t count = value.bytes() / bytes_of(dtype);
   constexpr size_t in_part = 1 << 16;
-  CopyThreads& copy_threads = CopyThreads::instance();
-  copy_threads.finish(copy_threads.start((count + in_part - 1) / in_part, [&](size_t part) {
+  run_on_copy_threads((count + in_part - 1) / in_part, [&](size_t part) {
     for (size_t i = part * in_part; i < std::min(count, (part + 1) * in_part); ++i)
       write(memory, dtype, i, number_at(i));
-  }));
+  });
   for (size_t i = 0; i < order; ++i) {
     write(memory, dtype, i * (order + 1) * (is_complex(value.dtype) ? 2 : 1),
           3.0 * static_cast<double>(order));
