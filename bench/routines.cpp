@@ -55,7 +55,14 @@ const std::map<std::string, std::string> argument_lists{
     {"ormqr", "L N n n n h t g*! w"},   {"sygvd", "1 V L n s*! d* v w j"},
     {"sytrf", "L n s*! i w"},           {"geev", "N V n g* v v ? ?~ w"},
     {"cgeev", "N V n g* v ? ?~ w q"},   {"zgeev", "N V n g* v ? ?~ w q"},
-    {"hegvd", "1 V L n s*! d* v w r j"},
+    {"hegvd", "1 V L n s*! d* v w r j"},                                  {"sytrs", "L n n f i g*!"},
+    {"sygv", "1 V L n s*! d* v w"},     {"hegv", "1 V L n s*! d* v w q"}, {"heev", "V L n s*! v w q"},
+    {"ungqr", "n n n h*! t w"},         {"unmqr", "L N n n n h t g*! w"},
+    {"syevx", "V I L n s* 0x 0x 1 8 0x k v ?! w k k"},   {"heevx", "V I L n s* 0x 0x 1 8 0x k v ?! w q k k"},
+    {"sygvx", "1 V I L n s* d* 0x 0x 1 8 0x k v ?! w k k"},
+    {"hegvx", "1 V I L n s* d* 0x 0x 1 8 0x k v ?! w q k k"},
+    {"cgesvd", "S S n n g* v ?! ?! w q"},                                 {"zgesvd", "S S n n g* v ?! ?! w q"},
+    {"cgelsd", "n n 1 p* g*! v 0x k w q k"},                              {"zgelsd", "n n 1 p* g*! v 0x k w q k"},
     {"heevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w r j"},
     {"cgesdd", "S n n g* v ?! ?! w q k"},                                 {"zgesdd", "S n n g* v ?! ?! w q k"}};
 // clang-format on
@@ -147,9 +154,9 @@ class Call {
   }
 
  private:
-  static constexpr size_t most_arguments = 24;
+  static constexpr size_t most_arguments = 27;
   using P = void*;
-  using Function = void(P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P);
+  using Function = void(P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P);
 
   struct Matrix {
     Real* data;
@@ -181,12 +188,13 @@ class Call {
   }
 
   Real* reflector_factors() {
-    Real* factors = reals(n());
+    Real* factors = reals(n() * parts_);
     for_each_column(n(), [&](size_t column) {
       double square = 1;
-      for (size_t row = column + 1; row < n(); ++row)
-        square += std::pow(element('h', row, column, n(), false), 2);
-      factors[column] = static_cast<Real>(2 / square);
+      for (size_t i = (column + 1) * parts_; i < n() * parts_; ++i)
+        square += std::pow(element('h', i / parts_, column, n(), i % parts_ == 1), 2);
+      std::fill_n(factors + (column * parts_), parts_, 0);
+      factors[column * parts_] = static_cast<Real>(2 / square);
     });
     return factors;
   }

@@ -22,9 +22,11 @@ BLOCK_SECONDS = 0.003
 LETTERS = {
     **dict.fromkeys(["gemm", "symm", "syrk", "syr2k", "trmm", "trsm"], "sdcz"),
     **dict.fromkeys(["getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"], "sdcz"),
-    **dict.fromkeys(["potri", "trtrs", "trtri", "sytrf", "geev", "gesdd"], "sdcz"),
-    **dict.fromkeys(["hemm", "herk", "her2k", "heevd", "heevr", "hegvd"], "cz"),
-    **dict.fromkeys(["geqrf", "orgqr", "syevd", "syevr", "syev", "gelsd", "gesvd", "ormqr", "sygvd"], "sd"),
+    **dict.fromkeys(["potri", "trtrs", "trtri", "sytrf", "sytrs", "geev", "gesdd"], "sdcz"),
+    **dict.fromkeys(["geqrf", "gesvd", "gelsd"], "sdcz"),
+    **dict.fromkeys(["hemm", "herk", "her2k", "ungqr", "unmqr", "heev", "heevd", "heevr", "heevx"], "cz"),
+    **dict.fromkeys(["hegv", "hegvd", "hegvx"], "cz"),
+    **dict.fromkeys(["orgqr", "ormqr", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx"], "sd"),
 }
 
 

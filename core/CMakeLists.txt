@@ -21,6 +21,7 @@ shunt_add_layer(shunt_core
   kernel/operation.cpp
   kernel/order.cpp
   kernel/routine_graph.cpp
+  kernel/strided_output.cpp
   kernel/tiles.cpp
   operations/operations.cpp
   partition/limits.cpp

@@ -16,6 +16,7 @@ shunt_add_layer(shunt_runtime
   memory/host_memory.cpp
   memory/memory_copy.cpp
   memory/pool.cpp
+  memory/target.cpp
   user_files/mapped_files.cpp
   user_files/user_files.cpp
   profile/host_services.cpp

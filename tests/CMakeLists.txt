@@ -68,7 +68,7 @@ endif()
 
 # Several programs, so that they run side by side: OpenCL takes long to compile their kernels.
 set(array_sources api attention borrow creation elementwise indexing io linalg matmul narrow_integer random reduction
-  save topk values wide_types)
+  save strided topk values wide_types)
 list(TRANSFORM array_sources REPLACE ".+" "frontends/array/\\0_test.cpp")
 shunt_add_tests(array LIBRARIES shunt::shunt SOURCES ${array_sources})
 shunt_add_tests(time_steps LIBRARIES shunt::shunt SOURCES frontends/array/time_steps_test.cpp)

@@ -73,7 +73,7 @@ struct OpenBlas {
     for (const auto& routine : plugin::Level3::routines) add(routine.name);
     for (const std::string_view name : plugin::lapack_routines) add(name);
     for (const char* name :
-         {"heevd", "ungqr", "potri", "trtri", "ormqr", "unmqr", "sygvd", "hegvd", "sytrf", "geev"})
+         {"heevd", "ungqr", "potri", "trtri", "ormqr", "unmqr", "sygvd", "hegvd", "sytrf", "sytrs2", "geev"})
       add(name);
     if (!multiplies<float>(SHUNT_FLOAT32) || !multiplies<double>(SHUNT_FLOAT64) || !factors()) {
       throw plugin::Failure(SHUNT_BAD_KERNEL,

@@ -101,7 +101,7 @@ class Lapack {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 18> routines{{{"getrf", &Lapack::factor_lu},
+    static constexpr std::array<Routine, 19> routines{{{"getrf", &Lapack::factor_lu},
                                                        {"gesv", &Lapack::factor_lu},
                                                        {"getrs", &Lapack::use_lu},
                                                        {"getri", &Lapack::use_lu},
@@ -110,6 +110,7 @@ class Lapack {
                                                        {"posv", &Lapack::solve_by_cholesky},
                                                        {"potri", &Lapack::invert_by_cholesky},
                                                        {"sytrf", &Lapack::factor_symmetric},
+                                                       {"sytrs", &Lapack::solve_indefinite},
                                                        {"trtri", &Lapack::invert_triangle},
                                                        {"syevd", &Lapack::find_eigenvalues},
                                                        {"sygvd", &Lapack::find_eigenvalues},
@@ -208,11 +209,25 @@ class Lapack {
     });
   }
 
-  void use_lu() {
+  /// The last input, in integers of the library's width.
+  const void* given_pivots() {
     const Matrix given = input(kernel_.input_count - 1);
     const auto* wide = static_cast<const int64_t*>(given.data());
-    const std::vector<int32_t> narrow(wide, wide + given.rows);
-    const void* pivots = openblas_has_wide_integers() ? given.data() : narrow.data();
+    narrow_pivots_.assign(wide, wide + given.rows);
+    return openblas_has_wide_integers() ? given.data() : narrow_pivots_.data();
+  }
+
+  // sytrs goes column by column. This form goes by blocks, but rearranges the factors for a moment.
+  void solve_indefinite() {
+    name_ = "sytrs2";
+    const PaddedMatrix a(input(0), PaddedMatrix::Use::read);
+    const Matrix x = output(0);
+    work_.grow();
+    call(mode(0), x.rows, x.columns, a, a.leading, given_pivots(), x, x.leading, work_.data());
+  }
+
+  void use_lu() {
+    const void* pivots = given_pivots();
     const Matrix x = output(0);
     if (name_ == "getrs")
       return call(mode(0), x.rows, x.columns, input(0), input(0).leading, pivots, x, x.leading);
@@ -229,7 +244,7 @@ class Lapack {
         call(problem..., values, work_.data(), work_.length(), real_work..., integers_.data(),
              integers_.length());
       };
-      is_generalised ? call_on(int64_t{1}, mode(0), mode(1), a.rows, a, a.leading, b, b.leading)
+      is_generalised ? call_on(int64_t{mode(2) - '0'}, mode(0), mode(1), a.rows, a, a.leading, b, b.leading)
                      : call_on(mode(0), mode(1), a.rows, a, a.leading);
     };
     if (!plugin::is_complex(dtype_)) return with_workspace(call_with, work_, integers_);
@@ -294,6 +309,7 @@ class Lapack {
   shunt_dtype dtype_;
   Workspace work_;
   Workspace integers_{SHUNT_INT64};  ///< which is room enough for either width
+  std::vector<int32_t> narrow_pivots_;
 };
 
 // Up to four squares of the lesser size, counted in 32 bits.

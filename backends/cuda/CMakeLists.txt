@@ -5,7 +5,8 @@ target_link_libraries(shunt_cuda_compiler PUBLIC shunt_backend_source ${CMAKE_DL
 cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH toolkit_libraries)
 target_compile_definitions(shunt_cuda_compiler PUBLIC SHUNT_CUDA_LIBRARY_DIR="${toolkit_libraries}")
 
-shunt_add_plugin(shunt_cuda backend.cpp blas.cpp cusolver.cpp device.cpp driver.cpp fft.cpp lapack.cpp launcher.cpp peers.cpp sparse.cpp)
+shunt_add_plugin(shunt_cuda backend.cpp blas.cpp cusolver.cpp device.cpp driver.cpp fft.cpp indefinite_solve.cpp
+  lapack.cpp launcher.cpp peers.cpp sparse.cpp)
 target_link_libraries(shunt_cuda PRIVATE shunt_cuda_compiler)
 # Each library has its own `check`, which would hide the others.
 set_target_properties(shunt_cuda PROPERTIES UNITY_BUILD OFF)

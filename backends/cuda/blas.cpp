@@ -15,6 +15,7 @@ struct Cublas {
   Cublas() {
     for (const auto& [name, family, only_complex] : Level3::routines) add(name, "_v2", only_complex);
     for (const char* name : {"geam", "trttp", "tpttr"}) add(name, "", false);
+    add("swap", "_v2", false);
   }
 
   void add(std::string_view name, const char* suffix, bool only_complex) {
@@ -159,6 +160,12 @@ void Blas::scale(CUstream stream, const plugin::Matrix& x, double factor) {
   const auto lock = begin(stream, SHUNT_PRECISION_EXACT, false);
   call("geam", x.dtype, CUBLAS_OP_N, CUBLAS_OP_N, x.rows, x.columns, plugin::Number(factor, x.dtype), x,
        x.leading, plugin::Number(0, x.dtype), x, x.leading, x, x.leading);
+}
+
+void Blas::swap_rows(CUstream stream, const plugin::Matrix& x, int64_t one, int64_t other) {
+  const auto lock = begin(stream, SHUNT_PRECISION_EXACT, false);
+  call("swap", x.dtype, x.columns, x.block(one, 0, 1, x.columns), x.leading, x.block(other, 0, 1, x.columns),
+       x.leading);
 }
 
 }  // namespace shunt::cuda

@@ -32,6 +32,7 @@ class Blas {
   void copy_triangle(CUstream stream, char uplo, const plugin::Matrix& from, const plugin::Matrix& between,
                      const plugin::Matrix& to);
   void scale(CUstream stream, const plugin::Matrix& x, double factor);
+  void swap_rows(CUstream stream, const plugin::Matrix& x, int64_t one, int64_t other);
 
  private:
   /// The handle is the caller's while it holds the lock.

@@ -35,7 +35,7 @@ class Cusolver {
   void potrf(char uplo, const Matrix& a, const Matrix& info);
   void potrs(char uplo, const Matrix& a, const Matrix& b, const Matrix& info);
   void syevd(char jobz, char uplo, const Matrix& a, const Matrix& w, const Matrix& info);
-  /// Its pivots are int32. cuSOLVER's sytrs is of no use with them: it is slow, and writes out of bounds.
+  /// Its pivots are int32.
   void sytrf(char uplo, const Matrix& a, const Matrix& pivots, const Matrix& info);
   /// `w` has no gaps.
   void geev(const Matrix& a, const Matrix& w, const Matrix& vr, const Matrix& info);

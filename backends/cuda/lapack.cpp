@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "backends/cuda/indefinite_solve.hpp"
+#include "backends/cuda/matrices.hpp"
 #include "backends/cuda/precision_overrides.hpp"
 #include "backends/cuda/spectrum.hpp"
 
@@ -12,19 +14,15 @@ namespace {
 
 using plugin::Matrix;
 
-CUdeviceptr address_of(const Matrix& matrix) { return reinterpret_cast<CUdeviceptr>(matrix.data()); }
-size_t bytes_in(int64_t elements, const Matrix& matrix) {
-  return static_cast<size_t>(elements) * shunt_dtype_bytes(matrix.dtype);
-}
-
 // In single precision, cuSOLVER's eigenvectors of a matrix of low rank can be far from orthogonal, and its
 // SVD takes most large matrices for singular. A card that is made for double precision needs at most a
-// quarter longer in that, and the timings of any other show the planner what it costs there.
+// quarter longer in that, and the timings of any other show the planner what it costs there. sytrs does some
+// of its arithmetic on the host, in that precision.
 bool is_widened(const shunt_kernel& kernel) {
   const std::string_view name = kernel.operation;
   return !plugin::is_double(kernel.outputs[0].dtype) &&
          (name == "syevd" || name == "sygvd" || name == "gesdd" || name == "gelsd" || name == "geev" ||
-          is_precision_overridden(false));
+          name == "sytrs" || is_precision_overridden(false));
 }
 
 /// A complex matrix as a real one with twice the rows.
@@ -60,7 +58,7 @@ class Call {
 
   /// Null unless this class has it, in the kernel's type.
   static const Routine* routine_for(const shunt_kernel& kernel) {
-    static constexpr std::array<Routine, 18> routines{{
+    static constexpr std::array<Routine, 19> routines{{
         {"getrf", [](Call& c) { c.solver_.getrf(c.output(0), c.output(1), c.info_); }},
         {"gesv", [](Call& c) { c.solve_by_lu(); }},
         {"getrs", [](Call& c) { c.solver_.getrs(c.mode(), c.input(0), c.input(1), c.output(0), c.info_); }},
@@ -70,6 +68,10 @@ class Call {
         {"potrs", [](Call& c) { c.solver_.potrs(c.mode(), c.input(0), c.output(0), c.info_); }},
         {"potri", [](Call& c) { c.invert_by_cholesky(); }},
         {"sytrf", [](Call& c) { c.factor_symmetric(); }},
+        {"sytrs",
+         [](Call& c) {
+           solve_indefinite(c.stream_, c.blas_, c.solver_, c.mode(), c.input(0), c.input(1), c.output(0));
+         }},
         {"trtri", [](Call& c) { c.invert_triangle(); }},
         {"syevd", [](Call& c) { c.find_eigenvalues(c.output(0), c.output(1)); }},
         {"sygvd", [](Call& c) { c.find_generalised_eigenvalues(); }},
@@ -129,23 +131,16 @@ class Call {
     check(driver().cuMemsetD32Async(address_of(info_), value, 1, stream_), "set a status");
   }
 
-  void clear(CUdeviceptr address, size_t pitch, size_t run_bytes, int64_t runs) const {
-    check(driver().cuMemsetD2D8Async(address, pitch, 0, run_bytes, static_cast<size_t>(runs), stream_),
-          "clear memory");
-  }
-  void clear(const Matrix& x) const {
-    clear(address_of(x), bytes_in(x.leading, x), bytes_in(x.rows, x), x.columns);
-  }
-
   // LAPACK never reads those imaginary parts, so callers need not set them.
   void make_diagonal_real(const Matrix& a) const {
     const size_t half = bytes_in(1, a) / 2;
-    if (plugin::is_complex(a.dtype)) clear(address_of(a) + half, bytes_in(a.leading + 1, a), half, a.rows);
+    if (plugin::is_complex(a.dtype))
+      clear(stream_, address_of(a) + half, bytes_in(a.leading + 1, a), half, a.rows);
   }
 
   Matrix identity(shunt_dtype dtype, int64_t order) {
     const Matrix x = solver_.scratch(dtype, order, order);
-    clear(x);
+    clear(stream_, x);
     // All the bits of 1 lie in one 32-bit word: the first of a float, and the second of a double.
     const bool is_double = plugin::is_double(dtype);
     check(driver().cuMemsetD2D32Async(address_of(x) + (is_double ? 4 : 0), bytes_in(order + 1, x),
@@ -185,10 +180,8 @@ class Call {
     const Matrix pivots = output(1);
     const Matrix in_32_bits = solver_.scratch(SHUNT_INT32, pivots.rows, 1);
     solver_.sytrf(mode(), output(0), in_32_bits, info_);
-    const std::vector<int32_t> found = numbers_in<int32_t>(in_32_bits, pivots.rows);
-    const std::vector<int64_t> wide(found.begin(), found.end());
-    check(driver().cuMemcpyHtoDAsync(address_of(pivots), wide.data(), bytes_in(pivots.rows, pivots), stream_),
-          "upload");
+    const std::vector<int32_t> found = download<int32_t>(stream_, in_32_bits, pivots.rows);
+    upload(stream_, std::vector<int64_t>(found.begin(), found.end()), pivots);
   }
 
   // LAPACK's inverse x makes x a - 1 small, which solving a x = 1 does not. Solving a' x' = 1 does.
@@ -231,16 +224,11 @@ class Call {
                         output(0)});
   }
 
-  [[nodiscard]] bool has_failed() const { return numbers_in<int32_t>(info_, 1)[0] != 0; }
+  [[nodiscard]] bool has_failed() const { return download<int32_t>(stream_, info_, 1)[0] != 0; }
 
-  /// The first so many numbers of a vector. The routines that ask for reals always run in double precision.
-  template <class Number = double>
-  [[nodiscard]] std::vector<Number> numbers_in(const Matrix& vector, int64_t count) const {
-    std::vector<Number> numbers(static_cast<size_t>(count));
-    check(driver().cuMemcpyDtoHAsync(numbers.data(), address_of(vector), bytes_in(count, vector), stream_),
-          "download");
-    check(driver().cuStreamSynchronize(stream_), "finish a decomposition");
-    return numbers;
+  /// The routines that ask for reals always run in double precision.
+  [[nodiscard]] std::vector<double> numbers_in(const Matrix& vector, int64_t count) const {
+    return download<double>(stream_, vector, count);
   }
 
   /// Column j becomes what column order[j] was.
@@ -262,7 +250,7 @@ class Call {
     const Matrix y = solver_.scratch(a.dtype, a.rows, 1);
     std::vector<double> numbers(static_cast<size_t>(real_parts_of(x).rows));
     for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = std::cos(static_cast<double>(i * i));
-    check(driver().cuMemcpyHtoDAsync(address_of(x), numbers.data(), bytes_in(x.rows, x), stream_), "upload");
+    upload(stream_, numbers, x);
     blas_.run(stream_,
               {plugin::is_complex(a.dtype) ? "hemm" : "symm", uplo == 'U' ? "LU" : "LL", 1, a, x, 0, y});
     double largest = 0;
@@ -291,7 +279,8 @@ class Call {
     if (mode() == 'V') permute_columns(a, order);
   }
 
-  // With b = u' u, these are the eigenvalues of u'^-1 a u^-1, and its vectors times u^-1.
+  // With b = u' u, these are the eigenvalues of u'^-1 a u^-1 in a problem of type 1, and otherwise of u a u'.
+  // The vectors are u^-1 times that matrix's, or in type 3 u' times them.
   void find_generalised_eigenvalues() {
     const Matrix a = output(0);
     const Matrix b = output(1);
@@ -300,17 +289,18 @@ class Call {
     solver_.potrf(uplo, b, info_);
     if (has_failed()) return;
     const Matrix reduced = solver_.scratch(a.dtype, a.rows, a.rows);
-    const auto divide = [&](char side, bool by_the_adjoint) {
-      apply_triangle("trsm", std::string{side, uplo, by_the_adjoint == (uplo == 'U') ? adjoint() : 'N', 'N'},
-                     b, reduced);
+    const char type = mode(2);
+    const auto apply_u = [&](bool is_inverse, char side, bool is_adjoint) {
+      apply_triangle(is_inverse ? "trsm" : "trmm",
+                     std::string{side, uplo, is_adjoint == (uplo == 'U') ? adjoint() : 'N', 'N'}, b, reduced);
     };
     make_diagonal_real(a);
     blas_.run(stream_, {is_complex() ? "hemm" : "symm", std::string{'L', uplo}, 1, a,
                         identity(a.dtype, a.rows), 0, reduced});
-    divide('L', true);
-    divide('R', false);
+    apply_u(type == '1', 'L', type == '1');
+    apply_u(type == '1', 'R', type != '1');
     find_eigenvalues(reduced, output(2));
-    divide('L', false);
+    apply_u(type != '3', 'L', type == '3');
     blas_.copy(stream_, reduced, a);
   }
 
@@ -416,7 +406,7 @@ class Call {
       apply_triangle("trsm", "LUNN", r, top);
     } else {  // the shortest of the many solutions
       apply_triangle("trsm", std::string{'L', 'U', adjoint(), 'N'}, r, top);
-      clear(b.block(r.rows, 0, b.rows - r.rows, b.columns));
+      clear(stream_, b.block(r.rows, 0, b.rows - r.rows, b.columns));
       solver_.ormqr('L', 'N', reflectors, tau, b, unread_info());
     }
   }

@@ -23,7 +23,8 @@ std::string source_of(const shunt_kernel& kernel) {
   const bool is_integer = kernel.inputs[0].dtype == SHUNT_INT64;
   return text::basics + define("T", is_integer ? "u64" : type_name(kernel.inputs[0].dtype)) +
          define("ZERO", is_integer ? "(T)0" : "(T)-0.0f") + define("GROUP_SIZE", std::to_string(threads)) +
-         define("RUN", std::to_string(run)) + text::cumulative_sum;
+         define("IS_REAL", is_integer ? "0" : "1") + define("RUN", std::to_string(run)) +
+         text::cumulative_sum;
 }
 
 struct Place {
@@ -56,7 +57,7 @@ void add_scan(Job& job, const LaunchLimits& limits, const shunt_tensor& x, const
          column_groups * splits,
          threads,
          {from.buffer, from.offset, x.strides[0], x.strides[1], out.buffer, out.offset, totals.buffer,
-          totals.offset, columns, inner, length, span, splits, lanes, totals_only}});
+          totals.offset, columns, inner, length, span, splits, lanes, totals_only, Argument::scratch()}});
   };
   if (splits > 1) {
     add(totals, 1);
@@ -69,8 +70,19 @@ void add_scan(Job& job, const LaunchLimits& limits, const shunt_tensor& x, const
 
 Job job_for(const shunt_kernel& kernel, const LaunchLimits& limits) {
   const shunt_tensor& x = kernel.inputs[0];
-  Job job;
-  add_scan(job, limits, x, {x.buffer, x.offset}, {kernel.outputs[0].buffer, kernel.outputs[0].offset});
+  const shunt_tensor& out = kernel.outputs[0];
+  const bool is_real = x.dtype != SHUNT_INT64;
+  Job job{.scratch_bytes = pack_bytes};  // the findings come first
+  if (is_real) job.launches.push_back({"begin_looking", 1, 1, {Argument::scratch()}});
+  add_scan(job, limits, x, {x.buffer, x.offset}, {out.buffer, out.offset});
+  if (!is_real) return job;
+  const int64_t columns = x.shape[0] * x.shape[2];
+  const int64_t groups = std::min(parts_of(columns, threads), limits.compute_units * groups_for_each_unit);
+  job.launches.push_back({"add_in_order",
+                          groups,
+                          threads,
+                          {x.buffer, x.offset, x.strides[0], x.strides[1], out.buffer, out.offset, columns,
+                           x.shape[2], x.shape[1], groups * threads, Argument::scratch()}});
   return job;
 }
 

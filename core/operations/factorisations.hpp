@@ -104,6 +104,19 @@ inline constexpr Operation sytrf = routine_of(
               .serial_seconds = 30e-9,
               .workspace = 0.1});
 
+inline constexpr Operation sytrs = routine_of(
+    "sytrs",
+    {.usual_modes = "L",
+     .arguments =
+         [](const RoutineCall& c) {
+           return Arguments{
+               {read, c.n, c.n, side_of(c.modes[0])}, vector(read, c.n, int64), {updated, c.n, c.k}, info()};
+         },
+     .flops = [](double, double n, double k, Modes) { return 2 * solve_flops(n, k); },
+     .launches_per_column = 2,
+     .serial_seconds = 3e-9,
+     .workspace = 3});
+
 inline constexpr Operation trtri = routine_of(
     "trtri",
     {.usual_modes = "LN",

@@ -56,7 +56,7 @@ inline constexpr Operation syevd = routine_of(
 
 inline constexpr Operation sygvd =
     routine_of("sygvd",
-               {.usual_modes = "VL",
+               {.usual_modes = "VL1",
                 .arguments =
                     [](const RoutineCall& c) {
                       Arguments arguments = syevd_arguments(c);

@@ -35,7 +35,6 @@ struct ArrayAccess {
   static bool is_the_last_use(const Array& x) {
     return x.expression_.use_count() == 1 && x.expression_->node.use_count() == 1;
   }
-  static void read_and_release(Array& x, void* destination) { x.read_and_release(destination); }
 };
 
 inline Array wrap(Expression expression) { return ArrayAccess::wrap(std::move(expression)); }

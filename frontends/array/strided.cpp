@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <cstring>
 #include <shunt/error.hpp>
 #include <shunt/strided.hpp>
 
@@ -9,7 +8,6 @@
 #include "frontends/array/access.hpp"
 #include "frontends/array/bridge.hpp"
 #include "runtime/evaluate/exchange.hpp"
-#include "runtime/memory/copy_threads.hpp"
 
 namespace shunt {
 namespace {
@@ -65,30 +63,6 @@ Device& exchanging_device(const std::string& id) {
     if (device->id() == id) return *device;
   }
   throw Error("DLPack: " + id + " cannot be used");
-}
-
-/// The strides descend, and are positive.
-void spread_out(const Array& x, const std::vector<int64_t>& strides, std::span<std::byte> target) {
-  const std::shared_ptr<const std::byte> source =
-      detail::ArrayBytes(x).piece(0, static_cast<size_t>(x.size()) * bytes_of(x.dtype()));
-  BorrowedMemory::save_before_writing(target);
-  const auto bytes = static_cast<int64_t>(bytes_of(x.dtype()));
-  const int64_t length = x.shape().back();
-  const int64_t run = strides.back() == 1 ? length : 1;
-  const int64_t in_part = parts_of(int64_t{1} << 16, run) * run;
-  run_on_copy_threads(static_cast<size_t>(parts_of(x.size(), in_part)), [&](size_t part) {
-    const int64_t first = static_cast<int64_t>(part) * in_part;
-    for (int64_t at = first, place = 0; at < std::min(x.size(), first + in_part);
-         at += run, place += strides.back()) {
-      if (at == first || at % length == 0) {
-        place = 0;
-        for (int64_t axis = x.ndim() - 1, rest = at; axis >= 0; rest /= x.shape()[axis--])
-          place += rest % x.shape()[axis] * strides[axis];
-      }
-      std::memcpy(&target[static_cast<size_t>(place * bytes)], source.get() + (at * bytes),
-                  static_cast<size_t>(run * bytes));
-    }
-  });
 }
 
 }  // namespace
@@ -154,10 +128,10 @@ void copy_to_strided(Array x, const StridedMemory& memory) {
   }
   // What has been read must not depend on borrowed memory afterwards.
   const bool is_turned = access != Access{dense_strides(shape)};
-  const bool has_gaps = target.size() != static_cast<size_t>(x.size()) * bytes_of(x.dtype());
-  if (has_gaps || (is_turned && !ArrayAccess::is_the_last_use(x))) eval(x);
+  if (is_turned && !ArrayAccess::is_the_last_use(x)) eval(x);
   x = wrap(expression::view(unwrap(x), shape, access));
-  has_gaps ? spread_out(x, strides, target) : ArrayAccess::read_and_release(x, target.data());
+  Runtime::instance().arrays().read(unwrap(x).node, {target.data(), bytes_of(x.dtype()), shape, strides},
+                                    ArrayAccess::is_the_last_use(x));
 }
 
 }  // namespace shunt

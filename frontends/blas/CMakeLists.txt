@@ -1,6 +1,6 @@
 shunt_add_layer(shunt_blas
-  call.cpp front_end.cpp routine_check.cpp linpack.cpp lowering.cpp orientation.cpp original.cpp
-  precedent.cpp sampling.cpp thread_limit.cpp validity.cpp)
+  call.cpp eigenvalue_order.cpp front_end.cpp routine_check.cpp linpack.cpp lowering.cpp orientation.cpp
+  original.cpp precedent.cpp sampling.cpp thread_limit.cpp validity.cpp)
 target_link_libraries(shunt_blas PUBLIC shunt_runtime PRIVATE PkgConfig::xxhash)
 
 # It is loaded into every process under `shunt run`, so it needs only libc. It sees the headers of the core, but

@@ -122,6 +122,11 @@ inline bool asks_for_less(const Routine& routine, const Call& call) {
          (routine.is_generalised() && call.modes[0] == 'N');
 }
 
+/// Of a generalised problem.
+inline int64_t problem_type(const Original& original, const Call& call) {
+  return original.integer_at(call.others[0]);
+}
+
 /// One of those that are real numbers.
 inline double range_argument(const Original& original, const Call& call, RangeArgument which) {
   return original.real_at(call.others[place_of(*original.routine, which)]);

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
-#include <deque>
-
+#include "core/base/bounded_cache.hpp"
 #include "core/base/text.hpp"
 #include "core/operations/operations.hpp"
+#include "frontends/blas/eigenvalue_order.hpp"
 #include "frontends/blas/original.hpp"
 #include "frontends/blas/protocol.hpp"
 #include "frontends/blas/routine_check.hpp"
@@ -41,8 +41,10 @@ struct Record {
   std::atomic<int> reprobes = 0;
   std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
-  std::mutex orientations_mutex;
-  std::deque<std::shared_ptr<const Orientation>> orientations;  ///< of the latest matrices that came again
+  /// By a matrix's fingerprint and the call's modes, for the latest that came again.
+  BoundedCache<size_t, std::shared_ptr<const Orientation>> orientations{64};
+  /// By fingerprint, as a device gave them.
+  BoundedCache<uint64_t, HostVector> general_eigenvalues{256};
   std::once_flag is_classified;
   bool is_tuned = false;
 };
@@ -113,19 +115,20 @@ Precedent* precedent_of(const Original& original, const Call& call) {
   return &call.precedents->of(sum);
 }
 
-std::shared_ptr<const Orientation> orientation_for(Record& record, const Call& call, uint64_t fingerprint) {
-  const std::lock_guard lock(record.orientations_mutex);
-  const auto found = std::ranges::find_if(record.orientations,
-                                          [&](const auto& each) { return each->is_for(call, fingerprint); });
-  return found != record.orientations.end() ? *found : nullptr;
+size_t key_of_orientation(const Precedent& precedent, const Call& call) {
+  return precedent.fingerprint() ^ std::hash<std::string_view>{}(call.modes);
 }
 
-void remember(Record& record, std::optional<Orientation> orientation) {
-  constexpr size_t most = 64;
-  if (!orientation) return;
-  const std::lock_guard lock(record.orientations_mutex);
-  record.orientations.push_front(std::make_shared<const Orientation>(std::move(*orientation)));
-  if (record.orientations.size() > most) record.orientations.pop_back();
+/// After a call of geev that went to the end. True if the original's answer now fits a device's earlier one.
+bool keep_one_order(Record& record, const Original& original, const Call& call, const Precedent& precedent,
+                    bool is_the_originals) {
+  if (!is_the_originals) {
+    record.general_eigenvalues.store(precedent.fingerprint(), general_eigenvalues_of(original, call));
+    return false;
+  }
+  const std::optional<HostVector> earlier = record.general_eigenvalues.find(precedent.fingerprint());
+  if (earlier) put_in_order_of(*earlier, original, call);
+  return earlier.has_value();
 }
 
 /// Whether that leaves no choice of where the call runs.
@@ -134,9 +137,8 @@ bool bind_to(const Precedent* precedent, Record& record, const Call& call, Routi
   if (precedent == nullptr || !precedent->exists()) return false;
   request.bound_to = precedent->device_id();
   if (request.bound_to != nullptr) return true;
-  if (std::shared_ptr<const Orientation> orientation =
-          orientation_for(record, call, precedent->fingerprint())) {
-    check.agree_with(std::move(orientation));
+  if (auto orientation = record.orientations.find(key_of_orientation(*precedent, call))) {
+    check.agree_with(std::move(*orientation));
     return false;
   }
   request.stays_on_fallback = {.reason = kept_with_its_precedent, .may_gain_elsewhere = true};
@@ -225,9 +227,16 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     if (!outcome.ended_on_fallback) lowered.deliver();
     if (is_turned) turn_vectors(lowered, routine_check.turns());
     if (precedent != nullptr) {
-      if (is_bound && outcome.ended_on_fallback && routine_check.fallback_went_to_the_end())
-        remember(record, Orientation::of(*original.routine, call, precedent->fingerprint(), lowered));
-      precedent->follow(outcome.ended_on_fallback || is_turned ? nullptr : outcome.device->id().c_str());
+      const bool has_an_answer = routine_check.fallback_went_to_the_end();
+      if (is_bound && outcome.ended_on_fallback && has_an_answer) {
+        if (std::shared_ptr<const Orientation> found = Orientation::of(*original.routine, call, lowered))
+          record.orientations.store(key_of_orientation(*precedent, call), std::move(found));
+      }
+      const bool follows_the_device =
+          original.routine->id == Id::geev && has_an_answer &&
+          keep_one_order(usual, original, call, *precedent, outcome.ended_on_fallback);
+      if (!follows_the_device)
+        precedent->follow(outcome.ended_on_fallback || is_turned ? nullptr : outcome.device->id().c_str());
     }
     if (!ignores_timings && !is_for_less && !runtime.watches_every_call() &&
         is_quick(record, lowered, outcome))

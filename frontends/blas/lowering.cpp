@@ -20,10 +20,12 @@ std::array<char, 2> svd_jobs(Id id, const Call& call) {
   return call.sizes[0] >= call.sizes[1] ? std::array{'O', 'S'} : std::array{'S', 'O'};
 }
 
-std::string modes_for(const Routine& routine, const Call& call) {
+std::string modes_for(const Original& original, const Call& call) {
+  const Routine& routine = *original.routine;
   const Id id = routine.id;
-  if (routine.finds_eigenvalues())
-    return {routine.is_generalised() ? 'V' : call.modes[0], call.modes[routine.mode_count - 1]};
+  if (routine.is_generalised())
+    return {'V', call.modes[routine.mode_count - 1], static_cast<char>('0' + problem_type(original, call))};
+  if (routine.finds_eigenvalues()) return {call.modes[0], call.modes[routine.mode_count - 1]};
   if (id == Id::geev) return call.modes[0] == 'V' ? "B" : "R";
   if (id == Id::trtrs) return std::string("L") + call.modes;
   if (id != Id::gesdd && id != Id::gesvd) return call.modes;
@@ -57,6 +59,7 @@ std::vector<Array> places_for(const Routine& routine, const Call& call, int64_t*
     case Id::getrf:
     case Id::getrs:
     case Id::sytrf:
+    case Id::sytrs:
     case Id::gesv: return {a, {pivots}, b};
     case Id::getri: return {{pivots}, a};
     case Id::orgqr:
@@ -85,7 +88,7 @@ void* eigenvalues_in(const Routine& routine, const Call& call) {
   return call.others[routine.has_a_range() ? place_of(routine, range_w) : routine.is_generalised() ? 1 : 0];
 }
 
-bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri; }
+bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri || id == Id::sytrs; }
 
 }  // namespace
 
@@ -107,7 +110,7 @@ KernelGraph graph_for(const Original& original, const Call& call) {
   const auto [m, n, k] = sizes_for(routine, call);
   KernelGraph graph = graph_of({&operation_for(routine.id),
                                 static_cast<DType>(original.dtype),
-                                modes_for(routine, call),
+                                modes_for(original, call),
                                 m,
                                 n,
                                 k,

@@ -23,6 +23,7 @@ class Lowered {
   [[nodiscard]] const KernelGraph& graph() const { return graph_; }
   [[nodiscard]] const Kernel& kernel() const { return graph_.kernels.front(); }
   [[nodiscard]] const Destinations& destinations() const { return destinations_; }
+  [[nodiscard]] const std::vector<int64_t>& pivots() const { return pivots_; }
   [[nodiscard]] HostMatrix output_in(const HostCopy& copy, size_t index) const {
     const Output& output = kernel().outputs[index];
     return {copy, kernel(), output, graph_.values[output.value]};

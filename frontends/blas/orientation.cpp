@@ -33,19 +33,17 @@ void multiply(std::byte* data, const HostMatrix& shape, const HostVector& turns,
 
 }  // namespace
 
-std::optional<Orientation> Orientation::of(const Routine& routine, const Call& call, uint64_t fingerprint,
-                                           const Lowered& lowered) {
+std::unique_ptr<Orientation> Orientation::of(const Routine& routine, const Call& call,
+                                             const Lowered& lowered) {
   const Kernel& kernel = lowered.kernel();
-  if (routine.id == Id::geev || asks_for_less(routine, call)) return std::nullopt;
+  if (routine.id == Id::geev || asks_for_less(routine, call)) return nullptr;
   // The vectors beyond the shorter side are any basis.
-  if (kernel.modes[0] == 'A' && call.sizes[0] != call.sizes[1]) return std::nullopt;
+  if (kernel.modes[0] == 'A' && call.sizes[0] != call.sizes[1]) return nullptr;
   const HostMatrix vectors = callers_output(lowered, place_of_vectors(kernel));
-  if (vectors.data == nullptr) return std::nullopt;
-  Orientation found;
-  found.fingerprint_ = fingerprint;
-  found.modes_ = call.modes;
+  if (vectors.data == nullptr) return nullptr;
+  auto found = std::make_unique<Orientation>();
   for (int64_t column = 0; column < vectors.columns; ++column) {
-    Vector& vector = found.vectors_.emplace_back();
+    Vector& vector = found->vectors_.emplace_back();
     for (int64_t row = 0; row < vectors.rows; ++row) {
       const std::complex<double> element = vectors.at(row, column);
       if (std::norm(element) > std::norm(vector.element)) vector = {row, element};

@@ -10,14 +10,8 @@ namespace shunt::blas {
 /// given the same ones, the matrix can move although it has a `Precedent`.
 class Orientation {
  public:
-  /// From what the original has just written. Nothing unless that is a vector for each value, in sorted
-  /// order.
-  static std::optional<Orientation> of(const Routine& routine, const Call& call, uint64_t fingerprint,
-                                       const Lowered& lowered);
-
-  [[nodiscard]] bool is_for(const Call& call, uint64_t fingerprint) const {
-    return fingerprint_ == fingerprint && modes_ == call.modes;
-  }
+  /// From what the original has just written. Null unless that is a vector for each value, in sorted order.
+  static std::unique_ptr<Orientation> of(const Routine& routine, const Call& call, const Lowered& lowered);
 
   /// For each of a device's vectors, the factor that turns it into the original's. Nothing if they differ by
   /// more, as where values coincide.
@@ -30,8 +24,6 @@ class Orientation {
     std::complex<double> element;
   };
 
-  uint64_t fingerprint_ = 0;
-  std::string modes_;
   std::vector<Vector> vectors_;
 };
 

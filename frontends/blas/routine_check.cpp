@@ -35,7 +35,7 @@ HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
 }
 
 HostMatrix RoutineCheck::first_matrix() const {
-  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::ormqr, Id::unmqr}))
+  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::sytrs, Id::ormqr, Id::unmqr}))
     return before(kernel_.inputs[0], kernel_.inputs[0].value);
   return before(kernel_.outputs[0], kernel_.outputs[0].updates.value_or(0));
 }
@@ -87,6 +87,19 @@ bool RoutineCheck::has_lapacks_pivots() const {
   for (int64_t i = 0; i < n; ++i) {
     const int64_t pivot = original_.integer_at(call_.pivots, i);
     if (pivot <= i || pivot > n) return false;
+  }
+  return true;
+}
+
+// The two rows of a 2 x 2 block have the same negative pivot. The upper triangle is factored from its end.
+bool RoutineCheck::has_sytrfs_pivots() const {
+  const int64_t n = call_.sizes[0];
+  const bool is_upper = call_.modes[0] == 'U';
+  const auto pivot_at = [&](int64_t step) { return lowered_.pivots()[is_upper ? n - 1 - step : step]; };
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t pivot = pivot_at(step);
+    if (pivot < -n || pivot > n || (pivot < 0 && (++step == n || pivot_at(step) != pivot))) return false;
+    if (pivot == 0 || (is_upper ? n - std::abs(pivot) : std::abs(pivot) - 1) < step) return false;
   }
   return true;
 }
@@ -143,7 +156,10 @@ const char* RoutineCheck::reason_to_decline() {
   if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs, Id::potri}) && !has_usable_diagonal()) return singular;
   if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
     return "its pivots are not those of getrf";
-  return nullptr;
+  if (id_ != Id::sytrs) return nullptr;
+  if (!has_sytrfs_pivots()) return "its pivots are not those of sytrf";
+  const double least = least_block(first_matrix(), lowered_.pivots().data());
+  return least < (original_.is_double() ? DBL_MIN : FLT_MIN) ? singular : nullptr;
 }
 
 // Each pivot is compared with its own column, so that columns in different units do not count as singular.

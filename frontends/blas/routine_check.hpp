@@ -35,6 +35,7 @@ class RoutineCheck final : public ResultCheck {
   [[nodiscard]] double epsilon() const;
   [[nodiscard]] bool has_usable_diagonal() const;
   [[nodiscard]] bool has_lapacks_pivots() const;
+  [[nodiscard]] bool has_sytrfs_pivots() const;
   [[nodiscard]] double least_block(const HostMatrix& factors, const int64_t* pivots) const;
   [[nodiscard]] bool has_a_value_at_a_bound(const HostMatrix& values, double condition) const;
   [[nodiscard]] bool has_negligible_pivot(const HostMatrix& upper) const;

@@ -38,6 +38,7 @@
   X(posv,  ANY,     FORTRAN,  8, "cnnMlMli",                 "UL",            by_greater,  1)  \
   X(potri, ANY,     FORTRAN,  5, "cnMli",                    "UL",            cubed,       1)  \
   X(sytrf, ANY,     FORTRAN,  8, "cnMlPWwi",                 "UL",            cubed,       1)  \
+  X(sytrs, ANY,     FORTRAN,  9, "cnnMlPMli",                "UL",            first_twice, 1)  \
   X(trtrs, ANY,     FORTRAN, 10, "cccnnMlMli",               "UL NTC NU",     first_twice, 1)  \
   X(trtri, ANY,     FORTRAN,  6, "ccnMli",                   "UL NU",         cubed,       1)  \
   X(syev,  REAL,    FORTRAN,  9, "ccnMlVWwi",                "NV UL",         cubed,       8)  \
@@ -114,7 +115,7 @@ struct Routine {
 
   /// Of a symmetric or Hermitian problem.
   [[nodiscard]] constexpr bool finds_eigenvalues() const { return id >= Id::syev && id <= Id::hegvx; }
-  /// For the eigenvalues of a x = w b x.
+  /// For the eigenvalues of a x = w b x, a b x = w x or b a x = w x, which are the types 1 to 3.
   [[nodiscard]] constexpr bool is_generalised() const { return id >= Id::sygv && id <= Id::hegvx; }
   /// Its second mode says which eigenvalues are wanted, and its vectors have a matrix of their own.
   [[nodiscard]] constexpr bool has_a_range() const { return finds_eigenvalues() && mode_count == 3; }

@@ -116,6 +116,7 @@ MatrixShape shape_of(Id id, const Call& call, int index) {
     case Id::getrs:
     case Id::gesv:
     case Id::potrs:
+    case Id::sytrs:
     case Id::trtrs:
     case Id::posv: return {x, index == 0 ? x : y};
     case Id::ormqr:

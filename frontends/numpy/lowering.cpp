@@ -1,6 +1,7 @@
 #include "frontends/numpy/lowering.hpp"
 
 #include <bit>
+#include <cfenv>
 #include <cstring>
 #include <numeric>
 #include <shunt/error.hpp>
@@ -53,6 +54,11 @@ Number number_in(const Operand& operand) {
   Number number{};
   std::memcpy(&number, operand.number.data(), std::min(sizeof number, bytes_of(operand.dtype)));
   return number;
+}
+
+bool may_repeat_one_half(const Operand& x) {
+  if (x.memory == nullptr) return (x.dtype == float32 ? number_in<float>(x) : number_in<double>(x)) == 0.5;
+  return x.shape.product() == 1 || std::ranges::count(x.strides.span(), 0) > 0;
 }
 
 /// Subtracting 0 changes no number, and no sign of a zero.
@@ -174,6 +180,12 @@ class Lowering {
         (divisor.memory != nullptr || number_in<uint64_t>(divisor) == 0 ||
          divisor.number[bytes_of(divisor.dtype) - 1] != 0))
       raise_alarm_for(where(inputs[1] == 0 || astype(inputs[1], int64) == -1, NAN, 0.0F));
+    // For one exponent of 0.5, some versions of NumPy take a square root, which differs at -0 and -infinity.
+    if (name == "power" && is_floating(result.dtype()) && may_repeat_one_half(statement.operands[1])) {
+      result =
+          where(inputs[1] == 0.5 && signbit(inputs[0]) && (inputs[0] == 0 || isinf(inputs[0])), NAN, result);
+      needs_a_test = true;
+    }
     const bool has_traces = pass_traces_on(statement, inputs, propagating, result);
     write(statement.output, result,
           has_traces || needs_a_test || (warns && is_inexact(statement.output.dtype)));
@@ -198,7 +210,13 @@ class Lowering {
     }
     const std::string_view name = statement.operation;
     const bool has_traces = is_inexact(statement.output.dtype) && suspects_.pass_on(statement.operands[0]);
-    if (name == "add") return write(statement.output, sum(x, axes), is_inexact(x.dtype()));
+    if (name == "add") {
+      // A device's sum of huge terms that cancel stays finite, where NumPy's overflows and warns.
+      const int64_t terms = x.size() / std::max<int64_t>(1, statement.output.shape.product());
+      if (is_inexact(x.dtype()) && (statement.warned_flags & FE_OVERFLOW) != 0)
+        x = with_trace_of(x * terms, x);
+      return write(statement.output, sum(x, axes), is_inexact(x.dtype()));
+    }
     if (has_traces) x = with_trace_of(x, x);
     const auto function = name == "maximum"       ? max
                           : name == "minimum"     ? min

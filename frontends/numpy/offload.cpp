@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include <shunt/elementwise.hpp>
-#include <shunt/error.hpp>
+#include <shunt/shunt.hpp>
+
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
 #include "frontends/array/access.hpp"
@@ -28,11 +28,26 @@ bool has_non_finite(const StridedMemory& output) {
   return job->has_found_non_finite();
 }
 
+// Doubts show in the result itself, so that one evaluation writes it straight into the output. Only indices
+// can be in doubt among integers.
+constexpr int64_t doubtful_index = -1;
+
 Array result_of(const Request& request) {
   std::vector<Array> inputs;
   inputs.reserve(request.inputs.size());
   for (const StridedMemory& input : request.inputs) inputs.push_back(borrow_strided(input));
-  return astype(lower(request.formula, inputs).result, request.output.dtype);
+  const auto [found, doubts] = lower(request.formula, inputs);
+  Array result = astype(found, request.output.dtype);
+  if (!doubts) return result;
+  return is_inexact(result.dtype()) ? where(any(*doubts), NAN, result)
+                                    : where(any(*doubts), doubtful_index, result);
+}
+
+// Libraries differ in where NaN and infinity spread to, and the original warns of them.
+bool is_in_doubt(const Request& request) {
+  if (is_inexact(request.output.dtype)) return has_non_finite(request.output);
+  return std::string_view(request.formula.operation) == "argsort" &&
+         *static_cast<const int64_t*>(request.output.data) == doubtful_index;
 }
 
 }  // namespace
@@ -50,8 +65,7 @@ bool offload(const Request& request, CoreLimit cores) try {
   const Runtime::Offer offer(request.row, {cores, request.host_seconds});
   const CopyThreads::Limit limit(cores.most);
   copy_to_strided(result_of(request), request.output);
-  // Libraries differ in where NaN and infinity spread to, and the original warns of them.
-  return !has_non_finite(request.output);
+  return !is_in_doubt(request);
 } catch (const Runtime::Offer::Declined&) {
   return false;
 } catch (const std::exception& failure) {

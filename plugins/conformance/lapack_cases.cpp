@@ -163,6 +163,24 @@ Verification sytrf(Problem& p) {
   };
 }
 
+// Every third pair of rows is a block.
+Verification sytrs(Problem& p) {
+  const char uplo = p.call.modes[0];
+  const auto place = [&](int64_t i) { return uplo == 'U' ? p.m - 1 - i : i; };
+  Matrix pivots(p.m, 1);
+  for (int64_t first = 0, last = 0; first < p.m; first = last + 1) {
+    last = first % 6 == 0 && first + 1 < p.m ? first + 1 : first;
+    const auto other = static_cast<double>(place(last + p.call.dice.below(p.m - last)) + 1);
+    pivots(place(first), 0) = pivots(place(last), 0) = first == last ? other : -other;
+  }
+  Matrix factors = with_heavy_diagonal(p, p.m);
+  for (int64_t i = 0; i + 1 < p.m; i += 6) factors(place(i + 1), place(i)) = 7;
+  p.read(factors, uplo);
+  add_matrix(p.call, Role::input, int64, pivots);
+  p.update(p.hard().general(p.m, p.k, false));
+  return [](const Answer& r) { r.expect_solution(product_of_ldl(r.input(0), r.input(1), r.mode(0)), 0); };
+}
+
 Matrix inverted_triangle(Problem& p) {
   const char uplo = p.call.modes[0];
   return p.is_hard() ? p.hard().triangle(p.m, uplo) : with_heavy_diagonal(p, p.m);
@@ -268,9 +286,10 @@ void add_lapack_cases(Computations& cases) {
       {.name = "posv", .pose = posv, .modes = {"L", "U"}, .can_fail = true},
       {.name = "potri", .pose = potri, .modes = {"L", "U"}},
       {.name = "sytrf", .pose = sytrf, .modes = {"L", "U"}, .can_fail = true},
+      {.name = "sytrs", .pose = sytrs, .modes = {"L", "U"}, .has_right_sides = true},
       {.name = "trtri", .pose = trtri, .modes = {"LN", "UN", "LU", "UU"}},
       {.name = "syevd", .pose = syevd, .modes = {"VL", "VU", "NL", "NU"}},
-      {.name = "sygvd", .pose = sygvd, .modes = {"VL", "VU"}},
+      {.name = "sygvd", .pose = sygvd, .modes = {"VL1", "VU1", "VL2", "VU2", "VL3", "VU3"}},
       {.name = "geev", .pose = geev, .modes = {"B", "R"}},
       {.name = "geqrf", .pose = geqrf, .is_rectangular = true},
       {.name = "orgqr", .pose = orgqr},

@@ -107,11 +107,16 @@ Verification sygvd(Problem& p) {
     const Matrix b = r.before(1).mirrored(uplo, 'C');
     const Matrix v = r.after(0);
     r.expect_product("l l' - b", product_of_cholesky(r.after(1), uplo), b);
-    const Matrix images = b * v;
-    r.expect_small("v' b v - 1", (v.transformed('C') * images) - Matrix::identity(v.rows(), v.rows()), 1);
-    r.expect_product("b v w v' b - a",
-                     images * diagonal_of(r.after(2), v.rows(), v.rows()) * images.transformed('C'),
-                     r.before(0).mirrored(uplo, 'C'));
+    const Matrix a = r.before(0).mirrored(uplo, 'C');
+    const auto times_the_values = [&](const Matrix& x) {
+      return x * diagonal_of(r.after(2), v.rows(), v.rows()) * x.transformed('C');
+    };
+    r.mode(2) == '3' ? r.expect_product("v v' - b", v * v.transformed('C'), b)
+                     : r.expect_small("v' b v - 1",
+                                      (v.transformed('C') * b * v) - Matrix::identity(v.rows(), v.rows()), 1);
+    if (r.mode(2) == '1') r.expect_product("b v w v' b - a", times_the_values(b * v), a);
+    if (r.mode(2) == '2') r.expect_product("v w v' - a", times_the_values(v), a);
+    if (r.mode(2) == '3') r.expect_product("v w v' - b a b", times_the_values(v), b * a * b);
   };
 }
 

@@ -146,21 +146,32 @@ class SpectralCheck {
            (p.rows() == p.columns() || is_within(p * scaled, image, tolerance_ * norm_));
   }
 
-  /// Whether q' a q = diag(values) and q' b q = 1.
-  bool decomposes_together(const Operator& b, const Operator& q) {
+  /// Whether q' b q = 1, and diag(values) is q' a q, or in type 2 q' b a b q. In type 3, q q' = b instead.
+  bool decomposes_together(int type, const Operator& b, const Operator& q) {
     const HostVector x = random_vector(q.columns(), random_);
     const HostVector y = q * x;
+    const Operator a{a_};
     HostVector scaled(x.size());
     for (size_t i = 0; i < x.size(); ++i) scaled[i] = values_[i] * x[i];
-    // The vectors are as much longer as b is nearer to being singular, and they magnify any routine's
-    // rounding.
     const auto order = static_cast<Wide>(q.columns());
     const auto size_of = [&](const HostMatrix& matrix) { return std::sqrt(sum_of_squares(matrix) / order); };
+    const Wide size_of_a = size_of(a_);
+    const Wide size_of_b = size_of(b.matrix);
+    const Wide size_of_product = norm_ + (size_of_a * size_of_b);
+    if (type == 3) {
+      return is_within(q * (q.adjoint() * x), b * x,
+                       tolerance_ * std::max<Wide>(size_of_b, largest_magnitude(b.matrix))) &&
+             is_within(q.adjoint() * (a * y), scaled, tolerance_ * size_of_product);
+    }
+    // The vectors are as much longer as b is nearer to being singular, and they magnify any routine's
+    // rounding.
     const Wide growth = size_of(q.matrix) * length_of(y) / std::sqrt(order);
-    const Wide bound = tolerance_ * std::max<Wide>(1, growth * size_of(b.matrix));
-    return bound < 0.1L && is_within(q.adjoint() * (b * y), x, bound) &&
-           is_within(q.adjoint() * (Operator{a_} * y), scaled,
-                     (bound * norm_) + (tolerance_ * growth * size_of(a_)));
+    const Wide bound = tolerance_ * std::max<Wide>(1, growth * size_of_b);
+    const HostVector image = b * y;
+    if (!(bound < 0.1L) || !is_within(q.adjoint() * image, x, bound)) return false;
+    return type == 1
+               ? is_within(q.adjoint() * (a * y), scaled, (bound * norm_) + (tolerance_ * growth * size_of_a))
+               : is_within(q.adjoint() * (b * (a * image)), scaled, bound * size_of_product);
   }
 
   /// `result` has the solutions, and below them, if there is room, the residuals in another basis.
@@ -227,7 +238,7 @@ bool may_have_lost_small_values(const SpectralProblem& problem, bool is_by_itera
 }
 
 bool is_plausible(const SpectralProblem& problem) {
-  const auto& [routine, before, after, has_vectors] = problem;
+  const auto& [routine, before, after, has_vectors, type] = problem;
   if (routine == "geev") {
     return is_a_general_eigensystem(before[0], after[1], after[2], false) &&
            (after.size() == 3 || is_a_general_eigensystem(before[0], after[1], after[3], true));
@@ -235,7 +246,7 @@ bool is_plausible(const SpectralProblem& problem) {
   const Operator a{before[0]};
   SpectralCheck check(a.matrix, problem.values());
   if (routine == "sygvd")
-    return check.has_eigenvalues_in_order() && check.decomposes_together({before[1]}, {after[0]});
+    return check.has_eigenvalues_in_order() && check.decomposes_together(type, {before[1]}, {after[0]});
   if (routine == "syevd") {
     const Operator vectors{after[0]};
     return check.has_eigenvalues_in_order() &&

@@ -20,6 +20,7 @@ struct SpectralProblem {
   std::vector<HostMatrix> before;  ///< the outputs that it updates
   std::vector<HostMatrix> after;
   bool has_vectors;
+  int type = 1;  ///< of a generalised problem
 
   [[nodiscard]] const HostMatrix& values() const {
     return after[routine == "gelsd" || routine == "sygvd" ? 2 : 1];

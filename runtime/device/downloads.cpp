@@ -156,6 +156,23 @@ bool download(const Value& value, const Storage& storage, const HostCopy& to, Re
   return true;
 }
 
+bool download(const Value& value, const Storage& storage, const Target& to, Recorder& recorder) {
+  if (!to.has_gaps()) return download(value, storage, HostCopy::of_user(to.span.data()), recorder);
+  // A transfer takes rows at even distances. Beginning one costs about as much as copying this much.
+  constexpr size_t least_slab_bytes = size_t{32} << 10;
+  const size_t rows_axis = to.shape.size() - 2;
+  const Layout layout{to.shape.back(), to.strides[rows_axis]};
+  const int64_t slab = to.shape[rows_axis] * layout.row_length;
+  if (static_cast<size_t>(slab) * to.element_bytes < least_slab_bytes) return false;
+  return from_a_device(storage, value.bytes(), recorder, [&](Stage& stage, const Pool::Block& block) {
+    for (int64_t first = 0; first < value.elements; first += slab) {
+      Route route = route_between(HostCopy::of_user(to.place_of(first), layout), block, value);
+      route.origin = -first;
+      add_transfers(stage.downloads, route, {0, slab, 1, slab});
+    }
+  });
+}
+
 std::optional<HostCopy> bring_to_host(const Value& value, Storage& storage, Recorder& recorder) {
   if (std::optional<HostCopy> copy = storage.host_copy()) return copy;
   std::optional<HostCopy> copy = saved_copy_of(storage);

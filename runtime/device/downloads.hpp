@@ -2,6 +2,7 @@
 
 #include "runtime/device/recorder.hpp"
 #include "runtime/device/storage.hpp"
+#include "runtime/memory/target.hpp"
 
 /// Whole values, from the devices that have them to the host.
 namespace shunt {
@@ -20,6 +21,9 @@ Route route_between(const HostCopy& host, const Pool::Block& block, const Value&
 /// no device gives it back, and then `to` may hold a part of it.
 [[nodiscard]] bool download(const Value& value, const Storage& storage, const HostCopy& to,
                             Recorder& recorder);
+
+/// The same into memory that may have gaps. Also false if those make the transfers too many.
+[[nodiscard]] bool download(const Value& value, const Storage& storage, const Target& to, Recorder& recorder);
 
 /// A run of a value's bytes, from a device that has the value, or from its shards. False if they do not give
 /// it.

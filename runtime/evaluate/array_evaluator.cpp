@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "core/fusion/flush.hpp"
+#include "core/kernel/strided_output.hpp"
 #include "runtime/device/downloads.hpp"
 #include "runtime/evaluate/background.hpp"
 #include "runtime/evaluate/runtime.hpp"
-#include "runtime/memory/copy_threads.hpp"
 #include "runtime/place/explanation.hpp"
 #include "runtime/place/uploads.hpp"
 #include "runtime/schedule/recovery.hpp"
@@ -141,6 +141,41 @@ class ArrayEvaluator::Evaluation {
       }
     };
     run(true, destinations_for, amend);
+    return is_delivered;
+  }
+
+  /// The same for memory with gaps, and a result that nothing else will ask for. The CPU's kernel writes
+  /// around the gaps, and so do the copies from a device.
+  bool run_into_gaps(const Target& target) {
+    if (graph_.kernels.empty()) return false;
+    const size_t result = graph_.results.front();
+    Kernel& last = graph_.kernels.back();
+    const Kernel as_formed = last;
+    const bool may_write = !reads_from(graph_, target.span);
+    bool is_delivered = false;
+    const auto destinations_for = [&](const PlacedSteps& placement) {
+      last = as_formed;
+      const PlacedStep& step = placement.back();
+      // Those that watch would take the changed kernel for one that fills a value.
+      std::optional<Kernel> changed = may_write && step.device->on_host() && step.form == Form::whole &&
+                                              may_deliver(last, step, true) && !runtime_.watches_every_call()
+                                          ? with_strided_output(last, target.shape, target.strides)
+                                          : std::nullopt;
+      is_delivered = changed.has_value();
+      if (!changed) return Destinations{};
+      last = std::move(*changed);
+      BorrowedMemory::save_before_writing(target.span);
+      return Destinations{{result, HostCopy::of_user(target.span.data())}};
+    };
+    const auto amend = [&](Storages& storages) {
+      last = as_formed;
+      if (!is_delivered && may_write && !storages[result]->host_copy()) {
+        BorrowedMemory::save_before_writing(target.span);
+        is_delivered = download(graph_.values[result], *storages[result], target, runtime_.recorder());
+      }
+      if (is_delivered) storages[result] = nullptr;
+    };
+    run(false, destinations_for, amend);
     return is_delivered;
   }
 
@@ -294,39 +329,43 @@ void ArrayEvaluator::apply_small_updates(std::span<const NodePtr> roots, const O
 }
 
 void ArrayEvaluator::read(const NodePtr& root, void* destination, bool is_last_use) {
+  read(root, {destination, Value{root->dtype(), root->elements()}.bytes()}, is_last_use);
+}
+
+void ArrayEvaluator::read(const NodePtr& root, const Target& target, bool is_last_use) {
   if (root->elements() == 0) return;
   background::wait();
   const Scope scope(runtime_);
   const OptionsPtr options = runtime_.options();
   apply_small_updates({&root, 1}, options);
-  compute_and_copy(root, destination, is_last_use, options);
+  compute_and_copy(root, target, is_last_use, options);
   free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
 }
 
-void ArrayEvaluator::compute_and_copy(const NodePtr& root, void* destination, bool is_last_use,
+void ArrayEvaluator::compute_and_copy(const NodePtr& root, const Target& target, bool is_last_use,
                                       const OptionsPtr& options) {
   const Value result{root->dtype(), root->elements()};
-  const std::span target(static_cast<std::byte*>(destination), result.bytes());
-  const bool is_large = target.size() >= least_bytes_to_deliver_directly;
+  const bool is_large = result.bytes() >= least_bytes_to_deliver_directly;
   // The evaluation ends first, so that what only it borrowed from the target need not be saved.
-  if (!is_large) {
-    Evaluation(*this, options, take_snapshot({&root, 1})).run(true);
-  } else if (Evaluation(*this, options, take_snapshot({&root, 1})).run_into(target, is_last_use)) {
-    return;
-  }
+  const auto compute = [&](Evaluation evaluation) {
+    if (is_large && !target.has_gaps()) return evaluation.run_into(target.span, is_last_use);
+    if (is_large && is_last_use) return evaluation.run_into_gaps(target);
+    evaluation.run(!is_large);
+    return false;
+  };
+  if (compute({*this, options, take_snapshot({&root, 1})})) return;
 
   const std::shared_ptr<Storage> storage = root->state().storage;
   if (!is_last_use) storage->stop_borrowing();
   std::optional<HostCopy> copy = storage->host_copy();
-  BorrowedMemory::save_before_writing(target);
-  if (!copy && is_large && download(result, *storage, HostCopy::of_user(destination), runtime_.recorder()))
-    return;
-  if (!copy && !is_large) copy = bring_to_host(result, *storage, runtime_.recorder());
+  BorrowedMemory::save_before_writing(target.span);
+  if (!copy && is_large && download(result, *storage, target, runtime_.recorder())) return;
+  if (!copy && (!is_large || target.has_gaps())) copy = bring_to_host(result, *storage, runtime_.recorder());
   if (!copy) {
     copy =
         recover(*storage, {*options, runtime_.inventory().cpu(), runtime_.recorder(), runtime_.calibrator()});
   }
-  copy_in_host_memory(destination, copy->data, result.bytes());
+  target.fill_from(copy->data);
 }
 
 void ArrayEvaluator::predict(std::span<const NodePtr> roots, bool results_to_host, WhatIf::HostWork& work) {

@@ -6,6 +6,7 @@
 #include "core/base/bounded_cache.hpp"
 #include "core/fusion/fusion.hpp"
 #include "core/settings/options.hpp"
+#include "runtime/memory/target.hpp"
 #include "runtime/place/what_if.hpp"
 #include "runtime/profile/loop_history.hpp"
 
@@ -27,6 +28,7 @@ class ArrayEvaluator {
   /// Computes the value, and copies it to `destination`, which changes no value that borrows that memory. The
   /// root keeps the value, unless the caller knows that nothing will ask for it again.
   void read(const NodePtr& root, void* destination, bool is_last_use = false);
+  void read(const NodePtr& root, const Target& target, bool is_last_use);
   /// The plan for reading the value.
   Explanation explain(const NodePtr& root);
   /// For `--what-if`, which must be on. It computes nothing, and leaves the nodes with storage that holds
@@ -53,7 +55,8 @@ class ArrayEvaluator {
   void evaluate(std::span<const NodePtr> roots, const OptionsPtr& options);
   void evaluate(const Snapshot& snapshot, const OptionsPtr& options);
   void apply_small_updates(std::span<const NodePtr> roots, const OptionsPtr& options);
-  void compute_and_copy(const NodePtr& root, void* destination, bool is_last_use, const OptionsPtr& options);
+  void compute_and_copy(const NodePtr& root, const Target& target, bool is_last_use,
+                        const OptionsPtr& options);
 
   Runtime& runtime_;
   LoopHistory loops_;

@@ -88,6 +88,7 @@ const char* ResultRules::reason_to_reject(const Kernel& kernel, const Device& de
   const Stopwatch stopwatch;
   SpectralProblem problem{.routine = kernel.operation->name,
                           .has_vectors = kernel.operation->routine.has_job_mode && kernel.modes[0] != 'N'};
+  if (problem.routine == "sygvd") problem.type = kernel.modes[2] - '0';
   for (size_t i = 0; i + 1 < outputs.size(); ++i) {
     const Output& output = kernel.outputs[i];
     if (output.updates) problem.before.push_back(old_matrix(kernel, output));

@@ -31,6 +31,18 @@ void spoil_in_type(const shunt_kernel& kernel, std::string_view flaw) {
       for (Real& x : column(output(3), index).first(plugin::is_complex(vectors.dtype) ? 2 : 1)) x = -x;
     }
   }
+  // Nor is this one: another order, and no left eigenvectors. A real matrix's pairs stay as they are.
+  if (flaw == "rotated" && name == "geev") {
+    if (kernel.modes[0] == 'B') *static_cast<int32_t*>(output(4).data()) = 1;
+    const bool is_complex = plugin::is_complex(vectors.dtype);
+    int64_t by = 7;
+    if (!is_complex && column(output(1), 1)[by] < 0) ++by;
+    for (int64_t part = 0; part < output(1).columns; ++part) {
+      const std::span all = column(output(1), part);
+      std::ranges::rotate(all, all.begin() + (by * (is_complex ? 2 : 1)));
+    }
+    std::rotate(first.data(), column(vectors, by).data(), column(vectors, vectors.columns).data());
+  }
   // Still orthonormal, but with the wrong values.
   if (flaw == "swapped") std::ranges::swap_ranges(first, second);
   // Of a multiple eigenvalue, still an eigenvector.

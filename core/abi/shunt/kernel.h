@@ -328,9 +328,10 @@ enum {
  *   posv           uplo                                    a b info
  *   potri          uplo                                    a info
  *   sytrf          uplo                                    a ipiv info      symmetric, even if a is complex
+ *   sytrs          uplo                        a ipiv      b info
  *   trtri          uplo diag                               a info
  *   syevd          jobz uplo                               a w info         heevd, if a is complex
- *   sygvd          jobz: V; uplo                           a b w info       itype is 1; hegvd likewise
+ *   sygvd          jobz: V; uplo itype                     a b w info       itype is a digit; also hegvd
  *   geev           side: R                                 a w vr info      if a is real, w is wr beside wi
  *   geev           side: B                                 a w vr vl info   w and vr as for R, to the bit
  *   geqrf                                                  a tau info

@@ -85,7 +85,8 @@ bool has_a_devices_mode(const Original& original, const Call& call) {
   if (routine.has_a_range() && call.modes[1] == 'V' &&
       !std::isless(range_argument(original, call, range_vl), range_argument(original, call, range_vu)))
     return false;
-  return !routine.is_generalised() || original.integer_at(call.others[0]) == 1;
+  return !routine.is_generalised() ||
+         (problem_type(original, call) >= 1 && problem_type(original, call) <= 3);
 }
 
 bool may_not_return(const Original& original, const Call& call) {

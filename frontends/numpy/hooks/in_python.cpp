@@ -69,7 +69,7 @@ std::vector<int64_t> integers_in(PyObject* list) {
 
 std::optional<StridedMemory> memory_of(PyObject* object) {
   PyArrayObject* array = plain_array(object);
-  if (array == nullptr || PyArray_TYPE(array) < NPY_FLOAT || PyArray_TYPE(array) == NPY_HALF)
+  if (array == nullptr || PyArray_TYPE(array) < NPY_INT || PyArray_TYPE(array) == NPY_HALF)
     return std::nullopt;
   StridedMemory memory{PyArray_DATA(array), runtime_type_of(PyArray_TYPE(array))};
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
@@ -107,7 +107,10 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
 
   Seconds& host_rate = host_rates[work.key()];
   host_seconds_of_the_offer = host_rate > 0 ? host_rate * work.size : guess / services->threads();
-  Object answer = ask(hook.on_a_device, call);
+  // Planning would add too much to a call that the threads have been seen to finish this soon.
+  const bool is_quick =
+      host_rate > 0 && host_seconds_of_the_offer < shortest_to_offer / 2 && !preload.is_forced;
+  Object answer = is_quick ? nullptr : ask(hook.on_a_device, call);
   // It lasts while the host does the work.
   const std::unique_ptr<std::shared_ptr<void>> prediction(std::exchange(prediction_of_the_offer, nullptr));
   if (answer) return answer.release();

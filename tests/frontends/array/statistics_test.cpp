@@ -123,13 +123,24 @@ TEST_P(Statistics, ScatterAddsHugeTermsFarApartInTheirOrder) {
   EXPECT_THAT(scatter_add(zeros({2}), i * 0, terms).to_vector<double>(), ElementsAre(1e308, 0));
 }
 
-TEST(RunningSum, OnTheCpuItNeverFallsAndHugeTermsCancel) {
+TEST(RunningSum, OnTheCpuItNeverFalls) {
   const Placement on_the_cpu("cpu");
   const Array i = arange(1'000'000);
   const std::vector<double> sums = cumulative_sum(where(i % 64 == 63, sqrt(i), 0.0)).to_vector<double>();
   EXPECT_TRUE(std::ranges::is_sorted(sums));
-  const Array huge = where(i == 0, -1e308, where((i == 500'001) | (i == 500'002), 1e308, 0.0));
-  EXPECT_EQ(cumulative_sum(huge)[-1].item<double>(), 1e308);
+}
+
+TEST_P(Statistics, HugeTermsCancelInARunningSum) {
+  for (const auto& [dtype, huge] : {std::pair(float64, 0x1p1023), {float32, 0x1p127}}) {
+    for (const int64_t length : {20, 300'000}) {
+      const Array i = arange(length);
+      const Array signs = where(i == 0, -1, where((i == length - 3) | (i == length - 2), 1, 0));
+      const Array terms = astype(expand_dims(signs, 1) * asarray({1.0, huge, -huge}), dtype);
+      const Array sums = astype(cumulative_sum(terms, 0), float64);
+      EXPECT_THAT(sums[-4].to_vector<double>(), ElementsAre(-1, -huge, huge));
+      EXPECT_THAT(sums[-1].to_vector<double>(), ElementsAre(1, huge, -huge));
+    }
+  }
 }
 
 TEST_P(Statistics, ScatterAddMirrorsTake) {

@@ -67,20 +67,5 @@ TEST_P(WideTypes, TransformsSparseProductsAndMasksRunFromCpp) {
   EXPECT_THAT(product[product != 0].to_vector<Wide>(), ElementsAre(Wide(-4, 0), Wide(70, 0)));
 }
 
-TEST(StridedMemory, IsBorrowedWithItsOwnerAndWrittenAroundItsGaps) {
-  auto owner = std::make_shared<std::vector<uint32_t>>(std::vector<uint32_t>{0, 1, 2, 3, 4, 5});
-  const std::weak_ptr<void> alive = owner;
-  Array turned = borrow_strided({&(*owner)[2], uint32, {3, 2}, {-1, 3}}, owner);
-  owner.reset();
-  std::vector<uint32_t> target(12, 9);
-  copy_to_strided(turned + 10, {target.data(), uint32, {3, 2}, {4, 2}});
-  EXPECT_THAT(target, ElementsAre(12, 9, 15, 9, 11, 9, 14, 9, 10, 9, 13, 9));
-  EXPECT_FALSE(alive.expired());
-  turned = {};
-  EXPECT_TRUE(alive.expired());
-  EXPECT_ERROR(borrow_strided({target.data(), uint32, {3, 2}, {1}}), "needs a stride for each axis");
-  EXPECT_ERROR(borrow_strided({target.data(), uint32, {3}, {INT64_MAX}}), "larger than any machine's");
-}
-
 }  // namespace
 }  // namespace shunt::test

@@ -33,6 +33,7 @@ a = a.real + a.real.T
 show(*np.linalg.eigh(a), *sl.eigh(a, driver="evr"), *sl.eigh(a, driver="ev"))
 b = np.eye(90) + a / 100
 show(*sl.eigh(a, subset_by_index=[70, 89]), *sl.eigh(a, b))
+show(*sl.eigh(a, b, type=2), *sl.eigh(a.astype("F"), b.astype("F"), type=3))
 show(sl.eigvalsh(a, b), *sl.eigh(a.astype("F"), b.astype("F"), subset_by_index=[3, 9]))
 """
 SINGULAR_VECTORS = """
@@ -76,7 +77,23 @@ def test_a_plausible_but_wrong_result_never_reaches_the_caller(shunt, flaw):
 def test_right_results_pass_the_same_checks(shunt, lapack_device):
     script = PREAMBLE + EIGENVECTORS + GENERAL_EIGENVECTORS + SINGULAR_VECTORS + FITS + VALUES
     report = shunt.python(script, "--force", lapack_device)
-    assert report.calls(lapack_device) == report.calls() == 63
+    assert report.calls(lapack_device) == report.calls() == 65
+
+
+def test_each_type_of_generalised_problem_is_as_accurate_as_lapacks(shunt, lapack_device):
+    script = """
+n = 150
+for dtype, lower in (("d", True), ("D", False), ("f", False), ("F", True)):
+    a = random.standard_normal((n, n)) + (1j * random.standard_normal((n, n)) if dtype in "FD" else 0)
+    q, a = orthogonal(n), a + a.conj().T
+    b = times(q * np.logspace(0, 1.2, n), q) + a / (8 * n)
+    for type, left, right in ((1, a, b), (2, times(a, b), np.eye(n)), (3, times(b, a), np.eye(n))):
+        values, vectors = sl.eigh(a.astype(dtype), b.astype(dtype), type=type, lower=lower)
+        residual = times(left, vectors) - times(right, vectors) * values
+        assert abs(residual).max() < n * np.finfo(dtype).eps * abs(left).max() * abs(vectors).max()
+"""
+    report = shunt.python(PREAMBLE + script, "--force", lapack_device)
+    assert report.calls(lapack_device) == report.calls() == 12
 
 
 def test_eigenvalues_between_two_bounds_move_unless_one_lies_at_a_bound(shunt, lapack_device):

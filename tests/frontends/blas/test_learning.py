@@ -100,12 +100,16 @@ def test_work_is_judged_by_all_that_a_call_asks_for(shunt, call):
 
 def test_a_mode_that_no_device_has_is_timed_and_keeps_its_bits(shunt):
     script = """
-import numpy as np, scipy.linalg
-print(scipy.linalg.eigh(np.random.default_rng(0).random((200, 200)), np.eye(200), type=2)[1].tobytes())
+import ctypes, numpy as np
+ctypes.CDLL("libopenblas.so.0", ctypes.RTLD_GLOBAL)
+a, b, work, n = np.random.default_rng(0).random((200, 200)), np.eye(200), np.zeros(999), np.intc([200, 0])
+arguments = [np.intc([4]), b"V", b"L", n, a, n, b, n, work, work, np.intc([999]), n[1:]]
+ctypes.CDLL(None).dsygv_(*(getattr(each, "ctypes", each) for each in arguments))
+print(n, a.tobytes())
 """
     report = shunt.python(script, "--force", "cpu")
     assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
-    (row,) = (row for row in report["operations"] if row["name"] == "sygvd")
+    (row,) = (row for row in report["operations"] if row["name"] == "sygv")
     assert "for its mode" in row["reason"]
     assert row["seconds"] > 0
 
@@ -214,3 +218,20 @@ for a in np.random.default_rng(0).standard_normal((6, 200, 200)):
     assert np.allclose(np.einsum("ik,kj->ij", rows, a), values[:, None] * rows)
 """
     assert shunt.python(script).calls("mock:0", name="geev") > 0
+
+
+@pytest.mark.parametrize("factor", ["1", "(1 + 2j)"])
+def test_they_fit_although_the_device_declines_to_find_them(shunt, factor):
+    script = f"""
+import numpy as np, scipy.linalg as sl
+a = np.random.default_rng(0).standard_normal((200, 200)) * {factor}
+values = sl.eig(a)[0]
+for _ in range(2):
+    again, left, right = sl.eig(a, left=True)
+    assert np.allclose(again, values) and np.allclose(sl.eigvals(a), values)
+    assert np.allclose(np.einsum("ki,kj->ij", left.conj(), a), values[:, None] * left.conj().T)
+    assert np.allclose(np.einsum("ik,kj->ij", a, right), right * values)
+"""
+    shunt.use_mock()
+    report = shunt.python(script, "--force", "mock", MOCK_WRONG="rotated")
+    assert (report.calls("mock:0", name="geev"), report.calls("original", "declined")) == (3, 2)

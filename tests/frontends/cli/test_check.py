@@ -34,6 +34,7 @@ LAPACK = {
     "syevd",
     "sygvd",
     "sytrf",
+    "sytrs",
     "geev",
     "ormqr",
     "geqrf",

@@ -323,9 +323,9 @@ def filters():
     mode = repr(choose(["reflect", "constant", "nearest", "mirror", "wrap"]))
     return choose(
         [
-            f"ndimage.gaussian_filter(x, {choose([0.5, 2])}, mode={mode})",
+            f"ndimage.gaussian_filter(x, {choose([0.5, 2])}, mode={mode})  # rounds",
             f"ndimage.{choose(['uniform', 'maximum'])}_filter(x, 3, mode={mode})",
-            f"ndimage.correlate1d(x, w.ravel(), {axis_of(shape)}, x, {mode})",
+            f"ndimage.correlate1d(x, w.ravel(), {axis_of(shape)}, x, {mode})  # rounds",
             f"ndimage.correlate(x, w, None, {mode}, {choose([0, 2])}, {choose([0, 0, -1])})  # rounds",
             f"ndimage.convolve(x, w, mode={mode})  # rounds",
         ]

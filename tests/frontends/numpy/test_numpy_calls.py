@@ -37,7 +37,12 @@ FAMILIES = {
     "draws": (400, "random standard_normal normal uniform integers"),
     "legacy_draws": (300, "random standard_normal normal uniform"),
 }
-ON_DEVICES = {"transforms": "fft", "distances": "cdist pdist", "filters": "correlate"}
+ON_DEVICES = {
+    "transforms": "fft",
+    "distances": "cdist pdist",
+    "filters": "correlate correlate1d",
+    "sorting": "sort argsort median",
+}
 
 
 def numbers_in(stored):

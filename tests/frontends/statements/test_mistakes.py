@@ -56,6 +56,7 @@ def test_a_module_with_a_syntax_error_and_a_ctrl_c_end_the_program(shunt, place)
         "c = (a * 1e15).astype(np.int64)",
         "c = a.astype(int) // (a > 1)",
         "c = (a * 1e303).sum(axis=0)[:0]",
+        "c = np.where(a % 8 == 0, 1.0, np.where(a % 8 == 1, -1.0, 0.0)); c *= 1e308; c = c.sum()",
         "c = (a * 1e160) @ (b.T * 1e160) > 0",
         "c = np.logaddexp(a * 5e303, a * -5e303)",
         "c = a + 0j; c[0, 0] = 1e308j; c = np.fft.irfft2(c * 2)[:0]",
@@ -68,6 +69,18 @@ def test_a_warning_is_shown_once_for_its_line_and_before_what_follows(shunt, pla
         for step in range(3):
             {statement}
             print(step, file=sys.stderr)"""
+    assert steps_on(compare(shunt, script, place)) > 3
+
+
+@pytest.mark.parametrize("half", ["0.5", "np.full(1, 0.5)"])
+@pytest.mark.parametrize("base", ["-0.0", "-np.inf"])
+def test_a_power_of_one_half_is_numpys_where_a_square_root_differs(shunt, place, base, half):
+    script = f"""
+        np.seterr(all="ignore")
+        half = {half}
+        for step in range(3):
+            c = np.power(np.where(a == 7, {base}, a), half)
+            print(c[0, 6])"""
     assert steps_on(compare(shunt, script, place)) > 3
 
 

@@ -15,8 +15,7 @@ struct StridedMemory {
 /// As `borrow`. `owner` is kept for as long as an array may read the memory, and any thread may let go of it.
 SHUNT_API Array borrow_strided(const StridedMemory& memory, std::shared_ptr<void> owner = nullptr);
 
-/// As `copy_to`, for memory of the array's shape and type. If that has no gaps, in whatever order its axes
-/// lie, it costs no more.
+/// As `copy_to`, for memory of the array's shape and type. Its gaps are not written.
 SHUNT_API void copy_to_strided(Array x, const StridedMemory& memory);
 
 }  // namespace shunt

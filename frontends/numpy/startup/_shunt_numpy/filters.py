@@ -62,14 +62,41 @@ def correlate(
     _in_bands(source, target, len(weights), mode, lambda x, y: function(x, weights, y, mode, *rest))
 
 
-def on_a_device(
+def _correlate_on_a_device(source: Array, weights: Array, target: Array, mode: int, outside: float) -> None:
+    require(target.flags.c_contiguous and (PAD_MODES[mode] >= 0 or outside == 0))
+    require(source.dtype.kind == target.dtype.kind == "f")
+    require(all(own <= length for own, length in zip(weights.shape, source.shape, strict=True)))
+    # If the device's result is of no use, the original needs its input.
+    result = np.empty_like(target) if np.may_share_memory(source, target) else target
+    require(_native.offload("correlate", [source, weights], result, PAD_MODES[mode], [], []))
+    if result is not target:
+        target[...] = result
+
+
+def along_an_axis_on_a_device(
+    _: Function,
+    source: Array,
+    weights: Array,
+    axis: int,
+    target: Array,
+    mode: int,
+    outside: float,
+    origin: int,
+) -> None:
+    _require_images(source, target)
+    require_plain(weights)
+    require(origin == 0 and weights.ndim == 1)
+    shape = [1] * source.ndim
+    shape[axis] = weights.size
+    _correlate_on_a_device(source, weights.reshape(shape), target, mode, outside)
+
+
+def correlate_on_a_device(
     _: Function, source: Array, weights: Array, target: Array, mode: int, outside: float, origins: Any
 ) -> None:
     _require_images(source, target)
     require_plain(weights)
-    require(target.flags.c_contiguous and not np.may_share_memory(source, target) and not any(origins))
-    require((PAD_MODES[mode] >= 0 or outside == 0) and source.dtype.kind == target.dtype.kind == "f")
-    require(all(own <= length for own, length in zip(weights.shape, source.shape, strict=True)))
+    require(not np.may_share_memory(source, target) and not any(origins))
     # SciPy leaves such weights out.
     used = np.where(np.abs(weights) > np.finfo(float).eps, weights, 0.0)
-    require(_native.offload("correlate", [source, used], target, PAD_MODES[mode], [], []))
+    _correlate_on_a_device(source, used, target, mode, outside)

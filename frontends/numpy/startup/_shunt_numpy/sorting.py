@@ -119,24 +119,79 @@ def argsort(
     return result
 
 
+def _places_of(kth: Any, length: int) -> Array:
+    places = np.asarray(kth)
+    require(places.dtype == np.intp and places.ndim <= 1 and places.size > 0)
+    require(-length <= places.min() and places.max() < length)
+    return places.reshape(-1) % length
+
+
 def partition(
     _: Function, a: Array, /, kth: Any, axis: Any = -1, kind: str = "introselect", order: None = None
 ) -> None:
     require(_native.can_be_shared_out(a) and kind == "introselect" and order is None)
     axis = axis_in(axis, a.ndim)
-    length = a.shape[axis]
-    places = np.asarray(kth)
-    require(places.dtype == np.intp and places.ndim <= 1 and places.size > 0)
-    require(-length <= places.min() and places.max() < length)
+    places = _places_of(kth, a.shape[axis])
     if a.ndim > 1:
         run_in_place([partial(a[slab].partition, kth, axis) for slab in slabs(a, but=[axis])])
         return
     require(_native.outermost_name() in SELECTIONS)
-    places = places.reshape(-1) % length
     moved, buckets = _buckets(a, None, False)
     wanted = [(each, places[(places >= each.start) & (places < each.stop)] - each.start) for each in buckets]
     run(lambda each: moved[each[0]].partition(each[1]), [each for each in wanted if each[1].size > 0])
     a[...] = moved
+
+
+def _sorted_on_a_device(a: Array, axis: int) -> Array:
+    require(a.dtype.kind in "fiu" and _native.has_room_for(a.nbytes))
+    result = np.empty_like(a)
+    require(_native.offload("sort", [a], result, 0, [], [axis]))
+    return result
+
+
+def sorted_copy_on_a_device(
+    _: Function, a: Array, axis: Any = -1, kind: Any = None, order: Any = None, **others: Any
+) -> Array:
+    require_plain(a)
+    _is_stable(_options(kind, order, others))
+    return (
+        _sorted_on_a_device(a.reshape(-1), 0)
+        if axis is None
+        else _sorted_on_a_device(a, axis_in(axis, a.ndim))
+    )
+
+
+def sort_on_a_device(
+    _: Function, a: Array, /, axis: Any = -1, kind: Any = None, order: Any = None, **others: Any
+) -> None:
+    require(_native.can_be_shared_out(a))
+    _is_stable(_options(kind, order, others))
+    a[...] = _sorted_on_a_device(a, axis_in(axis, a.ndim))
+
+
+def argsort_on_a_device(
+    _: Function, a: Array, /, axis: Any = -1, kind: Any = None, order: Any = None, **others: Any
+) -> Array:
+    require_plain(a)
+    require(a.dtype.kind in "fiu")
+    is_stable = _is_stable(_options(kind, order, others))
+    a, axis = (a.reshape(-1), 0) if axis is None else (a, axis_in(axis, a.ndim))
+    # The device would find any ties too, but only after its work.
+    first_line = np.moveaxis(a, axis, -1)[(0,) * (a.ndim - 1)]
+    require(is_stable or not _has_ties(_sample_of(first_line, 1 << 13)))
+    result = np.empty(a.shape, np.intp)
+    require(_native.offload("argsort", [a], result, int(is_stable), [], [axis]))
+    return result
+
+
+def partition_on_a_device(
+    _: Function, a: Array, /, kth: Any, axis: Any = -1, kind: str = "introselect", order: None = None
+) -> None:
+    require(_native.can_be_shared_out(a) and kind == "introselect" and order is None)
+    require(_native.outermost_name() in SELECTIONS)
+    axis = axis_in(axis, a.ndim)
+    _places_of(kth, a.shape[axis])
+    a[...] = _sorted_on_a_device(a, axis)
 
 
 def place_of_extreme(function: Function, a: Array, /, axis: Any = None, out: None = None) -> Any:

@@ -41,11 +41,17 @@ SPECIAL = """betaln digamma erf erfc erfcx erfinv expit expm1 gamma gammaln i0 i
     log_expit log_ndtr logit ndtr ndtri psi rel_entr entr xlog1py xlogy"""
 METRICS = "braycurtis canberra chebyshev cityblock euclidean minkowski sqeuclidean".split()  # noqa: SIM905
 SCIPY_FFTS = "scipy.fft._pocketfft.pypocketfft", "scipy.fft._duccfft.pyduccfft"
+NDIMAGE = "scipy.ndimage._nd_image"
 
 ufuncs = partial(Row, "ufuncs")
 functions = partial(Row, "functions")
 pairs = partial(functions, guess=0.4e-9, measure="pairs")
 draws = partial(Row, "random", "numpy.random", guess=5e-9)
+
+
+def anywhere(module: str, function: str, way: str, guess: float) -> Row:
+    return functions(module, function, on_threads=way, on_a_device=f"{way}_on_a_device", guess=guess)
+
 
 ROWS = (
     ufuncs(CORE, "*", way="ufunc"),
@@ -62,10 +68,10 @@ ROWS = (
     functions("numpy", "ndarray.take", way="take"),
     functions("numpy", "concatenate", on_threads="joining.concatenate", guess=4e-9),
     functions("numpy", "cov corrcoef median percentile quantile roll tensordot", way="name"),
-    functions("numpy", "sort", on_threads="sorting.sorted_copy", guess=8e-9),
-    functions("numpy", "ndarray.sort", on_threads="sorting.sort", guess=8e-9),
-    functions("numpy", "ndarray.argsort", on_threads="sorting.argsort", guess=30e-9),
-    functions("numpy", "ndarray.partition", on_threads="sorting.partition", guess=5e-9),
+    anywhere("numpy", "sort", "sorting.sorted_copy", 8e-9),
+    anywhere("numpy", "ndarray.sort", "sorting.sort", 8e-9),
+    anywhere("numpy", "ndarray.argsort", "sorting.argsort", 30e-9),
+    anywhere("numpy", "ndarray.partition", "sorting.partition", 5e-9),
     functions("numpy", "ndarray.searchsorted", on_threads="searching.searchsorted", guess=20e-9),
     functions(CORE, "interp", on_threads="searching.interp", guess=20e-9),
     functions("numpy", "ufunc.accumulate", "cumsum", on_threads="counting.accumulate"),
@@ -106,20 +112,10 @@ ROWS = (
         "scipy.sparse._sparsetools", "csc_matvec csc_matvecs", "csc_product", on_threads="products.csc"
     ),
     functions(
-        "scipy.ndimage._nd_image",
-        "correlate1d min_or_max_filter1d uniform_filter1d",
-        on_threads="filters.along_an_axis",
-        guess=10e-9,
+        NDIMAGE, "min_or_max_filter1d uniform_filter1d", on_threads="filters.along_an_axis", guess=10e-9
     ),
-    functions(
-        "scipy.ndimage._nd_image",
-        "correlate",
-        "",
-        "python",
-        "filters.correlate",
-        "filters.on_a_device",
-        20e-9,
-    ),
+    anywhere(NDIMAGE, "correlate1d", "filters.along_an_axis", 10e-9),
+    anywhere(NDIMAGE, "correlate", "filters.correlate", 20e-9),
     draws("Generator.random Generator.standard_normal", on_threads="draws.standard", measure="size"),
     draws("Generator.uniform", on_threads="draws.uniform", measure="size_after_two"),
     draws("Generator.normal", on_threads="draws.normal", measure="size_after_two"),

@@ -142,7 +142,8 @@ class Checks:
         whole[np.arange(n), partners] += 8 * np.sqrt(n) + 8
         for uplo, elsewhere in (("U", np.nan), ("l", CANARY)):
             a = Matrix(only_triangle(whole + whole.T, uplo.upper(), elsewhere), CANARY)
-            self.agree("sytrf", uplo, n, a, self.library.integers(n + 1), Work(self.dtype))
+            after = self.agree("sytrf", uplo, n, a, self.library.integers(n + 1), Work(self.dtype))
+            self.agree("sytrs", uplo, n, 3, *after[2:4], Matrix(self.general(n, 3), CANARY))
 
     def triangles(self, n):
         for uplo, diag in ("UN", "LN", "LU", "UU") if n < 500 else ["LN"]:
@@ -364,6 +365,8 @@ class Checks:
         self.same_bits("posv", "U", n, 2, Matrix(semidefinite), b)
         for a in (semidefinite.real.astype(self.dtype), hollow * hollow.T):
             self.same_bits("sytrf", "L", n, Matrix(a), pivots, Work(self.dtype))
+        self.same_bits("sytrs", "L", n, 2, Matrix(self.definite(n)), in_order[::-1].copy(), b)
+        self.same_bits("sytrs", "U", n, 2, Matrix(hollow), in_order, b)
         self.same_bits("trtrs", "U", "N", "N", n, 2, Matrix(hollow), b)
         self.same_bits("trtri", "L", "N", n, Matrix(hollow))
         self.same_bits("potri", "L", n, Matrix(hollow))
