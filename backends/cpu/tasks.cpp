@@ -75,8 +75,13 @@ int64_t core_count() {
 void run_tasks(int64_t count, int64_t elements, const std::function<void(int64_t begin, int64_t end)>& run) {
   if (elements <= elements_in_task || count == 1 || !may_use_workers()) return run(0, count);
   const auto in_parallel = [&] {
-    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count),
-                      [&](const tbb::blocked_range<int64_t>& range) { run(range.begin(), range.end()); });
+    const tbb::blocked_range<int64_t> all(0, count);
+    const auto run_some = [&](const tbb::blocked_range<int64_t>& some) { run(some.begin(), some.end()); };
+    // With a core for each task there is nothing to balance. So each goes to the core that had it in a loop's
+    // last step, whose cache still holds its data.
+    count <= tbb::this_task_arena::max_concurrency()
+        ? tbb::parallel_for(all, run_some, tbb::static_partitioner())
+        : tbb::parallel_for(all, run_some);
   };
   tbb::task_arena* arena = arena_of_the_job();
   arena != nullptr && !has_fewer_cores ? arena->execute(in_parallel) : in_parallel();

@@ -62,7 +62,7 @@ bool may_have_a_device() try {
 }
 
 bool offload(const Request& request, CoreLimit cores) try {
-  const Runtime::Offer offer(request.row, {cores, request.host_seconds});
+  const Runtime::Offer offer(request.row, {cores, request.host_seconds, request.equal_calls});
   const CopyThreads::Limit limit(cores.most);
   copy_to_strided(result_of(request), request.output);
   return !is_in_doubt(request);

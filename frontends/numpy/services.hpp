@@ -23,6 +23,7 @@ struct Formula {
 struct Request {
   const char* row;  ///< its name in the report
   Seconds host_seconds;
+  int equal_calls;  ///< this one, and those since the last that was offered
   Formula formula;
   std::vector<StridedMemory> inputs;
   StridedMemory output;

@@ -2,14 +2,24 @@
 
 #include <sys/mman.h>
 
+#include "core/types/dtype.hpp"
+
 namespace shunt {
 namespace {
 
 using protocol::Call;
 
 /// Empty if it is too long to remember.
-std::string key_of(const shunt_kernel& kernel) {
+std::string key_of(shunt_kernel kernel) {
   constexpr size_t longest_key = 8192;
+  // A program's real numbers may be new in each step of a loop, and are only its arguments.
+  std::vector<shunt_scalar> scalars(kernel.scalars, kernel.scalars + kernel.scalar_count);
+  for (int32_t index = 0; kernel.program != nullptr && index < kernel.program->step_count; ++index) {
+    const shunt_step& step = kernel.program->steps[index];
+    if (step.opcode == SHUNT_OP_SCALAR && is_floating(static_cast<DType>(step.dtype)))
+      scalars[step.operands[0]] = {};
+  }
+  kernel.scalars = scalars.data();
   MessageWriter message;
   protocol::add_kernel(message, kernel);
   return message.bytes().size() <= longest_key ? message.bytes() : "";

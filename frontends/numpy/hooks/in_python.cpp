@@ -13,10 +13,25 @@ namespace {
 constexpr Seconds shortest_to_offer = 1e-3;
 
 thread_local Seconds host_seconds_of_the_offer = 0;
+thread_local int equal_calls_of_the_offer = 1;
 // A thread-local with a destructor would be gone before the last calls of an exiting program.
 thread_local std::shared_ptr<void>* prediction_of_the_offer = nullptr;
-/// What calls that were offered to the planner then took on the host, for each unit of their size.
-auto& host_rates = *new std::unordered_map<uint64_t, Seconds>;
+
+/// The offers to the planner of one kind and size of call.
+struct Offers {
+  /// What an offer loses must stay a small share of the host's work. A longer loss than this is a start or a
+  /// compilation, which has been paid for.
+  void lose(Seconds seconds) {
+    constexpr Seconds longest_usual_loss = 2e-3;
+    constexpr double work_for_each_loss = 30;
+    pause = std::min(seconds, longest_usual_loss) * work_for_each_loss;
+  }
+
+  Seconds host_rate = 0;  ///< for each unit of a call's size; 0 until one has run there
+  Seconds pause = 0;      ///< of work on the host, before the next
+  int calls_passed_over = 0;
+};
+auto& offers_by_kind = *new std::unordered_map<uint64_t, Offers>;
 
 /// Gives its name to the calls inside it, unless it is inside another.
 class Naming {
@@ -105,20 +120,29 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
   const Services* services = is_worth_offering ? services_for(guess, seconds_now()).services : nullptr;
   if (services == nullptr || (!services->predicts() && !services->may_have_a_device())) return on_the_host();
 
-  Seconds& host_rate = host_rates[work.key()];
-  host_seconds_of_the_offer = host_rate > 0 ? host_rate * work.size : guess / services->threads();
-  // Planning would add too much to a call that the threads have been seen to finish this soon.
-  const bool is_quick =
-      host_rate > 0 && host_seconds_of_the_offer < shortest_to_offer / 2 && !preload.is_forced;
-  Object answer = is_quick ? nullptr : ask(hook.on_a_device, call);
+  Offers& offers = offers_by_kind[work.key()];
+  const Seconds on_host = offers.host_rate > 0 ? offers.host_rate * work.size : guess / services->threads();
   // It lasts while the host does the work.
-  const std::unique_ptr<std::shared_ptr<void>> prediction(std::exchange(prediction_of_the_offer, nullptr));
-  if (answer) return answer.release();
-  if (has_failed_for_good()) return nullptr;
+  std::unique_ptr<std::shared_ptr<void>> prediction;
+  if (offers.pause <= 0 || preload.is_forced || preload.is_reproducible || services->predicts()) {
+    host_seconds_of_the_offer = on_host;
+    equal_calls_of_the_offer = 1 + std::exchange(offers.calls_passed_over, 0);
+    const Seconds asked = seconds_now();
+    Object answer = ask(hook.on_a_device, call);
+    prediction.reset(std::exchange(prediction_of_the_offer, nullptr));
+    offers.lose(seconds_now() - asked - (answer ? on_host : 0));
+    if (answer) return answer.release();
+    if (has_failed_for_good()) return nullptr;
+  } else {
+    ++offers.calls_passed_over;
+  }
   const Seconds began = seconds_now();
   PyObject* result = on_the_host();
-  const Seconds rate = (seconds_now() - began) / work.size;
-  if (result != nullptr) host_rate = host_rate > 0 ? std::min(rate, 1.25 * host_rate) : rate;
+  const Seconds seconds = seconds_now() - began;
+  offers.pause -= seconds;
+  const Seconds rate = seconds / work.size;
+  if (result != nullptr)
+    offers.host_rate = offers.host_rate > 0 ? std::min(rate, 1.25 * offers.host_rate) : rate;
   return result;
 }
 
@@ -156,7 +180,7 @@ PyObject* with_own_threads(PyObject* /*module*/, PyObject* arguments) {
 }
 
 PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
-  Request request{context().name, host_seconds_of_the_offer};
+  Request request{context().name, host_seconds_of_the_offer, equal_calls_of_the_offer};
   PyObject* inputs = nullptr;
   PyObject* output = nullptr;
   PyObject* lengths = nullptr;
