@@ -56,6 +56,7 @@ const std::map<std::string, std::string> argument_lists{
     {"sytrf", "L n s*! i w"},           {"geev", "N V n g* v v ? ?~ w"},
     {"cgeev", "N V n g* v ? ?~ w q"},   {"zgeev", "N V n g* v ? ?~ w q"},
     {"hegvd", "1 V L n s*! d* v w r j"},                                  {"sytrs", "L n n f i g*!"},
+    {"sytrs2", "L n n f i g*! v"},
     {"sygv", "1 V L n s*! d* v w"},     {"hegv", "1 V L n s*! d* v w q"}, {"heev", "V L n s*! v w q"},
     {"ungqr", "n n n h*! t w"},         {"unmqr", "L N n n n h t g*! w"},
     {"syevx", "V I L n s* 0x 0x 1 8 0x k v ?! w k k"},   {"heevx", "V I L n s* 0x 0x 1 8 0x k v ?! w q k k"},

@@ -23,7 +23,7 @@ LETTERS = {
     **dict.fromkeys(["gemm", "symm", "syrk", "syr2k", "trmm", "trsm"], "sdcz"),
     **dict.fromkeys(["getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv"], "sdcz"),
     **dict.fromkeys(["potri", "trtrs", "trtri", "sytrf", "sytrs", "geev", "gesdd"], "sdcz"),
-    **dict.fromkeys(["geqrf", "gesvd", "gelsd"], "sdcz"),
+    **dict.fromkeys(["sytrs2", "geqrf", "gesvd", "gelsd"], "sdcz"),
     **dict.fromkeys(["hemm", "herk", "her2k", "ungqr", "unmqr", "heev", "heevd", "heevr", "heevx"], "cz"),
     **dict.fromkeys(["hegv", "hegvd", "hegvx"], "cz"),
     **dict.fromkeys(["orgqr", "ormqr", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx"], "sd"),

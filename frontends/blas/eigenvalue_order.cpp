@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/bounded_cache.hpp"
+#include "runtime/check/host_matrix.hpp"
+#include "runtime/os/process.hpp"
+
 namespace shunt::blas {
 namespace {
 
@@ -40,8 +44,6 @@ void permute(void* data, int64_t pitch, int64_t bytes, std::vector<int64_t> sour
   }
 }
 
-}  // namespace
-
 HostVector general_eigenvalues_of(const Original& original, const Call& call) {
   HostVector values;
   for (int64_t i = 0; i < call.sizes[0]; ++i) {
@@ -55,9 +57,21 @@ HostVector general_eigenvalues_of(const Original& original, const Call& call) {
   return values;
 }
 
-void put_in_order_of(const HostVector& earlier, const Original& original, const Call& call) {
+struct Orders {
+  BoundedCache<uint64_t, HostVector> by_fingerprint{256};
+};
+
+}  // namespace
+
+void note_order(uint64_t fingerprint, const Original& original, const Call& call) {
+  process::own<Orders>().by_fingerprint.store(fingerprint, general_eigenvalues_of(original, call));
+}
+
+bool put_in_noted_order(uint64_t fingerprint, const Original& original, const Call& call) {
+  const std::optional<HostVector> earlier = process::own<Orders>().by_fingerprint.find(fingerprint);
+  if (!earlier) return false;
   const std::vector<int64_t> sources =
-      sources_for(earlier, general_eigenvalues_of(original, call), !original.is_complex());
+      sources_for(*earlier, general_eigenvalues_of(original, call), !original.is_complex());
   const auto bytes = static_cast<int64_t>(shunt_dtype_bytes(original.dtype));
   permute(call.others[0], bytes, bytes, sources);
   if (!original.is_complex()) permute(call.others[1], bytes, bytes, sources);
@@ -65,6 +79,7 @@ void put_in_order_of(const HostVector& earlier, const Original& original, const 
     const auto [vectors, leading] = call.matrices[1 + side];
     if (call.modes[side] == 'V') permute(vectors, leading * bytes, call.sizes[0] * bytes, sources);
   }
+  return true;
 }
 
 }  // namespace shunt::blas

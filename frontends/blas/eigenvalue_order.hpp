@@ -3,14 +3,14 @@
 #pragma once
 
 #include "frontends/blas/call.hpp"
-#include "runtime/check/host_matrix.hpp"
 
 namespace shunt::blas {
 
-/// Those that a call of geev has just given.
-HostVector general_eigenvalues_of(const Original& original, const Call& call);
+/// After a device has answered a call of geev. Any of the program's libraries may make the next.
+void note_order(uint64_t fingerprint, const Original& original, const Call& call);
 
-/// Moves each of them, with its vectors, to where the nearest of `earlier` stood.
-void put_in_order_of(const HostVector& earlier, const Original& original, const Call& call);
+/// After the original has. Moves each eigenvalue, with its vectors, to where the device had the nearest.
+/// False if no order is noted for the matrix.
+bool put_in_noted_order(uint64_t fingerprint, const Original& original, const Call& call);
 
 }  // namespace shunt::blas

@@ -43,8 +43,6 @@ struct Record {
   std::atomic<int64_t> calls_to_sit_out = 0;
   /// By a matrix's fingerprint and the call's modes, for the latest that came again.
   BoundedCache<size_t, std::shared_ptr<const Orientation>> orientations{64};
-  /// By fingerprint, as a device gave them.
-  BoundedCache<uint64_t, HostVector> general_eigenvalues{256};
   std::once_flag is_classified;
   bool is_tuned = false;
 };
@@ -119,16 +117,11 @@ size_t key_of_orientation(const Precedent& precedent, const Call& call) {
   return precedent.fingerprint() ^ std::hash<std::string_view>{}(call.modes);
 }
 
-/// After a call of geev that went to the end. True if the original's answer now fits a device's earlier one.
-bool keep_one_order(Record& record, const Original& original, const Call& call, const Precedent& precedent,
-                    bool is_the_originals) {
-  if (!is_the_originals) {
-    record.general_eigenvalues.store(precedent.fingerprint(), general_eigenvalues_of(original, call));
-    return false;
-  }
-  const std::optional<HostVector> earlier = record.general_eigenvalues.find(precedent.fingerprint());
-  if (earlier) put_in_order_of(*earlier, original, call);
-  return earlier.has_value();
+/// For a call that the original has answered, although the matrix has a precedent.
+void note_orientation(Record& record, const Precedent& precedent, const Original& original, const Call& call,
+                      const Lowered& lowered) {
+  if (std::shared_ptr<const Orientation> found = Orientation::of(*original.routine, call, lowered))
+    record.orientations.store(key_of_orientation(precedent, call), std::move(found));
 }
 
 /// Whether that leaves no choice of where the call runs.
@@ -227,15 +220,11 @@ Kept serve(Original& original, const Call& call, const Word* words) {
     if (!outcome.ended_on_fallback) lowered.deliver();
     if (is_turned) turn_vectors(lowered, routine_check.turns());
     if (precedent != nullptr) {
-      const bool has_an_answer = routine_check.fallback_went_to_the_end();
-      if (is_bound && outcome.ended_on_fallback && has_an_answer) {
-        if (std::shared_ptr<const Orientation> found = Orientation::of(*original.routine, call, lowered))
-          record.orientations.store(key_of_orientation(*precedent, call), std::move(found));
-      }
-      const bool follows_the_device =
-          original.routine->id == Id::geev && has_an_answer &&
-          keep_one_order(usual, original, call, *precedent, outcome.ended_on_fallback);
-      if (!follows_the_device)
+      const bool is_the_originals = outcome.ended_on_fallback && routine_check.fallback_went_to_the_end();
+      const bool has_an_order = original.routine->id == Id::geev;
+      if (is_bound && is_the_originals) note_orientation(record, *precedent, original, call, lowered);
+      if (has_an_order && !outcome.ended_on_fallback) note_order(precedent->fingerprint(), original, call);
+      if (!(has_an_order && is_the_originals && put_in_noted_order(precedent->fingerprint(), original, call)))
         precedent->follow(outcome.ended_on_fallback || is_turned ? nullptr : outcome.device->id().c_str());
     }
     if (!ignores_timings && !is_for_less && !runtime.watches_every_call() &&

@@ -60,6 +60,7 @@ std::vector<Array> places_for(const Routine& routine, const Call& call, int64_t*
     case Id::getrs:
     case Id::sytrf:
     case Id::sytrs:
+    case Id::sytrs2:
     case Id::gesv: return {a, {pivots}, b};
     case Id::getri: return {{pivots}, a};
     case Id::orgqr:
@@ -88,7 +89,7 @@ void* eigenvalues_in(const Routine& routine, const Call& call) {
   return call.others[routine.has_a_range() ? place_of(routine, range_w) : routine.is_generalised() ? 1 : 0];
 }
 
-bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri || id == Id::sytrs; }
+bool reads_pivots(Id id) { return id == Id::getrs || id == Id::getri || id == Id::sytrs || id == Id::sytrs2; }
 
 }  // namespace
 
@@ -98,6 +99,7 @@ const Operation& operation_for(Id id) {
   if (routine.is_linpack()) return routine_named("geqrf");
   switch (id) {
     case Id::trtrs: return routine_named("trsm");
+    case Id::sytrs2: return routine_named("sytrs");
     case Id::ungqr: return routine_named("orgqr");
     case Id::unmqr: return routine_named("ormqr");
     case Id::gesvd: return routine_named("gesdd");

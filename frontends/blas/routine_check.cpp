@@ -35,7 +35,8 @@ HostMatrix RoutineCheck::before(const Operand& operand, size_t value) const {
 }
 
 HostMatrix RoutineCheck::first_matrix() const {
-  if (is_one_of(id_, {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::sytrs, Id::ormqr, Id::unmqr}))
+  if (is_one_of(id_,
+                {Id::trsm, Id::trtrs, Id::getrs, Id::potrs, Id::sytrs, Id::sytrs2, Id::ormqr, Id::unmqr}))
     return before(kernel_.inputs[0], kernel_.inputs[0].value);
   return before(kernel_.outputs[0], kernel_.outputs[0].updates.value_or(0));
 }
@@ -156,7 +157,7 @@ const char* RoutineCheck::reason_to_decline() {
   if (is_one_of(id_, {Id::getrs, Id::getri, Id::potrs, Id::potri}) && !has_usable_diagonal()) return singular;
   if (is_one_of(id_, {Id::getrs, Id::getri}) && !has_lapacks_pivots())
     return "its pivots are not those of getrf";
-  if (id_ != Id::sytrs) return nullptr;
+  if (!is_one_of(id_, {Id::sytrs, Id::sytrs2})) return nullptr;
   if (!has_sytrfs_pivots()) return "its pivots are not those of sytrf";
   const double least = least_block(first_matrix(), lowered_.pivots().data());
   return least < (original_.is_double() ? DBL_MIN : FLT_MIN) ? singular : nullptr;

@@ -39,6 +39,7 @@
   X(potri, ANY,     FORTRAN,  5, "cnMli",                    "UL",            cubed,       1)  \
   X(sytrf, ANY,     FORTRAN,  8, "cnMlPWwi",                 "UL",            cubed,       1)  \
   X(sytrs, ANY,     FORTRAN,  9, "cnnMlPMli",                "UL",            first_twice, 1)  \
+  X(sytrs2, ANY,    FORTRAN, 10, "cnnMlPMlVi",               "UL",            first_twice, 1)  \
   X(trtrs, ANY,     FORTRAN, 10, "cccnnMlMli",               "UL NTC NU",     first_twice, 1)  \
   X(trtri, ANY,     FORTRAN,  6, "ccnMli",                   "UL NU",         cubed,       1)  \
   X(syev,  REAL,    FORTRAN,  9, "ccnMlVWwi",                "NV UL",         cubed,       8)  \

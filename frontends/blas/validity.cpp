@@ -117,6 +117,7 @@ MatrixShape shape_of(Id id, const Call& call, int index) {
     case Id::gesv:
     case Id::potrs:
     case Id::sytrs:
+    case Id::sytrs2:
     case Id::trtrs:
     case Id::posv: return {x, index == 0 ? x : y};
     case Id::ormqr:

@@ -1,7 +1,6 @@
 #include "frontends/numpy/lowering.hpp"
 
 #include <bit>
-#include <cfenv>
 #include <cstring>
 #include <numeric>
 #include <shunt/error.hpp>
@@ -182,9 +181,8 @@ class Lowering {
       raise_alarm_for(where(inputs[1] == 0 || astype(inputs[1], int64) == -1, NAN, 0.0F));
     // For one exponent of 0.5, some versions of NumPy take a square root, which differs at -0 and -infinity.
     if (name == "power" && is_floating(result.dtype()) && may_repeat_one_half(statement.operands[1])) {
-      result =
-          where(inputs[1] == 0.5 && signbit(inputs[0]) && (inputs[0] == 0 || isinf(inputs[0])), NAN, result);
-      needs_a_test = true;
+      const Array differs = signbit(inputs[0]) && (inputs[0] == 0 || isinf(inputs[0]));
+      raise_alarm_for(where(differs && inputs[1] == 0.5, NAN, 0.0F));
     }
     const bool has_traces = pass_traces_on(statement, inputs, propagating, result);
     write(statement.output, result,
@@ -211,10 +209,9 @@ class Lowering {
     const std::string_view name = statement.operation;
     const bool has_traces = is_inexact(statement.output.dtype) && suspects_.pass_on(statement.operands[0]);
     if (name == "add") {
-      // A device's sum of huge terms that cancel stays finite, where NumPy's overflows and warns.
+      // A device's sum of huge terms that cancel stays finite, where NumPy's overflows.
       const int64_t terms = x.size() / std::max<int64_t>(1, statement.output.shape.product());
-      if (is_inexact(x.dtype()) && (statement.warned_flags & FE_OVERFLOW) != 0)
-        x = with_trace_of(x * terms, x);
+      if (is_inexact(x.dtype())) x = with_trace_of(x * terms, x);
       return write(statement.output, sum(x, axes), is_inexact(x.dtype()));
     }
     if (has_traces) x = with_trace_of(x, x);

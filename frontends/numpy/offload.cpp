@@ -28,26 +28,26 @@ bool has_non_finite(const StridedMemory& output) {
   return job->has_found_non_finite();
 }
 
-// Doubts show in the result itself, so that one evaluation writes it straight into the output. Only indices
-// can be in doubt among integers.
-constexpr int64_t doubtful_index = -1;
-
-Array result_of(const Request& request) {
+LoweredFormula lowered_from(const Request& request) {
   std::vector<Array> inputs;
   inputs.reserve(request.inputs.size());
   for (const StridedMemory& input : request.inputs) inputs.push_back(borrow_strided(input));
-  const auto [found, doubts] = lower(request.formula, inputs);
-  Array result = astype(found, request.output.dtype);
-  if (!doubts) return result;
-  return is_inexact(result.dtype()) ? where(any(*doubts), NAN, result)
-                                    : where(any(*doubts), doubtful_index, result);
+  LoweredFormula lowered = lower(request.formula, inputs);
+  lowered.result = astype(lowered.result, request.output.dtype);
+  return lowered;
 }
 
-// Libraries differ in where NaN and infinity spread to, and the original warns of them.
-bool is_in_doubt(const Request& request) {
-  if (is_inexact(request.output.dtype)) return has_non_finite(request.output);
-  return std::string_view(request.formula.operation) == "argsort" &&
-         *static_cast<const int64_t*>(request.output.data) == doubtful_index;
+// Doubts show in the result itself, as NaN or as the index -1 everywhere. So one evaluation can write it
+// straight into the output.
+Array with_doubts_shown(LoweredFormula lowered) {
+  auto& [result, doubts] = lowered;
+  if (!doubts) return std::move(result);
+  return is_inexact(result.dtype()) ? where(any(*doubts), NAN, result) : where(any(*doubts), -1, result);
+}
+
+bool shows_doubts(const StridedMemory& output) {
+  if (output.dtype == int64) return *static_cast<const int64_t*>(output.data) == -1;
+  return has_non_finite({output.data, output.dtype, {1}, {1}});
 }
 
 }  // namespace
@@ -61,16 +61,23 @@ bool may_have_a_device() try {
   return false;
 }
 
-bool offload(const Request& request, CoreLimit cores) try {
+Offloaded offload(const Request& request, CoreLimit cores) try {
   const Runtime::Offer offer(request.row, {cores, request.host_seconds, request.equal_calls});
   const CopyThreads::Limit limit(cores.most);
-  copy_to_strided(result_of(request), request.output);
-  return !is_in_doubt(request);
+  LoweredFormula lowered = lowered_from(request);
+  const bool may_have_doubts = lowered.doubts.has_value();
+  Array result = with_doubts_shown(std::move(lowered));
+  copy_to_strided(std::move(result), request.output);
+  // Libraries differ in where NaN and infinity spread to, and the original warns of them.
+  const bool is_of_no_use = may_have_doubts
+                                ? shows_doubts(request.output)
+                                : is_inexact(request.output.dtype) && has_non_finite(request.output);
+  return is_of_no_use ? Offloaded::in_vain : Offloaded::yes;
 } catch (const Runtime::Offer::Declined&) {
-  return false;
+  return Offloaded::no;
 } catch (const std::exception& failure) {
   log_line(LogLevel::info, fmt::format("{} was left to the host: {}", request.row, failure.what()));
-  return false;
+  return Offloaded::no;
 }
 
 bool predicts() try {
@@ -101,7 +108,7 @@ std::shared_ptr<void> predict_arrays(const char* row, bool results_to_host, int 
 }
 
 std::shared_ptr<void> predict_call(const Request& request) {
-  return predict_arrays(request.row, true, 0, [&] { return std::vector{result_of(request)}; });
+  return predict_arrays(request.row, true, 0, [&] { return std::vector{lowered_from(request).result}; });
 }
 
 }  // namespace shunt::numpy

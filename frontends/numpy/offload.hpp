@@ -9,7 +9,7 @@ namespace shunt::numpy {
 
 // See Services.
 bool may_have_a_device();
-bool offload(const Request& request, CoreLimit cores);
+Offloaded offload(const Request& request, CoreLimit cores);
 bool predicts();
 std::shared_ptr<void> predict_call(const Request& request);
 

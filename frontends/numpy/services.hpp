@@ -29,6 +29,8 @@ struct Request {
   StridedMemory output;
 };
 
+enum class Offloaded : uint8_t { yes, no, in_vain };
+
 /// A call of which a device has an argument, and is to keep the result.
 struct ResidentCall {
   const Formula& formula;
@@ -76,8 +78,8 @@ struct Services {
   bool (*may_have_a_device)();
   /// Whether a device is being started or measured, or is compiling.
   bool (*is_getting_ready)();
-  /// False if the host is to do it. The output may then hold anything.
-  bool (*offload)(const Request& request);
+  /// Unless it gives `yes`, the host is to do it, and the output may hold anything.
+  Offloaded (*offload)(const Request& request);
   /// Null if the host is to run it.
   std::unique_ptr<TapeRun> (*offer_tape)(const Tape& tape, const TapeOffer& offer);
   /// Nothing if the host is to do it.

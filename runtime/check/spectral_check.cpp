@@ -166,12 +166,15 @@ class SpectralCheck {
     // The vectors are as much longer as b is nearer to being singular, and they magnify any routine's
     // rounding.
     const Wide growth = size_of(q.matrix) * length_of(y) / std::sqrt(order);
-    const Wide bound = tolerance_ * std::max<Wide>(1, growth * size_of_b);
+    const Wide condition = std::max<Wide>(1, growth * size_of_b);
+    const Wide bound = tolerance_ * condition;
     const HostVector image = b * y;
     if (!(bound < 0.1L) || !is_within(q.adjoint() * image, x, bound)) return false;
+    // The values feel only the condition of b's factor.
+    const Wide share = tolerance_ * std::sqrt(condition);
     return type == 1
-               ? is_within(q.adjoint() * (a * y), scaled, (bound * norm_) + (tolerance_ * growth * size_of_a))
-               : is_within(q.adjoint() * (b * (a * image)), scaled, bound * size_of_product);
+               ? is_within(q.adjoint() * (a * y), scaled, (share * norm_) + (tolerance_ * growth * size_of_a))
+               : is_within(q.adjoint() * (b * (a * image)), scaled, share * size_of_product);
   }
 
   /// `result` has the solutions, and below them, if there is room, the residuals in another basis.

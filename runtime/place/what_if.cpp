@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/operations/operations.hpp"
+#include "core/types/dtype.hpp"
 #include "planner/cost_model.hpp"
 #include "runtime/place/candidates.hpp"
 #include "runtime/place/uploads.hpp"
@@ -62,6 +64,21 @@ void imagine_moves(const KernelGraph& graph, std::span<const std::shared_ptr<Sto
 }
 
 }  // namespace
+
+// A profile lists the routines of the version that made it. A device that then had all of the CPU's is taken
+// to have kept up with it.
+WhatIf::WhatIf(std::vector<DeviceRecord> machine, Recorder& recorder)
+    : machine_(std::move(machine)), recorder_(recorder) {
+  const std::set<RateKey> of_the_cpu = machine_.front().profile->routines;
+  for (DeviceRecord& device : machine_) {
+    if (of_the_cpu.empty() || !std::ranges::includes(device.profile->routines, of_the_cpu)) continue;
+    auto completed = std::make_shared<DeviceProfile>(*device.profile);
+    for (const Operation* operation : routine_operations()) {
+      for (const DType dtype : blas_types) completed->routines.emplace(operation->name, dtype);
+    }
+    device.profile = std::move(completed);
+  }
+}
 
 Problem WhatIf::problem_for(const KernelGraph& graph, const Options& options, bool results_to_host) const {
   Problem problem{.graph = graph,

@@ -18,8 +18,7 @@ class WhatIf {
 
  public:
   /// The CPU comes first.
-  WhatIf(std::vector<DeviceRecord> machine, Recorder& recorder)
-      : machine_(std::move(machine)), recorder_(recorder) {}
+  WhatIf(std::vector<DeviceRecord> machine, Recorder& recorder);
 
   /// `storages` are those that the run has left, which took `seconds`.
   void predict(const KernelGraph& graph, std::span<const std::shared_ptr<Storage>> storages,

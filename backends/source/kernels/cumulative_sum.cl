@@ -5,7 +5,7 @@
 // those are the `carries` of a later launch. x may be out.
 //
 // Huge terms that cancel may overflow in a tree, but not in their order. So a scan of reals notes in `findings`
-// whether it has met such a term and whether a sum is not finite. If both hold, the sums are made again.
+// whether it has met such a term and whether a sum is not finite. If both hold, such sums are made again.
 
 KERNEL void scan(GLOBAL const T* x, i64 x_offset, i64 outer_stride, i64 position_stride, GLOBAL T* out, i64 out_offset,
                  GLOBAL const T* carries, i64 carries_offset, i64 columns, i64 inner, i64 length, i64 span,
@@ -68,13 +68,19 @@ KERNEL void add_in_order(GLOBAL const T* x, i64 x_offset, i64 outer_stride, i64 
   for (i64 column = (i64)GROUP * THREADS + THREAD; column < columns; column += all_threads) {
     const i64 outer = column / inner;
     const i64 within = column - outer * inner;
+    GLOBAL T* sums = out + out_offset + outer * length * inner + within;
     T sum = ZERO;
     for (i64 first = 0; first < length; first += RUN) {
-      T terms[RUN];
-      UNROLLED for (i32 i = 0; i < RUN; ++i)
-        terms[i] = x[x_offset + outer * outer_stride + LESSER(first + i, length - 1) * position_stride + within];
+      T terms[RUN], found[RUN];
       UNROLLED for (i32 i = 0; i < RUN; ++i) {
-        if (first + i < length) out[out_offset + (outer * length + first + i) * inner + within] = sum += terms[i];
+        const i64 at = LESSER(first + i, length - 1);
+        terms[i] = x[x_offset + outer * outer_stride + at * position_stride + within];
+        found[i] = sums[at * inner];
+      }
+      // The tree's finite sums are the more accurate.
+      UNROLLED for (i32 i = 0; i < RUN; ++i) {
+        sum = found[i] - found[i] == 0 ? found[i] : sum + terms[i];
+        if (first + i < length) sums[(first + i) * inner] = sum;
       }
     }
   }

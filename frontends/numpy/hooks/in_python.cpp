@@ -12,19 +12,24 @@ namespace {
 // No device repays the trip for a call that takes less.
 constexpr Seconds shortest_to_offer = 1e-3;
 
-thread_local Seconds host_seconds_of_the_offer = 0;
-thread_local int equal_calls_of_the_offer = 1;
-// A thread-local with a destructor would be gone before the last calls of an exiting program.
-thread_local std::shared_ptr<void>* prediction_of_the_offer = nullptr;
+/// What passes between a hook and the `offload` that its way calls.
+struct Offer {
+  Seconds host_seconds;
+  int equal_calls;
+  bool was_in_vain = false;
+  std::shared_ptr<void> prediction;  ///< lasts while the host does the work
+};
+/// It stays while the host does the work, so that the calls inside that are not offered again.
+thread_local Offer* offer_here = nullptr;
 
 /// The offers to the planner of one kind and size of call.
 struct Offers {
-  /// What an offer loses must stay a small share of the host's work. A longer loss than this is a start or a
-  /// compilation, which has been paid for.
-  void lose(Seconds seconds) {
+  /// What offers lose must stay a small share of the host's work. Unless the result was of no use, a longer
+  /// loss than usual is a start or a compilation, which has been paid for.
+  void lose(Seconds seconds, bool was_in_vain) {
     constexpr Seconds longest_usual_loss = 2e-3;
     constexpr double work_for_each_loss = 30;
-    pause = std::min(seconds, longest_usual_loss) * work_for_each_loss;
+    pause = (was_in_vain ? seconds : std::min(seconds, longest_usual_loss)) * work_for_each_loss;
   }
 
   Seconds host_rate = 0;  ///< for each unit of a call's size; 0 until one has run there
@@ -47,6 +52,32 @@ class Naming {
   const char* outer_;
 };
 
+Object attribute_of(const Object& object, const char* name) {
+  return Object(object ? PyObject_GetAttrString(object.get(), name) : nullptr);
+}
+
+bool is_in_a_way_or_numpy(const Object& traceback) {
+  const Object globals = attribute_of(attribute_of(traceback, "tb_frame"), "f_globals");
+  PyObject* name = globals ? PyDict_GetItemString(globals.get(), "__name__") : nullptr;
+  const char* text = name != nullptr ? PyUnicode_AsUTF8AndSize(name, nullptr) : nullptr;
+  const std::string_view module = text != nullptr ? text : "";
+  return module.starts_with("_shunt_numpy") || module.starts_with("numpy.");
+}
+
+/// For a Ctrl-C, or whatever else a signal handler has raised inside a way. The handler's frames stay.
+void hide_own_frames() {
+  std::array<PyObject*, 3> failure{};
+  PyErr_Fetch(failure.data(), &failure[1], &failure[2]);
+  PyErr_NormalizeException(failure.data(), &failure[1], &failure[2]);
+  Object kept(failure[2]);
+  while (kept && is_in_a_way_or_numpy(kept)) {
+    kept = attribute_of(kept, "tb_next");
+    if (kept.get() == Py_None) kept.reset();
+  }
+  PyException_SetTraceback(failure[1], kept ? kept.get() : Py_None);
+  PyErr_Restore(failure[0], failure[1], kept.release());
+}
+
 Object ask(PyObject* way, const Call& call) {
   const Bypass bypass(call.hook);
   const bool before = std::exchange(context().fills_new_arrays, true);
@@ -54,6 +85,7 @@ Object ask(PyObject* way, const Call& call) {
   Object result = call.pass_to(way, call.hook.function);
   // A signal handler may have raised as a scope of `np.errstate` began or ended.
   if (!result) set_error_state(error_state.get());
+  if (!result && PyErr_Occurred() != nullptr) hide_own_frames();
   context().fills_new_arrays = before;
   return result.get() == Py_NotImplemented ? nullptr : std::move(result);
 }
@@ -115,22 +147,21 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
                : call.original();
   };
   const Seconds guess = work.guess * work.size;
-  const bool is_worth_offering =
-      hook.on_a_device != nullptr && (preload.is_forced || guess >= shortest_to_offer);
+  const bool is_worth_offering = hook.on_a_device != nullptr && offer_here == nullptr &&
+                                 (preload.is_forced || guess >= shortest_to_offer);
   const Services* services = is_worth_offering ? services_for(guess, seconds_now()).services : nullptr;
   if (services == nullptr || (!services->predicts() && !services->may_have_a_device())) return on_the_host();
 
   Offers& offers = offers_by_kind[work.key()];
-  const Seconds on_host = offers.host_rate > 0 ? offers.host_rate * work.size : guess / services->threads();
-  // It lasts while the host does the work.
-  std::unique_ptr<std::shared_ptr<void>> prediction;
+  Offer offer{offers.host_rate > 0 ? offers.host_rate * work.size : guess / services->threads(),
+              1 + offers.calls_passed_over};
+  const std::unique_ptr<Offer, void (*)(Offer*)> scope(offer_here = &offer,
+                                                       [](Offer*) { offer_here = nullptr; });
   if (offers.pause <= 0 || preload.is_forced || preload.is_reproducible || services->predicts()) {
-    host_seconds_of_the_offer = on_host;
-    equal_calls_of_the_offer = 1 + std::exchange(offers.calls_passed_over, 0);
     const Seconds asked = seconds_now();
     Object answer = ask(hook.on_a_device, call);
-    prediction.reset(std::exchange(prediction_of_the_offer, nullptr));
-    offers.lose(seconds_now() - asked - (answer ? on_host : 0));
+    offers.calls_passed_over = 0;
+    offers.lose(seconds_now() - asked - (answer ? offer.host_seconds : 0), offer.was_in_vain);
     if (answer) return answer.release();
     if (has_failed_for_good()) return nullptr;
   } else {
@@ -180,7 +211,9 @@ PyObject* with_own_threads(PyObject* /*module*/, PyObject* arguments) {
 }
 
 PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
-  Request request{context().name, host_seconds_of_the_offer, equal_calls_of_the_offer};
+  if (offer_here == nullptr) Py_RETURN_FALSE;
+  Offer& offer = *offer_here;
+  Request request{context().name, offer.host_seconds, offer.equal_calls};
   PyObject* inputs = nullptr;
   PyObject* output = nullptr;
   PyObject* lengths = nullptr;
@@ -200,9 +233,11 @@ PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
   bool is_done = false;
   {
     const WithoutTheGil released;
-    is_done = loaded_services()->offload(request);
-    if (!is_done && prediction_of_the_offer == nullptr && loaded_services()->predicts())
-      prediction_of_the_offer = new std::shared_ptr<void>(loaded_services()->predict_call(request));
+    const Offloaded outcome = loaded_services()->offload(request);
+    is_done = outcome == Offloaded::yes;
+    offer.was_in_vain = outcome == Offloaded::in_vain;
+    if (!is_done && !offer.prediction && loaded_services()->predicts())
+      offer.prediction = loaded_services()->predict_call(request);
   }
   if (is_done) ++context().records;
   return PyBool_FromLong(is_done ? 1 : 0);

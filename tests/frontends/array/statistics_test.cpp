@@ -143,6 +143,12 @@ TEST_P(Statistics, HugeTermsCancelInARunningSum) {
   }
 }
 
+TEST_P(Statistics, AHugeTermBesideANanSpoilsNoOtherRunningSum) {
+  const Array i = reshape(arange(2'000'000), {2, -1});
+  const Array terms = astype(where(i == 5, 1e37, where(i == 9, NAN, 0.1)), float32);
+  EXPECT_NEAR((cumulative_sum(terms, 1)[{1, -1}].item<float>()), 100'000, 1);
+}
+
 TEST_P(Statistics, ScatterAddMirrorsTake) {
   const Array x = zeros({2, 3}, int32);
   EXPECT_THAT(values_of(scatter_add(x, asarray({-1, 0, 2}), asarray({{1, 2, 3}, {4, 5, 6}}), 1)),

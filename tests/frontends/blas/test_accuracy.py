@@ -96,6 +96,28 @@ for dtype, lower in (("d", True), ("D", False), ("f", False), ("F", True)):
     assert report.calls(lapack_device) == report.calls() == 12
 
 
+ILL_CONDITIONED = """
+n = 200
+a, q = random.standard_normal((n, n)), np.eye(n)
+for _ in range(30):
+    q = times(q, orthogonal(n))
+for dtype, digits in (("f", 3), ("d", 10)):
+    b = times(q * np.logspace(0, -digits, n), q.T)
+    for type in (1, 2, 3):
+        show(*sl.eigh((a + a.T).astype(dtype), b.astype(dtype), type=type))
+"""
+
+
+def test_an_ill_conditioned_metric_hides_no_wrong_eigenvalue(shunt):
+    shunt.use_mock()
+    report = with_the_originals_bits(shunt, ILL_CONDITIONED, "mock", MOCK_WRONG="value")
+    assert report.calls("original", "failed its check") == 6
+
+
+def test_right_results_pass_with_such_a_metric(shunt, lapack_device):
+    assert shunt.python(PREAMBLE + ILL_CONDITIONED, "--force", lapack_device).calls(lapack_device) == 6
+
+
 def test_eigenvalues_between_two_bounds_move_unless_one_lies_at_a_bound(shunt, lapack_device):
     script = """
 n = 90

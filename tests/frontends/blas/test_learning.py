@@ -225,7 +225,7 @@ def test_they_fit_although_the_device_declines_to_find_them(shunt, factor):
     script = f"""
 import numpy as np, scipy.linalg as sl
 a = np.random.default_rng(0).standard_normal((200, 200)) * {factor}
-values = sl.eig(a)[0]
+values = np.linalg.eig(a)[0]
 for _ in range(2):
     again, left, right = sl.eig(a, left=True)
     assert np.allclose(again, values) and np.allclose(sl.eigvals(a), values)

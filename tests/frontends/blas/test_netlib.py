@@ -87,7 +87,7 @@ def test_linear_equations(shunt, lapack_device, letter):
     assert output.count("passed the threshold") == len(paths) + 3
     assert output.count("passed the tests of the error exits") == len(paths) + 3
     names = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
-    names |= {"sytrf", "sytrs", "geqrf", "gelsd"}
+    names |= {"sytrf", "sytrs", "sytrs2", "geqrf", "gelsd"}
     names |= {"orgqr", "ormqr"} if letter in "sd" else {"ungqr", "unmqr"}
     assert_calls_left(report, lapack_device, names)
 

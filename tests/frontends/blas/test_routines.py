@@ -13,7 +13,9 @@ LEVEL3 = {"gemm", "symm", "hemm", "syrk", "herk", "syr2k", "her2k", "trmm", "trs
 REAL_LAPACK = {"orgqr", "ormqr", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx"}
 COMPLEX_LAPACK = {{"sy": "he", "or": "un"}[name[:2]] + name[2:] for name in REAL_LAPACK}
 LAPACK = {"getrf", "getrs", "gesv", "getri", "potrf", "potrs", "posv", "potri", "trtrs", "trtri"}
-LAPACK |= {"sytrf", "sytrs", "geev", "geqrf", "gesdd", "gesvd", "gelsd"} | REAL_LAPACK | COMPLEX_LAPACK
+LAPACK |= (
+    {"sytrf", "sytrs", "sytrs2", "geev", "geqrf", "gesdd", "gesvd", "gelsd"} | REAL_LAPACK | COMPLEX_LAPACK
+)
 
 
 def run(shunt, device, program, *words, **variables):

@@ -276,6 +276,16 @@ def test_what_if_predicts_a_transform_once(shunt):
     assert min(sum(row[time] for row in rows) for time in ("seconds", "predicted_seconds")) > 0
 
 
+def test_what_if_predicts_routines_that_are_newer_than_the_profile(shunt):
+    script = "import numpy as np; np.linalg.eig(np.random.default_rng(0).random((300, 300)))"
+    h100 = json.loads((shunt.tree / "lib/shunt/profiles/h100.json").read_text())
+    for device in h100["devices"]:
+        routines = device["measured"]["routines"]
+        routines["float64"] = [name for name in routines["float64"] if name != "geev"]
+    (row,) = (row for row in predict(shunt, script, h100)["what_if"]["operations"] if row["name"] == "geev")
+    assert row["predicted_seconds"] > 0
+
+
 def test_a_quick_tune_says_what_it_stored_and_what_changed(shunt):
     use_cpu_and_mock(shunt)
     first = shunt("tune", "--quick").stdout

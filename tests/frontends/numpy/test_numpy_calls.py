@@ -122,6 +122,49 @@ def test_on_a_device_each_call_does_so_but_for_rounding(shunt, family, device):
     assert set(ON_DEVICES[family].split()) <= report.names(device)
 
 
+def on_the_mock(shunt, script, *flags):
+    shunt.use_mock()
+    return shunt.python(script, *flags, MOCK_VERSION=3, SHUNT_DISABLE="statements")
+
+
+def test_a_gradient_is_exactly_zero_where_the_data_is_flat(shunt):
+    script = """
+import numpy as np, scipy.ndimage as nd
+assert not nd.gaussian_gradient_magnitude(np.full((99, 99), 200.0), 3).any()
+x, tiny = np.arange(9999.0), np.array([1, 2, 5]) * 1e-19
+print(nd.correlate1d(x, tiny).tobytes())
+"""
+    report = on_the_mock(shunt, script, "--force", "mock")
+    assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
+    assert "correlate1d" in report.names("mock:0")
+
+
+@pytest.mark.parametrize(("special", "is_left_to_the_host"), [("np.inf", False), ("-0.0", True)])
+def test_a_device_sorts_an_array_only_once(shunt, special, is_left_to_the_host):
+    script = f"import numpy as np; np.sort(np.append(np.arange(99999.0), {special}))"
+    report = on_the_mock(shunt, script, "--force", "mock")
+    assert 800_000 <= report["devices"][0]["bytes_out"] < 1_600_000
+    assert (report.calls(name="sort") > report.calls("mock:0", name="sort")) == is_left_to_the_host
+
+
+def test_an_interrupted_call_shows_no_frame_of_shunts(shunt):
+    script = """
+import numpy as np, signal, traceback
+def handler(*_):
+    raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, handler)
+a = np.random.default_rng(0).random(1 << 20)
+for _ in range(9):
+    try:
+        signal.setitimer(0, 0.03)
+        while True:
+            a.argsort()
+    except KeyboardInterrupt as failure:
+        assert [each.name for each in traceback.extract_tb(failure.__traceback__)] == ["<module>", "handler"]
+"""
+    shunt.python(script, "--force", "cpu", SHUNT_DISABLE="statements")
+
+
 def test_linear_algebra_reaches_the_device(shunt, lapack_device):
     report = compare_family(shunt, "linear_algebra", 150, lapack_device, True)
     assert {"gesv", "potrf", "syevd"} <= report.names(lapack_device)

@@ -23,7 +23,11 @@ PART = {
         *(f"{CORE}.tests.test_{each}" for each in ("umath", "ufunc", "numeric", "indexing", "einsum")),
         *("numpy.fft", "numpy.lib.tests.test_histograms", "numpy.random.tests.test_generator_mt19937"),
     ],
-    "scipy": ["scipy.fft.tests.test_basic", "scipy.spatial.tests.test_distance"],
+    "scipy": [
+        "scipy.fft.tests.test_basic",
+        "scipy.spatial.tests.test_distance",
+        "scipy.ndimage.tests.test_filters",
+    ],
 }
 # The tests that pass only without shunt, each with its reason. On the CPU there are none.
 EXCEPTIONS_ON_A_GPU = {
@@ -31,6 +35,7 @@ EXCEPTIONS_ON_A_GPU = {
     r"test_from_win_equals_dual_unitary": "it expects the last bits of transforms to cancel",
     r"TestSTFT::test_roundtrip_scaling": "it expects a transform to give exact zeros",
     r"TestFFT1D::test_i?r?fftn_out_and_s_interaction": "it expects the host's last bits from the device",
+    r"test_ufunc_noncontiguous": "it expects the host's last bits of `exp` from the device",
 }
 
 

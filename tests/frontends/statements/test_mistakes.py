@@ -84,6 +84,23 @@ def test_a_power_of_one_half_is_numpys_where_a_square_root_differs(shunt, place,
     assert steps_on(compare(shunt, script, place)) > 3
 
 
+def test_a_power_of_one_half_keeps_a_mask_of_nan_on_its_device(shunt, place):
+    script = """
+        np.seterr(all="ignore")
+        for step in range(9):
+            c = np.power(np.where(a == 7, np.nan, a + step), 0.5)
+            print(c[0, 6], round(c[0, 8], 9))"""
+    assert steps_on(compare(shunt, script, place), place) > 30
+
+
+def test_a_sum_overflows_as_numpys_does_although_that_is_ignored(shunt, place):
+    script = """
+        np.seterr(all="ignore")
+        for step in range(3):
+            print((np.where(a % 8 == 0, 1.0, np.where(a % 8 == 1, -1.0, 0.0)) * 1e308).sum())"""
+    assert steps_on(compare(shunt, script, place)) > 3
+
+
 def test_filters_and_errstate_count_as_they_were_at_the_statement(shunt, place):
     script = """
         import warnings

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, ranges, require, require_plain, run, run_in_place, slabs
+from .parts import Array, Function, Strictly, ranges, require, require_plain, run, run_in_place, slabs
 
 # SciPy's numbers for the ways to go on beyond an edge, and those of shunt::PadMode. -1 pads with zeros.
 PAD_MODES = {0: 0, 1: 1, 2: 3, 3: 2, 4: -1, 5: 1, 6: -1}
@@ -67,9 +67,11 @@ def _correlate_on_a_device(source: Array, weights: Array, target: Array, mode: i
     require(source.dtype.kind == target.dtype.kind == "f")
     require(all(own <= length for own, length in zip(weights.shape, source.shape, strict=True)))
     # If the device's result is of no use, the original needs its input.
-    result = np.empty_like(target) if np.may_share_memory(source, target) else target
+    in_place = np.may_share_memory(source, target)
+    require(not in_place or _native.has_room_for(target.nbytes))
+    result = np.empty_like(target) if in_place else target
     require(_native.offload("correlate", [source, weights], result, PAD_MODES[mode], [], []))
-    if result is not target:
+    if in_place:
         target[...] = result
 
 
@@ -86,6 +88,13 @@ def along_an_axis_on_a_device(
     _require_images(source, target)
     require_plain(weights)
     require(origin == 0 and weights.ndim == 1)
+    # SciPy pairs the terms of weights that are within this of being odd or even. Odd ones then cancel exactly
+    # where the data is flat, and programs test for that.
+    if weights.size % 2 == 1:
+        with Strictly():
+            left, right = weights[: weights.size // 2], weights[: weights.size // 2 : -1]
+            odd, even = (np.abs(left + sign * right).max(initial=0) for sign in (1, -1))
+        require(even == 0 or min(odd, even) > np.finfo(float).eps)
     shape = [1] * source.ndim
     shape[axis] = weights.size
     _correlate_on_a_device(source, weights.reshape(shape), target, mode, outside)

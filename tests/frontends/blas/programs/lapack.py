@@ -144,6 +144,8 @@ class Checks:
             a = Matrix(only_triangle(whole + whole.T, uplo.upper(), elsewhere), CANARY)
             after = self.agree("sytrf", uplo, n, a, self.library.integers(n + 1), Work(self.dtype))
             self.agree("sytrs", uplo, n, 3, *after[2:4], Matrix(self.general(n, 3), CANARY))
+            b, work = Matrix(self.general(n, 3), CANARY), np.zeros(n, self.dtype)
+            self.agree("sytrs2", uplo, n, 3, *after[2:4], b, work, loosely=[6])
 
     def triangles(self, n):
         for uplo, diag in ("UN", "LN", "LU", "UU") if n < 500 else ["LN"]:
