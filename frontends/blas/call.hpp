@@ -104,6 +104,7 @@ struct Call {
   int64_t first_wanted;
   int64_t wanted;
   Precedents* precedents;  ///< null unless the call is to agree with earlier ones
+  bool waives_factors;
 };
 
 /// Where some routines have their numbers and vectors in `Call::others`.

@@ -278,7 +278,7 @@ Kept open(const ReportCounters* report_counters, uint64_t nanoseconds_spent, boo
 
 }  // namespace
 
-extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_8{open, serve, process::begin_exit,
+extern "C" SHUNT_API const FrontEnd shunt_blas_front_end_9{open, serve, process::begin_exit,
                                                            process::end_with_the_programs_threads};
 
 }  // namespace shunt::blas

@@ -148,6 +148,7 @@ Lowered::Lowered(const Original& original, const Call& call)
     graph_.values[*output.updates].storage = Storage::on_host(copy_at(
         routine.finds_eigenvalues() && &output == &kernel.outputs.front() ? call.matrices[0] : to, output));
   }
+  if (call.waives_factors) destinations_[kernel.outputs[0].value] = {};
 }
 
 std::vector<Array> Lowered::places_of_operands() {

@@ -48,7 +48,7 @@ struct FrontEnd {
 
 /// The runtime exports a `const FrontEnd` by this name. The number changes with anything in this file or the
 /// ones that it includes.
-inline constexpr const char* front_end_symbol = "shunt_blas_front_end_8";
+inline constexpr const char* front_end_symbol = "shunt_blas_front_end_9";
 
 /// What the preload does for the other front end of an unchanged program, which hooks NumPy. So there is one
 /// set of counters, and one place that loads the runtime.
@@ -63,9 +63,11 @@ struct Preload {
   /// In the runtime, once that is loaded.
   void* (*find)(const char* symbol);
   const char* (*text_of)(Kept reason);
+  /// Until it is called again, this thread's calls of gesv need not write their factors over that matrix.
+  void (*waive_factors_of)(const void* matrix);
 };
 
 /// The preload exports a `Preload()` by this name.
-inline constexpr const char* preload_symbol = "shunt_preload_8";
+inline constexpr const char* preload_symbol = "shunt_preload_9";
 
 }  // namespace shunt::blas

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/stopwatch.hpp"
 #include "frontends/blas/orientation.hpp"
 
 namespace shunt::blas {
@@ -28,6 +29,7 @@ class RoutineCheck final : public ResultCheck {
   const char* reason_to_decline() override;
   const char* reason_to_reject(std::span<const HostCopy> outputs) override;
   bool fallback_went_to_the_end() override;
+  [[nodiscard]] Seconds age() const override { return since_the_call_.elapsed(); }
 
  private:
   [[nodiscard]] HostMatrix before(const Operand& operand, size_t value) const;
@@ -48,6 +50,7 @@ class RoutineCheck final : public ResultCheck {
   const Kernel& kernel_;
   std::shared_ptr<const Orientation> orientation_;
   HostVector turns_;
+  Stopwatch since_the_call_;
   std::optional<bool> is_moderate_;
   double largest_ = 0;  ///< in the first matrix
 };

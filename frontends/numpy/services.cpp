@@ -41,7 +41,7 @@ void record(const Record& call) {
 
 }  // namespace
 
-extern "C" SHUNT_API const Services shunt_numpy_front_end_2{
+extern "C" SHUNT_API const Services shunt_numpy_front_end_3{
     .begin = begin,
     .threads = allowed_threads,
     .cores_left = [](Seconds now) { return process::own<CoreUse>().cores_left(now); },

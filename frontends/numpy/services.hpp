@@ -109,6 +109,6 @@ struct Services {
 };
 
 /// The runtime exports a `const Services` by this name.
-inline constexpr const char* services_symbol = "shunt_numpy_front_end_2";
+inline constexpr const char* services_symbol = "shunt_numpy_front_end_3";
 
 }  // namespace shunt::numpy

@@ -189,7 +189,12 @@ const char* KernelRunner::run_offloaded(const Kernel& kernel, const PlacedStep& 
   if (is_held_back) values_.deliver(kernel, device, outputs);
   log_.record(kernel, device, step.run, stopwatch.elapsed());
   log_.show(kernel, device);
-  log_.learn(kernel, device, log_.outcome.run.seconds, traffic);
+  // An intercepted call that moves is planned and looked over each time, while one that stays is not. A
+  // longer delay than this is a wait for a warm-up.
+  constexpr Seconds longest_usual_delay = 300e-6;
+  const Seconds seconds = log_.outcome.run.seconds;
+  const Seconds delay = context_.result_check != nullptr ? context_.result_check->age() - seconds : 0;
+  log_.learn(kernel, device, seconds + std::clamp(delay, 0.0, longest_usual_delay), traffic);
   return nullptr;
 }
 

@@ -26,6 +26,8 @@ class ResultCheck {
   virtual const char* reason_to_reject(std::span<const HostCopy> outputs) = 0;
   /// Whether the fallback device's last run went to the end, so that its time says something about the next.
   virtual bool fallback_went_to_the_end() = 0;
+  /// Since the program made the call.
+  [[nodiscard]] virtual Seconds age() const { return 0; }
 
  protected:
   ~ResultCheck() = default;

@@ -110,6 +110,7 @@ constinit Precedents precedents{};
   if (!has_enough_workspace(original, call)) return keep_unusual(original, words, estimate, Kept::invalid);
   if (!rounds_to_nearest()) return keep_unusual(original, words, estimate, Kept::rounding);
 
+  call.waives_factors = routine.id == Id::gesv && call.matrices[0].data == matrix_with_waived_factors;
   const int callers_errno = errno;
   large_call.enter(words);
   Kept reason = has_a_devices_mode(original, call) ? Kept::no : Kept::mode;

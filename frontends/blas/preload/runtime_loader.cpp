@@ -157,7 +157,7 @@ Kept offer_to_runtime(Original& original, const Call& call, const Word* words, S
   return reason == Kept::no ? front_end.load()->serve(original, call, words) : reason;
 }
 
-extern "C" [[gnu::visibility("default")]] Preload shunt_preload_8() {
+extern "C" [[gnu::visibility("default")]] Preload shunt_preload_9() {
   read_environment();
   return {disabled_layers(),
           forced,
@@ -166,7 +166,8 @@ extern "C" [[gnu::visibility("default")]] Preload shunt_preload_8() {
           &report_counters,
           load_and_open,
           [](const char* symbol) { return dlsym(library, symbol); },
-          text_of};
+          text_of,
+          [](const void* matrix) { matrix_with_waived_factors = matrix; }};
 }
 
 }  // namespace shunt::blas

@@ -21,4 +21,7 @@ void share_counters_with_the_runtime();
 
 void note_unplanned_work(uint64_t nanoseconds);
 
+/// See Preload::waive_factors_of.
+inline constinit thread_local const void* matrix_with_waived_factors = nullptr;
+
 }  // namespace shunt::blas

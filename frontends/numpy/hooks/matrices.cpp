@@ -124,7 +124,9 @@ class Reordering {
       fill({b.data, b.rows, 1, b.row_step + b.column_step}, 1, 0, bytes_);
     }
     Integer info = 0;
+    preload.waive_factors_of(a.data);
     call_lapack(gesv, &b.rows, &b.columns, a.data, &a.rows, pivots.data, b.data, &b.rows, &info);
+    preload.waive_factors_of(nullptr);
     deliver(info, x, b, bytes_);
     return true;
   }

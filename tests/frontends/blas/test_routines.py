@@ -131,7 +131,7 @@ def test_the_preload_has_every_spelling_and_no_error_handler(shunt):
     listing = shunt.execute("nm", "-D", "--defined-only", shunt.tree / "lib/libshunt_preload.so").stdout
     exported = {line.split()[-1] for line in listing.splitlines()}
     others = {"SHUNT", "dlclose", "dlsym", "__gmon_start__"}
-    others |= {"shunt_attach", "shunt_note_omission", "shunt_preload_8"}
+    others |= {"shunt_attach", "shunt_note_omission", "shunt_preload_9"}
     assert exported == {f"{name}@SHUNT" for name in expected} | others
 
 
