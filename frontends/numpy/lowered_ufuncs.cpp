@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <limits>
 #include <shunt/elementwise.hpp>
 #include <shunt/error.hpp>
 
@@ -42,6 +43,21 @@ Array hypotenuse(const Array& x, const Array& y) {
   return where(length < side, side, length);
 }
 
+// NumPy's 2^11 and log10(1000) are exact, and programs compare or truncate them. A device's may be a last bit
+// off. So for an `x` of few digits, a result that is this near to another such number becomes that.
+Array exact_where_short(const Array& x, const Array& result) {
+  if (result.dtype() != float32 && result.dtype() != float64) return result;
+  const auto less_13_bits = [](const Array& number) {  // Veltkamp's splitting
+    const Array scaled = number * (0x1p13 + 1);
+    return scaled - (scaled - number);
+  };
+  const double epsilon = result.dtype() == float32 ? std::numeric_limits<float>::epsilon()
+                                                   : std::numeric_limits<double>::epsilon();
+  const Array shortened = less_13_bits(result);
+  return where(less_13_bits(x) == x && abs(shortened - result) <= 2 * epsilon * abs(result), shortened,
+               result);
+}
+
 constexpr unsigned neither = 0;
 constexpr unsigned the_first = 1;
 constexpr unsigned both = 3;
@@ -56,7 +72,7 @@ constexpr UfuncRow ufunc_rows[]{
     {"reciprocal", of_one<reciprocal>, neither, true, Takes::floating_point},
     {"floor_divide", of_two<floor_divide>, neither},
     {"remainder", of_two<remainder>, neither},
-    {"power", of_two<pow>, neither},
+    {"power", [](Operands x) { return exact_where_short(x[0], pow(x[0], x[1])); }, neither},
     {"negative", of_one<negative>, the_first, false, Takes::anything},
     {"positive", of_one<positive>, the_first, false, Takes::anything},
     {"conjugate", of_one<conj>, the_first, false, Takes::anything},
@@ -82,8 +98,8 @@ constexpr UfuncRow ufunc_rows[]{
     {"expm1", of_one<expm1>, neither},
     {"log", of_one<log>, the_first},
     {"log1p", of_one<log1p>, the_first},
-    {"log2", of_one<log2>, the_first},
-    {"log10", of_one<log10>, the_first},
+    {"log2", [](Operands x) { return exact_where_short(x[0], log2(x[0])); }, the_first},
+    {"log10", [](Operands x) { return exact_where_short(x[0], log10(x[0])); }, the_first},
 
     {"sin", of_one<sin>, the_first},
     {"cos", of_one<cos>, the_first},

@@ -29,13 +29,17 @@ PART = {
         "scipy.ndimage.tests.test_filters",
     ],
 }
+LAST_BITS = "it expects the same last bits from the device and the host"
 # The tests that pass only without shunt, each with its reason. On the CPU there are none.
 EXCEPTIONS_ON_A_GPU = {
     r"Test(Eig|Lstsq|SVD_GESDD)::test_overwrite": "it expects its input to be destroyed",
     r"test_from_win_equals_dual_unitary": "it expects the last bits of transforms to cancel",
     r"TestSTFT::test_roundtrip_scaling": "it expects a transform to give exact zeros",
-    r"TestFFT1D::test_i?r?fftn_out_and_s_interaction": "it expects the host's last bits from the device",
-    r"test_ufunc_noncontiguous": "it expects the host's last bits of `exp` from the device",
+    r"TestFFT1D::test_i?r?fftn_out_and_s_interaction": LAST_BITS,
+    r"TestFFT1D::test_fftn?_(out_argument|inplace_out)": LAST_BITS,
+    r"test_ufunc_noncontiguous|test_sincos_overlaps|TestDot::test_dot_3args$": LAST_BITS,
+    r"Test(Log|Geom)space::test_(subclass|base_array)": LAST_BITS,
+    r"TestReplaceLoopBySignature": "it swaps a ufunc's inner loop for one that computes something else",
 }
 
 

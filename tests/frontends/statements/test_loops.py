@@ -196,3 +196,13 @@ def test_a_setting_turns_recording_off(shunt, setting):
 def test_an_example_prints_the_same(shunt, example):
     steps = 1 if example == "mixture_fit.py" else 5
     assert steps_on(compare(shunt, "", "cpu", [sys.executable, EXAMPLES / example, steps], flags=[])) > 20
+
+
+def test_powers_and_logarithms_that_numpy_gets_exactly_are_exact(shunt, device):
+    script = """
+        for dtype, most in ((np.float64, 17), (np.float32, 4)):
+            k = (a % (most + 1)).astype(dtype)
+            twos, tens, threes = 2.0 ** (5 * k - 20), 10.0**k, (k + 3) ** 3
+            found = twos, tens, threes, np.log2(twos), np.log10(tens)
+            print([each[0, :20].tolist() for each in found])"""
+    assert steps_on(compare(shunt, script, device), device) > 20
