@@ -76,6 +76,22 @@ TEST_P(Sharded, ArraysComeBackAsTheyWereFromAnyAxis) {
   EXPECT_FALSE(sharding_of(x));
 }
 
+TEST_P(Sharded, WorkWhoseShardsDoNotFitStreamsThroughTheDevices) {
+  const Array start = whole({1200, 1000});
+  const std::vector<double> expected = on_the_cpu((start * 2) + 1);
+  const Array x = shard(start, 0);
+  const Settings usual = settings();
+  Settings tight = usual;
+  tight.memory_limit = "3M";
+  configure(tight);
+  const uint64_t on_cpu = kernels_run("cpu");
+  const uint64_t in_splits = calls_with("split over");
+  EXPECT_TRUE(((x * 2) + 1).to_vector<double>() == expected);
+  configure(usual);
+  EXPECT_EQ(kernels_run("cpu"), on_cpu);
+  EXPECT_GT(calls_with("split over"), in_splits);
+}
+
 TEST_P(Sharded, ArraysStaySoFromOneOperationToTheNext) {
   const Array start = whole({101, 67});
   const auto step = [](const Array& x) { return where(x > 0, x - 3, x + 5) + max(x, 1, true); };
