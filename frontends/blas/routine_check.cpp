@@ -99,7 +99,8 @@ bool RoutineCheck::has_sytrfs_pivots() const {
   const auto pivot_at = [&](int64_t step) { return lowered_.pivots()[is_upper ? n - 1 - step : step]; };
   for (int64_t step = 0; step < n; ++step) {
     const int64_t pivot = pivot_at(step);
-    if (pivot < -n || pivot > n || (pivot < 0 && (++step == n || pivot_at(step) != pivot))) return false;
+    if (pivot < 0) ++step;
+    if (pivot < -n || pivot > n || step == n || pivot_at(step) != pivot) return false;
     if (pivot == 0 || (is_upper ? n - std::abs(pivot) : std::abs(pivot) - 1) < step) return false;
   }
   return true;

@@ -44,17 +44,41 @@ Array hypotenuse(const Array& x, const Array& y) {
 }
 
 // NumPy's 2^11 and log10(1000) are exact, and programs compare or truncate them. A device's may be a last bit
-// off. So for an `x` of few digits, a result that is this near to another such number becomes that.
-Array exact_where_short(const Array& x, const Array& result) {
-  if (result.dtype() != float32 && result.dtype() != float64) return result;
-  const auto less_13_bits = [](const Array& number) {  // Veltkamp's splitting
-    const Array scaled = number * (0x1p13 + 1);
-    return scaled - (scaled - number);
-  };
-  const double epsilon = result.dtype() == float32 ? std::numeric_limits<float>::epsilon()
-                                                   : std::numeric_limits<double>::epsilon();
-  const Array shortened = less_13_bits(result);
-  return where(less_13_bits(x) == x && abs(shortened - result) <= 2 * epsilon * abs(result), shortened,
+// off. So the next functions round a result that must be a whole number, or a power of two.
+
+double epsilon_of(const Array& x) {
+  return x.dtype() == float32 ? std::numeric_limits<float>::epsilon()
+                              : std::numeric_limits<double>::epsilon();
+}
+
+/// The nearest power of two, by Veltkamp's splitting. NaN if that overflows.
+Array leading_bit_of(const Array& x) {
+  const Array scaled = x * ((1 / epsilon_of(x)) + 1);
+  return scaled - (scaled - x);
+}
+
+Array power(const Array& x, const Array& y) {
+  Array result = pow(x, y);
+  if (!is_floating(result.dtype())) return result;
+  const Array has_a_whole_exponent = y == round(y);
+  const Array is_whole =
+      has_a_whole_exponent && y >= 0 && x == round(x) && abs(result) < 1 / (8 * epsilon_of(x));
+  const Array bit = leading_bit_of(result);
+  return where(is_whole, round(result),
+               where(has_a_whole_exponent && x == leading_bit_of(x) && !isnan(bit), bit, result));
+}
+
+Array logarithm_to_base_2(const Array& x) {
+  const Array result = log2(x);
+  return where(x == leading_bit_of(x), round(result), result);
+}
+
+// Below the bound, the logarithms of neighbouring whole numbers lie further apart than the tolerance.
+Array logarithm_to_base_10(const Array& x) {
+  const Array result = log10(x);
+  const Array whole = round(result);
+  const double epsilon = epsilon_of(x);
+  return where(x == round(x) && x < 1 / (128 * epsilon) && abs(result - whole) <= 2 * epsilon * whole, whole,
                result);
 }
 
@@ -72,7 +96,7 @@ constexpr UfuncRow ufunc_rows[]{
     {"reciprocal", of_one<reciprocal>, neither, true, Takes::floating_point},
     {"floor_divide", of_two<floor_divide>, neither},
     {"remainder", of_two<remainder>, neither},
-    {"power", [](Operands x) { return exact_where_short(x[0], pow(x[0], x[1])); }, neither},
+    {"power", [](Operands x) { return power(x[0], x[1]); }, neither},
     {"negative", of_one<negative>, the_first, false, Takes::anything},
     {"positive", of_one<positive>, the_first, false, Takes::anything},
     {"conjugate", of_one<conj>, the_first, false, Takes::anything},
@@ -98,8 +122,8 @@ constexpr UfuncRow ufunc_rows[]{
     {"expm1", of_one<expm1>, neither},
     {"log", of_one<log>, the_first},
     {"log1p", of_one<log1p>, the_first},
-    {"log2", [](Operands x) { return exact_where_short(x[0], log2(x[0])); }, the_first},
-    {"log10", [](Operands x) { return exact_where_short(x[0], log10(x[0])); }, the_first},
+    {"log2", of_one<logarithm_to_base_2>, the_first},
+    {"log10", of_one<logarithm_to_base_10>, the_first},
 
     {"sin", of_one<sin>, the_first},
     {"cos", of_one<cos>, the_first},

@@ -200,9 +200,20 @@ def test_an_example_prints_the_same(shunt, example):
 
 def test_powers_and_logarithms_that_numpy_gets_exactly_are_exact(shunt, device):
     script = """
-        for dtype, most in ((np.float64, 17), (np.float32, 4)):
+        for dtype, most in ((np.float64, 13), (np.float32, 4)):
             k = (a % (most + 1)).astype(dtype)
             twos, tens, threes = 2.0 ** (5 * k - 20), 10.0**k, (k + 3) ** 3
             found = twos, tens, threes, np.log2(twos), np.log10(tens)
             print([each[0, :20].tolist() for each in found])"""
     assert steps_on(compare(shunt, script, device), device) > 20
+
+
+def test_that_rounding_moves_no_other_power(shunt):
+    script = """
+        np.seterr(all="ignore")
+        for _ in range(2):
+            cubes, decays = (a + 131_000) ** 3, 0.5 ** (a * 5e-11).astype(np.float32)
+            print((cubes.astype(int) == (a.astype(int) + 131_000) ** 3).all(), (decays == 1).sum() < 2000)
+            bases = np.where(a < 9, 0.0, np.where(a < 19, -2.0, np.where(a < 29, np.inf, 0.25)))
+            print((bases ** ((a % 7 - 3) * (a % 2 * 356 + 1)))[0, :40].tolist())"""
+    assert steps_on(compare(shunt, script), "mock") > 20

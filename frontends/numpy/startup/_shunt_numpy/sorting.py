@@ -123,7 +123,8 @@ def _places_of(kth: Any, length: int) -> Array:
     places = np.asarray(kth)
     require(places.dtype == np.intp and places.ndim <= 1 and places.size > 0)
     require(-length <= places.min() and places.max() < length)
-    return places.reshape(-1) % length
+    from_the_start: Array = places.reshape(-1) % length
+    return from_the_start
 
 
 def partition(
