@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <shunt/shunt.hpp>
 
 #include "core/types/dtype.hpp"
@@ -47,7 +48,8 @@ Array with_doubts_shown(LoweredFormula lowered) {
 
 bool shows_doubts(const StridedMemory& output) {
   if (output.dtype == int64) return *static_cast<const int64_t*>(output.data) == -1;
-  return has_non_finite({output.data, output.dtype, {1}, {1}});
+  return output.dtype == float32 ? std::isnan(*static_cast<const float*>(output.data))
+                                 : std::isnan(*static_cast<const double*>(output.data));
 }
 
 }  // namespace

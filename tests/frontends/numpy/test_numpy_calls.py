@@ -139,7 +139,7 @@ print(nd.correlate1d(x, tiny).tobytes())
     assert "correlate1d" in report.names("mock:0")
 
 
-@pytest.mark.parametrize(("special", "is_left_to_the_host"), [("np.inf", False), ("-0.0", True)])
+@pytest.mark.parametrize(("special", "is_left_to_the_host"), [("-np.inf", False), ("-0.0", True)])
 def test_a_device_sorts_an_array_only_once(shunt, special, is_left_to_the_host):
     script = f"import numpy as np; np.sort(np.append(np.arange(99999.0), {special}))"
     report = on_the_mock(shunt, script, "--force", "mock")
