@@ -7,6 +7,7 @@
 #include "runtime/evaluate/background.hpp"
 #include "runtime/inventory/machine_files.hpp"
 #include "runtime/inventory/selection.hpp"
+#include "runtime/memory/copy_threads.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/os/rank_cores.hpp"
 #include "runtime/profile/host_services.hpp"
