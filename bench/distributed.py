@@ -68,8 +68,8 @@ def one_row(bench: Bench) -> Iterator[Row]:
 def sharded_products(bench: Bench) -> Iterator[Row]:
     bench.need_cuda()
     for count in (2, 4):
-        team = ",".join(f"cuda:{index}" for index in range(count))
-        command: Command = [bench.programs / "bench_shards", team, 16384, 8192]
+        group = ",".join(f"cuda:{index}" for index in range(count))
+        command: Command = [bench.programs / "bench_shards", group, 16384, 8192]
         seconds = json.loads(bench.output_of(command, SHUNT_PLUGIN_OPTIONS=f"cuda.devices_per_card={count}"))
         for schedule, name in SCHEDULES.items():
             share = seconds["undivided"] / seconds[schedule]

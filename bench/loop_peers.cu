@@ -21,30 +21,30 @@ extern "C" __global__ void mandelbrot(int* picture, int pixels, int most_rounds,
   picture[(size_t)row * pixels + column] = rounds;
 }
 
-// The `Team` threads of a chain share out the rows.
-template <int Team>
+// The `Lanes` threads of a chain share out the rows.
+template <int Lanes>
 __device__ double log_likelihood(const double* __restrict__ x, const double* __restrict__ y, const double* beta) {
   double total = 0;
-  for (int i = threadIdx.x % Team; i < rows; i += Team) {
+  for (int i = threadIdx.x % Lanes; i < rows; i += Lanes) {
     double eta = 0;
     for (int j = 0; j < terms; ++j) eta += x[j * rows + i] * beta[j];
     total += y[i] * eta - log1p(exp(eta));
   }
-  for (int apart = Team / 2; apart > 0; apart /= 2) total += __shfl_xor_sync(~0u, total, apart);
+  for (int apart = Lanes / 2; apart > 0; apart /= 2) total += __shfl_xor_sync(~0u, total, apart);
   return total;
 }
 
-template <int Team>
+template <int Lanes>
 __device__ void metropolis(double* last, const double* x, const double* y, int steps, double step_size) {
-  const int chain = (blockIdx.x * blockDim.x + threadIdx.x) / Team;
+  const int chain = (blockIdx.x * blockDim.x + threadIdx.x) / Lanes;
   curandStatePhilox4_32_10_t generator;
   curand_init(1, chain, 0, &generator);
   double beta[terms] = {};
-  double current = log_likelihood<Team>(x, y, beta);
+  double current = log_likelihood<Lanes>(x, y, beta);
   for (int step = 0; step < steps; ++step) {
     double proposal[terms];
     for (int j = 0; j < terms; ++j) proposal[j] = beta[j] + step_size * curand_normal_double(&generator);
-    const double proposed = log_likelihood<Team>(x, y, proposal);
+    const double proposed = log_likelihood<Lanes>(x, y, proposal);
     if (log(curand_uniform_double(&generator)) < proposed - current) {
       for (int j = 0; j < terms; ++j) beta[j] = proposal[j];
       current = proposed;

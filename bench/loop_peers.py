@@ -47,12 +47,12 @@ def main() -> None:
         )
 
     last = cupy.empty((CHAINS, TERMS))
-    for team, threads in ((1, 32), (16, 32), (16, 128), (32, 32), (32, 128), (32, 256)):
-        kernel = kernels.get_function(f"metropolis_{team}")
+    for lanes, threads in ((1, 32), (16, 32), (16, 128), (32, 32), (32, 128), (32, 256)):
+        kernel = kernels.get_function(f"metropolis_{lanes}")
         operands = (last, data[:TERMS], data[TERMS], np.int32(steps), 0.05)
-        median = median_time(cupy, partial(kernel, (CHAINS * team // threads,), (threads,), operands))
+        median = median_time(cupy, partial(kernel, (CHAINS * lanes // threads,), (threads,), operands))
         result = [*last.mean(0).tolist(), *last.std(0).tolist()]
-        way = f"{team} threads for a chain, blocks of {threads}"
+        way = f"{lanes} threads for a chain, blocks of {threads}"
         print(json.dumps({"name": "metropolis", "way": way, "median": median, "result": result}))
 
 

@@ -40,7 +40,7 @@ Seconds predicted(const std::vector<DeviceRecord>& measured, int64_t gpus, int64
     Problem::Location& location = problem.locations.emplace_back();
     if (value.storage && gpus == 1) location.on_devices.set(1);
     if (value.storage && gpus > 1)
-      location.cut = Cut::of((value.node == left.node) == gathers ? side : 1, side, gpus);
+      location.sharding = ShardSpec::of((value.node == left.node) == gathers ? side : 1, side, gpus);
   }
   return make_plan(problem).seconds;
 }

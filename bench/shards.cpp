@@ -10,8 +10,8 @@ using namespace shunt;
 
 int main(int count, char** arguments) try {
   const std::vector<std::string> words(arguments + 1, arguments + count);
-  const std::string& team = words.at(0);
-  const std::string first = team.substr(0, team.find(','));
+  const std::string& group = words.at(0);
+  const std::string first = group.substr(0, group.find(','));
   const int64_t side = std::stoll(words.at(2));
   random::Generator generator(1);
   const Array a = random::normal(generator, {std::stoll(words[1]), side}, bfloat16);
@@ -30,8 +30,8 @@ int main(int count, char** arguments) try {
   };
   const std::string times =
       time_in_turns({{"undivided", multiplying(0, first, a, b)},
-                     {"all_gather", multiplying(1, team, shard(a, 0, team), shard(b, 1, team))},
-                     {"reduce_scatter", multiplying(2, team, shard(a, 1, team), shard(b, 0, team))}},
+                     {"all_gather", multiplying(1, group, shard(a, 0, group), shard(b, 1, group))},
+                     {"reduce_scatter", multiplying(2, group, shard(a, 1, group), shard(b, 0, group))}},
                     21);
   for (const Array& product : std::span(products).subspan(1)) {
     if (!sharding_of(product)) throw Error("a product did not run on shards");

@@ -28,7 +28,7 @@ shunt_add_layer(shunt_core
   partition/sharded_layout.cpp
   partition/blocks.cpp
   partition/factor_tiles.cpp
-  partition/member_work.cpp
+  partition/rank_work.cpp
   partition/parts.cpp
   expressions/calls.cpp
   expressions/complex.cpp

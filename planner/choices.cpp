@@ -160,12 +160,12 @@ std::optional<Choice> shards_for(const Problem& problem, size_t index) {
   Choice choice{.device = 0, .compute = 0, .form = Form::sharded};
   for (size_t device = problem.devices.size(); device-- > 0;) {
     if (!problem.group[device]) continue;
-    const Problem::Device& member = problem.devices[device];
-    const std::optional<Seconds> compute = compute_time(*member.profile, problem.graph, kernel);
-    const bool needs_padding = member.limits.alignment_bytes != 0 || member.limits.largest_extent != 0;
+    const Problem::Device& in_group = problem.devices[device];
+    const std::optional<Seconds> compute = compute_time(*in_group.profile, problem.graph, kernel);
+    const bool needs_padding = in_group.limits.alignment_bytes != 0 || in_group.limits.largest_extent != 0;
     if (!compute || (needs_padding && !kernel.is_fused())) return std::nullopt;
     choice.compute =
-        std::max(choice.compute, corrected(correction_for(member.corrections, kernel), *compute));
+        std::max(choice.compute, corrected(correction_for(in_group.corrections, kernel), *compute));
     choice.device = device;
   }
   choice.correction = correction_for(problem.devices[choice.device].corrections, kernel, Form::sharded);

@@ -9,7 +9,7 @@ namespace shunt {
 struct Choice {
   size_t device;
   Seconds compute;  ///< of a factorisation in tiles, with its transfers; of a split, not read; on shards, the
-                    ///< slowest member's for all of it
+                    ///< slowest worker's for all of it
   const RateCurve* correction = nullptr;
   double streamed_bytes = 0;  ///< what its blocks upload
   bool streams = false;       ///< whether it is too large for the device

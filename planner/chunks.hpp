@@ -9,7 +9,7 @@
 
 namespace shunt {
 
-/// Hands out the parts of a split kernel as it runs. Each member gets a part of what it could finish by the
+/// Hands out the parts of a split kernel as it runs. Each worker gets a part of what it could finish by the
 /// time that the others do, at the speeds that they have shown. So one that lags is left less.
 class Chunks {
  public:
@@ -22,20 +22,20 @@ class Chunks {
   enum class Shares {
     guessed,
     measured,
-    fixed,  ///< each member gets its fraction at once, whatever happens
+    fixed,  ///< each worker gets its fraction at once, whatever happens
   };
 
-  /// Ranges begin at multiples of `unit`, and there is at least a unit for each member.
+  /// Ranges begin at multiples of `unit`, and there is at least a unit for each worker.
   Chunks(int64_t extent, int64_t unit, std::span<const double> fractions, Seconds expected, Shares shares);
 
-  /// For a member that has ended its last range. Nothing if the others would finish the rest sooner.
+  /// For a worker that has ended its last range. Nothing if the others would finish the rest sooner.
   std::optional<Range> next(size_t index, Seconds now);
-  void give_up(size_t member) { members_[member].is_active = false; }
-  /// What is left if every member has given up.
+  void give_up(size_t worker) { workers_[worker].is_active = false; }
+  /// What is left if every worker has given up.
   std::optional<Range> rest() { return take(units_ - taken_); }
 
  private:
-  struct Member {
+  struct Worker {
     double speed;  ///< in units for each second
     double fraction;
     std::optional<Range> first;
@@ -45,13 +45,13 @@ class Chunks {
   };
 
   std::optional<Range> take(int64_t units);
-  [[nodiscard]] double fair_share_of(size_t member, Seconds now) const;
+  [[nodiscard]] double fair_share_of(size_t worker, Seconds now) const;
 
   int64_t extent_;
   int64_t unit_;
   int64_t units_;
   int64_t taken_ = 0;
-  std::vector<Member> members_;
+  std::vector<Worker> workers_;
 };
 
 }  // namespace shunt

@@ -27,7 +27,7 @@ struct Problem {
   struct Location {
     bool on_host = false;
     DeviceSet on_devices;
-    Cut cut;  ///< if it is sharded over the group
+    ShardSpec sharding;  ///< if it is sharded over the group
   };
 
   const KernelGraph& graph;

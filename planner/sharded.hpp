@@ -15,7 +15,7 @@ class ShardedStep {
   [[nodiscard]] bool is_possible() const { return is_possible_; }
   [[nodiscard]] bool was_asked_for() const { return layout_.was_asked_for; }
 
-  /// Until each member has its inputs.
+  /// Until each rank has its inputs.
   [[nodiscard]] Seconds fetching() const;
   [[nodiscard]] Seconds downloading() const;
   /// Its `modelled_seconds` leave those two out.
@@ -33,7 +33,7 @@ class ShardedStep {
   const Topology& topology_;
   const Kernel& kernel_;
   std::span<const Problem::Location> now_;
-  double members_;
+  double ranks_;
   ShardedLayout layout_;
   bool is_possible_ = false;
 };

@@ -17,7 +17,7 @@ constexpr double least_fraction = 0.08;
 // A core copies more slowly among busy ones than when it was timed alone.
 constexpr double busy_core = 0.8;
 
-struct Member {
+struct Worker {
   size_t device;
   Seconds for_all;             ///< its share of this is what a share takes
   Seconds fixed = 0;           ///< what any share takes besides
@@ -27,7 +27,7 @@ struct Member {
   double fraction = 0;
 };
 
-Member member_for(const Problem& problem, const Kernel& kernel, const SplitAxis& split_axis,
+Worker worker_for(const Problem& problem, const Kernel& kernel, const SplitAxis& split_axis,
                   const Choice& choice, const std::vector<Problem::Location>& now) {
   const DeviceProfile& profile = *problem.devices[choice.device].profile;
   if (!profile.link) {
@@ -65,23 +65,23 @@ Member member_for(const Problem& problem, const Kernel& kernel, const SplitAxis&
 /// Staging takes cores and memory bandwidth, and the CPU computes with what is left of both.
 class DeviceGroup {
  public:
-  DeviceGroup(const Problem& problem, const Kernel& kernel, std::vector<Member> all)
-      : members(std::move(all)),
+  DeviceGroup(const Problem& problem, const Kernel& kernel, std::vector<Worker> all)
+      : workers(std::move(all)),
         cores_(problem.host_cores),
         bandwidth_(problem.devices.front().profile->memory_bytes_per_second),
         host_bytes_(bytes_touched(problem.graph, kernel)) {}
 
-  /// Gives each member the fraction with which all end together, and returns that time.
+  /// Gives each worker the fraction with which all end together, and returns that time.
   Seconds balance() {
     Seconds low = 0;
     Seconds high = 0;
-    for (const Member& member : members) high += member.fixed + member.for_all + member.staging_seconds;
+    for (const Worker& worker : workers) high += worker.fixed + worker.for_all + worker.staging_seconds;
     for (int round = 0; round < 24; ++round) (fill((low + high) / 2) < 1 ? low : high) = (low + high) / 2;
     fill(high);
     return high;
   }
 
-  std::vector<Member> members;
+  std::vector<Worker> workers;
   double staging_cores = 0;
 
  private:
@@ -90,22 +90,22 @@ class DeviceGroup {
     double copying = 0;
     double feeders = 0;
     double traffic = 0;
-    for (Member& member : members) {
-      if (member.is_host) continue;
-      member.fraction = std::max(0.0, (seconds - member.fixed) / member.for_all);
-      copying += member.fraction * member.staging_seconds / seconds;
-      traffic += member.fraction * member.staged_bytes * passes_to_stage;
+    for (Worker& worker : workers) {
+      if (worker.is_host) continue;
+      worker.fraction = std::max(0.0, (seconds - worker.fixed) / worker.for_all);
+      copying += worker.fraction * worker.staging_seconds / seconds;
+      traffic += worker.fraction * worker.staged_bytes * passes_to_stage;
       ++feeders;
     }
     const double room = bandwidth_ > 0 ? bandwidth_ * seconds : INFINITY;
     const double overload = std::max({1.0, copying / cores_, traffic / room});
     staging_cores = std::min(cores_, (copying / overload) + feeders);
     double sum = 0;
-    for (Member& member : members) {
-      member.fraction = member.is_host ? std::min((1 - (staging_cores / cores_)) * seconds / member.for_all,
+    for (Worker& worker : workers) {
+      worker.fraction = worker.is_host ? std::min((1 - (staging_cores / cores_)) * seconds / worker.for_all,
                                                   (room - (traffic / overload)) / host_bytes_)
-                                       : member.fraction / overload;
-      sum += member.fraction;
+                                       : worker.fraction / overload;
+      sum += worker.fraction;
     }
     return sum;
   }
@@ -120,18 +120,18 @@ class DeviceGroup {
 Plan::Step share_out(const Problem& problem, const Kernel& kernel, const Choice& split,
                      const std::vector<Problem::Location>& now) {
   const SplitAxis split_axis = split_axis_of(problem.graph, kernel).value_or(SplitAxis{});
-  std::vector<Member> all;
+  std::vector<Worker> all;
   all.reserve(split.group->size());
   for (const Choice& choice : *split.group)
-    all.push_back(member_for(problem, kernel, split_axis, choice, now));
+    all.push_back(worker_for(problem, kernel, split_axis, choice, now));
   DeviceGroup group(problem, kernel, std::move(all));
   Seconds seconds = group.balance();
-  const auto least_useful = [&] { return std::ranges::min_element(group.members, {}, &Member::fraction); };
-  const auto least = [&] { return least_fraction * 2 / static_cast<double>(group.members.size()); };
+  const auto least_useful = [&] { return std::ranges::min_element(group.workers, {}, &Worker::fraction); };
+  const auto least = [&] { return least_fraction * 2 / static_cast<double>(group.workers.size()); };
   while (!problem.is_forced && least_useful()->fraction < least()) {
-    if (group.members.size() == 2)
+    if (group.workers.size() == 2)
       return {.device = split.device, .form = Form::split, .modelled_seconds = INFINITY};
-    group.members.erase(least_useful());
+    group.workers.erase(least_useful());
     seconds = group.balance();
   }
 
@@ -142,10 +142,10 @@ Plan::Step share_out(const Problem& problem, const Kernel& kernel, const Choice&
                   .modelled_seconds = seconds + starting_threads,
                   .staging_cores = static_cast<int>(std::ceil(group.staging_cores))};
   double sum = 0;
-  for (const Member& member : group.members) sum += std::max(member.fraction, least());
-  step.shares.reserve(group.members.size());
-  for (const Member& member : group.members)
-    step.shares.push_back({member.device, std::max(member.fraction, least()) / sum});
+  for (const Worker& worker : group.workers) sum += std::max(worker.fraction, least());
+  step.shares.reserve(group.workers.size());
+  for (const Worker& worker : group.workers)
+    step.shares.push_back({worker.device, std::max(worker.fraction, least()) / sum});
   return step;
 }
 

@@ -37,7 +37,7 @@ Seconds Topology::to_host(const Problem::Location& location, double bytes) const
     const std::optional<LinkProfile>& link = link_of(device);
     if (location.on_devices[device] && link) return transfer_time(*link, 0, bytes);
   }
-  return location.cut ? group_and_host(0, bytes / static_cast<double>(group_.size())) : 0;
+  return location.sharding ? group_and_host(0, bytes / static_cast<double>(group_.size())) : 0;
 }
 
 std::optional<Seconds> Topology::by_peers(const Problem::Location& location, size_t device,
@@ -47,7 +47,7 @@ std::optional<Seconds> Topology::by_peers(const Problem::Location& location, siz
     if (!location.on_devices[from]) continue;
     if (const std::optional<Seconds> seconds = hop(from, device, bytes, location.on_host)) return seconds;
   }
-  if (!location.cut) return std::nullopt;
+  if (!location.sharding) return std::nullopt;
   Seconds gathering = 0;
   for (const size_t from : group_) {
     const std::optional<Seconds> seconds =

@@ -43,7 +43,7 @@ shunt_add_layer(shunt_runtime
   inventory/inventory.cpp
   inventory/machine_files.cpp
   inventory/platform.cpp
-  inventory/seats.cpp
+  inventory/leases.cpp
   inventory/selection.cpp
   calibrate/calibration.cpp
   calibrate/calibrator.cpp

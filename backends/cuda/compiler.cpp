@@ -54,7 +54,7 @@ FUNCTION float RSQRT_OF_NORMAL(float x) {
   return result;
 }
 template <class Number>
-FUNCTION Number TEAM_SUM(Number x, u32 threads) {
+FUNCTION Number SUBGROUP_SUM(Number x, u32 threads) {
   const u32 members = (0xFFFFFFFFu >> (32 - threads)) << (THREAD & 31 & ~(threads - 1));
   for (u32 distance = 1; distance < threads; distance *= 2) x += __shfl_xor_sync(members, x, distance);
   return x;

@@ -81,7 +81,7 @@ struct Card {
   Card(const shunt_host& host, CUdevice card)
       : context(card),
         limits{.compute_units = attribute_of(card, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-               .team_threads = 32},
+               .subgroup_threads = 32},
         widest_pitch(static_cast<uint64_t>(attribute_of(card, CU_DEVICE_ATTRIBUTE_MAX_PITCH))),
         toolchain(host, context, capability_of(card)) {}
 

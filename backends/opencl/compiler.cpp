@@ -67,7 +67,7 @@ typedef ulong u64;
       found = EXCHANGE##bits(word, before, sum.raw); \
     } while (found != before); \
   } while (0)
-#define TEAM_SUM(x, threads) (x)
+#define SUBGROUP_SUM(x, threads) (x)
 #define RSQRT_OF_NORMAL rsqrt
 #define SINE_AND_COSINE(x, sine, cosine) sine = sin(x), cosine = cos(x)
 #define FLOAT_BITS as_int

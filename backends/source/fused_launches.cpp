@@ -49,11 +49,11 @@ int64_t most_threads_for(const shunt_program& program, const LaunchLimits& limit
 Job elementwise_job(const shunt_kernel& kernel, const FusedVariant& variant, const LaunchLimits& limits,
                     int64_t items) {
   constexpr int64_t threads_that_fill_a_unit = 1024;
-  int64_t team_bits = 0;
-  while (variant.has_teams && (2 << team_bits) <= limits.team_threads &&
-         (items << team_bits) < limits.compute_units * threads_that_fill_a_unit)
-    ++team_bits;
-  const int64_t all = items << team_bits;
+  int64_t subgroup_bits = 0;
+  while (variant.has_subgroups && (2 << subgroup_bits) <= limits.subgroup_threads &&
+         (items << subgroup_bits) < limits.compute_units * threads_that_fill_a_unit)
+    ++subgroup_bits;
+  const int64_t all = items << subgroup_bits;
   int64_t threads = most_threads_for(*kernel.program, limits);
   // Small groups spread over all the units, and make room for the next as soon as their own threads are done.
   if (is_long(*kernel.program)) {
@@ -62,7 +62,7 @@ Job elementwise_job(const shunt_kernel& kernel, const FusedVariant& variant, con
   }
   Job job;
   job.launches.push_back(
-      {"run", parts_of(all, threads), threads, arguments_of(operand_parameters(kernel), {items, team_bits})});
+      {"run", parts_of(all, threads), threads, arguments_of(operand_parameters(kernel), {items, subgroup_bits})});
   return job;
 }
 

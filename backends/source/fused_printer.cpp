@@ -39,7 +39,7 @@ const char* macro_for(FusedVariant::Total total) {
   }
 }
 
-// Teams are sized so that all their threads run at once, which leaves each 64 registers. Half of those may
+// Subgroups are sized so that all their threads run at once, which leaves each 64 registers. Half of those may
 // hold variables.
 bool has_little_state(const shunt_program& program) {
   constexpr size_t most_bytes = 128;
@@ -249,7 +249,7 @@ class Printer {
   // The values of a step stand together, so that a compiler loads the constants of a function once for all.
   [[nodiscard]] string steps() const {
     string text;
-    StatementPrinter statements(kernel_, variant_.has_teams);
+    StatementPrinter statements(kernel_, variant_.has_subgroups);
     for (int32_t index = 0; index < program_.step_count; ++index) {
       if (program_.steps[index].opcode == SHUNT_OP_RESULT) continue;
       if (plugin::is_a_statement(program_.steps[index])) {
@@ -298,13 +298,13 @@ class Printer {
       stores += variant_.begins_a_pair(plugin::results_of(kernel_), output) ? store_of_pair(output++)
                                                                             : store_of(output);
     }
-    const bool spares_registers = variant_.has_teams && has_little_state(program_);
+    const bool spares_registers = variant_.has_subgroups && has_little_state(program_);
     const bool takes_tiles = program_.rank > 1 && std::ranges::count(plugin::steps_of(program_),
                                                                      SHUNT_OP_BREAK, &shunt_step::opcode) > 0;
     return (takes_tiles ? define("ROW_LENGTH", "extent" + to_string(program_.rank - 1)) : "") +
            define("RUN",
                   spares_registers ? "KERNEL_FOR(" + to_string(most_group_threads) + ", 4)" : "KERNEL") +
-           define("HAS_TEAMS", variant_.has_teams ? "1" : "0") + define("STORE_RESULTS", stores) +
+           define("HAS_SUBGROUPS", variant_.has_subgroups ? "1" : "0") + define("STORE_RESULTS", stores) +
            text::elementwise;
   }
 

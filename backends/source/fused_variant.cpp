@@ -82,7 +82,7 @@ FusedVariant::FusedVariant(const shunt_kernel& kernel)
   has_small_indices = plugin::elements_of(program, 0, kept_rank) <= most_small &&
                       plugin::elements_of(program, kept_rank, program.rank) <= most_small &&
                       plugin::most_table_elements_of(program) <= most_small;
-  has_teams = !reduces && std::ranges::any_of(plugin::steps_of(program), plugin::is_a_loop_of_sums);
+  has_subgroups = !reduces && std::ranges::any_of(plugin::steps_of(program), plugin::is_a_loop_of_sums);
   size_t widest_bytes = 1;
   for (const shunt_tensor& output : plugin::results_of(kernel)) {
     has_small_indices = has_small_indices && reach_of(output) <= most_small;

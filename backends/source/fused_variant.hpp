@@ -43,7 +43,7 @@ struct FusedVariant {
   /// 64-bit division is several times as slow.
   bool has_small_indices = true;
   /// Several threads may run each element, and share out the rounds of its sums.
-  bool has_teams = false;
+  bool has_subgroups = false;
   Total total = Total::plain;
   int64_t total_bytes = 0;  ///< at most
 };

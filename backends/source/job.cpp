@@ -17,7 +17,7 @@ LaunchLimits hinted(LaunchLimits limits, const shunt_kernel& kernel) {
   if (kernel.size < offsetof(shunt_kernel, cores)) return limits;
   if (kernel.program != nullptr && kernel.group_threads > 0) {
     limits.group_threads =
-        std::min(limits.group_threads, std::max(kernel.group_threads, limits.team_threads));
+        std::min(limits.group_threads, std::max(kernel.group_threads, limits.subgroup_threads));
   }
   if (kernel.group_percent > 0)
     limits.compute_units = std::max<int64_t>(1, limits.compute_units * kernel.group_percent / 100);

@@ -12,9 +12,9 @@
 /// A backend puts its own definitions of these in front: the types i8, u8, i16, u16, i32, u32, i64 and u64,
 /// and the macros KERNEL, KERNEL_FOR, FUNCTION, GLOBAL, LOCAL, IN_LOCAL, RESTRICT, ALIGNED, BARRIER, THREAD,
 /// THREADS, GROUP, ATOMIC_INCREMENT, ATOMIC_ADD, ONES_IN, INFINITY, FLOAT_BITS, BITS_FLOAT, DOUBLE_BITS,
-/// BITS_DOUBLE, FROM_HALF, TO_HALF, RSQRT_OF_NORMAL, SINE_AND_COSINE, TEAM_SUM and ADD_TO.
+/// BITS_DOUBLE, FROM_HALF, TO_HALF, RSQRT_OF_NORMAL, SINE_AND_COSINE, SUBGROUP_SUM and ADD_TO.
 /// KERNEL_FOR(threads, groups) asks for registers few enough that so many groups fit on a compute unit.
-/// TEAM_SUM(x, threads) gives each of so many neighbouring threads the same sum of their x. ADD_TO(space,
+/// SUBGROUP_SUM(x, threads) gives each of so many neighbouring threads the same sum of their x. ADD_TO(space,
 /// type, bits, place, x) adds atomically. Its compiler must not contract a product and a sum, and its buffers
 /// must be whole multiples of `pack_bytes`.
 namespace shunt::source {
@@ -33,7 +33,7 @@ inline constexpr size_t most_local_bytes = size_t{36} << 10;
 struct LaunchLimits {
   int64_t group_threads = most_group_threads;  ///< a power of two
   int64_t compute_units = 1;
-  int64_t team_threads = 1;  ///< the most that TEAM_SUM takes, a power of two
+  int64_t subgroup_threads = 1;  ///< the most that SUBGROUP_SUM takes, a power of two
 };
 
 /// With the kernel's hints. Only fused programs run in groups of any size.

@@ -13,7 +13,7 @@ string StatementPrinter::print(int32_t index) {
     return expand(pattern, step.dtype, {value_name(index), value_name(first), last});
   };
   const auto at = [](int32_t position) { return position < 0 ? "" : "[" + value_name(position) + "]"; };
-  if (has_teams_ && plugin::is_a_loop_of_sums(step)) return begin_shared_loop(index);
+  if (has_subgroups_ && plugin::is_a_loop_of_sums(step)) return begin_shared_loop(index);
   switch (step.opcode) {
     case SHUNT_OP_VARIABLE:
       if (second < 0) return filled("$T $0 = $1;\n");
@@ -57,7 +57,7 @@ string StatementPrinter::begin_shared_loop(int32_t index) {
     };
     saves += filled("const $T $1_before_$0 = $1;\n");
     starts += filled("if ((THREAD & ($0 - 1)) != 0) $1 = ($T)-0.0f;\n");
-    totals += filled(is_real(dtype) ? "$1 = TEAM_SUM($1, $0);\n" : "$1 = ($T)TEAM_SUM(($U)$1, $0);\n");
+    totals += filled(is_real(dtype) ? "$1 = SUBGROUP_SUM($1, $0);\n" : "$1 = ($T)SUBGROUP_SUM(($U)$1, $0);\n");
     restores += filled("$1 = $1_before_$0;\n");
     if (is_real(dtype)) are_finite += filled(" && isfinite($1)");
   }

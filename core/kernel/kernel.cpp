@@ -42,7 +42,7 @@ bool Kernel::has_loops() const {
   return std::ranges::find(steps, SHUNT_OP_LOOP, &shunt_step::opcode) != steps.end();
 }
 
-bool Kernel::may_be_cut() const { return operation->tiling && !writes_a_part; }
+bool Kernel::may_be_tiled() const { return operation->tiling && !writes_a_part; }
 
 bool Kernel::starts_output(const Box& tile) const {
   for (size_t axis = 0; axis < extents.size(); ++axis) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/graph/node.hpp"
-#include "core/types/shard_cut.hpp"
+#include "core/types/shard_spec.hpp"
 
 namespace shunt {
 
@@ -33,7 +33,7 @@ struct Value {
   Triangle triangle;
   std::shared_ptr<const Check> check;  ///< to be passed before any later kernel runs
   bool is_donated = false;  ///< a kernel may overwrite its storage, since nothing else can see that
-  Cut wanted_cut;           ///< if the user has asked for it to be sharded so
+  ShardSpec wanted_sharding;           ///< if the user has asked for it to be sharded so
 
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(elements) * bytes_of(dtype); }
   [[nodiscard]] size_t bytes_to_move() const { return triangle ? bytes() / 2 : bytes(); }
@@ -84,7 +84,7 @@ struct Kernel {
   [[nodiscard]] const char* name() const;
   [[nodiscard]] bool is_fused() const;
   [[nodiscard]] bool has_loops() const;
-  [[nodiscard]] bool may_be_cut() const;
+  [[nodiscard]] bool may_be_tiled() const;
   [[nodiscard]] size_t kept_rank() const { return extents.size() - reduced_rank; }
   /// Whether the tile is the first, or the last, to add to its part of the output.
   [[nodiscard]] bool starts_output(const Box& tile) const;

@@ -18,7 +18,7 @@ inline double fused_work(const Kernel& kernel) {
 }
 
 // Cutting along the slowest axis of the largest operand keeps its transfers contiguous.
-inline size_t axis_to_cut(const KernelGraph& graph, const Kernel& kernel) {
+inline size_t axis_to_tile(const KernelGraph& graph, const Kernel& kernel) {
   if (kernel.reduced_rank == 0 || kernel.inputs.empty() || !can_merge_parts(kernel.reduction)) return 0;
   const Operand& largest = *std::ranges::max_element(
       kernel.inputs, {}, [&](const Operand& input) { return graph.values[input.value].bytes(); });
@@ -26,10 +26,10 @@ inline size_t axis_to_cut(const KernelGraph& graph, const Kernel& kernel) {
                                                                                       : 0;
 }
 
-inline std::vector<Box> cut_fused(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+inline std::vector<Box> tiles_of_program(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
   if (kernel.extents.empty() || (kernel.kept_rank() == 0 && !can_merge_parts(kernel.reduction)))
     return {Box::whole(kernel.extents)};
-  const size_t axis = axis_to_cut(graph, kernel);
+  const size_t axis = axis_to_tile(graph, kernel);
   const int64_t extent = kernel.extents[axis];
   // An operand's share of a tile, rather than the tile, should fill a transfer.
   const double bytes = bytes_touched(graph, kernel) / static_cast<double>(kernel.inputs.size() + 1);
@@ -50,7 +50,7 @@ inline std::optional<SplitAxis> split_axis_of_program(const KernelGraph& graph, 
   const bool is_indivisible = kernel.kept_rank() == 0 && !can_merge_parts(kernel.reduction);
   if (kernel.extents.empty() || is_indivisible || kernel.outputs[0].updates || kernel.writes_a_part)
     return std::nullopt;
-  const size_t axis = axis_to_cut(graph, kernel);
+  const size_t axis = axis_to_tile(graph, kernel);
   return SplitAxis{.axis = axis,
                    .alignment = kernel.extents[axis] >= 4096 ? 64 : 8,
                    .merge = axis < kernel.kept_rank() ? SplitAxis::Merge::none : SplitAxis::Merge::reduce};
@@ -60,7 +60,7 @@ inline constexpr Operation fused_operation{.name = SHUNT_OPERATION_FUSED,
                                            .kind = Operation::Kind::fused,
                                            .rate = Operation::Rate::of_programs,
                                            .work = fused_work,
-                                           .tiling = {{cut_fused, block_axes_of_program}},
+                                           .tiling = {{tiles_of_program, block_axes_of_program}},
                                            .split_axis = split_axis_of_program};
 
 /// The start of a named operation's lowering.

@@ -22,7 +22,7 @@ inline std::vector<int64_t> panel_ends(const Kernel& kernel, size_t axis, size_t
 
 // Panels of the left and right operands arrive in turn, and each is multiplied by all that is already there.
 // So the finished part of the output grows as a square, and the device starts after the first two panels.
-inline std::vector<Box> cut_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, size_t tile_bytes) {
+inline std::vector<Box> tiles_of_gemm(const KernelGraph& /*graph*/, const Kernel& kernel, size_t tile_bytes) {
   const std::array ends{panel_ends(kernel, 0, tile_bytes), panel_ends(kernel, 1, tile_bytes)};
   std::array<size_t, 2> arrived{1, 1};
   Box done = Box::whole({ends[0][0], ends[1][0], kernel.extents[2]});
@@ -102,7 +102,7 @@ inline constexpr Operation gemm_operation{
     .kind = Operation::Kind::routine,
     .rate = Operation::Rate::of_products,
     .work = work_of_a_routine,
-    .tiling = {{cut_gemm, [](const Kernel&) { return std::vector<size_t>{axis_n, axis_m, axis_k}; },
+    .tiling = {{tiles_of_gemm, [](const Kernel&) { return std::vector<size_t>{axis_n, axis_m, axis_k}; },
                 Operation::Tiling::Pieces::independent}},
     .split_axis = split_axis_of_gemm,
     .lower = lower_product,

@@ -27,7 +27,7 @@ inline double half_product(double m, double n, double k, Modes /*modes*/) { retu
 inline size_t axis_beside_square(const Kernel& kernel) { return kernel.modes[0] == 'L' ? axis_n : axis_m; }
 
 // The square matrix arrives first, and the other two stream past it.
-inline std::vector<Box> cut_beside_square(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+inline std::vector<Box> tiles_beside_square(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
   const size_t axis = axis_beside_square(kernel);
   const int64_t extent = kernel.extents[axis];
   // A solve takes as many steps, one after the other, for a narrow panel as for a wide one.
@@ -37,7 +37,7 @@ inline std::vector<Box> cut_beside_square(const KernelGraph& graph, const Kernel
 }
 
 // Each panel adds to the whole triangle. That suits the usual case, a long table of few variables.
-inline std::vector<Box> cut_inner(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+inline std::vector<Box> tiles_of_inner_axis(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
   const int64_t extent = kernel.extents[axis_k];
   constexpr int64_t narrowest = 512;
   const auto bytes = static_cast<double>(graph.values[kernel.inputs[0].value].bytes());
@@ -48,8 +48,8 @@ inline std::vector<Box> cut_inner(const KernelGraph& graph, const Kernel& kernel
 constexpr Operation beside_square(const char* name, const Operation::Routine& routine) {
   Operation operation = routine_of(name, routine);
   operation.tiling = Operation::Tiling{
-      cut_beside_square, [](const Kernel& kernel) { return std::vector{axis_beside_square(kernel)}; },
-      Operation::Tiling::Pieces::along_cut};
+      tiles_beside_square, [](const Kernel& kernel) { return std::vector{axis_beside_square(kernel)}; },
+      Operation::Tiling::Pieces::whole_lines};
   operation.split_axis = [](const KernelGraph&, const Kernel& kernel) {
     return std::optional(SplitAxis{axis_beside_square(kernel), 128});
   };
@@ -58,7 +58,7 @@ constexpr Operation beside_square(const char* name, const Operation::Routine& ro
 
 constexpr Operation rank_update(const char* name, const Operation::Routine& routine) {
   Operation operation = routine_of(name, routine);
-  operation.tiling = Operation::Tiling{cut_inner, [](const Kernel&) { return std::vector<size_t>{axis_k}; }};
+  operation.tiling = Operation::Tiling{tiles_of_inner_axis, [](const Kernel&) { return std::vector<size_t>{axis_k}; }};
   operation.split_axis = [](const KernelGraph&, const Kernel&) {
     return std::optional(SplitAxis{axis_k, 128, 1, SplitAxis::Merge::add_triangles});
   };

@@ -34,7 +34,7 @@ std::vector<int64_t> lengths_along(const Kernel& kernel, size_t axis, int64_t lo
 
 std::vector<size_t> block_axes_of(const Kernel& kernel) {
   const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
-  return tiling && kernel.may_be_cut() ? tiling->block_axes(kernel) : std::vector<size_t>{};
+  return tiling && kernel.may_be_tiled() ? tiling->block_axes(kernel) : std::vector<size_t>{};
 }
 
 class Search {

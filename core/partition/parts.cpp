@@ -22,12 +22,12 @@ std::optional<Region> window_of(const Kernel& kernel, const Operand& input, cons
   return region;
 }
 
-class Cutter {
+class PartBuilder {
  public:
-  Cutter(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis, const Box& box)
+  PartBuilder(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis, const Box& box)
       : graph_(graph), whole_(kernel), split_axis_(split_axis), box_(box) {}
 
-  Part cut(const std::function<bool(size_t value)>& is_at_hand) && {
+  Part build(const std::function<bool(size_t value)>& is_at_hand) && {
     Kernel kernel = whole_;
     kernel.extents = box_.extents;
     for (Operand& counter : kernel.counters) counter.offset += box_.offset(counter.strides);
@@ -40,7 +40,7 @@ class Cutter {
       }
     }
     for (Output& output : kernel.outputs)
-      cut_output(output, kernel.reports && &output == &kernel.outputs.back());
+      narrow_output(output, kernel.reports && &output == &kernel.outputs.back());
     if (split_axis_.merge == add_triangles) kernel.scalars[1].real = kernel.scalars[3].real = 0;  // beta
     if (kernel.lowered) kernel.lowered = kernel.operation->lower(kernel);
     part_.graph.kernels.push_back(std::move(kernel));
@@ -70,7 +70,7 @@ class Cutter {
     operand.value = add(operand.value, region);
   }
 
-  void cut_output(Output& output, bool is_report) {
+  void narrow_output(Output& output, bool is_report) {
     if (split_axis_.merge != none || is_report) {
       output.updates.reset();
       output.value = add(output.value, std::nullopt);
@@ -116,8 +116,8 @@ bool follows(const Kernel& kernel, const Operand& input, const SplitAxis& split_
 
 Part part_of(const KernelGraph& graph, const Kernel& kernel, const SplitAxis& split_axis, int64_t begin,
              int64_t end, const std::function<bool(size_t value)>& is_at_hand) {
-  return Cutter(graph, kernel, split_axis, Box::whole(kernel.extents).slab(split_axis.axis, begin, end))
-      .cut(is_at_hand);
+  return PartBuilder(graph, kernel, split_axis, Box::whole(kernel.extents).slab(split_axis.axis, begin, end))
+      .build(is_at_hand);
 }
 
 }  // namespace shunt

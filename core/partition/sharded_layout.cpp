@@ -6,13 +6,13 @@
 namespace shunt {
 namespace {
 
-int64_t length_of(const Kernel& kernel, const SharedAxis& shared) {
+int64_t length_of(const Kernel& kernel, const ShardedAxis& shared) {
   return kernel.extents[shared.axis] / shared.repeats;
 }
 
-/// The cut by which each member would find all that it touches of the operand in its own shard.
-Cut cut_along(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
-              const SharedAxis& shared) {
+/// The sharding by which each rank would find all that it touches of the operand in its own shard.
+ShardSpec sharding_along(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
+              const ShardedAxis& shared) {
   const int64_t step = operand.strides[shared.axis];
   const int64_t period = step * length_of(kernel, shared);
   if (operand.is_table || step <= 0 || graph.values[operand.value].elements % period != 0) return {};
@@ -23,42 +23,42 @@ Cut cut_along(const KernelGraph& graph, const Kernel& kernel, const Operand& ope
     if (axis != shared.axis && stride % period != 0)
       (stride < 0 ? lowest : highest) += stride * (kernel.extents[axis] - 1);
   }
-  return lowest >= 0 && highest < step ? Cut{period / shared.extent, shared.extent} : Cut{};
+  return lowest >= 0 && highest < step ? ShardSpec{period / shared.extent, shared.extent} : ShardSpec{};
 }
 
 /// The axis that steps through the operand's shards.
-std::optional<SharedAxis> axis_of(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
-                                  Cut cut) {
+std::optional<ShardedAxis> axis_of(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
+                                  ShardSpec sharding) {
   const bool may_split = kernel.is_fused() && kernel.extents.size() < SHUNT_MAX_RANK;
-  for (size_t axis = 0; cut && axis < kernel.extents.size(); ++axis) {
+  for (size_t axis = 0; sharding && axis < kernel.extents.size(); ++axis) {
     const int64_t step = operand.strides[axis];
-    if (step <= 0 || cut.inner % step != 0 || step * kernel.extents[axis] % cut.period() != 0) continue;
-    const SharedAxis shared{axis, cut.extent, step * kernel.extents[axis] / cut.period()};
-    if ((shared.repeats == 1 || may_split) && cut_along(graph, kernel, operand, shared) == cut) return shared;
+    if (step <= 0 || sharding.inner % step != 0 || step * kernel.extents[axis] % sharding.period() != 0) continue;
+    const ShardedAxis shared{axis, sharding.extent, step * kernel.extents[axis] / sharding.period()};
+    if ((shared.repeats == 1 || may_split) && sharding_along(graph, kernel, operand, shared) == sharding) return shared;
   }
   return std::nullopt;
 }
 
-std::optional<SharedAxis> whole_axis(const Kernel& kernel, size_t axis, int64_t members) {
-  if (kernel.extents[axis] < members) return std::nullopt;
-  return SharedAxis{axis, Cut::of(1, kernel.extents[axis], members).extent};
+std::optional<ShardedAxis> whole_axis(const Kernel& kernel, size_t axis, int64_t ranks) {
+  if (kernel.extents[axis] < ranks) return std::nullopt;
+  return ShardedAxis{axis, ShardSpec::of(1, kernel.extents[axis], ranks).extent};
 }
 
-class Arranger {
+class LayoutSearch {
  public:
-  Arranger(const KernelGraph& graph, const Kernel& kernel, std::span<const Cut> cuts, int64_t members)
-      : graph_(graph), kernel_(kernel), cuts_(cuts), members_(members) {}
+  LayoutSearch(const KernelGraph& graph, const Kernel& kernel, std::span<const ShardSpec> shardings, int64_t ranks)
+      : graph_(graph), kernel_(kernel), shardings_(shardings), ranks_(ranks) {}
 
   [[nodiscard]] std::optional<ShardedLayout> as_asked() const {
     const Output& output = kernel_.outputs[0];
-    if (const Cut wanted = graph_.values[output.value].wanted_cut)
+    if (const ShardSpec wanted = graph_.values[output.value].wanted_sharding)
       return local(axis_of(graph_, kernel_, output, wanted));
     if (kernel_.operation->is_product()) {
       if (std::optional<ShardedLayout> ring = round_the_ring()) return ring;
     }
     std::optional<ShardedLayout> best;
     size_t most_bytes = 0;
-    for (size_t i = 0; i < cuts_.size(); ++i) {
+    for (size_t i = 0; i < shardings_.size(); ++i) {
       const size_t bytes = graph_.values[kernel_.inputs[i].value].bytes();
       if (bytes <= most_bytes) continue;
       if (std::optional<ShardedLayout> found = local(axis_of_input(i))) {
@@ -77,26 +77,26 @@ class Arranger {
     for (size_t axis = 0; value.node && axis < value.node->extents().size(); ++axis) {
       const int64_t extent = value.node->extents()[axis];
       inner /= extent;
-      if (extent < members_) continue;
-      if (auto found = local(axis_of(graph_, kernel_, output, Cut::of(inner, extent, members_))))
+      if (extent < ranks_) continue;
+      if (auto found = local(axis_of(graph_, kernel_, output, ShardSpec::of(inner, extent, ranks_))))
         return found;
     }
     for (size_t axis = 0; axis < kernel_.extents.size(); ++axis) {
-      if (auto found = local(whole_axis(kernel_, axis, members_))) return found;
+      if (auto found = local(whole_axis(kernel_, axis, ranks_))) return found;
     }
     return std::nullopt;
   }
 
  private:
-  [[nodiscard]] std::optional<SharedAxis> axis_of_input(size_t i) const {
-    return axis_of(graph_, kernel_, kernel_.inputs[i], cuts_[i]);
+  [[nodiscard]] std::optional<ShardedAxis> axis_of_input(size_t i) const {
+    return axis_of(graph_, kernel_, kernel_.inputs[i], shardings_[i]);
   }
-  [[nodiscard]] Cut along(const Operand& operand, const SharedAxis& shared) const {
-    return cut_along(graph_, kernel_, operand, shared);
+  [[nodiscard]] ShardSpec along(const Operand& operand, const ShardedAxis& shared) const {
+    return sharding_along(graph_, kernel_, operand, shared);
   }
 
-  /// Nothing if the members' results cannot be put together.
-  [[nodiscard]] std::optional<SplitAxis::Merge> merge_along(const SharedAxis& shared) const {
+  /// Nothing if the ranks' results cannot be put together.
+  [[nodiscard]] std::optional<SplitAxis::Merge> merge_along(const ShardedAxis& shared) const {
     using enum SplitAxis::Merge;
     if (kernel_.is_fused()) {
       if (shared.axis < kernel_.kept_rank()) return none;
@@ -106,11 +106,11 @@ class Arranger {
       return shared.axis != axis_k ? std::optional(none) : std::nullopt;
     if (shared.axis == 0) return none;
     const bool each_has_enough =
-        shared.interval(kernel_, members_, members_ - 1).length() >= kernel_.extents[2];
+        shared.interval(kernel_, ranks_, ranks_ - 1).length() >= kernel_.extents[2];
     return shared.axis == 1 && each_has_enough ? std::optional(keep_greatest) : std::nullopt;
   }
 
-  [[nodiscard]] std::optional<ShardedLayout> local(const std::optional<SharedAxis>& own) const {
+  [[nodiscard]] std::optional<ShardedLayout> local(const std::optional<ShardedAxis>& own) const {
     const std::optional<SplitAxis::Merge> merge = own ? merge_along(*own) : std::nullopt;
     if (!own || !merge) return std::nullopt;
     ShardedLayout made{.own = *own, .merge = *merge};
@@ -118,7 +118,7 @@ class Arranger {
     for (const Output& output : kernel_.outputs) {
       const bool is_merged =
           *merge != SplitAxis::Merge::none || (kernel_.reports && &output == &kernel_.outputs.back());
-      if (!made.outputs.emplace_back(is_merged ? Cut{} : along(output, *own)) && !is_merged)
+      if (!made.outputs.emplace_back(is_merged ? ShardSpec{} : along(output, *own)) && !is_merged)
         return std::nullopt;
     }
     return made;
@@ -127,16 +127,16 @@ class Arranger {
   // BLAS is asked for the transposed product, so the user's right factor is the first input.
   [[nodiscard]] std::optional<ShardedLayout> round_the_ring() const {
     const auto& [right, left, product] = std::tie(kernel_.inputs[0], kernel_.inputs[1], kernel_.outputs[0]);
-    const std::optional<SharedAxis> of_right = axis_of_input(0);
-    const std::optional<SharedAxis> of_left = axis_of_input(1);
+    const std::optional<ShardedAxis> of_right = axis_of_input(0);
+    const std::optional<ShardedAxis> of_left = axis_of_input(1);
     if (of_left && of_right && of_left->axis == axis_n && of_right->axis == axis_m) {
       return ShardedLayout{
-          Schedule::all_gather, *of_right, *of_left, {cuts_[0], cuts_[1]}, {along(product, *of_right)}};
+          Schedule::all_gather, *of_right, *of_left, {shardings_[0], shardings_[1]}, {along(product, *of_right)}};
     }
-    const std::optional<SharedAxis> inner = of_right ? of_right : of_left;
+    const std::optional<ShardedAxis> inner = of_right ? of_right : of_left;
     if (!inner || inner->axis != axis_k || (of_left && of_left->axis != axis_k)) return std::nullopt;
-    std::optional<SharedAxis> scattered = whole_axis(kernel_, axis_n, members_);
-    if (!scattered) scattered = whole_axis(kernel_, axis_m, members_);
+    std::optional<ShardedAxis> scattered = whole_axis(kernel_, axis_n, ranks_);
+    if (!scattered) scattered = whole_axis(kernel_, axis_m, ranks_);
     if (!scattered) return std::nullopt;
     return ShardedLayout{Schedule::reduce_scatter,
                          *inner,
@@ -147,8 +147,8 @@ class Arranger {
 
   const KernelGraph& graph_;
   const Kernel& kernel_;
-  std::span<const Cut> cuts_;
-  int64_t members_;
+  std::span<const ShardSpec> shardings_;
+  int64_t ranks_;
 };
 
 template <class Visitor>
@@ -159,7 +159,7 @@ void for_each_operand(Kernel& kernel, const Visitor& visit) {
 
 }  // namespace
 
-Interval SharedAxis::interval(const Kernel& kernel, int64_t count, int64_t index) const {
+Interval ShardedAxis::interval(const Kernel& kernel, int64_t count, int64_t index) const {
   const int64_t unit = length_of(kernel, *this) / extent;
   const Interval block = block_of(extent, count, index);
   return {block.begin * unit, block.end * unit};
@@ -170,15 +170,15 @@ bool may_be_sharded(const Kernel& kernel) {
   return kernel.is_fused() || kernel.operation->is_product() || kernel.operation == &topk_operation;
 }
 
-std::optional<ShardedLayout> arrange(const KernelGraph& graph, const Kernel& kernel,
-                                     std::span<const Cut> cuts, int64_t members) {
-  const Arranger arranger(graph, kernel, cuts, members);
-  std::optional<ShardedLayout> found = arranger.as_asked();
+std::optional<ShardedLayout> sharded_layout_of(const KernelGraph& graph, const Kernel& kernel,
+                                     std::span<const ShardSpec> shardings, int64_t ranks) {
+  const LayoutSearch search(graph, kernel, shardings, ranks);
+  std::optional<ShardedLayout> found = search.as_asked();
   if (found) found->was_asked_for = true;
-  return found || graph.values[kernel.outputs[0].value].wanted_cut ? found : arranger.by_rows();
+  return found || graph.values[kernel.outputs[0].value].wanted_sharding ? found : search.by_rows();
 }
 
-KernelGraph isolated(const KernelGraph& graph, const Kernel& kernel, SharedAxis& own) {
+KernelGraph isolated(const KernelGraph& graph, const Kernel& kernel, ShardedAxis& own) {
   KernelGraph part{.kernels = {kernel}};
   Kernel& alone = part.kernels.front();
   for_each_operand(alone, [&](Operand& operand) {

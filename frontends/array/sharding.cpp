@@ -22,7 +22,7 @@ std::optional<Sharding> sharding_of(const Array& x) {
   Sharding sharding;
   for (const Device* device : shards->group) sharding.devices.push_back(device->id());
   for (size_t axis = 0; axis < x.shape().size(); ++axis) {
-    if (cut_for(x.shape(), axis, std::ssize(shards->group)) == shards->cut) sharding.axis = axis;
+    if (shard_spec_for(x.shape(), axis, std::ssize(shards->group)) == shards->sharding) sharding.axis = axis;
   }
   return sharding;
 }

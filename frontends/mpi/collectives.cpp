@@ -3,7 +3,7 @@
 
 #include "core/types/dtype.hpp"
 #include "core/types/shape.hpp"
-#include "core/types/shard_cut.hpp"
+#include "core/types/shard_spec.hpp"
 #include "frontends/mpi/round.hpp"
 
 namespace shunt::mpi {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/types/shard_cut.hpp"
+#include "core/types/shard_spec.hpp"
 #include "frontends/array/bridge.hpp"
 #include "frontends/mpi/channel.hpp"
 #include "frontends/mpi/lifetime.hpp"

@@ -5,7 +5,7 @@
 
 #include "core/partition/ring_products.hpp"
 #include "core/types/dtype.hpp"
-#include "core/types/shard_cut.hpp"
+#include "core/types/shard_spec.hpp"
 #include "frontends/mpi/round.hpp"
 
 namespace shunt::mpi {

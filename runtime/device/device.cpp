@@ -17,18 +17,18 @@
 namespace shunt {
 
 struct Device::Session {
-  Session(const Device& device, size_t memory_bytes, Seat its_seat)
-      : seat(std::move(its_seat)),
+  Session(const Device& device, size_t memory_bytes, Lease its_lease)
+      : lease(std::move(its_lease)),
         backend(device.plugin_, device.index_, device.on_host()),
         // The program, or another one, may want the card too.
         pool({[this](size_t bytes) -> void* { return backend.allocate(bytes); },
               [this](void* block) {
                 if (const process::DeviceWork work; work) backend.release(static_cast<shunt_buffer*>(block));
               }},
-             memory_bytes / 4 / (1 + (2 * seat.number)),
+             memory_bytes / 4 / (1 + (2 * lease.number)),
              device.plugin_.isolation() ? longest_idle_with_buffers : Pool::usual_idle_seconds) {}
 
-  Seat seat;
+  Lease lease;
   OpenDevice backend;
   Pool pool;
   std::unique_ptr<Pipelines> pipelines;
@@ -70,7 +70,7 @@ void Device::set_profile(std::shared_ptr<const DeviceProfile> profile) {
   profile_ = std::move(profile);
 }
 
-void Device::start(Seconds driver_seconds, Seat seat) {
+void Device::start(Seconds driver_seconds, Lease lease) {
   if (running_) return;
   const std::lock_guard starting(start_mutex_);
   if (running_) return;
@@ -81,7 +81,7 @@ void Device::start(Seconds driver_seconds, Seat seat) {
   never_waits_ = known.has(SHUNT_DEVICE_NEVER_WAITS);
   // A session whose pipeline fails is kept, so that a lost device is not called to close it.
   const auto open = [&] {
-    if (!session_) session_ = std::make_unique<Session>(*this, known.memory_bytes, std::move(seat));
+    if (!session_) session_ = std::make_unique<Session>(*this, known.memory_bytes, std::move(lease));
     if (!on_host())
       session_->pipelines = std::make_unique<Pipelines>(plugin_, session_->backend, id_, never_waits_);
   };

@@ -23,7 +23,7 @@ class Device {
   };
 
   /// Its place among the device processes that share the hardware.
-  struct Seat {
+  struct Lease {
     size_t number = 0;
     std::unique_ptr<ProcessLock> lock;
   };
@@ -50,7 +50,7 @@ class Device {
   OneOffCosts& one_off_costs() { return one_off_costs_; }
 
   /// Does nothing if it is running. The plugin's driver has started, which took `driver_seconds`.
-  void start(Seconds driver_seconds, Seat seat);
+  void start(Seconds driver_seconds, Lease lease);
   [[nodiscard]] bool running() const { return running_; }
 
   /// Takes the consequence of a failure: the device is lost, or it refuses this kernel from now on, or

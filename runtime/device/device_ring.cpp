@@ -6,7 +6,7 @@
 
 namespace shunt {
 
-auto DeviceRing::Member::pass(const Block& block, int /*index*/, const std::function<void()>& work) -> Block {
+auto DeviceRing::Rank::pass(const Block& block, int /*index*/, const std::function<void()>& work) -> Block {
   const std::span<Device* const> group = ring_.group_;
   ring_.offer((rank_ + 1) % group.size(), block);
   Block received;

@@ -9,7 +9,7 @@ namespace shunt {
 /// A group of devices, each driven by a thread, as a ring for core/partition/ring_products.hpp.
 class DeviceRing {
  public:
-  /// What the members throw once another has failed.
+  /// What the ranks throw once another has failed.
   struct Abandoned {};
 
   struct Block {
@@ -17,9 +17,9 @@ class DeviceRing {
     size_t bytes = 0;
   };
 
-  class Member {
+  class Rank {
    public:
-    Member(DeviceRing& ring, size_t rank) : ring_(ring), rank_(rank) {}
+    Rank(DeviceRing& ring, size_t rank) : ring_(ring), rank_(rank) {}
 
     [[nodiscard]] int rank() const { return static_cast<int>(rank_); }
     [[nodiscard]] int size() const { return static_cast<int>(ring_.group_.size()); }
@@ -43,7 +43,7 @@ class DeviceRing {
   Mover mover_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Block> offers_;  ///< to each member; one at a time, which bounds the memory of a fast one
+  std::vector<Block> offers_;  ///< to each rank; one at a time, which bounds the memory of a fast one
   bool is_abandoned_ = false;
 };
 

@@ -95,7 +95,7 @@ Pool::Block Mover::pass(Device& from, const Pool::Block& block, Device& to, size
   try {
     from.run_aside(down);
   } catch (const DeviceError& failure) {
-    throw MemberError(failure, from);
+    throw RankError(failure, from);
   }
   recorder_.add_to_device(from, {.bytes_out = bytes});
   Stage up;

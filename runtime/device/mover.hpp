@@ -6,8 +6,8 @@
 namespace shunt {
 
 /// A failure in work that several devices share, and whose it is.
-struct MemberError : DeviceError {
-  MemberError(const DeviceError& failure, Device& its_device) : DeviceError(failure), device(&its_device) {}
+struct RankError : DeviceError {
+  RankError(const DeviceError& failure, Device& its_device) : DeviceError(failure), device(&its_device) {}
 
   Device* device;
 };
@@ -34,7 +34,7 @@ class Mover {
                                                      size_t bytes);
   [[nodiscard]] Pool::Block gather(Device& device, std::span<const Piece> pieces, size_t bytes) const;
 
-  /// The faster way, while both devices go on computing. A failure of `from` is a MemberError.
+  /// The faster way, while both devices go on computing. A failure of `from` is a RankError.
   [[nodiscard]] Pool::Block pass(Device& from, const Pool::Block& block, Device& to, size_t bytes) const;
 
  private:

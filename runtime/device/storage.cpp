@@ -30,7 +30,7 @@ bool Storage::Shards::are_in_place() const {
 }
 
 Region Storage::Shards::bytes_of_part(size_t value_bytes, size_t index) const {
-  const Cut in_bytes{cut.inner * static_cast<int64_t>(element_bytes), cut.extent};
+  const ShardSpec in_bytes{sharding.inner * static_cast<int64_t>(element_bytes), sharding.extent};
   return in_bytes.region(static_cast<int64_t>(value_bytes), std::ssize(group), static_cast<int64_t>(index));
 }
 
@@ -112,7 +112,7 @@ uint64_t Storage::whereabouts() const {
   if (!shards_) return sum;
   constexpr uint64_t large_prime = 1'000'003;
   for (const std::shared_ptr<Storage>& part : shards_->parts) sum = (sum * large_prime) + part->whereabouts();
-  for (const int64_t length : {shards_->cut.inner, shards_->cut.extent})
+  for (const int64_t length : {shards_->sharding.inner, shards_->sharding.extent})
     sum = (sum * large_prime) + static_cast<uint64_t>(length);
   return sum;
 }

@@ -40,7 +40,7 @@ class Storage {
 
   /// A value that is shared out among devices. Each part is a value of its own, and may be evicted as one.
   struct Shards {
-    Cut cut;
+    ShardSpec sharding;
     size_t element_bytes;
     std::vector<Device*> group;
     std::vector<std::shared_ptr<Storage>> parts;

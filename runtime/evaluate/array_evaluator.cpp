@@ -102,8 +102,8 @@ class ArrayEvaluator::Evaluation {
   [[nodiscard]] const KernelGraph& graph() const { return graph_; }
 
   /// For the first result.
-  void ask_for(Cut cut) {
-    graph_.values[graph_.results.front()].wanted_cut = cut;
+  void ask_for(ShardSpec sharding) {
+    graph_.values[graph_.results.front()].wanted_sharding = sharding;
     graph_.identity = 0;
   }
 
@@ -291,14 +291,14 @@ void ArrayEvaluator::flush_if_due(const NodePtr& node) {
   if (!background::submit(run)) run();
 }
 
-void ArrayEvaluator::evaluate_in_shards(const NodePtr& root, Cut cut) {
+void ArrayEvaluator::evaluate_in_shards(const NodePtr& root, ShardSpec sharding) {
   background::wait();
   const Scope scope(runtime_);
   const OptionsPtr options = runtime_.options();
   apply_small_updates({&root, 1}, options);
   const Snapshot snapshot = take_snapshot({&root, 1});
   Evaluation evaluation(*this, options, snapshot);
-  evaluation.ask_for(cut);
+  evaluation.ask_for(sharding);
   evaluation.run(false);
   free_what_only_replays_need(runtime_.inventory(), runtime_.recorder());
 }

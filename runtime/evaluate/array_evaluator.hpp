@@ -24,7 +24,7 @@ class ArrayEvaluator {
   /// Computes the values, and leaves each where it was computed.
   void evaluate(std::span<const NodePtr> roots);
   /// The same for one that has not been computed, on the devices that are forced.
-  void evaluate_in_shards(const NodePtr& root, Cut cut);
+  void evaluate_in_shards(const NodePtr& root, ShardSpec sharding);
   /// Computes the value, and copies it to `destination`, which changes no value that borrows that memory. The
   /// root keeps the value, unless the caller knows that nothing will ask for it again.
   void read(const NodePtr& root, void* destination, bool is_last_use = false);

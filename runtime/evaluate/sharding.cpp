@@ -43,8 +43,8 @@ class ForcedOn {
 
 }  // namespace
 
-Cut cut_for(const Shape& shape, size_t axis, int64_t members) {
-  return Cut::of(dense_strides(shape)[axis], shape[axis], members);
+ShardSpec shard_spec_for(const Shape& shape, size_t axis, int64_t ranks) {
+  return ShardSpec::of(dense_strides(shape)[axis], shape[axis], ranks);
 }
 
 Expression in_shards(Runtime& runtime, const Expression& x, size_t axis, const std::string& devices) {
@@ -52,14 +52,14 @@ Expression in_shards(Runtime& runtime, const Expression& x, size_t axis, const s
   // A program that is written for a few devices must not fail on a machine with more.
   if (std::ssize(group) > x.shape[axis]) group.resize(static_cast<size_t>(x.shape[axis]));
   if (group.size() < 2 || x.node->elements() == 0) return x;
-  const Cut cut = cut_for(x.shape, axis, std::ssize(group));
+  const ShardSpec sharding = shard_spec_for(x.shape, axis, std::ssize(group));
   const std::shared_ptr<Storage> storage = x.node->state().storage;
   const std::shared_ptr<const Storage::Shards> shards = storage ? storage->shards() : nullptr;
-  if (shards && shards->cut == cut && shards->group == group && shards->are_in_place()) return x;
+  if (shards && shards->sharding == sharding && shards->group == group && shards->are_in_place()) return x;
   // A node of its own, because others may be reading the old one where it lies.
   const Expression copy = expression::make(x.dtype(), {x.node->elements()}, node_kind::View{{{1}}}, {x.node});
   const ForcedOn forced(group);
-  runtime.arrays().evaluate_in_shards(copy.node, cut);
+  runtime.arrays().evaluate_in_shards(copy.node, sharding);
   return {copy.node, x.shape};
 }
 

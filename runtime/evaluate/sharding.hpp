@@ -8,7 +8,7 @@ namespace shunt {
 /// See shunt::shard. The axis is valid.
 Expression in_shards(Runtime& runtime, const Expression& x, size_t axis, const std::string& devices);
 
-/// The cut that gives each of so many a block of the axis.
-Cut cut_for(const Shape& shape, size_t axis, int64_t members);
+/// The sharding that gives each of so many a block of the axis.
+ShardSpec shard_spec_for(const Shape& shape, size_t axis, int64_t ranks);
 
 }  // namespace shunt

@@ -4,7 +4,7 @@
 
 #include "core/base/log.hpp"
 #include "core/base/stopwatch.hpp"
-#include "runtime/inventory/seats.hpp"
+#include "runtime/inventory/leases.hpp"
 #include "runtime/os/files.hpp"
 #include "runtime/os/process.hpp"
 
@@ -146,12 +146,12 @@ void Platform::forgive() {
 
 void Platform::start(Device& device) {
   if (device.running()) return;
-  Device::Seat seat = plugin_.isolation() ? take_seat(device, cache_dir_) : Device::Seat{};
+  Device::Lease lease = plugin_.isolation() ? take_lease(device, cache_dir_) : Device::Lease{};
   discover();
   if (const std::optional<std::string> reason = rejection()) throw DeviceError(SHUNT_FAILED, *reason);
   if (static_cast<size_t>(device.index()) >= devices().size())
     throw DeviceError(SHUNT_FAILED, "it is no longer there");
-  device.start(driver_seconds_, std::move(seat));
+  device.start(driver_seconds_, std::move(lease));
 }
 
 }  // namespace shunt

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <vector>
 
-#include "core/types/shard_cut.hpp"
+#include "core/types/shard_spec.hpp"
 #include "runtime/os/topology.hpp"
 
 namespace shunt {

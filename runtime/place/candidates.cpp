@@ -118,12 +118,12 @@ void Candidates::choose_group() {
                                                                                                 : nullptr;
   };
   std::vector<Device*> group;
-  if (std::ranges::any_of(values, [](const Value& value) { return static_cast<bool>(value.wanted_cut); }))
+  if (std::ranges::any_of(values, [](const Value& value) { return static_cast<bool>(value.wanted_sharding); }))
     group.assign(devices.begin() + 1, devices.end());
   for (size_t index = 0; index < values.size(); ++index) {
     const std::shared_ptr<const Storage::Shards> shards = shards_of(values[index]);
     if (shards && group.empty()) group = shards->group;
-    if (shards && shards->group == group) problem.locations[index].cut = shards->cut;
+    if (shards && shards->group == group) problem.locations[index].sharding = shards->sharding;
   }
   if (group.empty()) group = like_devices(devices);
   for (size_t i = 0; i < devices.size(); ++i) problem.group[i] = std::ranges::count(group, devices[i]) > 0;

@@ -134,7 +134,7 @@ class Explainer {
     for (size_t device = 0; device < candidates_.devices.size(); ++device) {
       if (location.on_devices[device]) places += (places.empty() ? "" : " and ") + id_of(device);
     }
-    if (location.cut) {
+    if (location.sharding) {
       places += fmt::format("{}{} devices, in shards", places.empty() ? "" : " and ",
                             candidates_.problem.group.count());
     }

@@ -77,29 +77,29 @@ void KernelRunner::finish() {
   if (!batch_) return;
   Device& device = batch_->device();
   const Seconds predicted = batch_->predicted_seconds();
-  const std::vector<LaunchBatch::Member>& members = batch_->members();
+  const std::vector<LaunchBatch::Launch>& launches = batch_->launches();
   try {
     batch_->run();
   } catch (const StageError& failure) {
-    restart_after(failure, *members[failure.stage].kernel, device);
+    restart_after(failure, *launches[failure.stage].kernel, device);
   } catch (const DeviceError& failure) {
     // No kernel is refused for what may be another's fault.
-    const bool is_unclear = members.size() > 1 && failure.status() == SHUNT_BAD_KERNEL;
+    const bool is_unclear = launches.size() > 1 && failure.status() == SHUNT_BAD_KERNEL;
     restart_after({is_unclear ? SHUNT_OUT_OF_MEMORY : failure.status(), failure.what()},
-                  *members.front().kernel, device);
+                  *launches.front().kernel, device);
   }
-  for (const auto& [kernel, run] : members) log_.record(*kernel, device, run, run.seconds);
-  if (timeline::is_on() && !members.empty()) {
+  for (const auto& [kernel, run] : launches) log_.record(*kernel, device, run, run.seconds);
+  if (timeline::is_on() && !launches.empty()) {
     Seconds seconds = 0;
-    for (const LaunchBatch::Member& member : members) seconds += member.run.seconds;
+    for (const LaunchBatch::Launch& launch : launches) seconds += launch.run.seconds;
     timeline::add(
         timeline::Lane::calls, device.id(),
-        members.size() == 1 ? title_of(*members[0].kernel) : std::to_string(members.size()) + " kernels",
+        launches.size() == 1 ? title_of(*launches[0].kernel) : std::to_string(launches.size()) + " kernels",
         timeline::now() - seconds, 0, predicted);
   }
-  if (!members.empty() &&
-      (members.size() == 1 || is_worth_timing(*members.back().kernel, members.back().run)))
-    log_.learn(*members.back().kernel, device, members.back().run.seconds, {});
+  if (!launches.empty() &&
+      (launches.size() == 1 || is_worth_timing(*launches.back().kernel, launches.back().run)))
+    log_.learn(*launches.back().kernel, device, launches.back().run.seconds, {});
   batch_.reset();
 }
 
@@ -131,7 +131,7 @@ std::optional<Leftover> KernelRunner::attempt(const Kernel& kernel, const Placed
     } catch (const NonFiniteResult& found) {
       rejection = found.what();
       log_.outcome.result_was_discarded = true;
-    } catch (const MemberError& failure) {
+    } catch (const RankError& failure) {
       log_.outcome.went_as_placed = false;
       return Leftover{std::move(unfinished), failure.device->id() + " could not finish it"};
     } catch (const DeviceError& failure) {
@@ -218,7 +218,7 @@ void KernelRunner::run_split(const Kernel& kernel, const PlacedStep& step) {
 }
 
 /// False if the operands do not lie as was planned, or a device lacks one of the kernels. Throws a
-/// MemberError, which has been noted.
+/// RankError, which has been noted.
 bool KernelRunner::run_sharded(const Kernel& kernel, const PlacedStep& step) {
   std::vector<Device*> group(step.shares.size());
   std::ranges::transform(step.shares, group.begin(), &PlacedStep::Share::device);

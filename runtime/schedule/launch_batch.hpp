@@ -9,7 +9,7 @@ namespace shunt {
 /// once, because a wait takes longer than a small kernel.
 class LaunchBatch {
  public:
-  struct Member {
+  struct Launch {
     const Kernel* kernel;
     Recorder::Run run;
   };
@@ -21,22 +21,22 @@ class LaunchBatch {
   [[nodiscard]] bool may_run() const { return static_cast<bool>(work_); }
 
   /// The blocks stay in use until the batch is destroyed.
-  void add(Member member, Stage stage, const std::map<size_t, Pool::Block>& blocks);
+  void add(Launch launch, Stage stage, const std::map<size_t, Pool::Block>& blocks);
 
   /// Counts memory that only the batch still holds.
   void count_dead_bytes(size_t bytes) { dead_bytes_ += bytes; }
   [[nodiscard]] bool is_full(size_t limit_bytes) const;
   [[nodiscard]] Seconds predicted_seconds() const;
 
-  /// Gives each member its share of the time. Throws DeviceError, and then no output is valid.
+  /// Gives each launch its share of the time. Throws DeviceError, and then no output is valid.
   void run();
-  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  [[nodiscard]] const std::vector<Launch>& launches() const { return launches_; }
 
  private:
   process::DeviceWork work_;
   Device& device_;
   ReadWriteLock::Reader beside_others_;
-  std::vector<Member> members_;
+  std::vector<Launch> launches_;
   std::vector<Stage> stages_;
   std::vector<Pool::Block> blocks_;
   size_t dead_bytes_ = 0;

@@ -14,9 +14,9 @@ namespace {
 // A value is saved once computing it has taken this many times as long as the copy would. So saving costs
 // about 1% of the time, and a loss costs the CPU the work of that long on the device.
 constexpr double copies_in_a_replay = 100;
-constexpr Seconds shortest_replay_to_cut = 50e-3;
+constexpr Seconds shortest_replay_to_save = 50e-3;
 // A replay's own memory counts as a cost too, at this rate. That bounds a chain of very short ones.
-constexpr Seconds cost_of_a_byte = shortest_replay_to_cut / (8 << 20);
+constexpr Seconds cost_of_a_byte = shortest_replay_to_save / (8 << 20);
 
 using Replays = std::map<uint64_t, std::shared_ptr<const Replay>>;
 
@@ -34,7 +34,7 @@ Seconds most_replay_cost_for(const Storage& storage, size_t bytes) {
   const std::shared_ptr<const DeviceProfile> profile = holders.empty() ? nullptr : holders.front()->profile();
   const Seconds copying = transfer_time(profile ? profile->link.value_or(assumed_link) : assumed_link, 0,
                                         static_cast<double>(bytes));
-  return shortest_replay_to_cut + (copies_in_a_replay * copying);
+  return shortest_replay_to_save + (copies_in_a_replay * copying);
 }
 
 /// The copy is kept from the storage, or decisions would depend on when it was made. False if there is none.

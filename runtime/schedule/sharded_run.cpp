@@ -9,7 +9,7 @@ namespace shunt {
 namespace {
 
 template <class Visitor>
-void for_each_part(const MemberWork& work, const Visitor& visit) {
+void for_each_part(const RankWork& work, const Visitor& visit) {
   std::ranges::for_each(work.stages, visit);
   std::ranges::for_each(work.sums, visit);
 }
@@ -26,20 +26,20 @@ ShardedRun::ShardedRun(const RunContext& context, const KernelGraph& graph, cons
       mover_(context.options, context.recorder) {
   if (std::ranges::any_of(group, &Device::lost)) return;
   std::vector<Input> sharded;
-  std::vector<Cut> cuts;
-  cuts.reserve(kernel.inputs.size());
+  std::vector<ShardSpec> shardings;
+  shardings.reserve(kernel.inputs.size());
   for (const Operand& operand : kernel.inputs)
-    cuts.push_back(sharded.emplace_back(in_shards(operand.value)).cut);
-  std::optional<ShardedLayout> found = arrange(graph, kernel, cuts, std::ssize(group));
+    shardings.push_back(sharded.emplace_back(in_shards(operand.value)).sharding);
+  std::optional<ShardedLayout> found = sharded_layout_of(graph, kernel, shardings, std::ssize(group));
   if (!found) return;
   layout_ = std::move(*found);
   std::vector<bool> is_shard;
-  for (size_t i = 0; i < cuts.size(); ++i) {
-    const Cut wanted = layout_.inputs[i];
-    Input input = wanted && wanted == cuts[i] ? std::move(sharded[i]) : find(kernel.inputs[i].value, wanted);
-    is_shard.push_back(static_cast<bool>(input.cut));
+  for (size_t i = 0; i < shardings.size(); ++i) {
+    const ShardSpec wanted = layout_.inputs[i];
+    Input input = wanted && wanted == shardings[i] ? std::move(sharded[i]) : find(kernel.inputs[i].value, wanted);
+    is_shard.push_back(static_cast<bool>(input.sharding));
     const auto same = std::ranges::find_if(
-        inputs_, [&](const Input& other) { return other.value == input.value && other.cut == input.cut; });
+        inputs_, [&](const Input& other) { return other.value == input.value && other.sharding == input.sharding; });
     input_of_.push_back(static_cast<size_t>(same - inputs_.begin()));
     if (same == inputs_.end()) inputs_.push_back(std::move(input));
   }
@@ -47,19 +47,19 @@ ShardedRun::ShardedRun(const RunContext& context, const KernelGraph& graph, cons
     work_.emplace_back(graph, kernel, layout_, is_shard, std::ssize(group), rank);
 }
 
-/// With no cut, unless the group has all its shards.
+/// With no sharding, unless the group has all its shards.
 auto ShardedRun::in_shards(size_t value) const -> Input {
   const std::shared_ptr<const Storage::Shards> shards = storages_[value]->shards();
   if (!shards || !std::ranges::equal(shards->group, group_)) return {value};
-  Input input{value, shards->cut};
+  Input input{value, shards->sharding};
   for (size_t rank = 0; rank < group_.size(); ++rank)
     input.blocks.push_back(shards->parts[rank]->copy_on(*group_[rank]));
   return input.is_missing() ? Input{value} : input;
 }
 
-// Over peer links each member gets the whole value, so one that is on the host, or would not fit,
+// Over peer links each rank gets the whole value, so one that is on the host, or would not fit,
 // goes up in shards instead.
-auto ShardedRun::find(size_t value, Cut wanted) const -> Input {
+auto ShardedRun::find(size_t value, ShardSpec wanted) const -> Input {
   const Storage& storage = *storages_[value];
   Input input{value};
   for (const Device* device : group_) input.blocks.push_back(storage.copy_on(*device));
@@ -92,22 +92,22 @@ bool ShardedRun::is_possible() const {
   return is_supported;
 }
 
-void ShardedRun::on_each_member(const std::function<void(size_t rank)>& task, DeviceRing* ring) const {
+void ShardedRun::on_each_rank(const std::function<void(size_t rank)>& task, DeviceRing* ring) const {
   std::mutex mutex;
-  std::vector<MemberError> failures;
+  std::vector<RankError> failures;
   const auto guarded = [&](size_t rank) {
     try {
       return task(rank);
     } catch (const DeviceRing::Abandoned&) {
       return;
     } catch (const std::exception& failure) {
-      const auto* anothers = dynamic_cast<const MemberError*>(&failure);
+      const auto* anothers = dynamic_cast<const RankError*>(&failure);
       const auto* its_own = dynamic_cast<const DeviceError*>(&failure);
       const std::lock_guard lock(mutex);
       failures.push_back(
           anothers != nullptr
               ? *anothers
-              : MemberError(its_own != nullptr ? *its_own : DeviceError(SHUNT_OUT_OF_MEMORY, failure.what()),
+              : RankError(its_own != nullptr ? *its_own : DeviceError(SHUNT_OUT_OF_MEMORY, failure.what()),
                             *group_[rank]));
     }
     if (ring != nullptr) ring->abandon();
@@ -116,16 +116,16 @@ void ShardedRun::on_each_member(const std::function<void(size_t rank)>& task, De
     failures.emplace_back(DeviceError(SHUNT_OUT_OF_MEMORY, "the host could not make a thread for it"),
                           *group_.front());
   }
-  for (const MemberError& failure : failures) {
+  for (const RankError& failure : failures) {
     if (failure.device->lost()) continue;
     failure.device->note_failure(failure, &kernel_);
     context_.recorder.add_failover(kernel_, *failure.device, failure);
   }
-  if (!failures.empty()) throw MemberError(failures.front());
+  if (!failures.empty()) throw RankError(failures.front());
 }
 
 void ShardedRun::prepare() {
-  const auto prepare_member = [&](size_t rank, bool may_be_slow) {
+  const auto prepare_rank = [&](size_t rank, bool may_be_slow) {
     Device& device = *group_[rank];
     bool is_ready = true;
     for_each_part(work_[rank], [&](const KernelGraph& part) {
@@ -140,11 +140,11 @@ void ShardedRun::prepare() {
   bool all_are_ready = true;
   try {
     for (size_t rank = 0; rank < group_.size(); ++rank)
-      all_are_ready = all_are_ready && prepare_member(rank, false);
+      all_are_ready = all_are_ready && prepare_rank(rank, false);
   } catch (const DeviceError&) {
     all_are_ready = false;
   }
-  if (!all_are_ready) on_each_member([&](size_t rank) { prepare_member(rank, true); });
+  if (!all_are_ready) on_each_rank([&](size_t rank) { prepare_rank(rank, true); });
 }
 
 void ShardedRun::fetch_for(size_t rank, Input& input) const {
@@ -156,8 +156,8 @@ void ShardedRun::fetch_for(size_t rank, Input& input) const {
     block = mover_.gather(device, input.pieces[rank], value.bytes());
     return;
   }
-  const Region region = input.cut
-                            ? input.cut.region(value.elements, std::ssize(group_), static_cast<int64_t>(rank))
+  const Region region = input.sharding
+                            ? input.sharding.region(value.elements, std::ssize(group_), static_cast<int64_t>(rank))
                             : Region{0, value.elements};
   block = mover_.upload(device, window_onto(*input.host, region, value.dtype),
                         {value.dtype, region.width * region.rows});
@@ -168,7 +168,7 @@ void ShardedRun::fetch(const std::function<HostCopy(size_t value)>& on_host) {
     if (input.is_missing() && input.pieces.empty()) input.host = on_host(input.value);
   }
   if (std::ranges::any_of(inputs_, &Input::is_missing)) {
-    on_each_member([&](size_t rank) {
+    on_each_rank([&](size_t rank) {
       for (Input& input : inputs_) fetch_for(rank, input);
     });
   }
@@ -182,14 +182,14 @@ void ShardedRun::keep(const Input& input) {
   const std::shared_ptr<Storage>& storage = storages_[input.value];
   const size_t bytes = graph_.values[input.value].bytes();
   const std::shared_ptr<const Storage::Shards> shards = storage->shards();
-  if (input.cut && input.host) {
+  if (input.sharding && input.host) {
     // What is only being copied into shards would be there twice.
-    if (!graph_.values[kernel_.outputs[0].value].wanted_cut && !(shards && shards->are_in_place()))
-      keep_shards(input.value, input.cut, input.blocks, input.host);
+    if (!graph_.values[kernel_.outputs[0].value].wanted_sharding && !(shards && shards->are_in_place()))
+      keep_shards(input.value, input.sharding, input.blocks, input.host);
     return;
   }
   for (size_t rank = 0; rank < group_.size(); ++rank) {
-    if (!input.cut) {
+    if (!input.sharding) {
       storage->add({group_[rank], input.blocks[rank]});
       group_[rank]->residents().note_use(storage, bytes);
     } else if (shards && std::ranges::equal(shards->group, group_)) {
@@ -201,11 +201,11 @@ void ShardedRun::keep(const Input& input) {
 }
 
 // With its window onto the host's copy, a part costs nothing to evict.
-void ShardedRun::keep_shards(size_t value, Cut cut, const Blocks& blocks,
+void ShardedRun::keep_shards(size_t value, ShardSpec sharding, const Blocks& blocks,
                              const std::optional<HostCopy>& host) {
   const size_t bytes = graph_.values[value].bytes();
   auto shards = std::make_shared<Storage::Shards>(
-      Storage::Shards{cut, bytes_of(graph_.values[value].dtype), {group_.begin(), group_.end()}});
+      Storage::Shards{sharding, bytes_of(graph_.values[value].dtype), {group_.begin(), group_.end()}});
   for (size_t rank = 0; rank < group_.size(); ++rank) {
     const Region region = shards->bytes_of_part(bytes, rank);
     const std::shared_ptr<Storage>& part = shards->parts.emplace_back(std::make_shared<Storage>());
@@ -236,12 +236,12 @@ void ShardedRun::launch(size_t rank, const KernelGraph& part, const Blocks& bloc
 }
 
 /// Gives a block for each output.
-auto ShardedRun::run_member(size_t rank, DeviceRing& ring) const -> Blocks {
+auto ShardedRun::run_rank(size_t rank, DeviceRing& ring) const -> Blocks {
   using Block = DeviceRing::Block;
   const std::vector<KernelGraph>& stages = work_[rank].stages;
   Blocks blocks;
   for (const size_t input : input_of_) blocks.push_back(inputs_[input].blocks[rank]);
-  DeviceRing::Member member(ring, rank);
+  DeviceRing::Rank on_the_ring(ring, rank);
   if (layout_.schedule == Schedule::reduce_scatter) {
     const auto run = [&](const KernelGraph& part, const Pool::Block& first, const Pool::Block& second) {
       Block result{allocate(rank, part.values.back()), part.values.back().bytes()};
@@ -254,7 +254,7 @@ auto ShardedRun::run_member(size_t rank, DeviceRing& ring) const -> Blocks {
     const auto add = [&](const Block& sum, const Block& term, int index) {
       return run(work_[rank].sums[static_cast<size_t>(index)], sum.memory, term.memory);
     };
-    return {product_reduce_scatter(member, multiply, add).memory};
+    return {product_reduce_scatter(on_the_ring, multiply, add).memory};
   }
   for (const Value& output : std::span(stages.front().values).subspan(blocks.size()))
     blocks.push_back(allocate(rank, output));
@@ -262,7 +262,7 @@ auto ShardedRun::run_member(size_t rank, DeviceRing& ring) const -> Blocks {
     launch(rank, stages.front(), blocks);
   } else {
     all_gather_product(
-        member, Block{blocks[1], stages[rank].values[1].bytes()}, [&](const Block& rows, int index) {
+        on_the_ring, Block{blocks[1], stages[rank].values[1].bytes()}, [&](const Block& rows, int index) {
           launch(rank, stages[static_cast<size_t>(index)], {blocks[0], rows.memory, blocks[2]});
         });
   }
@@ -287,13 +287,13 @@ void ShardedRun::compute() {
   std::vector<std::vector<HostCopy>> unmerged(group_.size(), std::vector<HostCopy>(count));
   DeviceRing ring(group_, mover_);
   const auto work = [&](size_t rank) {
-    const Blocks outputs = run_member(rank, ring);
+    const Blocks outputs = run_rank(rank, ring);
     for (size_t i = 0; i < count; ++i) {
       blocks[i][rank] = outputs[i];
       if (!layout_.outputs[i]) unmerged[rank][i] = download_output(rank, outputs[i], value_of(i));
     }
   };
-  on_each_member(work, &ring);
+  on_each_rank(work, &ring);
 
   std::vector<PartialResult> partials;
   for (size_t rank = 0; rank < group_.size(); ++rank) {

@@ -41,13 +41,13 @@ SplitRun::Piece SplitRun::piece_for(Chunks::Range range, const Device& device) c
   return piece;
 }
 
-void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
+void SplitRun::work(size_t worker, Device& device, Chunks& chunks) {
   WorkShares unused;
   RunContext context = context_;
   context.work_shares = &unused;
   const auto room = static_cast<double>(context.options.memory_limit.of(device.memory_bytes()));
   std::unique_lock lock(mutex_);
-  while (const std::optional<Chunks::Range> range = chunks.next(member, stopwatch_.elapsed())) {
+  while (const std::optional<Chunks::Range> range = chunks.next(worker, stopwatch_.elapsed())) {
     Piece& piece = pieces_.emplace_back(piece_for(*range, device));
     lock.unlock();
     const Kernel& kernel = piece.graph.kernels.front();
@@ -61,7 +61,7 @@ void SplitRun::work(size_t member, Device& device, Chunks& chunks) {
     }
     if (!piece.leftover) piece.graph.values.clear();  // which frees its windows on the device
     lock.lock();
-    if (piece.leftover) return chunks.give_up(member);
+    if (piece.leftover) return chunks.give_up(worker);
   }
 }
 

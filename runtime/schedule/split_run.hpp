@@ -31,7 +31,7 @@ class SplitRun {
   };
 
   Piece piece_for(Chunks::Range range, const Device& device) const;
-  void work(size_t member, Device& device, Chunks& chunks);
+  void work(size_t worker, Device& device, Chunks& chunks);
   void finish_on_fallback(Piece& piece, WorkShares& work_shares);
   void merge();
 

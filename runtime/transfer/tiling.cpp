@@ -27,11 +27,11 @@ class InputStream {
 
   void add_uploads(std::vector<Transfer>& uploads, const Box& tile) {
     if (complete_) return;
-    const std::optional<size_t> cut = axis_cut_by(tile);
+    const std::optional<size_t> tiled = axis_tiled_by(tile);
     // Tiles that have gone part of the way along one axis may take the rest along another.
-    const bool turns = axis_ && cut && cut != axis_ && uploaded_ < whole_.end(*axis_);
+    const bool turns = axis_ && tiled && tiled != axis_ && uploaded_ < whole_.end(*axis_);
     if (turns) whole_ = whole_.slab(*axis_, std::exchange(uploaded_, 0), whole_.end(*axis_));
-    if (turns || !axis_) axis_ = cut;
+    if (turns || !axis_) axis_ = tiled;
     if (axis_) {
       const int64_t end = tile.end(*axis_);
       if (end <= uploaded_) return;
@@ -47,7 +47,7 @@ class InputStream {
   }
 
  private:
-  [[nodiscard]] std::optional<size_t> axis_cut_by(const Box& tile) const {
+  [[nodiscard]] std::optional<size_t> axis_tiled_by(const Box& tile) const {
     for (size_t axis = 0; strides_ != nullptr && axis < strides_->size(); ++axis) {
       if ((*strides_)[axis] != 0 && tile.end(axis) < whole_.end(axis)) return axis;
     }
@@ -102,7 +102,7 @@ void add_first_touches(std::span<Stage> stages, const Route& output, size_t byte
 // After a failure, what is left must be a smaller call of the same routine.
 bool comes_back_in_strips(const Kernel& kernel, const Output& output) {
   const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
-  return output.updates && tiling && tiling->pieces == Operation::Tiling::Pieces::along_cut &&
+  return output.updates && tiling && tiling->pieces == Operation::Tiling::Pieces::whole_lines &&
          kernel.modes[0] == 'R';
 }
 
@@ -122,7 +122,7 @@ std::vector<Stage> make_stages(const KernelGraph& graph, const Kernel& kernel, c
   outputs.reserve(kernel.outputs.size());
   for (const Route& route : routes.outputs) outputs.push_back({route.buffer, {}});
 
-  const bool has_tiles = kernel.may_be_cut() && moves_enough_to_overlap(graph, kernel, routes, tile_bytes);
+  const bool has_tiles = kernel.may_be_tiled() && moves_enough_to_overlap(graph, kernel, routes, tile_bytes);
   std::vector<Stage> stages;
   const std::optional<Operation::Tiling>& tiling = kernel.operation->tiling;
   std::vector<Box> tiles = tiling && has_tiles ? tiling->tiles(graph, kernel, tile_bytes)

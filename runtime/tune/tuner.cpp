@@ -93,7 +93,7 @@ class DeviceTuner {
         const std::vector<KernelGraph> none;
         const bool is_generated = !kernel.operation->is_routine() && !kernel.operation->is_product();
         Tuning& tuning = profile_.tunings.try_emplace(key, profile_.tuning).first->second;
-        tune_together(kernel.may_be_cut() ? std::vector{graphs[i]} : none,
+        tune_together(kernel.may_be_tiled() ? std::vector{graphs[i]} : none,
                       is_generated ? std::vector{graphs[i]} : none, tuning);
       }
       const Seconds before = expected(graphs[i]);

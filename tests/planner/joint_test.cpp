@@ -130,23 +130,23 @@ TEST(Factorisations, GoInTilesOnlyToADeviceThatCannotRunThemWhole) {
   }
 }
 
-/// Plays a split out with members that really have these speeds. Gives its time, and checks that it covers
+/// Plays a split out with workers that really have these speeds. Gives its time, and checks that it covers
 /// all.
 Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,
              const std::vector<double>& speeds, bool is_fixed = false) {
   Chunks chunks(extent, unit, fractions, 1, is_fixed ? Chunks::Shares::fixed : Chunks::Shares::measured);
   std::multimap<Seconds, size_t> free_at;
-  for (size_t member = 0; member < speeds.size(); ++member) free_at.emplace(0, member);
+  for (size_t worker = 0; worker < speeds.size(); ++worker) free_at.emplace(0, worker);
   std::map<int64_t, int64_t> ranges;
   Seconds now = 0;
   while (!free_at.empty()) {
-    const size_t member = free_at.begin()->second;
+    const size_t worker = free_at.begin()->second;
     now = free_at.extract(free_at.begin()).key();
-    const std::optional<Chunks::Range> range = chunks.next(member, now);
+    const std::optional<Chunks::Range> range = chunks.next(worker, now);
     if (!range) continue;
     EXPECT_GE(range->end - range->begin, unit);
     ranges[range->begin] = range->end;
-    free_at.emplace(now + (static_cast<double>(range->end - range->begin) / speeds[member]), member);
+    free_at.emplace(now + (static_cast<double>(range->end - range->begin) / speeds[worker]), worker);
   }
   int64_t covered = 0;
   for (const auto& [begin, end] : ranges) EXPECT_EQ(begin, std::exchange(covered, end));
@@ -154,7 +154,7 @@ Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,
   return now;
 }
 
-TEST(Chunks, LeaveLessToAMemberThatLags) {
+TEST(Chunks, LeaveLessToAWorkerThatLags) {
   EXPECT_THAT(play(100'000, 8, {0.5, 0.5}, {50'000, 50'000}), Lt(1.01));
   // Together they need 1.6 s. With the shares that were planned, the slow one needs 4 s.
   EXPECT_THAT(play(100'000, 8, {0.5, 0.5}, {50'000, 12'500}), Lt(1.7));
@@ -167,10 +167,10 @@ TEST(Chunks, AreFewEvenWhenEachCostsTimeToBegin) {
     std::array<Seconds, 2> free_at{};
     int parts = 0;
     while (std::isfinite(std::ranges::min(free_at))) {
-      const size_t member = free_at[0] <= free_at[1] ? 0 : 1;
-      const std::optional<Chunks::Range> range = chunks.next(member, free_at[member]);
+      const size_t worker = free_at[0] <= free_at[1] ? 0 : 1;
+      const std::optional<Chunks::Range> range = chunks.next(worker, free_at[worker]);
       const auto length = static_cast<double>(range ? range->end - range->begin : 0);
-      free_at[member] += !range ? INFINITY : member == 0 ? 0.0005 + (length / speed) : 0.03 + (length / 9e7);
+      free_at[worker] += !range ? INFINITY : worker == 0 ? 0.0005 + (length / speed) : 0.03 + (length / 9e7);
       parts += range ? 1 : 0;
     }
     EXPECT_LE(parts, 8) << speed;
@@ -178,17 +178,17 @@ TEST(Chunks, AreFewEvenWhenEachCostsTimeToBegin) {
   }
 }
 
-TEST(Chunks, AreTwoForEachMemberOfAShortCallThatGoesAsExpected) {
+TEST(Chunks, AreTwoForEachWorkerOfAShortCallThatGoesAsExpected) {
   const auto parts_in = [](Seconds expected, Chunks::Shares shares) {
     const std::array fractions{0.3, 0.7};
     Chunks chunks(1'000'000, 1, fractions, expected, shares);
     std::array<Seconds, 2> free_at{};
     for (int parts = 0;; ++parts) {
-      const size_t member = free_at[0] <= free_at[1] ? 0 : 1;
-      const std::optional<Chunks::Range> range = chunks.next(member, free_at[member]);
+      const size_t worker = free_at[0] <= free_at[1] ? 0 : 1;
+      const std::optional<Chunks::Range> range = chunks.next(worker, free_at[worker]);
       if (!range) return chunks.rest() ? -1 : parts;
-      free_at[member] +=
-          expected * static_cast<double>(range->end - range->begin) / (1e6 * fractions[member]);
+      free_at[worker] +=
+          expected * static_cast<double>(range->end - range->begin) / (1e6 * fractions[worker]);
     }
   };
   EXPECT_EQ(parts_in(20e-3, Chunks::Shares::measured), 4);

@@ -25,7 +25,7 @@ struct Server : Machine {
   void shard(const Expression& matrix, size_t axis) {
     const auto value = std::ranges::find(graph.values, matrix.node, &Value::node) - graph.values.begin();
     problem.locations.at(static_cast<size_t>(value)) = {
-        .cut = Cut::of(axis == 0 ? matrix.shape[1] : 1, matrix.shape[axis], 4)};
+        .sharding = ShardSpec::of(axis == 0 ? matrix.shape[1] : 1, matrix.shape[axis], 4)};
   }
 };
 

@@ -4,7 +4,7 @@
 
 #define ROWS 4  // at a time
 #define PAIRS (ROWS * HEADS)
-#define TEAMS (GROUP_SIZE / PAIRS)
+#define SUBGROUPS (GROUP_SIZE / PAIRS)
 #define LOWEST -0x1.fffffep127f  // less -infinity it is not NaN
 #define EACH(i, count) UNROLLED for (i32 i = 0; i < count; ++i)
 
@@ -30,7 +30,7 @@ void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed
             SPAN(start), SPAN(window_length), SPAN(compressed_length), i64 capacity, i64 compressed_rows,
             i64 heads, i64 width, i64 splits, GLOBAL float* RESTRICT partials) {
   LOCAL Tile products[PAIRS][GROUP_SIZE / ROWS + 1];  // the gap keeps a column in different banks
-  LOCAL Tile team_sums[TEAMS][HEADS];
+  LOCAL Tile subgroup_sums[SUBGROUPS][HEADS];
   LOCAL Tile weights[HEADS];
   LOCAL float rescales[HEADS];
   LOCAL i32 last_to_rescale;  // which is rare once the highest scores have been seen
@@ -106,12 +106,12 @@ void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed
       Tile parts = products[pair][THREAD / PAIRS * HEADS];
       EACH(i, HEADS - 1) parts = plus(parts, products[pair][THREAD / PAIRS * HEADS + i + 1]);
       const float part = (parts.of_row[0] + parts.of_row[1]) + (parts.of_row[2] + parts.of_row[3]);
-      team_sums[THREAD / PAIRS][pair / ROWS].of_row[pair % ROWS] = fma(part, scale, added);
+      subgroup_sums[THREAD / PAIRS][pair / ROWS].of_row[pair % ROWS] = fma(part, scale, added);
       BARRIER;
 
       if (THREAD < PAIRS) {
-        Tile scores = team_sums[0][pair / ROWS];
-        EACH(team, TEAMS - 1) scores = plus(scores, team_sums[team + 1][pair / ROWS]);
+        Tile scores = subgroup_sums[0][pair / ROWS];
+        EACH(subgroup, SUBGROUPS - 1) scores = plus(scores, subgroup_sums[subgroup + 1][pair / ROWS]);
         const float before = highest;
         float own = 0;
         EACH(r, ROWS) {
@@ -139,10 +139,10 @@ void attend(ROWS_OF(float, q), ROWS_OF(CACHE, window), ROWS_OF(CACHE, compressed
   EACH(h, HEADS) EACH(c, COLUMNS) {
     if (first_head + h < (u32)heads && HAS_COLUMN(c)) PARTIAL(first_head + h)[THREAD + c * GROUP_SIZE] = sum[h][c];
   }
-  if (THREAD < PAIRS) team_sums[0][pair / ROWS].of_row[pair % ROWS] = weight;
+  if (THREAD < PAIRS) subgroup_sums[0][pair / ROWS].of_row[pair % ROWS] = weight;
   BARRIER;
   if (THREAD < PAIRS && pair % ROWS == 0 && first_head + pair / ROWS < (u32)heads) {
-    EACH(r, ROWS - 1) weight += team_sums[0][pair / ROWS].of_row[r + 1];
+    EACH(r, ROWS - 1) weight += subgroup_sums[0][pair / ROWS].of_row[r + 1];
     PARTIAL(first_head + pair / ROWS)[width] = highest;
     PARTIAL(first_head + pair / ROWS)[width + 1] = weight;
   }

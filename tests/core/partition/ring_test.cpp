@@ -1,5 +1,5 @@
 #include "core/partition/ring_products.hpp"
-#include "core/types/shard_cut.hpp"
+#include "core/types/shard_spec.hpp"
 #include "tests/fixtures.hpp"
 
 namespace shunt::test {
@@ -7,7 +7,7 @@ namespace {
 
 using testing::ElementsAre;
 
-/// The second of three members. Blocks are words, and it notes what is done while each travels.
+/// The second of three ranks. Blocks are words, and it notes what is done while each travels.
 struct SpelledRing {
   static int rank() { return 1; }
   static int size() { return 3; }

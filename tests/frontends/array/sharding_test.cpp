@@ -7,7 +7,7 @@ namespace {
 using testing::HasSubstr;
 
 /// Three mocks with a peer link, two devices of PoCL with none, and a card as two devices and as four.
-std::vector<std::string> teams() {
+std::vector<std::string> device_groups() {
   setenv("POCL_DEVICES", "pthread pthread", 0);
   setenv("MOCK_DEVICES", "all,all,all", 1);
   setenv("MOCK_PEERS", "a wire", 1);
@@ -16,9 +16,9 @@ std::vector<std::string> teams() {
              .log = "error",
              .plugin_options = "cuda.devices_per_card=4"});
   std::vector<std::string> found;
-  for (const std::string team :
+  for (const std::string group :
        {"mock:0,mock:1,mock:2", "opencl:0,opencl:1", "cuda:0,cuda:1", "cuda:0,cuda:1,cuda:2,cuda:3"}) {
-    if (std::ranges::count(device_ids(), team.substr(team.rfind(',') + 1)) > 0) found.push_back(team);
+    if (std::ranges::count(device_ids(), group.substr(group.rfind(',') + 1)) > 0) found.push_back(group);
   }
   return found;
 }
@@ -59,10 +59,10 @@ class Sharded : public testing::TestWithParam<std::string> {
   void TearDown() override { EXPECT_THAT(report().failovers, testing::IsEmpty()); }
 
   Placement placement{GetParam()};
-  uint64_t members = static_cast<uint64_t>(std::ranges::count(GetParam(), ':'));
+  uint64_t ranks = static_cast<uint64_t>(std::ranges::count(GetParam(), ':'));
   bool is_opencl = GetParam().starts_with("opencl");
 };
-INSTANTIATE_TEST_SUITE_P(Teams, Sharded, testing::ValuesIn(teams()));
+INSTANTIATE_TEST_SUITE_P(DeviceGroups, Sharded, testing::ValuesIn(device_groups()));
 
 TEST_P(Sharded, ArraysComeBackAsTheyWereFromAnyAxis) {
   const Array x = whole({7, 13, 5});
@@ -70,7 +70,7 @@ TEST_P(Sharded, ArraysComeBackAsTheyWereFromAnyAxis) {
   for (const int64_t axis : {0, 2, 1}) {
     again = shard(again, axis);
     EXPECT_EQ(axis_of(again), axis);
-    EXPECT_EQ(sharding_of(again).value_or(Sharding{}).devices.size(), members);
+    EXPECT_EQ(sharding_of(again).value_or(Sharding{}).devices.size(), ranks);
     EXPECT_TRUE(again.to_vector<double>() == x.to_vector<double>());
   }
   EXPECT_FALSE(sharding_of(x));
@@ -122,11 +122,11 @@ TEST_P(Sharded, ProductsFollowTheScheduleThatSuitsTheirOperands) {
       const uint64_t calls = calls_with(schedule);
       const uint64_t from_peers = total(&Report::Device::bytes_from_peers);
       eval(product);
-      EXPECT_EQ(calls_with(schedule), calls + members);
+      EXPECT_EQ(calls_with(schedule), calls + ranks);
       EXPECT_EQ(axis_of(product), gathers ? 1 : 0);
       // Each block passes every link of the ring but one.
       EXPECT_EQ(total(&Report::Device::bytes_from_peers) - from_peers,
-                is_opencl ? 0 : (members - 1) * rows * (gathers ? inner : columns) * sizeof(double));
+                is_opencl ? 0 : (ranks - 1) * rows * (gathers ? inner : columns) * sizeof(double));
       EXPECT_TRUE(product.to_vector<double>() == expected);
     }
   }

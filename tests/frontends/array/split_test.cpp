@@ -5,7 +5,7 @@ namespace shunt::test {
 namespace {
 
 /// Every device of this machine, and with more than two, also all but the CPU.
-std::vector<std::string> teams() {
+std::vector<std::string> device_groups() {
   setenv("POCL_DEVICES", "pthread pthread", 0);
   const std::vector<std::string> ids = device_ids();
   std::string others;
@@ -46,7 +46,7 @@ class Spread : public testing::TestWithParam<std::string> {
     return calls;
   }
 };
-INSTANTIATE_TEST_SUITE_P(Teams, Spread, testing::ValuesIn(teams()));
+INSTANTIATE_TEST_SUITE_P(DeviceGroups, Spread, testing::ValuesIn(device_groups()));
 
 TEST_P(Spread, ElementwiseWorkWithAnyViewsAndItsOwnIndices) {
   const Array x = matrix(401, 323);

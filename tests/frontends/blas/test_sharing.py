@@ -16,10 +16,10 @@ def names_with(report, device, reason):
     }
 
 
-def run_on(shunt, team, program, *words, **variables):
+def run_on(shunt, group, program, *words, **variables):
     """A call has a row for each of its devices, so they cannot be counted as `run` does."""
     command = [sys.executable, "-B", PROGRAMS / f"{program}.py", *words]
-    return shunt.report(*(["--force", team] if team else []), "--", *command, **variables)
+    return shunt.report(*(["--force", group] if group else []), "--", *command, **variables)
 
 
 @pytest.fixture
@@ -51,15 +51,15 @@ def test_the_original_finishes_a_share_wherever_its_device_fails(shunt):
 
 def test_level3_is_right_on_two_of_a_kind_and_the_cpu(shunt, device):
     if device == "cpu":
-        pytest.skip("one device is no team")
+        pytest.skip("one device is no group")
     shunt.environment["POCL_DEVICES"] = "pthread pthread"
     kind = device.split(":")[0]
-    team = [
+    group = [
         each["id"] for each in json.loads(shunt("devices", "--json").stdout)["devices"] if kind in each["id"]
     ]
     report = run_on(shunt, f"cpu,{kind}", "level3", "shares", "numpy", "d")
-    for member in ("cpu", *team):
-        assert report.calls(member, "split over") == int(report.stdout)
+    for each in ("cpu", *group):
+        assert report.calls(each, "split over") == int(report.stdout)
 
 
 @pytest.mark.usefixtures("mocks")

@@ -1,4 +1,4 @@
-#include "core/partition/member_work.hpp"
+#include "core/partition/rank_work.hpp"
 
 #include "core/operations/operations.hpp"
 #include "core/types/dtype.hpp"
@@ -27,11 +27,11 @@ KernelGraph sum_of_two(const Value& term, DType result) {
 
 }  // namespace
 
-MemberWork::MemberWork(const KernelGraph& graph, const Kernel& kernel, const ShardedLayout& layout,
-                       const std::vector<bool>& is_shard, int64_t members, int64_t rank) {
-  SharedAxis axis = layout.own;
+RankWork::RankWork(const KernelGraph& graph, const Kernel& kernel, const ShardedLayout& layout,
+                       const std::vector<bool>& is_shard, int64_t ranks, int64_t rank) {
+  ShardedAxis axis = layout.own;
   KernelGraph part = isolated(graph, kernel, axis);
-  own = axis.interval(part.kernels.front(), members, rank);
+  own = axis.interval(part.kernels.front(), ranks, rank);
   narrow(part, axis.axis, own, [&](size_t value) {
     return value < is_shard.size() ? is_shard[value]
                                    : static_cast<bool>(layout.outputs[value - is_shard.size()]);
@@ -47,9 +47,9 @@ MemberWork::MemberWork(const KernelGraph& graph, const Kernel& kernel, const Sha
     part.kernels.front().operation = &gemm_widening_operation;
     part.values[product_value].dtype = float32;
   }
-  for (int64_t index = 0; index < members; ++index) {
+  for (int64_t index = 0; index < ranks; ++index) {
     KernelGraph& stage = stages.emplace_back(part);
-    narrow(stage, layout.ring.axis, layout.ring.interval(kernel, members, index),
+    narrow(stage, layout.ring.axis, layout.ring.interval(kernel, ranks, index),
            [&](size_t value) { return value == (scatters ? product_value : left_value); });
     const Value& term = stage.values[product_value];
     if (scatters) sums.push_back(sum_of_two(term, index == rank ? result : term.dtype));

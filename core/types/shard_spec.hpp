@@ -28,17 +28,17 @@ constexpr Interval share_of(int64_t things, int64_t takers, int64_t index) {
 
 /// How a value is sharded: seen as [outer][extent][inner], its middle axis is shared out by `block_of`. Each
 /// shard is dense.
-struct Cut {
+struct ShardSpec {
   int64_t inner = 0;
   int64_t extent = 0;  ///< 0 if it is not sharded
 
-  /// Cuts that give the same `count` shards compare equal if this has made them.
-  static Cut of(int64_t inner, int64_t extent, int64_t count) {
-    return extent % count == 0 ? Cut{inner * (extent / count), count} : Cut{inner, extent};
+  /// Specs that give the same `count` shards compare equal if this has made them.
+  static ShardSpec of(int64_t inner, int64_t extent, int64_t count) {
+    return extent % count == 0 ? ShardSpec{inner * (extent / count), count} : ShardSpec{inner, extent};
   }
 
   explicit operator bool() const { return extent != 0; }
-  bool operator==(const Cut&) const = default;
+  bool operator==(const ShardSpec&) const = default;
   [[nodiscard]] int64_t period() const { return inner * extent; }
 
   /// Where a shard lies in a value of so many elements.
