@@ -38,6 +38,9 @@ inline constexpr BackOff reprobe_of_the_original{20, 30};
 /// time.
 inline constexpr Seconds shortest_to_reprobe = 300e-6;
 inline constexpr double share_worth_a_reprobe = 0.8;
+/// Before a library's call is offered to the planner again: the host's work on such calls, over what the last
+/// offer lost. A try is an offer whose result was of no use.
+inline constexpr BackOff work_between_offers{30, 4};
 /// Calls of a routine up to the next that may move, once one has had to run twice.
 inline constexpr BackOff calls_after_a_rerun{1, 10};
 /// Seconds before a device that had no memory to start is started again.

@@ -1,10 +1,12 @@
 // The hooks that are written in Python, and their ways to the threads and to the planner.
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "frontends/numpy/hooks/handlers.hpp"
+#include "planner/policy.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -24,16 +26,22 @@ thread_local Offer* offer_here = nullptr;
 
 /// The offers to the planner of one kind and size of call.
 struct Offers {
-  /// What offers lose must stay a small share of the host's work. Unless the result was of no use, a longer
-  /// loss than usual is a start or a compilation, which has been paid for.
+  [[nodiscard]] bool is_due() const {
+    return host_work.covers(work_between_offers.after(in_vain) * last_loss);
+  }
+  /// Unless the result was of no use, a longer loss than usual is a start or a compilation, which has been
+  /// paid for.
   void lose(Seconds seconds, bool was_in_vain) {
     constexpr Seconds longest_usual_loss = 2e-3;
-    constexpr double work_for_each_loss = 30;
-    pause = (was_in_vain ? seconds : std::min(seconds, longest_usual_loss)) * work_for_each_loss;
+    last_loss = was_in_vain ? seconds : std::min(seconds, longest_usual_loss);
+    in_vain = was_in_vain ? in_vain + 1 : 0;
+    host_work.reset();
+    calls_passed_over = 0;
   }
 
-  Seconds host_rate = 0;  ///< for each unit of a call's size; 0 until one has run there
-  Seconds pause = 0;      ///< of work on the host, before the next
+  Amortiser host_work;  ///< since the last one
+  Seconds last_loss = 0;
+  int in_vain = 0;  ///< in a row
   int calls_passed_over = 0;
 };
 auto& offers_by_kind = *new std::unordered_map<uint64_t, Offers>;
@@ -100,6 +108,11 @@ Work work_of(const Call& call, npy_intp size) {
       if (size_of(array) == size) work.type = PyArray_TYPE(array);
     } else if (const std::optional<int> axis = axis_in(value, 4)) {
       work.tell_apart_by(static_cast<uint64_t>(*axis));
+    } else if (PyLong_CheckExact(value)) {
+      // Such as the number of bins, or of vectors in a sparse product.
+      int overflow = 0;
+      work.tell_apart_by(
+          8 + std::bit_width(static_cast<uint64_t>(PyLong_AsLongLongAndOverflow(value, &overflow))));
     } else if (PyUnicode_CheckExact(value) || Py_IS_TYPE(value, &PyUFunc_Type)) {
       work.tell_apart_by(static_cast<uint64_t>(PyObject_Hash(value)));
     }
@@ -144,7 +157,7 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
     return hook.on_threads != nullptr
                ? race(
                      work, [&](const Split& /*split*/) { return ask(hook.on_threads, call); }, call.original)
-               : call.original();
+               : run_unraced(work, call.original);
   };
   const Seconds guess = work.guess * work.size;
   const bool is_worth_offering = hook.on_a_device != nullptr && offer_here == nullptr &&
@@ -153,14 +166,12 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
   if (services == nullptr || (!services->predicts() && !services->may_have_a_device())) return on_the_host();
 
   Offers& offers = offers_by_kind[work.key()];
-  Offer offer{offers.host_rate > 0 ? offers.host_rate * work.size : guess / services->threads(),
-              1 + offers.calls_passed_over};
+  Offer offer{host_time_of(work, services->threads()), 1 + offers.calls_passed_over};
   const std::unique_ptr<Offer, void (*)(Offer*)> scope(offer_here = &offer,
                                                        [](Offer*) { offer_here = nullptr; });
-  if (offers.pause <= 0 || preload.is_forced || preload.is_reproducible || services->predicts()) {
+  if (offers.is_due() || preload.is_forced || preload.is_reproducible || services->predicts()) {
     const Seconds asked = seconds_now();
     Object answer = ask(hook.on_a_device, call);
-    offers.calls_passed_over = 0;
     offers.lose(seconds_now() - asked - (answer ? offer.host_seconds : 0), offer.was_in_vain);
     if (answer) return answer.release();
     if (has_failed_for_good()) return nullptr;
@@ -169,11 +180,7 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
   }
   const Seconds began = seconds_now();
   PyObject* result = on_the_host();
-  const Seconds seconds = seconds_now() - began;
-  offers.pause -= seconds;
-  const Seconds rate = seconds / work.size;
-  if (result != nullptr)
-    offers.host_rate = offers.host_rate > 0 ? std::min(rate, 1.25 * offers.host_rate) : rate;
+  offers.host_work.add(seconds_now() - began);
   return result;
 }
 

@@ -41,6 +41,12 @@ bool Timings::Kind::favours_threads(double size) const {
   return original == 0 || (own_calls < calls_to_judge && !has_lost_much) || own < original + allowance;
 }
 
+void Timings::Kind::learn_own(Seconds sample, bool was_favoured) {
+  const bool is_early = own_calls < calls_to_judge || !was_favoured;
+  own_calls = std::min(own_calls + 1, calls_to_judge);
+  own = is_early && sample < own ? sample : blend(own, sample, 0.125);
+}
+
 void Timings::Pace::add(Seconds original, Seconds now) {
   work += began > 0 ? original : 0;
   if (began == 0) began = now;
@@ -105,6 +111,12 @@ Seconds Timings::expected_time(const Call& call) const {
   return known > 0 ? known : call.guess * call.size;
 }
 
+Seconds Timings::host_time(const Call& call, int threads) const {
+  const Kind& kind = kinds_[call.key % kinds_.size()];
+  if (kind.key != call.key || kind.own == 0) return expected_time(call) / threads;
+  return call.size * (kind.original > 0 ? std::min(kind.own, kind.original) : kind.own);
+}
+
 const char* Timings::reason_to_stay(const Call& call, int threads) {
   Kind& kind = kind_of(call);
   const Seconds original = expected_time(call);
@@ -142,14 +154,13 @@ void Timings::learn(const Call& call, Way way, Seconds original_began, Seconds n
     kind.original = blend(kind.original, sample, 0.25);
   }
   if (way != Way::threads) kind.original_calls = std::min(kind.original_calls + 1, calls_to_judge);
-  if (way != Way::original) {
-    const Seconds sample = (now - call.began) / call.size;
-    const bool is_early = kind.own_calls < calls_to_judge || !favoured_threads;
-    kind.own_calls = std::min(kind.own_calls + 1, calls_to_judge);
-    kind.own = is_early && sample < kind.own ? sample : blend(kind.own, sample, 0.125);
-  }
+  if (way != Way::original) kind.learn_own((now - call.began) / call.size, favoured_threads);
   kind.since_probe += now - call.began;
   if (kind.favours_threads(call.size) != favoured_threads) kind.probes = 0;
+}
+
+void Timings::learn_unraced(const Call& call, Seconds now) {
+  kind_of(call).learn_own((now - call.began) / call.size, false);
 }
 
 }  // namespace shunt::numpy

@@ -29,11 +29,15 @@ class Timings {
   [[nodiscard]] Seconds time_to_claim(const Call& call, int threads, Seconds taken) const;
   /// The original's time, or else the guess.
   [[nodiscard]] Seconds expected_time(const Call& call) const;
+  /// What a device has to beat. Until they are timed, so many threads are taken to share the work perfectly.
+  [[nodiscard]] Seconds host_time(const Call& call, int threads) const;
 
   /// Null if the call is to run on so many threads. It may be a probe, which is counted.
   const char* reason_to_stay(const Call& call, int threads);
   /// `original_began` is later than the call if the threads declined it.
   void learn(const Call& call, Way way, Seconds original_began, Seconds now);
+  /// For a function that is not raced, because the calls inside it are.
+  void learn_unraced(const Call& call, Seconds now);
 
   /// OpenBLAS's threads spin for a while after they have started, and shunt's would wait for their cores.
   void wait_for_new_blas_threads(Seconds now);
@@ -45,6 +49,7 @@ class Timings {
   /// Times are for each unit of the size, and 0 until they are known.
   struct Kind {
     [[nodiscard]] bool favours_threads(double size) const;
+    void learn_own(Seconds sample, bool was_favoured);
 
     uint64_t key;
     Seconds original;

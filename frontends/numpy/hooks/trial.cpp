@@ -126,6 +126,23 @@ Seconds expected_time_of(const Work& work) {
   return expected;
 }
 
+Seconds host_time_of(const Work& work, int threads) {
+  if (!take_turn()) return work.guess * work.size / threads;
+  const Seconds expected = timings.host_time({work.key(), work.size, work.guess}, threads);
+  end_turn();
+  return expected;
+}
+
+PyObject* run_unraced(const Work& work, FunctionRef<PyObject*()> original) {
+  const Seconds began = seconds_now();
+  PyObject* result = original();
+  if (result != nullptr && take_turn()) {
+    timings.learn_unraced({work.key(), work.size, work.guess, work.grain, began}, seconds_now());
+    end_turn();
+  }
+  return result;
+}
+
 std::optional<Split> split_for(Seconds expected) {
   const Services* services = services_for(expected, seconds_now()).services;
   if (services == nullptr) return note_missed_work(expected), std::nullopt;

@@ -48,6 +48,10 @@ struct Split {
 
 /// What the original takes, or else the guess.
 Seconds expected_time_of(const Work& work);
+/// What the faster of the threads and the original takes.
+Seconds host_time_of(const Work& work, int threads);
+/// Times a function for `host_time_of`, if only the calls inside it are raced.
+PyObject* run_unraced(const Work& work, FunctionRef<PyObject*()> original);
 
 /// For work that is not raced. Nothing if the runtime is not to be had.
 std::optional<Split> split_for(Seconds expected);

@@ -55,6 +55,20 @@ TEST(Timings, NoticesWhenThreadsSlowTheCodeBetweenTheCalls) {
   EXPECT_LT((Program{20e-6, 1, 3e-6}.time_over_the_originals(400'000, [](Seconds) { return 12e-6; })), 0.8);
 }
 
+TEST(Timings, GivesADeviceTheHostsFasterWayToBeat) {
+  const auto timings = std::make_unique<Timings>();
+  const Timings::Call call{1, 1000, 16e-6, 4e-6, 0};
+  EXPECT_DOUBLE_EQ(timings->host_time(call, 16), 1e-3);
+  timings->learn(call, Timings::Way::threads, 0, 5e-3);
+  EXPECT_DOUBLE_EQ(timings->host_time(call, 16), 5e-3);
+  timings->learn(call, Timings::Way::original, 0, 3e-3);
+  EXPECT_DOUBLE_EQ(timings->host_time(call, 16), 3e-3);
+
+  const Timings::Call unraced{2, 1000, 16e-6, 4e-6, 0};
+  for (const Seconds taken : {50e-3, 2e-3}) timings->learn_unraced(unraced, taken);
+  EXPECT_DOUBLE_EQ(timings->host_time(unraced, 16), 2e-3);
+}
+
 TEST(Timings, ClaimsNoMoreThanItsThreadsCouldSaveAfterOneColdCall) {
   const auto timings = std::make_unique<Timings>();
   const Timings::Call call{1, 1000, 1e-6, 4e-6, 0};
