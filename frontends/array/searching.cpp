@@ -116,6 +116,13 @@ Array bincount(const Array& x, const std::optional<Array>& weights, int64_t minl
   return weighted_counts(bins, std::max(minlength, ends[1] + 1), weights);
 }
 
+// What lies outside goes to one more bin at either end.
+Array counts_between(const Array& x, const Array& edges, const std::optional<Array>& weights) {
+  const int64_t count = edges.size() - 1;
+  const Array bins = where(x == edges[-1], count, searchsorted(edges, x, Side::right));
+  return weighted_counts(bins, count + 2, weights)[Slice{1, -1}];
+}
+
 Histogram histogram(const Array& x, const Array& edges, const std::optional<Array>& weights) {
   require_a_vector("histogram", "the edges", edges);
   require_weights_for("histogram", x, weights);
@@ -123,10 +130,7 @@ Histogram histogram(const Array& x, const Array& edges, const std::optional<Arra
     throw Error(
         fmt::format("histogram: needs at least 2 edges that ascend, but these {} do not", edges.size()));
   }
-  // What lies outside goes to one more bin at either end.
-  const int64_t count = edges.size() - 1;
-  const Array bins = where(x == edges[-1], count, searchsorted(edges, x, Side::right));
-  return {weighted_counts(bins, count + 2, weights)[Slice{1, -1}], edges};
+  return {counts_between(x, edges, weights), edges};
 }
 
 Histogram histogram(const Array& x, int64_t bins, std::optional<std::pair<double, double>> range,

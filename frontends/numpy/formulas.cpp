@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <shunt/shunt.hpp>
 
+#include "core/operations/csr_product.hpp"
 #include "core/types/dtype.hpp"
+#include "frontends/array/ranges.hpp"
+#include "frontends/array/rearranging.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -39,6 +42,29 @@ LoweredFormula sorting_order(const Inputs& x, const Formula& formula) {
 
 LoweredFormula counted(const Inputs& x, const Formula& formula) {
   return {bincount(x[0], x.size() > 1 ? std::optional(x[1]) : std::nullopt, formula.lengths[0])};
+}
+
+/// The caller knows the number of bins, so nothing has to be computed before the counts.
+LoweredFormula counted_in_known_bins(const Inputs& x, const Formula& formula) {
+  const Shape bins{formula.lengths[0]};
+  return {x.size() > 1 ? scatter_add(zeros(bins, float64), x[0], x[1])
+                       : scatter_add(zeros(bins, int64), x[0], 1)};
+}
+
+/// The inputs are the starts, indices and values of a sparse matrix, and a dense one. No index that SciPy
+/// lets through may lead a device out of bounds.
+LoweredFormula csr_times(const Inputs& x, const Formula& /*formula*/) {
+  const Array starts = positions_along("matmul", {x[2].size() + 1}, 0, x[0]);
+  const Array columns = positions_along("matmul", x[3].shape(), 0, x[1]);
+  return {wrap(expression::csr_product(unwrap(starts), unwrap(columns), unwrap(x[2]), unwrap(x[3])))};
+}
+
+/// A stable sort by rows leaves each row's terms in the order in which SciPy adds them.
+LoweredFormula csc_times(const Inputs& x, const Formula& formula) {
+  const Array order = argsort(x[1]);
+  const Array starts = searchsorted(elements_at(x[1], order), arange(formula.lengths[0] + 1));
+  const Array columns = searchsorted(x[0], order, Side::right) - 1;
+  return csr_times({starts, columns, elements_at(x[2], order), x[3]}, formula);
 }
 
 /// With no axis, it runs over all elements. A device adds in a tree, so a sum of weights could fall in its
@@ -87,6 +113,11 @@ constexpr Row rows[]{
     {"sort", sorted},
     {"argsort", sorting_order},
     {"bincount", counted},
+    {"bincount_of_known_length", counted_in_known_bins},
+    {"histogram", [](const Inputs& x,
+                     const Formula&) { return LoweredFormula{counts_between(x[0], x[1], std::nullopt)}; }},
+    {"csr_product", csr_times},
+    {"csc_product", csc_times},
     {"cumsum", summed_up},
     {"argmax", place_of_extreme<argmax>},
     {"argmin", place_of_extreme<argmin>},

@@ -313,7 +313,8 @@ def sparse_products():
         "dense": dense,
         "x": array([columns, *choose([[], [3], [13]])], choose([dtype, "float64"]), False),
     }
-    return choose(["sparse.csr_array(dense) @ x", "sparse.csc_array(dense) @ x  # rounds"]), names
+    products = ["sparse.csr_array(dense) @ x  # rounds on a device", "sparse.csc_array(dense) @ x  # rounds"]
+    return choose(products), names
 
 
 def filters():

@@ -42,7 +42,14 @@ ON_DEVICES = {
     "distances": "cdist pdist",
     "filters": "correlate correlate1d",
     "sorting": "sort argsort median",
+    "counting": "histogram bincount",
+    "sparse_products": "csr_product csc_product",
 }
+
+
+def rounding_on_threads(family):
+    """The ends of the statements that may differ in their last bits."""
+    return ("# rounds",) if family in ("counting", "einsums", "sparse_products") else ()
 
 
 def numbers_in(stored):
@@ -56,7 +63,7 @@ def compare_values(found, expected, statement, rounds):
     found, expected = numbers_in(found), numbers_in(expected)
     if expected.dtype.kind != "f":
         np.testing.assert_array_equal(found, expected)
-    elif rounds and "# rounds" in statement:
+    elif statement.endswith(rounds):
         largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
         np.testing.assert_allclose(
             found, expected, rtol=0, atol=2000 * np.finfo(found.dtype).eps * max(largest, 1)
@@ -98,7 +105,7 @@ def test_on_threads_each_call_does_what_the_original_does(shunt, family):
     count, names = FAMILIES[family]
     # With the BLAS left alone, even linear algebra has the original's bits.
     shunt.environment["SHUNT_DISABLE"] = "blas,statements"
-    report = compare_family(shunt, family, count, "cpu", family in ("counting", "einsums", "sparse_products"))
+    report = compare_family(shunt, family, count, "cpu", rounding_on_threads(family))
     for name in names.split():
         # Calls that shunt cannot match prove only that they are passed on.
         assert report.calls("cpu", name=name) > min(200, report.calls("original", name=name) / 4), name
@@ -107,9 +114,7 @@ def test_on_threads_each_call_does_what_the_original_does(shunt, family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_as_recorded_statements_they_do_so_too(shunt, family):
     shunt.environment |= {"SHUNT_DISABLE": "blas", "SHUNT_TEST_PROTECT_PAGES": "1"}
-    compare_family(
-        shunt, family, FAMILIES[family][0] // 2, "cpu", family in ("counting", "einsums", "sparse_products")
-    )
+    compare_family(shunt, family, FAMILIES[family][0] // 2, "cpu", rounding_on_threads(family))
 
 
 @pytest.mark.parametrize("family", ON_DEVICES)
@@ -118,7 +123,7 @@ def test_on_a_device_each_call_does_so_but_for_rounding(shunt, family, device):
         pytest.skip("the threads stand for the CPU")
     # OpenCL takes long to compile each kernel.
     count = FAMILIES[family][0] // (8 if device.startswith("opencl") else 1)
-    report = compare_family(shunt, family, count, device, True)
+    report = compare_family(shunt, family, count, device, ("# rounds", "# rounds on a device"))
     assert set(ON_DEVICES[family].split()) <= report.names(device)
 
 
@@ -147,6 +152,20 @@ def test_a_device_sorts_an_array_only_once(shunt, special, is_left_to_the_host):
     assert (report.calls(name="sort") > report.calls("mock:0", name="sort")) == is_left_to_the_host
 
 
+def test_a_device_multiplies_sparse_matrices_as_scipy_stores_them(shunt):
+    script = """
+import numpy as np, scipy.sparse as sparse
+for kind in (sparse.csr_array, sparse.csc_array):
+    # Lines without entries, indices that repeat or are out of order, and room for more.
+    a = kind((np.arange(1.0, 6), [3, 0, 3, 1, 0], [0, 0, 3, 3, 5, 5]), (5, 5))
+    a.indices, a.data = np.append(a.indices, a.indices[:1] + 99), np.append(a.data, np.nan)
+    print(a @ np.arange(5.0), a @ np.arange(15.0).reshape(5, 3), a @ np.array([1, np.inf, 0, 2, 3]))
+"""
+    report = on_the_mock(shunt, script, "--force", "mock")
+    assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
+    assert {"csr_product", "csc_product"} <= report.names("mock:0")
+
+
 def test_an_interrupted_call_shows_no_frame_of_shunts(shunt):
     script = """
 import numpy as np, signal, traceback
@@ -166,7 +185,7 @@ for _ in range(9):
 
 
 def test_linear_algebra_reaches_the_device(shunt, lapack_device):
-    report = compare_family(shunt, "linear_algebra", 150, lapack_device, True)
+    report = compare_family(shunt, "linear_algebra", 150, lapack_device, ("# rounds",))
     assert {"gesv", "potrf", "syevd"} <= report.names(lapack_device)
 
 

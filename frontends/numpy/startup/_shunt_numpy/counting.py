@@ -1,5 +1,6 @@
 """Running sums and histograms."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,27 @@ def _block_for_each_thread(size: int) -> int:
     return -(-size // max(2, _native.split()[0]))
 
 
-def histogram(
-    _: Function, a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+def _count_on_threads(values: Array, weights: Array | None, edges: Array) -> Array:
+    block = _block_for_each_thread(values.size) if weights is None else BLOCK
+    return _totals(np.ascontiguousarray(values), weights, edges, edges.size - 1, block)
+
+
+def _count_on_a_device(values: Array, weights: Array | None, edges: Array) -> Array:
+    # A device would add the weights less accurately than NumPy's blocks do.
+    require(weights is None)
+    counts = np.empty(edges.size - 1, np.intp)
+    require(_native.offload("histogram", [values, edges], counts, 0, [], []))
+    return counts
+
+
+def _histogram(
+    count: Function,
+    _: Function,
+    a: Array,
+    bins: Any = 10,
+    range: Any = None,
+    density: Any = None,
+    weights: Any = None,
 ) -> tuple[Array, Array]:
     require_plain(a)
     require(range is None or type(range) in (tuple, list, np.ndarray))  # an iterator would be used up
@@ -68,21 +88,39 @@ def histogram(
         require(largest < 2**52 and edges.size > 1 and widths.min() > np.finfo(wide.dtype).tiny)
         require(not are_even or widths.min() > 16 * np.finfo(edges.dtype).eps * largest)
         require(not are_even or range is None or edges.dtype == np.float64 or values.dtype == np.float32)
-        block = _block_for_each_thread(values.size) if weights is None else BLOCK
-        totals = _totals(np.ascontiguousarray(values), weights, wide, edges.size - 1, block)
+        totals = count(values, weights, wide)
         return (totals / widths.astype(float) / totals.sum() if density else totals), edges
 
 
-def bincount(_: Function, x: Array, /, weights: Any = None, minlength: Any = 0) -> Array:
+histogram = partial(_histogram, _count_on_threads)
+histogram_on_a_device = partial(_histogram, _count_on_a_device)
+
+
+def _bins_and_weights(x: Array, weights: Any, minlength: Any) -> tuple[int, Array | None]:
     require_plain(x)
-    require(x.ndim == 1 and x.dtype.kind in "iu" and type(minlength) is int and minlength >= 0)
-    block = _block_for_each_thread(x.size)
+    require(x.ndim == 1 and x.dtype.kind in "iu" and np.can_cast(x.dtype, np.intp))
+    require(type(minlength) is int and minlength >= 0)
     if weights is not None:
         require_plain(weights)
         require(weights.shape == x.shape and _native.outermost_name() == "bincount")
         weights = np.ascontiguousarray(weights.astype(np.float64, casting="safe", copy=False))
-        # The order of the sums must not depend on the machine.
-        block = -(-x.size // 16)
-    bins = max(int(x.max()) + 1, minlength)
-    require(bins <= max(x.size, BLOCK))
+    # Without its sign, a negative number is greater than all others.
+    greatest = int(x.view(f"u{x.itemsize}").max())
+    bins = max(greatest + 1, minlength)
+    require(greatest <= np.iinfo(x.dtype).max and bins <= max(x.size, BLOCK))
+    return bins, weights
+
+
+def bincount(_: Function, x: Array, /, weights: Any = None, minlength: Any = 0) -> Array:
+    bins, weights = _bins_and_weights(x, weights, minlength)
+    # The order of the weights' sums must not depend on the machine.
+    block = _block_for_each_thread(x.size) if weights is None else -(-x.size // 16)
     return _totals(np.ascontiguousarray(x), weights, None, bins, block)
+
+
+def bincount_on_a_device(_: Function, x: Array, /, weights: Any = None, minlength: Any = 0) -> Array:
+    bins, weights = _bins_and_weights(x, weights, minlength)
+    totals = np.empty(bins, np.intp if weights is None else np.float64)
+    inputs = [x] if weights is None else [x, weights]
+    require(_native.offload("bincount_of_known_length", inputs, totals, 0, [bins], []))
+    return totals

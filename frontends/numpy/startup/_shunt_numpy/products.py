@@ -117,6 +117,18 @@ class _Sparse:
     def dense_part(self, dense: Array, lines: slice) -> Array:
         return dense[lines.start * self.width : lines.stop * self.width]
 
+    def multiply_on_a_device(self, operation: str, rows: int, columns: int) -> None:
+        # The arrays may have room for more entries than the matrix has.
+        entries = int(self.starts[-1])
+        require(self.y.dtype.char in "fd" and 0 < entries <= min(self.indices.size, self.values.size))
+        require(_native.has_room_for(self.y.nbytes))
+        matrix = self.starts, self.indices[:entries], self.values[:entries]
+        product = np.empty_like(self.y).reshape(rows, self.width)
+        inputs = [*matrix, self.x.reshape(columns, self.width)]
+        require(_native.offload(operation, inputs, product, 0, [rows], []))
+        with np.errstate(all="ignore"):
+            self.y += product.ravel()
+
 
 def csr(function: Function, rows: int, columns: int, /, *arguments: Any) -> None:
     a = _Sparse(rows, arguments)
@@ -126,6 +138,14 @@ def csr(function: Function, rows: int, columns: int, /, *arguments: Any) -> None
         function(lines.stop - lines.start, columns, *a.widths, *matrix, a.x, a.dense_part(a.y, lines))
 
     run_in_place([partial(multiply, lines) for lines in a.balanced_lines(_native.split()[0])])
+
+
+def csr_on_a_device(_: Function, rows: int, columns: int, /, *arguments: Any) -> None:
+    _Sparse(rows, arguments).multiply_on_a_device("csr_product", rows, columns)
+
+
+def csc_on_a_device(_: Function, rows: int, columns: int, /, *arguments: Any) -> None:
+    _Sparse(columns, arguments).multiply_on_a_device("csc_product", rows, columns)
 
 
 def _csc_by_vectors(function: Function, rows: int, columns: int, a: _Sparse) -> None:

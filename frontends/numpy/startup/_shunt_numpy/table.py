@@ -49,8 +49,8 @@ pairs = partial(functions, guess=0.4e-9, measure="pairs")
 draws = partial(Row, "random", "numpy.random", guess=5e-9)
 
 
-def anywhere(module: str, function: str, way: str, guess: float) -> Row:
-    return functions(module, function, on_threads=way, on_a_device=f"{way}_on_a_device", guess=guess)
+def anywhere(module: str, function: str, way: str, guess: float, name: str = "") -> Row:
+    return functions(module, function, name, on_threads=way, on_a_device=f"{way}_on_a_device", guess=guess)
 
 
 ROWS = (
@@ -75,8 +75,8 @@ ROWS = (
     functions("numpy", "ndarray.searchsorted", on_threads="searching.searchsorted", guess=20e-9),
     functions(CORE, "interp", on_threads="searching.interp", guess=20e-9),
     functions("numpy", "ufunc.accumulate", "cumsum", on_threads="counting.accumulate"),
-    functions("numpy", "histogram", on_threads="counting.histogram", guess=8e-9),
-    functions("numpy", "bincount", on_threads="counting.bincount"),
+    anywhere("numpy", "histogram", "counting.histogram", 8e-9),
+    anywhere("numpy", "bincount", "counting.bincount", 2e-9),
     functions(CORE, "c_einsum", "einsum", on_threads="products.einsum"),
     functions("numpy", "matmul matvec vecdot vecmat", way="products"),
     functions("numpy.linalg._umath_linalg", FACTORISATIONS, way="factorisations"),
@@ -105,12 +105,8 @@ ROWS = (
         "cdist",
         on_threads="distances.into_a_matrix",
     ),
-    functions(
-        "scipy.sparse._sparsetools", "csr_matvec csr_matvecs", "csr_product", on_threads="products.csr"
-    ),
-    functions(
-        "scipy.sparse._sparsetools", "csc_matvec csc_matvecs", "csc_product", on_threads="products.csc"
-    ),
+    anywhere("scipy.sparse._sparsetools", "csr_matvec csr_matvecs", "products.csr", 2e-9, "csr_product"),
+    anywhere("scipy.sparse._sparsetools", "csc_matvec csc_matvecs", "products.csc", 2e-9, "csc_product"),
     functions(
         NDIMAGE, "min_or_max_filter1d uniform_filter1d", on_threads="filters.along_an_axis", guess=10e-9
     ),
