@@ -35,22 +35,22 @@ void Doorbell::wait_for(uint32_t rings, const std::function<void()>& between_nap
 
 void LaneEnd::send(std::string_view message, const std::function<void()>& between_naps) {
   while (true) {
-    const size_t bytes = message.copy(lane_->text.data(), lane_->text.size());
+    const size_t bytes = message.copy(others_->text.data(), others_->text.size());
     message.remove_prefix(bytes);
-    lane_->bytes = static_cast<uint32_t>(bytes);
-    lane_->is_last = message.empty() ? 1 : 0;
-    others_->ring();
+    others_->bytes = static_cast<uint32_t>(bytes);
+    others_->is_last = message.empty() ? 1 : 0;
+    others_->doorbell.ring();
     if (message.empty()) return;
-    own_->wait_for(++turns_, between_naps);
+    own_->doorbell.wait_for(++turns_, between_naps);
   }
 }
 
 // A faulty driver may have written anywhere in the channel.
 std::string LaneEnd::receive(const std::function<void()>& between_naps) {
-  for (std::string message;; others_->ring()) {
-    own_->wait_for(++turns_, between_naps);
-    message.append(lane_->text.data(), std::min<size_t>(lane_->bytes, lane_->text.size()));
-    if (lane_->is_last != 0) return message;
+  for (std::string message;; others_->doorbell.ring()) {
+    own_->doorbell.wait_for(++turns_, between_naps);
+    message.append(own_->text.data(), std::min<size_t>(own_->bytes, own_->text.size()));
+    if (own_->is_last != 0) return message;
   }
 }
 

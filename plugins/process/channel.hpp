@@ -28,13 +28,19 @@ class Doorbell {
   std::atomic<uint32_t> is_asleep_;
 };
 
+/// A short message shares a cache line with its doorbell, since each line that passes between two cores takes
+/// a tenth of a microsecond.
+struct alignas(64) Mailbox {
+  Doorbell doorbell;
+  uint32_t bytes;
+  uint32_t is_last;
+  std::array<char, size_t{16} << 10> text;
+};
+
 /// One conversation. The two sides take turns, and a long message goes in pieces.
 struct Lane {
-  alignas(64) Doorbell to_device;
-  alignas(64) Doorbell to_program;
-  alignas(64) uint32_t bytes;
-  uint32_t is_last;
-  std::array<char, size_t{32} << 10> text;
+  Mailbox to_device;
+  Mailbox to_program;
 };
 
 /// It starts as all zeros. Staging memory follows it in the same file.
@@ -53,8 +59,7 @@ class LaneEnd {
   enum class Side { program, device };
 
   LaneEnd(Lane& lane, Side side)
-      : lane_(&lane),
-        own_(side == Side::program ? &lane.to_program : &lane.to_device),
+      : own_(side == Side::program ? &lane.to_program : &lane.to_device),
         others_(side == Side::program ? &lane.to_device : &lane.to_program) {}
 
   // See Doorbell::wait_for.
@@ -62,9 +67,8 @@ class LaneEnd {
   std::string receive(const std::function<void()>& between_naps = {});
 
  private:
-  Lane* lane_;
-  Doorbell* own_;
-  Doorbell* others_;
+  Mailbox* own_;
+  Mailbox* others_;
   uint32_t turns_ = 0;
 };
 
