@@ -38,6 +38,7 @@ struct Record {
   std::unique_ptr<Record> of_calls_for_less;
 
   std::atomic<Seconds> time_offloaded = 0;  ///< in calls that ran elsewhere, since it last ran one
+  std::atomic<double> share_saved = 1;      ///< of its expected time, by the last of those
   std::atomic<int> reprobes = 0;
   std::atomic<int> failures_in_a_row = 0;
   std::atomic<int64_t> calls_to_sit_out = 0;
@@ -91,7 +92,10 @@ std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& orig
   if (!expected && sample_speed(original, call, *record.device)) expected = expected_time(record, lowered);
   if (!expected) return {{.reason = "to learn its speed", .may_gain_elsewhere = true}};
   // An estimate that is too slow would otherwise never be corrected. The share that this costs keeps halving.
-  if (record.time_offloaded < reprobe_of_the_original.after(record.reprobes) * *expected) return std::nullopt;
+  // A first call at a new size is slow, so a close decision is the likeliest to be wrong, and cheap to check.
+  constexpr double least_share_lost = 0.125;
+  const Seconds loss = *expected * std::max(record.share_saved.load(), least_share_lost);
+  if (record.time_offloaded < reprobe_of_the_original.after(record.reprobes) * loss) return std::nullopt;
   ++record.reprobes;
   return {{.reason = "to check its speed again", .may_gain_elsewhere = true}};
 }
@@ -159,6 +163,8 @@ RunOutcome run_where_soonest(Runtime& runtime, Record& record, Original& origina
                                      nanoseconds_of(outcome.run.seconds));
   }
   record.time_offloaded = outcome.ended_on_fallback ? 0 : record.time_offloaded + outcome.run.seconds;
+  if (const Seconds expected = outcome.run.rival_seconds.value; expected > 0 && !outcome.ended_on_fallback)
+    record.share_saved = 1 - (outcome.run.seconds / expected);
   if (sits_out) return outcome;
   if (outcome.result_was_discarded ||
       (outcome.ended_on_fallback && !routine_check.fallback_went_to_the_end())) {

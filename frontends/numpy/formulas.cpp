@@ -5,7 +5,7 @@
 
 #include "core/operations/csr_product.hpp"
 #include "core/types/dtype.hpp"
-#include "frontends/array/ranges.hpp"
+#include "frontends/array/access.hpp"
 #include "frontends/array/rearranging.hpp"
 
 namespace shunt::numpy {
@@ -54,8 +54,8 @@ LoweredFormula counted_in_known_bins(const Inputs& x, const Formula& formula) {
 /// The inputs are the starts, indices and values of a sparse matrix, and a dense one. No index that SciPy
 /// lets through may lead a device out of bounds.
 LoweredFormula csr_times(const Inputs& x, const Formula& /*formula*/) {
-  const Array starts = positions_along("matmul", {x[2].size() + 1}, 0, x[0]);
-  const Array columns = positions_along("matmul", x[3].shape(), 0, x[1]);
+  const Array starts = clip(x[0], 0, x[2].size());
+  const Array columns = clip(x[1], 0, x[3].shape()[0] - 1);
   return {wrap(expression::csr_product(unwrap(starts), unwrap(columns), unwrap(x[2]), unwrap(x[3])))};
 }
 

@@ -18,6 +18,7 @@ constexpr Seconds shortest_to_offer = 1e-3;
 struct Offer {
   Seconds host_seconds;
   int equal_calls;
+  Seconds seconds_in_the_runtime = 0;
   bool was_in_vain = false;
   std::shared_ptr<void> prediction;  ///< lasts while the host does the work
 };
@@ -29,12 +30,14 @@ struct Offers {
   [[nodiscard]] bool is_due() const {
     return host_work.covers(work_between_offers.after(in_vain) * last_loss);
   }
-  /// Unless the result was of no use, a longer loss than usual is a start or a compilation, which has been
-  /// paid for.
-  void lose(Seconds seconds, bool was_in_vain) {
+  void note(const Offer& offer, Seconds taken, bool was_answered) {
+    // Unless the result was of no use, a longer loss in the runtime is a start or a compilation, which has
+    // been paid for.
     constexpr Seconds longest_usual_loss = 2e-3;
-    last_loss = was_in_vain ? seconds : std::min(seconds, longest_usual_loss);
-    in_vain = was_in_vain ? in_vain + 1 : 0;
+    const Seconds in_the_runtime = offer.seconds_in_the_runtime;
+    last_loss = taken - (was_answered ? offer.host_seconds : 0);
+    if (!offer.was_in_vain) last_loss = std::min(last_loss, taken - in_the_runtime + longest_usual_loss);
+    in_vain = offer.was_in_vain ? in_vain + 1 : 0;
     host_work.reset();
     calls_passed_over = 0;
   }
@@ -172,7 +175,7 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
   if (offers.is_due() || preload.is_forced || preload.is_reproducible || services->predicts()) {
     const Seconds asked = seconds_now();
     Object answer = ask(hook.on_a_device, call);
-    offers.lose(seconds_now() - asked - (answer ? offer.host_seconds : 0), offer.was_in_vain);
+    offers.note(offer, seconds_now() - asked, answer != nullptr);
     if (answer) return answer.release();
     if (has_failed_for_good()) return nullptr;
   } else {
@@ -240,7 +243,9 @@ PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
   bool is_done = false;
   {
     const WithoutTheGil released;
+    const Seconds began = seconds_now();
     const Offloaded outcome = loaded_services()->offload(request);
+    offer.seconds_in_the_runtime += seconds_now() - began;
     is_done = outcome == Offloaded::yes;
     offer.was_in_vain = outcome == Offloaded::in_vain;
     if (!is_done && !offer.prediction && loaded_services()->predicts())

@@ -223,7 +223,7 @@ def counting():
     }
     names["k"] = array([random.randint(1, 900)], choose([*INTEGERS, "int64"]), False)
     bins = choose([1, 10, 333, "edges", "'sturges'"])
-    bounds = choose([None, None, (-1, 1), (0.1, 0.7), (3, 3), (2, 1)])
+    bounds = choose([None, None, (-1, 1), (0.1, 0.7), (3, 3), (2, 1), "(np.float32(0), 0.7)"])
     return choose(
         [
             f"np.cumsum(x, {choose([None, axis_of(shape)])}, {choose([None, None, 'float'])})",

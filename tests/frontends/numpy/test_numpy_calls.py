@@ -166,6 +166,11 @@ for kind in (sparse.csr_array, sparse.csc_array):
     assert {"csr_product", "csc_product"} <= report.names("mock:0")
 
 
+def test_a_histogram_keeps_values_at_an_end_that_its_edges_round_away(shunt):
+    script = "import numpy as np; print(np.histogram(np.tile([0, 0.7], 99), 2, (np.float32(0), 0.7))[0])"
+    assert on_the_mock(shunt, script, "--force", "mock").stdout == "[99 99]\n"
+
+
 def test_an_interrupted_call_shows_no_frame_of_shunts(shunt):
     script = """
 import numpy as np, signal, traceback

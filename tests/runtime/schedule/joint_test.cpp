@@ -181,7 +181,7 @@ TEST(Branches, AreRightWhereverTheirDevicesFail) {
   }
 }
 
-TEST(Rehearsals, FactorAMatrixThatHasNoTriangleToTheEnd) {
+TEST(KernelBenchmarks, FactorAMatrixThatHasNoTriangleToTheEnd) {
   Runtime runtime(mock_settings());
   KernelGraph graph = graph_of({&routine_named("potrf"), float64, "U", 99, 99, 99});
   for (Value& value : graph.values) value.triangle = {};

@@ -53,9 +53,7 @@ def _count_on_threads(values: Array, weights: Array | None, edges: Array) -> Arr
     return _totals(np.ascontiguousarray(values), weights, edges, edges.size - 1, block)
 
 
-def _count_on_a_device(values: Array, weights: Array | None, edges: Array) -> Array:
-    # A device would add the weights less accurately than NumPy's blocks do.
-    require(weights is None)
+def _count_on_a_device(values: Array, _: None, edges: Array) -> Array:
     counts = np.empty(edges.size - 1, np.intp)
     require(_native.offload("histogram", [values, edges], counts, 0, [], []))
     return counts
@@ -88,12 +86,19 @@ def _histogram(
         require(largest < 2**52 and edges.size > 1 and widths.min() > np.finfo(wide.dtype).tiny)
         require(not are_even or widths.min() > 16 * np.finfo(edges.dtype).eps * largest)
         require(not are_even or range is None or edges.dtype == np.float64 or values.dtype == np.float32)
+        # Ends of a narrower type give edges that are rounded to it.
+        require(not are_even or range is None or np.result_type(*range, 1.0).itemsize >= edges.itemsize)
         totals = count(values, weights, wide)
         return (totals / widths.astype(float) / totals.sum() if density else totals), edges
 
 
 histogram = partial(_histogram, _count_on_threads)
-histogram_on_a_device = partial(_histogram, _count_on_a_device)
+
+
+def histogram_on_a_device(function: Function, *arguments: Any, weights: Any = None, **options: Any) -> Any:
+    # A device would add the weights less accurately than NumPy's blocks do.
+    require(weights is None and all(each is None for each in arguments[4:]))
+    return _histogram(_count_on_a_device, function, *arguments, **options)
 
 
 def _bins_and_weights(x: Array, weights: Any, minlength: Any) -> tuple[int, Array | None]:
