@@ -67,6 +67,25 @@ LoweredFormula csc_times(const Inputs& x, const Formula& formula) {
   return csr_times({starts, columns, elements_at(x[2], order), x[3]}, formula);
 }
 
+// Whether LAPACK refuses a matrix that is nearly singular depends on its own rounding. The next functions
+// give NaN for one, which sends the call back to it. Like NumPy, they compute in double precision.
+constexpr double worst_condition = 1e12;
+
+LoweredFormula solved(const Inputs& x, const Formula& /*formula*/) {
+  const Array a = astype(x[0], float64);
+  const Array inverse = linalg::inv(a);
+  const Array condition = max(abs(a), {-2, -1}, true) * max(abs(inverse), {-2, -1}, true);
+  return {where(condition < worst_condition, x.size() > 1 ? linalg::solve(a, x[1]) : inverse, NAN)};
+}
+
+LoweredFormula factored(const Inputs& x, const Formula& /*formula*/) {
+  const Array a = astype(x[0], float64);
+  const Array factor = linalg::cholesky(a);
+  // With its diagonal scaled to 1, a matrix has no eigenvalue much below its determinant.
+  const Array determinant = prod(square(linalg::diagonal(factor)) / linalg::diagonal(a), -1, true);
+  return {where(expand_dims(determinant, -1) > 1 / worst_condition, factor, NAN)};
+}
+
 /// With no axis, it runs over all elements. A device adds in a tree, so a sum of weights could fall in its
 /// last bit, or rise over a zero. Programs use such sums as sorted edges.
 LoweredFormula summed_up(const Inputs& x, const Formula& formula) {
@@ -118,6 +137,9 @@ constexpr Row rows[]{
                      const Formula&) { return LoweredFormula{counts_between(x[0], x[1], std::nullopt)}; }},
     {"csr_product", csr_times},
     {"csc_product", csc_times},
+    {"inv", solved},
+    {"solve", solved},
+    {"cholesky", factored},
     {"cumsum", summed_up},
     {"argmax", place_of_extreme<argmax>},
     {"argmin", place_of_extreme<argmin>},

@@ -67,6 +67,8 @@ void free_scratch(void* block, size_t bytes);
 
 // in_python.cpp
 PyObject* serve_in_python(const Call& call, npy_intp size);
+/// The same for a hook whose way to the threads is native.
+PyObject* serve_on_a_device_or(const Call& call, npy_intp size, FunctionRef<PyObject*()> unraced);
 /// The original runs, and its own calls go into the report under the hook's name.
 PyObject* serve_by_name(const Call& call, npy_intp size);
 

@@ -68,6 +68,10 @@ npy_intp measured(const Call& call) {
         values.size() > 1 && elements_in(values[1]) > 0 && PyArray_NDIM(as_array(values[1])) == 2;
     return PyArray_DIM(as_array(values[0]), 0) * (has_second ? elements_in(values[1]) : own / 2);
   }
+  if (call.hook.measure == Measure::stack) {
+    size = elements_in(values[0]);
+    return size > 0 && PyArray_NDIM(as_array(values[0])) > 2 ? size : 0;
+  }
   if (call.hook.measure == Measure::size)
     return std::max(draws_in(call.argument(1, "size")), draws_in(call.argument(3, "out")));
   if (call.hook.measure == Measure::size_after_two) return draws_in(call.argument(3, "size"));

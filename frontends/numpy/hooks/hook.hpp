@@ -75,6 +75,7 @@ enum class Measure {
   elements,        ///< of its largest array, or of the first in a list
   pairs,           ///< the rows of its first matrix, times the elements of its second or else of itself
   product,         ///< of the elements of a method's two arrays
+  stack,           ///< the elements of its first array, if that has more than two axes
   size,            ///< what a method's first parameter, `size`, asks for, or else its `out`
   size_after_two,  ///< the same, if two parameters come before it
 };

@@ -151,6 +151,10 @@ PyObject* serve_by_name(const Call& call, npy_intp /*size*/) {
 }
 
 PyObject* serve_in_python(const Call& call, npy_intp size) {
+  return serve_on_a_device_or(call, size, call.original);
+}
+
+PyObject* serve_on_a_device_or(const Call& call, npy_intp size, FunctionRef<PyObject*()> unraced) {
   // While Python shuts down, no other thread gets the GIL.
   if (Py_IsInitialized() == 0) return call.original();
   const Hook& hook = call.hook;
@@ -160,7 +164,7 @@ PyObject* serve_in_python(const Call& call, npy_intp size) {
     return hook.on_threads != nullptr
                ? race(
                      work, [&](const Split& /*split*/) { return ask(hook.on_threads, call); }, call.original)
-               : run_unraced(work, call.original);
+               : run_unraced(work, unraced);
   };
   const Seconds guess = work.guess * work.size;
   const bool is_worth_offering = hook.on_a_device != nullptr && offer_here == nullptr &&

@@ -324,7 +324,7 @@ bool hook_indexing(bool takes_slices, bool takes_arrays) {
   return true;
 }
 
-PyObject* serve_take(const Call& call, npy_intp /*size*/) {
+PyObject* serve_take(const Call& call, npy_intp size) {
   const auto arguments = call.bind({"", "indices", "axis", "out", "mode"});
   if (!arguments) return call.original();
   const auto [given, index, axis, out, mode] = *arguments;
@@ -334,7 +334,11 @@ PyObject* serve_take(const Call& call, npy_intp /*size*/) {
       (mode != nullptr && !equals(mode, "raise")))
     return call.original();
   const std::optional<int> along = is_absent(axis) ? -1 : axis_in(axis, PyArray_NDIM(array));
-  return along ? gather(array, *along, indices, call.original) : call.original();
+  if (!along) return call.original();
+  const auto on_the_host = [&] { return gather(array, *along, indices, call.original); };
+  // A device gains only on single elements that miss the caches, and has to be sent the whole array.
+  const bool may_gain = (*along < 0 || PyArray_NDIM(array) == 1) && size_of(indices) >= size_of(array);
+  return may_gain ? serve_on_a_device_or(call, size, on_the_host) : on_the_host();
 }
 
 }  // namespace shunt::numpy

@@ -43,6 +43,7 @@ ON_DEVICES = {
     "filters": "correlate correlate1d",
     "sorting": "sort argsort median",
     "counting": "histogram bincount",
+    "indexing": "take",
     "sparse_products": "csr_product csc_product",
 }
 
@@ -164,6 +165,33 @@ for kind in (sparse.csr_array, sparse.csc_array):
     report = on_the_mock(shunt, script, "--force", "mock")
     assert report.stdout == shunt.execute(sys.executable, "-c", script).stdout
     assert {"csr_product", "csc_product"} <= report.names("mock:0")
+
+
+def test_a_device_takes_stacks_of_matrices_unless_one_is_nearly_singular(shunt, device):
+    if device == "cpu":
+        pytest.skip("the threads stand for the CPU")
+    script = """
+import sys, numpy as np
+random = np.random.default_rng(0)
+for dtype in "fd":
+    a = random.normal(size=(4, 50, 3, 3)).astype(dtype) + 5 * np.eye(3, dtype=dtype)
+    squares, b = a @ a.swapaxes(-1, -2), a[..., :2] + 1
+    if sys.argv[1] == "nearly":
+        # Whether its last pivot is 0, or just above, depends on how its terms are rounded.
+        a[1, 7] = squares[1, 7] = np.outer([0.1, 0.7, 0.3], [0.1, 0.7, 0.3]) + np.diag([0, 1, 0])
+    for name, given in (("inv", [a]), ("solve", [a, b]), ("cholesky", [squares])):
+        try:
+            found = getattr(np.linalg, name)(*given)
+            print(found.dtype, found.strides, np.round(found.astype(float), 4).tolist())
+        except np.linalg.LinAlgError as failure:
+            print(failure)
+"""
+    shunt.environment["SHUNT_DISABLE"] = "blas,statements"
+    for kind in ("sound", "nearly"):
+        words = sys.executable, "-c", script, kind
+        report = shunt.report("--force", device, "--", *words)
+        assert report.stdout == shunt.execute(*words).stdout
+        assert {"inv", "solve", "cholesky"} <= report.names(device)
 
 
 def test_a_histogram_keeps_values_at_an_end_that_its_edges_round_away(shunt):

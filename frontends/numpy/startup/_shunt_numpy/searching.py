@@ -1,4 +1,4 @@
-"""Functions that look each of many values up in a sorted table."""
+"""Functions that look each of many values up in a table."""
 
 from typing import Any
 
@@ -28,6 +28,13 @@ def searchsorted(
     require(sorter is None and type(side) is str and side in ("left", "right"))
     table = np.ascontiguousarray(table)
     return _in_parts(lambda part: function(table, part, side), values, table)
+
+
+def take_on_a_device(_: Function, table: Array, /, indices: Array, *_axis: Any, **_options: Any) -> Array:
+    """The native hook has matched the arguments: the table is flat, or is to be seen so."""
+    result = np.empty(indices.shape, table.dtype)
+    require(_native.offload("index", [table.reshape(-1), indices], result, 0, [], []))
+    return result
 
 
 def interp(

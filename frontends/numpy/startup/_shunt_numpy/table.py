@@ -65,7 +65,7 @@ ROWS = (
     ufuncs("numpy", "ndarray.reshape", way="reshape"),
     ufuncs("numpy", "ndarray.argmax ndarray.argmin", on_threads="sorting.place_of_extreme", guess=0.5e-9),
     ufuncs("numpy", "ndarray.repeat", on_threads="joining.repeat"),
-    functions("numpy", "ndarray.take", way="take"),
+    functions("numpy", "ndarray.take", way="take", on_a_device="searching.take_on_a_device"),
     functions("numpy", "concatenate", on_threads="joining.concatenate", guess=4e-9),
     functions("numpy", "cov corrcoef median percentile quantile roll tensordot", way="name"),
     anywhere("numpy", "sort", "sorting.sorted_copy", 8e-9),
@@ -79,6 +79,9 @@ ROWS = (
     anywhere("numpy", "bincount", "counting.bincount", 2e-9),
     functions(CORE, "c_einsum", "einsum", on_threads="products.einsum"),
     functions("numpy", "matmul matvec vecdot vecmat", way="products"),
+    functions(
+        "numpy.linalg", "cholesky inv solve", on_a_device="stacks.on_a_device", guess=5e-8, measure="stack"
+    ),
     functions("numpy.linalg._umath_linalg", FACTORISATIONS, way="factorisations"),
     functions("numpy.fft._pocketfft_umath", "fft ifft irfft rfft_n_even rfft_n_odd", "fft", "transforms"),
     functions("numpy.fft._pocketfft_internal", "execute", "fft", on_threads="transforms.lines", guess=8e-9),
