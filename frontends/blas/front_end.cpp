@@ -95,7 +95,11 @@ std::optional<Recorder::Run> reason_to_stay(Record& record, const Original& orig
   // A first call at a new size is slow, so a close decision is the likeliest to be wrong, and cheap to check.
   constexpr double least_share_lost = 0.125;
   const Seconds loss = *expected * std::max(record.share_saved.load(), least_share_lost);
-  if (record.time_offloaded < reprobe_of_the_original.after(record.reprobes) * loss) return std::nullopt;
+  const Seconds due = reprobe_of_the_original.after(record.reprobes) * loss;
+  // In a pool of workers, the original's threads hold up all the others too.
+  if (record.time_offloaded < due ||
+      (loss > least_saving_to_ask_for_the_load && record.time_offloaded < due * threads_for_each_core()))
+    return std::nullopt;
   ++record.reprobes;
   return {{.reason = "to check its speed again", .may_gain_elsewhere = true}};
 }
