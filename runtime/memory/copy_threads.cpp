@@ -21,6 +21,8 @@ constexpr size_t most_parts_alone = 2;
 constexpr int most_threads = 24;
 // Longer than the gap between two slots of a transfer. Waking a sleeping core takes about as long.
 constexpr Seconds longest_spin = 500e-6;
+// Beside a longer kernel, their waking hardly shows.
+constexpr Seconds longest_spin_on_standby = 4e-3;
 
 template <class Run>
 CopyThreads::JobPtr start_in_parts(CopyThreads& copy_threads, MemoryCopy copy, const Run& run) {
@@ -135,7 +137,8 @@ void CopyThreads::work(int rank) {
     } else if (const JobPtr job = oldest_open_job()) {
       while (job->run_a_part()) continue;
       idle = {};
-    } else if (idle.elapsed() > longest_spin || !yield_unless_crowded()) {
+    } else if (idle.elapsed() > (standbys_ > 0 ? longest_spin_on_standby : longest_spin) ||
+               !yield_unless_crowded()) {
       std::unique_lock lock(mutex_);
       posted_.wait(lock, [this] { return !jobs_.empty(); });
       idle = {};

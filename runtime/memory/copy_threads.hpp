@@ -49,6 +49,16 @@ class CopyThreads {
     int threads_;
   };
 
+  /// While it lasts, threads that have just copied stay awake for longer. It is for a caller that waits for a
+  /// device, and so leaves the cores idle.
+  class Standby {
+   public:
+    Standby() { ++instance().standbys_; }
+    Standby(const Standby&) = delete;
+    Standby& operator=(const Standby&) = delete;
+    ~Standby() { --instance().standbys_; }
+  };
+
   /// There is one for the process. Its threads are made by the first large job.
   static CopyThreads& instance();
   CopyThreads();
@@ -76,6 +86,7 @@ class CopyThreads {
   std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<JobPtr> jobs_;
+  std::atomic<int> standbys_ = 0;
   std::atomic<bool> has_jobs_ = false;
   bool has_threads_ = false;
   std::atomic<bool> leaves_a_core_ = false;

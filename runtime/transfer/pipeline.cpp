@@ -348,6 +348,7 @@ void Pipeline::run(std::span<const Stage> stages, const Staging& staging, size_t
   const auto slots = static_cast<size_t>(staging.slots);
   if (slots != ring_slots_ && (moves_data || role_ == Role::main)) resize_rings(slots);
   const CopyThreads::Limit limit(moves_data ? staging.threads : 0);
+  const CopyThreads::Standby standby;
   Run pass(*this, stages, staging.bypasses_cache);
   // If its thread is left behind, that is in a call of the plugin, and never touches the pass again.
   const auto drive = [&] {

@@ -203,7 +203,8 @@ def test_powers_and_logarithms_that_numpy_gets_exactly_are_exact(shunt, device):
         for dtype, most in ((np.float64, 13), (np.float32, 4)):
             k = (a % (most + 1)).astype(dtype)
             twos, tens, threes = 2.0 ** (5 * k - 20), 10.0**k, (k + 3) ** 3
-            found = twos, tens, threes, np.log2(twos), np.log10(tens)
+            # With AVX-512, NumPy's own log10 of float32 is not exact.
+            found = twos, tens, threes, np.log2(twos), np.log10(tens.astype(float))
             print([each[0, :20].tolist() for each in found])"""
     assert steps_on(compare(shunt, script, device), device) > 20
 
