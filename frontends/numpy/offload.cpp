@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <ranges>
 #include <shunt/shunt.hpp>
 
 #include "core/types/dtype.hpp"
@@ -64,7 +65,10 @@ bool may_have_a_device() try {
 }
 
 Offloaded offload(const Request& request, CoreLimit cores) try {
-  const Runtime::Offer offer(request.row, {cores, request.host_seconds, request.equal_calls});
+  const auto size_of = [](const StridedMemory& input) { return element_count(input.shape); };
+  // Of a sparse matrix's indices and values, the values come later.
+  const DType type = std::ranges::max(request.inputs | std::views::reverse, {}, size_of).dtype;
+  const Runtime::Offer offer(request.row, {cores, request.host_seconds, request.equal_calls}, name_of(type));
   const CopyThreads::Limit limit(cores.most);
   LoweredFormula lowered = lowered_from(request);
   const bool may_have_doubts = lowered.doubts.has_value();

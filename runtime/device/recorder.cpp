@@ -16,7 +16,12 @@ int64_t largest_size_of(const Kernel& kernel) {
                      : std::ranges::max(CustomOperation::of(kernel) != nullptr ? all : all.first(axis_k + 1));
 }
 
-thread_local const char* name_of_kernels = nullptr;
+struct Naming {
+  const char* name = nullptr;
+  const char* type_of_one_call = nullptr;
+  const ReportCounters::Row* counted_in = nullptr;
+};
+thread_local Naming naming;
 
 ReportCounters::Kind kind_of(const Recorder::Run& run) {
   using enum ReportCounters::Kind;
@@ -42,11 +47,12 @@ ReportCounters::Row* Recorder::row(ReportCounters::Kind kind, const Kernel* kern
   if (kernel == nullptr)
     return &report_counters_->row_for(ReportCounters::make_key(kind, "", "", "", device, reason));
   const char* size = "";
-  if (kind != ReportCounters::Kind::failover && !kernel->is_fused())
+  const char* type = naming.type_of_one_call;
+  if (kind != ReportCounters::Kind::failover && !kernel->is_fused() && type == nullptr)
     size = size_classes[size_class_of(largest_size_of(*kernel))];
   return &report_counters_->row_for(
-      ReportCounters::make_key(kind, name_of_kernels != nullptr ? name_of_kernels : kernel->name(),
-                               name_of(kernel->dtype), size, device, reason));
+      ReportCounters::make_key(kind, naming.name != nullptr ? naming.name : kernel->name(),
+                               type != nullptr ? type : name_of(kernel->dtype), size, device, reason));
 }
 
 void Recorder::add_overhead(Seconds seconds) {
@@ -80,12 +86,14 @@ void Recorder::add_call(const char* name, const char* dtype, const Device& devic
       device, run);
 }
 
-void Recorder::name_kernels(const char* name) { name_of_kernels = name; }
+void Recorder::name_kernels(const char* name, const char* type_of_one_call) {
+  naming = {name, type_of_one_call};
+}
 
 ReportCounters::Row* Recorder::add(ReportCounters::Row* found, const Device& device, const Run& run) {
   const Seconds rival = run.rival_seconds.value;
   if (found == nullptr) return nullptr;
-  ++found->calls;
+  if (naming.type_of_one_call == nullptr || std::exchange(naming.counted_in, found) != found) ++found->calls;
   found->nanoseconds += nanoseconds_of(run.seconds);
   found->predicted_nanoseconds += nanoseconds_of(run.predicted_seconds);
   found->rival_nanoseconds += nanoseconds_of(rival);

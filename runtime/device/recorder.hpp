@@ -44,7 +44,8 @@ class Recorder {
   /// The same for a library's function that ran on the host's threads.
   void add_call(const char* name, const char* dtype, const Device& device, const Run& run);
   /// The rows of this thread's kernels get this name, or with null their own again.
-  static void name_kernels(const char* name);
+  /// With a type, they count as one call of that type.
+  static void name_kernels(const char* name, const char* type_of_one_call = nullptr);
   void add_to_device(const Device& device, const Traffic& traffic);
   void add_failover(const Kernel& kernel, const Device& device, const DeviceError& failure);
   /// For work that is no kernel.

@@ -130,9 +130,10 @@ std::shared_ptr<const Options> Runtime::options() const {
   return own;
 }
 
-Runtime::Offer::Offer(const char* name, const Terms& its_terms) : terms_(its_terms) {
+Runtime::Offer::Offer(const char* name, const Terms& its_terms, const char* type_of_one_call)
+    : terms_(its_terms) {
   offer_here = &terms_;
-  Recorder::name_kernels(name);
+  Recorder::name_kernels(name, type_of_one_call);
 }
 
 Runtime::Offer::~Offer() {

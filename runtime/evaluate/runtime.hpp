@@ -59,7 +59,8 @@ class Runtime {
       int calls_ahead = 0;
     };
 
-    Offer(const char* name, const Terms& its_terms);
+    /// See Recorder::name_kernels.
+    Offer(const char* name, const Terms& its_terms, const char* type_of_one_call = nullptr);
     Offer(const Offer&) = delete;
     Offer& operator=(const Offer&) = delete;
     ~Offer();
