@@ -18,6 +18,7 @@ std::string architecture() {
   return system.machine;
 }
 
+// Every program that loads the runtime asks. hwloc takes milliseconds to load, and this tens of microseconds.
 std::string model_name() {
   std::ifstream file("/proc/cpuinfo");
   std::string part;

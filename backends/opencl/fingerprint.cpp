@@ -35,6 +35,7 @@ std::string driver_lines() {
   return text;
 }
 
+// hwloc takes some 20 ms to list PCI devices, and does not know their drivers' versions.
 std::string accelerator_lines() {
   std::string text;
   for (const fs::path& device : entries_of("/sys/bus/pci/devices")) {

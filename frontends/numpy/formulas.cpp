@@ -82,7 +82,10 @@ LoweredFormula factored(const Inputs& x, const Formula& /*formula*/) {
   const Array a = astype(x[0], float64);
   const Array factor = linalg::cholesky(a);
   // With its diagonal scaled to 1, a matrix has no eigenvalue much below its determinant.
-  const Array determinant = prod(square(linalg::diagonal(factor)) / linalg::diagonal(a), -1, true);
+  // Below the floor, terms that matter are subnormal, and are rounded far more coarsely.
+  constexpr double floor = 1e-280;
+  const Array scales = maximum(linalg::diagonal(a), floor);
+  const Array determinant = prod(square(linalg::diagonal(factor)) / scales, -1, true);
   return {where(expand_dims(determinant, -1) > 1 / worst_condition, factor, NAN)};
 }
 

@@ -73,13 +73,11 @@ Array logarithm_to_base_2(const Array& x) {
   return where(x == leading_bit_of(x), round(result), result);
 }
 
-// Below the bound, the logarithms of neighbouring whole numbers lie further apart than the tolerance.
+// The tolerance covers a device's own power of ten, and moves no logarithm by more than a few last bits.
 Array logarithm_to_base_10(const Array& x) {
   const Array result = log10(x);
   const Array whole = round(result);
-  const double epsilon = epsilon_of(x);
-  return where(x == round(x) && x < 1 / (128 * epsilon) && abs(result - whole) <= 2 * epsilon * whole, whole,
-               result);
+  return where(abs((x / pow(10, whole)) - 1) <= minimum(abs(whole), 4) * epsilon_of(x), whole, result);
 }
 
 constexpr unsigned neither = 0;

@@ -194,6 +194,34 @@ for dtype in "fd":
         assert {"inv", "solve", "cholesky"} <= report.names(device)
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'np.linalg.solve(np.tile(np.eye(2, dtype="f") * 1e10, (20, 1, 1)), np.full((20, 2, 1), 1e-30, "f"))',
+        'np.fft.fft(np.arange(99, dtype="f") * np.float32(2e-38), norm="forward")',
+        "np.linalg.cholesky(np.ldexp([[[162.0, -135, 81], [-135, 117, -75], [81, -75, 53]]] * 2, -1074))",
+    ],
+)
+def test_tiny_numbers_raise_what_they_raise_without_a_device(shunt, statement):
+    script = f"""
+import numpy as np
+np.seterr(under="ignore" if "cholesky" in {statement!r} else "raise")
+try:
+    {statement}
+except (FloatingPointError, np.linalg.LinAlgError) as failure:
+    print(failure)
+"""
+    expected = shunt.execute(sys.executable, "-c", script).stdout
+    assert on_the_mock(shunt, script, "--force", "mock").stdout == expected != ""
+
+
+def test_a_call_of_several_kernels_is_one_call_in_the_report(shunt):
+    script = "import numpy as np, scipy.sparse as s; s.csc_array(np.tri(90)) @ np.ones(90)"
+    rows = on_the_mock(shunt, script, "--force", "mock")["operations"]
+    found = [(row["name"], row["dtype"], row["calls"]) for row in rows if row["device"] == "mock:0"]
+    assert found == [("csc_product", "float64", 1)]
+
+
 def test_a_histogram_keeps_values_at_an_end_that_its_edges_round_away(shunt):
     script = "import numpy as np; print(np.histogram(np.tile([0, 0.7], 99), 2, (np.float32(0), 0.7))[0])"
     assert on_the_mock(shunt, script, "--force", "mock").stdout == "[99 99]\n"

@@ -205,7 +205,9 @@ def test_powers_and_logarithms_that_numpy_gets_exactly_are_exact(shunt, device):
             twos, tens, threes = 2.0 ** (5 * k - 20), 10.0**k, (k + 3) ** 3
             # With AVX-512, NumPy's own log10 of float32 is not exact.
             found = twos, tens, threes, np.log2(twos), np.log10(tens.astype(float))
-            print([each[0, :20].tolist() for each in found])"""
+            print([each[0, :20].tolist() for each in found])
+            decades = np.array([float(f"1e{n}") for n in range(-100, 100)]) * (a > 0)
+            print(np.floor(np.log10(decades))[0].tolist(), np.ceil(np.log10(decades))[0].tolist())"""
     assert steps_on(compare(shunt, script, device), device) > 20
 
 

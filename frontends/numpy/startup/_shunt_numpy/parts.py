@@ -33,6 +33,11 @@ def require_plain(*arrays: Any) -> None:
     require(all(_native.is_plain(each) and each.size > 0 for each in arrays))
 
 
+def require_ignored_underflow() -> None:
+    """For a way on a device, whose result shows every other floating-point error."""
+    require(np.geterr()["under"] == "ignore")
+
+
 def axis_in(axis: Any, rank: int) -> int:
     require(not isinstance(axis, bool))
     return range(rank)[index(axis)]

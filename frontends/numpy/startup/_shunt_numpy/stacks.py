@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, require, require_plain
+from .parts import Array, Function, require, require_ignored_underflow, require_plain
 
 # Each of a device's threads keeps a whole matrix.
 LONGEST_SIDE = 16
@@ -14,6 +14,7 @@ LONGEST_SIDE = 16
 def on_a_device(function: Function, a: Array, /, *sides: Array, **options: Any) -> Array:
     arrays = a, *sides
     require_plain(*arrays)
+    require_ignored_underflow()
     require(not options and len(sides) == (function.__name__ == "solve"))
     require(a.dtype.char in "fd" and a.shape[-1] == a.shape[-2] and a.size > a.shape[-1] ** 2)
     for each in arrays:

@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, axis_in, enlarged, miniature, require, require_plain, run, slabs
+from .parts import (
+    Array,
+    Function,
+    axis_in,
+    enlarged,
+    miniature,
+    require,
+    require_ignored_underflow,
+    require_plain,
+    run,
+    slabs,
+)
 
 # By the numbers of shunt::fft::Norm.
 NORMS = ("backward", "ortho", "forward")
@@ -31,6 +42,7 @@ def _offload(kind: str, a: Array, result: Array, norm: str, lengths: list[int], 
 def _transform(function: Function, a: Array, given: list[Any], axes: list[Any], norm: Any, out: Any) -> Array:
     """`given` has a length or None for each axis."""
     require_plain(a)
+    require_ignored_underflow()
     kind = function.__name__.partition("fft")[0]
     axes = [axis_in(each, a.ndim) for each in axes]
     require(len(set(axes)) == len(axes) == len(given) > 0)
