@@ -130,18 +130,19 @@ CopyThreads::JobPtr CopyThreads::oldest_open_job() {
 }
 
 void CopyThreads::work(int rank) {
-  for (Stopwatch idle;;) {
+  for (Stopwatch idle, unwanted;;) {
+    if (standbys_ > 0) unwanted = {};
     if (rank >= most_threads_) {
       std::unique_lock lock(mutex_);
       limit_lifted_.wait(lock, [&] { return rank < most_threads_; });
     } else if (const JobPtr job = oldest_open_job()) {
       while (job->run_a_part()) continue;
-      idle = {};
-    } else if (idle.elapsed() > (standbys_ > 0 ? longest_spin_on_standby : longest_spin) ||
+      idle = unwanted = {};
+    } else if (unwanted.elapsed() > longest_spin || idle.elapsed() > longest_spin_on_standby ||
                !yield_unless_crowded()) {
       std::unique_lock lock(mutex_);
       posted_.wait(lock, [this] { return !jobs_.empty(); });
-      idle = {};
+      idle = unwanted = {};
     }
   }
 }
