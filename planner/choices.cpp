@@ -129,7 +129,8 @@ std::optional<Choice> tiles_for(const Problem& problem, size_t index, std::span<
   Choice tiled{.device = indices[1],
                .compute = bandwidth > 0 ? passes * bytes_touched(problem.graph, kernel) / bandwidth : 0,
                .form = Form::tiled};
-  const std::vector<tiles::Task> tasks = tiles::tasks_of(kernel);
+  const std::vector<tiles::Task> tasks =
+      tiles::tasks_of(kernel, gains_from_look_ahead(*devices[1].profile, kernel));
   for (const tiles::Task& task : tasks) {
     if (const auto* panel = std::get_if<tiles::Panel>(&task.work))
       tiled.compute += plan_of_tile(problem, {devices[0]}, panel->call).seconds;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/kernel/custom_operation.hpp"
+#include "core/partition/factor_tiles.hpp"
 #include "core/program/cost.hpp"
 #include "core/types/dtype.hpp"
 
@@ -92,6 +93,16 @@ bool gains_from_slabs(const DeviceProfile& device, const KernelGraph& graph, con
       transfer_time(*device.link, bytes_in(kernel.inputs[0].value) + bytes_in(kernel.inputs[1].value), 0);
   const Seconds download = transfer_time(*device.link, 0, bytes_in(kernel.outputs[0].value));
   return compute_time(device, graph, kernel).value_or(0) > std::max(upload / 2, 2 * download);
+}
+
+// While the link sets the pace, the cores are staging. A panel's threads then wait for each other, which has
+// made LU a fifth slower on an H100.
+bool gains_from_look_ahead(const DeviceProfile& device, const Kernel& kernel) {
+  const KernelGraph update = tiles::sample_update(kernel);
+  const Kernel& product = update.kernels.front();
+  const auto bytes = static_cast<double>(update.values[product.outputs[0].value].bytes());
+  return device.link && compute_time(device, update, product).value_or(0) >
+                            2 * transfer_time(*device.link, 3 * bytes, bytes);
 }
 
 // The slower of copying and computing sets the pace. The rest shows only while the pipeline fills and drains.

@@ -28,6 +28,9 @@ bool is_faster_by_peer(const PeerLink& peer, const LinkProfile& from, const Link
 /// Whether a product, from host to host, computes for long enough to gain from `begun_with_slabs`.
 bool gains_from_slabs(const DeviceProfile& device, const KernelGraph& graph, const Kernel& kernel);
 
+/// Whether a factorisation's updates, in tiles, leave the host's cores free enough to factor the next panels.
+bool gains_from_look_ahead(const DeviceProfile& device, const Kernel& kernel);
+
 /// The time of a kernel and its transfers, which overlap it if it is cut into tiles.
 Seconds time_with_transfers(const LinkProfile& link, const Kernel& kernel, Seconds compute,
                             double upload_bytes, double download_bytes);

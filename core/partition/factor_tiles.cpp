@@ -19,8 +19,9 @@ int64_t order_of(const Kernel& kernel) { return std::min(kernel.extents[axis_m],
 class Recursion {
  public:
   // A panel of LU is as tall as the matrix and slow, so it is kept narrower.
-  explicit Recursion(const Kernel& kernel)
+  Recursion(const Kernel& kernel, bool looks_ahead)
       : kernel_(kernel),
+        looks_ahead_(looks_ahead),
         adjoint_(is_complex(kernel.dtype) ? 'C' : 'T'),
         panel_(std::clamp<int64_t>(order_of(kernel) / 8, narrowest_panel, is_lu(kernel) ? 256 : 1024)),
         square_(std::clamp<int64_t>(order_of(kernel) / 8, 2 * narrowest_panel, 2048)) {}
@@ -61,7 +62,9 @@ class Recursion {
 
   /// Whether the update of so many columns is to be deferred in part. There is one deferred update
   /// at a time, and the panels that it overlaps must be worth a second upload of its factor.
-  [[nodiscard]] bool may_look_ahead(int64_t width) const { return !deferred_ && width > 2 * panel_; }
+  [[nodiscard]] bool may_look_ahead(int64_t width) const {
+    return looks_ahead_ && !deferred_ && width > 2 * panel_;
+  }
 
   /// What `add_tasks` adds has no need to end before the columns from `first` are worked on again.
   template <class AddTasks>
@@ -181,6 +184,7 @@ class Recursion {
   }
 
   const Kernel& kernel_;
+  bool looks_ahead_;
   char adjoint_;
   int64_t panel_;
   int64_t square_;  ///< the largest triangle that a device must hold whole
@@ -202,7 +206,9 @@ bool can_tile(const Kernel& kernel) {
          order_of(kernel) > 4 * narrowest_panel;
 }
 
-std::vector<Task> tasks_of(const Kernel& kernel) { return Recursion(kernel).tasks(); }
+std::vector<Task> tasks_of(const Kernel& kernel, bool looks_ahead) {
+  return Recursion(kernel, looks_ahead).tasks();
+}
 
 KernelGraph sample_update(const Kernel& kernel) {
   const int64_t half = order_of(kernel) / 2;

@@ -51,8 +51,8 @@ struct Task {
 /// Whether the kernel is such a routine, and has more than one panel.
 bool can_tile(const Kernel& kernel);
 
-/// In an order in which they can also run one by one.
-std::vector<Task> tasks_of(const Kernel& kernel);
+/// In an order in which they can also run one by one. Without look-ahead, all are in the first chain.
+std::vector<Task> tasks_of(const Kernel& kernel, bool looks_ahead);
 
 /// A product such as its updates are, for asking a device about them.
 KernelGraph sample_update(const Kernel& kernel);

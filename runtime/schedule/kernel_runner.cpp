@@ -1,6 +1,7 @@
 #include "runtime/schedule/kernel_runner.hpp"
 
 #include "core/partition/blocks.hpp"
+#include "planner/cost_model.hpp"
 #include "runtime/schedule/sharded_run.hpp"
 #include "runtime/schedule/split_run.hpp"
 #include "runtime/schedule/tiled_run.hpp"
@@ -246,13 +247,17 @@ const char* KernelRunner::run_tiled(const Kernel& kernel, const PlacedStep& step
   values_.copy_old_values(kernel, outputs);
   WorkShares work_shares;
   std::mutex mutex;
+  const std::shared_ptr<const DeviceProfile> profile = step.device->profile();
+  const bool looks_ahead = !profile || gains_from_look_ahead(*profile, kernel);
   try {
-    factor_in_tiles(kernel, outputs, [&](const KernelGraph& graph, Destinations destinations, bool is_panel) {
-      WorkShares of_the_tile;
-      context_.run_tile(graph, std::move(destinations), is_panel, of_the_tile);
-      const std::lock_guard lock(mutex);
-      for (const auto& [device, amount] : of_the_tile.entries) work_shares.add(*device, amount);
-    });
+    factor_in_tiles(kernel, outputs, looks_ahead,
+                    [&](const KernelGraph& graph, Destinations destinations, bool is_panel) {
+                      WorkShares of_the_tile;
+                      context_.run_tile(graph, std::move(destinations), is_panel, of_the_tile);
+                      const std::lock_guard lock(mutex);
+                      for (const auto& [device, amount] : of_the_tile.entries)
+                        work_shares.add(*device, amount);
+                    });
   } catch (const DeviceError&) {
     return "shunt's own LAPACK could not factor its panels";  // any other device's work has a fallback
   }

@@ -86,9 +86,10 @@ class Factoring {
 
 }  // namespace
 
-void factor_in_tiles(const Kernel& kernel, std::span<const HostCopy> outputs, const RunTile& run) {
+void factor_in_tiles(const Kernel& kernel, std::span<const HostCopy> outputs, bool looks_ahead,
+                     const RunTile& run) {
   const Factoring factoring(kernel, outputs, run);
-  const std::vector<tiles::Task> tasks = tiles::tasks_of(kernel);
+  const std::vector<tiles::Task> tasks = tiles::tasks_of(kernel, looks_ahead);
   const std::array<char, 2> chains{};
   std::atomic<bool> has_failed = false;
   Scheduler scheduler;

@@ -2,7 +2,9 @@
 #include <random>
 
 #include "core/operations/cumulative_sum.hpp"
+#include "core/partition/factor_tiles.hpp"
 #include "planner/chunks.hpp"
+#include "planner/cost_model.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/planner/problems.hpp"
 
@@ -175,6 +177,16 @@ TEST(Chunks, AreFewEvenWhenEachCostsTimeToBegin) {
     }
     EXPECT_LE(parts, 8) << speed;
     EXPECT_FALSE(chunks.rest());
+  }
+}
+
+TEST(Tiles, LookAheadOnlyWhereTheUpdatesLeaveTheCoresIdle) {
+  const KernelGraph graph = graph_of({&routine_named("getrf"), float64, "", 16384, 16384, 16384});
+  // An update takes 20 ms or 2 s to compute, and some 35 ms to move.
+  for (const double flops : {55e12, 0.55e12}) {
+    const bool looks_ahead = gains_from_look_ahead(profile_of({flops, flops, 3e12, 45e9}), graph.kernels[0]);
+    EXPECT_EQ(std::ranges::any_of(tiles::tasks_of(graph.kernels[0], looks_ahead), &tiles::Task::is_deferred),
+              flops < 1e12);
   }
 }
 

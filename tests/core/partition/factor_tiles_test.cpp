@@ -41,7 +41,7 @@ bool clash(const Window& a, const Window& b) {
 
 /// Checks that no two tasks which may run at once clash, and counts the panels that may run beside an update.
 int panels_ahead_in(const RoutineCall& call) {
-  const std::vector<Task> tasks = tasks_of(graph_of(call).kernels.front());
+  const std::vector<Task> tasks = tasks_of(graph_of(call).kernels.front(), true);
   std::array<size_t, 2> has_awaited{};  // how many tasks each chain knows to have ended in the other
   int panels = 0;
   for (size_t later = 0; later < tasks.size(); ++later) {
