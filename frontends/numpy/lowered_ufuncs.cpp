@@ -73,11 +73,15 @@ Array logarithm_to_base_2(const Array& x) {
   return where(x == leading_bit_of(x), round(result), result);
 }
 
-// The tolerance covers a device's own power of ten, and moves no logarithm by more than a few last bits.
+// The first tolerance covers a device's own power of ten. A subnormal number is so coarse that it may equal
+// that power, and still have another logarithm.
 Array logarithm_to_base_10(const Array& x) {
   const Array result = log10(x);
   const Array whole = round(result);
-  return where(abs((x / pow(10, whole)) - 1) <= minimum(abs(whole), 4) * epsilon_of(x), whole, result);
+  const double epsilon = epsilon_of(x);
+  const Array is_a_power =
+      (x < 1 || x == round(x)) && abs((x / pow(10, whole)) - 1) <= minimum(abs(whole), 4) * epsilon;
+  return where(is_a_power && abs(result - whole) <= 2 * epsilon * abs(whole), whole, result);
 }
 
 constexpr unsigned neither = 0;

@@ -217,6 +217,9 @@ def test_that_rounding_moves_no_other_power(shunt):
         for _ in range(2):
             cubes, decays = (a + 131_000) ** 3, 0.5 ** (a * 5e-11).astype(np.float32)
             print((cubes.astype(int) == (a.astype(int) + 131_000) ** 3).all(), (decays == 1).sum() < 2000)
+            for dtype, values in (("d", [1e-323, 1e-320]), ("f", [1e-45, 1e-42])):
+                tiny = np.resize(np.array(values, dtype), a.shape)
+                print([f"{each:.4f}" for each in (np.log10(tiny * 1) + 0)[0, :2].tolist()])
             bases = np.where(a < 9, 0.0, np.where(a < 19, -2.0, np.where(a < 29, np.inf, 0.25)))
             print((bases ** ((a % 7 - 3) * (a % 2 * 356 + 1)))[0, :40].tolist())"""
     assert steps_on(compare(shunt, script), "mock") > 20
