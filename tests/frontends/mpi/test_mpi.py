@@ -14,9 +14,12 @@ HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
 @pytest.mark.parametrize("transport", ["shared memory", "tcp"])
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
-def test_collectives_products_and_failures(shunt, mpirun, device, ranks, transport):
+def test_collectives_products_and_failures(shunt, mpirun, device, ranks, transport, tmp_path_factory):
+    # PoCL can crash while another process writes to its cache.
+    caches = tmp_path_factory.getbasetemp() / "pocl"
+    with_own_cache = ["sh", "-c", 'POCL_CACHE_DIR="$0/$OMPI_COMM_WORLD_RANK" exec "$@"', caches]
     command = [shunt.tree / "tests/mpi_ranks", "--gtest_brief=1", "--gtest_filter=-Huge.*:Mocks.*"]
-    done = mpirun(ranks, *command, transport=transport, RANKS_DEVICE=device)
+    done = mpirun(ranks, *with_own_cache, *command, transport=transport, RANKS_DEVICE=device)
     assert len(re.findall(r"PASSED  \] \d\d tests", done.stdout)) == ranks
 
 
