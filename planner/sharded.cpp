@@ -15,8 +15,8 @@ ShardedStep::ShardedStep(const Problem& problem, const Topology& topology, const
       ranks_(static_cast<double>(topology.group().size())) {
   SmallVector<ShardSpec, 3> shardings;
   for (const Operand& input : kernel.inputs) shardings.push_back(now[input.value].sharding);
-  std::optional<ShardedLayout> found =
-      sharded_layout_of(problem.graph, kernel, {shardings.data(), shardings.size()}, std::ssize(topology.group()));
+  std::optional<ShardedLayout> found = sharded_layout_of(
+      problem.graph, kernel, {shardings.data(), shardings.size()}, std::ssize(topology.group()));
   if (!found) return;
   layout_ = std::move(*found);
   is_possible_ = fits();

@@ -61,8 +61,8 @@ Job elementwise_job(const shunt_kernel& kernel, const FusedVariant& variant, con
         std::min(threads, all >= limits.compute_units * threads_that_fill_a_unit / 2 ? 128 : threads_in_step);
   }
   Job job;
-  job.launches.push_back(
-      {"run", parts_of(all, threads), threads, arguments_of(operand_parameters(kernel), {items, subgroup_bits})});
+  job.launches.push_back({"run", parts_of(all, threads), threads,
+                          arguments_of(operand_parameters(kernel), {items, subgroup_bits})});
   return job;
 }
 

@@ -39,8 +39,8 @@ const char* macro_for(FusedVariant::Total total) {
   }
 }
 
-// Subgroups are sized so that all their threads run at once, which leaves each 64 registers. Half of those may
-// hold variables.
+// Subgroups are sized so that all their threads run at once, which leaves each 64 registers. Half of those
+// may hold variables.
 bool has_little_state(const shunt_program& program) {
   constexpr size_t most_bytes = 128;
   size_t bytes = 0;

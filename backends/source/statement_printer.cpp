@@ -57,7 +57,8 @@ string StatementPrinter::begin_shared_loop(int32_t index) {
     };
     saves += filled("const $T $1_before_$0 = $1;\n");
     starts += filled("if ((THREAD & ($0 - 1)) != 0) $1 = ($T)-0.0f;\n");
-    totals += filled(is_real(dtype) ? "$1 = SUBGROUP_SUM($1, $0);\n" : "$1 = ($T)SUBGROUP_SUM(($U)$1, $0);\n");
+    totals +=
+        filled(is_real(dtype) ? "$1 = SUBGROUP_SUM($1, $0);\n" : "$1 = ($T)SUBGROUP_SUM(($U)$1, $0);\n");
     restores += filled("$1 = $1_before_$0;\n");
     if (is_real(dtype)) are_finite += filled(" && isfinite($1)");
   }

@@ -11,11 +11,12 @@ inline std::string value_name(int32_t step, int element = 0) {
 }
 
 /// Prints a program's statements, which it is given in their order, for a thread with one element. With
-/// subgroups, the `subgroup` neighbouring threads that have that element do all alike, but share out its loops of
-/// sums.
+/// subgroups, the `subgroup` neighbouring threads that have that element do all alike, but share out its
+/// loops of sums.
 class StatementPrinter {
  public:
-  StatementPrinter(const shunt_kernel& kernel, bool has_subgroups) : kernel_(kernel), has_subgroups_(has_subgroups) {}
+  StatementPrinter(const shunt_kernel& kernel, bool has_subgroups)
+      : kernel_(kernel), has_subgroups_(has_subgroups) {}
 
   std::string print(int32_t index);
 

@@ -32,8 +32,8 @@ struct Value {
   bool held = false;                 ///< something outside the graph may ask for it later
   Triangle triangle;
   std::shared_ptr<const Check> check;  ///< to be passed before any later kernel runs
-  bool is_donated = false;  ///< a kernel may overwrite its storage, since nothing else can see that
-  ShardSpec wanted_sharding;           ///< if the user has asked for it to be sharded so
+  bool is_donated = false;    ///< a kernel may overwrite its storage, since nothing else can see that
+  ShardSpec wanted_sharding;  ///< if the user has asked for it to be sharded so
 
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(elements) * bytes_of(dtype); }
   [[nodiscard]] size_t bytes_to_move() const { return triangle ? bytes() / 2 : bytes(); }

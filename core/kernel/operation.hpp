@@ -40,7 +40,7 @@ struct Operation {
     /// What the tiles of an output that is updated in place have to do with each other.
     enum class Pieces {
       independent,  ///< any block of it can be computed from that block's old value
-      whole_lines,    ///< only whole rows or whole columns can, whichever the tiles keep whole
+      whole_lines,  ///< only whole rows or whole columns can, whichever the tiles keep whole
       none,
     };
 

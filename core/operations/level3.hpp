@@ -27,7 +27,8 @@ inline double half_product(double m, double n, double k, Modes /*modes*/) { retu
 inline size_t axis_beside_square(const Kernel& kernel) { return kernel.modes[0] == 'L' ? axis_n : axis_m; }
 
 // The square matrix arrives first, and the other two stream past it.
-inline std::vector<Box> tiles_beside_square(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+inline std::vector<Box> tiles_beside_square(const KernelGraph& graph, const Kernel& kernel,
+                                            size_t tile_bytes) {
   const size_t axis = axis_beside_square(kernel);
   const int64_t extent = kernel.extents[axis];
   // A solve takes as many steps, one after the other, for a narrow panel as for a wide one.
@@ -37,7 +38,8 @@ inline std::vector<Box> tiles_beside_square(const KernelGraph& graph, const Kern
 }
 
 // Each panel adds to the whole triangle. That suits the usual case, a long table of few variables.
-inline std::vector<Box> tiles_of_inner_axis(const KernelGraph& graph, const Kernel& kernel, size_t tile_bytes) {
+inline std::vector<Box> tiles_of_inner_axis(const KernelGraph& graph, const Kernel& kernel,
+                                            size_t tile_bytes) {
   const int64_t extent = kernel.extents[axis_k];
   constexpr int64_t narrowest = 512;
   const auto bytes = static_cast<double>(graph.values[kernel.inputs[0].value].bytes());
@@ -58,7 +60,8 @@ constexpr Operation beside_square(const char* name, const Operation::Routine& ro
 
 constexpr Operation rank_update(const char* name, const Operation::Routine& routine) {
   Operation operation = routine_of(name, routine);
-  operation.tiling = Operation::Tiling{tiles_of_inner_axis, [](const Kernel&) { return std::vector<size_t>{axis_k}; }};
+  operation.tiling =
+      Operation::Tiling{tiles_of_inner_axis, [](const Kernel&) { return std::vector<size_t>{axis_k}; }};
   operation.split_axis = [](const KernelGraph&, const Kernel&) {
     return std::optional(SplitAxis{axis_k, 128, 1, SplitAxis::Merge::add_triangles});
   };

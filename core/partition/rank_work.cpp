@@ -28,7 +28,7 @@ KernelGraph sum_of_two(const Value& term, DType result) {
 }  // namespace
 
 RankWork::RankWork(const KernelGraph& graph, const Kernel& kernel, const ShardedLayout& layout,
-                       const std::vector<bool>& is_shard, int64_t ranks, int64_t rank) {
+                   const std::vector<bool>& is_shard, int64_t ranks, int64_t rank) {
   ShardedAxis axis = layout.own;
   KernelGraph part = isolated(graph, kernel, axis);
   own = axis.interval(part.kernels.front(), ranks, rank);

@@ -9,7 +9,7 @@ namespace shunt {
 struct RankWork {
   /// `is_shard` says for each input whether the rank has its shard, or else all of it.
   RankWork(const KernelGraph& graph, const Kernel& kernel, const ShardedLayout& layout,
-             const std::vector<bool>& is_shard, int64_t ranks, int64_t rank);
+           const std::vector<bool>& is_shard, int64_t ranks, int64_t rank);
 
   Interval own;
   std::vector<KernelGraph> stages;  ///< one, or one for each block that goes round the ring

@@ -16,8 +16,7 @@ int rank_behind(const Ring& ring, int steps) {
 template <class Ring, class Block, class Multiply>
 void all_gather_product(Ring& ring, Block held, const Multiply& multiply) {
   for (int stage = 0; stage + 1 < ring.size(); ++stage) {
-    held =
-        ring.pass(held, rank_behind(ring, stage + 1), [&] { multiply(held, rank_behind(ring, stage)); });
+    held = ring.pass(held, rank_behind(ring, stage + 1), [&] { multiply(held, rank_behind(ring, stage)); });
   }
   multiply(held, rank_behind(ring, ring.size() - 1));
 }

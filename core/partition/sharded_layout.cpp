@@ -12,7 +12,7 @@ int64_t length_of(const Kernel& kernel, const ShardedAxis& shared) {
 
 /// The sharding by which each rank would find all that it touches of the operand in its own shard.
 ShardSpec sharding_along(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
-              const ShardedAxis& shared) {
+                         const ShardedAxis& shared) {
   const int64_t step = operand.strides[shared.axis];
   const int64_t period = step * length_of(kernel, shared);
   if (operand.is_table || step <= 0 || graph.values[operand.value].elements % period != 0) return {};
@@ -28,13 +28,15 @@ ShardSpec sharding_along(const KernelGraph& graph, const Kernel& kernel, const O
 
 /// The axis that steps through the operand's shards.
 std::optional<ShardedAxis> axis_of(const KernelGraph& graph, const Kernel& kernel, const Operand& operand,
-                                  ShardSpec sharding) {
+                                   ShardSpec sharding) {
   const bool may_split = kernel.is_fused() && kernel.extents.size() < SHUNT_MAX_RANK;
   for (size_t axis = 0; sharding && axis < kernel.extents.size(); ++axis) {
     const int64_t step = operand.strides[axis];
-    if (step <= 0 || sharding.inner % step != 0 || step * kernel.extents[axis] % sharding.period() != 0) continue;
+    if (step <= 0 || sharding.inner % step != 0 || step * kernel.extents[axis] % sharding.period() != 0)
+      continue;
     const ShardedAxis shared{axis, sharding.extent, step * kernel.extents[axis] / sharding.period()};
-    if ((shared.repeats == 1 || may_split) && sharding_along(graph, kernel, operand, shared) == sharding) return shared;
+    if ((shared.repeats == 1 || may_split) && sharding_along(graph, kernel, operand, shared) == sharding)
+      return shared;
   }
   return std::nullopt;
 }
@@ -46,7 +48,8 @@ std::optional<ShardedAxis> whole_axis(const Kernel& kernel, size_t axis, int64_t
 
 class LayoutSearch {
  public:
-  LayoutSearch(const KernelGraph& graph, const Kernel& kernel, std::span<const ShardSpec> shardings, int64_t ranks)
+  LayoutSearch(const KernelGraph& graph, const Kernel& kernel, std::span<const ShardSpec> shardings,
+               int64_t ranks)
       : graph_(graph), kernel_(kernel), shardings_(shardings), ranks_(ranks) {}
 
   [[nodiscard]] std::optional<ShardedLayout> as_asked() const {
@@ -105,8 +108,7 @@ class LayoutSearch {
     if (kernel_.operation != &topk_operation)
       return shared.axis != axis_k ? std::optional(none) : std::nullopt;
     if (shared.axis == 0) return none;
-    const bool each_has_enough =
-        shared.interval(kernel_, ranks_, ranks_ - 1).length() >= kernel_.extents[2];
+    const bool each_has_enough = shared.interval(kernel_, ranks_, ranks_ - 1).length() >= kernel_.extents[2];
     return shared.axis == 1 && each_has_enough ? std::optional(keep_greatest) : std::nullopt;
   }
 
@@ -130,8 +132,11 @@ class LayoutSearch {
     const std::optional<ShardedAxis> of_right = axis_of_input(0);
     const std::optional<ShardedAxis> of_left = axis_of_input(1);
     if (of_left && of_right && of_left->axis == axis_n && of_right->axis == axis_m) {
-      return ShardedLayout{
-          Schedule::all_gather, *of_right, *of_left, {shardings_[0], shardings_[1]}, {along(product, *of_right)}};
+      return ShardedLayout{Schedule::all_gather,
+                           *of_right,
+                           *of_left,
+                           {shardings_[0], shardings_[1]},
+                           {along(product, *of_right)}};
     }
     const std::optional<ShardedAxis> inner = of_right ? of_right : of_left;
     if (!inner || inner->axis != axis_k || (of_left && of_left->axis != axis_k)) return std::nullopt;
@@ -171,7 +176,7 @@ bool may_be_sharded(const Kernel& kernel) {
 }
 
 std::optional<ShardedLayout> sharded_layout_of(const KernelGraph& graph, const Kernel& kernel,
-                                     std::span<const ShardSpec> shardings, int64_t ranks) {
+                                               std::span<const ShardSpec> shardings, int64_t ranks) {
   const LayoutSearch search(graph, kernel, shardings, ranks);
   std::optional<ShardedLayout> found = search.as_asked();
   if (found) found->was_asked_for = true;

@@ -22,8 +22,8 @@ struct ShardedAxis {
 
 struct ShardedLayout {
   Schedule schedule = Schedule::local;
-  ShardedAxis own;               ///< each rank has one block of it
-  ShardedAxis ring;              ///< each stage has one block of it, unless the schedule is local
+  ShardedAxis own;                    ///< each rank has one block of it
+  ShardedAxis ring;                   ///< each stage has one block of it, unless the schedule is local
   SmallVector<ShardSpec, 3> inputs;   ///< none for one that every rank needs whole
   SmallVector<ShardSpec, 1> outputs;  ///< none for one whose parts are merged on the host
   SplitAxis::Merge merge = SplitAxis::Merge::none;
@@ -33,10 +33,10 @@ struct ShardedLayout {
 /// Whether it is of a kind that `sharded_layout_of` can share out.
 bool may_be_sharded(const Kernel& kernel);
 
-/// `shardings` says how each input is sharded now. With none, the result is sharded by rows. Nothing if the kernel
-/// cannot be shared out among so many.
+/// `shardings` says how each input is sharded now. With none, the result is sharded by rows. Nothing if the
+/// kernel cannot be shared out among so many.
 std::optional<ShardedLayout> sharded_layout_of(const KernelGraph& graph, const Kernel& kernel,
-                                     std::span<const ShardSpec> shardings, int64_t ranks);
+                                               std::span<const ShardSpec> shardings, int64_t ranks);
 
 /// The kernel alone, with a value for each input and then for each output, and with `own` as an axis by
 /// itself, to which `own` is then set.

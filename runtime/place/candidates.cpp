@@ -118,7 +118,8 @@ void Candidates::choose_group() {
                                                                                                 : nullptr;
   };
   std::vector<Device*> group;
-  if (std::ranges::any_of(values, [](const Value& value) { return static_cast<bool>(value.wanted_sharding); }))
+  if (std::ranges::any_of(values,
+                          [](const Value& value) { return static_cast<bool>(value.wanted_sharding); }))
     group.assign(devices.begin() + 1, devices.end());
   for (size_t index = 0; index < values.size(); ++index) {
     const std::shared_ptr<const Storage::Shards> shards = shards_of(values[index]);

@@ -36,10 +36,12 @@ ShardedRun::ShardedRun(const RunContext& context, const KernelGraph& graph, cons
   std::vector<bool> is_shard;
   for (size_t i = 0; i < shardings.size(); ++i) {
     const ShardSpec wanted = layout_.inputs[i];
-    Input input = wanted && wanted == shardings[i] ? std::move(sharded[i]) : find(kernel.inputs[i].value, wanted);
+    Input input =
+        wanted && wanted == shardings[i] ? std::move(sharded[i]) : find(kernel.inputs[i].value, wanted);
     is_shard.push_back(static_cast<bool>(input.sharding));
-    const auto same = std::ranges::find_if(
-        inputs_, [&](const Input& other) { return other.value == input.value && other.sharding == input.sharding; });
+    const auto same = std::ranges::find_if(inputs_, [&](const Input& other) {
+      return other.value == input.value && other.sharding == input.sharding;
+    });
     input_of_.push_back(static_cast<size_t>(same - inputs_.begin()));
     if (same == inputs_.end()) inputs_.push_back(std::move(input));
   }
@@ -108,7 +110,7 @@ void ShardedRun::on_each_rank(const std::function<void(size_t rank)>& task, Devi
           anothers != nullptr
               ? *anothers
               : RankError(its_own != nullptr ? *its_own : DeviceError(SHUNT_OUT_OF_MEMORY, failure.what()),
-                            *group_[rank]));
+                          *group_[rank]));
     }
     if (ring != nullptr) ring->abandon();
   };
@@ -156,9 +158,9 @@ void ShardedRun::fetch_for(size_t rank, Input& input) const {
     block = mover_.gather(device, input.pieces[rank], value.bytes());
     return;
   }
-  const Region region = input.sharding
-                            ? input.sharding.region(value.elements, std::ssize(group_), static_cast<int64_t>(rank))
-                            : Region{0, value.elements};
+  const Region region =
+      input.sharding ? input.sharding.region(value.elements, std::ssize(group_), static_cast<int64_t>(rank))
+                     : Region{0, value.elements};
   block = mover_.upload(device, window_onto(*input.host, region, value.dtype),
                         {value.dtype, region.width * region.rows});
 }

@@ -24,7 +24,7 @@ class ShardedRun {
  private:
   struct Input {
     size_t value;
-    ShardSpec sharding;                                        ///< none if each rank has all of it
+    ShardSpec sharding;                             ///< none if each rank has all of it
     std::vector<Pool::Block> blocks;                ///< by rank; null until it is there
     std::vector<std::vector<Mover::Piece>> pieces;  ///< by rank, if it comes over peer links
     std::optional<HostCopy> host;
@@ -38,7 +38,8 @@ class ShardedRun {
   void on_each_rank(const std::function<void(size_t rank)>& task, DeviceRing* ring = nullptr) const;
   void fetch_for(size_t rank, Input& input) const;
   void keep(const Input& input);
-  void keep_shards(size_t value, ShardSpec sharding, const Blocks& blocks, const std::optional<HostCopy>& host);
+  void keep_shards(size_t value, ShardSpec sharding, const Blocks& blocks,
+                   const std::optional<HostCopy>& host);
   [[nodiscard]] Pool::Block allocate(size_t rank, const Value& value) const;
   void launch(size_t rank, const KernelGraph& part, const Blocks& blocks) const;
   [[nodiscard]] Blocks run_rank(size_t rank, DeviceRing& ring) const;

@@ -61,7 +61,8 @@ TEST(Stages, OfAHugeProductBeginWithThinSlabsAndUploadEachElementOnceBeforeItIsR
       routes.inputs[input.value] = {.host = &hosts[i], .element_bytes = 8};
       arrived.emplace_back(kernel.extents[input.axes[0]], kernel.extents[input.axes[1]]);
     }
-    const std::vector<Box> tiles = begun_with_slabs(kernel, tiles_of_gemm(graph, kernel, Tuning{}.tile_bytes));
+    const std::vector<Box> tiles =
+        begun_with_slabs(kernel, tiles_of_gemm(graph, kernel, Tuning{}.tile_bytes));
     EXPECT_THAT(tiles.front().extents, testing::ElementsAre(12288, 16384, 512));
     const std::vector<Stage> stages = make_stages(graph, kernel, routes, &card);
     ASSERT_EQ(stages.size(), tiles.size());
