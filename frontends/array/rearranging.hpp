@@ -17,6 +17,8 @@ Array rearranged(const Expression& x, const Shape& shape, const std::map<size_t,
 inline Array flattened(const Array& x) { return reshape(x, {x.size()}); }
 /// Of the flattened array, at positions that are int64 and known to be in range.
 Array elements_at(const Array& x, const Array& positions);
+/// `bincount`, for a number of bins that is known.
+Array weighted_counts(const Array& bins, int64_t count, const std::optional<Array>& weights);
 /// A histogram's counts, for edges that are known to ascend.
 Array counts_between(const Array& x, const Array& edges, const std::optional<Array>& weights);
 /// The positions in the flattened array of the elements that are not 0.

@@ -31,12 +31,12 @@ Array ascending_order_of(const Array& x) {
   return elements_at(by_imaginary, argsort(elements_at(real(x), by_imaginary)));
 }
 
+}  // namespace
+
 Array weighted_counts(const Array& bins, int64_t count, const std::optional<Array>& weights) {
   if (!weights) return scatter_add(zeros({count}, int64), bins, 1);
   return scatter_add(zeros({count}, result_type(weights->dtype(), float64)), bins, *weights);
 }
-
-}  // namespace
 
 Array flat_nonzero(const Array& x) {
   const Array is_kept = flattened(astype(x, boolean));

@@ -46,9 +46,7 @@ LoweredFormula counted(const Inputs& x, const Formula& formula) {
 
 /// The caller knows the number of bins, so nothing has to be computed before the counts.
 LoweredFormula counted_in_known_bins(const Inputs& x, const Formula& formula) {
-  const Shape bins{formula.lengths[0]};
-  return {x.size() > 1 ? scatter_add(zeros(bins, float64), x[0], x[1])
-                       : scatter_add(zeros(bins, int64), x[0], 1)};
+  return {weighted_counts(x[0], formula.lengths[0], x.size() > 1 ? std::optional(x[1]) : std::nullopt)};
 }
 
 /// The inputs are the starts, indices and values of a sparse matrix, and a dense one. No index that SciPy
