@@ -8,7 +8,7 @@ shunt_add_layer(shunt_backend_cpu
   backend.cpp block_evaluator.cpp block_program.cpp csr_product.cpp cumulative_sum.cpp decode_attention.cpp dispatch.cpp fused.cpp gemm_batched.cpp
   host.cpp host_facts.cpp index_runs.cpp lanes/lane_evaluator.cpp lanes/lane_program.cpp lanes/step_facts.cpp lanes/sum_in_lanes.cpp
   large_stack.cpp openblas.cpp routines.cpp scatter_add.cpp sources.cpp ${tasks} topk.cpp)
-target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
+target_link_libraries(shunt_backend_cpu PUBLIC shunt::plugin Boost::headers PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 
 if(SKBUILD)
   set_source_files_properties(openblas.cpp PROPERTIES COMPILE_DEFINITIONS SHUNT_IN_A_WHEEL)

@@ -50,9 +50,9 @@ class BlockEvaluator {
   size_t slot_bytes_;
   std::unique_ptr<std::byte[]> scratch_;
   std::byte* slots_;
-  std::vector<Value> values_;
+  PerStep<Value> values_;
   std::vector<IndexRuns> indices_;  ///< by instruction, if the program has any
-  std::vector<ChainLink> links_;
+  PerStep<ChainLink> links_;
 };
 
 }  // namespace shunt::cpu

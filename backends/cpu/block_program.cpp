@@ -116,8 +116,8 @@ void BlockProgram::form_chain(size_t last) {
     index = static_cast<size_t>(total);
     instructions_[index].kind = Instruction::Kind::link;
   }
-  std::ranges::reverse(std::span(links_).subspan(first));
-  std::ranges::reverse(std::span(link_operands_).subspan(first));
+  std::ranges::reverse(std::span(links_.data(), links_.size()).subspan(first));
+  std::ranges::reverse(std::span(link_operands_.data(), link_operands_.size()).subspan(first));
   Instruction& chain = instructions_[last];
   chain.kind = Instruction::Kind::chain;
   chain.chain_loop = widest_instruction_set().chain_loop_for(chain.step.dtype);
@@ -126,7 +126,7 @@ void BlockProgram::form_chain(size_t last) {
 }
 
 void BlockProgram::assign_slots() {
-  std::vector<size_t> free_slots;
+  PerStep<size_t> free_slots;
   free_slots.reserve(instructions_.size());
   to_run_.reserve(instructions_.size());
   const auto count_use = [&](size_t operand) {

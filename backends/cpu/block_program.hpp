@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "backends/cpu/sources.hpp"
 
 namespace shunt::cpu {
@@ -52,10 +50,10 @@ class BlockProgram {
 
   const shunt_kernel& kernel_;
   Sources sources_;
-  std::vector<Instruction> instructions_;
-  std::vector<size_t> to_run_;  ///< for each block
-  std::vector<ChainLink> links_;
-  std::vector<size_t> link_operands_;
+  PerStep<Instruction> instructions_;
+  PerStep<size_t> to_run_;  ///< for each block
+  PerStep<ChainLink> links_;
+  PerStep<size_t> link_operands_;
   size_t result_ = 0;  ///< the instruction that computes the first output
   size_t slot_count_ = 0;
   bool is_large_;

@@ -1,10 +1,14 @@
 #pragma once
 
-#include <vector>
+#include <boost/container/small_vector.hpp>
 
 #include "backends/cpu/walk.hpp"
 
 namespace shunt::cpu {
+
+/// A program is made ready anew for each run. For a short one, allocating would take longer than the run.
+template <class T>
+using PerStep = boost::container::small_vector<T, 8>;
 
 /// The inputs and counters of a fused program. Its elements are numbered in row-major order after rotating
 /// the axes left by `rotation`.
@@ -22,7 +26,7 @@ class Sources {
 
  private:
   const shunt_kernel& kernel_;
-  std::vector<Walk> walks_;
+  PerStep<Walk> walks_;
 };
 
 }  // namespace shunt::cpu

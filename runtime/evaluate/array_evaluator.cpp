@@ -39,16 +39,23 @@ bool may_deliver(const Kernel& last, const PlacedStep& step, bool is_last_use) {
 // to have then, such as rounding upward or flushing to zero, must not reach it.
 class DefaultFloatingPoint {
  public:
+  // Saving and loading the whole environment would take a twentieth of a small evaluation.
   DefaultFloatingPoint() {
-    std::fegetenv(&callers_);
-    std::fesetenv(FE_DFL_ENV);
+    std::fegetexceptflag(&flags_, FE_ALL_EXCEPT);
+    fegetmode(&mode_);
+    fesetmode(FE_DFL_MODE);
   }
   DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
   DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
-  ~DefaultFloatingPoint() { std::fesetenv(&callers_); }
+  ~DefaultFloatingPoint() {
+    if (std::fetestexcept(FE_ALL_EXCEPT) != raised_) std::fesetexceptflag(&flags_, FE_ALL_EXCEPT);
+    fesetmode(&mode_);
+  }
 
  private:
-  std::fenv_t callers_{};
+  int raised_ = std::fetestexcept(FE_ALL_EXCEPT);
+  std::fexcept_t flags_{};
+  femode_t mode_{};
 };
 
 /// What every evaluation runs under.
