@@ -3,102 +3,58 @@
 #pragma once
 
 #include "core/expressions/calls.hpp"
-#include "core/operations/matrix_program.hpp"
+#include "core/operations/jacobi.hpp"
 
 namespace shunt {
 
-/// Jacobi's method: each rotation clears one element, until none is left that matters beside its two on the
-/// diagonal.
-class JacobiProgram {
+/// Each rotation clears one element, until none is left that matters beside its two on the diagonal.
+class EighProgram : JacobiProgram {
  public:
-  explicit JacobiProgram(const Kernel& eigh) : n_(eigh.extents[1]), dtype_(eigh.dtype), code_(eigh) {}
+  explicit EighProgram(const Kernel& eigh) : JacobiProgram(eigh) {}
 
   std::shared_ptr<const Kernel> finish() && {
-    for_each([&](Term i) {
-      code_.loop(i + 1, [&](Term j) { set_both(i, j, code_.read(0, i, j)); });
-      v_.set(at(i, i), code_.zero().like(1));
+    for_each([&](Term i) { code.loop(i + 1, [&](Term j) { set_both(i, j, code.read(0, i, j)); }); });
+    sweep([&](Term p, Term q) {
+      const auto root_of = [&](Term i) { return a[at(i, i)].through(SHUNT_OP_ABS).through(SHUNT_OP_SQRT); };
+      const Term matters = a[at(p, q)].through(SHUNT_OP_ABS) * precision() > root_of(p) * root_of(q);
+      code.when(matters, [&] { clear(p, q); });
+      return matters;
     });
-    // The error is squared in each sweep, so even hard matrices need fewer than half as many.
-    constexpr int64_t most_sweeps = 24;
-    code_.repeat(most_sweeps, [&] { return sweep(); });
     // The vectors go where the matrix was.
-    const Term diagonal = code_.array(n_);
-    const Term values = code_.array(n_);
-    for_each([&](Term i) { diagonal.set(i, a_[at(i, i)]); });
+    const Term diagonal = code.array(n);
+    const Term values = code.array(n);
+    for_each([&](Term i) { diagonal.set(i, a[at(i, i)]); });
     for_each([&](Term i) {
-      const Term place = code_.variable(code_.index(0));
-      for_each([&](Term j) {
-        const Term is_before = code_.where(i > j, (diagonal[j] > diagonal[i]).with(SHUNT_OP_XOR, (i > j)),
-                                           diagonal[i] > diagonal[j]);
-        place.set(*place + is_before.as(int32));
-      });
-      values.set(*place, diagonal[i]);
-      for_each([&](Term k) { a_.set(at(*place, k), v_[at(i, k)]); });
+      const Term place = place_among(diagonal, i);
+      values.set(place, diagonal[i]);
+      for_each([&](Term k) { a.set(at(place, k), v_[at(i, k)]); });
     });
-    return std::move(code_).finish({a_.id, values.id});
+    return std::move(code).finish({a.id, values.id});
   }
 
  private:
-  void for_each(const std::function<void(Term index)>& round) { code_.loop(code_.index(n_), round); }
-  [[nodiscard]] Term at(Term row, Term column) const { return (row * n_) + column; }
   void set_both(Term i, Term j, Term value) const {
-    a_.set(at(i, j), value);
-    a_.set(at(j, i), value);
+    a.set(at(i, j), value);
+    a.set(at(j, i), value);
   }
 
-  /// Gives whether it has rotated anything.
-  Term sweep() {
-    // Its inverse is half a unit in the last place.
-    const Term root = code_.zero().like(dtype_ == float64 ? 1 << 26 : 1 << 12);
-    const Term precision = root * root * (dtype_ == float64 ? 2 : 1);
-    const Term rotations = code_.variable(code_.index(0));
-    for_each([&](Term p) {
-      code_.loop(p + 1, n_, [&](Term q) {
-        const auto root_of = [&](Term i) {
-          return a_[at(i, i)].through(SHUNT_OP_ABS).through(SHUNT_OP_SQRT);
-        };
-        code_.when(a_[at(p, q)].through(SHUNT_OP_ABS) * precision > root_of(p) * root_of(q), [&] {
-          rotate(p, q);
-          rotations.set(*rotations + 1);
-        });
-      });
-    });
-    return *rotations > code_.index(0);
-  }
-
-  // By the smaller of the two angles that would do, and as corrections to the old values, which rounds least.
-  void rotate(Term p, Term q) {
-    const Term one = code_.zero().like(1);
-    const Term pp = a_[at(p, p)];
-    const Term qq = a_[at(q, q)];
-    const Term pq = a_[at(p, q)];
-    const Term cotangent = (qq - pp) / (pq * 2);
-    const Term tangent = one.with(SHUNT_OP_COPYSIGN, cotangent) /
-                         (cotangent.through(SHUNT_OP_ABS) + cotangent.with(SHUNT_OP_HYPOT, one));
-    const Term cosine = one / ((tangent * tangent) + one).through(SHUNT_OP_SQRT);
-    const Term sine = tangent * cosine;
-    const Term half_tangent = sine / (one + cosine);
-    const auto turned = [&](Term x, Term y) {
-      return std::pair(x - (sine * (y + (half_tangent * x))), y + (sine * (x - (half_tangent * y))));
-    };
+  void clear(Term p, Term q) {
+    const Term pp = a[at(p, p)];
+    const Term qq = a[at(q, q)];
+    const Term pq = a[at(p, q)];
+    const JacobiRotation rotation(pp, pq, qq);
     for_each([&](Term k) {
-      const auto [ap, aq] = turned(a_[at(p, k)], a_[at(q, k)]);
+      const auto [ap, aq] = rotation(a[at(p, k)], a[at(q, k)]);
       set_both(p, k, ap);
       set_both(q, k, aq);
-      const auto [vp, vq] = turned(v_[at(p, k)], v_[at(q, k)]);
-      v_.set(at(p, k), vp);
-      v_.set(at(q, k), vq);
+      turn(v_, at(p, k), at(q, k), rotation);
     });
-    a_.set(at(p, p), pp - (tangent * pq));
-    a_.set(at(q, q), qq + (tangent * pq));
-    set_both(p, q, code_.zero());
+    a.set(at(p, p), pp - (rotation.tangent * pq));
+    a.set(at(q, q), qq + (rotation.tangent * pq));
+    set_both(p, q, code.zero());
   }
 
-  int64_t n_;
-  DType dtype_;
-  MatrixProgram code_;
-  Term a_ = code_.array(n_ * n_);
-  Term v_ = code_.array(n_ * n_);  ///< a vector in each row
+  Term v_ = identity();  ///< a vector in each row
 };
 
 inline constexpr Operation eigh_batched_operation{
@@ -106,7 +62,7 @@ inline constexpr Operation eigh_batched_operation{
     .kind = Operation::Kind::array,
     .rate = Operation::Rate::of_programs,
     .work = lowered_work,
-    .lower = [](const Kernel& eigh) { return JacobiProgram(eigh).finish(); },
+    .lower = [](const Kernel& eigh) { return EighProgram(eigh).finish(); },
     .has_many_answers = true,
     .needs_real_inputs = true};
 

@@ -1,6 +1,7 @@
 #include "frontends/numpy/formulas.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <shunt/shunt.hpp>
 
 #include "core/operations/csr_product.hpp"
@@ -69,11 +70,41 @@ LoweredFormula csc_times(const Inputs& x, const Formula& formula) {
 // give NaN for one, which sends the call back to it. Like NumPy, they compute in double precision.
 constexpr double worst_condition = 1e12;
 
+Array is_well_conditioned(const Array& a, const Array& inverse) {
+  return max(abs(a), {-2, -1}, true) * max(abs(inverse), {-2, -1}, true) < worst_condition;
+}
+
+/// For a function with several results.
+Array one_after_another(std::vector<Array> results) {
+  for (Array& result : results) result = reshape(result, {-1});
+  return concat(results);
+}
+
 LoweredFormula solved(const Inputs& x, const Formula& /*formula*/) {
   const Array a = astype(x[0], float64);
   const Array inverse = linalg::inv(a);
-  const Array condition = max(abs(a), {-2, -1}, true) * max(abs(inverse), {-2, -1}, true);
-  return {where(condition < worst_condition, x.size() > 1 ? linalg::solve(a, x[1]) : inverse, NAN)};
+  return {where(is_well_conditioned(a, inverse), x.size() > 1 ? linalg::solve(a, x[1]) : inverse, NAN)};
+}
+
+/// NumPy too goes through the logarithm, since the product of some of the pivots could vanish.
+LoweredFormula determinants(const Inputs& x, const Formula& formula) {
+  const Array a = astype(x[0], float64);
+  const auto [sign, logarithm] = linalg::slogdet(a);
+  const Array sure_sign = where(reshape(is_well_conditioned(a, linalg::inv(a)), sign.shape()), sign, NAN);
+  return {formula.operation == std::string_view("det") ? sure_sign * exp(logarithm)
+                                                       : one_after_another({sure_sign, logarithm})};
+}
+
+/// The mode says whether the upper triangles are read.
+LoweredFormula eigenvalues(const Inputs& x, const Formula& formula) {
+  const auto [values, vectors] =
+      linalg::eigh(astype(formula.mode != 0 ? matrix_transpose(x[0]) : x[0], float64));
+  return {formula.operation == std::string_view("eigh") ? one_after_another({values, vectors}) : values};
+}
+
+LoweredFormula singular_values(const Inputs& x, const Formula& formula) {
+  const auto [u, values, vh] = linalg::svd(astype(x[0], float64));
+  return {formula.operation == std::string_view("svd") ? one_after_another({u, values, vh}) : values};
 }
 
 LoweredFormula factored(const Inputs& x, const Formula& /*formula*/) {
@@ -106,9 +137,21 @@ LoweredFormula place_of_extreme(const Inputs& x, const Formula& formula) {
   return {Find(x[0], formula.axes.empty() ? Axes() : Axes(formula.axes[0]), formula.mode != 0)};
 }
 
-// NumPy adds to zeros, so it never gives -0.
 LoweredFormula contracted(const Inputs& x, const Formula& formula) {
-  return {einsum(formula.subscripts, x) + 0.0};
+  // NumPy adds to zeros, so it never gives -0.
+  const Array result = einsum(formula.subscripts, x) + 0.0;
+  if (x.size() < 3) return {result};
+  // A device multiplies in another order. Two tiny factors could vanish before they meet a huge one.
+  const int least_exponent = real_type_of(result.dtype()) == float32 ? -106 : -1002;
+  const double tiny = std::exp2(least_exponent / static_cast<double>(x.size() - 1));
+  constexpr double huge = 0x1p20;
+  Array has_tiny = zeros({}, boolean);
+  Array has_huge = has_tiny;
+  for (const Array& operand : x) {
+    has_tiny = has_tiny | any((abs(operand) < tiny) & (operand != 0));
+    has_huge = has_huge | any(abs(operand) > huge);
+  }
+  return {where(has_tiny & has_huge, NAN, result)};
 }
 
 struct Row {
@@ -141,6 +184,12 @@ constexpr Row rows[]{
     {"inv", solved},
     {"solve", solved},
     {"cholesky", factored},
+    {"det", determinants},
+    {"slogdet", determinants},
+    {"eigh", eigenvalues},
+    {"eigvalsh", eigenvalues},
+    {"svd", singular_values},
+    {"svdvals", singular_values},
     {"cumsum", summed_up},
     {"argmax", place_of_extreme<argmax>},
     {"argmin", place_of_extreme<argmin>},

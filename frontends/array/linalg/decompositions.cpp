@@ -3,6 +3,7 @@
 
 #include <shunt/error.hpp>
 
+#include "core/operations/svd_batched.hpp"
 #include "frontends/array/linalg/matrices.hpp"
 #include "frontends/array/ranges.hpp"
 
@@ -59,6 +60,20 @@ Pivots pivots_of(const char* name, const Array& given) {
 
 /// The mode is that of gesdd. The transpose's factors, read row by row, are the matrix's own in the other
 /// order.
+Svd singular_values_of_finite(const Array& x, char mode) {
+  if (gain_from_rotations(x)) {
+    const std::vector<Expression> found = expression::svd_batched(stacked(x));
+    return {wrap(found[0]), wrap(found[1]), wrap(found[2])};
+  }
+  const auto [m, n] = sides_of("", x);
+  const std::vector<Array> found =
+      for_each_matrix({&routine_named("gesdd"), x.dtype(), {mode}, n, m, std::min(m, n)}, batch_of(x), {x},
+                      [](const std::string& which, int64_t) {
+                        return fmt::format("svd: the singular values of {} did not converge", which);
+                      });
+  return mode == 'N' ? Svd{.s = found[1]} : Svd{found[3], found[1], found[2]};
+}
+
 Svd singular_values_of(const char* name, const Array& x, char mode) {
   const auto [m, n] = sides_of(name, x);
   const int64_t k = std::min(m, n);
@@ -72,16 +87,12 @@ Svd singular_values_of(const char* name, const Array& x, char mode) {
             broadcast_to(eye(right[batch.size()], n, dtype), right)};
   }
   const Moderate moderate(for_lapack(x));
-  const std::vector<Array> found =
-      for_each_matrix({&routine_named("gesdd"), moderate.matrices.dtype(), {mode}, n, m, k}, batch,
-                      {moderate.matrices}, [](const std::string& which, int64_t) {
-                        return fmt::format("svd: the singular values of {} did not converge", which);
-                      });
+  const Svd found = singular_values_of_finite(moderate.matrices, mode);
   const Array values =
-      astype(reshape(found[1], followed_by(batch, {k})) * squeeze(moderate.scale, -1), real_type_of(dtype));
+      astype(reshape(found.s, followed_by(batch, {k})) * squeeze(moderate.scale, -1), real_type_of(dtype));
   if (mode == 'N') return {.s = values};
-  return {astype(moderate.or_nan(reshape(found[3], left)), dtype), values,
-          astype(moderate.or_nan(reshape(found[2], right)), dtype)};
+  return {astype(moderate.or_nan(reshape(found.u, left)), dtype), values,
+          astype(moderate.or_nan(reshape(found.vh, right)), dtype)};
 }
 
 /// Which singular values of `x` count as 0.

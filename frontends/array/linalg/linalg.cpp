@@ -40,12 +40,6 @@ std::string is_indefinite(const std::string& which, int64_t info) {
   return fmt::format("cholesky: {} is not positive definite, as its first {} rows show", which, info);
 }
 
-/// With the leading axes as one.
-Expression stacked(const Array& matrices) {
-  return unwrap(
-      reshape(matrices, {-1, matrices.shape()[matrices.shape().size() - 2], matrices.shape().back()}));
-}
-
 /// `sides` has one in each row, and the whole batch.
 Array solve_finite(const Array& a_is_finite, const Array& a, const Array& sides) {
   const Shape batch = batch_of(sides);
@@ -87,9 +81,7 @@ Array factor_finite(const Array& lower) {
 /// The vectors, one in each row, and the values.
 std::vector<Array> decompose_finite(const Array& lower, bool wants_vectors) {
   const int64_t n = lower.shape().back();
-  // Rotations take several times the arithmetic that LAPACK needs.
-  constexpr int64_t largest_order = 16;
-  if (!is_complex(lower.dtype()) && n <= largest_order && element_count(batch_of(lower)) >= 2 * n) {
+  if (gain_from_rotations(lower)) {
     const std::vector<Expression> found = expression::eigh_batched(stacked(lower));
     return {wrap(found[0]), wrap(found[1])};
   }

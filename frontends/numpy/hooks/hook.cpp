@@ -35,55 +35,6 @@ std::array<Hook, most_hooks>& hooks = *new std::array<Hook, most_hooks>;
 size_t hook_count = 0;
 thread_local const Bypass* innermost_bypass = nullptr;
 
-npy_intp draws_in(PyObject* size) {
-  if (size == nullptr || size == Py_None) return 0;
-  if (!PyTuple_CheckExact(size) && !PyList_CheckExact(size)) {
-    const bool is_an_integer =
-        PyLong_CheckExact(size) || (PyArray_IsScalar(size, Integer) && PyIndex_Check(size) != 0);
-    return is_an_integer ? PyNumber_AsSsize_t(size, nullptr) : elements_in(size);
-  }
-  npy_intp product = 1;
-  for (Py_ssize_t axis = 0; axis < PySequence_Size(size); ++axis) {
-    PyObject* length = (PyTuple_CheckExact(size) ? PyTuple_GetItem : PyList_GetItem)(size, axis);
-    if (PySequence_Check(length) != 0 || __builtin_mul_overflow(product, draws_in(length), &product))
-      return 0;
-  }
-  return product;
-}
-
-npy_intp measured(const Call& call) {
-  const std::span<PyObject* const> values = call.values();
-  if (values.empty()) return 0;
-  npy_intp size = 0;
-  if (call.hook.measure == Measure::product) {
-    return values.size() == 3 &&
-                   !__builtin_mul_overflow(elements_in(values[1]), elements_in(values[2]), &size)
-               ? size
-               : 0;
-  }
-  if (call.hook.measure == Measure::pairs) {
-    const npy_intp own = elements_in(values[0]);
-    if (own == 0 || PyArray_NDIM(as_array(values[0])) != 2) return 0;
-    const bool has_second =
-        values.size() > 1 && elements_in(values[1]) > 0 && PyArray_NDIM(as_array(values[1])) == 2;
-    return PyArray_DIM(as_array(values[0]), 0) * (has_second ? elements_in(values[1]) : own / 2);
-  }
-  if (call.hook.measure == Measure::stack) {
-    size = elements_in(values[0]);
-    return size > 0 && PyArray_NDIM(as_array(values[0])) > 2 ? size : 0;
-  }
-  if (call.hook.measure == Measure::size)
-    return std::max(draws_in(call.argument(1, "size")), draws_in(call.argument(3, "out")));
-  if (call.hook.measure == Measure::size_after_two) return draws_in(call.argument(3, "size"));
-  for (PyObject* value : values) size = std::max(size, elements_in(value));
-  if (size > 0 || call.hook.on_threads == nullptr) return size;
-  if (PyList_CheckExact(values[0]) && PyList_Size(values[0]) > 0)
-    return elements_in(PyList_GetItem(values[0], 0));
-  if (PyTuple_CheckExact(values[0]) && PyTuple_Size(values[0]) > 0)
-    return elements_in(PyTuple_GetItem(values[0], 0));
-  return 0;
-}
-
 PyObject* serve_if_large(const Call& call, bool is_whole) {
   const npy_intp size = is_whole ? measured(call) : 0;
   if (size < call.hook.least || context().is_in_a_task || Bypass::covers(call.hook)) return call.original();

@@ -76,6 +76,7 @@ enum class Measure {
   pairs,           ///< the rows of its first matrix, times the elements of its second or else of itself
   product,         ///< of the elements of a method's two arrays
   stack,           ///< the elements of its first array, if that has more than two axes
+  terms,           ///< the products that an `einsum` adds up, or a `matmul` of stacks
   size,            ///< what a method's first parameter, `size`, asks for, or else its `out`
   size_after_two,  ///< the same, if two parameters come before it
 };
@@ -115,6 +116,9 @@ std::string_view full_name_of(PyTypeObject* type);
 PyMethodDef* definition_of_builtin(PyObject* function);
 /// Whether a hook has the function's calls.
 bool is_installed(PyObject* function);
+
+/// By its hook's Measure. 0 for a call that is to be left alone.
+npy_intp measured(const Call& call);
 
 /// While it lasts, this thread's calls of the hook's function go straight to the original.
 class Bypass {

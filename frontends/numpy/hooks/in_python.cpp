@@ -108,7 +108,7 @@ Work work_of(const Call& call, npy_intp size) {
   for (PyObject* value : call.values()) {
     if (PyArrayObject* array = plain_array(value)) {
       work.tell_apart_by_layout(array);
-      if (size_of(array) == size) work.type = PyArray_TYPE(array);
+      if (size_of(array) == size || hook.measure == Measure::terms) work.type = PyArray_TYPE(array);
     } else if (const std::optional<int> axis = axis_in(value, 4)) {
       work.tell_apart_by(static_cast<uint64_t>(*axis));
     } else if (PyLong_CheckExact(value)) {
@@ -232,9 +232,11 @@ PyObject* offload(PyObject* /*module*/, PyObject* arguments) {
   PyObject* output = nullptr;
   PyObject* lengths = nullptr;
   PyObject* axes = nullptr;
-  if (PyArg_ParseTuple(arguments, "sO!OiO!O!", &request.formula.operation, &PyList_Type, &inputs, &output,
-                       &request.formula.mode, &PyList_Type, &lengths, &PyList_Type, &axes) == 0)
+  const char* subscripts = "";
+  if (PyArg_ParseTuple(arguments, "sO!OiO!O!|s", &request.formula.operation, &PyList_Type, &inputs, &output,
+                       &request.formula.mode, &PyList_Type, &lengths, &PyList_Type, &axes, &subscripts) == 0)
     return nullptr;
+  request.formula.subscripts = subscripts;
   request.formula.lengths = integers_in(lengths);
   request.formula.axes = integers_in(axes);
   if (PyErr_Occurred() != nullptr) return nullptr;

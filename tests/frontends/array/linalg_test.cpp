@@ -163,6 +163,32 @@ TEST_P(SmallSystems, EighOfThousandsIsOneKernelAndRightForHardOnes) {
   EXPECT_GT(std::ranges::count_if(report().operations, is_eigh), 0);
 }
 
+TEST_P(SmallSystems, SvdOfThousandsIsOneKernelAndRightForHardOnes) {
+  for (const auto& [dtype, n, error] : {std::tuple(float64, 3, 1e-14), {float32, 12, 5e-6}}) {
+    const Array x = random_matrices({500, n, n}, dtype);
+    const Array a =
+        concat({x, x - matrix_transpose(x), x[{ellipsis, Slice{0, 1}}] * x[{Slice{}, Slice{0, 1}}],
+                triu(x, 1), x * 0 + 1, x * 0, x * 0 - eye(n, dtype)});
+    const auto [u, values, vh] = linalg::svd(a);
+    EXPECT_LT(largest(matmul(u * expand_dims(values, -2), vh) - a), error * largest(values));
+    for (const Array& vectors : {u, vh})
+      EXPECT_LT(largest(matmul(matrix_transpose(vectors), vectors) - eye(n, dtype)), error);
+    EXPECT_TRUE(all(values[{ellipsis, Slice{1}}] <= values[{ellipsis, Slice{0, -1}}]).item<bool>());
+    EXPECT_FALSE(any(signbit(values)).item<bool>());
+  }
+  const auto is_svd = [&](const Report::Operation& row) {
+    return row.name == "svd_batched" && row.device == GetParam();
+  };
+  EXPECT_GT(std::ranges::count_if(report().operations, is_svd), 0);
+}
+
+TEST_P(SmallSystems, SvdKeepsTheSmallValuesOfGradedMatrices) {
+  // The rows are orthogonal, so their lengths are the singular values.
+  const Array rows = broadcast_to(asarray({3e-30, 4e-30, -4.0, 3.0}, {2, 2}), {4, 2, 2});
+  const Array values = linalg::svdvals(concat({rows, matrix_transpose(rows)}));
+  EXPECT_LT(largest((values / asarray({5.0, 5e-30})) - 1), 1e-15);
+}
+
 TEST_P(SmallSystems, EighKeepsSmallValuesAndNanToItsOwnMatrix) {
   const Array graded = broadcast_to(asarray({1e-40, 1e-21, 1e-21, 1.0}, {2, 2}), {9, 2, 2});
   const std::vector<double> values =

@@ -253,7 +253,7 @@ def linear_algebra():
             *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet")),
             "np.sort(abs(np.linalg.eigvals(a)))",
             f"np.linalg.solve(a, {choose('bv')})",
-            f"np.linalg.eigvalsh(a, '{part}')",
+            f"np.linalg.eigvalsh(a, UPLO='{part}')",
             f"(lambda w, u: u * w[..., None, :] @ u.conj().swapaxes(-1, -2))(*np.linalg.eigh(a, '{part}'))",
             "(lambda u, s, vh: (s, u * s[..., None, :] @ vh))(*np.linalg.svd(b, False))",
             "(lambda q, r: (abs(r), q @ r))(*np.linalg.qr(b))",
@@ -261,6 +261,28 @@ def linear_algebra():
             "a @ b",
             "np.tensordot(a, b, [[-2], [-2]])",
             "np.cov(b)",
+        ]
+    ) + "  # rounds", names
+
+
+def stacks():
+    """Mostly such as a device takes."""
+    stack, n, dtype = choose([[9], [3, 4]]), choose([1, 2, 3]), choose(["float32", "float64"])
+    a = np.ascontiguousarray(array([*stack, n, n], dtype, chance(0.05)))
+    if chance(0.1):
+        a[1] = 0
+    names = {"a": a, "b": array([*choose([stack, [], [1]]), n, choose([1, 5])], dtype, False)}
+    part = choose("LU")
+    return choose(
+        [
+            "np.linalg.det(a)",
+            "np.linalg.slogdet(a)",
+            f"np.linalg.eigvalsh(a, UPLO='{part}')",
+            f"(lambda w, u: (w, u * w[..., None, :] @ u.swapaxes(-1, -2)))(*np.linalg.eigh(a, '{part}'))",
+            "(lambda u, s, vh: (s, u * s[..., None, :] @ vh))(*np.linalg.svd(a))",
+            "np.linalg.svd(a, compute_uv=False)",
+            "a @ b",
+            "np.matmul(b.swapaxes(-1, -2), a)",
         ]
     ) + "  # rounds", names
 
@@ -375,7 +397,7 @@ FAMILIES = {
     each.__name__: each
     for each in (
         *(ufuncs, numbers_beside_arrays, special_functions, reductions, short_reductions, copies),
-        *(everyday_functions, indexing, sorting, searching, counting, linear_algebra, einsums),
+        *(everyday_functions, indexing, sorting, searching, counting, linear_algebra, stacks, einsums),
         *(transforms, distances, sparse_products, filters, draws, legacy_draws),
     )
 }

@@ -29,6 +29,7 @@ FAMILIES = {
     "searching": (400, "searchsorted interp"),
     "counting": (600, "cumsum histogram bincount"),
     "linear_algebra": (500, "inv cholesky det slogdet solve eigh eigvalsh svd qr lstsq matmul tensordot cov"),
+    "stacks": (300, "det slogdet eigh eigvalsh svd matmul"),
     "einsums": (300, "einsum"),
     "transforms": (400, "fft"),
     "distances": (200, "cdist pdist"),
@@ -44,6 +45,8 @@ ON_DEVICES = {
     "sorting": "sort argsort median",
     "counting": "histogram bincount",
     "indexing": "take",
+    "stacks": "det slogdet eigh eigvalsh svd matmul",
+    "einsums": "einsum",
     "sparse_products": "csr_product csc_product",
 }
 
@@ -213,6 +216,15 @@ except (FloatingPointError, np.linalg.LinAlgError) as failure:
 """
     expected = shunt.execute(sys.executable, "-c", script).stdout
     assert on_the_mock(shunt, script, "--force", "mock").stdout == expected != ""
+
+
+def test_tiny_factors_of_an_einsum_meet_a_huge_one_on_a_device_too(shunt):
+    script = """
+import numpy as np
+huge, tiny = np.full((9, 9), 1e200), np.full(9, 1e-200)
+print(f"{np.einsum('i,ij,i->j', tiny, huge, tiny)[0]:.3g}")
+"""
+    assert on_the_mock(shunt, script, "--force", "mock").stdout == "9e-200\n"
 
 
 def test_a_call_of_several_kernels_is_one_call_in_the_report(shunt):

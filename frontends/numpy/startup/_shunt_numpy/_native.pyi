@@ -51,7 +51,14 @@ def can_be_shared_out(array: object, /) -> bool:
 
 # The rest is for a hook's way on a device.
 def offload(
-    operation: str, inputs: list[_Array], output: _Array, mode: int, lengths: list[int], axes: list[int], /
+    operation: str,
+    inputs: list[_Array],
+    output: _Array,
+    mode: int,
+    lengths: list[int],
+    axes: list[int],
+    subscripts: str = "",
+    /,
 ) -> bool:
     """False if the host is to do it. The output has no gaps, and may then hold anything."""
 

@@ -1,4 +1,4 @@
-"""`einsum`, and products of a sparse matrix with a dense one."""
+"""`einsum`, `matmul` of stacks, and products of a sparse matrix with a dense one."""
 
 from functools import partial
 from math import prod
@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, enlarged, miniature, ranges, require, require_plain, run, run_in_place
+from .parts import (
+    Array,
+    Function,
+    enlarged,
+    miniature,
+    ranges,
+    require,
+    require_ignored_underflow,
+    require_plain,
+    run,
+    run_in_place,
+)
 
 # A shorter side makes no matrix product that is worth rearranging the operands for.
 SHORTEST_SIDE = 8
@@ -66,7 +77,10 @@ def _spelt_out(subscripts: str, operands: tuple[Array, ...]) -> tuple[list[str],
     return spelt, output.replace("...", digits)
 
 
-def einsum(function: Function, subscripts: Any, /, *operands: Array) -> Array:
+def _prepared(
+    function: Function, subscripts: Any, operands: tuple[Array, ...]
+) -> tuple[list[str], str, Array]:
+    """The letters of the operands and of the result, and the result, which has yet to be filled."""
     require_plain(*operands)
     require(type(subscripts) is str)
     terms, output = _spelt_out(subscripts.replace(" ", ""), operands)
@@ -75,8 +89,40 @@ def einsum(function: Function, subscripts: Any, /, *operands: Array) -> Array:
         for letter, length in zip(term, operand.shape, strict=True):
             require(lengths.setdefault(letter, length) == length)
     # With one operand and no sum, the result is a view.
-    require(output and (len(operands) > 1 or len(output) < len(lengths)))
-    result = enlarged(function(subscripts, *map(miniature, operands)), [lengths[each] for each in output])
+    require(len(operands) > 1 or len(output) < len(lengths))
+    return (
+        terms,
+        output,
+        enlarged(function(subscripts, *map(miniature, operands)), [lengths[each] for each in output]),
+    )
+
+
+def _contract_on_a_device(subscripts: str, operands: tuple[Array, ...], result: Array) -> None:
+    require(result.dtype.char in "fdFD" and all(each.dtype == result.dtype for each in operands))
+    # Only the BLAS gives an exactly symmetric product of a matrix and its own transpose.
+    require(len(operands) > 2 or (len(operands) == 2 and not np.may_share_memory(operands[0], operands[1])))
+    require(_native.offload("einsum", list(operands), result, 0, [], [], subscripts))
+
+
+def matmul_on_a_device(function: Function, a: Array, b: Array, /) -> Array:
+    require_plain(a, b)
+    require_ignored_underflow()
+    shape = *np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
+    result = enlarged(function(miniature(a), miniature(b)), shape)
+    _contract_on_a_device("...ij,...jk->...ik", (a, b), result)
+    return result
+
+
+def einsum_on_a_device(function: Function, subscripts: Any, /, *operands: Array) -> Any:
+    _, output, result = _prepared(function, subscripts, operands)
+    _contract_on_a_device(subscripts, operands, result)
+    return result if output else result[()]
+
+
+def einsum(function: Function, subscripts: Any, /, *operands: Array) -> Array:
+    terms, output, result = _prepared(function, subscripts, operands)
+    require(output)
+    lengths = dict(zip(output, result.shape, strict=True))
     if _by_matmul(terms, operands, output, result):
         return result
     tasks = _native.split()[1]

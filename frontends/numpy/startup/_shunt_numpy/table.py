@@ -46,6 +46,7 @@ NDIMAGE = "scipy.ndimage._nd_image"
 ufuncs = partial(Row, "ufuncs")
 functions = partial(Row, "functions")
 pairs = partial(functions, guess=0.4e-9, measure="pairs")
+stacks = partial(functions, "numpy.linalg", guess=5e-8, measure="stack")
 draws = partial(Row, "random", "numpy.random", guess=5e-9)
 
 
@@ -77,11 +78,13 @@ ROWS = (
     functions("numpy", "ufunc.accumulate", "cumsum", on_threads="counting.accumulate"),
     anywhere("numpy", "histogram", "counting.histogram", 8e-9),
     anywhere("numpy", "bincount", "counting.bincount", 2e-9),
-    functions(CORE, "c_einsum", "einsum", on_threads="products.einsum"),
+    anywhere(CORE, "c_einsum", "products.einsum", 1e-9, "einsum")._replace(measure="terms"),
+    functions("numpy", "matmul", on_a_device="products.matmul_on_a_device", guess=0.1e-9, measure="terms"),
     functions("numpy", "matmul matvec vecdot vecmat", way="products"),
-    functions(
-        "numpy.linalg", "cholesky inv solve", on_a_device="stacks.on_a_device", guess=5e-8, measure="stack"
-    ),
+    stacks("cholesky inv solve", on_a_device="stacks.like_the_last"),
+    stacks("det slogdet", on_a_device="stacks.determinants", guess=2e-8),
+    stacks("eigh eigvalsh", on_a_device="stacks.eigenvalues", guess=1e-7),
+    stacks("svd", on_a_device="stacks.svd", guess=2e-7),
     functions("numpy.linalg._umath_linalg", FACTORISATIONS, way="factorisations"),
     functions("numpy.fft._pocketfft_umath", "fft ifft irfft rfft_n_even rfft_n_odd", "fft", "transforms"),
     functions("numpy.fft._pocketfft_internal", "execute", "fft", on_threads="transforms.lines", guess=8e-9),
