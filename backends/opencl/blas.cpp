@@ -101,25 +101,27 @@ void check_clblast(CLBlastStatusCode status) {
 
 void run_clblast(cl_command_queue queue, const Level3& routine) {
   const std::lock_guard lock(clblast_mutex);
-  check_clblast(enqueue(queue, routine));
+  routine.in_short_sums([&](const Level3& part) { check_clblast(enqueue(queue, part)); });
 }
 
 void run_clblast_batch(cl_command_queue queue, std::string_view modes,
                        const std::array<shunt_tensor, 3>& operands) {
-  const std::lock_guard lock(clblast_mutex);
   const auto& [a, b, c] = operands;
-  const Level3 r("gemm", modes, 1, plugin::Matrix(a), plugin::Matrix(b), 0, plugin::Matrix(c));
-  if (c.shape[2] == 1) return check_clblast(enqueue(queue, r));
-  const auto batch = [](const shunt_tensor& x) {
-    return std::tuple_cat(spread(plugin::Matrix(x)), std::tuple(size(x.strides[2])));
+  const Level3 product("gemm", modes, 1, plugin::Matrix(a), plugin::Matrix(b), 0, plugin::Matrix(c));
+  if (c.shape[2] == 1) return run_clblast(queue, product);
+  const auto batch = [&](const plugin::Matrix& first, size_t operand) {
+    return std::tuple_cat(spread(first), std::tuple(size(operands.at(operand).strides[2])));
   };
-  const auto all =
-      std::tuple_cat(std::tuple(CLBlastLayoutColMajor, transpose_of(modes[0]), transpose_of(modes[1]),
-                                size(r.m), size(r.n), size(r.k), Scalar{1}),
-                     batch(a), batch(b), std::tuple(Scalar{0}), batch(c),
-                     std::tuple<size_t, cl_command_queue*, cl_event*>(size(c.shape[2]), &queue, nullptr));
-  check_clblast(plugin::is_double(r.dtype) ? SHUNT_CLBLAST(D, gemmStridedBatched, all)
-                                           : SHUNT_CLBLAST(S, gemmStridedBatched, all));
+  const std::lock_guard lock(clblast_mutex);
+  product.in_short_sums([&](const Level3& r) {
+    const auto all = std::tuple_cat(
+        std::tuple(CLBlastLayoutColMajor, transpose_of(modes[0]), transpose_of(modes[1]), size(r.m),
+                   size(r.n), size(r.k), Scalar{1}),
+        batch(r.a, 0), batch(r.b, 1), std::tuple(Scalar{r.beta}), batch(r.c, 2),
+        std::tuple<size_t, cl_command_queue*, cl_event*>(size(operands[2].shape[2]), &queue, nullptr));
+    check_clblast(plugin::is_double(r.dtype) ? SHUNT_CLBLAST(D, gemmStridedBatched, all)
+                                             : SHUNT_CLBLAST(S, gemmStridedBatched, all));
+  });
 }
 
 }  // namespace shunt::opencl

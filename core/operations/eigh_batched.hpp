@@ -14,7 +14,9 @@ class EighProgram : JacobiProgram {
 
   std::shared_ptr<const Kernel> finish() && {
     for_each([&](Term i) { code.loop(i + 1, [&](Term j) { set_both(i, j, code.read(0, i, j)); }); });
-    sweep([&](Term p, Term q) {
+    // The error is squared in each sweep, so even hard matrices need fewer than half as many.
+    constexpr int64_t most_sweeps = 24;
+    sweep(most_sweeps, [&](Term p, Term q) {
       const auto root_of = [&](Term i) { return a[at(i, i)].through(SHUNT_OP_ABS).through(SHUNT_OP_SQRT); };
       const Term matters = a[at(p, q)].through(SHUNT_OP_ABS) * precision() > root_of(p) * root_of(q);
       code.when(matters, [&] { clear(p, q); });

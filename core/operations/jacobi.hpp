@@ -53,9 +53,7 @@ struct JacobiProgram {
   }
 
   /// Goes over all pairs of indices until none has needed a rotation, which `rotate` says.
-  void sweep(const std::function<Term(Term p, Term q)>& rotate) {
-    // The error is soon squared in each sweep, so even hard matrices need about half as many.
-    constexpr int64_t most_sweeps = 64;
+  void sweep(int64_t most_sweeps, const std::function<Term(Term p, Term q)>& rotate) {
     code.repeat(most_sweeps, [&] {
       const Term rotations = code.variable(code.index(0));
       for_each([&](Term p) {

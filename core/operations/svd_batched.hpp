@@ -14,10 +14,17 @@ class SvdProgram : JacobiProgram {
 
   std::shared_ptr<const Kernel> finish() && {
     for_each([&](Term i) {
-      for_each([&](Term k) { a.set(at(i, k), code.read(0, k, i)); });
+      for_each([&](Term k) {
+        a.set(at(i, k), code.read(0, k, i));
+        const Term size = a[at(i, k)].through(SHUNT_OP_ABS);
+        const Term is_the_first = (*smallest_ > code.zero()).with(SHUNT_OP_XOR, size > code.zero());
+        smallest_.set(code.where(is_the_first, size + *smallest_, size.with(SHUNT_OP_MINIMUM, *smallest_)));
+      });
       lengths_.set(i, length_of(a, i));
     });
-    sweep([&](Term p, Term q) { return make_orthogonal(p, q); });
+    // Six or so are usual. Rows of very different sizes take some more.
+    constexpr int64_t most_sweeps = 32;
+    sweep(most_sweeps, [&](Term p, Term q) { return make_orthogonal(p, q); });
     const Term keys = code.array(n);
     for_each([&](Term i) { keys.set(i, code.zero() - lengths_[i]); });
     // The right vectors go where the matrix was, and the left ones where the right were.
@@ -62,7 +69,10 @@ class SvdProgram : JacobiProgram {
     const Term first = or_one(lengths_[p]);
     const Term second = or_one(lengths_[q]);
     const Term cosine = sum([&](Term k) { return (a[at(p, k)] / first) * (a[at(q, k)] / second); });
-    const Term matters = cosine.through(SHUNT_OP_ABS) * precision() > cosine.like(n + 2);
+    // What rounding leaves of a dependent column would go on shrinking in each sweep, until it underflowed.
+    const Term is_left = first.with(SHUNT_OP_MINIMUM, second) * precision() > *smallest_;
+    const Term matters =
+        is_left.with(SHUNT_OP_AND, cosine.through(SHUNT_OP_ABS) * precision() > cosine.like(n + 2));
     code.when(matters, [&] {
       const JacobiRotation rotation(first / second, cosine, second / first);
       for_each([&](Term k) {
@@ -107,6 +117,7 @@ class SvdProgram : JacobiProgram {
   // This and `a` have a vector in each row.
   Term v_ = identity();
   Term lengths_ = code.array(n);
+  Term smallest_ = code.variable(code.zero());  ///< of the elements that are not 0
 };
 
 inline constexpr Operation svd_batched_operation{

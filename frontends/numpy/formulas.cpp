@@ -1,6 +1,7 @@
 #include "frontends/numpy/formulas.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <shunt/shunt.hpp>
 
@@ -102,8 +103,10 @@ LoweredFormula eigenvalues(const Inputs& x, const Formula& formula) {
   return {formula.operation == std::string_view("eigh") ? one_after_another({values, vectors}) : values};
 }
 
+/// LAPACK finds even the tiniest values of a bidiagonal matrix, and rotations do not.
 LoweredFormula singular_values(const Inputs& x, const Formula& formula) {
-  const auto [u, values, vh] = linalg::svd(astype(x[0], float64));
+  const auto [u, found, vh] = linalg::svd(astype(x[0], float64));
+  const Array values = where(max(found, -1, true) < worst_condition * found, found, NAN);
   return {formula.operation == std::string_view("svd") ? one_after_another({u, values, vh}) : values};
 }
 
@@ -141,17 +144,13 @@ LoweredFormula contracted(const Inputs& x, const Formula& formula) {
   // NumPy adds to zeros, so it never gives -0.
   const Array result = einsum(formula.subscripts, x) + 0.0;
   if (x.size() < 3) return {result};
-  // A device multiplies in another order. Two tiny factors could vanish before they meet a huge one.
-  const int least_exponent = real_type_of(result.dtype()) == float32 ? -106 : -1002;
+  // A device multiplies in another order, in which tiny factors could vanish before they meet a large one.
+  // The product of all but one of these is still a million times the least normal number.
+  const int least_exponent = (real_type_of(result.dtype()) == float32 ? FLT_MIN_EXP : DBL_MIN_EXP) + 20;
   const double tiny = std::exp2(least_exponent / static_cast<double>(x.size() - 1));
-  constexpr double huge = 0x1p20;
   Array has_tiny = zeros({}, boolean);
-  Array has_huge = has_tiny;
-  for (const Array& operand : x) {
-    has_tiny = has_tiny | any((abs(operand) < tiny) & (operand != 0));
-    has_huge = has_huge | any(abs(operand) > huge);
-  }
-  return {where(has_tiny & has_huge, NAN, result)};
+  for (const Array& operand : x) has_tiny = has_tiny | any((abs(operand) < tiny) & (operand != 0));
+  return {where(has_tiny, NAN, result)};
 }
 
 struct Row {

@@ -61,11 +61,13 @@ Pivots pivots_of(const char* name, const Array& given) {
 /// The mode is that of gesdd. The transpose's factors, read row by row, are the matrix's own in the other
 /// order.
 Svd singular_values_of_finite(const Array& x, char mode) {
-  if (gain_from_rotations(x)) {
+  const auto [m, n] = sides_of("", x);
+  // For larger or fewer matrices, a CPU is faster with a call of LAPACK for each.
+  constexpr int64_t largest_order = 8;
+  if (!is_complex(x.dtype()) && m == n && n <= largest_order && element_count(batch_of(x)) >= 4 * n * n) {
     const std::vector<Expression> found = expression::svd_batched(stacked(x));
     return {wrap(found[0]), wrap(found[1]), wrap(found[2])};
   }
-  const auto [m, n] = sides_of("", x);
   const std::vector<Array> found =
       for_each_matrix({&routine_named("gesdd"), x.dtype(), {mode}, n, m, std::min(m, n)}, batch_of(x), {x},
                       [](const std::string& which, int64_t) {

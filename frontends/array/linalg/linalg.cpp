@@ -81,7 +81,9 @@ Array factor_finite(const Array& lower) {
 /// The vectors, one in each row, and the values.
 std::vector<Array> decompose_finite(const Array& lower, bool wants_vectors) {
   const int64_t n = lower.shape().back();
-  if (gain_from_rotations(lower)) {
+  // Rotations take several times the arithmetic that LAPACK needs.
+  constexpr int64_t largest_order = 16;
+  if (!is_complex(lower.dtype()) && n <= largest_order && element_count(batch_of(lower)) >= 2 * n) {
     const std::vector<Expression> found = expression::eigh_batched(stacked(lower));
     return {wrap(found[0]), wrap(found[1])};
   }

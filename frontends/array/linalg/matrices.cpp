@@ -33,14 +33,6 @@ Expression stacked(const Array& matrices) {
   return unwrap(reshape(matrices, {-1, rows, columns}));
 }
 
-// Rotations take several times the arithmetic that LAPACK needs.
-bool gain_from_rotations(const Array& matrices) {
-  constexpr int64_t largest_order = 16;
-  const auto [m, n] = sides_of("", matrices);
-  return !is_complex(matrices.dtype()) && m == n && n <= largest_order &&
-         element_count(batch_of(matrices)) >= 2 * n;
-}
-
 Array as_right_hand_sides(const char* name, const Array& a, const Array& b) {
   const int64_t rows = sides_of(name, a).first;
   if (b.ndim() == 0 || b.shape()[b.ndim() == 1 ? 0 : b.shape().size() - 2] != rows) {

@@ -23,8 +23,6 @@ int64_t order_of(const char* name, const Array& x);
 
 /// With the leading axes as one.
 Expression stacked(const Array& matrices);
-/// Whether they are many, small, square and real, so that Jacobi's method beats a call of LAPACK for each.
-bool gain_from_rotations(const Array& matrices);
 
 /// `b` as matrices whose columns are the right-hand sides. Throws unless they suit `a`.
 Array as_right_hand_sides(const char* name, const Array& a, const Array& b);

@@ -21,6 +21,8 @@ constexpr int most_sizes = 8;
 constexpr npy_intp longest_side_to_share = 64;
 constexpr double largest_product_to_share = 64 * 64 * 64;
 constexpr double longest_dot_to_share = 10'000;
+// Up to this, a plain loop is done before the BLAS has begun.
+constexpr double largest_product_for_a_loop = 5 * 5 * 5;
 constexpr npy_intp fewest_elements_to_reorder = npy_intp{256} * 256;
 
 enum class Family { product, factorisation, transform };
@@ -84,6 +86,48 @@ class Stack {
     return sizes;
   }
 
+  [[nodiscard]] bool is_a_tiny_product() const {
+    return std::string_view(ufunc_.name) == "matmul" && PyTypeNum_ISFLOAT(loop_.type) &&
+           product_ <= largest_product_for_a_loop;
+  }
+
+  template <class T>
+  void multiply_members(npy_intp begin, npy_intp end) const {
+    const auto at = [](const Matrix& x, npy_intp row, npy_intp column) -> T& {
+      return *reinterpret_cast<T*>(x.data + (row * x.row_step) + (column * x.column_step));
+    };
+    Matrix a = operand_of(0, begin);
+    Matrix b = operand_of(1, begin);
+    Matrix c = operand_of(2, begin);
+    for (; begin < end; ++begin, a.data += steps_[0], b.data += steps_[1], c.data += steps_[2]) {
+      for (npy_intp row = 0; row < c.rows; ++row) {
+        for (npy_intp column = 0; column < c.columns; ++column) {
+          T sum = 0;
+          for (npy_intp k = 0; k < a.columns; ++k) sum += at(a, row, k) * at(b, k, column);
+          at(c, row, column) = sum;
+        }
+      }
+    }
+  }
+
+  void run_part(npy_intp begin, npy_intp end) const {
+    if (!is_a_tiny_product()) return run_members(begin, end);
+    loop_.type == NPY_FLOAT ? multiply_members<float>(begin, end) : multiply_members<double>(begin, end);
+  }
+
+  /// How many members to try the threads on, or 0. OpenBLAS takes one lock in most of its calls, which can
+  /// make threads on small matrices five times slower than one. A whole long call is too dear a way to learn
+  /// that.
+  [[nodiscard]] npy_intp members_in_a_probe(Seconds guess, int threads) const {
+    constexpr Seconds shortest_probe = 100e-6;
+    constexpr Seconds longest_probe = 4e-3;
+    const double members = std::min(static_cast<double>(sizes_[0]) / 32, longest_probe / guess);
+    const bool is_needed = loop_.family != Family::transform && !is_a_tiny_product() && !preload.is_forced;
+    return is_needed && members * guess >= shortest_probe && members >= 4 * threads
+               ? static_cast<npy_intp>(members)
+               : 0;
+  }
+
   void share_out(Seconds guess) const {
     Work work{loop_.name, loop_.type, static_cast<double>(sizes_[0]), guess};
     work.tell_apart_by(&loop_);
@@ -95,15 +139,27 @@ class Stack {
     const int earlier_flags = std::fetestexcept(FE_ALL_EXCEPT);
     std::atomic<bool> lacked_memory = false;
     int flags = 0;
-    {
+    npy_intp done = 0;
+    const auto time_of_each = [&](npy_intp members, const Split& how) {
       const WithoutTheGil released;
-      flags = split->run_over(sizes_[0], loop_.family == Family::transform ? 8 : 1,
-                              [&](npy_intp begin, npy_intp end) {
-                                errno = 0;
-                                run_members(begin, end);
-                                if (errno == ENOMEM) lacked_memory = true;
-                              });
+      const Seconds began = seconds_now();
+      flags |=
+          how.run_over(members, loop_.family == Family::transform ? 8 : 1, [&](npy_intp begin, npy_intp end) {
+            errno = 0;
+            run_part(done + begin, done + end);
+            if (errno == ENOMEM) lacked_memory = true;
+          });
+      done += members;
+      return (seconds_now() - began) / static_cast<double>(members);
+    };
+    const Split alone{split->services, 1, 1};
+    if (const npy_intp probed = members_in_a_probe(guess, split->threads)) {
+      const npy_intp few = probed / split->threads;
+      time_of_each(few, *split);  // which wakes the threads
+      if (const Seconds shared = time_of_each(probed, *split); shared > time_of_each(few, alone))
+        trial.decline();
     }
+    time_of_each(sizes_[0] - done, trial.split() != nullptr ? *split : alone);
     std::feraiseexcept(earlier_flags | flags);
     // A loop that fails may set an exception, which is lost unless it is on this thread.
     const bool may_have_raised =

@@ -115,6 +115,24 @@ struct Level3 {
                Matrix(kernel.inputs[0]), Matrix(kernel.inputs[kernel.input_count - 1]),
                {kernel.scalars[1].real, kernel.scalars[3].real}, Matrix(kernel.outputs[0])) {}
 
+  /// Calls `run` with routines that do this one's work in turn. A library that adds all the terms of a long
+  /// sum to one total loses far more digits than a CPU's BLAS, which adds them in blocks.
+  template <class Run>
+  void in_short_sums(const Run& run) const {
+    constexpr int64_t terms_in_a_part = 4096;
+    if (k <= 2 * terms_in_a_part || family == Family::symm || family == Family::triangular) return run(*this);
+    const bool along_a_columns = modes[family == Family::gemm ? 0 : 1] == 'N';
+    const bool along_b_columns = family == Family::gemm ? modes[1] != 'N' : along_a_columns;
+    for (int64_t first = 0; first < k; first += terms_in_a_part) {
+      const int64_t terms = std::min(terms_in_a_part, k - first);
+      const auto part_of = [&](const Matrix& x, bool along_columns) {
+        return along_columns ? x.block(0, first, x.rows, terms) : x.block(first, 0, terms, x.columns);
+      };
+      run(Level3(name, modes, alpha, part_of(a, along_a_columns), part_of(b, along_b_columns),
+                 first == 0 ? beta : 1, c));
+    }
+  }
+
   std::string_view name;
   Family family;
   std::string_view modes;

@@ -164,7 +164,7 @@ TEST_P(SmallSystems, EighOfThousandsIsOneKernelAndRightForHardOnes) {
 }
 
 TEST_P(SmallSystems, SvdOfThousandsIsOneKernelAndRightForHardOnes) {
-  for (const auto& [dtype, n, error] : {std::tuple(float64, 3, 1e-14), {float32, 12, 5e-6}}) {
+  for (const auto& [dtype, n, error] : {std::tuple(float64, 3, 1e-14), {float32, 8, 5e-6}}) {
     const Array x = random_matrices({500, n, n}, dtype);
     const Array a =
         concat({x, x - matrix_transpose(x), x[{ellipsis, Slice{0, 1}}] * x[{Slice{}, Slice{0, 1}}],
@@ -184,7 +184,7 @@ TEST_P(SmallSystems, SvdOfThousandsIsOneKernelAndRightForHardOnes) {
 
 TEST_P(SmallSystems, SvdKeepsTheSmallValuesOfGradedMatrices) {
   // The rows are orthogonal, so their lengths are the singular values.
-  const Array rows = broadcast_to(asarray({3e-30, 4e-30, -4.0, 3.0}, {2, 2}), {4, 2, 2});
+  const Array rows = broadcast_to(asarray({3e-30, 4e-30, -4.0, 3.0}, {2, 2}), {8, 2, 2});
   const Array values = linalg::svdvals(concat({rows, matrix_transpose(rows)}));
   EXPECT_LT(largest((values / asarray({5.0, 5e-30})) - 1), 1e-15);
 }

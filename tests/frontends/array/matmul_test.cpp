@@ -44,6 +44,18 @@ TEST_P(Matmul, IsRightAcrossTileBorders) {
   check_product<float>(300'007, 9, 3, false, true);
 }
 
+// One running total would be off by 2e-3.
+TEST_P(Matmul, KeepsTheDigitsOfLongSumsInFloat32) {
+  constexpr int64_t terms = 200'001;
+  const Array tenths = full({2, 3, terms}, 0.1, float32);
+  const Array steps = broadcast_to(astype(arange(terms) >= terms / 2, float32), {2, 2, terms}) + 1;
+  eval(tenths, steps);
+  const double expected = 0.1 * (terms + (terms + 1) / 2);
+  for (const Array& product :
+       {matmul(tenths, matrix_transpose(steps)), matmul(steps[0], matrix_transpose(tenths[0]))})
+    EXPECT_LT(max(abs((astype(product, float64) / expected) - 1)).item<double>(), 1e-4);
+}
+
 TEST_P(Matmul, MultipliesIntegersExactly) {
   check_product<int32_t>(13, 7, 100, false, false);
   check_product<int64_t>(13, 7, 100, true, false);

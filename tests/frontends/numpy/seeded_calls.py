@@ -237,6 +237,11 @@ def counting():
     ), names
 
 
+def with_its_rounding(statement):
+    """On threads, only the products of tiny matrices lose the original's bits."""
+    return statement + ("  # rounds if tiny" if "@" in statement or "matmul" in statement else "  # rounds")
+
+
 def linear_algebra():
     stack = choose([[], [], [7], [3, 5], [40]])
     n = choose([1, 2, 3, 6, 20] if stack else [1, 5, 40, 70, 130])
@@ -248,7 +253,7 @@ def linear_algebra():
         a[..., 0, :] = a[..., :, 0] = 0
     names = {"a": a, "b": array([*stack, n, m], dtype, False), "v": array([n], dtype, False)}
     part = choose("LU")
-    return choose(
+    statement = choose(
         [
             *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet")),
             "np.sort(abs(np.linalg.eigvals(a)))",
@@ -262,18 +267,19 @@ def linear_algebra():
             "np.tensordot(a, b, [[-2], [-2]])",
             "np.cov(b)",
         ]
-    ) + "  # rounds", names
+    )
+    return with_its_rounding(statement), names
 
 
 def stacks():
     """Mostly such as a device takes."""
-    stack, n, dtype = choose([[9], [3, 4]]), choose([1, 2, 3]), choose(["float32", "float64"])
+    stack, n, dtype = choose([[37], [4, 10]]), choose([1, 2, 3]), choose(["float32", "float64"])
     a = np.ascontiguousarray(array([*stack, n, n], dtype, chance(0.05)))
     if chance(0.1):
         a[1] = 0
     names = {"a": a, "b": array([*choose([stack, [], [1]]), n, choose([1, 5])], dtype, False)}
     part = choose("LU")
-    return choose(
+    statement = choose(
         [
             "np.linalg.det(a)",
             "np.linalg.slogdet(a)",
@@ -284,7 +290,8 @@ def stacks():
             "a @ b",
             "np.matmul(b.swapaxes(-1, -2), a)",
         ]
-    ) + "  # rounds", names
+    )
+    return with_its_rounding(statement), names
 
 
 def einsums():

@@ -53,7 +53,8 @@ ON_DEVICES = {
 
 def rounding_on_threads(family):
     """The ends of the statements that may differ in their last bits."""
-    return ("# rounds",) if family in ("counting", "einsums", "sparse_products") else ()
+    is_in_another_order = family in ("counting", "einsums", "sparse_products")
+    return ("# rounds",) if is_in_another_order else ("# rounds if tiny",)
 
 
 def numbers_in(stored):
@@ -127,7 +128,9 @@ def test_on_a_device_each_call_does_so_but_for_rounding(shunt, family, device):
         pytest.skip("the threads stand for the CPU")
     # OpenCL takes long to compile each kernel.
     count = FAMILIES[family][0] // (8 if device.startswith("opencl") else 1)
-    report = compare_family(shunt, family, count, device, ("# rounds", "# rounds on a device"))
+    report = compare_family(
+        shunt, family, count, device, ("# rounds", "# rounds if tiny", "# rounds on a device")
+    )
     assert set(ON_DEVICES[family].split()) <= report.names(device)
 
 
@@ -178,7 +181,7 @@ import sys, numpy as np
 random = np.random.default_rng(0)
 for dtype in "fd":
     a = random.normal(size=(4, 50, 3, 3)).astype(dtype) + 5 * np.eye(3, dtype=dtype)
-    squares, b = a @ a.swapaxes(-1, -2), a[..., :2] + 1
+    squares, b = (a[..., None, :] * a[..., None, :, :]).sum(-1), a[..., :2] + 1
     if sys.argv[1] == "nearly":
         # Whether its last pivot is 0, or just above, depends on how its terms are rounded.
         a[1, 7] = squares[1, 7] = np.outer([0.1, 0.7, 0.3], [0.1, 0.7, 0.3]) + np.diag([0, 1, 0])
@@ -227,6 +230,35 @@ print(f"{np.einsum('i,ij,i->j', tiny, huge, tiny)[0]:.3g}")
     assert on_the_mock(shunt, script, "--force", "mock").stdout == "9e-200\n"
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.einsum('ij,ij,k,k', *[np.full((9, 9), 1e6, 'f')] * 2, *[np.full(9, 1e-24, 'f')] * 2)",
+        "np.einsum('bij,bjk->bik', np.full((9, 2, 2), 1e200), np.full((9, 2, 2), 1e200) * [[1], [-1]])",
+        "np.linalg.svd(np.tile(np.eye(8) * 1e-6 + np.eye(8, k=1), (300, 1, 1)), compute_uv=False)",
+        "np.ones((1,) * 29 + (40, 3, 3)) @ np.ones((3, 3))",
+    ],
+)
+def test_what_a_device_cannot_match_is_left_to_numpy(shunt, expression):
+    script = f"import numpy as np; print('%.4g' % np.ravel({expression})[-1])"
+    assert (
+        on_the_mock(shunt, script, "--force", "mock").stdout
+        == shunt.execute(sys.executable, "-c", script).stdout
+    )
+
+
+def test_long_stacks_are_whole_after_the_threads_have_been_probed(shunt):
+    script = """
+import hashlib, numpy as np
+a = np.random.default_rng(0).integers(-9, 9, (200_003, 3, 3)) + 30.0 * np.eye(3)
+for _ in range(3):
+    for result in (np.linalg.det(a), np.linalg.svd(a)[1], a @ a[0]):
+        print(hashlib.sha256(result).hexdigest())
+"""
+    found = shunt.python(script, "--devices", "cpu", SHUNT_DISABLE="statements")
+    assert found.stdout == shunt.execute(sys.executable, "-c", script).stdout
+
+
 def test_a_call_of_several_kernels_is_one_call_in_the_report(shunt):
     script = "import numpy as np, scipy.sparse as s; s.csc_array(np.tri(90)) @ np.ones(90)"
     rows = on_the_mock(shunt, script, "--force", "mock")["operations"]
@@ -258,7 +290,7 @@ for _ in range(9):
 
 
 def test_linear_algebra_reaches_the_device(shunt, lapack_device):
-    report = compare_family(shunt, "linear_algebra", 150, lapack_device, ("# rounds",))
+    report = compare_family(shunt, "linear_algebra", 150, lapack_device, ("# rounds", "# rounds if tiny"))
     assert {"gesv", "potrf", "syevd"} <= report.names(lapack_device)
 
 

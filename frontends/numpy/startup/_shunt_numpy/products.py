@@ -24,6 +24,7 @@ from .parts import (
 SHORTEST_SIDE = 8
 MOST_SPARE_BYTES = 64 << 20
 FEWEST_VECTORS_IN_A_PART = 4
+MOST_AXES_ON_A_DEVICE = 8
 
 
 def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, result: Array) -> bool:
@@ -60,6 +61,9 @@ def _by_matmul(terms: list[str], operands: tuple[Array, ...], output: str, resul
     # `einsum` warns of nothing.
     with np.errstate(all="ignore"):
         product = first @ second
+        # Whether terms that overflow give infinity or NaN depends on how they are added.
+        if not np.isfinite(product.sum()):
+            return False
     target = result.transpose([output.index(each) for each in batch + rows + columns])
     target[...] = product.reshape(target.shape)
     return True
@@ -100,13 +104,14 @@ def _prepared(
 def _contract_on_a_device(subscripts: str, operands: tuple[Array, ...], result: Array) -> None:
     require(result.dtype.char in "fdFD" and all(each.dtype == result.dtype for each in operands))
     # Only the BLAS gives an exactly symmetric product of a matrix and its own transpose.
-    require(len(operands) > 2 or (len(operands) == 2 and not np.may_share_memory(operands[0], operands[1])))
+    require(len(operands) > 2 or len({each.__array_interface__["data"][0] for each in operands}) == 2)
     require(_native.offload("einsum", list(operands), result, 0, [], [], subscripts))
 
 
 def matmul_on_a_device(function: Function, a: Array, b: Array, /) -> Array:
     require_plain(a, b)
     require_ignored_underflow()
+    require(max(a.ndim, b.ndim) <= MOST_AXES_ON_A_DEVICE)
     shape = *np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
     result = enlarged(function(miniature(a), miniature(b)), shape)
     _contract_on_a_device("...ij,...jk->...ik", (a, b), result)

@@ -11,6 +11,7 @@ from .parts import Array, Function, require, require_ignored_underflow, require_
 
 # Each of a device's threads keeps a whole matrix.
 LONGEST_SIDE = 16
+LONGEST_SIDE_FOR_SVD = 8
 
 
 def _offload(operation: str, arrays: list[Array], *shapes: tuple[int, ...], mode: int = 0) -> list[Array]:
@@ -37,7 +38,7 @@ def _named_like(function: Function, a: Array, results: list[Array]) -> Any:
     return type(function(np.eye(1, dtype=a.dtype)))(*results)
 
 
-def like_the_last(function: Function, a: Array, /, *sides: Array) -> Array:
+def solutions_or_factors(function: Function, a: Array, /, *sides: Array) -> Array:
     arrays = [a, *sides]
     require_plain(*arrays)
     require(len(sides) == (function.__name__ == "solve"))
@@ -62,7 +63,7 @@ def eigenvalues(function: Function, a: Array, /, UPLO: str = "L") -> Any:
 
 def svd(function: Function, a: Array, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     require_plain(a)
-    require(type(full_matrices) is type(compute_uv) is bool)
+    require(type(full_matrices) is type(compute_uv) is bool and a.shape[-1] <= LONGEST_SIDE_FOR_SVD)
     if not compute_uv:
         return _offload("svdvals", [a], a.shape[:-1])[0]
     return _named_like(function, a, _offload("svd", [a], a.shape, a.shape[:-1], a.shape))

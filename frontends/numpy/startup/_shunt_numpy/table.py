@@ -79,9 +79,10 @@ ROWS = (
     anywhere("numpy", "histogram", "counting.histogram", 8e-9),
     anywhere("numpy", "bincount", "counting.bincount", 2e-9),
     anywhere(CORE, "c_einsum", "products.einsum", 1e-9, "einsum")._replace(measure="terms"),
+    # What no device takes as a whole reaches the loops of the next row.
     functions("numpy", "matmul", on_a_device="products.matmul_on_a_device", guess=0.1e-9, measure="terms"),
     functions("numpy", "matmul matvec vecdot vecmat", way="products"),
-    stacks("cholesky inv solve", on_a_device="stacks.like_the_last"),
+    stacks("cholesky inv solve", on_a_device="stacks.solutions_or_factors"),
     stacks("det slogdet", on_a_device="stacks.determinants", guess=2e-8),
     stacks("eigh eigvalsh", on_a_device="stacks.eigenvalues", guess=1e-7),
     stacks("svd", on_a_device="stacks.svd", guess=2e-7),
