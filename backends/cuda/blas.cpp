@@ -64,6 +64,17 @@ cublasComputeType_t compute_type_of(const Level3& r, shunt_precision precision, 
   return precision == SHUNT_PRECISION_EXACT ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
 }
 
+// In a product with few results, cuBLAS shares each sum out among its threads, which keeps the digits too. A
+// double-precision sum has digits to spare.
+template <class Run>
+void in_accurate_parts(const Level3& r, int64_t count, shunt_precision precision, const Run& run) {
+  constexpr int64_t most_results_to_share_out = 256 * 256;
+  const bool is_single = r.a.dtype == SHUNT_FLOAT32 || r.a.dtype == SHUNT_COMPLEX64;
+  const bool shares_sums_out = r.family == Level3::Family::gemm &&
+                               (count * r.m * r.n <= most_results_to_share_out || std::min(r.m, r.n) == 1);
+  is_single&& precision == SHUNT_PRECISION_EXACT && !shares_sums_out ? r.in_short_sums(run) : run(r);
+}
+
 template <class T>
 auto as_argument(const T& value) {
   if constexpr (std::is_same_v<T, int64_t>) {
@@ -102,19 +113,25 @@ void Blas::call(std::string_view name, shunt_dtype dtype, Arguments... arguments
   check(function(handle_, as_argument(arguments)...));
 }
 
-void Blas::multiply(CUstream stream, const Level3& r, const Batch& batch, shunt_precision precision) {
-  const bool is_pedantic = must_be_pedantic(r.a.dtype, precision);
+void Blas::multiply(CUstream stream, const Level3& product, const Batch& batch, shunt_precision precision) {
+  const bool is_pedantic = must_be_pedantic(product.a.dtype, precision);
   const auto lock = begin(stream, SHUNT_PRECISION_EXACT, is_pedantic);
-  check(cublas().product(handle_, operation_of(r.modes[0]), operation_of(r.modes[1]), narrow(r.m),
-                         narrow(r.n), narrow(r.k), plugin::Number(r.alpha, r.dtype).data(), r.a.data(),
-                         type_of(r.a), narrow(r.a.leading), batch.a_stride, r.b.data(), type_of(r.b),
-                         narrow(r.b.leading), batch.b_stride, plugin::Number(r.beta, r.dtype).data(),
-                         r.c.data(), type_of(r.c), narrow(r.c.leading), batch.c_stride, narrow(batch.count),
-                         compute_type_of(r, precision, is_pedantic), CUBLAS_GEMM_DEFAULT));
+  in_accurate_parts(product, batch.count, precision, [&](const Level3& r) {
+    check(cublas().product(handle_, operation_of(r.modes[0]), operation_of(r.modes[1]), narrow(r.m),
+                           narrow(r.n), narrow(r.k), plugin::Number(r.alpha, r.dtype).data(), r.a.data(),
+                           type_of(r.a), narrow(r.a.leading), batch.a_stride, r.b.data(), type_of(r.b),
+                           narrow(r.b.leading), batch.b_stride, plugin::Number(r.beta, r.dtype).data(),
+                           r.c.data(), type_of(r.c), narrow(r.c.leading), batch.c_stride, narrow(batch.count),
+                           compute_type_of(r, precision, is_pedantic), CUBLAS_GEMM_DEFAULT));
+  });
 }
 
 void Blas::run(CUstream stream, const Level3& r, shunt_precision precision) {
   const auto lock = begin(stream, precision, must_be_pedantic(r.dtype, precision));
+  in_accurate_parts(r, 1, precision, [&](const Level3& part) { enqueue(part); });
+}
+
+void Blas::enqueue(const Level3& r) {
   const auto with = [&](const auto&... arguments) { call(r.name, r.dtype, arguments...); };
   const plugin::Number alpha(r.alpha, r.dtype);
   const plugin::Number beta(r.beta, r.dtype);

@@ -37,6 +37,7 @@ class Blas {
  private:
   /// The handle is the caller's while it holds the lock.
   std::unique_lock<std::mutex> begin(CUstream stream, shunt_precision precision, bool is_pedantic);
+  void enqueue(const plugin::Level3& r);
   template <class... Arguments>
   void call(std::string_view name, shunt_dtype dtype, Arguments... arguments);
 

@@ -104,17 +104,24 @@ Object converted_for(PyObject* operand, PyObject* other) {
   return Object(PyObject_CallMethod(operand, "astype", "O", PyArray_DESCR(to)));
 }
 
-// NumPy converts on one core, which can take longer than the product.
 PyObject* enter_product(PyObject* ufunc, PyObject* const* values, size_t flagged_count, PyObject* names) {
-  for (int index = 0; index < 2 && count_in(flagged_count) == 2 && names == nullptr; ++index) {
-    if (const Object converted = converted_for(values[index], values[1 - index])) {
-      std::array operands{values[0], values[1]};
-      operands[index] = converted.get();
-      return original_vectorcall(ufunc, operands.data(), 2, nullptr);
-    }
+  if (count_in(flagged_count) != 2 || names != nullptr ||
+      std::max(elements_in(values[0]), elements_in(values[1])) < fewest_for_a_ufunc ||
+      plain_array(values[0]) == nullptr || plain_array(values[1]) == nullptr)
+    return original_vectorcall(ufunc, values, flagged_count, names);
+  // NumPy converts on one core, which can take longer than the product.
+  std::array operands{values[0], values[1]};
+  Object converted;
+  for (size_t index = 0; index < 2 && !converted; ++index) {
+    converted = converted_for(values[index], values[1 - index]);
     if (PyErr_Occurred() != nullptr) return nullptr;
+    if (converted) operands.at(index) = converted.get();
   }
-  return original_vectorcall(ufunc, values, flagged_count, names);
+  // Zeroing the result first would add a quarter to a product on a GPU.
+  const bool before = std::exchange(context().fills_new_arrays, true);
+  PyObject* product = original_vectorcall(ufunc, operands.data(), 2, nullptr);
+  context().fills_new_arrays = before;
+  return product;
 }
 
 }  // namespace

@@ -56,6 +56,15 @@ TEST_P(Matmul, KeepsTheDigitsOfLongSumsInFloat32) {
     EXPECT_LT(max(abs((astype(product, float64) / expected) - 1)).item<double>(), 1e-4);
 }
 
+// A GPU has a thread for each of so many results. One running total would be off by 2e-4.
+TEST_P(Matmul, KeepsTheDigitsOfManyLongSumsInFloat32) {
+  if (!GetParam().starts_with("cuda")) GTEST_SKIP() << "it takes a CPU too long";
+  constexpr int64_t terms = 100'000;
+  const Array tenths = full({1024, terms}, 0.1, float32);
+  const Array product = matmul(tenths, full({terms, 1024}, 0.1, float32));
+  EXPECT_LT(max(abs((astype(product, float64) / (0.01 * terms)) - 1)).item<double>(), 5e-5);
+}
+
 TEST_P(Matmul, MultipliesIntegersExactly) {
   check_product<int32_t>(13, 7, 100, false, false);
   check_product<int64_t>(13, 7, 100, true, false);

@@ -221,3 +221,23 @@ def test_float32_factors_are_rounded_only_as_far_as_allowed(shunt, device, preci
     of_gemm, of_syrk = map(float, report.stdout.split())
     assert max(of_gemm, of_syrk) < bound
     assert not rounds or of_gemm > 1e-4
+
+
+LONG_SUMS = """
+import numpy as np, scipy.linalg.blas as blas
+a = np.full((3, 150_001), 0.1, "f") * np.float32([[1], [2], [3]])
+a[:, 70_000:] *= 2
+old = np.full((3, 3), 1000, "f")
+exact = 2 * np.einsum("ik,jk", a.astype(float), a.astype(float)) + 3 * old
+for x, trans in ((np.asfortranarray(a), 0), (a.T, 1)):
+    for found in (blas.sgemm(2, x, x, 3, old, trans, 1 - trans), blas.ssyrk(2, x, 3, old, trans)):
+        print(np.triu(abs(found / exact - 1)).max())
+"""
+
+
+def test_a_long_sum_in_single_precision_keeps_its_digits(shunt, device):
+    report = shunt.python(LONG_SUMS, "--force", device, SHUNT_DISABLE="python")
+    assert report.names(device) == {"gemm", "syrk"}
+    errors = [float(each) for each in report.stdout.split()]
+    assert len(errors) == 4
+    assert max(errors) < 1e-4
