@@ -75,12 +75,6 @@ Array is_well_conditioned(const Array& a, const Array& inverse) {
   return max(abs(a), {-2, -1}, true) * max(abs(inverse), {-2, -1}, true) < worst_condition;
 }
 
-/// For a function with several results.
-Array one_after_another(std::vector<Array> results) {
-  for (Array& result : results) result = reshape(result, {-1});
-  return concat(results);
-}
-
 LoweredFormula solved(const Inputs& x, const Formula& /*formula*/) {
   const Array a = astype(x[0], float64);
   const Array inverse = linalg::inv(a);
@@ -93,21 +87,18 @@ LoweredFormula determinants(const Inputs& x, const Formula& formula) {
   const auto [sign, logarithm] = linalg::slogdet(a);
   const Array sure_sign = where(reshape(is_well_conditioned(a, linalg::inv(a)), sign.shape()), sign, NAN);
   return {formula.operation == std::string_view("det") ? sure_sign * exp(logarithm)
-                                                       : one_after_another({sure_sign, logarithm})};
+                                                       : stack({sure_sign, logarithm})};
 }
 
 /// The mode says whether the upper triangles are read.
 LoweredFormula eigenvalues(const Inputs& x, const Formula& formula) {
-  const auto [values, vectors] =
-      linalg::eigh(astype(formula.mode != 0 ? matrix_transpose(x[0]) : x[0], float64));
-  return {formula.operation == std::string_view("eigh") ? one_after_another({values, vectors}) : values};
+  return {linalg::eigvalsh(astype(formula.mode != 0 ? matrix_transpose(x[0]) : x[0], float64))};
 }
 
 /// LAPACK finds even the tiniest values of a bidiagonal matrix, and rotations do not.
-LoweredFormula singular_values(const Inputs& x, const Formula& formula) {
-  const auto [u, found, vh] = linalg::svd(astype(x[0], float64));
-  const Array values = where(max(found, -1, true) < worst_condition * found, found, NAN);
-  return {formula.operation == std::string_view("svd") ? one_after_another({u, values, vh}) : values};
+LoweredFormula singular_values(const Inputs& x, const Formula& /*formula*/) {
+  const Array values = linalg::svdvals(astype(x[0], float64));
+  return {where(max(values, -1, true) < worst_condition * values, values, NAN)};
 }
 
 LoweredFormula factored(const Inputs& x, const Formula& /*formula*/) {
@@ -144,13 +135,16 @@ LoweredFormula contracted(const Inputs& x, const Formula& formula) {
   // NumPy adds to zeros, so it never gives -0.
   const Array result = einsum(formula.subscripts, x) + 0.0;
   if (x.size() < 3) return {result};
-  // A device multiplies in another order, in which tiny factors could vanish before they meet a large one.
-  // The product of all but one of these is still a million times the least normal number.
+  // A device multiplies in another order, so other partial products would vanish or overflow. Within these
+  // bounds, that of all the factors but one stays a million times clear of both.
   const int least_exponent = (real_type_of(result.dtype()) == float32 ? FLT_MIN_EXP : DBL_MIN_EXP) + 20;
   const double tiny = std::exp2(least_exponent / static_cast<double>(x.size() - 1));
-  Array has_tiny = zeros({}, boolean);
-  for (const Array& operand : x) has_tiny = has_tiny | any((abs(operand) < tiny) & (operand != 0));
-  return {where(has_tiny, NAN, result)};
+  Array is_extreme = zeros({}, boolean);
+  for (const Array& operand : x) {
+    const Array size = abs(operand);
+    is_extreme = is_extreme | any(((size < tiny) & (size > 0)) | (size > 1 / tiny));
+  }
+  return {where(is_extreme, NAN, result)};
 }
 
 struct Row {
@@ -185,9 +179,7 @@ constexpr Row rows[]{
     {"cholesky", factored},
     {"det", determinants},
     {"slogdet", determinants},
-    {"eigh", eigenvalues},
     {"eigvalsh", eigenvalues},
-    {"svd", singular_values},
     {"svdvals", singular_values},
     {"cumsum", summed_up},
     {"argmax", place_of_extreme<argmax>},

@@ -160,11 +160,13 @@ class Stack {
         trial.decline();
     }
     time_of_each(sizes_[0] - done, trial.split() != nullptr ? *split : alone);
-    std::feraiseexcept(earlier_flags | flags);
+    // The BLAS rounds a product and a sum as one, so where terms overflow it has other results and warnings.
+    const bool is_to_be_redone = is_a_tiny_product() && (flags & (FE_OVERFLOW | FE_INVALID)) != 0;
+    std::feraiseexcept(earlier_flags | (is_to_be_redone ? 0 : flags));
     // A loop that fails may set an exception, which is lost unless it is on this thread.
     const bool may_have_raised =
         lacked_memory || (loop_.family == Family::factorisation && (flags & FE_INVALID) != 0);
-    if (may_have_raised && !overwrites_its_input(ufunc_.name)) run_members(0, sizes_[0]);
+    if (is_to_be_redone || (may_have_raised && !overwrites_its_input(ufunc_.name))) run_members(0, sizes_[0]);
   }
 
   [[nodiscard]] Matrix operand_of(int operand, npy_intp member) const {

@@ -45,7 +45,7 @@ ON_DEVICES = {
     "sorting": "sort argsort median",
     "counting": "histogram bincount",
     "indexing": "take",
-    "stacks": "det slogdet eigh eigvalsh svd matmul",
+    "stacks": "det slogdet eigvalsh svd matmul",
     "einsums": "einsum",
     "sparse_products": "csr_product csc_product",
 }
@@ -236,6 +236,10 @@ print(f"{np.einsum('i,ij,i->j', tiny, huge, tiny)[0]:.3g}")
         "np.einsum('ij,ij,k,k', *[np.full((9, 9), 1e6, 'f')] * 2, *[np.full(9, 1e-24, 'f')] * 2)",
         "np.einsum('bij,bjk->bik', np.full((9, 2, 2), 1e200), np.full((9, 2, 2), 1e200) * [[1], [-1]])",
         "np.linalg.svd(np.tile(np.eye(8) * 1e-6 + np.eye(8, k=1), (300, 1, 1)), compute_uv=False)",
+        "np.einsum('ni,n,ni->n', np.full((9, 3), 1e200), np.full(9, 1e150), np.full((9, 3), 1e-100))",
+        "np.linalg.matrix_power(np.tile([[1e200, -1e200], [1e200, 1e200]], (50, 1, 1)), 2)",
+        "np.linalg.svd(np.random.default_rng(0).normal(size=(99, 3, 3)))[2].sum()",
+        "np.linalg.eigh(np.random.default_rng(0).normal(size=(99, 3, 3)))[1].sum()",
         "np.ones((1,) * 29 + (40, 3, 3)) @ np.ones((3, 3))",
     ],
 )

@@ -1,7 +1,9 @@
-"""`numpy.linalg` on stacks of small matrices, on a device. The threads take them inside NumPy's own calls."""
+"""`numpy.linalg` on stacks of small matrices, on a device. The threads take them inside NumPy's own calls.
 
-from itertools import accumulate
-from math import prod
+Eigenvectors and singular vectors stay on the host. Programs combine those of separate calls, and a device's
+have other signs.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -14,56 +16,41 @@ LONGEST_SIDE = 16
 LONGEST_SIDE_FOR_SVD = 8
 
 
-def _offload(operation: str, arrays: list[Array], *shapes: tuple[int, ...], mode: int = 0) -> list[Array]:
-    """Gives a result of each shape."""
+def _offload(operation: str, arrays: list[Array], shape: tuple[int, ...], mode: int = 0) -> Array:
     a = arrays[0]
     require_ignored_underflow()
     require(a.dtype.char in "fd" and a.shape[-1] == a.shape[-2] and a.size > a.shape[-1] ** 2)
     for each in arrays:
         require(each.dtype == a.dtype and each.flags.c_contiguous)
         require(each.shape[:-1] == a.shape[:-1] and each.shape[-1] <= LONGEST_SIDE)
-    ends = list(accumulate(map(prod, shapes)))
-    require(len(shapes) == 1 or _native.has_room_for(ends[-1] * a.itemsize))
-    joined = np.empty(shapes[0] if len(shapes) == 1 else ends[-1], a.dtype)
-    require(_native.offload(operation, arrays, joined, mode, [], []))
-    if len(shapes) == 1:
-        return [joined]
-    return [
-        part.reshape(shape).copy() for part, shape in zip(np.split(joined, ends[:-1]), shapes, strict=True)
-    ]
-
-
-def _named_like(function: Function, a: Array, results: list[Array]) -> Any:
-    """NumPy does not export the types of its tuples."""
-    return type(function(np.eye(1, dtype=a.dtype)))(*results)
+    result = np.empty(shape, a.dtype)
+    require(_native.offload(operation, arrays, result, mode, [], []))
+    return result
 
 
 def solutions_or_factors(function: Function, a: Array, /, *sides: Array) -> Array:
     arrays = [a, *sides]
     require_plain(*arrays)
     require(len(sides) == (function.__name__ == "solve"))
-    return _offload(function.__name__, arrays, arrays[-1].shape)[0]
+    return _offload(function.__name__, arrays, arrays[-1].shape)
 
 
 def determinants(function: Function, a: Array, /) -> Any:
     require_plain(a)
     if function.__name__ == "det":
-        return _offload("det", [a], a.shape[:-2])[0]
-    return _named_like(function, a, _offload("slogdet", [a], a.shape[:-2], a.shape[:-2]))
+        return _offload("det", [a], a.shape[:-2])
+    sign, logarithm = _offload("slogdet", [a], (2, *a.shape[:-2]))
+    # NumPy does not export the type of its tuple.
+    return type(function(np.eye(1)))(sign.copy(), logarithm.copy())
 
 
-def eigenvalues(function: Function, a: Array, /, UPLO: str = "L") -> Any:
+def eigenvalues(_: Function, a: Array, /, UPLO: str = "L") -> Array:  # noqa: N803
     require_plain(a)
     require(type(UPLO) is str)
-    mode = ["L", "U"].index(UPLO)
-    if function.__name__ == "eigvalsh":
-        return _offload("eigvalsh", [a], a.shape[:-1], mode=mode)[0]
-    return _named_like(function, a, _offload("eigh", [a], a.shape[:-1], a.shape, mode=mode))
+    return _offload("eigvalsh", [a], a.shape[:-1], ["L", "U"].index(UPLO))
 
 
-def svd(function: Function, a: Array, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+def singular_values(_: Function, a: Array, /, full_matrices: bool = True, compute_uv: bool = True) -> Array:
     require_plain(a)
-    require(type(full_matrices) is type(compute_uv) is bool and a.shape[-1] <= LONGEST_SIDE_FOR_SVD)
-    if not compute_uv:
-        return _offload("svdvals", [a], a.shape[:-1])[0]
-    return _named_like(function, a, _offload("svd", [a], a.shape, a.shape[:-1], a.shape))
+    require(type(full_matrices) is bool and compute_uv is False and a.shape[-1] <= LONGEST_SIDE_FOR_SVD)
+    return _offload("svdvals", [a], a.shape[:-1])

@@ -106,7 +106,7 @@ inline constexpr FunctionRow function_rows[]{
     {"numpy", "can_cast result_type", Effect::iterates},
     {"numpy", "_get_extobj_dict _make_extobj geterrobj seterrobj", Effect::sets_errstate},
     {"numpy", "corrcoef count_nonzero cov histogram inner interp vdot", Effect::reads},
-    {"numpy.linalg", "cholesky det eigh eigvalsh inv slogdet solve svd", Effect::reads},
+    {"numpy.linalg", "cholesky det eigvalsh inv slogdet solve svd", Effect::reads},
     {"numpy.ndarray", "item nonzero searchsorted tobytes tolist", Effect::reads},
     {"numpy.ndarray", "trace", Effect::writes, 1},
     {"numpy.ufunc", "accumulate", Effect::writes, 2},
