@@ -123,6 +123,9 @@ std::optional<Choice> tiles_for(const Problem& problem, size_t index, std::span<
     devices.push_back(problem.devices[device]);
     indices.push_back(device);
   }
+  // The whole has a correction of its own. With those of its parts too, what a run has shown would count
+  // twice.
+  for (Problem::Device& device : devices) device.corrections = nullptr;
   // The matrix goes to scratch memory and back, and the exchanges of rows cost about as much again.
   constexpr double passes = 4;
   const double bandwidth = problem.panels->profile->memory_bytes_per_second;

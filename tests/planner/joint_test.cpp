@@ -132,6 +132,19 @@ TEST(Factorisations, GoInTilesOnlyToADeviceThatCannotRunThemWhole) {
   }
 }
 
+TEST(Factorisations, InTilesAreExpectedToTakeWhatTheyTookThoughTheirPartsHaveBeenTimedToo) {
+  Factorisation machine("getrf");
+  machine.problem.devices[1].free_bytes = 0.5e9;
+  const Seconds modelled = make_plan(machine.problem).steps.at(0).modelled_seconds;
+  Corrections corrections;
+  corrections[{"getrf tiled", float64}].observe(modelled, 1.5 * modelled);
+  for (const char* part : {"gemm", "gemm thin"}) corrections[{part, float64}].observe(1, 3);
+  machine.problem.devices[1].corrections = &corrections;
+  const Plan::Step step = make_plan(machine.problem).steps.at(0);
+  EXPECT_EQ(step.form, Form::tiled);
+  EXPECT_NEAR(step.seconds, 1.5 * modelled, 0.01 * modelled);
+}
+
 /// Plays a split out with workers that really have these speeds. Gives its time, and checks that it covers
 /// all.
 Seconds play(int64_t extent, int64_t unit, const std::vector<double>& fractions,

@@ -44,7 +44,7 @@ def determinants(function: Function, a: Array, /) -> Any:
     return type(function(np.eye(1)))(sign.copy(), logarithm.copy())
 
 
-def eigenvalues(_: Function, a: Array, /, UPLO: str = "L") -> Array:  # noqa: N803
+def eigenvalues(_: Function, a: Array, /, UPLO: str = "L") -> Array:
     require_plain(a)
     require(type(UPLO) is str)
     return _offload("eigvalsh", [a], a.shape[:-1], ["L", "U"].index(UPLO))
