@@ -91,6 +91,7 @@ class Stack {
            product_ <= largest_product_for_a_loop;
   }
 
+  /// Raises the flag for an invalid operation if a result is not finite.
   template <class T>
   void multiply_members(npy_intp begin, npy_intp end) const {
     const auto at = [](const Matrix& x, npy_intp row, npy_intp column) -> T& {
@@ -99,15 +100,18 @@ class Stack {
     Matrix a = operand_of(0, begin);
     Matrix b = operand_of(1, begin);
     Matrix c = operand_of(2, begin);
+    bool are_finite = true;
     for (; begin < end; ++begin, a.data += steps_[0], b.data += steps_[1], c.data += steps_[2]) {
       for (npy_intp row = 0; row < c.rows; ++row) {
         for (npy_intp column = 0; column < c.columns; ++column) {
           T sum = 0;
           for (npy_intp k = 0; k < a.columns; ++k) sum += at(a, row, k) * at(b, k, column);
           at(c, row, column) = sum;
+          are_finite = are_finite && std::isfinite(sum);
         }
       }
     }
+    if (!are_finite) std::feraiseexcept(FE_INVALID);
   }
 
   void run_part(npy_intp begin, npy_intp end) const {
@@ -160,8 +164,8 @@ class Stack {
         trial.decline();
     }
     time_of_each(sizes_[0] - done, trial.split() != nullptr ? *split : alone);
-    // The BLAS rounds a product and a sum as one, so where terms overflow it has other results and warnings.
-    const bool is_to_be_redone = is_a_tiny_product() && (flags & (FE_OVERFLOW | FE_INVALID)) != 0;
+    // Around infinities, the BLAS's fused operations and spare lanes give other results and warnings.
+    const bool is_to_be_redone = is_a_tiny_product() && (flags & FE_INVALID) != 0;
     std::feraiseexcept(earlier_flags | (is_to_be_redone ? 0 : flags));
     // A loop that fails may set an exception, which is lost unless it is on this thread.
     const bool may_have_raised =
