@@ -135,7 +135,7 @@ def headline_of(machines: dict[str, Machine], figures: list[Figure]) -> str:
     shown = [figure for figure in figures if figure.bar and figure.cells.get("Speed-up")]
     bars = [(each.bar, each.cells["Peer"], float(each.cells["Speed-up"].removesuffix("x"))) for each in shown]
     hosts = " or ".join(dict.fromkeys(machines[figure.machine].hardware for figure in shown))
-    return chart_of(bars, [f"{hosts}; float64, from host memory to host memory, once the device has started"])
+    return chart_of(bars, [hosts, "float64, from host memory to host memory, once the device has started"])
 
 
 def generated(root: Path, machines: dict[str, Machine], figures: list[Figure]) -> dict[Path, str]:

@@ -35,6 +35,7 @@ namespace {
 //   i      pivots               v  room for a vector       t  the reflectors' factors
 //   w, r   workspace            j  integer workspace       k  integers with no length
 //   q      real workspace with no length
+//   b      symmetric with clear pivots. In single precision, rounding decides some of those of an `s`.
 // A matrix is put back before each call if it has a '*', and is part of the checksum if it has a '!'. With a
 // '~' it is too, but as eigenvectors in any order.
 // gesv and posv have 8 right-hand sides, because with one, some versions of OpenBLAS factor on a single
@@ -56,7 +57,7 @@ const std::map<std::string, std::string> argument_lists{
     {"sytrf", "L n s*! i w"},           {"geev", "N V n g* v v ? ?~ w"},
     {"cgeev", "N V n g* v ? ?~ w q"},   {"zgeev", "N V n g* v ? ?~ w q"},
     {"hegvd", "1 V L n s*! d* v w r j"},                                  {"sytrs", "L n n f i g*!"},
-    {"sytrs2", "L n n f i g*! v"},
+    {"sytrs2", "L n n f i g*! v"},      {"ssytrf", "L n b*! i w"},        {"csytrf", "L n b*! i w"},
     {"sygv", "1 V L n s*! d* v w"},     {"hegv", "1 V L n s*! d* v w q"}, {"heev", "V L n s*! v w q"},
     {"ungqr", "n n n h*! t w"},         {"unmqr", "L N n n n h t g*! w"},
     {"syevx", "V I L n s* 0x 0x 1 8 0x k v ?! w k k"},   {"heevx", "V I L n s* 0x 0x 1 8 0x k v ?! w q k k"},
@@ -86,7 +87,7 @@ double noise(uint64_t row, uint64_t column) {
 }
 
 double element(char kind, size_t row, size_t column, size_t n, bool is_imaginary) {
-  const bool is_symmetric = kind == 's' || kind == 'd';
+  const bool is_symmetric = kind == 's' || kind == 'd' || kind == 'b';
   const double value = is_symmetric
                            ? noise(std::min(row, column) + (is_imaginary ? n : 0), std::max(row, column))
                            : noise(row + (is_imaginary ? n : 0), column);
@@ -94,7 +95,8 @@ double element(char kind, size_t row, size_t column, size_t n, bool is_imaginary
   if (kind == '?') return 0;
   if (kind == 'f' || kind == 'h') return row == column ? (is_imaginary ? 0 : 1) : value / (4 * root);
   if (is_imaginary) return is_symmetric && row == column ? 0 : value;
-  const bool is_large = (kind == 'd' && row == column) || (kind == 'p' && row == ((column * 7919) + 3) % n);
+  const bool is_large = (kind == 'd' && row == column) || (kind == 'b' && row + column + 1 == n) ||
+                        (kind == 'p' && row == ((column * 7919) + 3) % n);
   return is_large ? value + (4 * root) : value;
 }
 

@@ -142,6 +142,23 @@ for _ in range(3):
     assert shunt.python(script, LD_LIBRARY_PATH=Path(libraries[0]).parent).calls("cpu") >= 2
 
 
+@pytest.mark.usefixtures("flattering_cpu_profile")
+def test_blis_keeps_its_calls_unless_a_device_takes_them(shunt):
+    libraries = glob.glob("/usr/lib/*/blis-*/libblas.so.3")
+    shunt.needs("libblis4-openmp", libraries)
+    script = f"""
+import ctypes
+for _ in range(3):
+    ctypes.CDLL("{shunt.tree}/tests/libcheck_system.so").multiply(1000)
+assert "/blis-" in open("/proc/self/maps").read()
+"""
+    shunt.environment["LD_LIBRARY_PATH"] = str(Path(libraries[0]).parent)
+    report = shunt.python(script)
+    assert report.calls("original") == report.calls() == 3
+    shunt.use_mock()
+    assert shunt.python(script, "--force", "mock").calls("mock:0") == 3
+
+
 @pytest.mark.parametrize("program", ["prober", "prober_with_blas"])
 def test_a_program_finds_the_optional_routines_that_it_would_find_alone(shunt, program):
     command = (program, "libtoy_scipy_suffixed.so", "liblate_prober.so")

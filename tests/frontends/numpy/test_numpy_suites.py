@@ -38,6 +38,7 @@ EXCEPTIONS_ON_A_GPU = {
     r"TestFFT1D::test_i?r?fftn_out_and_s_interaction": LAST_BITS,
     r"TestFFT1D::test_fftn?_(out_argument|inplace_out)": LAST_BITS,
     r"test_ufunc_noncontiguous|test_sincos_overlaps|TestDot::test_dot_3args$": LAST_BITS,
+    r"TestBatch::test_(pinv\[|matmat\[.*-pinv)": "it expects the same last bits in a stack and alone",
     r"Test(Log|Geom)space::test_(subclass|base_array)": LAST_BITS,
     r"TestReplaceLoopBySignature": "it swaps a ufunc's inner loop for one that computes something else",
 }
