@@ -64,15 +64,15 @@ cublasComputeType_t compute_type_of(const Level3& r, shunt_precision precision, 
   return precision == SHUNT_PRECISION_EXACT ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
 }
 
-// In a product with few results, cuBLAS shares each sum out among its threads, which keeps the digits too. A
-// double-precision sum has digits to spare.
+// Splits the long sums of single precision, which has no digits to spare. In a product with few results,
+// cuBLAS shares each sum out among its threads, which serves as well.
 template <class Run>
 void in_accurate_parts(const Level3& r, int64_t count, shunt_precision precision, const Run& run) {
   constexpr int64_t most_results_to_share_out = 256 * 256;
   const bool is_single = r.a.dtype == SHUNT_FLOAT32 || r.a.dtype == SHUNT_COMPLEX64;
   const bool shares_sums_out = r.family == Level3::Family::gemm &&
                                (count * r.m * r.n <= most_results_to_share_out || std::min(r.m, r.n) == 1);
-  is_single&& precision == SHUNT_PRECISION_EXACT && !shares_sums_out ? r.in_short_sums(run) : run(r);
+  return is_single && precision == SHUNT_PRECISION_EXACT && !shares_sums_out ? r.in_short_sums(run) : run(r);
 }
 
 template <class T>

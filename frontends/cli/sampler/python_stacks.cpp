@@ -15,6 +15,8 @@ constexpr uint64_t instruction_of_a_frame = 56;
 constexpr uint64_t file_of_code = 112;
 constexpr uint64_t name_of_code = 120;
 constexpr uint64_t line_table_of_code = 136;
+constexpr uint64_t type_of_an_object = 8;
+constexpr uint64_t name_of_a_type = 24;
 constexpr uint64_t length_of_an_object = 16;
 constexpr uint64_t data_of_bytes = 32;
 constexpr uint64_t state_of_a_string = 32;
@@ -133,6 +135,10 @@ const PythonStacks::Code* PythonStacks::code_at(uint64_t address) {
   const uint64_t table = object.at(line_table_of_code);
   const std::array key{address, object.at(file_of_code), object.at(name_of_code), table};
   if (const auto known = codes_.find(key); known != codes_.end()) return &known->second;
+  // The program goes on running, so the frame may have ended, and something else lie where its code was.
+  const uint64_t type_name = word_in(process_, object.at(type_of_an_object) + name_of_a_type);
+  if (Copy(process_, type_name, sizeof "code").bytes != std::string_view("code", sizeof "code"))
+    return nullptr;
   Code code{text_at(object.at(file_of_code)), text_at(object.at(name_of_code))};
   if (code.file.empty() || code.name.empty()) return nullptr;
   code.line_table =

@@ -91,7 +91,7 @@ class Stack {
            product_ <= largest_product_for_a_loop;
   }
 
-  /// Raises the flag for an invalid operation if a result is not finite.
+  /// If a result is not finite, it raises the flag for an invalid operation, so that the call is redone.
   template <class T>
   void multiply_members(npy_intp begin, npy_intp end) const {
     const auto at = [](const Matrix& x, npy_intp row, npy_intp column) -> T& {
@@ -161,11 +161,12 @@ class Stack {
       const npy_intp few = probed / split->threads;
       time_of_each(few, *split);  // which wakes the threads
       if (const Seconds shared = time_of_each(probed, *split); shared > time_of_each(few, alone))
-        trial.decline();
+        trial.decline("threads were no faster");
     }
     time_of_each(sizes_[0] - done, trial.split() != nullptr ? *split : alone);
-    // Around infinities, the BLAS's fused operations and spare lanes give other results and warnings.
-    const bool is_to_be_redone = is_a_tiny_product() && (flags & FE_INVALID) != 0;
+    // At either end of the range, the BLAS's fused operations and spare lanes give other results and
+    // warnings.
+    const bool is_to_be_redone = is_a_tiny_product() && (flags & (FE_INVALID | FE_UNDERFLOW)) != 0;
     std::feraiseexcept(earlier_flags | (is_to_be_redone ? 0 : flags));
     // A loop that fails may set an exception, which is lost unless it is on this thread.
     const bool may_have_raised =

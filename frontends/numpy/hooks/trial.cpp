@@ -190,12 +190,12 @@ const char* Trial::reason_to_stay() {
   return nullptr;
 }
 
-void Trial::decline() {
+void Trial::decline(const char* reason) {
   split_.reset();
   this_threads.split = outer_split_;
   end_turn();
   declined_ = seconds_now();
-  reason_ = "shunt cannot match it exactly for these arguments";
+  reason_ = reason;
 }
 
 Trial::~Trial() {

@@ -79,7 +79,7 @@ class Trial {
   /// Null if the original is to make the call.
   [[nodiscard]] const Split* split() const { return split_ ? &*split_ : nullptr; }
   /// The original makes it after all.
-  void decline();
+  void decline(const char* reason = "shunt cannot match it exactly for these arguments");
 
  private:
   const char* reason_to_stay();
@@ -100,7 +100,7 @@ struct Context {
   const Split* split = nullptr;  ///< of the innermost call that shunt is making
   const char* name = nullptr;  ///< of the outermost hooked function, under which the report has all its calls
   bool is_in_a_task = false;   ///< so every hook passes its call on
-  bool fills_new_arrays = false;      ///< it is in shunt's code, which reads none before writing it
+  bool fills_new_arrays = false;      ///< it is in code that reads none before writing it
   bool borrows_blas_threads = false;  ///< for tasks that need neither the GIL nor BLAS
   int turns = 0;
   uint64_t records = 0;

@@ -251,6 +251,20 @@ def test_what_a_device_cannot_match_is_left_to_numpy(shunt, expression):
     )
 
 
+def test_tiny_products_raise_underflow_only_where_the_blas_does(shunt):
+    script = """
+import numpy as np
+a = np.tile(np.eye(3), (50, 1, 1))
+a[:, 0, 1] = 1e-200
+b = a.swapaxes(1, 2).copy()
+np.seterrcall(lambda kind, _: print(kind))
+with np.errstate(all="call"):
+    print((a @ b).sum())
+"""
+    found = shunt.python(script, "--force", "cpu", SHUNT_DISABLE="blas,statements")
+    assert found.stdout == shunt.execute(sys.executable, "-c", script).stdout
+
+
 def test_long_stacks_are_whole_after_the_threads_have_been_probed(shunt):
     script = """
 import hashlib, numpy as np
