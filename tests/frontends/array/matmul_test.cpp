@@ -58,10 +58,10 @@ TEST_P(Matmul, KeepsTheDigitsOfLongSumsInFloat32) {
 
 // A GPU has a thread for each of so many results. One running total would be off by 2e-4.
 TEST_P(Matmul, KeepsTheDigitsOfManyLongSumsInFloat32) {
-  if (!GetParam().starts_with("cuda")) GTEST_SKIP() << "it takes a CPU too long";
+  const int64_t side = GetParam().starts_with("cuda") ? 1024 : 32;
   constexpr int64_t terms = 100'000;
-  const Array tenths = full({1024, terms}, 0.1, float32);
-  const Array product = matmul(tenths, full({terms, 1024}, 0.1, float32));
+  const Array tenths = full({side, terms}, 0.1, float32);
+  const Array product = matmul(tenths, full({terms, side}, 0.1, float32));
   EXPECT_LT(max(abs((astype(product, float64) / (0.01 * terms)) - 1)).item<double>(), 5e-5);
 }
 
