@@ -68,7 +68,7 @@ cublasComputeType_t compute_type_of(const Level3& r, shunt_precision precision, 
 // cuBLAS shares each sum out among its threads, which serves as well.
 template <class Run>
 void in_accurate_parts(const Level3& r, int64_t count, shunt_precision precision, const Run& run) {
-  constexpr int64_t most_results_to_share_out = 256 * 256;
+  constexpr int64_t most_results_to_share_out = int64_t{256} * 256;
   const bool is_single = r.a.dtype == SHUNT_FLOAT32 || r.a.dtype == SHUNT_COMPLEX64;
   const bool shares_sums_out = r.family == Level3::Family::gemm &&
                                (count * r.m * r.n <= most_results_to_share_out || std::min(r.m, r.n) == 1);

@@ -24,7 +24,7 @@ class Blas {
 
   void run(CUstream stream, const plugin::Level3& routine, shunt_precision precision = SHUNT_PRECISION_EXACT);
   /// A real gemm for each of a batch. The factors may be 16-bit, and the product too.
-  void multiply(CUstream stream, const plugin::Level3& routine, const Batch& batch = {},
+  void multiply(CUstream stream, const plugin::Level3& product, const Batch& batch = {},
                 shunt_precision precision = SHUNT_PRECISION_EXACT);
   /// The mode 'T' transposes, without conjugating. The two do not overlap.
   void copy(CUstream stream, const plugin::Matrix& from, const plugin::Matrix& to, char mode = 'N');

@@ -50,7 +50,7 @@ TEST_P(Matmul, KeepsTheDigitsOfLongSumsInFloat32) {
   const Array tenths = full({2, 3, terms}, 0.1, float32);
   const Array steps = broadcast_to(astype(arange(terms) >= terms / 2, float32), {2, 2, terms}) + 1;
   eval(tenths, steps);
-  const double expected = 0.1 * (terms + (terms + 1) / 2);
+  const double expected = 0.1 * (terms + ((terms + 1) / 2.0));
   for (const Array& product :
        {matmul(tenths, matrix_transpose(steps)), matmul(steps[0], matrix_transpose(tenths[0]))})
     EXPECT_LT(max(abs((astype(product, float64) / expected) - 1)).item<double>(), 1e-4);
