@@ -130,28 +130,26 @@ while time.perf_counter() < float(sys.argv[1]) and not glob.glob("cache/profiles
         assert len(list(shunt.cache.glob("profiles/cpu-*.json"))) == profiles
 
 
-@pytest.mark.usefixtures("flattering_cpu_profile")
-def test_the_reference_blas_gives_its_calls_up(shunt):
-    libraries = glob.glob("/usr/lib/*/blas/libblas.so.3")
-    shunt.needs("libblas3", libraries)
-    script = f"""
+def three_products(shunt):
+    return f"""
 import ctypes
 for _ in range(3):
     ctypes.CDLL("{shunt.tree}/tests/libcheck_system.so").multiply(1000)
 """
-    assert shunt.python(script, LD_LIBRARY_PATH=Path(libraries[0]).parent).calls("cpu") >= 2
+
+
+@pytest.mark.usefixtures("flattering_cpu_profile")
+def test_the_reference_blas_gives_its_calls_up(shunt):
+    libraries = glob.glob("/usr/lib/*/blas/libblas.so.3")
+    shunt.needs("libblas3", libraries)
+    assert shunt.python(three_products(shunt), LD_LIBRARY_PATH=Path(libraries[0]).parent).calls("cpu") >= 2
 
 
 @pytest.mark.usefixtures("flattering_cpu_profile")
 def test_blis_keeps_its_calls_unless_a_device_takes_them(shunt):
     libraries = glob.glob("/usr/lib/*/blis-*/libblas.so.3")
     shunt.needs("libblis4-openmp", libraries)
-    script = f"""
-import ctypes
-for _ in range(3):
-    ctypes.CDLL("{shunt.tree}/tests/libcheck_system.so").multiply(1000)
-assert "/blis-" in open("/proc/self/maps").read()
-"""
+    script = three_products(shunt) + 'assert "/blis-" in open("/proc/self/maps").read()'
     shunt.environment["LD_LIBRARY_PATH"] = str(Path(libraries[0]).parent)
     report = shunt.python(script)
     assert report.calls("original") == report.calls() == 3

@@ -258,7 +258,7 @@ def linear_algebra():
             *(f"np.linalg.{name}(a)" for name in ("inv", "cholesky", "det", "slogdet")),
             "np.sort(abs(np.linalg.eigvals(a)))",
             f"np.linalg.solve(a, {choose('bv')})",
-            f"np.linalg.eigvalsh(a, UPLO='{part}')",
+            f"np.linalg.eigvalsh(a, '{part}')",
             f"(lambda w, u: u * w[..., None, :] @ u.conj().swapaxes(-1, -2))(*np.linalg.eigh(a, '{part}'))",
             "(lambda u, s, vh: (s, u * s[..., None, :] @ vh))(*np.linalg.svd(b, False))",
             "(lambda q, r: (abs(r), q @ r))(*np.linalg.qr(b))",
@@ -268,7 +268,8 @@ def linear_algebra():
             "np.cov(b)",
         ]
     )
-    return with_its_rounding(statement), names
+    is_tiny = stack and n <= 6 and not dtype.startswith("complex")
+    return with_its_rounding(statement) if is_tiny else statement + "  # rounds", names
 
 
 def stacks():

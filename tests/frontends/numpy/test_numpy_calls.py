@@ -240,7 +240,7 @@ print(f"{np.einsum('i,ij,i->j', tiny, huge, tiny)[0]:.3g}")
         "np.linalg.matrix_power(np.tile([[1e200, -1e200], [1e200, 1e200]], (50, 1, 1)), 2)",
         "np.linalg.svd(np.random.default_rng(0).normal(size=(99, 3, 3)))[2].sum()",
         "np.linalg.eigh(np.random.default_rng(0).normal(size=(99, 3, 3)))[1].sum()",
-        "np.ones((1,) * 29 + (40, 3, 3)) @ np.ones((3, 3))",
+        "np.ones((1,) * (29 if np.__version__ < '2' else 32) + (40, 3, 3)) @ np.ones((3, 3))",
     ],
 )
 def test_what_a_device_cannot_match_is_left_to_numpy(shunt, expression):
