@@ -34,12 +34,13 @@ namespace {
 //   f      triangular factors   h  reflectors              ?  room for a result
 //   i      pivots               v  room for a vector       t  the reflectors' factors
 //   w, r   workspace            j  integer workspace       k  integers with no length
-//   q      real workspace with no length
+//   m      half the size        q  real workspace with no length
 //   b      symmetric with clear pivots. In single precision, rounding decides some of those of an `s`.
 // A matrix is put back before each call if it has a '*', and is part of the checksum if it has a '!'. With a
 // '~' it is too, but as eigenvectors in any order.
 // gesv and posv have 8 right-hand sides, because with one, some versions of OpenBLAS factor on a single
-// thread. gelsd has one, and the other solvers as many as the size.
+// thread. gelsd and qrls have one, and the other solvers as many as the size. R's routines get tall
+// matrices, since square ones always stay with them.
 // clang-format off
 const std::map<std::string, std::string> argument_lists{
     {"gemm", "N N n n n 1x g s 0x ?!"}, {"symm", "L L n n 1x s g 0x ?!"}, {"hemm", "L L n n 1x s g 0x ?!"},
@@ -66,6 +67,7 @@ const std::map<std::string, std::string> argument_lists{
     {"cgesvd", "S S n n g* v ?! ?! w q"},                                 {"zgesvd", "S S n n g* v ?! ?! w q"},
     {"cgelsd", "n n 1 p* g*! v 0x k w q k"},                              {"zgelsd", "n n 1 p* g*! v 0x k w q k"},
     {"heevr", "V A L n s* 0x 0x 1 n 0x k v ?! k w r j"},
+    {"qrls", "g*! m t 1 0x v v v k k v q"},                               {"qrdc2", "g*! n m 0x k v k q"},
     {"cgesdd", "S n n g* v ?! ?! w q k"},                                 {"zgesdd", "S n n g* v ?! ?! w q k"}};
 // clang-format on
 
@@ -212,6 +214,8 @@ class Call {
     } else if (std::isupper(kind) != 0 || kind == 'n' || std::isdigit(kind) != 0) {
       arguments_.push_back(
           integers(1, std::isupper(kind) != 0 ? kind : (kind == 'n' ? size_ : std::min(size_, kind - '0'))));
+    } else if (kind == 'm') {
+      arguments_.push_back(integers(1, size_ / 2));
     } else if (kind == 'i') {
       int* pivots = integers(n(), 0);
       for (int i = 0; i < size_; ++i) pivots[i] = 1 + i + ((i * 7) % (size_ - i));

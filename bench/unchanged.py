@@ -28,6 +28,7 @@ LETTERS = {
     **dict.fromkeys(["hegv", "hegvd", "hegvx"], "cz"),
     **dict.fromkeys(["orgqr", "ormqr", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx"], "sd"),
 }
+IN_R = ["dqrls", "dqrdc2"]
 
 
 class Caller:
@@ -145,9 +146,14 @@ def r_fits(bench: Bench) -> Iterator[Row]:
     yield fit_row(bench, ".lm.fit", ["Rscript", Path(__file__).with_name("fit.R")])
 
 
+def library_of_r(bench: Bench) -> str:
+    if shutil.which("R") is None:
+        raise Absence("skipped: it needs R")
+    return bench.output_of(["R", "RHOME"]).strip() + "/lib/libR.so"
+
+
 def linpack_fits(bench: Bench) -> Iterator[Row]:
-    home = bench.output_of(["R", "RHOME"]).strip() if shutil.which("R") else ""
-    start: Command = [sys.executable, Path(__file__).with_name("linpack_fit.py"), Path(home, "lib/libR.so")]
+    start: Command = [sys.executable, Path(__file__).with_name("linpack_fit.py"), library_of_r(bench)]
     yield fit_row(bench, "dqrls_", start, 20 if bench.has_cuda else None)
 
 
@@ -204,8 +210,10 @@ def sweep(routine: str, largest: int, caller: Caller) -> Iterator[tuple[int, flo
     """For each size, the time under shunt and the library's own, which may be that of a smaller size."""
     own, own_size = 0.0, 0
     for size in (8 << doubling for doubling in range((largest // 8).bit_length())):
-        caller.time(routine, size, BLOCK_SECONDS)
         ours = caller.time(routine, size, BLOCK_SECONDS)
+        # What only a first call pays is lost in a long one, and can only count against shunt.
+        if ours < 0.5:
+            ours = caller.time(routine, size, BLOCK_SECONDS)
         # Some routines would take many minutes at the largest size, only to lose by more.
         while own <= ours and 0 < own_size < size // 2:
             own_size *= 2
@@ -226,9 +234,16 @@ def never_slower(bench: Bench) -> Iterator[Row]:
     routines = [name for name in names if re.search(bench.routines, name, re.IGNORECASE)]
     if not routines:
         raise Failure(f"--routines {bench.routines} matches none, such as dgemm or spotrf")
-    callers = Callers(bench)
+    yield from worst_cases(bench, routines, OPENBLAS)
+
+
+def linpack_never_slower(bench: Bench) -> Iterator[Row]:
+    yield from worst_cases(bench, IN_R, library_of_r(bench))
+
+
+def worst_cases(bench: Bench, routines: list[str], library: str) -> Iterator[Row]:
     ratios = {}
-    with callers.start(bench.shunt, "run", "--") as ours:
+    with Callers(bench).start(bench.shunt, "run", "--", library=library) as ours:
         ours.time("dgemm", 4096, 2)  # start-up
         for routine in routines:
             times = list(sweep(routine, bench.largest, ours))
