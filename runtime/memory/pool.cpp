@@ -58,10 +58,10 @@ Pool::Block Pool::take(size_t bytes, size_t limit_bytes) {
 
 std::deque<Pool::Cached>::iterator Pool::best_fit(size_t bytes) {
   auto best = cache_.end();
-  size_t too_many = bytes + std::min(slack_left_, 3 * bytes) + 1;
-  for (auto each = cache_.end(); each != cache_.begin() && too_many > bytes;) {
-    --each;
-    if (each->bytes >= bytes && each->bytes < too_many) best = each, too_many = each->bytes;
+  const size_t most_bytes = bytes + std::min(slack_left_, 3 * bytes);
+  for (auto each = cache_.begin(); each != cache_.end(); ++each) {
+    if (each->bytes >= bytes && each->bytes <= most_bytes && (best == cache_.end() || *each < *best))
+      best = each;
   }
   return best;
 }

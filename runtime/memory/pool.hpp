@@ -53,11 +53,14 @@ class Pool {
 
  private:
   struct Cached {
+    auto operator<=>(const Cached&) const = default;
+
     size_t bytes;
     void* memory;
   };
 
-  /// The latest of the smallest that will do.
+  /// Of the smallest that will do, always the same one. With the latest, blocks that are taken but never
+  /// written would take turns with those that are, and a loop's arrays would outgrow the cache.
   std::deque<Cached>::iterator best_fit(size_t bytes);
   void* allocate(size_t bytes, size_t limit_bytes);
   void give_back(void* memory, size_t bytes, size_t slack);

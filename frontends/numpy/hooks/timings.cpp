@@ -73,12 +73,13 @@ void Timings::ShortCalls::add(Seconds original, Seconds taken, Seconds now, bool
   if (has_lost) {
     end_of_pause = now + pause_after_a_loss.after(losses_in_a_row++);
     reason_for_pause = no_faster;
-  } else if (since_probe > reprobe.after(probes) * pause_to_probe) {
+  } else if (since_probe > (has_a_new_kind ? 0 : reprobe.after(probes) * pause_to_probe)) {
     end_of_pause = now + pause_to_probe;
     reason_for_pause = probing;
     since_probe = 0;
-    ++probes;
+    probes += has_a_new_kind ? 0 : 1;
   }
+  has_a_new_kind = false;
   gain = spent = 0;
   pace = pace_in_pause = {};
 }
@@ -121,7 +122,8 @@ const char* Timings::reason_to_stay(const Call& call, int threads) {
   Kind& kind = kind_of(call);
   const Seconds original = expected_time(call);
   const bool is_short = original < longest_short_call;
-  if (kind.original == 0 && (is_short || original < 2 * call.grain)) return "to learn its speed";
+  if (is_short ? kind.original_calls < calls_to_judge : kind.original == 0 && original < 2 * call.grain)
+    return "to learn its speed";
   if (original < call.grain * (is_short ? 1 : 2)) return "too small to gain elsewhere";
   if (is_short && call.began < short_calls_.end_of_pause) return short_calls_.reason_for_pause;
   if (kind.calls_left_in_probe > 0) return --kind.calls_left_in_probe, nullptr;
@@ -146,6 +148,7 @@ void Timings::learn(const Call& call, Way way, Seconds original_began, Seconds n
   const bool favoured_threads = kind.favours_threads(call.size);
   const bool follows_threads = call.began - end_of_last_on_threads_ < time_to_settle;
   if (is_short) short_calls_.add(original, now - call.began, now, way == Way::threads || follows_threads);
+  if (is_short && way == Way::threads && kind.own_calls == 0) short_calls_.has_a_new_kind = true;
   if (way == Way::threads) {
     end_of_last_on_threads_ = now;
   } else if (const Seconds sample = (now - original_began) / call.size; sample < kind.original) {

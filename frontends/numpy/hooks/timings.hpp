@@ -86,6 +86,7 @@ class Timings {
     int losses_in_a_row = 0;
     Seconds since_probe = 0;
     int probes = 0;
+    bool has_a_new_kind = false;  ///< so the program is in another loop, which the last probe has not seen
   };
 
   Kind& kind_of(const Call& call);

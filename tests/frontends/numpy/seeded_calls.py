@@ -67,8 +67,10 @@ def numbers_beside_arrays():
 
 
 def special_functions():
-    name = choose(["erf", "erfc", "expit", "gammaln", "ndtr", "logit", "j0", "xlogy"])
-    call = f"special.{name}({'x, x' if name == 'xlogy' else 'x'})"
+    of_one = ["erf", "erfc", "expit", "gammaln", "ndtr", "logit", "j0", "k0", "wofz", "ellipk", "sici"]
+    of_two = ["xlogy", "jv", "kv", "hankel1", "gammainc"]
+    name = choose(of_one + of_two)
+    call = f"special.{name}({'x, x' if name == 'xlogy' else '2, x' if name in of_two else 'x'})"
     return choose([call, call, f"with special.errstate(all='raise'): {call}"]), {"x": array(any_shape())}
 
 
@@ -363,6 +365,46 @@ def filters():
     ), names
 
 
+def windows():
+    shape = choose([[300], [90, 40], [40, 5, 9], [3, 50]])
+    dtype = choose([*REALS, "uint8", "int32", "complex128"])
+    names = {"x": array(shape, dtype, chance(0.2))}
+    names["w"] = values([choose([1, 2, 3, 4]) for _ in shape], "float64", False)
+    names["v"] = array([choose([1, 2, 5, 12, 41, 200])], dtype if chance(0.9) else None, chance(0.1))
+    names["at"] = array([len(shape), *choose([[1], [70], [9, 11]])], choose(REALS), False)
+    mode = repr(choose(["reflect", "constant", "nearest", "mirror", "wrap", "grid-wrap"]))
+    origin, overhang = choose([0, 0, -1]), choose(["full", "same", "valid", "f", 1])
+    return choose(
+        [
+            f"ndimage.median_filter(x, w.shape, mode={mode}, origin={origin})",
+            f"ndimage.percentile_filter(x, 30, footprint=w > w.min(), mode={mode}, cval=2)",
+            f"ndimage.minimum_filter(x, footprint=w > w.min(), mode={mode}, origin={origin})",
+            f"ndimage.grey_dilation(x, structure=w, mode={mode})",
+            f"ndimage.map_coordinates(x, at, order={choose([0, 1, 3])}, mode={mode})",
+            f"ndimage.zoom(x, 1.5, mode={mode})",
+            f"np.convolve(x.ravel(), v, {overhang!r})",
+            f"np.correlate({choose(['x.ravel(), v', 'x.ravel(), v', 'v, x.ravel()'])}, {overhang!r})",
+        ]
+    ), names
+
+
+def neighbours():
+    width = choose([1, 3])
+    names = {"known": values([choose([1, 60]), width], "float64", False)}
+    names["x"] = array(
+        [*choose([[], [1], [50], [50], [7, 4]]), width], choose([*REALS, "int32"]), chance(0.1)
+    )
+    tree = f"spatial.{choose(['KDTree', 'cKDTree'])}(known)"
+    options = choose(["", "", "", ", p=1", ", workers=2"])
+    return choose(
+        [
+            f"{tree}.query(x{choose(['', ', 3', ', k=[2]', ', distance_upper_bound=0.5'])}{options})",
+            f"{tree}.query_ball_point(x, {choose([2, 2, 'abs(x[..., 0])'])}, return_length=True{options})",
+            f"repr({tree}.query_ball_point(x, r=2{options}))",
+        ]
+    ), names
+
+
 def draws():
     def one():
         size = choose([1, 7, 100, random.randint(1, 3000), (30, 41), 200_000 if chance(0.2) else 0])
@@ -406,7 +448,7 @@ FAMILIES = {
     for each in (
         *(ufuncs, numbers_beside_arrays, special_functions, reductions, short_reductions, copies),
         *(everyday_functions, indexing, sorting, searching, counting, linear_algebra, stacks, einsums),
-        *(transforms, distances, sparse_products, filters, draws, legacy_draws),
+        *(transforms, distances, sparse_products, filters, windows, neighbours, draws, legacy_draws),
     )
 }
 
@@ -452,11 +494,14 @@ def main():
         "distances",
         "sparse_products",
         "filters",
+        "windows",
+        "neighbours",
     ):
-        from scipy import fft, ndimage, signal, sparse, special
+        from scipy import fft, ndimage, signal, sparse, spatial, special
         from scipy.spatial import distance
 
-        modules |= {m.__name__.split(".")[-1]: m for m in (fft, ndimage, signal, sparse, special, distance)}
+        for module in (fft, ndimage, signal, sparse, spatial, special, distance):
+            modules[module.__name__.split(".")[-1]] = module
     outcomes = []
     for case in range(int(count)):
         random.seed(f"{family} {seed} {case}")

@@ -19,7 +19,7 @@ EITHER_ZERO = re.compile(r"max|min|clip")
 FAMILIES = {
     "ufuncs": (4000, "add divide power less sqrt divmod clip where subtract"),
     "numbers_beside_arrays": (6000, "add remainder less ldexp xlogy"),
-    "special_functions": (200, "erf expit ndtr xlogy"),
+    "special_functions": (400, "erf expit ndtr xlogy jv wofz sici"),
     "reductions": (2000, "sum maximum logical_and logical_or bitwise_xor argmax argmin"),
     "short_reductions": (600, "sum maximum logical_or"),
     "copies": (2500, "copy astype repeat roll concatenate"),
@@ -35,6 +35,8 @@ FAMILIES = {
     "distances": (200, "cdist pdist"),
     "sparse_products": (200, "csr_product csc_product"),
     "filters": (200, "correlate correlate1d uniform_filter1d min_or_max_filter1d"),
+    "windows": (600, "rank_filter min_or_max_filter spline_filter1d map_coordinates convolve"),
+    "neighbours": (200, "nearest_neighbours neighbours_in_ball"),
     "draws": (400, "random standard_normal normal uniform integers"),
     "legacy_draws": (300, "random standard_normal normal uniform"),
 }

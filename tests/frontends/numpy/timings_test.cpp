@@ -13,7 +13,7 @@ struct Program {
   double time_over_the_originals(int calls, const std::function<Seconds(Seconds)>& on_threads) {
     const Seconds began = now;
     for (int number = 0; number < calls; ++number) {
-      const Timings::Call call{static_cast<uint64_t>(1 + (number % 2)), 1000, original / 1000, 4e-6, now};
+      const Timings::Call call{first_kind + (number % 2), 1000, original / 1000, 4e-6, now};
       const bool stays = timings->reason_to_stay(call, 16) != nullptr;
       now += !stays ? on_threads(now) : original * (was_on_threads ? slowing_after_threads : 1);
       was_on_threads = !stays;
@@ -26,6 +26,7 @@ struct Program {
   Seconds original;
   double slowing_after_threads = 1;
   Seconds loss_in_other_code = 0;
+  uint64_t first_kind = 1;
   Seconds now = 1;
   bool was_on_threads = false;
   std::unique_ptr<Timings> timings = std::make_unique<Timings>();
@@ -53,6 +54,22 @@ TEST(Timings, IsNotMisledByAnOriginalThatThreadsHaveSlowed) {
 TEST(Timings, NoticesWhenThreadsSlowTheCodeBetweenTheCalls) {
   EXPECT_LT((Program{20e-6, 1, 15e-6}.time_over_the_originals(400'000, [](Seconds) { return 12e-6; })), 1.05);
   EXPECT_LT((Program{20e-6, 1, 3e-6}.time_over_the_originals(400'000, [](Seconds) { return 12e-6; })), 0.8);
+}
+
+TEST(Timings, JudgesAShortLoopThatFollowsALongOne) {
+  Program program{20e-6};
+  program.time_over_the_originals(1'000'000, [](Seconds) { return 5e-6; });
+  program.first_kind = 3;
+  program.slowing_after_threads = 4;
+  program.loss_in_other_code = 20e-6;
+  EXPECT_LT(program.time_over_the_originals(25'000, [](Seconds) { return 15e-6; }), 1.15);
+}
+
+TEST(Timings, IsNotMisledByAColdFirstCall) {
+  Program program{80e-6};
+  program.time_over_the_originals(2, [](Seconds) { return 0; });
+  program.original = 10e-6;
+  EXPECT_LT(program.time_over_the_originals(50'000, [](Seconds) { return 22e-6; }), 1.1);
 }
 
 TEST(Timings, GivesADeviceTheHostsFasterWayToBeat) {

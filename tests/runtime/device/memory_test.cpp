@@ -34,6 +34,19 @@ TEST(Pool, ReusesAFreedBlockForANearlyEqualRequest) {
   EXPECT_EQ(memory.taken, 0);
 }
 
+TEST(Pool, GivesTheSameBlockInWhicheverOrderTheyCameBack) {
+  SmallMemory memory;
+  Pool pool(memory.source(), 10'000);
+  std::vector<void*> given;
+  for (const int first_back : {0, 1, 1, 0}) {
+    std::array both{pool.take(2048), pool.take(2048)};
+    both.at(first_back) = nullptr;
+    both = {};
+    given.push_back(pool.take(2048).get());
+  }
+  EXPECT_THAT(given, testing::Each(given[0]));
+}
+
 TEST(Pool, LendsALargerBlockWhileThatWastesLittle) {
   SmallMemory memory;
   Pool pool(memory.source(), 10'000, Pool::usual_idle_seconds, 1024);

@@ -1,4 +1,4 @@
-"""The filters of scipy.ndimage."""
+"""The filters and interpolation of scipy.ndimage, and `np.convolve`."""
 
 from functools import partial
 from typing import Any
@@ -10,6 +10,9 @@ from .parts import Array, Function, Strictly, ranges, require, require_plain, ru
 
 # SciPy's numbers for the ways to go on beyond an edge, and those of shunt::PadMode. -1 pads with zeros.
 PAD_MODES = {0: 0, 1: 1, 2: 3, 3: 2, 4: -1, 5: 1, 6: -1}
+# OpenBLAS has threads of its own for a longer dot product.
+LONGEST_WINDOW = 10_000
+FEWEST_COORDINATES = 8192
 
 
 def _require_images(source: Array, target: Array) -> None:
@@ -60,6 +63,66 @@ def correlate(
     _require_images(source, target)
     require_plain(weights)
     _in_bands(source, target, len(weights), mode, lambda x, y: function(x, weights, y, mode, *rest))
+
+
+def extreme(
+    function: Function, source: Array, footprint: Array, heights: Any, target: Array, mode: int, *rest: Any
+) -> None:
+    _require_images(source, target)
+    require_plain(footprint, *([] if heights is None else [heights]))
+    _in_bands(
+        source, target, len(footprint), mode, lambda x, y: function(x, footprint, heights, y, mode, *rest)
+    )
+
+
+def of_a_rank(
+    function: Function, source: Array, rank: int, footprint: Array, target: Array, mode: int, *rest: Any
+) -> None:
+    _require_images(source, target)
+    require_plain(footprint)
+    _in_bands(source, target, len(footprint), mode, lambda x, y: function(x, rank, footprint, y, mode, *rest))
+
+
+def at_coordinates(
+    function: Function,
+    source: Array,
+    mapping: Any,
+    places: Array,
+    matrix: Any,
+    shift: Any,
+    target: Array,
+    *rest: Any,
+) -> None:
+    """A part of an affine transform would need another shift, which would round its coordinates otherwise."""
+    require(mapping is None and matrix is None and shift is None)
+    require_plain(source, places)
+    require(_native.can_be_shared_out(target) and places.shape[1:] == target.shape)
+    require(not np.may_share_memory(source, target) and not np.may_share_memory(places, target))
+    # The call counts as large for the size of its image too.
+    require(_native.is_forced or target.size >= FEWEST_COORDINATES)
+    parts = slabs(target, but=[])
+    run(lambda slab: function(source, None, places[:, *slab], None, None, target[slab], *rest), parts)
+
+
+def of_a_vector(function: Function, source: Array, weights: Array, /, mode: Any = 0) -> Array:
+    require_plain(source, weights)
+    require(source.ndim == weights.ndim == 1 and source.dtype == weights.dtype and source.flags.c_contiguous)
+    require(type(mode) in (int, str) and mode in (0, 1, 2, "valid", "same", "full"))
+    width = len(weights)
+    require(width <= min(len(source) // 4, LONGEST_WINDOW))
+    # The sums that hang over an end are those of any vector with the same ends.
+    with Strictly():
+        ends = function(np.concatenate([source[:width], source[-width:]]), weights, mode)
+    before, after = (len(ends) - width) // 2, (len(ends) - width - 1) // 2
+    result = np.empty(before + len(source) - width + 1 + after, ends.dtype)
+    result[:before], result[len(result) - after :] = ends[:before], ends[len(ends) - after :]
+    inner = result[before : len(result) - after]
+
+    def fill(part: slice) -> None:
+        inner[part] = function(source[part.start : part.stop + width - 1], weights, 0)
+
+    run(fill, ranges(len(inner)))
+    return result
 
 
 def _correlate_on_a_device(source: Array, weights: Array, target: Array, mode: int, outside: float) -> None:

@@ -1,4 +1,4 @@
-"""Functions that look each of many values up in a table."""
+"""Functions that look each of many values up in a table or a tree."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from . import _native
 from .parts import Array, Function, Strictly, ranges, require, require_plain, run
+
+NUMBERS = type(None), bool, int, float, np.int32, np.int64, np.float32, np.float64
 
 
 def _in_parts(find: Function, values: Array, table: Array) -> Array:
@@ -46,3 +48,34 @@ def interp(
     with Strictly():
         xp, fp = (np.ascontiguousarray(each, np.float64) for each in (xp, fp))
     return _in_parts(lambda part: function(part, xp, fp, left, right), x, xp)
+
+
+def _require_one_worker(rest: tuple[Any, ...], options: dict[str, Any], position: int) -> None:
+    # Anything but a number might run the program's code, or have a value for each point.
+    require(all(type(each) in NUMBERS for each in (*rest, *options.values())))
+    require(options.get("workers", rest[position] if len(rest) > position else 1) == 1)
+
+
+def _for_each_point(find: Function, points: Array) -> list[Array]:
+    """`find` gives a list of arrays, which have a row for each point."""
+    require_plain(points)
+    require(points.ndim > 1 and points.dtype.kind in "fiu")
+    with Strictly():
+        results = [np.empty((len(points), *each.shape[1:]), each.dtype) for each in find(points[:1])]
+
+    def fill(rows: slice) -> None:
+        for result, found in zip(results, find(points[rows]), strict=True):
+            result[rows] = found
+
+    run(fill, ranges(len(points)))
+    return results
+
+
+def nearest_neighbours(function: Function, tree: Any, /, x: Array, *rest: Any, **options: Any) -> Any:
+    _require_one_worker(rest, options, 4)
+    return tuple(_for_each_point(lambda points: function(tree, points, *rest, **options), x))
+
+
+def neighbours_in_a_ball(function: Function, tree: Any, /, x: Array, *rest: Any, **options: Any) -> Array:
+    _require_one_worker(rest, options, 3)
+    return _for_each_point(lambda points: [function(tree, points, *rest, **options)], x)[0]

@@ -37,8 +37,10 @@ FACTORISATIONS = """cholesky_lo cholesky_up det eig eigh_lo eigh_up eigvals eigv
     lstsq lstsq_m lstsq_n qr_complete qr_r_raw qr_r_raw_m qr_r_raw_n qr_reduced slogdet solve solve1
     svd svd_f svd_s svd_m svd_m_f svd_m_s svd_n svd_n_f svd_n_s"""
 # These keep no state between calls, and so may run on several threads.
-SPECIAL = """betaln digamma erf erfc erfcx erfinv expit expm1 gamma gammaln i0 i0e i1 i1e j0 j1 log1p
-    log_expit log_ndtr logit ndtr ndtri psi rel_entr entr xlog1py xlogy"""
+SPECIAL = """beta betaln chdtr chdtrc dawsn digamma ellipe ellipk entr erf erfc erfcx erfi erfinv exp1 expi
+    expit expm1 exprel fresnel gamma gammainc gammaincc gammaln hankel1 hankel2 i0 i0e i1 i1e iv ive j0 j1 jv
+    k0 k0e k1 k1e kl_div kv kve log1p log_expit log_ndtr loggamma logit ndtr ndtri psi rel_entr sici
+    voigt_profile wofz xlog1py xlogy y0 y1 yv"""
 METRICS = "braycurtis canberra chebyshev cityblock euclidean minkowski sqeuclidean".split()  # noqa: SIM905
 SCIPY_FFTS = "scipy.fft._pocketfft.pypocketfft", "scipy.fft._duccfft.pyduccfft"
 NDIMAGE = "scipy.ndimage._nd_image"
@@ -47,6 +49,8 @@ ufuncs = partial(Row, "ufuncs")
 functions = partial(Row, "functions")
 pairs = partial(functions, guess=0.4e-9, measure="pairs")
 stacks = partial(functions, "numpy.linalg", guess=5e-8, measure="stack")
+images = partial(functions, NDIMAGE, guess=10e-9)
+trees = partial(functions, "scipy.spatial._ckdtree", guess=200e-9)
 draws = partial(Row, "random", "numpy.random", guess=5e-9)
 
 
@@ -112,11 +116,15 @@ ROWS = (
         "cdist",
         on_threads="distances.into_a_matrix",
     ),
+    trees("cKDTree.query", "nearest_neighbours", on_threads="searching.nearest_neighbours"),
+    trees("cKDTree.query_ball_point", "neighbours_in_ball", on_threads="searching.neighbours_in_a_ball"),
     anywhere("scipy.sparse._sparsetools", "csr_matvec csr_matvecs", "products.csr", 2e-9, "csr_product"),
     anywhere("scipy.sparse._sparsetools", "csc_matvec csc_matvecs", "products.csc", 2e-9, "csc_product"),
-    functions(
-        NDIMAGE, "min_or_max_filter1d uniform_filter1d", on_threads="filters.along_an_axis", guess=10e-9
-    ),
+    images("min_or_max_filter1d spline_filter1d uniform_filter1d", on_threads="filters.along_an_axis"),
+    images("min_or_max_filter", on_threads="filters.extreme"),
+    images("rank_filter", on_threads="filters.of_a_rank", guess=100e-9),
+    images("geometric_transform", "map_coordinates", on_threads="filters.at_coordinates", guess=20e-9),
+    functions(CORE, "correlate correlate2", "convolve", on_threads="filters.of_a_vector", guess=10e-9),
     anywhere(NDIMAGE, "correlate1d", "filters.along_an_axis", 10e-9),
     anywhere(NDIMAGE, "correlate", "filters.correlate", 20e-9),
     draws("Generator.random Generator.standard_normal", on_threads="draws.standard", measure="size"),

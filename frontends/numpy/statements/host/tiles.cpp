@@ -63,6 +63,7 @@ class TiledLoop {
   TiledLoop(Tape& tape, const Schedule& schedule, const Schedule::Group& group)
       : shape_(tape.statements[group.front()].output.shape) {
     plain_.reserve(group.size());
+    for (const size_t index : group) warned_flags_ |= tape.statements[index].warned_flags;
     for (const size_t index : group) add(tape.statements[index], index, schedule);
     arrange_axes();
     choose_tile();
@@ -91,6 +92,7 @@ class TiledLoop {
       for (int axis = rank - 3; axis >= 0; rest /= shape_[axis--]) corner[axis] = rest % shape_[axis];
       for (const Step& step : steps_) run(step, corner, slots);
     }
+    if (const int others = std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT)) std::feclearexcept(others);
   }
 
  private:
@@ -287,8 +289,8 @@ class TiledLoop {
       if (step.kind == Statement::Kind::select) select_row(data, block.columns, step.ports[3].bytes);
       if (step.kind == Statement::Kind::copy) step.conversion(data[0], data[1], block.columns.length);
     }
-    if (step.kind == Statement::Kind::select) return;
-    const int raised = std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
+    if (step.kind == Statement::Kind::select || warned_flags_ == 0) return;
+    const int raised = std::fetestexcept(warned_flags_);
     if (raised == 0) return;
     std::feclearexcept(raised);
     std::atomic_ref(step.statement->raised_flags).fetch_or(raised, std::memory_order_relaxed);
@@ -314,6 +316,7 @@ class TiledLoop {
   std::vector<InSlot> in_slots_;
   std::vector<int> free_slots_;
   bool planes_interleave_ = false;  ///< in memory, so their tiles take turns
+  int warned_flags_ = 0;  ///< Clearing a flag is slow, and a decaying wave underflows in every tile.
   int slots_ = 0;
   int first_buffer_ = 0;
   npy_intp slot_bytes_ = 0;
