@@ -21,10 +21,11 @@ void Doorbell::wait_for(uint32_t rings, const std::function<void()>& between_nap
   constexpr Seconds longest_without_yielding = 10e-6;
   constexpr Seconds longest_spin = 2e-3;
   constexpr timespec nap{.tv_nsec = 5'000'000};
-  for (const Stopwatch waited; rings_ != rings && waited.elapsed() < longest_spin;) {
-    if (waited.elapsed() > longest_without_yielding && !yield_unless_crowded()) break;
+  const auto has_rung = [&] { return rings_ == rings; };
+  for (const Stopwatch waited; !has_rung() && waited.elapsed() < longest_spin;) {
+    if (waited.elapsed() > longest_without_yielding && !yield_unless_crowded(has_rung)) break;
   }
-  if (rings_ == rings) return;
+  if (has_rung()) return;
   is_asleep_ = 1;
   for (uint32_t seen = rings_; seen != rings; seen = rings_) {
     if (between_naps) between_naps();

@@ -130,6 +130,7 @@ CopyThreads::JobPtr CopyThreads::oldest_open_job() {
 }
 
 void CopyThreads::work(int rank) {
+  const auto is_late = [] { return false; };  // the others take its parts
   for (Stopwatch idle, unwanted;;) {
     if (standbys_ > 0) unwanted = {};
     if (rank >= most_threads_) {
@@ -139,7 +140,7 @@ void CopyThreads::work(int rank) {
       while (job->run_a_part()) continue;
       idle = unwanted = {};
     } else if (unwanted.elapsed() > longest_spin || idle.elapsed() > longest_spin_on_standby ||
-               !yield_unless_crowded()) {
+               !yield_unless_crowded(is_late)) {
       std::unique_lock lock(mutex_);
       posted_.wait(lock, [this] { return !jobs_.empty(); });
       idle = unwanted = {};

@@ -38,7 +38,8 @@ bool spin_until(const Condition& holds) {
       if (holds()) return true;
     }
     const Seconds seconds = waited.elapsed();
-    if (seconds > longest_wait_awake || (seconds > longest_spin_without_yielding && !yield_unless_crowded()))
+    if (seconds > longest_wait_awake ||
+        (seconds > longest_spin_without_yielding && !yield_unless_crowded(holds)))
       return false;
   }
 }

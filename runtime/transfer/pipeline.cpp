@@ -54,7 +54,8 @@ class Idling {
     if (waited < 100e-6) return;  // even yielding takes microseconds in some virtual machines
     if (!timeout_ || waits_for_the_host) timeout_.emplace();
     timeout_->check();
-    if (waited > 20e-3 || !yield_unless_crowded()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+    if (waited > 20e-3 || !yield_unless_crowded([] { return true; }))
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 
  private:
