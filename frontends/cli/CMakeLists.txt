@@ -8,7 +8,7 @@ add_executable(shunt_cli cache.cpp check.cpp check_job.cpp child.cpp conformance
                main.cpp preload.cpp profile.cpp profile_changes.cpp run.cpp settings.cpp tune.cpp)
 shunt_expose_folder(shunt_cli PRIVATE)
 target_link_libraries(shunt_cli PRIVATE shunt_conformance shunt_runtime shunt_sampler CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(shunt_cli PRIVATE SHUNT_VERSION="${PROJECT_VERSION}"
+target_compile_definitions(shunt_cli PRIVATE SHUNT_VERSION="${PROJECT_VERSION}" SHUNT_PLUGINS_LEFT_OUT="${SHUNT_PLUGINS_LEFT_OUT}"
                            SHUNT_PRELOAD_LIBRARY="$<TARGET_FILE_NAME:shunt_preload>")
 set_target_properties(shunt_cli PROPERTIES OUTPUT_NAME shunt)
 

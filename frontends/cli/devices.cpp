@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <shunt/runtime.hpp>
+#include <sstream>
 
 #include "core/base/text.hpp"
 #include "frontends/cli/commands.hpp"
@@ -87,6 +88,9 @@ std::string device_list(bool json, bool with_topology) {
   for (const DeviceInfo& device : all) text += describe(device);
   for (const auto& [plugin, reason] : inventory.rejected())
     text += fmt::format("{}: skipped, {}\n", plugin, reason);
+  std::istringstream left_out(SHUNT_PLUGINS_LEFT_OUT);
+  for (std::string plugin; left_out >> plugin;)
+    text += fmt::format("{}: not built. To use it, install its toolkit and build shunt again.\n", plugin);
   return links ? text + "\n" + describe(all, *links) : text;
 }
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,10 @@ def test_devices_lists_the_cpu_and_says_why_a_plugin_is_rejected(shunt):
     } < set(cpu)
     assert {"plugin": "mock", "reason": "the mock has no driver"} in listing["rejected"]
     assert "mock: skipped, the mock has no driver\n" in shunt("devices", MOCK_NO_DRIVER=1).stdout
+
+
+def test_devices_accounts_for_cuda_even_where_it_was_not_built(shunt):
+    assert re.search(r"^cuda:(0:| skipped,| not built\.) ", shunt("devices").stdout, re.MULTILINE)
 
 
 def test_tune_measures_what_the_planner_needs_and_stores_it(shunt, device):
