@@ -86,6 +86,20 @@ struct Transform {
   }
 };
 
+Array sparse_product_of(const Array& starts, const Array& columns, const Array& values, const Array& vector) {
+  const auto times = [&](const Array& entries, const Array& x) {
+    const Array column = reshape(x, {-1, 1});
+    return reshape(
+        wrap(expression::csr_product(unwrap(starts), unwrap(columns), unwrap(entries), unwrap(column))),
+        {-1});
+  };
+  if (!is_complex(values.dtype())) return times(values, vector);
+  const Array a = real(values);
+  const Array b = imag(values);
+  return make_complex(times(a, real(vector)) - times(b, imag(vector)),
+                      times(a, imag(vector)) + times(b, real(vector)));
+}
+
 class Lowering {
  public:
   Lowering(const Tape& tape, std::vector<std::optional<Array>> values, bool fuses_complex_products)
@@ -279,9 +293,8 @@ class Lowering {
         return write(statement.output, result, true);
       case Kind::take: return write(statement.output, take(x[0], x[1], 0), false);
       case Kind::csr_product:
-        result = wrap(expression::csr_product(unwrap(x[0]), unwrap(x[1]), unwrap(x[2]),
-                                              unwrap(reshape(x[3], {-1, 1}))));
-        return write(statement.output, read(statement.output) + reshape(result, {-1}), false);
+        return write(statement.output, read(statement.output) + sparse_product_of(x[0], x[1], x[2], x[3]),
+                     false);
     }
   }
 

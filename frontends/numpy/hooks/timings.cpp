@@ -132,8 +132,11 @@ const char* Timings::reason_to_stay(const Call& call, int threads) {
   if (is_favoured && (is_short || kind.own_calls < calls_to_judge)) return nullptr;
   const Seconds own = call.size * kind.own;
   const int calls = is_favoured ? 1 : static_cast<int>(std::clamp(length_of_a_probe / original, 1.0, 16.0));
+  // Threads that take as long as the original was guessed to may be waiting for cores, as they do beside the
+  // spinning threads of a BLAS.
+  const int hoped_gain = own > original / 2 ? std::min(threads, 2) : threads;
   const Seconds loss =
-      kind.original == 0 ? own * (threads - 1) : std::max(std::abs(own - original), original / 4);
+      kind.original == 0 ? own * (hoped_gain - 1) : std::max(std::abs(own - original), original / 4);
   if (kind.since_probe <= reprobe.after(kind.probes) * calls * loss) return is_favoured ? nullptr : no_faster;
   kind.since_probe = 0;
   ++kind.probes;

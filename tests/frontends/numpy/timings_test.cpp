@@ -47,6 +47,10 @@ TEST(Timings, CostsLittleWhereThreadsAreSlower) {
   }
 }
 
+TEST(Timings, SoonTriesTheOriginalIfThreadsAreSlowerThanItsGuess) {
+  EXPECT_LT(Program{1e-3}.time_over_the_originals(1000, [](Seconds) { return 2e-3; }), 1.15);
+}
+
 TEST(Timings, IsNotMisledByAnOriginalThatThreadsHaveSlowed) {
   EXPECT_LT((Program{20e-6, 4}.time_over_the_originals(200'000, [](Seconds) { return 30e-6; })), 1.05);
 }

@@ -1,7 +1,7 @@
 """What programs rely on in NumPy's results, beyond their values to a few last bits."""
 
 import pytest
-from comparing import compare, steps_on
+from comparing import compare, line_of, steps_on
 
 LARGE = "x = np.random.default_rng(0).random((600, 600)) + 1\n"
 PROGRAMS = {
@@ -40,6 +40,32 @@ print((r >= x / 2).all(), (h >= x / 2).all())""",
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_holds(shunt, name, place):
     assert steps_on(compare(shunt, LARGE + PROGRAMS[name], place, SHUNT_TEST_PROTECT_PAGES=0), place) > 0
+
+
+SPARSE_STEPS = """
+    import scipy.sparse
+    weights = (a % 7 - 3 + 1j * (a % 5 - 2)).ravel().astype("{dtype}") / 4
+    h = scipy.sparse.diags([weights[1:], weights, weights[::-1][200:]], [-1, 0, 200], format="csr")
+    psi = ((b % 3 - 1) * (1 - 2j)).ravel().astype("{dtype}")
+    for step in range(5):
+        psi = h @ (psi {scaling}) - psi
+    print(__import__("zlib").crc32(psi + 0), psi[::1999] + 0)"""
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_complex_sparse_product_has_scipys_bits_on_the_host(shunt, dtype):
+    report = compare(shunt, SPARSE_STEPS.format(dtype=dtype, scaling="/ 3"), "cpu")
+    assert "csr_matvec" not in str(report["interruptions"])
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_complex_sparse_product_stays_on_its_device(shunt, dtype, device):
+    # Quarters add up exactly in any order.
+    report = compare(shunt, SPARSE_STEPS.format(dtype=dtype, scaling=""), device)
+    line = line_of(SPARSE_STEPS, "h @")
+    places = {row["device"] for row in report["lines"] if row["place"].endswith(f":{line}")}
+    assert places == {device}
+    assert "csr_matvec" not in str(report["interruptions"])
 
 
 def test_running_sums_of_weights_from_a_device_are_sorted(shunt, device):

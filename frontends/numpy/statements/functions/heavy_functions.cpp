@@ -231,7 +231,8 @@ Object record_csr_product(PyObject* /*function*/, const Arguments& arguments) {
   std::ranges::transform(given.subspan(2), arrays.begin(), dense_vector);
   const auto [starts, columns, values, vector, output] = arrays;
   if (std::ranges::count(arrays, nullptr) > 0 || !holds_indices(starts) ||
-      PyArray_TYPE(columns) != PyArray_TYPE(starts) || !PyArray_ISFLOAT(values) ||
+      PyArray_TYPE(columns) != PyArray_TYPE(starts) ||
+      !(PyArray_ISFLOAT(values) || PyArray_ISCOMPLEX(values)) ||
       PyArray_TYPE(vector) != PyArray_TYPE(values) || PyArray_TYPE(output) != PyArray_TYPE(values) ||
       !PyLong_CheckExact(given[0]) || PyLong_AsSsize_t(given[0]) != size_of(output) ||
       size_of(starts) != size_of(output) + 1 || size_of(columns) != size_of(values) ||
@@ -245,7 +246,7 @@ Object record_csr_product(PyObject* /*function*/, const Arguments& arguments) {
                        : nullptr;
   if (statement == nullptr) return nullptr;
   statement->warned_flags = 0;
-  end_statement(*statement, 4 * static_cast<double>(size_of(values)));
+  end_statement(*statement, (PyArray_ISFLOAT(values) ? 4 : 6) * static_cast<double>(size_of(values)));
   return shared(Py_None);
 }
 

@@ -1,5 +1,6 @@
 #include "frontends/numpy/statements/host/host_run.hpp"
 
+#include <complex>
 #include <cstring>
 
 #include "frontends/numpy/hooks/handlers.hpp"
@@ -94,34 +95,50 @@ void take_rows(const Statement& statement) {
   });
 }
 
+template <class Real>
+Real product_of(Real a, Real b) {
+  return a * b;
+}
+
+// The standard's product would recover infinities that SciPy's leaves as NaN.
+template <class Real>
+std::complex<Real> product_of(std::complex<Real> a, std::complex<Real> b) {
+  return {(a.real() * b.real()) - (a.imag() * b.imag()), (a.real() * b.imag()) + (a.imag() * b.real())};
+}
+
 // SciPy's own function is shared out by Python code, which must not run here. This adds in the same order.
-template <class Real, class Index>
-void add_csr_product(const Statement& statement) {
+template <class Number, class Index>
+void add_csr_rows(const Statement& statement) {
   const auto* starts = reinterpret_cast<const Index*>(address_of(statement.operands[0]));
   const auto* columns = reinterpret_cast<const Index*>(address_of(statement.operands[1]));
-  const auto* values = reinterpret_cast<const Real*>(address_of(statement.operands[2]));
-  const auto* x = reinterpret_cast<const Real*>(address_of(statement.operands[3]));
-  auto* y = reinterpret_cast<Real*>(address_of(statement.output));
+  const auto* values = reinterpret_cast<const Number*>(address_of(statement.operands[2]));
+  const auto* x = reinterpret_cast<const Number*>(address_of(statement.operands[3]));
+  auto* y = reinterpret_cast<Number*>(address_of(statement.output));
   share_out_rows(statement, [=](npy_intp begin, npy_intp end) {
     for (npy_intp row = begin; row < end; ++row) {
-      Real sum = y[row];
+      Number sum = y[row];
       for (Index entry = starts[row]; entry < starts[row + 1]; ++entry)
-        sum += values[entry] * x[columns[entry]];
+        sum += product_of(values[entry], x[columns[entry]]);
       y[row] = sum;
     }
   });
+}
+
+template <class Index>
+void add_csr_product(const Statement& statement) {
+  const DType dtype = statement.output.dtype;
+  if (dtype == float32) return add_csr_rows<float, Index>(statement);
+  if (dtype == float64) return add_csr_rows<double, Index>(statement);
+  if (dtype == complex64) return add_csr_rows<std::complex<float>, Index>(statement);
+  add_csr_rows<std::complex<double>, Index>(statement);
 }
 
 void run_alone(Statement& statement, std::optional<CapturedFlags>& captured) {
   const bool has_short_indices = statement.operands[1].dtype == int32;
   if (statement.kind == Kind::take)
     return (has_short_indices ? take_rows<int32_t> : take_rows<int64_t>)(statement);
-  if (statement.kind == Kind::csr_product && statement.output.dtype == float32)
-    return (has_short_indices ? add_csr_product<float, int32_t> : add_csr_product<float, int64_t>)(statement);
-  if (statement.kind == Kind::csr_product) {
-    return (has_short_indices ? add_csr_product<double, int32_t>
-                              : add_csr_product<double, int64_t>)(statement);
-  }
+  if (statement.kind == Kind::csr_product)
+    return (has_short_indices ? add_csr_product<int32_t> : add_csr_product<int64_t>)(statement);
   if (!captured) captured.emplace();
   call_numpy(statement);
   statement.raised_flags = CapturedFlags::take();
