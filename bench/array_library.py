@@ -31,6 +31,15 @@ LEAST_BYTES = {
     "attention_small": 4 * 512 * 8228,
     "attention_large": 4 * 512 * 131_072,
 }
+# A few times what each rounding gives.
+LARGEST_PRODUCT_ERRORS = {
+    "exact": 1e-5,
+    "tf32": 2e-3,
+    "bf16": 1e-2,
+    "fp16": 2e-3,
+    "float16": 2e-3,
+    "bfloat16": 1e-2,
+}
 
 Results = dict[str, dict[str, Any]]
 
@@ -99,10 +108,11 @@ def host_arrays(bench: Bench) -> Iterator[Row]:
 
 
 def precision(bench: Bench) -> Iterator[Row]:
-    modes = ("exact", "tf32", "bf16", "fp16", "float16", "bfloat16")
-    results = ours(bench, *modes, SHUNT_FORCE="cuda:0" if bench.has_cuda else "cpu")
-    for mode in modes:
+    results = ours(bench, *LARGEST_PRODUCT_ERRORS, SHUNT_FORCE="cuda:0" if bench.has_cuda else "cpu")
+    for mode, allowed in LARGEST_PRODUCT_ERRORS.items():
         seconds, error = results[mode]["median"], results[mode]["error"]
+        if error > allowed:
+            raise Failure(f"the {mode} product has an error of {error:.1e}, and may have {allowed:.0e}")
         gain = factor(results["exact"]["median"] / seconds)
         text = f"{gain} exact: {duration(seconds)}, error {error:.1e}"
         own = Timing("shunt", seconds, details=results[mode])

@@ -124,7 +124,7 @@ def time_call(library: str, work: str, size: str, warm_up_seconds: str, samples:
         found = run()
         bring_everything_to_the_host()
         seconds.append(time.perf_counter() - began)
-    return {"seconds": seconds, "result": checksum_of(found)}
+    return {"seconds": seconds, "checksums": [checksum_of(found)]}
 
 
 def ported(library: str, kernel: Callable[..., Any], arguments: list[Any], written: list[int]) -> Any:
@@ -148,6 +148,7 @@ def time_npbench(folder: str, kernel: str, preset: str, library: str = "numpy") 
     facts = json.loads(Path(folder, "bench_info", f"{kernel}.json").read_text())["benchmark"]
     module = ".".join(["npbench.benchmarks", facts["relative_path"].replace("/", "."), facts["module_name"]])
     values = dict(facts["parameters"][preset])
+    np.random.seed(1)  # mlp draws its input with no seed of its own
     if recipe := facts.get("init"):
         made = getattr(importlib.import_module(module), recipe["func_name"])(
             *(values[name] for name in recipe["input_args"])
@@ -165,7 +166,9 @@ def time_npbench(folder: str, kernel: str, preset: str, library: str = "numpy") 
         found = function(*arguments) if library == "numpy" else ported(library, function, arguments, written)
         bring_everything_to_the_host()
         seconds.append(time.perf_counter() - began)
-    return {"first": seconds[0], "seconds": seconds[1:], "result": checksum_of([found, arguments])}
+    # In one sum, large arguments would hide an error in a small result.
+    checksums = [checksum_of(found), checksum_of(arguments)]
+    return {"first": seconds[0], "seconds": seconds[1:], "checksums": checksums}
 
 
 if __name__ == "__main__":

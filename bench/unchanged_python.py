@@ -33,8 +33,9 @@ def shunt_run(bench: Bench, *flags: str) -> Command:
 def checked(
     title: str, own: Result, peer: str, other: Result | None, target: float, tolerance: float = 1e-9
 ) -> Row:
-    if other and not math.isclose(own["result"], other["result"], rel_tol=tolerance):
-        raise Failure(f"{title} gave {own['result']}, and with {peer} {other['result']}")
+    for ours, theirs in zip(own["checksums"], other["checksums"], strict=True) if other else ():
+        if not math.isclose(ours, theirs, rel_tol=tolerance):
+            raise Failure(f"{title} gave {ours}, and with {peer} {theirs}")
     return against(title, own, peer, other, target)
 
 

@@ -49,7 +49,7 @@ class Runs:
         began = time.perf_counter()
         output = self.bench.output_of([*before, *self.command], **variables)
         took = time.perf_counter() - began
-        found = [float(each) for each in re.findall(r"\d[\d.]*(?:e-?\d+)?", output)]
+        found = [float(each) for each in re.findall(r"-?\d[\d.]*(?:e[-+]?\d+)?", output)]
         self.expected = self.expected or found
         pairs = zip(found, self.expected, strict=False)
         if len(found) != len(self.expected) or not all(math.isclose(a, b, rel_tol=1e-4) for a, b in pairs):
