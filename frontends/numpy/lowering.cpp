@@ -292,9 +292,10 @@ class Lowering {
         pass_traces_on(statement, x, 3, result);
         return write(statement.output, result, true);
       case Kind::take: return write(statement.output, take(x[0], x[1], 0), false);
+      // Terms that cancel may overflow in another order.
       case Kind::csr_product:
         return write(statement.output, read(statement.output) + sparse_product_of(x[0], x[1], x[2], x[3]),
-                     false);
+                     true);
     }
   }
 

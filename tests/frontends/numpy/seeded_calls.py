@@ -67,8 +67,10 @@ def numbers_beside_arrays():
 
 
 def special_functions():
-    of_one = ["erf", "erfc", "expit", "gammaln", "ndtr", "logit", "j0", "k0", "wofz", "ellipk", "sici"]
-    of_two = ["xlogy", "jv", "kv", "hankel1", "gammainc"]
+    of_one = """dawsn ellipe ellipk erf erfc erfi exp1 expi expit exprel fresnel gammaln j0 k0 k0e k1 k1e
+        loggamma logit ndtr sici wofz y0 y1""".split()  # noqa: SIM905
+    of_two = """beta chdtr chdtrc gammainc gammaincc hankel1 hankel2 iv ive jv kl_div kv kve xlogy
+        yv""".split()  # noqa: SIM905
     name = choose(of_one + of_two)
     call = f"special.{name}({'x, x' if name == 'xlogy' else '2, x' if name in of_two else 'x'})"
     return choose([call, call, f"with special.errstate(all='raise'): {call}"]), {"x": array(any_shape())}
@@ -392,7 +394,7 @@ def neighbours():
     width = choose([1, 3])
     names = {"known": values([choose([1, 60]), width], "float64", False)}
     names["x"] = array(
-        [*choose([[], [1], [50], [50], [7, 4]]), width], choose([*REALS, "int32"]), chance(0.1)
+        [*choose([[], [1], [50], [1, 50], [7, 4]]), width], choose([*REALS, "int32"]), chance(0.1)
     )
     tree = f"spatial.{choose(['KDTree', 'cKDTree'])}(known)"
     options = choose(["", "", "", ", p=1", ", workers=2"])

@@ -19,7 +19,7 @@ EITHER_ZERO = re.compile(r"max|min|clip")
 FAMILIES = {
     "ufuncs": (4000, "add divide power less sqrt divmod clip where subtract"),
     "numbers_beside_arrays": (6000, "add remainder less ldexp xlogy"),
-    "special_functions": (400, "erf expit ndtr xlogy jv wofz sici"),
+    "special_functions": (1200, "erf expit ndtr xlogy jv wofz sici"),
     "reductions": (2000, "sum maximum logical_and logical_or bitwise_xor argmax argmin"),
     "short_reductions": (600, "sum maximum logical_or"),
     "copies": (2500, "copy astype repeat roll concatenate"),

@@ -1,5 +1,7 @@
 """What programs rely on in NumPy's results, beyond their values to a few last bits."""
 
+import textwrap
+
 import pytest
 from comparing import compare, line_of, steps_on
 
@@ -66,6 +68,19 @@ def test_a_complex_sparse_product_stays_on_its_device(shunt, dtype, device):
     places = {row["device"] for row in report["lines"] if row["place"].endswith(f":{line}")}
     assert places == {device}
     assert "csr_matvec" not in str(report["interruptions"])
+
+
+def test_a_complex_sparse_product_is_infinite_or_nan_only_where_scipys_is(shunt, device):
+    script = """
+        import scipy.sparse
+        size = a.size
+        for row in ([1e19 + 1e19j, 1e19 - 1e19j] * 2, [complex(np.inf, np.nan), 1, 1, 1]):
+            entries = np.tile(np.array(row, "complex64"), size)
+            places = np.arange(4 * size) % 4, 4 * np.arange(size + 1)
+            h = scipy.sparse.csr_array((entries, *places), (size, size))
+            print((h @ (entries[:size] * 1))[:2])"""
+    for place in ("cpu", device):
+        compare(shunt, "np.seterr(all='ignore')" + textwrap.dedent(script), place)
 
 
 def test_running_sums_of_weights_from_a_device_are_sorted(shunt, device):

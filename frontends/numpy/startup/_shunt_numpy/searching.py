@@ -60,15 +60,16 @@ def _for_each_point(find: Function, points: Array) -> list[Array]:
     """`find` gives a list of arrays, which have a row for each point."""
     require_plain(points)
     require(points.ndim > 1 and points.dtype.kind in "fiu")
+    flat = points.reshape(-1, points.shape[-1])
     with Strictly():
-        results = [np.empty((len(points), *each.shape[1:]), each.dtype) for each in find(points[:1])]
+        results = [np.empty((len(flat), *each.shape[1:]), each.dtype) for each in find(flat[:1])]
 
     def fill(rows: slice) -> None:
-        for result, found in zip(results, find(points[rows]), strict=True):
+        for result, found in zip(results, find(flat[rows]), strict=True):
             result[rows] = found
 
-    run(fill, ranges(len(points)))
-    return results
+    run(fill, ranges(len(flat)))
+    return [each.reshape(points.shape[:-1] + each.shape[1:]) for each in results]
 
 
 def nearest_neighbours(function: Function, tree: Any, /, x: Array, *rest: Any, **options: Any) -> Any:
