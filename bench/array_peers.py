@@ -75,6 +75,11 @@ def attend_without_sinks(torch: Any, q: Any, cache: Any, mask: Any) -> Any:
     return torch.softmax(torch.addmm(mask, q, cache.T, alpha=q.shape[1] ** -0.5), 1) @ cache
 
 
+def attend_in_one_call(torch: Any, q: Any, cache: Any, mask: Any) -> Any:
+    keys = cache[None, None]
+    return torch.nn.functional.scaled_dot_product_attention(q[None, None], keys, keys, mask[None])[0, 0]
+
+
 def torch_topk(torch: Any, name: str, shape: tuple[int, int]) -> Workload:
     x = torch.randn(shape, device="cuda")
     expected = np.sort(on_host(x[-1]))[::-1][:512]
@@ -82,16 +87,21 @@ def torch_topk(torch: Any, name: str, shape: tuple[int, int]) -> Workload:
 
 
 def torch_attention(torch: Any, name: str, rows: int) -> Iterator[Workload]:
-    def workload(form: str, formula: Callable[..., Any], *shapes: tuple[int, ...]) -> Workload:
+    def workload(
+        form: str, formula: Callable[..., Any], *shapes: tuple[int, ...], compiles: bool = False
+    ) -> Workload:
         inputs = [torch.randn(shape, device="cuda") for shape in shapes]
         expected = formula(torch, *(x.double() for x in inputs))
-        work = partial(formula, torch, *inputs)
+        work = partial(torch.compile(formula, dynamic=False) if compiles else formula, torch, *inputs)
         return f"{name}: {form}", work, lambda found: difference(found, expected) / 1e-4
 
     older = rows - 128
     yield workload("four products and a softmax", attend, (8, 512), (8,), (128, 512), (older, 512), (older,))
-    # This does less than shunt does, but it is what a model with one cache and no sink would run.
-    yield workload("two products and a softmax", attend_without_sinks, (8, 512), (rows, 512), (rows,))
+    # These do less than shunt does, but they are what a model with one cache and no sink would run.
+    shapes = (8, 512), (rows, 512), (rows,)
+    yield workload("two products and a softmax", attend_without_sinks, *shapes)
+    yield workload("two products and a softmax, compiled", attend_without_sinks, *shapes, compiles=True)
+    yield workload("scaled_dot_product_attention", attend_in_one_call, *shapes)
 
 
 def torch_workloads(torch: Any) -> Iterator[Workload]:

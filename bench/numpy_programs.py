@@ -75,7 +75,7 @@ def beside_the_ports(
 
 
 def npbench(bench: Bench) -> Iterator[Row]:
-    targets = {"second call": 15.0, "first call": 3, "with no GPU": 8, "CuPy": 1, "JAX": 1}
+    targets = {"second call": 25.0, "first call": 3, "with no GPU": 8, "CuPy": 1, "JAX": 1}
     return beside_the_ports(bench, "NPBench's whole arrays", WHOLE_ARRAY_KERNELS, targets)
 
 

@@ -72,7 +72,7 @@ def against(
     own: dict[str, Any],
     peer_name: str,
     other: dict[str, Any] | None,
-    target: float,
+    target: float | None,
     limit: float | None = None,
 ) -> Row:
     """The same for two results that have a median."""

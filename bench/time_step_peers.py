@@ -54,9 +54,36 @@ def conjugate_gradients(length: int, steps: int) -> Callable[[], Any]:
     return solve
 
 
+def fused_conjugate_gradients(length: int, steps: int) -> Callable[[], Any]:
+    """As one would tune it for CuPy: a kernel for each update, in place, and cuBLAS's dot products."""
+    cupy = importlib.import_module("cupy")
+    dot = importlib.import_module("cupy.cublas").dot
+    sides, end = np.ones(length), np.zeros(length)
+    apply = cupy.ElementwiseKernel(
+        "raw T d",
+        "T image",
+        "image = 2.001 * d[i] - (i > 0 && i + 1 < _ind.size() ? d[i - 1] + d[i + 1] : 0)",
+    )
+    advance = cupy.ElementwiseKernel("T by, T d, T image", "T x, T r", "x += by * d; r -= by * image")
+    turn = cupy.ElementwiseKernel("T by, T r", "T d", "d = r + by * d")
+
+    def solve() -> Any:
+        residual = cupy.asarray(sides)
+        direction, x, image = residual.copy(), cupy.zeros(length), cupy.empty(length)
+        squares = float(dot(residual, residual))
+        for _ in range(steps):
+            apply(direction, image)
+            advance(squares / float(dot(direction, image)), direction, image, x, residual)
+            earlier, squares = squares, float(dot(residual, residual))
+            turn(squares / earlier, residual, direction)
+        return x.get(out=end)
+
+    return solve
+
+
 def main() -> None:
     size, steps, rounds = map(int, sys.argv[2:])
-    run = (stencil if sys.argv[1] == "stencil" else conjugate_gradients)(size, steps)
+    run = globals()[sys.argv[1]](size, steps)
     seconds = []
     for _ in range(rounds):
         began = time.perf_counter()

@@ -60,6 +60,9 @@ def device_time_steps(bench: Bench) -> Iterator[Row]:
         other = peer(bench, name.lower(), loop)
         check(loop, own, other)
         yield against(title_of(loop), own, name, other, target)
+    tuned = peer(bench, "cupy", ("fused_conjugate_gradients", *SOLVER[1:]))
+    check(SOLVER, own, tuned)
+    yield against(title_of(SOLVER), own, "CuPy with kernels by hand", tuned, None)
 
 
 def placed_time_steps(bench: Bench) -> Iterator[Row]:

@@ -71,10 +71,15 @@ def spectral_steps(side: int) -> Callable[[], Any]:
     start = xp.asarray(complex_square(side))
     drift = finished(xp.exp(-0.05j * squares))
 
+    def plain_kick(psi: Any) -> Any:
+        return psi * xp.exp(-0.1j * xp.abs(psi) ** 2)
+
+    kick = xp.fuse(plain_kick) if library == "cupy" else plain_kick
+
     def steps() -> Any:
         psi = start
         for _ in range(10):
-            psi = xp.fft.ifftn(drift * xp.fft.fftn(psi * xp.exp(-0.1j * xp.abs(psi) ** 2)))
+            psi = xp.fft.ifftn(drift * xp.fft.fftn(kick(psi)))
         return finished(psi)
 
     return steps
