@@ -1,5 +1,6 @@
 """How good the planner's choices and predictions are, against what then happens."""
 
+import copy
 import json
 import statistics
 from collections.abc import Iterator
@@ -100,6 +101,9 @@ def decisions(bench: Bench) -> Iterator[Row]:
 
 def what_if(bench: Bench) -> Iterator[Row]:
     bench.need_cuda()
+    # The benchmarks after this one must not find the machine tuned.
+    bench = copy.copy(bench)
+    bench.environment = bench.environment | {"SHUNT_CACHE_DIR": str(bench.scratch / "tuned")}
     tuning = json.loads(bench.output_of([bench.shunt, "tune", "--json"]))
     profile = bench.scratch / "profile.json"
     bench.output_of([bench.shunt, "profile", "export", profile])

@@ -99,7 +99,6 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FOLDER",
         help="the default is bench-results",
     )
-    add("--json", type=Path, metavar="FILE", help="a second copy of results.json")
     add("--npbench", type=Path, metavar="FOLDER", help="a clone of NPBench, for the benchmarks of that name")
     add("--routines", default=".", metavar="PATTERN", help="those that never_slower tries")
     add(
@@ -156,21 +155,15 @@ def run(arguments: argparse.Namespace) -> None:
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(tree, Path(scratch), arguments.routines, arguments.largest, arguments.npbench)
-
         # A run that is cut short keeps what it has found, and leaves nothing of an earlier one.
-        def store() -> None:
-            files.write(arguments.output, bench.devices, rows)
-            if arguments.json:
-                arguments.json.write_bytes((arguments.output / "results.json").read_bytes())
-
-        store()
+        files.write(arguments.output, bench.devices, rows)
         print(*files.describe(bench.devices), sep="\n")
         for name in dict.fromkeys(arguments.only):
             for row in rows_of(name, bench, failures):
                 row.benchmark = name
                 rows.append(row)
                 print(files.line_of(row), flush=True)
-                store()
+                files.write(arguments.output, bench.devices, rows)
     if failures:
         raise Failure(f"these failed: {', '.join(failures)}")
 

@@ -131,8 +131,6 @@ def beside_openblas(bench: Bench, routines: list[tuple[str, int, int]]) -> Itera
 
 
 def fit_row(bench: Bench, name: str, start: Command, target: int | None = None) -> Row:
-    if shutil.which("Rscript") is None:
-        raise Absence("skipped: it needs R")
     rows, columns = (200_000, 1000) if bench.largest >= 8192 else (8 * bench.largest, bench.largest // 8)
     own = bench.measure([bench.shunt, "run", "--", *start, rows, columns, 5])
     peer = bench.measure([*start, rows, columns, 1])
@@ -143,13 +141,17 @@ def fit_row(bench: Bench, name: str, start: Command, target: int | None = None) 
 
 def r_fits(bench: Bench) -> Iterator[Row]:
     """Besides dqrls, R's function checks and copies the matrix, on one core."""
-    yield fit_row(bench, ".lm.fit", ["Rscript", Path(__file__).with_name("fit.R")])
+    yield fit_row(bench, ".lm.fit", [program_of_r("Rscript"), Path(__file__).with_name("fit.R")])
+
+
+def program_of_r(name: str) -> str:
+    if (path := shutil.which(name)) is None:
+        raise Absence("skipped: it needs R")
+    return path
 
 
 def library_of_r(bench: Bench) -> str:
-    if shutil.which("R") is None:
-        raise Absence("skipped: it needs R")
-    return bench.output_of(["R", "RHOME"]).strip() + "/lib/libR.so"
+    return bench.output_of([program_of_r("R"), "RHOME"]).strip() + "/lib/libR.so"
 
 
 def linpack_fits(bench: Bench) -> Iterator[Row]:
