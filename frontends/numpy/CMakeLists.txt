@@ -6,7 +6,7 @@ if(NOT SHUNT_HAS_PYTHON)
 endif()
 
 # It is loaded into every Python that imports NumPy. It sees the runtime's headers, but links none of its code.
-set(hooks arrays casts copies grid hook in_python indexing loops matrices measures memory module random/pcg64 random/twister reductions runtime short_cuts stacks sweep timings trial
+set(hooks arrays casts copies element_gather grid hook in_python indexing loops matrices measures memory module random/pcg64 random/twister reductions runtime short_cuts stacks sweep timings trial
   ufunc_call ufuncs vectors)
 list(TRANSFORM hooks REPLACE ".+" "hooks/\\0.cpp")
 set(statements allocations bytecode calls counted_loops downloads error_state instructions interpreter lines offers pending reach recording

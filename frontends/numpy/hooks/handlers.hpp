@@ -50,6 +50,10 @@ PyObject* assign(PyArrayObject* target, PyObject* value, FunctionRef<PyObject*()
 bool hook_indexing(bool takes_slices, bool takes_arrays);
 PyObject* serve_take(const Call& call, npy_intp size);
 
+// element_gather.cpp
+/// `array[indices]`, for a tuple of indices.
+PyObject* gather_elements(PyObject* array, PyObject* indices, FunctionRef<PyObject*()> original);
+
 // stacks.cpp
 /// `kind` is "products", "transforms" or "factorisations". The name is kept.
 bool hook_loops(PyObject* gufunc, const char* name, std::string_view kind);

@@ -29,7 +29,7 @@ struct DescriptorLayout {
 };
 
 constexpr unsigned long has_vectorcall = 1UL << 11;
-constexpr size_t most_hooks = 128;
+constexpr size_t most_hooks = 192;
 
 std::array<Hook, most_hooks>& hooks = *new std::array<Hook, most_hooks>;
 size_t hook_count = 0;

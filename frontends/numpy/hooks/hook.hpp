@@ -73,12 +73,14 @@ class Call : public Arguments {
 /// What makes a call large.
 enum class Measure {
   elements,        ///< of its largest array, or of the first in a list
+  inner_elements,  ///< the same inside another hooked call, and none in the program's own
   pairs,           ///< the rows of its first matrix, times the elements of its second or else of itself
   product,         ///< of the elements of a method's two arrays
   stack,           ///< the elements of its first array, if that has more than two axes
   terms,           ///< the products that an `einsum` adds up, or a `matmul` of stacks
   size,            ///< what a method's first parameter, `size`, asks for, or else its `out`
-  size_after_two,  ///< the same, if two parameters come before it
+  size_after_one,  ///< what `size` asks for after one parameter, or else that parameter's elements
+  size_after_two,  ///< the same after two
 };
 
 struct Hook {

@@ -247,6 +247,8 @@ PyObject* gather(PyArrayObject* array, int axis, PyArrayObject* indices, Functio
 }
 
 PyObject* get_item(PyObject* self, PyObject* index) {
+  if (PyTuple_CheckExact(index) && Py_SIZE(index) > 0 && PyArray_CheckExact(PyTuple_GetItem(index, 0)))
+    return gather_elements(self, index, [&] { return original_get(self, index); });
   if (!PyArray_CheckExact(index)) return original_get(self, index);
   const npy_intp size = elements_in(index);
   const bool may_be_large = size >= fewest_to_index || (size > 0 && PyArray_NDIM(as_array(self)) > 1 &&

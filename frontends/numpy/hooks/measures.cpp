@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "frontends/numpy/hooks/hook.hpp"
+#include "frontends/numpy/hooks/trial.hpp"
 
 namespace shunt::numpy {
 namespace {
@@ -64,7 +65,7 @@ npy_intp terms_of_einsum(std::string_view subscripts, std::span<PyObject* const>
 
 npy_intp measured(const Call& call) {
   const std::span<PyObject* const> values = call.values();
-  if (values.empty()) return 0;
+  if (values.empty() || (call.hook.measure == Measure::inner_elements && context().name == nullptr)) return 0;
   npy_intp size = 0;
   if (call.hook.measure == Measure::product) {
     return values.size() == 3 &&
@@ -93,8 +94,10 @@ npy_intp measured(const Call& call) {
   }
   if (call.hook.measure == Measure::size)
     return std::max(draws_in(call.argument(1, "size")), draws_in(call.argument(3, "out")));
-  if (call.hook.measure == Measure::size_after_two) return draws_in(call.argument(3, "size"));
   for (PyObject* value : values) size = std::max(size, elements_in(value));
+  if (call.hook.measure == Measure::size_after_one || call.hook.measure == Measure::size_after_two)
+    return std::max(size,
+                    draws_in(call.argument(call.hook.measure == Measure::size_after_one ? 2 : 3, "size")));
   if (size > 0 || call.hook.on_threads == nullptr) return size;
   if (PyList_CheckExact(values[0]) && PyList_Size(values[0]) > 0)
     return elements_in(PyList_GetItem(values[0], 0));

@@ -48,8 +48,9 @@ PyObject* hook_function(PyObject* /*module*/, PyObject* arguments) {
     return PyErr_Format(PyExc_ValueError, "there is no hook named %s", way);
   hook.name = name;
   hook.serve = native->serve;
-  constexpr std::string_view measures[]{"elements", "pairs", "product",       "stack",
-                                        "terms",    "size",  "size_after_two"};
+  constexpr std::string_view measures[]{"elements", "inner_elements", "pairs",
+                                        "product",  "stack",          "terms",
+                                        "size",     "size_after_one", "size_after_two"};
   hook.measure = static_cast<Measure>(std::ranges::find(measures, measure) - std::begin(measures));
   hook.least = least_size(hook.least);
   hook.on_a_device = kept_or_null(hook.on_a_device);

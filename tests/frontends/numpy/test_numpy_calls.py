@@ -25,7 +25,7 @@ FAMILIES = {
     "copies": (2500, "copy astype repeat roll concatenate"),
     "everyday_functions": (2400, "copy rint"),
     "indexing": (1000, "mask take"),
-    "sorting": (1000, "sort argsort partition median percentile"),
+    "sorting": (1000, "sort argsort partition argpartition median percentile"),
     "searching": (400, "searchsorted interp"),
     "counting": (600, "cumsum histogram bincount"),
     "linear_algebra": (500, "inv cholesky det slogdet solve eigh eigvalsh svd qr lstsq matmul tensordot cov"),
@@ -38,7 +38,12 @@ FAMILIES = {
     "windows": (600, "rank_filter min_or_max_filter spline_filter1d map_coordinates convolve"),
     "neighbours": (200, "nearest_neighbours neighbours_in_ball"),
     "draws": (400, "random standard_normal normal uniform integers"),
-    "legacy_draws": (300, "random standard_normal normal uniform"),
+    "legacy_draws": (600, "random standard_normal normal uniform integers exponential lognormal"),
+    "distributions": (900, "beta binomial gamma poisson standard_t exponential normal uniform"),
+    "elements": (800, "take"),
+    "missing_values": (500, "nanmedian nanpercentile nanquantile"),
+    "distinct_values": (300, "unique lexsort"),
+    "signals": (300, "lfilter medfilt2d"),
 }
 ON_DEVICES = {
     "transforms": "fft",

@@ -1,70 +1,20 @@
-// Draws from one PCG64 stream on several threads, with the bits and the final state of a draw on one.
-//
-// The generator can jump to any word of its stream. But a normal draw takes more than one word now and then,
-// so nobody knows where the millionth begins. Each thread enters the stream at a word of its own and draws
-// from there. Within a draw or two it falls into step with the true sequence, and the thread before it shows
-// where.
+// The draws of a `Generator` with a PCG64, and so of `default_rng`.
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <utility>
-#include <vector>
 
-#include "frontends/numpy/hooks/handlers.hpp"
+#include "frontends/numpy/hooks/random/drawing.hpp"
 #include "frontends/numpy/hooks/random/ziggurat.hpp"
 
 namespace shunt::numpy {
 namespace {
 
-using Wide = __uint128_t;
-
-double fraction_of(uint64_t word) { return static_cast<double>(static_cast<int64_t>(word >> 11)) * 0x1p-53; }
-
-struct Stream {
-  static constexpr Wide multiplier = (Wide{0x2360ED051FC65DA4U} << 64) | 0x4385DF649FCCF645U;
-
-  static uint64_t word_of(Wide state) {
-    return std::rotr(static_cast<uint64_t>(state >> 64) ^ static_cast<uint64_t>(state),
-                     static_cast<int>(state >> 122));
-  }
-
-  uint64_t next_word() {
-    state = (state * multiplier) + increment;
-    ++words;
-    return word_of(state);
-  }
-
-  uint32_t next_half() {
-    if (std::exchange(has_half, false)) return half;
-    const uint64_t word = next_word();
-    has_half = true;
-    half = static_cast<uint32_t>(word >> 32);
-    return static_cast<uint32_t>(word);
-  }
-
-  /// Squaring the map of one step gives that of two.
-  [[nodiscard]] Stream ahead_by(int64_t count) const {
-    Stream later = *this;
-    later.words += count;
-    later.has_half = false;
-    for (Wide factor = multiplier, addend = increment; count > 0;
-         count /= 2, addend *= factor + 1, factor *= factor) {
-      if (count % 2 != 0) later.state = (later.state * factor) + addend;
-    }
-    return later;
-  }
-
-  /// In halves of words.
-  [[nodiscard]] int64_t position() const { return (2 * words) - (has_half ? 1 : 0); }
-
-  Wide state;
-  Wide increment;
-  bool has_half;
-  uint32_t half;
-  int64_t words;
-};
+// Where nearly every number takes one word, or one half, a part is in step at once.
+constexpr npy_intp few_draws = 8;
+// A gamma draw nearly always takes two words, and a beta draw four. A part that begins inside one stays out
+// of step for some hundred draws.
+constexpr npy_intp many_draws = 1024;
 
 /// One of the functions that numpy.random exports for C, which take up to two parameters.
 template <class Real>
@@ -72,12 +22,9 @@ struct Distribution {
   using Number = Real;
   static constexpr npy_intp most_for_each_word = 8 / sizeof(Real);
 
-  /// Draws up to `most` numbers, while the stream is before `end`. Gives how many.
   npy_intp fill(Stream& callers, Real* numbers, npy_intp most, int64_t end) const {
     Stream stream = callers;
-    bitgen_t source{&stream, [](void* own) { return static_cast<Stream*>(own)->next_word(); },
-                    [](void* own) { return static_cast<Stream*>(own)->next_half(); },
-                    [](void* own) { return fraction_of(static_cast<Stream*>(own)->next_word()); }, nullptr};
+    bitgen_t source = stream.as_generator();
     npy_intp count = 0;
     while (count < most && stream.position() < end) {
       if (ziggurat != nullptr) {
@@ -135,6 +82,35 @@ struct Distribution {
   double first;
   double second;
   const Ziggurat* ziggurat;  ///< null unless it stands for the function
+  npy_intp draws_to_join = ziggurat != nullptr ? few_draws : many_draws;
+};
+
+/// One of those that give integers.
+struct Counts {
+  using Number = int64_t;
+  static constexpr npy_intp most_for_each_word = 1;
+  static constexpr npy_intp draws_to_join = many_draws;
+
+  npy_intp fill(Stream& callers, int64_t* numbers, npy_intp most, int64_t end) const {
+    const auto usual = reinterpret_cast<int64_t (*)(bitgen_t*, double, double)>(function);
+    const auto binomial = reinterpret_cast<int64_t (*)(bitgen_t*, double, int64_t, void*)>(function);
+    // Where a binomial draw keeps what it has worked out from its parameters. NumPy needs half of it.
+    std::array<double, 36> constants{};
+    Stream stream = callers;
+    bitgen_t source = stream.as_generator();
+    npy_intp count = 0;
+    for (; count < most && stream.position() < end; ++count) {
+      numbers[count] = is_binomial ? binomial(&source, second, static_cast<int64_t>(first), constants.data())
+                                   : usual(&source, first, second);
+    }
+    callers = stream;
+    return count;
+  }
+
+  void* function;
+  double first;
+  double second;
+  bool is_binomial;
 };
 
 /// Fewer than 2^32 neighbouring integers, by Lemire's method.
@@ -142,6 +118,7 @@ template <class Integer>
 struct Integers {
   using Number = Integer;
   static constexpr npy_intp most_for_each_word = 2;
+  static constexpr npy_intp draws_to_join = few_draws;
 
   npy_intp fill(Stream& callers, Integer* numbers, npy_intp most, int64_t end) const {
     const uint32_t least_fair_rest = (0U - choices) % choices;
@@ -161,104 +138,9 @@ struct Integers {
   uint32_t choices;
 };
 
-template <class Source>
-class Drawing {
- public:
-  using Number = Source::Number;
-
-  Drawing(Stream& stream, const Source& distribution, const Split& split)
-      : stream_(stream), distribution_(distribution), split_(split) {}
-
-  /// For the uniform distribution, which takes the same of the stream for each number.
-  void fill_evenly(std::span<Number> numbers) {
-    const npy_intp lead = stream_.has_half ? distribution_.fill(stream_, numbers.data(), 1, INT64_MAX) : 0;
-    const npy_intp rest = std::ssize(numbers) - lead;
-    const Stream start = stream_;
-    split_.run_over((rest + for_each_word - 1) / for_each_word, 8, [&](npy_intp begin, npy_intp end) {
-      Stream own = start.ahead_by(begin);
-      const npy_intp last = std::min(end * for_each_word, rest);
-      npy_intp done = begin * for_each_word;
-      if (for_each_word == 1)
-        done += distribution_.fill_with_uniform(own, numbers.data() + done, last - done);
-      distribution_.fill(own, numbers.data() + lead + done, last - done, INT64_MAX);
-      if (last == rest) stream_ = own;
-    });
-  }
-
-  /// False if there is no memory.
-  bool fill_unevenly(std::span<Number> numbers) {
-    // A part stays in its thread's cache until it is known where it goes.
-    constexpr npy_intp most_words = 1 << 15;
-    const npy_intp fewest_words = preload.is_forced ? 2 * remembered : 1 << 10;
-    const npy_intp count = preload.is_forced ? split_.tasks : split_.threads;
-    const auto words_for = [&](npy_intp left) {
-      return std::min(most_words, (left - 1) / for_each_word / count);
-    };
-    const npy_intp room = (words_for(std::ssize(numbers)) * for_each_word) + 1;
-    const auto bytes = static_cast<size_t>(count * room) * sizeof(Number);
-    auto* scratch = static_cast<Number*>(allocate_scratch(bytes));
-    if (scratch == nullptr) return false;
-    std::vector<Part> parts(static_cast<size_t>(count));
-    for (npy_intp index = 0; index < count; ++index) parts[index].numbers = scratch + (index * room);
-    while (words_for(std::ssize(numbers)) >= fewest_words)
-      numbers = numbers.subspan(fill_round(parts, words_for(std::ssize(numbers)), numbers.data()));
-    distribution_.fill(stream_, numbers.data(), std::ssize(numbers), INT64_MAX);
-    free_scratch(scratch, bytes);
-    return true;
-  }
-
- private:
-  static constexpr npy_intp for_each_word = Source::most_for_each_word;
-  static constexpr int remembered = 8;
-
-  struct alignas(64) Part {
-    Number* numbers;
-    npy_intp count;
-    std::array<int64_t, remembered> beginnings;  ///< of its first draws
-    Stream after;
-    npy_intp skipped;
-    Number* target;
-  };
-
-  void draw_part(Part& part, Stream stream, int64_t end) const {
-    part.count = 0;
-    for (int64_t& beginning : part.beginnings) {
-      beginning = stream.position();
-      part.count += distribution_.fill(stream, part.numbers + part.count, 1, end);
-    }
-    part.count += distribution_.fill(stream, part.numbers + part.count, NPY_MAX_INTP, end);
-    part.after = stream;
-  }
-
-  size_t fill_round(std::vector<Part>& parts, npy_intp words, Number* numbers) {
-    const Stream start = stream_;
-    const auto end_of = [&](int64_t index) { return 2 * (start.words + ((index + 1) * words)); };
-    split_.run(std::ssize(parts), [&](int64_t index) {
-      draw_part(parts[index], index == 0 ? start : start.ahead_by(index * words), end_of(index));
-    });
-    Number* target = numbers;
-    for (npy_intp index = 0; index < std::ssize(parts); ++index) {
-      Part& part = parts[index];
-      part.skipped = std::ranges::find(part.beginnings, stream_.position()) - part.beginnings.begin();
-      if (part.skipped >= std::min<npy_intp>(remembered, part.count))
-        draw_part(part, stream_, end_of(index)), part.skipped = 0;
-      part.target = std::exchange(target, target + part.count - part.skipped);
-      stream_ = part.after;
-    }
-    split_.run(std::ssize(parts), [&](int64_t index) {
-      const Part& part = parts[index];
-      std::copy(part.numbers + part.skipped, part.numbers + part.count, part.target);
-    });
-    return static_cast<size_t>(target - numbers);
-  }
-
-  Stream& stream_;
-  const Source& distribution_;
-  const Split& split_;
-};
-
 struct Way {
-  void* function;
+  std::string_view name;
+  void* function;  ///< null for "integers"
   double first;
   double second;
   bool is_even;
@@ -278,9 +160,16 @@ bool draw_integers_into(PyArrayObject* array, Stream& stream, const Way& way) {
   return Drawing(stream, integers, *context().split).fill_unevenly(numbers);
 }
 
+bool draw_counts_into(PyArrayObject* array, Stream& stream, const Way& way) {
+  const Counts counts{way.function, way.first, way.second, way.name == "random_binomial"};
+  const std::span<int64_t> numbers = numbers_in<int64_t>(array);
+  const WithoutTheGil released;
+  return Drawing(stream, counts, *context().split).fill_unevenly(numbers);
+}
+
 template <class Real>
 bool draw_into(PyArrayObject* array, Stream& stream, const Way& way) {
-  const auto [function, first, second, is_even, ziggurat] = way;
+  const auto [name, function, first, second, is_even, ziggurat] = way;
   const Distribution<Real> distribution{reinterpret_cast<Real (*)(bitgen_t*, double, double)>(function),
                                         first, second, ziggurat};
   const std::span<Real> numbers = numbers_in<Real>(array);
@@ -300,13 +189,13 @@ struct Pcg64 {
 bool draw_from(Pcg64& source, PyArrayObject* array, const Way& way) {
   std::array<Wide, 2> wide{};
   std::memcpy(wide.data(), source.state_and_increment, sizeof wide);
-  // A draw in double precision takes whole words, and leaves a half that is waiting where it is.
-  const bool takes_halves = PyArray_TYPE(array) != NPY_DOUBLE;
+  // The others take whole words, and leave a half that is waiting where it is.
+  const bool takes_halves = PyArray_TYPE(array) == NPY_FLOAT || way.function == nullptr;
   Stream stream{wide[0], wide[1], takes_halves && source.has_half != 0, source.half};
   const bool is_wide = PyArray_ITEMSIZE(array) == 8;
-  const auto fill = PyArray_ISFLOAT(array)
-                        ? (is_wide ? draw_into<double> : draw_into<float>)
-                        : (is_wide ? draw_integers_into<int64_t> : draw_integers_into<int32_t>);
+  auto fill = draw_counts_into;
+  if (PyArray_ISFLOAT(array)) fill = is_wide ? draw_into<double> : draw_into<float>;
+  if (way.function == nullptr) fill = is_wide ? draw_integers_into<int64_t> : draw_integers_into<int32_t>;
   if (!fill(array, stream, way)) return false;
   std::memcpy(source.state_and_increment, &stream.state, sizeof stream.state);
   if (takes_halves) source.has_half = static_cast<int>(stream.has_half);
@@ -339,13 +228,14 @@ PyObject* draw(PyObject* /*module*/, PyObject* arguments) {
   if (array == nullptr || !PyArray_ISONESEGMENT(array) || !PyArray_ISWRITEABLE(array) || size_of(array) == 0)
     Py_RETURN_FALSE;
   const int type = PyArray_TYPE(array);
-  if (std::string_view(name) == "integers" ? type != NPY_INT32 && type != NPY_INT64
-                                           : function == nullptr || (type != NPY_FLOAT && type != NPY_DOUBLE))
+  Way way{name, function, first, second, is_even != 0};
+  if (way.name == "integers"
+          ? type != NPY_INT32 && type != NPY_INT64
+          : function == nullptr || (type != NPY_FLOAT && type != NPY_DOUBLE && type != NPY_INT64))
     Py_RETURN_FALSE;
 
-  Way way{function, first, second, is_even != 0};
-  if (std::string_view(name) == "random_standard_uniform") way.first = 0, way.second = 1;
-  if (!way.is_even && PyArray_TYPE(array) == NPY_DOUBLE && standard_normal != nullptr) {
+  if (way.name == "random_standard_uniform") way.first = 0, way.second = 1;
+  if ((way.name == "random_normal" || way.name == "random_standard_normal") && standard_normal != nullptr) {
     static const Ziggurat ziggurat(reinterpret_cast<Ziggurat::Function>(standard_normal));
     // Adding -0 changes no number.
     if (function == standard_normal) way.first = -0.0, way.second = 1;

@@ -1,9 +1,11 @@
 // The draws of `RandomState`, and so of `np.random.rand` and its kin, with their bits and their final state.
 //
 // Its Mersenne Twister has no cheap way to jump ahead. So one thread makes all the words, a block at a time
-// and with vectors, and the other threads share only the logarithms of normal draws.
+// and with vectors, and the other threads share only the logarithms and exponentials.
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <string_view>
 
 #include "frontends/numpy/hooks/handlers.hpp"
 
@@ -99,23 +101,38 @@ void turn_points_into_normal(double* numbers, npy_intp pairs, Scale scale) {
   }
 }
 
-using Fill = void (*)(Twister& twister, double* numbers, npy_intp count, Scale scale, bool gives_points);
-
-[[gnu::flatten]] void fill_plainly(Twister& twister, double* numbers, npy_intp count, Scale scale,
-                                   bool gives_points) {
-  gives_points ? fill_with_points(twister, numbers, count)
-               : fill_with_uniform(twister, numbers, count, scale);
+/// The scale gives the least integer and the number of choices. A word is cut to the bits that those need,
+/// and dropped if it is still too large.
+template <class Integer>
+void fill_with_integers(Twister& twister, Integer* numbers, npy_intp count, Scale scale) {
+  const auto least = static_cast<int64_t>(scale.offset);
+  const auto greatest = static_cast<uint32_t>(scale.factor - 1);
+  const uint32_t mask = UINT32_MAX >> std::countl_zero(greatest);
+  std::array<uint32_t, 2 * numbers_at_a_time> words;
+  for (npy_intp done = 0; done < count;) {
+    const npy_intp taken = std::min(std::ssize(words), count - done);
+    twister.fill(words.data(), taken);
+    for (npy_intp at = 0; at < taken; ++at) {
+      numbers[done] = static_cast<Integer>(least + (words[at] & mask));
+      done += static_cast<npy_intp>((words[at] & mask) <= greatest);
+    }
+  }
 }
 
 #ifdef __x86_64__
-[[gnu::flatten, gnu::target("avx2")]] void fill_with_avx2(Twister& twister, double* numbers, npy_intp count,
-                                                          Scale scale, bool gives_points) {
-  fill_plainly(twister, numbers, count, scale, gives_points);
+template <class Fill>
+[[gnu::flatten, gnu::target("avx2")]] void with_avx2(const Fill& fill) {
+  fill();
 }
-Fill widest_fill() { return __builtin_cpu_supports("avx2") ? fill_with_avx2 : fill_plainly; }
-#else
-Fill widest_fill() { return fill_plainly; }
 #endif
+
+template <class Fill>
+[[gnu::flatten]] void with_widest_vectors(const Fill& fill) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return with_avx2(fill);
+#endif
+  fill();
+}
 
 /// Normal numbers come in pairs, and a `RandomState` keeps the second of one for its next draw.
 struct Spare {
@@ -142,7 +159,7 @@ void draw_normal(Twister& twister, Spare& spare, std::span<double> numbers, Scal
     numbers = numbers.subspan(1);
   }
   const npy_intp pairs = std::ssize(numbers) / 2;
-  widest_fill()(twister, numbers.data(), 2 * pairs, scale, true);
+  with_widest_vectors([&] { fill_with_points(twister, numbers.data(), 2 * pairs); });
   context().split->run_over(pairs, 4, [&](npy_intp begin, npy_intp end) {
     turn_points_into_normal(numbers.data() + (2 * begin), end - begin, scale);
   });
@@ -155,30 +172,56 @@ void draw_normal(Twister& twister, Spare& spare, std::span<double> numbers, Scal
   spare.number = last[1];
 }
 
+template <class Function>
+void apply_to(std::span<double> numbers, const Function& function) {
+  context().split->run_over(std::ssize(numbers), 8, [&](npy_intp begin, npy_intp end) {
+    std::transform(numbers.begin() + begin, numbers.begin() + end, numbers.begin() + begin, function);
+  });
+}
+
+void draw_into(PyArrayObject* array, std::string_view distribution, Scale scale, Twister& twister,
+               Spare& spare) {
+  const npy_intp count = size_of(array);
+  void* data = PyArray_DATA(array);
+  if (distribution == "integers") {
+    return with_widest_vectors([&] {
+      PyArray_TYPE(array) == NPY_INT32
+          ? fill_with_integers(twister, static_cast<int32_t*>(data), count, scale)
+          : fill_with_integers(twister, static_cast<int64_t*>(data), count, scale);
+    });
+  }
+  const std::span numbers(static_cast<double*>(data), static_cast<size_t>(count));
+  if (distribution.ends_with("normal")) {
+    draw_normal(twister, spare, numbers, scale);
+    if (distribution == "lognormal") apply_to(numbers, [](double normal) { return std::exp(normal); });
+    return;
+  }
+  const bool is_uniform = distribution == "uniform";
+  with_widest_vectors(
+      [&] { fill_with_uniform(twister, numbers.data(), count, is_uniform ? scale : Scale{1, -1}); });
+  if (!is_uniform) apply_to(numbers, [=](double uniform) { return scale(-std::log(uniform)); });
+}
+
 }  // namespace
 
 PyObject* draw_from_twister(PyObject* /*module*/, PyObject* arguments) {
   Scale scale{};
-  int is_normal = 0;
+  const char* distribution = nullptr;
   PyObject* given = nullptr;
   PyObject* state = nullptr;
   PyObject* capsule = nullptr;
   PyObject* lock = nullptr;
-  if (PyArg_ParseTuple(arguments, "(dd)pOOOO", &scale.offset, &scale.factor, &is_normal, &given, &state,
+  if (PyArg_ParseTuple(arguments, "s(dd)OOOO", &distribution, &scale.offset, &scale.factor, &given, &state,
                        &capsule, &lock) == 0)
     return nullptr;
   const auto* generator = static_cast<const bitgen_t*>(PyCapsule_GetPointer(capsule, "BitGenerator"));
   if (generator == nullptr) return nullptr;
   Spare* spare = Spare::in(state, *generator);
-  const std::span numbers(static_cast<double*>(PyArray_DATA(as_array(given))),
-                          static_cast<size_t>(size_of(as_array(given))));
-  if (spare == nullptr || numbers.empty()) Py_RETURN_FALSE;
+  if (spare == nullptr || size_of(as_array(given)) == 0) Py_RETURN_FALSE;
   if (!Object(PyObject_CallMethod(lock, "acquire", nullptr))) return nullptr;
   {
     const WithoutTheGil released;
-    Twister& twister = *static_cast<Twister*>(generator->state);
-    is_normal != 0 ? draw_normal(twister, *spare, numbers, scale)
-                   : widest_fill()(twister, numbers.data(), std::ssize(numbers), scale, false);
+    draw_into(as_array(given), distribution, scale, *static_cast<Twister*>(generator->state), *spare);
   }
   if (!Object(PyObject_CallMethod(lock, "release", nullptr))) return nullptr;
   Py_RETURN_TRUE;

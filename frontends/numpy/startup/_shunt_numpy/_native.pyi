@@ -101,12 +101,12 @@ def draw(
     """Locks a PCG64, draws and advances it, with no signal handler in between. False if it has not drawn."""
 
 def draw_from_twister(
+    distribution: str,
     scale: tuple[float, float],
-    is_normal: bool,
     output: _Array,
     state: object,
     capsule: object,
     lock: object,
     /,
 ) -> bool:
-    """The same for a `RandomState` with an MT19937. The output is a new array of float64."""
+    """The same for a `RandomState` with an MT19937. The output is a new array of the distribution's type."""

@@ -11,7 +11,7 @@ from .parts import Array, Function, Index, axis_in, ranges, require, require_pla
 
 SAMPLES_FOR_EACH_BUCKET = 64
 # These use only the values that `partition` has put in place, and not the order of the rest.
-SELECTIONS = ("median", "percentile", "quantile")
+SELECTIONS = "median", "percentile", "quantile", "nanmedian", "nanpercentile", "nanquantile"
 
 
 def _is_stable(options: dict[str, Any]) -> bool:
@@ -106,17 +106,38 @@ def argsort(
         run(lambda slab: np.copyto(result[slab], a[slab].argsort(axis, **options)), slabs(a, but=[axis]))
         return result
 
-    # The order in which an unstable sort leaves equal keys is the original's own.
-    require(is_stable or not _has_ties(_sample_of(a, 1 << 13)))
+    # The order in which an unstable sort leaves equal keys is the original's own. `unique` ignores it.
+    allows_ties = is_stable or (_native.outermost_name() == "unique" and a.dtype.kind in "iu")
+    require(allows_ties or not _has_ties(_sample_of(a, 1 << 13)))
     keys, buckets = _buckets(a, result, is_stable)
 
     def sort_bucket(bucket: slice) -> None:
         places = keys[bucket].argsort(**options)
-        require(is_stable or not _has_ties(keys[bucket].take(places)))
+        require(allows_ties or not _has_ties(keys[bucket].take(places)))
         result[bucket] = result[bucket].take(places)
 
     run(sort_bucket, buckets)
     return result
+
+
+def lexsort(_: Function, keys: Any, axis: Any = -1) -> Array:
+    require(type(keys) in (list, tuple) or (_native.is_plain(keys) and keys.ndim == 2))
+    require_plain(*keys)
+    require(all(key.shape == (keys[0].size,) for key in keys) and axis_in(axis, 1) == 0)
+    order: Array = keys[0].argsort(kind="stable")
+    for key in keys[1:]:
+        order = order[key[order].argsort(kind="stable")]
+    return order
+
+
+def unique(function: Function, ar: Array, *flags: Any, **options: Any) -> Any:
+    """The calls that it makes are shared out."""
+    require_plain(ar)
+    require(ar.dtype.kind in "iu" and all(type(each) is bool for each in (*flags, *options.values())))
+    if flags or options:
+        return function(ar, *flags, **options)
+    # For the values alone, NumPy 2.3 and later would use a hash table, on one thread.
+    return function(ar, return_counts=True)[0]
 
 
 def _places_of(kth: Any, length: int) -> Array:
@@ -141,6 +162,17 @@ def partition(
     wanted = [(each, places[(places >= each.start) & (places < each.stop)] - each.start) for each in buckets]
     run(lambda each: moved[each[0]].partition(each[1]), [each for each in wanted if each[1].size > 0])
     a[...] = moved
+
+
+def argpartition(
+    function: Function, a: Array, /, kth: Any, axis: Any = -1, kind: str = "introselect", order: None = None
+) -> Array:
+    require_plain(a)
+    require(kind == "introselect" and order is None and type(kth) in (int, list, tuple, np.intp))
+    axis = axis_in(axis, a.ndim)
+    result = np.empty(a.shape, np.intp)
+    run(lambda slab: np.copyto(result[slab], function(a[slab], kth, axis)), slabs(a, but=[axis]))
+    return result
 
 
 def _sorted_on_a_device(a: Array, axis: int) -> Array:

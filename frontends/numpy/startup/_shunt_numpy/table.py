@@ -37,16 +37,20 @@ FACTORISATIONS = """cholesky_lo cholesky_up det eig eigh_lo eigh_up eigvals eigv
     lstsq lstsq_m lstsq_n qr_complete qr_r_raw qr_r_raw_m qr_r_raw_n qr_reduced slogdet solve solve1
     svd svd_f svd_s svd_m svd_m_f svd_m_s svd_n svd_n_f svd_n_s"""
 # These keep no state between calls, and so may run on several threads.
-SPECIAL = """beta betaln chdtr chdtrc dawsn digamma ellipe ellipk entr erf erfc erfcx erfi erfinv exp1 expi
-    expit expm1 exprel fresnel gamma gammainc gammaincc gammaln hankel1 hankel2 i0 i0e i1 i1e iv ive j0 j1 jv
-    k0 k0e k1 k1e kl_div kv kve log1p log_expit log_ndtr loggamma logit ndtr ndtri psi rel_entr sici
-    voigt_profile wofz xlog1py xlogy y0 y1 yv"""
+SPECIAL = """airy beta betainc betaincinv betaln chdtr chdtrc dawsn digamma ellipe ellipj ellipk entr erf
+    erfc erfcinv erfcx erfi erfinv eval_chebyt eval_genlaguerre eval_hermite eval_legendre exp1 expi expit
+    expm1 exprel fdtr fdtrc fresnel gamma gammainc gammaincc gammainccinv gammaincinv gammaln hankel1
+    hankel2 i0 i0e i1 i1e iv ive j0 j1 jv k0 k0e k1 k1e kl_div kv kve log1p log_expit log_ndtr loggamma
+    logit ndtr ndtri pdtr pdtrc psi rel_entr sici stdtr voigt_profile wofz xlog1py xlogy y0 y1 yv _lambertw"""
 METRICS = "braycurtis canberra chebyshev cityblock euclidean minkowski sqeuclidean".split()  # noqa: SIM905
 SCIPY_FFTS = "scipy.fft._pocketfft.pypocketfft", "scipy.fft._duccfft.pyduccfft"
 NDIMAGE = "scipy.ndimage._nd_image"
+SIGNAL = "scipy.signal._sigtools"
+ONE, TWO = "size_after_one", "size_after_two"
 
 ufuncs = partial(Row, "ufuncs")
 functions = partial(Row, "functions")
+inner = partial(functions, measure="inner_elements")
 pairs = partial(functions, guess=0.4e-9, measure="pairs")
 stacks = partial(functions, "numpy.linalg", guess=5e-8, measure="stack")
 images = partial(functions, NDIMAGE, guess=10e-9)
@@ -56,6 +60,11 @@ draws = partial(Row, "random", "numpy.random", guess=5e-9)
 
 def anywhere(module: str, function: str, way: str, guess: float, name: str = "") -> Row:
     return functions(module, function, name, on_threads=way, on_a_device=f"{way}_on_a_device", guess=guess)
+
+
+def distributions(methods: str, measure: str) -> Row:
+    paths = " ".join(f"Generator.{each}" for each in methods.split())
+    return draws(paths, on_threads="draws.distribution", guess=10e-9, measure=measure)
 
 
 ROWS = (
@@ -77,6 +86,11 @@ ROWS = (
     anywhere("numpy", "ndarray.sort", "sorting.sort", 8e-9),
     anywhere("numpy", "ndarray.argsort", "sorting.argsort", 30e-9),
     anywhere("numpy", "ndarray.partition", "sorting.partition", 5e-9),
+    functions("numpy", "ndarray.argpartition", on_threads="sorting.argpartition", guess=5e-9),
+    functions("numpy", "lexsort", on_threads="sorting.lexsort", guess=100e-9),
+    functions("numpy", "unique", on_threads="sorting.unique", guess=10e-9),
+    functions("numpy", "nanmedian nanpercentile nanquantile", way="name"),
+    inner("numpy", "apply_along_axis", on_threads="missing_values.along_an_axis", guess=50e-9),
     functions("numpy", "ndarray.searchsorted", on_threads="searching.searchsorted", guess=20e-9),
     functions(CORE, "interp", on_threads="searching.interp", guess=20e-9),
     functions("numpy", "ufunc.accumulate", "cumsum", on_threads="counting.accumulate"),
@@ -125,17 +139,25 @@ ROWS = (
     images("rank_filter", on_threads="filters.of_a_rank", guess=100e-9),
     images("geometric_transform", "map_coordinates", on_threads="filters.at_coordinates", guess=20e-9),
     functions(CORE, "correlate correlate2", "convolve", on_threads="filters.of_a_vector", guess=10e-9),
+    functions(SIGNAL, "_linear_filter", "lfilter", on_threads="signals.recursive", guess=5e-9),
+    functions(SIGNAL, "_medfilt2d", "medfilt2d", on_threads="signals.median", guess=100e-9),
     anywhere(NDIMAGE, "correlate1d", "filters.along_an_axis", 10e-9),
     anywhere(NDIMAGE, "correlate", "filters.correlate", 20e-9),
     draws("Generator.random Generator.standard_normal", on_threads="draws.standard", measure="size"),
-    draws("Generator.uniform", on_threads="draws.uniform", measure="size_after_two"),
-    draws("Generator.normal", on_threads="draws.normal", measure="size_after_two"),
-    draws("Generator.integers", on_threads="draws.integers", measure="size_after_two"),
-    draws("Generator.lognormal", on_threads="draws.lognormal", measure="size_after_two"),
-    draws("RandomState.random_sample", "random", on_threads="draws.legacy_random", measure="size"),
-    draws("RandomState.standard_normal", on_threads="draws.legacy_standard_normal", measure="size"),
-    draws("RandomState.uniform", on_threads="draws.legacy_uniform", measure="size_after_two"),
-    draws("RandomState.normal", on_threads="draws.legacy_normal", measure="size_after_two"),
+    distributions("standard_cauchy standard_exponential", "size"),
+    distributions("chisquare geometric pareto poisson power rayleigh standard_gamma standard_t weibull", ONE),
+    distributions(
+        "beta binomial f gamma gumbel laplace logistic lognormal negative_binomial vonmises wald", TWO
+    ),
+    draws("Generator.uniform RandomState.uniform", on_threads="draws.uniform", measure=TWO),
+    draws("Generator.normal RandomState.normal", on_threads="draws.normal", measure=TWO),
+    draws("Generator.exponential RandomState.exponential", on_threads="draws.exponential", measure=ONE),
+    draws("Generator.integers", on_threads="draws.integers", measure=TWO),
+    draws("RandomState.randint", "integers", on_threads="draws.legacy_integers", measure=TWO),
+    draws("RandomState.lognormal", on_threads="draws.legacy_lognormal", measure=TWO),
+    draws("RandomState.random_sample", "random", on_threads="draws.legacy_standard", measure="size"),
+    draws("RandomState.standard_normal", on_threads="draws.legacy_standard", measure="size"),
+    draws("RandomState.standard_exponential", on_threads="draws.legacy_standard", measure="size"),
 )
 
 # A smaller call is over before threads could have started on it.

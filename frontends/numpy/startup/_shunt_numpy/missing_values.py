@@ -1,0 +1,56 @@
+"""Statistics that NumPy works out one line at a time in Python, because each line lacks other values."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from .parts import Array, Function, Strictly, axis_in, require, require_plain
+
+NUMPYS = sys.modules[np.nanmedian.__wrapped__.__globals__["__name__"]]  # type: ignore[attr-defined]
+
+
+def _medians(lines: Array, overwrite_input: Any) -> Any:
+    require(overwrite_input is False)
+    return np.median(lines, -1)
+
+
+def _quantiles(
+    lines: Array, q: Array, overwrite_input: Any, method: Any, weights: Any = None, *weak_q: Any
+) -> Any:
+    require(overwrite_input is False and weights is None and _native.is_plain(q) and type(method) is str)
+    options = {"weak_q": weak_q[0]} if weak_q else {}
+    home = NUMPYS.fnb if hasattr(NUMPYS, "fnb") else NUMPYS.function_base
+    return np.moveaxis(home._quantile_unchecked(lines, q, axis=1, method=method, **options), -1, 0)
+
+
+def along_an_axis(_: Function, for_a_line: Any, axis: Any, array: Array, /, *rest: Any) -> Array:
+    """Sorted lines with equally many values make a matrix with no gaps, which NumPy takes in one call."""
+    require(for_a_line is NUMPYS._nanmedian1d or for_a_line is NUMPYS._nanquantile_1d)
+    for_a_matrix: Function = _medians if for_a_line is NUMPYS._nanmedian1d else _quantiles
+    require_plain(array)
+    require(array.ndim > 1 and array.dtype.char in "fdil" and _native.has_room_for(3 * array.nbytes))
+    axis = axis_in(axis, array.ndim)
+    moved = np.moveaxis(array, axis, -1)
+    lines = moved.copy().reshape(-1, moved.shape[-1])
+    counts = (lines == lines).sum(1)
+    # The first line decides the type of the result, and an empty one has the array's.
+    is_first_empty = counts[0] == 0
+    # Which of two equal zeros is chosen would depend on their order.
+    require(counts.any() and not np.signbit(lines[lines == 0]).any())
+    lines.sort()
+    order = counts.argsort(kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(counts[order])) + 1)
+    empty = groups.pop(0) if counts[order[0]] == 0 else order[:0]
+    with Strictly():
+        found = [for_a_matrix(lines[rows, : counts[rows[0]]], *rest) for rows in groups]
+        shape = found[0].shape[1:]
+        results = np.empty((len(lines), *shape), array.dtype if is_first_empty else found[0].dtype)
+        for rows, values in zip(groups, found, strict=True):
+            results[rows] = values
+    # Each warns. This frame stands where the original's would, so the warning names the same line.
+    for row in empty:
+        results[row] = for_a_line(moved[np.unravel_index(row, moved.shape[:-1])], *rest)
+    own_axes = range(array.ndim - 1, array.ndim - 1 + len(shape))
+    return np.moveaxis(results.reshape(*moved.shape[:-1], *shape), own_axes, range(axis, axis + len(shape)))

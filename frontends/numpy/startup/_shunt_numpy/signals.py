@@ -1,0 +1,48 @@
+"""The filters of scipy.signal."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from .parts import Array, Function, axis_in, ranges, require, require_plain, run, slabs
+
+
+def recursive(function: Function, b: Array, a: Array, x: Array, axis: Any, /, *initial: Array) -> Any:
+    """`lfilter`, which gives the final states too if it is given initial ones."""
+    require_plain(b, a, x, *initial)
+    axis = axis_in(axis, x.ndim)
+    others = [each for each in range(x.ndim) if each != axis]
+    require(all(zi.ndim == x.ndim and all(zi.shape[n] == x.shape[n] for n in others) for zi in initial))
+    parts = slabs(x, but=[axis])
+
+    def filtered(slab: Any) -> list[Array]:
+        found = function(b, a, x[slab], axis, *(zi[slab] for zi in initial))
+        return list(found) if initial else [found]
+
+    first = filtered(tuple(slice(None if each == axis else 1) for each in range(x.ndim)))
+    results = [np.empty(like.shape, own.dtype) for like, own in zip((x, *initial), first, strict=True)]
+
+    def fill(slab: Any) -> None:
+        for result, found in zip(results, filtered(slab), strict=True):
+            result[slab] = found
+
+    run(fill, parts)
+    return tuple(results) if initial else results[0]
+
+
+def median(function: Function, image: Array, window: Array, /) -> Array:
+    """Each band is filtered with the rows around it, whose results are dropped."""
+    require_plain(image, window)
+    require(image.ndim == 2 and window.shape == (2,) and window.dtype.kind == "i" and window.min() > 0)
+    reach = int(window[0]) // 2
+    result = np.empty(image.shape, image.dtype)
+
+    def fill(rows: slice) -> None:
+        first = max(rows.start - reach, 0)
+        result[rows] = function(image[first : rows.stop + reach], window)[
+            rows.start - first : rows.stop - first
+        ]
+
+    run(fill, ranges(len(image), max(1, min(_native.split()[1], len(image) // (8 * reach + 1)))))
+    return result
