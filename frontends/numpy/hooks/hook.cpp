@@ -83,7 +83,9 @@ PyMethodDef* definition_of(PyObject* function, bool& is_a_method) {
   is_a_method = Py_IS_TYPE(function, &PyMethodDescr_Type);
   if (PyMethodDef* builtins = definition_of_builtin(function)) return builtins;
   // Cython's own kind of method begins like a builtin, unless it was built for the limited API.
-  if (!full_name_of(Py_TYPE(function)).ends_with("cython_function_or_method")) return nullptr;
+  const std::string_view kind = full_name_of(Py_TYPE(function));
+  if (!kind.ends_with("cython_function_or_method") && !kind.ends_with("fused_cython_function"))
+    return nullptr;
   PyMethodDef* definition = reinterpret_cast<BuiltinLayout*>(function)->definition;
   Dl_info in_a_library{};
   is_a_method = dladdr(definition, &in_a_library) != 0;

@@ -247,6 +247,9 @@ def signals():
             f"signal.lfilter([1, 0.5], [{choose([1, 2, 0])}, -0.3, 0.1], x, {axis}{choose(['', ', zi'])})",
             f"signal.lfilter(np.float32([1, 0.5]), np.float32([1, 0.3]), x, {axis_of(shape)})",
             f"signal.filtfilt([1, 0.5], [1, -0.3, 0.1], x, {axis}, padlen=2)",
+            f"signal.sosfilt(signal.butter(3, 0.2, output='sos').astype('{choose('fd')}'), x, {axis})",
+            f"signal.sosfilt([[1, 0.5, 0, 1, -0.3, 0.1]], x, {axis}, zi[None])",
+            f"signal.sosfiltfilt(signal.butter(4, 0.2, output='sos'), x, {axis}, padlen=2)",
             f"signal.medfilt2d(x, {choose([1, 3, (5, 1), (3, 7), 41])})",
         ]
     ), names

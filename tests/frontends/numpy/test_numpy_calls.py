@@ -43,7 +43,7 @@ FAMILIES = {
     "elements": (800, "take"),
     "missing_values": (500, "nanmedian nanpercentile nanquantile"),
     "distinct_values": (300, "unique lexsort"),
-    "signals": (300, "lfilter medfilt2d"),
+    "signals": (400, "lfilter sosfilt medfilt2d"),
 }
 ON_DEVICES = {
     "transforms": "fft",

@@ -1,11 +1,12 @@
 """The filters of scipy.signal."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, axis_in, ranges, require, require_plain, run, slabs
+from .parts import Array, Function, axis_in, ranges, require, require_plain, run, run_in_place, slabs
 
 
 def recursive(function: Function, b: Array, a: Array, x: Array, axis: Any, /, *initial: Array) -> Any:
@@ -29,6 +30,13 @@ def recursive(function: Function, b: Array, a: Array, x: Array, axis: Any, /, *i
 
     run(fill, parts)
     return tuple(results) if initial else results[0]
+
+
+def in_sections(function: Function, _: Any, sos: Array, x: Array, zi: Array, /) -> None:
+    """`sosfilt`, which has copied the signals and their states, each into a row that is overwritten here."""
+    require_plain(sos, x, zi)
+    require(len(x) > 1)
+    run_in_place([partial(function, sos, x[rows], zi[rows]) for rows in ranges(len(x))])
 
 
 def median(function: Function, image: Array, window: Array, /) -> Array:

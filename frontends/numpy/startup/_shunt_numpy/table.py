@@ -140,6 +140,7 @@ ROWS = (
     images("geometric_transform", "map_coordinates", on_threads="filters.at_coordinates", guess=20e-9),
     functions(CORE, "correlate correlate2", "convolve", on_threads="filters.of_a_vector", guess=10e-9),
     functions(SIGNAL, "_linear_filter", "lfilter", on_threads="signals.recursive", guess=5e-9),
+    functions("scipy.signal._sosfilt", "_sosfilt", "sosfilt", on_threads="signals.in_sections", guess=5e-9),
     functions(SIGNAL, "_medfilt2d", "medfilt2d", on_threads="signals.median", guess=100e-9),
     anywhere(NDIMAGE, "correlate1d", "filters.along_an_axis", 10e-9),
     anywhere(NDIMAGE, "correlate", "filters.correlate", 20e-9),
@@ -193,9 +194,11 @@ def _install(rows: list[Row]) -> None:
                     int(SHORTEST_SECONDS_IN_PYTHON / row.guess) if row.way == "python" else FEWEST_ELEMENTS
                 )
                 ways = _way(row.on_a_device), _way(row.on_threads)
-                _native.hook_function(
-                    function, row.name or attribute, row.way, row.measure, least, row.guess, *ways
-                )
+                # Cython compiles a generic function once for each type, and calls the one that fits.
+                for compiled in getattr(function, "__signatures__", {"": function}).values():
+                    _native.hook_function(
+                        compiled, row.name or attribute, row.way, row.measure, least, row.guess, *ways
+                    )
 
 
 def _before_fork() -> None:
