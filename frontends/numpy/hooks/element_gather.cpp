@@ -104,6 +104,7 @@ Object gather_on_threads(PyArrayObject* array, const Indices& indices, const Spl
   with_element_of(PyArray_ITEMSIZE(array), [&]<class Element>(Element) {
     constexpr std::array by_rank{gather_block<Element, 1>, gather_block<Element, 2>,
                                  gather_block<Element, 3>};
+    static_assert(by_rank.size() == most_indices);
     const WithoutTheGil released;
     grid.run(split, false, [&](const Block& block) {
       if (!by_rank[table.rank - 1](table, block)) is_in_bounds = false;

@@ -51,7 +51,10 @@ PyObject* hook_function(PyObject* /*module*/, PyObject* arguments) {
   constexpr std::string_view measures[]{"elements", "inner_elements", "pairs",
                                         "product",  "stack",          "terms",
                                         "size",     "size_after_one", "size_after_two"};
-  hook.measure = static_cast<Measure>(std::ranges::find(measures, measure) - std::begin(measures));
+  const auto* found = std::ranges::find(measures, measure);
+  if (found == std::end(measures))
+    return PyErr_Format(PyExc_ValueError, "there is no measure named %s", measure);
+  hook.measure = static_cast<Measure>(found - std::begin(measures));
   hook.least = least_size(hook.least);
   hook.on_a_device = kept_or_null(hook.on_a_device);
   hook.on_threads = kept_or_null(hook.on_threads);

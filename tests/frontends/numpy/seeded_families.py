@@ -214,8 +214,10 @@ def missing_values():
         x[values(shape, "uint8", False) < choose([0, 3, 20])] = np.nan
         if chance(0.3):
             np.moveaxis(x, axis, -1)[choose([0, -1])] = np.nan
+    elif x.dtype.kind == "i" and chance(0.5):
+        x = np.where(x > 0, 2**63 - 1, -(2**63))  # whose differences overflow
     method = choose(["linear"] * 4 + ["nearest", "midpoint", "hazen", "inverted_cdf", "closest_observation"])
-    q = choose([0.3, 1, [0, 0.25, 1], [[0.1], [0.5]], "np.float32(0.7)", "np.float64(0.5)"])
+    q = choose([0.3, 1, [0, 0.25, 1], [[0.1], [0.5]], [], "np.float32(0.7)", "np.float64(0.5)"])
     axes = choose([axis, axis, axis, (0, -1)])
     options = f"{axes}" if name == "nanmedian" else f"{q}, {axes}, method='{method}'"
     return f"np.{name}(x, {options}, keepdims={chance(0.2)})", {"x": x}
@@ -265,7 +267,7 @@ def sorting():
             f"x.sort({axis}, {kind})",
             f"np.argsort(x, {choose([axis, None])}, {kind})",
             f"np.partition(x, {choose([0, -1, [0, 1], 5])}, {axis})",
-            f"np.argpartition(x, {choose([0, -1, [0, 1], 5])}, {axis})",
+            f"np.argpartition(x, {choose([0, -1, [0, 1]] * 3 + [5, [True]])}, {axis})",
             f"np.median(x, {choose([axis, None])})",
             f"np.percentile(x, {choose([30, [0, 2.5, 50, 100]])}, {choose([axis, None])})",
         ]

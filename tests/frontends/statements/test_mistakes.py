@@ -32,6 +32,7 @@ def test_a_module_with_a_syntax_error_and_a_ctrl_c_end_the_program(shunt, place)
     compare(shunt, "a /= b - 2\nimport broken", place, status=1)
     script = """
         import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
         try:
             for step in range(100):
                 a += 1

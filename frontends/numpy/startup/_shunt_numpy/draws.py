@@ -40,11 +40,12 @@ DISTRIBUTIONS: dict[str, dict[str, float | None]] = {
     "wald": {"mean": None, "scale": None},
     "weibull": {"a": None},
 }
+VALID_PARAMETERS = (), (0.3,), (7, 0.3)  # for all of those, by how many they have
 COUNTS = "binomial", "geometric", "negative_binomial", "poisson"
 
 
 def _fill(generator: Any, name: str, parameters: tuple[float, ...], numbers: Array) -> Array:
-    """The name is the method's, or for `RandomState` that of a native distribution."""
+    """The name is that of NumPy's C function without `random_`, or for `RandomState` one of shunt's own."""
     first, second, *_ = *parameters, 0, 0
     if type(generator) is RandomState:
         source = generator._bit_generator
@@ -142,10 +143,10 @@ def legacy_standard(method: Function, generator: Any, /, size: Any = None) -> An
 def _scaled(name: str, generator: Any, offset: Any, factor: Any, size: Any) -> Array:
     """`offset + factor * standard`. So the parameters have no effect on the stream, and may be arrays."""
     if type(offset) in NUMBERS and type(factor) in NUMBERS:
-        scale = _number(offset), _number(factor)
-        require(scale[1] > 0)
+        offset, factor = _number(offset), _number(factor)
+        require(factor > 0)
         has_no_offset = name == "exponential" and type(generator) is Generator
-        return _fill(generator, name, scale[has_no_offset:], _empty(size))
+        return _fill(generator, name, (factor,) if has_no_offset else (offset, factor), _empty(size))
     offset, factor = _numbers(offset), _numbers(factor)
     shape = np.broadcast_shapes(offset.shape, factor.shape)
     numbers = _empty(shape if size is None else size)
@@ -222,7 +223,7 @@ def distribution(method: Function, generator: Any, /, *arguments: Any, **options
     *parameters, size = (defaults | given).values()
     require(all(abs(_number(each)) < 2**53 for each in parameters))
     require(name != "binomial" or type(parameters[0]) in INTEGERS)
-    _require_known(EXPORTED[name], method, generator, (7, 0.3)[2 - len(parameters) :])
+    _require_known(EXPORTED[name], method, generator, VALID_PARAMETERS[len(parameters)])
     # It checks the parameters, even for no numbers.
     method(generator, *parameters, 0)
     return EXPORTED[name](generator, *parameters, size)

@@ -19,7 +19,8 @@ def _medians(lines: Array, overwrite_input: Any) -> Any:
 def _quantiles(
     lines: Array, q: Array, overwrite_input: Any, method: Any, weights: Any = None, *weak_q: Any
 ) -> Any:
-    require(overwrite_input is False and weights is None and _native.is_plain(q) and type(method) is str)
+    require(overwrite_input is False and weights is None and type(method) is str)
+    require_plain(q)
     options = {"weak_q": weak_q[0]} if weak_q else {}
     home = NUMPYS.fnb if hasattr(NUMPYS, "fnb") else NUMPYS.function_base
     return np.moveaxis(home._quantile_unchecked(lines, q, axis=1, method=method, **options), -1, 0)
@@ -30,7 +31,8 @@ def along_an_axis(_: Function, for_a_line: Any, axis: Any, array: Array, /, *res
     require(for_a_line is NUMPYS._nanmedian1d or for_a_line is NUMPYS._nanquantile_1d)
     for_a_matrix: Function = _medians if for_a_line is NUMPYS._nanmedian1d else _quantiles
     require_plain(array)
-    require(array.ndim > 1 and array.dtype.char in "fdil" and _native.has_room_for(3 * array.nbytes))
+    # For integers, NumPy warns of an overflow in the arithmetic on one line's numbers, but not on arrays.
+    require(array.ndim > 1 and array.dtype.char in "fd" and _native.has_room_for(3 * array.nbytes))
     axis = axis_in(axis, array.ndim)
     moved = np.moveaxis(array, axis, -1)
     lines = moved.copy().reshape(-1, moved.shape[-1])

@@ -16,17 +16,17 @@ def recursive(function: Function, b: Array, a: Array, x: Array, axis: Any, /, *i
     others = [each for each in range(x.ndim) if each != axis]
     require(all(zi.ndim == x.ndim and all(zi.shape[n] == x.shape[n] for n in others) for zi in initial))
     parts = slabs(x, but=[axis])
-
-    def filtered(slab: Any) -> list[Array]:
-        found = function(b, a, x[slab], axis, *(zi[slab] for zi in initial))
-        return list(found) if initial else [found]
-
-    first = filtered(tuple(slice(None if each == axis else 1) for each in range(x.ndim)))
-    results = [np.empty(like.shape, own.dtype) for like, own in zip((x, *initial), first, strict=True)]
+    # One sample shows the type of the results.
+    first_line = tuple(slice(None if each == axis else 1) for each in range(x.ndim))
+    sample = function(b, a, x[(slice(1),) * x.ndim], axis, *(zi[first_line] for zi in initial))
+    dtype = (sample[0] if initial else sample).dtype
+    require(_native.has_room_for(x.size * dtype.itemsize))
+    results = [np.empty(like.shape, dtype) for like in (x, *initial)]
 
     def fill(slab: Any) -> None:
-        for result, found in zip(results, filtered(slab), strict=True):
-            result[slab] = found
+        found = function(b, a, x[slab], axis, *(zi[slab] for zi in initial))
+        for result, part in zip(results, found if initial else [found], strict=True):
+            result[slab] = part
 
     run(fill, parts)
     return tuple(results) if initial else results[0]

@@ -124,6 +124,7 @@ def lexsort(_: Function, keys: Any, axis: Any = -1) -> Array:
     require(type(keys) in (list, tuple) or (_native.is_plain(keys) and keys.ndim == 2))
     require_plain(*keys)
     require(all(key.shape == (keys[0].size,) for key in keys) and axis_in(axis, 1) == 0)
+    require(_native.has_room_for(2 * keys[0].size * np.dtype(np.intp).itemsize))
     order: Array = keys[0].argsort(kind="stable")
     for key in keys[1:]:
         order = order[key[order].argsort(kind="stable")]
@@ -131,11 +132,12 @@ def lexsort(_: Function, keys: Any, axis: Any = -1) -> Array:
 
 
 def unique(function: Function, ar: Array, *flags: Any, **options: Any) -> Any:
-    """The calls that it makes are shared out."""
+    """The calls that it makes are shared out. Its `argsort` may leave equal keys in any order."""
     require_plain(ar)
     require(ar.dtype.kind in "iu" and all(type(each) is bool for each in (*flags, *options.values())))
     if flags or options:
         return function(ar, *flags, **options)
+    require(_native.has_room_for(2 * ar.nbytes))
     # For the values alone, NumPy 2.3 and later would use a hash table, on one thread.
     return function(ar, return_counts=True)[0]
 
@@ -168,8 +170,9 @@ def argpartition(
     function: Function, a: Array, /, kth: Any, axis: Any = -1, kind: str = "introselect", order: None = None
 ) -> Array:
     require_plain(a)
-    require(kind == "introselect" and order is None and type(kth) in (int, list, tuple, np.intp))
+    require(kind == "introselect" and order is None)
     axis = axis_in(axis, a.ndim)
+    _places_of(kth, a.shape[axis])
     result = np.empty(a.shape, np.intp)
     run(lambda slab: np.copyto(result[slab], function(a[slab], kth, axis)), slabs(a, but=[axis]))
     return result
