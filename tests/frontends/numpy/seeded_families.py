@@ -204,11 +204,28 @@ def elements():
     ), names
 
 
+def scatters():
+    shape = [choose([1, 2, 5, 9]) for _ in range(choose([1, 2, 2, 3]))]
+    dtype = choose([*REALS, "int64", "int32", choose(TYPES)])
+    wanted = choose([[40], [300], [7, 5]])
+    names = {"x": values(shape, dtype, chance(0.2)) if chance(0.8) else array(shape, dtype), "n": number()}
+    indices = "ijk"[: random.randint(1, len(shape))]
+    for name, length in zip(indices, shape, strict=False):
+        places = values(wanted[choose([0, 0, -1]) :], "intp", False) % (2 * length + chance(0.03)) - length
+        names[name] = places.astype(choose(["intp"] * 6 + ["int8", "int32", "uint8", "uint64", "bool"]))
+    terms = [each if chance(0.9) else 1 for each in [*wanted, *shape[len(indices) :]]]
+    # For a vector, NumPy would read beyond the end of values that lack an axis.
+    names["y"] = array(terms[len(shape) > 1 and chance(0.25) :], dtype if chance(0.8) else None)
+    name = choose(["add"] * 4 + ["subtract", "maximum", "minimum", "multiply"])
+    key = choose([f"({', '.join(indices)})", f"({', '.join(indices)},)"])
+    return f"np.{name}.at(x, {key}, {choose([*'yyyyyyn1', 'x[-1]'])})", names
+
+
 def missing_values():
     name = choose(["nanmedian", "nanpercentile", "nanquantile"])
     shape = [choose([1, 2, 7]) for _ in range(choose([2, 3]))]
     axis = random.randrange(len(shape))
-    shape[axis] = choose([600, 701] if name == "nanmedian" else [1, 2, 5, 40])
+    shape[axis] = choose([600, 701] if name == "nanmedian" and chance(0.5) else [1, 2, 5, 40])
     x = array(shape, choose([*REALS, *REALS, "int64", "float16"]), chance(0.15))
     if x.dtype.kind == "f" and x.flags.writeable:
         x[values(shape, "uint8", False) < choose([0, 3, 20])] = np.nan
@@ -585,6 +602,6 @@ FAMILIES = {
         *(ufuncs, numbers_beside_arrays, special_functions, reductions, short_reductions, copies),
         *(everyday_functions, indexing, sorting, searching, counting, linear_algebra, stacks, einsums),
         *(transforms, distances, sparse_products, filters, windows, neighbours, draws, legacy_draws),
-        *(distributions, elements, missing_values, distinct_values, signals),
+        *(distributions, elements, scatters, missing_values, distinct_values, signals),
     )
 }

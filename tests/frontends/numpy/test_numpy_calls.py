@@ -41,7 +41,8 @@ FAMILIES = {
     "legacy_draws": (600, "random standard_normal normal uniform integers exponential lognormal"),
     "distributions": (900, "beta binomial gamma poisson standard_t exponential normal uniform"),
     "elements": (800, "take"),
-    "missing_values": (500, "nanmedian nanpercentile nanquantile"),
+    "scatters": (2000, "at"),
+    "missing_values": (800, "nanmedian nanpercentile nanquantile"),
     "distinct_values": (300, "unique lexsort"),
     "signals": (400, "lfilter sosfilt medfilt2d"),
 }

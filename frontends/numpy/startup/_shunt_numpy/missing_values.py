@@ -1,6 +1,7 @@
-"""Statistics that NumPy works out one line at a time in Python, because each line lacks other values."""
+"""Statistics along an axis that pass over NaN. NumPy is slow at them, since each line lacks other values."""
 
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,19 @@ from . import _native
 from .parts import Array, Function, Strictly, axis_in, require, require_plain
 
 NUMPYS = sys.modules[np.nanmedian.__wrapped__.__globals__["__name__"]]  # type: ignore[attr-defined]
+SHORTEST_LINE_TAKEN_ALONE = 600  # by NumPy's `nanmedian`
+
+
+def _sorted_lines(array: Array, axis: int) -> tuple[Array, Array]:
+    """A row for each line, with its NaN last, and how many other values each has."""
+    # For integers, NumPy warns of an overflow in the arithmetic on one line's numbers, but not on arrays.
+    require(array.ndim > 1 and array.dtype.char in "fd" and _native.has_room_for(3 * array.nbytes))
+    lines = np.moveaxis(array, axis, -1).copy().reshape(-1, array.shape[axis])
+    # Which of two equal zeros is chosen would depend on their order.
+    require(not np.signbit(lines[lines == 0]).any())
+    counts = (lines == lines).sum(1)
+    lines.sort()
+    return lines, counts
 
 
 def _medians(lines: Array, overwrite_input: Any) -> Any:
@@ -31,17 +45,12 @@ def along_an_axis(_: Function, for_a_line: Any, axis: Any, array: Array, /, *res
     require(for_a_line is NUMPYS._nanmedian1d or for_a_line is NUMPYS._nanquantile_1d)
     for_a_matrix: Function = _medians if for_a_line is NUMPYS._nanmedian1d else _quantiles
     require_plain(array)
-    # For integers, NumPy warns of an overflow in the arithmetic on one line's numbers, but not on arrays.
-    require(array.ndim > 1 and array.dtype.char in "fd" and _native.has_room_for(3 * array.nbytes))
     axis = axis_in(axis, array.ndim)
     moved = np.moveaxis(array, axis, -1)
-    lines = moved.copy().reshape(-1, moved.shape[-1])
-    counts = (lines == lines).sum(1)
+    lines, counts = _sorted_lines(array, axis)
+    require(counts.any())
     # The first line decides the type of the result, and an empty one has the array's.
     is_first_empty = counts[0] == 0
-    # Which of two equal zeros is chosen would depend on their order.
-    require(counts.any() and not np.signbit(lines[lines == 0]).any())
-    lines.sort()
     order = counts.argsort(kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(counts[order])) + 1)
     empty = groups.pop(0) if counts[order[0]] == 0 else order[:0]
@@ -56,3 +65,19 @@ def along_an_axis(_: Function, for_a_line: Any, axis: Any, array: Array, /, *res
         results[row] = for_a_line(moved[np.unravel_index(row, moved.shape[:-1])], *rest)
     own_axes = range(array.ndim - 1, array.ndim - 1 + len(shape))
     return np.moveaxis(results.reshape(*moved.shape[:-1], *shape), own_axes, range(axis, axis + len(shape)))
+
+
+def median_of_short_lines(_: Function, a: Array, axis: Any = None, *, keepdims: Any = False) -> Array:
+    """For these NumPy uses masked arrays, and takes the mean of two values even if they are the same one."""
+    require_plain(a)
+    axis = axis_in(axis, a.ndim)
+    require(a.flags.c_contiguous and a.shape[axis] < SHORTEST_LINE_TAKEN_ALONE and type(keepdims) is bool)
+    lines, counts = _sorted_lines(a, axis)
+    starts = np.arange(0, lines.size, a.shape[axis])
+    with Strictly():
+        medians: Array = (
+            lines.take(starts + np.maximum(counts - 1, 0) // 2) + lines.take(starts + counts // 2)
+        ) / 2
+    for _empty_line in range(np.count_nonzero(counts == 0)):
+        warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+    return medians.reshape(*a.shape[:axis], *[1] * keepdims, *a.shape[axis + 1 :])
