@@ -98,12 +98,13 @@ npy_intp measured(const Call& call) {
   if (call.hook.measure == Measure::size_after_one || call.hook.measure == Measure::size_after_two)
     return std::max(size,
                     draws_in(call.argument(call.hook.measure == Measure::size_after_one ? 2 : 3, "size")));
-  if (size > 0 || call.hook.on_threads == nullptr) return size;
-  if (PyList_CheckExact(values[0]) && PyList_Size(values[0]) > 0)
-    return elements_in(PyList_GetItem(values[0], 0));
-  if (PyTuple_CheckExact(values[0]) && PyTuple_Size(values[0]) > 0)
-    return elements_in(PyTuple_GetItem(values[0], 0));
-  return 0;
+  if (call.hook.on_threads == nullptr) return size;
+  for (PyObject* value : values) {
+    const bool is_a_list = PyList_CheckExact(value);
+    if ((is_a_list || PyTuple_CheckExact(value)) && Py_SIZE(value) > 0)
+      size = std::max(size, elements_in((is_a_list ? PyList_GetItem : PyTuple_GetItem)(value, 0)));
+  }
+  return size;
 }
 
 }  // namespace shunt::numpy

@@ -337,3 +337,29 @@ except ValueError as failure:
     assert shunt.python(script, "--force", "cpu").stdout == shunt.execute(sys.executable, "-c", script).stdout
     script = "import numpy as np; np.eye(300, dtype='b') @ np.arange(300.0)"
     assert shunt.python(script, "--force", "cpu").calls("cpu", name="astype") == 1
+
+
+def test_scatters_and_short_medians_keep_numpys_nans_strides_and_warnings(shunt):
+    script = """
+import warnings, numpy as np
+warnings.showwarning = lambda message, category, file, line, *_: print(category, file, line)
+rows = np.arange(400) % 4
+a = np.full((4, 2), np.nan)
+np.add.at(a, rows, np.full((400, 2), -np.nan))
+shared, _ = np.broadcast_arrays(np.zeros((4, 3)), np.zeros((1, 4, 3)))
+np.add.at(shared, rows * 0, 1.0)
+medians = np.nanmedian(np.array([[-np.nan] * 3, [1, np.nan, 2]]), 1, keepdims=True)
+print(a.tobytes(), medians.tobytes(), medians.strides)
+"""
+    shunt.environment["SHUNT_DISABLE"] = "statements"
+    assert shunt.python(script, "--force", "cpu").stdout == shunt.execute(sys.executable, "-c", script).stdout
+
+
+def test_many_indices_into_a_small_grid_count_as_a_large_call(shunt):
+    script = """
+import numpy as np
+grid, places = np.zeros((5, 5)), np.arange(100_000) % 5
+np.add.at(grid, (places, places), 1)
+assert (grid == 20_000 * np.eye(5)).all()
+"""
+    assert "at" in {row["name"] for row in shunt.python(script, SHUNT_DISABLE="statements")["operations"]}

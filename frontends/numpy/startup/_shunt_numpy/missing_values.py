@@ -73,11 +73,13 @@ def median_of_short_lines(_: Function, a: Array, axis: Any = None, *, keepdims: 
     axis = axis_in(axis, a.ndim)
     require(a.flags.c_contiguous and a.shape[axis] < SHORTEST_LINE_TAKEN_ALONE and type(keepdims) is bool)
     lines, counts = _sorted_lines(a, axis)
-    starts = np.arange(0, lines.size, a.shape[axis])
+    counts = counts.reshape(a.shape[:axis] + a.shape[axis + 1 :])
+    starts = np.arange(0, lines.size, a.shape[axis]).reshape(counts.shape)
+    low, high = lines.take(starts + np.maximum(counts - 1, 0) // 2), lines.take(starts + counts // 2)
     with Strictly():
-        medians: Array = (
-            lines.take(starts + np.maximum(counts - 1, 0) // 2) + lines.take(starts + counts // 2)
-        ) / 2
-    for _empty_line in range(np.count_nonzero(counts == 0)):
+        medians: Array = (low + high) / 2
+    is_empty = counts == 0
+    medians[is_empty] = np.nan  # with the usual bits, whatever the line had
+    for _line in range(np.count_nonzero(is_empty)):
         warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
-    return medians.reshape(*a.shape[:axis], *[1] * keepdims, *a.shape[axis + 1 :])
+    return medians[(*[slice(None)] * axis, None)] if keepdims else medians

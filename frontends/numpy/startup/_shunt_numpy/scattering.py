@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .parts import Array, Function, Strictly, require, require_plain, run
+from .parts import Array, Function, Strictly, ranges, require, require_plain, run
 
 # Each place in a row is a task of its own if rows are so short, and otherwise each element gets an index.
 LONGEST_ROW_TO_SPLIT = 8
+INDICES_AT_A_TIME = 2**15
 
 
 def _rows_named_by(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
@@ -26,7 +27,8 @@ def at(function: Function, ufunc: Any, a: Array, key: Any, b: Any, /) -> None:
     """Each element meets its values in the same order. The work is on a copy, in case NumPy must warn."""
     require_plain(a)
     require(ufunc in (np.add, np.subtract, np.maximum, np.minimum) and a.dtype.char in "fdil")
-    require(a.flags.writeable and a.flags.c_contiguous and (type(b) in (int, float) or _native.is_plain(b)))
+    require(_native.can_be_shared_out(a) and a.flags.c_contiguous)
+    require(type(b) in (int, float) or _native.is_plain(b))
     indices = key if type(key) is tuple else (key,)
     values = np.asarray(b)
     require(np.can_cast(values.dtype, a.dtype) and (a.ndim > 1 or values.dtype != a.dtype))
@@ -47,9 +49,12 @@ def at(function: Function, ufunc: Any, a: Array, key: Any, b: Any, /) -> None:
         run(lambda place: function(ufunc, updated[:, place], rows, values[:, place]), range(width))
     else:
         updated = table.copy()
-        places = rows[:, None] * width + np.arange(width)
         with Strictly():
-            function(ufunc, updated.reshape(-1), places.reshape(-1), values.reshape(-1))
+            for part in ranges(rows.size, 1 + terms // INDICES_AT_A_TIME):
+                places = rows[part, None] * width + np.arange(width)
+                function(ufunc, updated.reshape(-1), places.reshape(-1), values[part].reshape(-1))
+    # NumPy's loops differ in which of two NaNs they keep.
+    require((updated == updated).all())
     # Another thread or process may be writing the other rows.
     is_named = np.zeros(len(table), bool)
     is_named[rows] = True
