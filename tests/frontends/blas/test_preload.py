@@ -19,8 +19,9 @@ def work_until(word):
     while word not in journal():
         product(1100)
 def in_children(method="fork"):
+    # At the parent's size, its cached decision could keep a child's first call, under the parent's reason.
     with multiprocessing.get_context(method).Pool(2) as pool:
-        assert pool.map(product, [1100] * 4) == [1100] * 4
+        assert pool.map(product, [1101] * 4) == [1101] * 4
 """
 
 
