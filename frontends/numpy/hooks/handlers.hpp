@@ -51,8 +51,8 @@ bool hook_indexing(bool takes_slices, bool takes_arrays);
 PyObject* serve_take(const Call& call, npy_intp size);
 
 // element_gather.cpp
-/// `array[indices]`, for a tuple of indices.
-PyObject* gather_elements(PyObject* array, PyObject* indices, FunctionRef<PyObject*()> original);
+/// `given[tuple]`, for a tuple of index arrays.
+PyObject* gather_elements(PyObject* given, PyObject* tuple, FunctionRef<PyObject*()> original);
 
 // stacks.cpp
 /// `kind` is "products", "transforms" or "factorisations". The name is kept.

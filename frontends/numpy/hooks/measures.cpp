@@ -95,9 +95,10 @@ npy_intp measured(const Call& call) {
   if (call.hook.measure == Measure::size)
     return std::max(draws_in(call.argument(1, "size")), draws_in(call.argument(3, "out")));
   for (PyObject* value : values) size = std::max(size, elements_in(value));
-  if (call.hook.measure == Measure::size_after_one || call.hook.measure == Measure::size_after_two)
+  if (call.hook.measure == Measure::size_after_one || call.hook.measure == Measure::size_after_two) {
     return std::max(size,
                     draws_in(call.argument(call.hook.measure == Measure::size_after_one ? 2 : 3, "size")));
+  }
   if (call.hook.on_threads == nullptr) return size;
   for (PyObject* value : values) {
     const bool is_a_list = PyList_CheckExact(value);

@@ -55,7 +55,8 @@ class Drawing {
     for (npy_intp index = 0; index < count; ++index) parts[index].numbers = scratch + (index * room);
     for (double words_for_each = 1.0 / for_each_word; std::ssize(numbers) >= fewest_numbers;) {
       // The last part is drawn in vain if the round gives more numbers than are wanted.
-      const double wanted = 0.98 * words_for_each * static_cast<double>(std::ssize(numbers) / count);
+      const npy_intp in_a_share = std::ssize(numbers) / count;
+      const double wanted = 0.98 * words_for_each * static_cast<double>(in_a_share);
       const npy_intp words =
           static_cast<npy_intp>(std::min<double>(most_words, wanted)) / multiple * multiple;
       const int64_t words_before = stream_.words;
