@@ -350,6 +350,7 @@ shared, _ = np.broadcast_arrays(np.zeros((4, 3)), np.zeros((1, 4, 3)))
 np.add.at(shared, rows * 0, 1.0)
 medians = np.nanmedian(np.array([[-np.nan] * 3, [1, np.nan, 2]]), 1, keepdims=True)
 print(a.tobytes(), medians.tobytes(), medians.strides)
+print([np.nanmedian(np.array([[first] * 3, [1, np.nan, 2]]), 1).flags.owndata for first in (0, np.nan)])
 """
     shunt.environment["SHUNT_DISABLE"] = "statements"
     assert shunt.python(script, "--force", "cpu").stdout == shunt.execute(sys.executable, "-c", script).stdout

@@ -82,4 +82,7 @@ def median_of_short_lines(_: Function, a: Array, axis: Any = None, *, keepdims: 
     medians[is_empty] = np.nan  # with the usual bits, whatever the line had
     for _line in range(np.count_nonzero(is_empty)):
         warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
-    return medians[(*[slice(None)] * axis, None)] if keepdims else medians
+    if keepdims:
+        return medians[(*[slice(None)] * axis, None)]
+    # NumPy's result owns its memory only if it had masked values to fill.
+    return medians if is_empty.any() else medians.view()

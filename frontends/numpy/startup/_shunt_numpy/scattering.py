@@ -14,7 +14,6 @@ INDICES_AT_A_TIME = 2**15
 
 
 def _rows_named_by(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
-    require_plain(*indices)
     require(all(each.dtype.kind in "iu" and np.can_cast(each.dtype, np.intp) for each in indices))
     lengths = shape[: len(indices)]
     require(all(-n <= int(i.min()) and int(i.max()) < n for i, n in zip(indices, lengths, strict=True)))
@@ -30,15 +29,16 @@ def at(function: Function, ufunc: Any, a: Array, key: Any, b: Any, /) -> None:
     require(_native.can_be_shared_out(a) and a.flags.c_contiguous)
     require(type(b) in (int, float) or _native.is_plain(b))
     indices = key if type(key) is tuple else (key,)
+    require_plain(*indices)
     values = np.asarray(b)
     require(np.can_cast(values.dtype, a.dtype) and (a.ndim > 1 or values.dtype != a.dtype))
     require(not any(np.may_share_memory(a, each) for each in (values, *indices)))
-    rows = _rows_named_by(indices, a.shape)
     row_shape = a.shape[len(indices) :]
     width = prod(row_shape)
-    terms = rows.size * width
+    terms = np.broadcast(*indices).size * width
     # With fewer terms, the copy would cost more than is gained.
     require(terms >= 2 * a.size and _native.has_room_for(24 * terms))
+    rows = _rows_named_by(indices, a.shape)
     with Strictly():
         values = values.astype(a.dtype, copy=False)
     values = np.broadcast_to(values, (*rows.shape, *row_shape)).reshape(-1, width)
