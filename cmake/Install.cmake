@@ -17,6 +17,14 @@ install(FILES cmake/shuntConfig.cmake ${PROJECT_BINARY_DIR}/shuntConfigVersion.c
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/shunt)
 install(DIRECTORY docs DESTINATION share/doc/shunt)
 
+# A user who cannot write to the tree would compile these in every process. pip compiles a wheel's itself.
+# Hashes stay valid when a copy of the tree has other times.
+if(SHUNT_HAS_PYTHON AND NOT SKBUILD)
+  install(CODE "set(python [[${Python3_EXECUTABLE}]])")
+  install(CODE [[execute_process(COMMAND "${python}" -I -m compileall -q --invalidation-mode checked-hash startup python
+    WORKING_DIRECTORY "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/shunt")]])
+endif()
+
 # Installs this folder's programs, and the scripts beside them, for the benchmarks.
 function(shunt_install_programs folder)
   get_directory_property(targets BUILDSYSTEM_TARGETS)

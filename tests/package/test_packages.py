@@ -52,6 +52,17 @@ def test_the_tarball_runs_anywhere_on_its_own_libraries(shunt, pack):
     assert "Apache License" in (tree / "share/doc/shunt/LICENSE").read_text()
 
 
+def test_a_packaged_tree_needs_no_compiling_of_its_python(shunt, pack):
+    shunt.execute("tar", "xf", pack("TGZ", ".tar.gz"), "--touch")
+    (tree,) = shunt.folder.glob("shunt-*/")
+    python = sys.executable, "-B", "-v", "-c", "import numpy, shunt"
+    said = shunt.execute(
+        tree / "bin/shunt", "run", "--", *python, PYTHONPATH=tree / "lib/shunt/python"
+    ).stderr
+    loaded = re.findall(rf"code object from '?{re.escape(str(tree))}/lib/shunt/(\w+)/.*(\.pyc?)", said)
+    assert set(loaded) == {("startup", ".pyc"), ("python", ".pyc")}
+
+
 def test_the_deb_needs_neither_mpi_nor_opencl(shunt, pack):
     shunt.needs("dpkg-dev", shutil.which("dpkg-shlibdeps"))
     file = pack("DEB", ".deb")
