@@ -356,6 +356,18 @@ print([np.nanmedian(np.array([[first] * 3, [1, np.nan, 2]]), 1).flags.owndata fo
     assert shunt.python(script, "--force", "cpu").stdout == shunt.execute(sys.executable, "-c", script).stdout
 
 
+def test_a_bad_index_with_the_most_axes_gets_numpys_error(shunt):
+    script = """
+import numpy as np
+axes = 32 if np.__version__.startswith("1.") else 33
+try:
+    np.add.at(np.zeros((5, 4)), np.full((20_000,) + (1,) * (axes - 1), 9), 1.0)
+except IndexError as error:
+    print(error)
+"""
+    assert shunt.python(script, "--force", "cpu").stdout == shunt.execute(sys.executable, "-c", script).stdout
+
+
 def test_many_indices_into_a_small_grid_count_as_a_large_call(shunt):
     script = """
 import numpy as np

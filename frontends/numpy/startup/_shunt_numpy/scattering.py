@@ -11,6 +11,7 @@ from .parts import Array, Function, Strictly, ranges, require, require_plain, ru
 # Each place in a row is a task of its own if rows are so short, and otherwise each element gets an index.
 LONGEST_ROW_TO_SPLIT = 8
 INDICES_AT_A_TIME = 2**15
+MOST_AXES_TO_BROADCAST = 32  # `np.broadcast` refuses more, though an array may have 64
 
 
 def _rows_named_by(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
@@ -30,6 +31,7 @@ def at(function: Function, ufunc: Any, a: Array, key: Any, b: Any, /) -> None:
     require(type(b) in (int, float) or _native.is_plain(b))
     indices = key if type(key) is tuple else (key,)
     require_plain(*indices)
+    require(all(each.ndim <= MOST_AXES_TO_BROADCAST for each in indices))
     values = np.asarray(b)
     require(np.can_cast(values.dtype, a.dtype) and (a.ndim > 1 or values.dtype != a.dtype))
     require(not any(np.may_share_memory(a, each) for each in (values, *indices)))
