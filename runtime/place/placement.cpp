@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
+#include "core/operations/operations.hpp"
 #include "core/partition/factor_tiles.hpp"
 #include "core/program/cost.hpp"
 #include "runtime/device/storage.hpp"
@@ -195,15 +197,25 @@ std::optional<Placer::Retry> Placer::retry_for(Candidates& candidates, const Pla
   problem.is_optimistic = false;
   if (optimistic.optimistic_seconds > share_worth_a_reprobe * plan.seconds) return std::nullopt;
   const Seconds loss = std::max(optimistic.seconds - plan.seconds, plan.seconds / 2);
+  // The time and the loss are the whole plan's, so each kind of kernel counts them once, and one try serves
+  // all.
+  std::set<std::pair<size_t, RateKey>> kinds;
+  std::vector<size_t> kernels;
+  bool is_due = false;
   for (size_t kernel = 0; kernel < plan.steps.size(); ++kernel) {
     const Plan::Step& step = optimistic.steps[kernel];
-    if (step.device == plan.steps[kernel].device && step.form == plan.steps[kernel].form) continue;
-    const PerformanceHistory::Reprobe reprobe = candidates.devices[step.device]->history().pass_over(
-        problem.graph.kernels[kernel], step.form, calls * plan.seconds, loss);
-    is_owing = is_owing || reprobe != PerformanceHistory::Reprobe::none;
-    if (reprobe == PerformanceHistory::Reprobe::worth_a_try) return Retry{kernel, std::move(optimistic)};
+    const Kernel& asked = problem.graph.kernels[kernel];
+    if ((step.device == plan.steps[kernel].device && step.form == plan.steps[kernel].form) ||
+        !kinds.emplace(step.device, RateKey{timing_class_of(asked, step.form), asked.dtype}).second)
+      continue;
+    const PerformanceHistory::Reprobe reprobe =
+        candidates.devices[step.device]->history().pass_over(asked, step.form, calls * plan.seconds, loss);
+    if (reprobe == PerformanceHistory::Reprobe::none) continue;
+    kernels.push_back(kernel);
+    is_owing = true;
+    is_due = is_due || reprobe == PerformanceHistory::Reprobe::worth_a_try;
   }
-  return std::nullopt;
+  return is_due ? std::optional(Retry{std::move(kernels), std::move(optimistic)}) : std::nullopt;
 }
 
 Plan Placer::plan_with_what_is_ready(Candidates& candidates) {
@@ -278,9 +290,10 @@ std::pair<PlacedSteps, bool> Placer::place_by_measurement(const PlacementRequest
       placement.back().run.may_gain_elsewhere = held_back;
     }
     if (retry && !for_now) {
-      PlacedStep& step = placement[retry->kernel] =
-          candidates.step(plan, retry->kernel, "to check its speed again");
-      step.device->history().begin_try(graph.kernels[retry->kernel], step.form);
+      for (const size_t kernel : retry->kernels) {
+        PlacedStep& step = placement[kernel] = candidates.step(plan, kernel, "to check its speed again");
+        step.device->history().begin_try(graph.kernels[kernel], step.form);
+      }
     }
     return {placement, needed.items.empty() && !is_owing};
   }

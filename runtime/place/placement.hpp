@@ -25,9 +25,9 @@ class Placer {
   Candidates candidates_for(const PlacementRequest& request);
 
  private:
-  /// A kernel that goes where it was slow, to see whether it still is.
+  /// A plan whose kernels go where they were slow, to see whether they still are.
   struct Retry {
-    size_t kernel;
+    std::vector<size_t> kernels;  ///< one of each kind that it times again
     Plan plan;
   };
 

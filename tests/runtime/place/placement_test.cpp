@@ -174,6 +174,31 @@ TEST_F(Placing, LeavesADeviceThatHasBecomeSlowAndComesBackWhenItIsFastAgain) {
   for (int call = 0; call < 3; ++call) EXPECT_TRUE(runs_on_the_mock());
 }
 
+TEST_F(Placing, TriesASlowDeviceNoSoonerForAGraphOfManyKernels) {
+  constexpr int64_t side = 16;  // the model gives each product 100 s on the CPU, and 10 s on the mock
+  constexpr double flops = 2.0 * side * side * side;
+  describe_machine(0.001);
+  Device& cpu = runtime.inventory().cpu();
+  cpu.set_profile(std::make_shared<DeviceProfile>(profile_of({flops / 100, 1e15, 1e12})));
+  mock().set_profile(std::make_shared<DeviceProfile>(profile_of({flops / 10, 1e15, 1e15, 1e12})));
+  const std::vector<double> zeros(side * side);
+  const auto products = [&] {
+    Expression all = borrowed(zeros, {side, side});
+    for (int step = 0; step < 20; ++step) all = expression::matmul(all, borrowed(zeros, {side, side}));
+    return all;
+  };
+  const Kernel kernel = kernels_of(products()).kernels.at(0);
+  for (int time = 0; time < 40; ++time) mock().history().observe(kernel, 10, 195);
+  int calls = 0;
+  for (; calls < 20 && calls_on(runtime, "mock:0") == 0; ++calls) {
+    cpu.history().forget();  // it is really far faster than its made-up profile
+    read(runtime, products());
+  }
+  // A try could lose 20 times 95 s, and eight times that has been spent by the eighth call of 2,000 s.
+  EXPECT_EQ(calls, 8);
+  EXPECT_THAT(runtime.report().operations, has_reason("to check its speed again"));
+}
+
 TEST_F(Placing, NeitherRentsNorLearnsIfRunsAreToAgree) {
   Settings settings = runtime.settings();
   settings.reproducible = "1";
