@@ -15,6 +15,8 @@ namespace {
 
 // It takes about so long to put a statement into a graph, and the host must need more for a device to gain.
 constexpr Seconds time_to_lower = 5e-6;
+// A graph that has not been seen before must be fused and planned too.
+constexpr Seconds time_to_lower_and_plan = 15e-6;
 constexpr Seconds shortest_tape_to_offer = 300e-6;
 // A shorter one would not wait for a device that is getting ready.
 constexpr Seconds shortest_tape_to_wait = 50e-3;
@@ -110,6 +112,7 @@ Offer::Offer(const Tape& tape, Seconds estimate, Occasion occasion)
   terms.runs_in_the_background = is_in_the_background_ = occasion == Occasion::length && history.was_taken;
   run_ = services->offer_tape(tape, terms);
   spent_ = seconds_now() - began;
+  time_to_plan_ = time_to_lower_and_plan * static_cast<double>(tape.statements.size());
   if (is_empty()) history.balance.add_cost(spent_);
 }
 
@@ -121,7 +124,7 @@ Offer::Outcome Offer::finish() {
   // The first also finds the devices, which no other has to.
   const bool is_the_first = !std::exchange(history.has_offered, true);
   if (device == nullptr) {
-    history.balance.add_cost(is_the_first ? 0 : spent_);
+    history.balance.add_cost(is_the_first ? std::min(spent_, time_to_plan_) : spent_);
     history.awaits_a_device = loaded_services()->is_getting_ready();
     return {};
   }

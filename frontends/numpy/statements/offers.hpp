@@ -39,6 +39,7 @@ class Offer {
   bool was_away_;
   Seconds on_the_host_;
   Seconds ahead_ = 0;
+  Seconds time_to_plan_ = 0;
   Seconds spent_ = 0;  ///< by the program's thread
 };
 
