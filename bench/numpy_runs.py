@@ -69,6 +69,36 @@ def eigh(library: str, size: int) -> Work:
     return host_to_host(library, "eigh", positive_definite(size))
 
 
+def product(_: str, size: int) -> Work:
+    a, b = generator.random((2, size, size))
+    return lambda: a @ b
+
+
+def perceptron(_: str, size: int) -> Work:
+    batch = generator.random((size // 2, size))
+    layers = generator.standard_normal((3, size, size)) / np.sqrt(size)
+
+    def infer() -> Any:
+        x = batch
+        for weights in layers:
+            x = np.maximum(x @ weights + 0.1, 0)
+        return x
+
+    return infer
+
+
+def diffusion(_: str, size: int) -> Work:
+    start = generator.random((size, size))
+
+    def sweep() -> Any:
+        u = start.copy()
+        for _ in range(20):
+            u[1:-1, 1:-1] = 0.25 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
+        return u
+
+    return sweep
+
+
 def fft2(_: str, size: int) -> Work:
     x = generator.random((size, 2 * size)).view(complex)
     return lambda: np.fft.fft2(x)
@@ -113,8 +143,10 @@ def small_sums(_: str, size: int) -> Work:
 
 def time_call(library: str, work: str, size: str, warm_up_seconds: str, samples: str) -> dict[str, Any]:
     run = globals()[work](library, int(size))
-    end_of_warm_up = time.perf_counter() + float(warm_up_seconds)
+    began = time.perf_counter()
+    end_of_warm_up = began + float(warm_up_seconds)
     run()
+    first = time.perf_counter() - began
     while time.perf_counter() < end_of_warm_up:
         run()
     seconds = []
@@ -124,7 +156,7 @@ def time_call(library: str, work: str, size: str, warm_up_seconds: str, samples:
         found = run()
         bring_everything_to_the_host()
         seconds.append(time.perf_counter() - began)
-    return {"seconds": seconds, "checksums": [checksum_of(found)]}
+    return {"first": first, "seconds": seconds, "checksums": [checksum_of(found)]}
 
 
 def ported(library: str, kernel: Callable[..., Any], arguments: list[Any], written: list[int]) -> Any:

@@ -37,7 +37,7 @@ from unchanged import (
     reference_blas,
     result_checks,
 )
-from unchanged_python import numpy_calls, numpy_linalg, numpy_memory, numpy_overheads
+from unchanged_python import numpy_calls, numpy_linalg, numpy_memory, numpy_overheads, while_a_device_starts
 from whole_programs import examples, examples_never_slower
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -57,7 +57,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Row]]] = {
             examples,
             examples_never_slower,
         ),
-        *(numpy_linalg, numpy_calls, numpy_overheads, numpy_memory),
+        *(numpy_linalg, numpy_calls, while_a_device_starts, numpy_overheads, numpy_memory),
         *(npbench, npbench_products, npbench_never_slower, numpy_examples),
         *(device_arrays, host_arrays, precision, cuda_graphs, whole_jobs, device_loops, host_loops),
         *(host_time_steps, device_time_steps, placed_time_steps),

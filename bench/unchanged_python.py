@@ -67,6 +67,53 @@ def numpy_calls(bench: Bench) -> Iterator[Row]:
         yield checked(f"{work} of {size}", own, peer, plain, 5)
 
 
+def series_of_calls(bench: Bench, start: Command, call: Command, calls: int) -> Result:
+    result = run(bench, start, *call, calls)
+    return result | {"seconds": [result["first"], *result["seconds"]]}
+
+
+def while_a_device_starts(bench: Bench) -> Iterator[Row]:
+    """The slowest of a series of equal calls, which is long enough for shunt to start a device.
+
+    Each figure is the median of three processes, which take turns with those of NumPy alone.
+    """
+    bench.need_cuda()
+    seconds_on_the_host = 2.5
+    report = bench.scratch / "report.json"
+    # `--report` would also sample the program, from another process.
+    reporting: Command = ["env", f"SHUNT_REPORT={report}", *shunt_run(bench)]
+    works = ("product", 1024), ("product", 3072), ("perceptron", 2048), ("solve", 3072), ("diffusion", 1024)
+    for work, size in dict.fromkeys((work, min(size, bench.largest)) for work, size in works):
+        title = f"{work} of {size}"
+        call: Command = ["call", "numpy", work, size, 0]
+        own_calls, calls_alone = (
+            math.ceil(seconds_on_the_host / run(bench, start, *call, 5)["median"])
+            for start in (shunt_run(bench, "--devices", "cpu"), [])
+        )
+        pairs = []
+        for _ in range(3):
+            own = series_of_calls(bench, reporting, call, own_calls)
+            rows = json.loads(report.read_text())["operations"]
+            if any(row["device"] == "cuda:0" or "getting ready" in row["reason"] for row in rows):
+                pairs.append((own, series_of_calls(bench, [], call, calls_alone)))
+        if not pairs:
+            yield Row(title, "skipped: it gains too little here to start the device")
+            continue
+        checked(title, pairs[0][0], "NumPy", pairs[0][1], 0)
+        series = [[each["seconds"] for each in way] for way in zip(*pairs, strict=True)]
+        slowest, slowest_alone = (statistics.median(map(max, way)) for way in series)
+        usual = statistics.median(plain["median"] for _, plain in pairs)
+        cells = {"shunt's slowest": slowest, "NumPy's slowest": slowest_alone, "NumPy's median": usual}
+        yield Row(
+            title,
+            f"at worst {duration(slowest)} against {duration(slowest_alone)}, which is usually {duration(usual)}",
+            "1.1x + 5 ms",
+            slowest <= 1.1 * slowest_alone + 0.005,
+            {"series": series},
+            cells={column: duration(seconds) for column, seconds in cells.items()},
+        )
+
+
 def numpy_overheads(bench: Bench) -> Iterator[Row]:
     count = 50_000
     starts: list[Command] = [shunt_run(bench), []]
