@@ -106,7 +106,7 @@ def while_a_device_starts(bench: Bench) -> Iterator[Row]:
         cells = {"shunt's slowest": slowest, "NumPy's slowest": slowest_alone, "NumPy's median": usual}
         yield Row(
             title,
-            f"at worst {duration(slowest)} against {duration(slowest_alone)}, which is usually {duration(usual)}",
+            f"at worst {duration(slowest)} against {duration(slowest_alone)} (usually {duration(usual)})",
             "1.1x + 5 ms",
             slowest <= 1.1 * slowest_alone + 0.005,
             {"series": series},
